@@ -1,0 +1,5 @@
+import sys
+
+from uvkbench.cli import main
+
+sys.exit(main())

@@ -1,0 +1,21 @@
+"""The failures that uvkbench reports by message, without a traceback."""
+
+
+class UsageError(ValueError):
+    """Bad input, or a missing driver or tool. A command prints it and exits with status 2."""
+
+
+class ShaderError(ValueError):
+    """A shader does not compile, or disagrees with the kernel that launches it."""
+
+
+class Unsupported(Exception):
+    """The device, the back end or the compiler cannot run this case. The message says why."""
+
+
+class DeviceError(RuntimeError):
+    """The driver failed, hung or crashed."""
+
+
+class WrongResult(Exception):
+    """The device's output differs from the reference."""

@@ -1,0 +1,1 @@
+"""The row schema, the run folder, and loading into pandas."""
