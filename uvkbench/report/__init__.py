@@ -1,0 +1,1 @@
+"""Rankings, comparisons, tables and the HTML page, all made from loaded results."""

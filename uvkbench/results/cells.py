@@ -1,0 +1,122 @@
+"""Turn a results file's cells into typed columns, refusing any that could be misread."""
+
+import math
+import re
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from uvkbench.errors import UsageError
+from uvkbench.results.records import Records
+from uvkbench.results.schema import COLUMNS, SCHEMA_VERSION, STATUSES, Cell, unguard_text
+
+REQUIRED = ("schema_version", "device", "benchmark", "status", "median_us")
+DTYPES: dict[type, str] = {str: "str", int: "Int64", float: "float64"}
+
+_FREE_TEXT = ("label", "device", "driver", "reason", "input")
+_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+_LEADING_ZERO = re.compile(r"0[0-9]")
+_SPREADSHEET_TRUTHS = {"TRUE": "True", "FALSE": "False"}
+
+
+def typed_frame(records: Records) -> pd.DataFrame:
+    """The file's named columns. Empty text is "", and an empty number is missing."""
+    grid = np.array(records.rows, dtype=object).reshape(len(records.rows), len(records.names))
+    cells = {name: grid[:, index] for index, name in enumerate(records.names) if name}
+    if "schema_version" in cells:
+        _convert(records, "schema_version", cells["schema_version"], _version)
+    if missing := [name for name in REQUIRED if name not in cells]:
+        raise UsageError(f"{records.path} has no column named {' or '.join(missing)}")
+
+    mark = _decimal_mark(cells)
+    parsers: dict[type, Callable[[str], Cell]] = {
+        str: lambda cell: unguard_text(cell.strip()),
+        int: partial(_whole_number, mark=mark),
+        float: partial(_number, mark=mark),
+    }
+    special: dict[str, Callable[[str], Cell]] = {"status": _status, **dict.fromkeys(_FREE_TEXT, unguard_text)}
+    columns = {}
+    for name, column in cells.items():
+        if name in COLUMNS:
+            values = _convert(records, name, column, special.get(name, parsers[COLUMNS[name]]))
+            columns[name] = pd.Series(values, dtype=DTYPES[COLUMNS[name]])
+        else:
+            columns[name] = _narrowest(_convert(records, name, column, partial(_number_or_text, mark=mark)))
+    return pd.DataFrame(columns)
+
+
+def _convert(records: Records, name: str, column: np.ndarray, parse: Callable[[str], Cell]) -> np.ndarray:
+    codes, distinct = pd.factorize(column)
+    values = np.empty(len(distinct), dtype=object)
+    for code, cell in enumerate(distinct):
+        try:
+            values[code] = parse(cell)
+        except ValueError as error:
+            raise records.fault(int(np.argmax(codes == code)), f"{name} is {cell[:60]!r}, {error}") from None
+    return values[codes]
+
+
+def _decimal_mark(cells: dict[str, np.ndarray]) -> str:
+    """The mark that most of the file's measurements use. A cell with the other one is then refused."""
+    measurements = "".join("".join(column) for name, column in cells.items() if COLUMNS.get(name) is float)
+    return "," if measurements.count(",") > measurements.count(".") else "."
+
+
+def _number(cell: str, mark: str) -> float | None:
+    text = cell.strip()
+    if not text:
+        return None
+    if not _NUMBER.fullmatch(text) or ("," if mark == "." else ".") in text:
+        raise ValueError(f"not a number like 1234{mark}5; save it with no thousands separator or unit")
+    value = float(text.replace(",", "."))
+    if not math.isfinite(value):
+        raise ValueError("which is too large")
+    return value
+
+
+def _whole_number(cell: str, mark: str) -> int | None:
+    value = _number(cell, mark)
+    if value is None:
+        return None
+    if not value.is_integer() or abs(value) > 2**53:
+        raise ValueError("not a whole number up to 2**53; save it with no thousands separator")
+    return int(value)
+
+
+def _version(cell: str) -> int:
+    if not cell.strip():
+        raise ValueError("so the row is cut short or is not a result; delete it")
+    version = _whole_number(cell, mark="," if "," in cell else ".")
+    if version is None or version > SCHEMA_VERSION:
+        raise ValueError(f"newer than the {SCHEMA_VERSION} that this uvkbench reads; upgrade uvkbench")
+    return version
+
+
+def _status(cell: str) -> str:
+    status = cell.strip().lower()
+    if status not in STATUSES:
+        raise ValueError(f"not one of {', '.join(STATUSES)}")
+    return status
+
+
+def _number_or_text(cell: str, mark: str) -> Cell:
+    """A cell of a benchmark's own column, whose type the schema does not give."""
+    text = cell.strip()
+    if _LEADING_ZERO.match(text):
+        return text
+    if text.isdecimal():
+        return int(text)
+    try:
+        value = _number(text, mark)
+    except ValueError:
+        return _SPREADSHEET_TRUTHS.get(text, unguard_text(text))
+    return int(value) if value is not None and value.is_integer() else value
+
+
+def _narrowest(values: np.ndarray) -> pd.Series:
+    present = [value for value in pd.unique(values) if value is not None]
+    if any(isinstance(value, str) or abs(value) > 2**53 for value in present):
+        return pd.Series(values, dtype=object)
+    return pd.Series(values, dtype="Int64" if all(isinstance(value, int) for value in present) else "float64")

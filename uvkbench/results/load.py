@@ -1,0 +1,95 @@
+"""Read run folders and results files into one DataFrame."""
+
+import os
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from uvkbench.errors import UsageError
+from uvkbench.results.axes import CONDITIONS, DEFAULT_AXES, case_text
+from uvkbench.results.cells import DTYPES, typed_frame
+from uvkbench.results.records import Records, ResultsWarning, read_records
+from uvkbench.results.schema import COLUMNS, header
+
+_IDENTITY = ["run_id", "label", "device", "driver", "backend", "benchmark", *CONDITIONS]
+
+
+def load(*paths: str | os.PathLike[str]) -> pd.DataFrame:
+    """Merge run folders and CSV files into one tidy table, a row per case. A run given twice counts once.
+
+    Every column of the schema is present. Empty text is "", and an empty number is missing.
+    Raises `UsageError`, a `ValueError`, for a file that cannot be read without guessing.
+    """
+    if not paths:
+        raise UsageError("give at least one run folder or results file")
+    files = dict.fromkeys(results_file(path) for path in paths)
+    frames = [_read(file) for file in files]
+    merged = pd.concat(frames, keys=range(len(frames)))
+    return _without_repeats(merged[header(merged.columns)]).reset_index(drop=True)
+
+
+def results_file(path: str | os.PathLike[str]) -> Path:
+    """The CSV that `path` stands for."""
+    given = Path(path)
+    file = given / "results.csv" if given.is_dir() else given
+    if not file.exists():
+        raise UsageError(
+            f"{given} is not a run folder: it has no results.csv" if given.is_dir() else f"{given} does not exist"
+        )
+    return file
+
+
+def _read(file: Path) -> pd.DataFrame:
+    records = read_records(file)
+    frame = typed_frame(records)
+    lists_axes = bool(DEFAULT_AXES.keys() & set(frame.columns))
+    if lists_axes and (missing := sorted(DEFAULT_AXES.keys() - set(frame.columns))):
+        raise UsageError(f"{file} has no column named {missing[0]}")
+    if not lists_axes:
+        frame = frame.assign(**{name: pd.Series(axes, frame.index, "str") for name, axes in DEFAULT_AXES.items()})
+    _check_rows(records, frame)
+    for name, kind in COLUMNS.items():
+        if name not in frame:
+            frame[name] = pd.Series("" if kind is str else None, index=frame.index, dtype=DTYPES[kind])
+    return frame
+
+
+def _check_rows(records: Records, frame: pd.DataFrame) -> None:
+    for listing in DEFAULT_AXES:
+        for axis in " ".join(frame[listing].unique()).split():
+            if axis not in frame:
+                raise UsageError(f"{records.path} has no column named {axis!r}, an axis that tells its rows apart")
+    ok = frame["status"] == "ok"
+    faults = {
+        "device is empty": frame["device"] == "",
+        "benchmark is empty": frame["benchmark"] == "",
+        "median_us is negative": ok & (frame["median_us"] < 0),
+    }
+    for message, rows in faults.items():
+        if rows.any():
+            raise records.fault(int(rows.argmax()), message)
+
+
+def _without_repeats(merged: pd.DataFrame) -> pd.DataFrame:
+    """Drop the rows seen before. `merged` is indexed by file, then row."""
+    keys = merged[_IDENTITY].assign(case=case_text(merged))
+    case = keys.groupby(list(keys.columns), sort=False).ngroup().to_numpy()
+    rows = pd.DataFrame(
+        {
+            "file": merged.index.get_level_values(0),
+            "case": case,
+            "status": merged["status"].to_numpy(),
+            "median_us": merged["median_us"].to_numpy(),
+        }
+    ).drop_duplicates()
+    # A spreadsheet may have rounded one copy, so copies are matched by their axes and not by their times.
+    copies = rows.groupby([rows["case"], rows.groupby(["file", "case"]).cumcount()])
+    first = copies[["status", "median_us"]].transform("first")
+    close = np.isclose(rows["median_us"], first["median_us"], rtol=1e-3, atol=0.005, equal_nan=True)
+    conflicting = ~close | (rows["status"] != first["status"])
+    if conflicting.any():
+        message = f"{conflicting.sum()} rows repeat a case of the same run_id with another result; both are kept"
+        warnings.warn(message, ResultsWarning, stacklevel=3)
+    return merged.iloc[rows.index[(copies.cumcount() == 0) | conflicting]]
