@@ -10,17 +10,22 @@ KEY = "* best on its device, = tied with the best, ! flagged, +wrong or +error: 
 _CELL = ["contest", "variant", "lanes_text", "local_size_text"]
 
 
-def grid_cells(ranked: pd.DataFrame) -> pd.DataFrame:
-    """The best case over the remaining tunable axes, with its `cell_text`, `lanes_text` and `local_size_text`."""
+def with_grid_places(ranked: pd.DataFrame) -> pd.DataFrame:
+    """Add `lanes_text` and `local_size_text`."""
     # A case that never ran saw no subgroup size. It belongs in the line of its neighbours.
     usual = ranked["lanes"].where(ranked["subgroup_size"].isna()).groupby(ranked["contest"]).transform("max")
     lanes = pd.Series(column_text(ranked["lanes"].fillna(usual)), index=ranked.index, dtype="str")
     pins = ranked["subgroup_size"].notna()
     beside_pinned = ~pins & pins.groupby(ranked["contest"]).transform("any")
-    cases = ranked.assign(
+    return ranked.assign(
         lanes_text=lanes.mask(beside_pinned, (lanes + " auto").str.strip()),
         local_size_text=pd.Series(column_text(ranked["local_size"]), index=ranked.index, dtype="str"),
     )
+
+
+def grid_cells(ranked: pd.DataFrame) -> pd.DataFrame:
+    """In each cell, the best case over the remaining tunable axes, with its `cell_text`."""
+    cases = with_grid_places(ranked)
     cell = cases.groupby(_CELL, sort=False).ngroup()
     failure = pd.Series("", index=cases.index)
     for status in ("error", "wrong"):

@@ -3,6 +3,8 @@
 import math
 import re
 
+import pandas as pd
+
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 # An underscore inside a word is plain in CommonMark, which keeps `local_size` readable in the source.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|#(?=#*\s*$)")
@@ -16,6 +18,10 @@ def figure(value: float) -> str:
     if value == 0 or math.isinf(value):
         return f"{value:g}"
     return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+
+
+def figures(column: pd.Series) -> pd.Series:
+    return pd.Series([figure(value) for value in column.tolist()], index=column.index, dtype="str")
 
 
 def times(ratio: float) -> str:

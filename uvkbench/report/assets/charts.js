@@ -1,0 +1,161 @@
+// Okabe and Ito's palette. Marker shapes differ too, so no line is told by colour alone.
+const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
+const MARKERS = ["circle", "square", "diamond", "triangle-up", "x", "triangle-down"];
+// One hue, ordered by lightness.
+const HEAT = ["#f2f8fd", "#9cc6e6", "#3a7fbd", "#0b2f66"];
+const WORST_SHADED_SLOWDOWN = 4;
+const FONT = { family: "system-ui, sans-serif", size: 12, color: "#1c2430" };
+
+// Plotly reads a subset of HTML in its labels.
+const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+const isTimed = (item) => item.median_us !== null;
+const fastest = (cases) => cases.filter(isTimed).sort((a, b) => a.median_us - b.median_us)[0];
+
+// A chart is drawn as it nears the screen, so that a report of many devices opens as fast as one of few.
+const drawings = new WeakMap();
+const nearScreen = new IntersectionObserver(
+  (entries) => {
+    for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+      nearScreen.unobserve(target);
+      drawings.get(target)();
+    }
+  },
+  { rootMargin: "1500px" },
+);
+
+function chartCard(title, subtitle, height, traces, layout) {
+  const chart = element("div", { className: "chart", style: `height: ${height}px` });
+  const options = { responsive: true, displayModeBar: false };
+  drawings.set(chart, () => Plotly.newPlot(chart, traces, { font: FONT, dragmode: false, ...layout }, options));
+  nearScreen.observe(chart);
+  return element("article", { className: "card" }, element("h4", {}, title, " ", element("small", {}, subtitle)), chart);
+}
+
+function replaceCharts(container, cards) {
+  for (const chart of container.querySelectorAll(".chart")) {
+    nearScreen.unobserve(chart);
+    Plotly.purge(chart);
+  }
+  container.replaceChildren(...cards);
+}
+
+function caseDetails(item) {
+  const time = () => `${figure(item.median_us)} µs (${figure(item.ci_low_us)} – ${figure(item.ci_high_us)})`;
+  const outcome = isTimed(item) ? time() : `${item.status}: ${item.reason.slice(0, 80)}`;
+  return [item.problem, item.configuration, outcome, item.flags].filter(Boolean).map(plain).join("<br>");
+}
+
+function heatCell(cases) {
+  const item = fastest(cases) ?? cases.find((other) => other.status !== "unsupported") ?? cases[0];
+  if (!item) return { shade: null, label: "", details: "" };
+  const details = caseDetails(item);
+  if (!isTimed(item)) return { shade: null, label: item.status === "unsupported" ? "n/a" : item.status, details };
+  const failed = cases.find((other) => other.status === "wrong" || other.status === "error");
+  const mark = item.best ? "★" : item.tied ? "=" : "";
+  return {
+    shade: Math.min(1, Math.log(item.slowdown ?? Infinity) / Math.log(WORST_SHADED_SLOWDOWN)),
+    label: mark + figure(item.median_us) + (item.flags ? "!" : "") + (failed ? `<br>+${failed.status}` : ""),
+    details,
+  };
+}
+
+function heatMap(target, cases) {
+  const sizes = [...new Set(cases.map((item) => item.local_size_text))].sort(naturalOrder);
+  const lines = groupBy(cases, (item) => [item.variant, item.lanes_text].filter(Boolean).join(" · "));
+  const names = [...lines.keys()].sort(naturalOrder);
+  const cells = names.map((name) => sizes.map((size) => heatCell(lines.get(name).filter((item) => item.local_size_text === size))));
+  const trace = {
+    type: "heatmap",
+    z: cells.map((line) => line.map((cell) => cell.shade)),
+    text: cells.map((line) => line.map((cell) => cell.details)),
+    hoverinfo: "text",
+    colorscale: HEAT.map((colour, index) => [index / (HEAT.length - 1), colour]),
+    zmin: 0,
+    zmax: 1,
+    xgap: 2,
+    ygap: 2,
+    showscale: false,
+  };
+  const size = sizes.length > 5 ? 9 : 11;
+  const annotations = cells.flatMap((line, y) =>
+    line.map((cell, x) => ({ x, y, text: cell.label, showarrow: false, font: { size, color: cell.shade > 0.6 ? "#fff" : "#000" } })),
+  );
+  const axis = (title, labels) => ({
+    title: { text: title, standoff: 6 },
+    tickvals: [...labels.keys()],
+    ticktext: labels.map((label) => plain(label) || "–"),
+    ticks: "",
+    showgrid: false,
+    zeroline: false,
+    automargin: true,
+    fixedrange: true,
+  });
+  return chartCard(target, "", Math.max(170, 60 + 34 * names.length), [trace], {
+    annotations: annotations.filter((annotation) => annotation.text),
+    xaxis: { ...axis("local_size (invocations)", sizes), range: [-0.5, sizes.length - 0.5] },
+    yaxis: { ...axis("variant · subgroup size", names), range: [names.length - 0.5, -0.5] },
+    margin: { t: 4, r: 4, b: 44, l: 40 },
+  });
+}
+
+// A measure gives a case's value, and the ends of its interval.
+const TIME = { name: "time", unit: "median time (µs)", of: (item) => [item.median_us, item.ci_low_us, item.ci_high_us] };
+const BANDWIDTH = {
+  name: "bandwidth",
+  unit: "bandwidth (GB/s)",
+  of: (item) => [item.median_us, item.ci_high_us, item.ci_low_us].map((time) => (item.gbytes_per_s * item.median_us) / time),
+};
+
+function curve(variant, style, cases, measure) {
+  const points = [...groupBy(cases, (item) => item.n).values()].map(fastest).sort((a, b) => a.n - b.n);
+  const values = points.map(measure.of);
+  const colour = COLOURS[style % COLOURS.length];
+  return {
+    name: plain(variant) || "–",
+    mode: "lines+markers",
+    x: points.map((item) => item.n),
+    y: values.map(([value]) => value),
+    error_y: {
+      array: values.map(([value, , high]) => high - value),
+      arrayminus: values.map(([value, low]) => value - low),
+      color: colour,
+      thickness: 1,
+    },
+    text: points.map(caseDetails),
+    hoverinfo: "y+text",
+    line: { color: colour },
+    marker: { symbol: MARKERS[style % MARKERS.length], size: 7 },
+  };
+}
+
+function curveChart(target, cases, variants, measure) {
+  const traces = [...groupBy(cases, (item) => item.variant)].map(([variant, group]) =>
+    curve(variant, variants.indexOf(variant), group, measure),
+  );
+  const sizes = [...new Set(cases.map((item) => item.n))].sort((a, b) => a - b);
+  const roof = cases[0].memory_roof;
+  if (measure === BANDWIDTH && roof !== null) {
+    const line = { color: "#556070", dash: "dash" };
+    traces.push({ name: `memory roof, ${figure(roof)} GB/s`, mode: "lines", x: [sizes[0], sizes.at(-1)], y: [roof, roof], line });
+  }
+  const ticks = sizes.filter((_, index) => index % Math.ceil(sizes.length / 10) === 0);
+  const power = (n) => (Number.isInteger(Math.log2(n)) ? `2<sup>${Math.log2(n)}</sup>` : n.toLocaleString("en"));
+  return chartCard(target, measure.name, 330, traces, {
+    xaxis: { title: { text: "n (elements)", standoff: 6 }, type: "log", tickvals: ticks, ticktext: ticks.map(power), automargin: true },
+    yaxis: { title: { text: measure.unit, standoff: 6 }, type: "log", minorloglabels: "complete", automargin: true },
+    showlegend: true,
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    margin: { t: 10, r: 10, b: 44, l: 50 },
+  });
+}
+
+function curveCharts(series) {
+  const timed = series.filter((item) => isTimed(item) && item.n > 0);
+  if (new Set(timed.map((item) => item.n)).size < 2) return [];
+  const variants = [...new Set(timed.map((item) => item.variant))].sort(naturalOrder);
+  return [...groupBy(timed, (item) => item.target)].flatMap(([target, cases]) => {
+    const moving = cases.filter((item) => item.gbytes_per_s > 0);
+    const time = curveChart(target, cases, variants, TIME);
+    return moving.length ? [time, curveChart(target, moving, variants, BANDWIDTH)] : [time];
+  });
+}

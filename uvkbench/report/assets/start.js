@@ -1,0 +1,73 @@
+async function unpack(id) {
+  const binary = atob(byId(id).textContent);
+  const bytes = new Uint8Array(binary.length);
+  for (let index = 0; index < bytes.length; index++) bytes[index] = binary.charCodeAt(index);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+}
+
+function records(columns) {
+  return columns[0].codes.map((_, row) => {
+    const record = {};
+    for (const { name, values, codes } of columns) record[name] = values[codes[row]] ?? null;
+    return record;
+  });
+}
+
+function answerTable(title, rows, numeric) {
+  if (!rows) return [];
+  const isShown = (name) => name !== "question" && name !== "problem" && rows.some((row) => row[name]);
+  const names = Object.keys(rows[0]).filter(isShown);
+  const lines = rows.map((row) => names.map((name) => row[name]));
+  const table = tableElement(names, lines, names.map((name) => numeric.includes(name)));
+  return [element("h3", {}, title), element("div", { className: "scroll" }, table)];
+}
+
+function startCharts(data) {
+  const byQuestion = (columns) => groupBy(records(columns), (record) => record.question);
+  const questions = byQuestion(data.cases);
+  const benchmarks = groupBy([...questions.values()].map(([first]) => first), (item) => item.benchmark);
+  const answers = [
+    ["Best configuration on each device", byQuestion(data.best)],
+    ["Portable pick", byQuestion(data.picks)],
+    ["What subgroup operations gain", byQuestion(data.gains)],
+  ];
+  const links = [...document.querySelectorAll("a[data-question]")];
+  const headlines = links.map((link) => Number(link.dataset.question));
+
+  function show(question) {
+    const cases = questions.get(question);
+    const [chosen] = cases;
+    const problems = benchmarks.get(chosen.benchmark);
+    const name = (item) => [item.problem, item.conditions].filter(Boolean).join(" · ");
+    byId("benchmark").value = chosen.benchmark;
+    setOptions(byId("problem"), problems.map((item) => [item.question, name(item)]));
+    byId("problem").value = question;
+
+    byId("answers").replaceChildren(...answers.flatMap(([title, rows]) => answerTable(title, rows.get(question), data.numeric)));
+    replaceCharts(byId("heat-maps"), [...groupBy(cases, (item) => item.target)].map(([target, group]) => heatMap(target, group)));
+    const series = problems.filter((item) => item.problem_but_n === chosen.problem_but_n && item.conditions === chosen.conditions);
+    const curves = curveCharts(series.flatMap((item) => questions.get(item.question)));
+    byId("against-n").hidden = curves.length === 0;
+    replaceCharts(byId("curves"), curves);
+  }
+
+  function showBenchmark() {
+    const ids = benchmarks.get(byId("benchmark").value).map((item) => item.question);
+    show(ids.find((id) => headlines.includes(id)) ?? ids.at(-1));
+  }
+
+  byId("scale").style.background = `linear-gradient(to right, ${HEAT})`;
+  setOptions(byId("benchmark"), [...benchmarks.keys()].map((name) => [name, name]));
+  byId("benchmark").onchange = showBenchmark;
+  byId("problem").onchange = () => show(Number(byId("problem").value));
+  for (const link of links) link.onclick = () => show(Number(link.dataset.question));
+  showBenchmark();
+}
+
+const [plotlySource, dataText] = await Promise.all([unpack("plotly"), unpack("data")]);
+document.head.append(element("script", {}, plotlySource));
+const data = JSON.parse(dataText);
+byId("charts").hidden = byId("rows").hidden = false;
+startTable(data.rows);
+startCharts(data);
+byId("loading").hidden = true;
