@@ -34,7 +34,7 @@ def execute(args: argparse.Namespace) -> int:
     if args.csv:
         write_output(args.csv, as_csv(frame))
     if args.pivot:
-        write_output(args.pivot, _BYTE_ORDER_MARK + as_csv(wide_table(analysis.ranked)))
+        write_output(args.pivot, _BYTE_ORDER_MARK + as_csv(wide_table(frame, analysis.ranked)))
     if args.markdown:
         write_output(args.markdown, as_markdown(blocks))
     if args.html:

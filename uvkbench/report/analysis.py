@@ -49,7 +49,7 @@ def device_cards(analysis: Analysis) -> dict[str, dict[str, str]]:
             "back end": _distinct(rows["backend"]),
             "label": _distinct(rows["label"]),
             "subgroup size": _distinct(rows["lanes"][rows["status"] != "unsupported"]),
-            "empty dispatch, µs": figure(rows["empty_dispatch_us"].dropna().quantile(0.5)),
+            "empty dispatch, µs": figure(rows["empty_dispatch_us"].dropna().median()),
             **_peak_facts(rows[["device", "driver"]].drop_duplicates().merge(analysis.peaks)),
             "rows": _tally(rows),
         }

@@ -20,8 +20,9 @@ def best_rows(ranked: pd.DataFrame) -> pd.DataFrame:
     cases = cases[place <= _TIES_SHOWN]
     more = ("and " + hidden.astype("str") + " more tied").where((place == _TIES_SHOWN) & (hidden > 0), "")
     notes = zip(cases["cache_note"].tolist(), cases["flags"].tolist(), more[cases.index].tolist(), strict=True)
-    return _placed(cases).assign(
-        **{
+    return pd.DataFrame(
+        {
+            **_placed(cases),
             "rank": cases["best"].map({True: "best", False: "tied"}).where(cases["median_us"].notna(), ""),
             "configuration": cases["configuration"],
             "median µs": figures(cases["median_us"]),
@@ -56,8 +57,9 @@ def _percent(share: float) -> str:
 
 
 def gain_rows(gains: pd.DataFrame) -> pd.DataFrame:
-    return _placed(gains).assign(
-        **{
+    return pd.DataFrame(
+        {
+            **_placed(gains),
             "with subgroup operations": gains["configuration"],
             "median µs": figures(gains["median_us"]),
             "best without": gains["plain_configuration"],
@@ -71,8 +73,10 @@ def gain_rows(gains: pd.DataFrame) -> pd.DataFrame:
 def pick_rows(picks: pd.DataFrame) -> pd.DataFrame:
     found = picks["worst_slowdown"].notna()
     notes = zip(picks["targets"], picks["partly_pinned"], picks["left_out"], strict=True)
-    return picks[["question", "problem"]].assign(
-        **{
+    return pd.DataFrame(
+        {
+            "question": picks["question"],
+            "problem": picks["problem"],
             "portable pick": picks["configuration"].where(found, "none passed on every device"),
             "worst slowdown": picks["worst_slowdown"].map(times).where(found, ""),
             "worst on": picks["worst_target"].where(picks["worst_slowdown"] > 1, ""),
@@ -91,11 +95,19 @@ def pick_note(targets: int, partly_pinned: bool, left_out: list[str]) -> str:
 
 
 def trouble_rows(rows: pd.DataFrame) -> pd.DataFrame:
-    """Every row that is flagged or did not pass."""
-    cases = rows[(rows["status"] != "ok") | (rows["flags"] != "")]
-    details = {name: cases[name] for name in ("configuration", "status", "flags")}
-    return _placed(cases).assign(**details, **{"median µs": figures(cases["median_us"]), "reason": cases["reason"]})
+    """Every row that is flagged or has no time."""
+    cases = rows[rows["median_us"].isna() | (rows["flags"] != "")]
+    return pd.DataFrame(
+        {
+            **_placed(cases),
+            "configuration": cases["configuration"],
+            "status": cases["status"],
+            "flags": cases["flags"],
+            "median µs": figures(cases["median_us"]),
+            "reason": cases["reason"],
+        }
+    )
 
 
-def _placed(cases: pd.DataFrame) -> pd.DataFrame:
-    return cases[["question", "problem", "target"]].rename(columns={"target": "device"})
+def _placed(cases: pd.DataFrame) -> dict[str, pd.Series]:
+    return {"question": cases["question"], "problem": cases["problem"], "device": cases["target"]}

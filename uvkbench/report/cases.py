@@ -1,14 +1,12 @@
 """Work out which rows answer the same question, and pool the repeats of a case."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
 
 from uvkbench.results.axes import CONDITIONS, axes_text
-
-# Derived columns share a frame with benchmarks' own axes, so an axis of the same name is set aside under this suffix.
-_AXIS_SUFFIX = "_axis"
 
 QUESTION = ["benchmark", "conditions", "problem"]
 
@@ -24,10 +22,13 @@ def describe(frame: pd.DataFrame) -> pd.DataFrame:
     configuration  the tunable axes, as text
     target         the device, with its driver, label or back end where the rows hold several
     lanes          the subgroup size: the pinned one, else what the shader saw
+    source_row     its position in `frame`
     question       a number shared by the rows of one benchmark, problem and conditions
     contest        a number shared by the rows of one question on one target: those ranked together
     """
     rows = frame.reset_index(drop=True)
+    for column in ("device", "vendor", "driver", "label"):
+        rows[column] = _one_spelling(rows[column])
     derived = pd.DataFrame(
         {
             "conditions": _conditions(rows),
@@ -39,12 +40,11 @@ def describe(frame: pd.DataFrame) -> pd.DataFrame:
             "lanes": rows["subgroup_size"]
             .fillna(rows["subgroup_size_measured"])
             .fillna(rows["subgroup_size_reported"]),
-            "question": 0,
-            "contest": 0,
+            "source_row": rows.index,
         }
     )
     derived["target"] = _targets(rows, derived)
-    rows = rows.join(derived, lsuffix=_AXIS_SUFFIX)
+    rows = rows.assign(**{name: derived[name] for name in derived.columns})
     ok = rows["status"] == "ok"
     for column in ("median_us", "ci_low_us", "ci_high_us", "gbytes_per_s", "gops_per_s", "step_ns"):
         rows[column] = rows[column].where(ok)
@@ -79,9 +79,15 @@ def natural_key(text: str) -> tuple[list[str | int], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], text
 
 
+def _one_spelling(names: pd.Series) -> pd.Series:
+    """Names that look alike, but for spaces or the form of an accent, are one name."""
+    looks = {name: " ".join(unicodedata.normalize("NFKC", name).split()) for name in names.unique()}
+    return names.groupby(names.map(looks)).transform("first")
+
+
 def _conditions(rows: pd.DataFrame) -> pd.Series:
-    parts = [(rows[name] + f" {name}, ").where(rows[name] != "", "") for name in CONDITIONS]
-    return parts[0].str.cat(parts[1:]).str.removesuffix(", ")
+    timer, clocks, cache = ((rows[name] + f" {name}, ").where(rows[name] != "", "") for name in CONDITIONS)
+    return (timer + clocks + cache).str.removesuffix(", ")
 
 
 def _targets(rows: pd.DataFrame, derived: pd.DataFrame) -> pd.Series:

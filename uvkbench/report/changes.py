@@ -43,8 +43,9 @@ def _tally(compared: pd.DataFrame) -> str:
 def _table(cases: pd.DataFrame, compared: pd.DataFrame) -> Table:
     varying = [name for name in ("device", "backend", *CONDITIONS) if name in compared and compared[name].nunique() > 1]
     bounds = zip(cases["ratio_low"], cases["ratio_high"], strict=True)
-    texts = cases[["benchmark", "case", *varying]].assign(
-        **{
+    texts = pd.DataFrame(
+        {
+            **{name: cases[name] for name in ("benchmark", "case", *varying)},
             "old µs": figures(cases["old_us"]).where(cases["old_us"].notna(), cases["old_status"]),
             "new µs": figures(cases["new_us"]).where(cases["new_us"].notna(), cases["new_status"]),
             "change": cases["ratio"].map(_change),

@@ -47,12 +47,12 @@ def setup_changes(old: pd.DataFrame, new: pd.DataFrame) -> list[str]:
     nouns = {"driver": "Driver", "backend": "Back end", "timer": "Timer", "clocks": "Clock mode", "cache": "Cache mode"}
     for before, after in pairs.items():
         if before != after:
-            changes.append(f"Device changed: {before} -> {after}")
+            changes.append(f"Device changed: {before} to {after}")
         sides = old[old["device"] == before], new[new["device"] == after]
         for column, noun in nouns.items():
             was, now = (", ".join(sorted(set(side[column]) - {""})) or "not recorded" for side in sides)
             if was != now:
-                changes.append(f"{noun} changed on {after}: {was} -> {now}")
+                changes.append(f"{noun} changed on {after}: {was} to {now}")
     return changes
 
 
@@ -77,7 +77,7 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, threshold: float = DEFAULT_THR
     timed = (both["status_old"] == "ok") & (both["status_new"] == "ok")
     timed &= (both["median_us_old"] > 0) & (both["median_us_new"] > 0)
     ratio = (both["median_us_new"] / both["median_us_old"]).where(timed)
-    dispatch_us = np.fmax(both["empty_dispatch_us_old"], both["empty_dispatch_us_new"]).fillna(0)
+    dispatch_us = both[["empty_dispatch_us_old", "empty_dispatch_us_new"]].max(axis=1).fillna(0)
     drift = np.hypot(_DRIFT_OF_TIME, _DRIFT_OF_EMPTY_DISPATCH * dispatch_us / both["median_us_old"])
     down = np.hypot(both["below_new"], both["above_old"])
     up = np.hypot(both["above_new"], both["below_old"])

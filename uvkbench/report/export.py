@@ -18,13 +18,13 @@ def as_csv(frame: pd.DataFrame) -> str:
     return guarded.rename(columns=guard_text).to_csv(index=False, lineterminator="\r\n")
 
 
-def wide_table(ranked: pd.DataFrame) -> pd.DataFrame:
+def wide_table(frame: pd.DataFrame, ranked: pd.DataFrame) -> pd.DataFrame:
     """A line per case and a column per device, holding the median in µs, or the status of a case with no time."""
     listed = " ".join(pd.concat([ranked["problem_axes"], ranked["tunable_axes"]]).unique()).split()
-    axes = [name for name in dict.fromkeys(["benchmark", *listed, "input", *CONDITIONS]) if name in ranked]
+    axes = list(dict.fromkeys(["benchmark", *listed, "input", *CONDITIONS]))
     line = ranked.groupby(["question", "configuration"], sort=False).ngroup()
     cells = ranked["median_us"].astype(object).where(ranked["median_us"].notna(), ranked["status"])
     times = pd.DataFrame({"line": line, "device": ranked["target"] + " median_us", "cell": cells})
     wide = times.pivot(index="line", columns="device", values="cell")
-    labels = ranked[axes].set_axis(line)
+    labels = frame[axes].iloc[ranked["source_row"].tolist()].set_axis(line)
     return labels[~labels.index.duplicated()].join(wide[sorted(wide.columns, key=natural_key)])

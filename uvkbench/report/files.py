@@ -44,7 +44,8 @@ def check_outputs(outputs: Iterable[str | None], inputs: Sequence[str]) -> None:
 
 def write_output(output: str, text: str) -> None:
     if output == STDOUT:
-        sys.stdout.write(text)
+        encoding = sys.stdout.encoding or "utf-8"
+        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
         return
     path = Path(output)
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ import pandas as pd
 from uvkbench.errors import UsageError
 from uvkbench.results.axes import CONDITIONS, DEFAULT_AXES, case_text
 from uvkbench.results.cells import DTYPES, typed_frame
-from uvkbench.results.records import Records, ResultsWarning, read_records
+from uvkbench.results.records import Records, ResultsWarning, plain_name, read_records
 from uvkbench.results.schema import COLUMNS, header
 
 _IDENTITY = ["run_id", "label", "device", "driver", "backend", "benchmark", *CONDITIONS]
@@ -49,6 +49,7 @@ def _read(file: Path) -> pd.DataFrame:
         raise UsageError(f"{file} has no column named {missing[0]}")
     if not lists_axes:
         frame = frame.assign(**{name: pd.Series(axes, frame.index, "str") for name, axes in DEFAULT_AXES.items()})
+    frame = _with_axes_as_listed(file, frame)
     _check_rows(records, frame)
     for name, kind in COLUMNS.items():
         if name not in frame:
@@ -56,11 +57,18 @@ def _read(file: Path) -> pd.DataFrame:
     return frame
 
 
+def _with_axes_as_listed(file: Path, frame: pd.DataFrame) -> pd.DataFrame:
+    """Every listed axis must have its column, though a spreadsheet's user may have capitalised the heading."""
+    headings = {plain_name(name): name for name in frame.columns}
+    listed = " ".join(axes for listing in DEFAULT_AXES for axes in frame[listing].unique())
+    for axis in sorted(set(listed.split()) - set(frame.columns)):
+        if plain_name(axis) not in headings:
+            raise UsageError(f"{file} has no column named {axis!r}, an axis that tells its rows apart")
+        frame = frame.rename(columns={headings[plain_name(axis)]: axis})
+    return frame
+
+
 def _check_rows(records: Records, frame: pd.DataFrame) -> None:
-    for listing in DEFAULT_AXES:
-        for axis in " ".join(frame[listing].unique()).split():
-            if axis not in frame:
-                raise UsageError(f"{records.path} has no column named {axis!r}, an axis that tells its rows apart")
     ok = frame["status"] == "ok"
     faults = {
         "device is empty": frame["device"] == "",

@@ -66,14 +66,14 @@ def read_records(path: Path) -> Records:
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
     for index, line in enumerate(lines[:_LINES_SEARCHED_FOR_HEADER]):
         for separator in _SEPARATORS:
-            if len({_plain_name(cell) for cell in line.split(separator)} & COLUMNS.keys()) >= 3:
+            if len({plain_name(cell) for cell in line.split(separator)} & COLUMNS.keys()) >= 3:
                 return index, separator
     if not lines:
         raise UsageError(f"{path} is empty")
     raise UsageError(f"{path} is not a uvkbench results file: no header names columns such as benchmark and median_us")
 
 
-def _plain_name(cell: str) -> str:
+def plain_name(cell: str) -> str:
     return "_".join(cell.strip().strip('"').lower().split())
 
 
@@ -81,7 +81,7 @@ def _column_names(path: Path, header: list[str]) -> list[str]:
     given = [cell.strip() for cell in header]
     names = []
     for name in given:
-        plain = _plain_name(name)
+        plain = plain_name(name)
         names.append(plain if plain in COLUMNS and plain not in given else name)
     for name in names:
         if name and names.count(name) > 1:

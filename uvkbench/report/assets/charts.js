@@ -61,7 +61,7 @@ function heatCell(cases) {
 
 function heatMap(target, cases) {
   const sizes = [...new Set(cases.map((item) => item.local_size_text))].sort(naturalOrder);
-  const lines = groupBy(cases, (item) => [item.variant, item.lanes_text].filter(Boolean).join(" · "));
+  const lines = groupBy(cases, (item) => [item.variant, item.lanes_text && `sg ${item.lanes_text}`].filter(Boolean).join(", "));
   const names = [...lines.keys()].sort(naturalOrder);
   const cells = names.map((name) => sizes.map((size) => heatCell(lines.get(name).filter((item) => item.local_size_text === size))));
   const trace = {
@@ -90,10 +90,10 @@ function heatMap(target, cases) {
     automargin: true,
     fixedrange: true,
   });
-  return chartCard(target, "", Math.max(170, 60 + 34 * names.length), [trace], {
+  return chartCard(target, "", 60 + 34 * names.length, [trace], {
     annotations: annotations.filter((annotation) => annotation.text),
     xaxis: { ...axis("local_size (invocations)", sizes), range: [-0.5, sizes.length - 0.5] },
-    yaxis: { ...axis("variant · subgroup size", names), range: [names.length - 0.5, -0.5] },
+    yaxis: { ...axis("", names), range: [names.length - 0.5, -0.5] },
     margin: { t: 4, r: 4, b: 44, l: 40 },
   });
 }

@@ -1,0 +1,88 @@
+import pandas as pd
+import pytest
+from report_samples import row, sweep, write
+
+from uvkbench.cli import main
+
+
+@pytest.fixture
+def compare(tmp_path, capsys):
+    """Gives the exit status, the verdicts and the printed text."""
+
+    def run(old, new, *options):
+        paths = [str(write(tmp_path / name, rows)) for name, rows in (("old.csv", old), ("new.csv", new))]
+        status = main(["compare", *paths, "--csv", str(tmp_path / "out.csv"), *options])
+        return status, pd.read_csv(tmp_path / "out.csv")["verdict"].tolist(), capsys.readouterr().out
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict", "status"),
+    [
+        (row(100), row(101), "same", 0),
+        (row(100), row(104), "slower", 1),
+        (row(100), row(96), "faster", 0),
+        (row(100, 0.1), row(100, 0.1), "inconclusive", 0),
+        (row(100, 0.1), row(108, 0.1), "inconclusive", 0),
+        (row(100, 0.1), row(150, 0.1), "slower", 1),
+        (row(3, 0, empty_dispatch_us=2.5), row(3.128, 0, empty_dispatch_us=2.5), "inconclusive", 0),
+        (row(100), row(180, flags="low-clock", clock_ratio=0.5), "inconclusive", 0),
+        (row(100), row(300, flags="low-clock", clock_ratio=0.5), "slower", 1),
+        (row(300, flags="throttled"), row(100), "inconclusive", 0),
+        (row(100), row(status="wrong"), "newly wrong", 1),
+        (row(100), row(status="error"), "stopped passing", 1),
+        (row(100), row(status="unsupported"), "stopped passing", 1),
+        (row(status="wrong"), row(100), "started passing", 0),
+        (row(status="wrong"), row(status="wrong"), "untimed", 0),
+    ],
+)
+def test_verdicts(compare, old, new, verdict, status):
+    steady = row(benchmark="steady")
+    assert compare([old, steady], [new, steady])[:2] == (status, [verdict, "same"])
+
+
+def test_a_run_is_the_same_as_itself(compare):
+    status, verdicts, _ = compare(sweep(), sweep()[::-1])
+    assert (status, verdicts.count("same"), verdicts.count("untimed")) == (0, 38, 3)
+
+
+@pytest.mark.parametrize(("threshold", "verdict"), [("5", "slower"), ("10", "same"), ("7.5%", "same")])
+def test_the_threshold_is_a_percentage(compare, threshold, verdict):
+    assert compare([row(100)], [row(106)], "--threshold", threshold)[1] == [verdict]
+
+
+@pytest.mark.parametrize("threshold", ["-1", "nan", "lots"])
+def test_a_bad_threshold_is_refused(capsys, threshold):
+    assert main(["compare", "a", "b", f"--threshold={threshold}"]) == 2
+    assert "not a percentage" in capsys.readouterr().err
+
+
+def test_cases_that_came_or_went_are_listed_and_fail_only_if_wrong(compare):
+    status, verdicts, text = compare([row(n=1), row(n=2)], [row(n=2), row(n=3)])
+    assert (status, verdicts) == (0, ["vanished", "same", "appeared"])
+    assert "n=1" in text
+    assert "n=3" in text
+    assert compare([row(n=2)], [row(n=2), row(n=3, status="wrong")])[:2] == (1, ["same", "newly wrong"])
+
+
+@pytest.mark.parametrize("new", [[], [row(n=1)], [row(timer="submit")], [row(cache="cold")], [row(input="x.npy")]])
+def test_it_fails_when_nothing_matches(compare, new):
+    status, _, text = compare([row()], new)
+    assert status == 1
+    assert "nothing matches" in text
+
+
+def test_a_change_of_device_driver_or_back_end_is_named(compare):
+    new = {"device": "GPU|B", "driver": "2.0", "backend": "kompute"}
+    rows = [row(5, **new), row(n=8192, status="unsupported", **new)]
+    status, verdicts, text = compare([row(10), row(n=8192)], rows, "--markdown", "-")
+    assert (status, verdicts) == (0, ["faster", "stopped passing"])
+    assert r"Device changed: GPU A to GPU\|B" in text
+    assert r"Driver changed on GPU\|B: 1.2.3 to 2.0" in text
+    assert r"Back end changed on GPU\|B: vulkan to kompute" in text
+
+
+def test_devices_and_back_ends_are_matched_with_their_own_kind(compare):
+    rows = [row(1), row(5, backend="kompute"), row(50, device="Phone")]
+    assert compare(rows, rows[::-1])[:2] == (0, ["same"] * 3)

@@ -1,0 +1,142 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from report_samples import frame_of, row, write
+
+from uvkbench.report.analysis import analyse
+from uvkbench.report.ranking import portable_picks, rank, subgroup_gains
+from uvkbench.results.load import load
+
+
+@pytest.fixture
+def ranked(tmp_path):
+    return lambda *rows: rank(frame_of(tmp_path, rows))
+
+
+def test_the_best_is_tied_with_those_whose_interval_overlaps(ranked):
+    cases = ranked(row(100, 0.01, local_size=16), row(101.5, 0.01, local_size=32), row(110, 0.01, local_size=64))
+    assert cases["best"].tolist() == [True, False, False]
+    assert cases["tied"].tolist() == [False, True, False]
+    assert cases["slowdown"].tolist() == pytest.approx([1, 1.015, 1.1])
+
+
+@pytest.mark.parametrize(
+    "difference",
+    [
+        {"timer": "submit"},
+        {"clocks": "as-is"},
+        {"cache": "cold"},
+        {"backend": "kompute"},
+        {"n": 8},
+        {"dtype": "f16"},
+        {"input": "x.npy"},
+        {"rows": 2, "problem_axes": "dtype n rows"},
+        {"benchmark": "sum"},
+        {"device": "GPU B"},
+        {"driver": "2.0"},
+        {"label": "after"},
+    ],
+    ids=lambda difference: next(iter(difference)),
+)
+def test_unlike_rows_are_never_ranked_together(ranked, difference):
+    assert ranked(row(1), row(2, local_size=8, **difference))["best"].all()
+
+
+def test_a_column_added_in_a_spreadsheet_changes_nothing(ranked):
+    cases = ranked(row(1, note="good", best="no", problem="x"), row(2, local_size=128, note="bad"))
+    assert cases["best"].tolist() == [True, False]
+
+
+def test_labels_that_look_alike_are_one_device(ranked):
+    cases = ranked(row(1, label="caf\u00e9"), row(2, local_size=128, label="cafe\u0301\u00a0"))
+    assert cases["best"].tolist() == [True, False]
+
+
+def test_a_file_without_axis_lists_ranks_by_the_usual_axes(tmp_path):
+    names = ["schema_version", "device", "benchmark", "status", "median_us", "variant", "dtype", "n", "local_size"]
+    rows = [row(2), row(1, local_size=8), row(3, variant="shared"), row(9, n=8)]
+    cases = rank(load(write(tmp_path / "few.csv", rows, [*names, "subgroup_size"])))
+    assert cases[cases["best"]]["median_us"].tolist() == [9, 1]
+    assert subgroup_gains(cases)["gain"].tolist() == [3]
+
+
+def test_repeats_are_pooled_and_one_wrong_result_condemns_a_case(ranked):
+    repeats = [row(time, 0, run_id=f"run-{time}") for time in (10, 14, 11)]
+    cases = ranked(*repeats, row(1, local_size=8), row(local_size=8, run_id="b", status="wrong", min_us=1))
+    assert cases["status"].tolist() == ["wrong", "ok"]
+    assert cases[cases["best"]][["ci_low_us", "median_us", "ci_high_us"]].to_numpy().tolist() == [[10, 11, 14]]
+
+
+@settings(max_examples=20, derandomize=True, deadline=None)
+@given(times=arrays(float, (3, 4), elements=st.floats(1, 100)))
+def test_the_portable_pick_has_the_least_worst_slowdown(tmp_path_factory, times):
+    rows = [row(float(time), device=f"GPU {d}", local_size=size) for (d, size), time in np.ndenumerate(times)]
+    pick = portable_picks(rank(frame_of(tmp_path_factory.mktemp("pick"), rows))).iloc[0]
+    worst = (times / times.min(axis=1, keepdims=True)).max(axis=0)
+    assert pick["worst_slowdown"] == pytest.approx(worst.min())
+    assert worst[int(pick["configuration"].rpartition("=")[2])] == pytest.approx(worst.min())
+
+
+@pytest.mark.parametrize("status", ["unsupported", "wrong", "error"])
+def test_the_portable_pick_passes_on_every_device_whatever_its_back_end(ranked, status):
+    phone = {"device": "Phone", "backend": "kompute"}
+    rows = [row(1, local_size=1024), row(3), row(local_size=1024, status=status, **phone), row(50, **phone)]
+    pick = portable_picks(ranked(*rows)).iloc[0]
+    assert pick["configuration"] == "variant=subgroup local_size=64"
+    assert (pick["worst_slowdown"], pick["worst_target"]) == (3, "GPU A")
+
+
+def test_there_may_be_no_portable_pick(ranked):
+    rows = [row(), row(device="B", local_size=8), row(device="C", status="unsupported")]
+    pick = portable_picks(ranked(*rows)).iloc[0]
+    assert math.isnan(pick["worst_slowdown"])
+    assert (pick["targets"], pick["left_out"]) == (2, ["C"])
+
+
+def test_a_size_is_pinned_only_on_the_devices_that_have_it(ranked):
+    pinned = [row(10), row(5, subgroup_size=32), row(10, subgroup_size=64)]
+    cannot_pin = [row(7, device="Phone"), row(device="Phone", subgroup_size=32, status="unsupported")]
+    pick = portable_picks(ranked(*pinned, *cannot_pin)).iloc[0]
+    assert pick["configuration"] == "variant=subgroup local_size=64 subgroup_size=32"
+    assert (pick["worst_slowdown"], pick["partly_pinned"]) == (1, True)
+
+
+def test_devices_with_no_pinned_size_in_common_still_get_a_pick(ranked):
+    pick = portable_picks(ranked(row(subgroup_size=32), row(device="B", subgroup_size=8))).iloc[0]
+    assert (pick["configuration"], pick["partly_pinned"]) == ("variant=subgroup local_size=64", False)
+
+
+def test_each_subgroup_variant_is_set_against_the_best_plain_one(ranked):
+    rows = [row(10), row(20, local_size=8), row(2, variant="grid"), row(10, variant="shared"), row(99, variant="loop")]
+    gains = subgroup_gains(ranked(*rows))
+    assert gains[["variant", "gain", "gain_is_clear"]].to_numpy().tolist() == [
+        ["grid", 5, True],
+        ["subgroup", 1, False],
+    ]
+
+
+def test_shares_are_of_the_same_devices_peak_at_its_largest_size(tmp_path):
+    big = {"footprint_bytes": 2**30}
+    peaks = [
+        row(benchmark="copy", n=1, peak_of="memory", gbytes_per_s=900, footprint_bytes=2**20),
+        row(benchmark="copy", n=2, peak_of="memory", gbytes_per_s=100, **big),
+        row(benchmark="mad", peak_of="arithmetic", gops_per_s=1000),
+        row(benchmark="mad", dtype="f16", peak_of="arithmetic", gops_per_s=2000),
+        row(benchmark="mad", dtype="f16", variant="matrix", peak_of="matrix", gops_per_s=8000),
+    ]
+    rows = [
+        row(n=1, gbytes_per_s=80, gops_per_s=20, **big),
+        row(n=2, gbytes_per_s=300, **big),
+        row(n=3, gbytes_per_s=10, gops_per_s=500, footprint_bytes=4096),
+        row(n=4, dtype="f16", gops_per_s=4000),
+        row(n=5, gbytes_per_s=80, cache="cold", footprint_bytes=4096),
+        row(n=6, gbytes_per_s=80, device="GPU B", **big),
+    ]
+    cases = analyse(frame_of(tmp_path, peaks + rows)).ranked.query("benchmark == 'argmax'").sort_values("n")
+    assert cases["share"].tolist() == pytest.approx([0.8, 3, 0.5, 0.5, 0.8, math.nan], nan_ok=True)
+    assert cases["share_of"].tolist() == ["memory", "memory", "f32 arithmetic", "f16 matrix", "memory", ""]
+    assert cases["cache_note"].tolist() == ["", "in cache", "likely in cache", "", "", ""]
