@@ -1,6 +1,7 @@
 """Measure `uvkbench report --html` on made-up results: python scripts/report_scale.py 10000 100000"""
 
 import argparse
+import math
 import os
 import subprocess
 import sys
@@ -23,7 +24,7 @@ AXES: dict[str, list[str] | list[int]] = {
 
 def made_up_results(count: int) -> pd.DataFrame:
     """As many benchmarks as it takes to reach `count` rows, each swept over `AXES`."""
-    benchmarks = [f"kernel{number}" for number in range(count // len(pd.MultiIndex.from_product(AXES.values())) + 1)]
+    benchmarks = [f"kernel{number}" for number in range(count // math.prod(map(len, AXES.values())) + 1)]
     rows = pd.MultiIndex.from_product([benchmarks, *AXES.values()], names=["benchmark", *AXES]).to_frame(index=False)
     rows = rows.head(count)
     random = np.random.default_rng(0)

@@ -3,6 +3,7 @@ import csv
 import io
 import re
 import warnings
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -180,3 +181,8 @@ def test_labels_and_device_names_survive_loading_and_exporting(tmp_path_factory,
     assert frame["label"].tolist() == frame["device"].tolist() == texts
     (folder / "merged.csv").write_text(as_csv(frame), encoding="utf-8", newline="")
     pd.testing.assert_frame_equal(load(folder / "merged.csv"), frame)
+
+
+def test_every_column_is_documented():
+    page = (Path(__file__).parents[2] / "docs" / "results.md").read_text(encoding="utf-8")
+    assert [name for name in COLUMNS if f"`{name}`" not in page] == []

@@ -1,5 +1,6 @@
 """Everything that the text report and the page say, worked out once."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import pandas as pd
@@ -19,6 +20,7 @@ class Analysis:
     peaks: pd.DataFrame
     picks: pd.DataFrame  # only for problems that ran on several devices
     gains: pd.DataFrame
+    cards: dict[str, dict[str, str]]  # for each device, its facts by name
 
 
 def analyse(frame: pd.DataFrame) -> Analysis:
@@ -27,7 +29,7 @@ def analyse(frame: pd.DataFrame) -> Analysis:
     ranked = with_shares(rank_described(rows), peaks)
     shared = ranked[ranked.groupby("question")["contest"].transform("nunique") > 1]
     picks = portable_picks(shared)
-    return Analysis(rows, ranked, peaks, picks[picks["targets"] > 1], subgroup_gains(ranked))
+    return Analysis(rows, ranked, peaks, picks[picks["targets"] > 1], subgroup_gains(ranked), _cards(rows, peaks))
 
 
 def overview(rows: pd.DataFrame) -> str:
@@ -35,10 +37,10 @@ def overview(rows: pd.DataFrame) -> str:
     return f"{counted(len(rows), 'row')} from {counted(rows['run_id'].nunique(), 'run')} on {devices}: {_tally(rows)}."
 
 
-def device_cards(analysis: Analysis) -> dict[str, dict[str, str]]:
-    """For each device, its facts by name."""
+def _cards(all_rows: pd.DataFrame, peaks: pd.DataFrame) -> dict[str, dict[str, str]]:
+    peak_facts = {hardware: _peak_facts(group) for hardware, group in peaks.groupby(["device", "driver"])}
     cards = {}
-    for target, rows in analysis.rows.groupby("target"):
+    for target, rows in all_rows.groupby("target"):
         software = (rows["device_type"] == "cpu").any()
         facts = {
             "type": "software driver: its times say nothing about a GPU"
@@ -50,7 +52,7 @@ def device_cards(analysis: Analysis) -> dict[str, dict[str, str]]:
             "label": _distinct(rows["label"]),
             "subgroup size": _distinct(rows["lanes"][rows["status"] != "unsupported"]),
             "empty dispatch, µs": figure(rows["empty_dispatch_us"].dropna().median()),
-            **_peak_facts(rows[["device", "driver"]].drop_duplicates().merge(analysis.peaks)),
+            **peak_facts.get((rows["device"].iloc[0], rows["driver"].iloc[0]), {}),
             "rows": _tally(rows),
         }
         cards[str(target)] = {name: fact for name, fact in facts.items() if fact}
@@ -72,6 +74,7 @@ def _distinct(column: pd.Series) -> str:
 
 
 def _tally(rows: pd.DataFrame) -> str:
-    counts = {status: int((rows["status"] == status).sum()) for status in STATUSES}
+    statuses = Counter(rows["status"].tolist())
+    counts = {status: statuses[status] for status in STATUSES}
     counts["flagged"] = int((rows["flags"] != "").sum())
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)

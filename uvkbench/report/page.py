@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from uvkbench.report import answers
-from uvkbench.report.analysis import Analysis, analyse, device_cards, overview
+from uvkbench.report.analysis import Analysis, analyse, overview
 from uvkbench.report.findings import cautions, findings
 from uvkbench.report.grid import with_grid_places
 
@@ -47,17 +47,21 @@ def page(frame: pd.DataFrame, analysis: Analysis) -> str:
         cautions=cautions(analysis.rows),
         findings=findings(analysis),
         benchmarks=analysis.rows["benchmark"].nunique(),
-        cards=device_cards(analysis),
-        data=_compressed(json.dumps({**data, "numeric": answers.NUMERIC}, separators=(",", ":")).encode()),
+        cards=analysis.cards,
+        data=_compressed(json.dumps({"tables": data, "numeric": answers.NUMERIC}, separators=(",", ":")).encode()),
         plotly=_compressed(plotly.read_bytes()),
     )
 
 
 def _packed_column(column: pd.Series) -> dict[str, object]:
     """Its distinct values, and each row's place among them (-1 for an empty cell)."""
-    codes, values = pd.factorize(column.replace([np.inf, -np.inf], np.nan))
+    codes, values = pd.factorize(column)
+    if values.dtype == np.float64:
+        # Printing floats in decimal would take longer than all the rest.
+        doubles = base64.b64encode(np.asarray(values, dtype="<f8").tobytes()).decode()
+        return {"name": column.name, "doubles": doubles, "codes": codes.tolist()}
     return {"name": column.name, "values": values.tolist(), "codes": codes.tolist()}
 
 
 def _compressed(content: bytes) -> str:
-    return base64.b64encode(gzip.compress(content, compresslevel=4, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(content, compresslevel=3, mtime=0)).decode()

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from uvkbench.report import answers
-from uvkbench.report.analysis import Analysis, device_cards, overview
+from uvkbench.report.analysis import Analysis, overview
 from uvkbench.report.cases import natural_key
 from uvkbench.report.grid import KEY, grid_cells
 from uvkbench.report.tables import Block, Heading, Table
@@ -17,7 +17,7 @@ _Section = tuple[str, str]  # benchmark and conditions
 def summary(analysis: Analysis) -> Iterator[Block]:
     yield Heading(1, "uvkbench report")
     yield overview(analysis.rows)
-    for device, facts in device_cards(analysis).items():
+    for device, facts in analysis.cards.items():
         yield f"Device {device}: " + "; ".join(f"{name}: {fact}" for name, fact in facts.items())
     yield f"Marks in the grids: {KEY}."
 

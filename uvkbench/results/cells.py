@@ -39,7 +39,9 @@ def typed_frame(records: Records) -> pd.DataFrame:
     special: dict[str, Callable[[str], Cell]] = {"status": _status, **dict.fromkeys(_FREE_TEXT, unguard_text)}
     columns = {}
     for name, column in cells.items():
-        if name in COLUMNS:
+        if COLUMNS.get(name) is float and (numbers := _plain_numbers(column, mark)) is not None:
+            columns[name] = pd.Series(numbers)
+        elif name in COLUMNS:
             values = _convert(records, name, column, special.get(name, parsers[COLUMNS[name]]))
             columns[name] = pd.Series(values, dtype=DTYPES[COLUMNS[name]])
         else:
@@ -56,6 +58,17 @@ def _convert(records: Records, name: str, column: np.ndarray, parse: Callable[[s
         except ValueError as error:
             raise records.fault(int(np.argmax(codes == code)), f"{name} is {cell[:60]!r}, {error}") from None
     return values[codes]
+
+
+def _plain_numbers(column: np.ndarray, mark: str) -> np.ndarray | None:
+    """A whole column at once, or None if some cell needs a closer look."""
+    if not re.fullmatch(f"[0-9eE+{mark}-]*", "".join(column)):
+        return None
+    try:
+        numbers = np.array([float(cell.replace(mark, ".") or "nan") for cell in column])
+    except ValueError:
+        return None
+    return None if np.isinf(numbers).any() else numbers
 
 
 def _decimal_mark(cells: dict[str, np.ndarray]) -> str:

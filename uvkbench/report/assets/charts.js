@@ -4,6 +4,7 @@ const MARKERS = ["circle", "square", "diamond", "triangle-up", "x", "triangle-do
 // One hue, ordered by lightness.
 const HEAT = ["#f2f8fd", "#9cc6e6", "#3a7fbd", "#0b2f66"];
 const WORST_SHADED_SLOWDOWN = 4;
+const MOST_POINTS = 200;
 const FONT = { family: "system-ui, sans-serif", size: 12, color: "#1c2430" };
 
 // Plotly reads a subset of HTML in its labels.
@@ -107,7 +108,8 @@ const BANDWIDTH = {
 };
 
 function curve(variant, style, cases, measure) {
-  const points = [...groupBy(cases, (item) => item.n).values()].map(fastest).sort((a, b) => a.n - b.n);
+  const bestAtEachSize = [...groupBy(cases, (item) => item.n).values()].map(fastest);
+  const points = thinned(bestAtEachSize.sort((a, b) => a.n - b.n), MOST_POINTS);
   const values = points.map(measure.of);
   const colour = COLOURS[style % COLOURS.length];
   return {

@@ -33,7 +33,12 @@ function groupBy(items, keyOf) {
 
 const naturalOrder = new Intl.Collator("en", { numeric: true }).compare;
 
-function figure(value) {
-  const digits = Math.abs(value) < 100 ? { minimumSignificantDigits: 3, maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 };
-  return value.toLocaleString("en", digits);
+// At most `limit` of the items, evenly spread, and the last.
+function thinned(items, limit) {
+  const step = Math.ceil(items.length / limit);
+  return items.filter((_, index) => index % step === 0 || index === items.length - 1);
 }
+
+const THREE_DIGITS = new Intl.NumberFormat("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
+const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const figure = (value) => (Math.abs(value) < 100 ? THREE_DIGITS : WHOLE).format(value);

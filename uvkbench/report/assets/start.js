@@ -1,8 +1,15 @@
-async function unpack(id) {
-  const binary = atob(byId(id).textContent);
+const MOST_PROBLEMS_LISTED = 400;
+
+function fromBase64(text) {
+  const binary = atob(text);
   const bytes = new Uint8Array(binary.length);
   for (let index = 0; index < bytes.length; index++) bytes[index] = binary.charCodeAt(index);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+  return bytes;
+}
+
+function unpack(id) {
+  const compressed = new Blob([fromBase64(byId(id).textContent)]);
+  return new Response(compressed.stream().pipeThrough(new DecompressionStream("gzip"))).text();
 }
 
 function records(columns) {
@@ -22,14 +29,14 @@ function answerTable(title, rows, numeric) {
   return [element("h3", {}, title), element("div", { className: "scroll" }, table)];
 }
 
-function startCharts(data) {
+function startCharts(tables, numeric) {
   const byQuestion = (columns) => groupBy(records(columns), (record) => record.question);
-  const questions = byQuestion(data.cases);
+  const questions = byQuestion(tables.cases);
   const benchmarks = groupBy([...questions.values()].map(([first]) => first), (item) => item.benchmark);
   const answers = [
-    ["Best configuration on each device", byQuestion(data.best)],
-    ["Portable pick", byQuestion(data.picks)],
-    ["What subgroup operations gain", byQuestion(data.gains)],
+    ["Best configuration on each device", byQuestion(tables.best)],
+    ["Portable pick", byQuestion(tables.picks)],
+    ["What subgroup operations gain", byQuestion(tables.gains)],
   ];
   const links = [...document.querySelectorAll("a[data-question]")];
   const headlines = links.map((link) => Number(link.dataset.question));
@@ -40,10 +47,13 @@ function startCharts(data) {
     const problems = benchmarks.get(chosen.benchmark);
     const name = (item) => [item.problem, item.conditions].filter(Boolean).join(" · ");
     byId("benchmark").value = chosen.benchmark;
-    setOptions(byId("problem"), problems.map((item) => [item.question, name(item)]));
+    // A list of thousands would freeze the page: offer a spread of them, and all those near the chosen one.
+    const spread = new Set(thinned(problems, MOST_PROBLEMS_LISTED));
+    const listed = problems.filter((item) => spread.has(item) || Math.abs(item.question - question) < MOST_PROBLEMS_LISTED);
+    setOptions(byId("problem"), listed.map((item) => [item.question, name(item)]));
     byId("problem").value = question;
 
-    byId("answers").replaceChildren(...answers.flatMap(([title, rows]) => answerTable(title, rows.get(question), data.numeric)));
+    byId("answers").replaceChildren(...answers.flatMap(([title, rows]) => answerTable(title, rows.get(question), numeric)));
     replaceCharts(byId("heat-maps"), [...groupBy(cases, (item) => item.target)].map(([target, group]) => heatMap(target, group)));
     const series = problems.filter((item) => item.problem_but_n === chosen.problem_but_n && item.conditions === chosen.conditions);
     const curves = curveCharts(series.flatMap((item) => questions.get(item.question)));
@@ -66,8 +76,11 @@ function startCharts(data) {
 
 const [plotlySource, dataText] = await Promise.all([unpack("plotly"), unpack("data")]);
 document.head.append(element("script", {}, plotlySource));
-const data = JSON.parse(dataText);
+const { tables, numeric } = JSON.parse(dataText);
+for (const column of Object.values(tables).flat()) {
+  column.values ??= Array.from(new Float64Array(fromBase64(column.doubles).buffer));
+}
 byId("charts").hidden = byId("rows").hidden = false;
-startTable(data.rows);
-startCharts(data);
+startTable(tables.rows);
+startCharts(tables, numeric);
 byId("loading").hidden = true;
