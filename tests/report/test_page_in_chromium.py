@@ -58,7 +58,7 @@ def download(page, folder):
 def test_findings_and_charts_on_a_phone(open_report):
     page = open_report(sweep(), width=375)
     expect(page.locator("#findings")).to_contain_text("On GPU A, variant=subgroup local_size=256 is fastest at 338 µs")
-    expect(page.locator("#findings")).to_contain_text("The portable pick is variant=subgroup local_size=64")
+    expect(page.locator("#findings")).to_contain_text("the portable pick is variant=subgroup local_size=64")
     expect(page.locator("#devices")).to_contain_text("1,000 GB/s over 512 MiB")
     expect(page.locator("#heat-maps")).to_contain_text("★338")
     expect(page.locator("#curves")).to_contain_text("memory roof, 1,000 GB/s")

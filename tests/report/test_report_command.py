@@ -6,13 +6,21 @@ import re
 
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from report_samples import AWKWARD_TEXTS, frame_of, row, sweep, write
 
 from uvkbench.cli import main
+from uvkbench.report.analysis import analyse
 from uvkbench.report.closing import closing_tables
+from uvkbench.report.comparison import compare
+from uvkbench.report.findings import findings
+from uvkbench.report.summary import summary
+from uvkbench.report.tables import as_text
 from uvkbench.report.wording import terminal_text
 from uvkbench.results.load import load
+from uvkbench.results.schema import STATUSES
 
 
 @pytest.fixture
@@ -105,3 +113,32 @@ def test_closing_tables_name_the_winners_other_axes_and_hide_no_failure(tmp_path
     text = squeezed(closing_tables(frame_of(tmp_path, [*rows, row(local_size=8, loads=2, status="wrong", **axes)])))
     assert text.endswith("subgroup 5.00 +wrong *3.00 loads=2")
     assert closing_tables(frame_of(tmp_path, [])) == "No results."
+
+
+ODD_ROWS = st.fixed_dictionaries(
+    {},
+    optional={
+        "median_us": st.sampled_from([0.0, 0.001, 1e9]),
+        "status": st.sampled_from(STATUSES),
+        "device": st.just("B"),
+        "backend": st.sampled_from(["", "kompute"]),
+        "variant": st.sampled_from(["", "shared"]),
+        "subgroup_size": st.sampled_from([8, 32]),
+        "peak_of": st.sampled_from(["memory", "arithmetic", "matrix"]),
+        "gbytes_per_s": st.sampled_from([0, 5]),
+        "gops_per_s": st.sampled_from([0, 5]),
+        "flags": st.just("low-clock"),
+        **{name: st.none() for name in ("n", "local_size", "ci_low_us", "timer", "tunable_axes", "problem_axes")},
+    },
+)
+
+
+@settings(max_examples=12, derandomize=True, deadline=None)
+@given(changes=st.lists(ODD_ROWS, min_size=1, max_size=8))
+def test_odd_rows_never_print_as_nan_or_differ_from_themselves(tmp_path_factory, changes):
+    frame = frame_of(tmp_path_factory.mktemp("odd"), [row(**cells, samples=n) for n, cells in enumerate(changes)])
+    analysis = analyse(frame)
+    sentences = [sentence for finding in findings(analysis) for sentence in finding.sentences]
+    text = " ".join([closing_tables(frame), as_text(summary(analysis)), *sentences])
+    assert not re.search(r"\b(nan|NaN|None|inf)\b|<NA>", text)
+    assert not compare(frame, frame)["fails"].any()

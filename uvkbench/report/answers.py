@@ -80,18 +80,18 @@ def pick_rows(picks: pd.DataFrame) -> pd.DataFrame:
             "portable pick": picks["configuration"].where(found, "none passed on every device"),
             "worst slowdown": picks["worst_slowdown"].map(times).where(found, ""),
             "worst on": picks["worst_target"].where(picks["worst_slowdown"] > 1, ""),
-            "notes": [pick_note(*parts) for parts in notes],
+            "notes": ["; ".join(pick_notes(*parts)) for parts in notes],
         }
     )
 
 
-def pick_note(targets: int, partly_pinned: bool, left_out: list[str]) -> str:
+def pick_notes(targets: int, partly_pinned: bool, left_out: list[str]) -> list[str]:
     parts = [f"across {counted(targets, 'device')}"]
     if partly_pinned:
         parts.append("pin the subgroup size where the device allows it")
     if left_out:
         parts.append(f"nothing passed on {', '.join(left_out)}")
-    return "; ".join(parts)
+    return parts
 
 
 def trouble_rows(rows: pd.DataFrame) -> pd.DataFrame:

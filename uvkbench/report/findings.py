@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from uvkbench.report.analysis import Analysis
-from uvkbench.report.answers import pick_note, shares, throughputs
+from uvkbench.report.answers import pick_notes, shares, throughputs
 from uvkbench.report.wording import counted, figure, times
 
 _BENCHMARKS_SHOWN = 60
@@ -81,7 +81,7 @@ def _gain_sentences(gains: pd.DataFrame) -> dict[int, str]:
     for case in gains.groupby("contest").head(3).to_dict("records"):
         name = case["variant"] or "the best"
         if not case["gain_is_clear"]:
-            clauses[case["contest"]].append(f"{name} is no different")
+            clauses[case["contest"]].append(f"{name} is within noise of it")
         elif case["gain"] > 1:
             clauses[case["contest"]].append(f"{name} is {times(case['gain'])} faster")
         else:
@@ -93,13 +93,13 @@ def _gain_sentences(gains: pd.DataFrame) -> dict[int, str]:
 def _pick_sentences(picks: pd.DataFrame) -> list[tuple[int, str]]:
     sentences = []
     for pick in picks.to_dict("records"):
-        scope = pick_note(pick["targets"], pick["partly_pinned"], pick["left_out"])
+        scope, *remarks = pick_notes(pick["targets"], pick["partly_pinned"], pick["left_out"])
         if math.isnan(pick["worst_slowdown"]):
-            outcome = "No configuration passed on every device"
+            outcome = "no configuration passed on them all"
         elif pick["worst_slowdown"] == 1:
-            outcome = f"The portable pick is {pick['configuration']}, the best everywhere"
+            outcome = f"the portable pick is {pick['configuration']}, the best everywhere"
         else:
             worst = f"at worst {times(pick['worst_slowdown'])} the best time, on {pick['worst_target']}"
-            outcome = f"The portable pick is {pick['configuration']}: {worst}"
-        sentences.append((pick["question"], f"{outcome} ({scope})."))
+            outcome = f"the portable pick is {pick['configuration']}: {worst}"
+        sentences.append((pick["question"], "; ".join([f"{scope.capitalize()}, {outcome}", *remarks]) + "."))
     return sentences

@@ -24,12 +24,13 @@ const nearScreen = new IntersectionObserver(
   { rootMargin: "1500px" },
 );
 
-function chartCard(title, subtitle, height, traces, layout) {
-  const chart = element("div", { className: "chart", style: `height: ${height}px` });
+function chartCard(title, subtitle, style, traces, layout) {
+  const chart = element("div", { className: "chart", style });
   const options = { responsive: true, displayModeBar: false };
   drawings.set(chart, () => Plotly.newPlot(chart, traces, { font: FONT, dragmode: false, ...layout }, options));
   nearScreen.observe(chart);
-  return element("article", { className: "card" }, element("h4", {}, title, " ", element("small", {}, subtitle)), chart);
+  const heading = element("h4", {}, title, " ", element("small", {}, subtitle));
+  return element("article", { className: "card" }, heading, element("div", { className: "scroll" }, chart));
 }
 
 function replaceCharts(container, cards) {
@@ -77,21 +78,20 @@ function heatMap(target, cases) {
     ygap: 2,
     showscale: false,
   };
-  const size = sizes.length > 5 ? 9 : 11;
   const annotations = cells.flatMap((line, y) =>
-    line.map((cell, x) => ({ x, y, text: cell.label, showarrow: false, font: { size, color: cell.shade > 0.6 ? "#fff" : "#000" } })),
+    line.map((cell, x) => ({ x, y, text: cell.label, showarrow: false, font: { size: 11, color: cell.shade > 0.6 ? "#fff" : "#000" } })),
   );
   const axis = (title, labels) => ({
     title: { text: title, standoff: 6 },
     tickvals: [...labels.keys()],
-    ticktext: labels.map((label) => plain(label) || "–"),
+    ticktext: labels.map((label) => plain(label).replace(", sg ", "<br>sg ") || "–"),
     ticks: "",
     showgrid: false,
     zeroline: false,
     automargin: true,
     fixedrange: true,
   });
-  return chartCard(target, "", 60 + 34 * names.length, [trace], {
+  return chartCard(target, "", `height: ${60 + 36 * names.length}px; min-width: ${70 + 50 * sizes.length}px`, [trace], {
     annotations: annotations.filter((annotation) => annotation.text),
     xaxis: { ...axis("local_size (invocations)", sizes), range: [-0.5, sizes.length - 0.5] },
     yaxis: { ...axis("", names), range: [names.length - 0.5, -0.5] },
@@ -130,6 +130,13 @@ function curve(variant, style, cases, measure) {
   };
 }
 
+// Plotly's own labels crowd each other on a short logarithmic axis.
+function logTicks(values) {
+  const decades = Math.log10(Math.max(...values) / Math.min(...values));
+  if (!(decades > 0.7)) return {};
+  return { dtick: decades > 2.5 ? 1 : "D2", tickformat: ",~r" };
+}
+
 function curveChart(target, cases, variants, measure) {
   const traces = [...groupBy(cases, (item) => item.variant)].map(([variant, group]) =>
     curve(variant, variants.indexOf(variant), group, measure),
@@ -142,9 +149,9 @@ function curveChart(target, cases, variants, measure) {
   }
   const ticks = sizes.filter((_, index) => index % Math.ceil(sizes.length / 10) === 0);
   const power = (n) => (Number.isInteger(Math.log2(n)) ? `2<sup>${Math.log2(n)}</sup>` : n.toLocaleString("en"));
-  return chartCard(target, measure.name, 330, traces, {
+  return chartCard(target, measure.name, "height: 330px", traces, {
     xaxis: { title: { text: "n (elements)", standoff: 6 }, type: "log", tickvals: ticks, ticktext: ticks.map(power), automargin: true },
-    yaxis: { title: { text: measure.unit, standoff: 6 }, type: "log", minorloglabels: "complete", automargin: true },
+    yaxis: { title: { text: measure.unit, standoff: 6 }, type: "log", ...logTicks(traces.flatMap((trace) => trace.y)), automargin: true },
     showlegend: true,
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
     margin: { t: 10, r: 10, b: 44, l: 50 },

@@ -26,6 +26,7 @@ function answerTable(title, rows, numeric) {
   const names = Object.keys(rows[0]).filter(isShown);
   const lines = rows.map((row) => names.map((name) => row[name]));
   const table = tableElement(names, lines, names.map((name) => numeric.includes(name)));
+  for (const cell of table.querySelectorAll("td")) cell.dataset.name = names[cell.cellIndex];
   return [element("h3", {}, title), element("div", { className: "scroll" }, table)];
 }
 
