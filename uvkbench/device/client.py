@@ -1,0 +1,181 @@
+"""An open device: prepared jobs and resident buffers in a worker that is restarted when it fails."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+from uvkbench.device.link import Link, RequestFailed
+from uvkbench.device.selection import Target
+from uvkbench.device.support import device_obstacle, kompute_obstacle
+from uvkbench.device.worker.backend import Ticks
+from uvkbench.errors import DeviceError, Unsupported, UsageError
+from uvkbench.job import CHUNK_BYTES, Buffer, Job
+
+DEFAULT_TIMEOUT = 30.0
+
+# After these failures the device is still sound. Any other may have left work running, so the worker is replaced.
+_HARMLESS = {"VkErrorOutOfDeviceMemory", "VkErrorOutOfHostMemory", "MemoryError"}
+
+
+class DeviceGone(DeviceError):
+    """A new worker cannot be started."""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A job with its pipelines made, which took `seconds`."""
+
+    handle: int
+    backend: str
+    job: Job
+    seconds: float
+
+
+class Submission(NamedTuple):
+    seconds: float
+    ticks: list[Ticks]
+
+
+class Device:
+    """Use `uvkbench.open_device` to get one. `timeout` bounds each request to the driver, in seconds."""
+
+    def __init__(self, target: Target, timeout: float = DEFAULT_TIMEOUT) -> None:
+        self.target = target
+        self.capabilities = target.capabilities
+        self.name = target.name
+        self.timeout = timeout
+        # Lives as long as the worker, for those who keep prepared jobs or what was learnt from them.
+        self.memo: dict[object, Any] = {}
+        self._link: Link | None = None
+        self._handles = itertools.count()
+        self._opened: dict[str, str | None] = {}
+        self._live: dict[int, Prepared] = {}
+        # Least recently used first.
+        self._resident: dict[tuple[str, Buffer], None] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def worker_pid(self) -> int | None:
+        return self._link.process.pid if self._link else None
+
+    def close(self) -> None:
+        link, self._link = self._link, None
+        for state in (self.memo, self._opened, self._live, self._resident):
+            state.clear()
+        if link:
+            link.close()
+
+    def obstacle(self, job: Job, backend: str) -> str | None:
+        """Why the job cannot run on that back end, if so."""
+        reason = device_obstacle(job, self.capabilities)
+        if backend == "kompute":
+            reason = reason or kompute_obstacle(job, self.capabilities) or self.backend_problem(backend)
+        return reason
+
+    def backend_problem(self, backend: str) -> str | None:
+        """Opens the back end, and says why if that fails."""
+        if backend not in self._opened:
+            try:
+                # The fence gives up first, so that a hang is reported as one.
+                self._request("open", backend, self.target.index, 0.9 * self.timeout, harmless=True)
+                self._opened[backend] = None
+            except RequestFailed as error:
+                missing = backend == "kompute" and error.kind == "ModuleNotFoundError"
+                cause = "kp is not installed" if missing else str(error)
+                self._opened[backend] = f"the {backend} back end cannot start: {cause}"
+        return self._opened[backend]
+
+    def prepare(self, job: Job, contents: Mapping[Buffer, memoryview], backend: str) -> Prepared:
+        """Make the job's pipelines. Buffers in `contents` are uploaded unless they are on the device already."""
+        if reason := self.obstacle(job, backend):
+            raise Unsupported(reason)
+        if problem := self.backend_problem(backend):
+            raise DeviceError(problem)
+        self._make_room(backend, job)
+        for buffer in job.buffers:
+            if (backend, buffer) not in self._resident:
+                self._request("allocate", backend, buffer)
+                if buffer in contents:
+                    self._upload(backend, buffer, contents[buffer])
+            self._resident.pop((backend, buffer), None)
+            self._resident[backend, buffer] = None
+        handle = next(self._handles)
+        self._live[handle] = Prepared(handle, backend, job, self._request("prepare", backend, handle, job))
+        return self._live[handle]
+
+    def release(self, prepared: Prepared) -> None:
+        if self._live.pop(prepared.handle, None):
+            self._request("release", prepared.backend, prepared.handle)
+
+    def submit(self, plans: Sequence[Sequence[Prepared]], timestamps: bool = False) -> list[Submission]:
+        """Each plan is one submission, whose jobs run one after another. All use one back end."""
+        handles = [[prepared.handle for prepared in plan] for plan in plans]
+        return [Submission(*answer) for answer in self._request("submit", plans[0][0].backend, handles, timestamps)]
+
+    def keep_busy(self, plan: Sequence[Prepared]) -> None:
+        """Have the worker repeat this plan of the direct back end between requests."""
+        self._request("keep_busy", [prepared.handle for prepared in plan])
+
+    def fill(self, backend: str, buffer: Buffer, word: int) -> None:
+        self._request("fill", backend, buffer, word)
+
+    def digest(self, backend: str, buffer: Buffer, size: int) -> bytes:
+        return bytes(self._request("digest", backend, buffer, size))
+
+    def read(self, backend: str, buffer: Buffer, into: memoryview) -> None:
+        """Fill `into`, a view of bytes, from the start of the buffer."""
+        for offset in range(0, len(into), CHUNK_BYTES):
+            size = min(CHUNK_BYTES, len(into) - offset)
+            data = self._request("read", backend, buffer, offset, size)
+            into[offset : offset + size] = memoryview(self._worker().window or data)[:size]
+
+    def _upload(self, backend: str, buffer: Buffer, data: memoryview) -> None:
+        window = self._worker().window
+        for offset in range(0, buffer.size, CHUNK_BYTES):
+            size = min(CHUNK_BYTES, buffer.size - offset)
+            chunk = data[offset : offset + size]
+            # All ones is a NaN in half precision, so a shader that reads the padding gives itself away.
+            padding = b"\xff" * (size - len(chunk))
+            if window:
+                window[: len(chunk)], window[len(chunk) : size] = chunk, padding
+            self._request("write", backend, buffer, offset, size, b"" if window else bytes(chunk) + padding)
+
+    def _make_room(self, backend: str, job: Job) -> None:
+        """Free the buffers unused for longest until the job's fit, in bytes and in number."""
+        small = self.capabilities.is_software or self.capabilities.is_mobile
+        budget = min(self.capabilities.memory_bytes // 3, (256 << 20) if small else (4 << 30))
+        needed = {(backend, buffer) for buffer in job.buffers}
+        needed |= {(live.backend, buffer) for live in self._live.values() for buffer in live.job.buffers}
+        idle = [entry for entry in self._resident if entry not in needed]
+        total = sum(buffer.size for _, buffer in [*needed, *idle])
+        while idle and (total > budget or len(idle) > 32):
+            entry = idle.pop(0)
+            del self._resident[entry]
+            self._request("free", *entry)
+            total -= entry[1].size
+
+    def _worker(self) -> Link:
+        if not self._link:
+            try:
+                self._link = Link(self.target.host, self.target.environment)
+            except UsageError as error:
+                raise DeviceGone(str(error)) from None
+        return self._link
+
+    def _request(self, method: str, *arguments: object, harmless: bool = False) -> Any:
+        link = self._worker()
+        try:
+            return link.request(self.timeout, method, *arguments)
+        except RequestFailed as error:
+            if not harmless and not (method == "allocate" and error.kind in _HARMLESS):
+                link.kill()
+            raise
+        finally:
+            if not link.alive:
+                self.close()

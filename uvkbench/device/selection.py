@@ -1,0 +1,81 @@
+"""From a `--device` value to the devices that it names."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from uvkbench.device.capabilities import Capabilities, MatrixShape
+from uvkbench.device.link import Host, Link
+from uvkbench.errors import UsageError
+
+_LAVAPIPE_WIDTHS = ("4", "8", "16")
+_PREFERENCE = ("discrete", "integrated", "virtual", "other", "cpu")
+
+
+@dataclass(frozen=True)
+class Target:
+    """A device and the way to it. The name in its capabilities is unique within a run."""
+
+    host: Host | None
+    environment: Mapping[str, str]
+    index: int
+    capabilities: Capabilities
+
+    @property
+    def name(self) -> str:
+        return self.capabilities.name
+
+
+def discover(host: Host | None = None, environment: Mapping[str, str] | None = None) -> list[Target]:
+    link = Link(host, environment or {})
+    link.close()
+    targets: list[Target] = []
+    names: list[str] = []
+    for index, fields in enumerate(link.descriptions):
+        names.append(fields["name"])
+        twins = names.count(fields["name"])
+        name = fields["name"] + (f" #{twins}" if twins > 1 else "") + (f" @ {host}" if host else "")
+        shapes = tuple(MatrixShape(*shape) for shape in fields["matrix_shapes"])
+        capabilities = replace(Capabilities(**fields), name=name, matrix_shapes=shapes)
+        targets.append(Target(host, environment or {}, index, capabilities))
+    if not targets:
+        raise UsageError(
+            f"no Vulkan 1.1 device{f' on {host}' if host else ''}: install a driver, or mesa-vulkan-drivers"
+        )
+    return targets
+
+
+def select(selectors: Sequence[str], environment: Mapping[str, str] | None = None) -> list[Target]:
+    """The devices named, each once. With no selector, the best real GPU, or else a software driver."""
+    found = [target for selector in selectors or [""] for target in _select(selector, dict(environment or {}))]
+    return list({target.name: target for target in found}.values())
+
+
+def _select(selector: str, environment: dict[str, str]) -> list[Target]:
+    host = None
+    if selector.startswith("ssh://"):
+        address, _, selector = selector.removeprefix("ssh://").partition("/")
+        host = Host.parse(address)
+    wanted = selector.strip().casefold()
+    driver, colon, lanes = wanted.partition(":")
+    if driver == "lavapipe":
+        wanted = "llvmpipe"
+        if colon:
+            if lanes not in _LAVAPIPE_WIDTHS:
+                raise UsageError(f"unknown device {selector!r}: lavapipe runs subgroups of 4, 8 or 16")
+            environment["LP_NATIVE_VECTOR_WIDTH"] = str(32 * int(lanes))
+    targets = discover(host, environment)
+    if wanted == "all":
+        return targets
+    if not wanted:
+        return [min(targets, key=lambda target: _PREFERENCE.index(target.capabilities.device_type))]
+    # A long number, such as 4090, is part of a name.
+    if wanted.isdecimal() and len(wanted) < 3:
+        matches = [target for target in targets if target.index == int(wanted)]
+    else:
+        exact = [target for target in targets if wanted == target.name.casefold()]
+        matches = exact or [target for target in targets if wanted in target.name.casefold()]
+    if len(matches) == 1 or (matches and driver == "lavapipe"):
+        return matches[:1]
+    listing = "; ".join(f"{target.index}: {target.name}" for target in matches or targets)
+    problem = f"{selector!r} matches several devices" if matches else f"unknown device {selector!r}"
+    raise UsageError(f"{problem} ({listing})")

@@ -1,0 +1,94 @@
+"""Whether a device and a back end can run a job, decided before any pipeline is made."""
+
+import math
+from collections.abc import Iterator
+
+from uvkbench.device.capabilities import Capabilities
+from uvkbench.job import Job, Launch
+
+# Kompute orders two dispatches only by copying what the first wrote to the host, each time it runs.
+KOMPUTE_WRITE_LIMIT = 1 << 20
+# Kompute takes specialisation constants as an array indexed by id.
+_KOMPUTE_CONSTANT_IDS = 1024
+
+
+def size_text(size: int) -> str:
+    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if size >= 1 << shift and size % (1 << (shift - 3)) == 0:
+            return f"{size / (1 << shift):g} {unit}"
+    return f"{size:,} bytes"
+
+
+def device_obstacle(job: Job, device: Capabilities) -> str | None:
+    """Why the device cannot run the job on any back end, if so."""
+    return next(_device_obstacles(job, device), None)
+
+
+def kompute_obstacle(job: Job, device: Capabilities) -> str | None:
+    """Why a job that the device can run needs the direct back end, if so."""
+    return next(_kompute_obstacles(job, device), None)
+
+
+def _device_obstacles(job: Job, device: Capabilities) -> Iterator[str]:
+    if missing := job.features - set(device.features):
+        yield f"the device does not support {', '.join(sorted(missing))}"
+    if job.vulkan > device.api_version:
+        yield "needs Vulkan {}.{}; the device has {}.{}".format(*job.vulkan, *device.api_version)
+    for buffer in job.buffers:
+        if buffer.size > device.max_buffer_bytes:
+            limit = size_text(device.max_buffer_bytes)
+            yield f"a buffer of {size_text(buffer.size)} is over the device's limit of {limit}"
+        if buffer.image and max(buffer.image.width, buffer.image.height) > device.max_image_size:
+            yield f"an image side is over the device's limit of {device.max_image_size}"
+    if (total := sum(buffer.size for buffer in job.buffers)) > device.memory_bytes:
+        yield f"needs {size_text(total)} of memory; the device has {size_text(device.memory_bytes)}"
+    for launch in job.launches:
+        yield from _launch_obstacles(launch, device)
+
+
+def _launch_obstacles(launch: Launch, device: Capabilities) -> Iterator[str]:
+    invocations = math.prod(launch.local_size)
+    if invocations > device.max_invocations:
+        yield f"a workgroup of {invocations} invocations is over the device's limit of {device.max_invocations}"
+    for name, wanted, limits in (
+        ("workgroup size", launch.local_size, device.max_local_size),
+        ("workgroup count", launch.groups, device.max_groups),
+    ):
+        for axis, value, limit in zip("xyz", wanted, limits, strict=True):
+            if value > limit:
+                yield f"a {name} of {value:,} in {axis} is over the device's limit of {limit:,}"
+    for name, value, limit in (
+        ("bytes of shared memory", launch.shared_bytes, device.max_shared_bytes),
+        ("bytes of push constants", 4 * len(launch.push), device.max_push_bytes),
+        ("storage buffers", sum(not buffer.image for buffer in launch.bindings), device.max_bindings),
+    ):
+        if value > limit:
+            yield f"needs {value:,} {name}; the device's limit is {limit:,}"
+    if size := launch.subgroup_size:
+        if size not in device.subgroup_sizes:
+            offered = ", ".join(map(str, device.subgroup_sizes))
+            yield f"the device cannot run subgroup size {size}: it {f'offers {offered}' if offered else 'pins none'}"
+        elif device.pins_subgroup_size and invocations > size * device.max_workgroup_subgroups:
+            limit = device.max_workgroup_subgroups
+            yield f"{invocations} invocations are over the device's limit of {limit} subgroups of {size} per workgroup"
+
+
+def _kompute_obstacles(job: Job, device: Capabilities) -> Iterator[str]:
+    if disabled := job.features - device.enabled("kompute"):
+        yield f"the device supports {', '.join(sorted(disabled))}, but Kompute does not enable it"
+    if job.vulkan > (1, 1):
+        yield "Kompute is limited to Vulkan 1.1"
+    if len(job.launches) < len(job.steps):
+        yield "Kompute cannot order a buffer copy or fill against a dispatch"
+    if any(buffer.image or buffer.host_visible for buffer in job.buffers):
+        yield "Kompute binds only device-local storage buffers here"
+    for launch in job.launches:
+        if launch.subgroup_size:
+            yield "Kompute cannot pin a subgroup size"
+        if not launch.barrier:
+            yield "Kompute cannot overlap dispatches"
+        if not 0 < sum(buffer.size for buffer in launch.writes) <= KOMPUTE_WRITE_LIMIT:
+            limit = size_text(KOMPUTE_WRITE_LIMIT)
+            yield f"Kompute orders dispatches by copying their output to the host, so it must be 1 byte to {limit}"
+        if any(constant >= _KOMPUTE_CONSTANT_IDS for constant, _ in launch.constants):
+            yield f"Kompute needs constant ids below {_KOMPUTE_CONSTANT_IDS}"

@@ -1,0 +1,32 @@
+"""What a back end does."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from uvkbench.job import Buffer, Job
+
+# Raw timestamps of one run of a job: a (start, end) pair for each stretch that counts as its time.
+Ticks = list[tuple[int, int]]
+
+
+class Backend(Protocol):
+    def allocate(self, buffer: Buffer) -> None: ...
+
+    def free(self, buffer: Buffer) -> None: ...
+
+    def write(self, buffer: Buffer, offset: int, data: memoryview) -> None:
+        """Store one chunk. Chunks come in order, and the contents are on the device after the last."""
+
+    def fill(self, buffer: Buffer, word: int) -> None: ...
+
+    def read(self, buffer: Buffer, offset: int, size: int) -> memoryview:
+        """One chunk, valid until the next call."""
+
+    def prepare(self, handle: int, job: Job) -> None: ...
+
+    def release(self, handle: int) -> None: ...
+
+    def submit(self, plan: Sequence[int], timestamps: bool) -> tuple[float, list[Ticks]]:
+        """Run the prepared jobs one after another in one submission: seconds on the host, and ticks for each."""
+
+    def close(self) -> None: ...

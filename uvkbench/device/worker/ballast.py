@@ -1,0 +1,37 @@
+"""Keeps a GPU busy, and so at its clock, while the host compiles or computes a reference."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+# The load stops by itself this long after the last request, so that an idle host leaves an idle GPU.
+_LEASE_SECONDS = 5.0
+
+
+class Ballast:
+    def __init__(self) -> None:
+        self.load: Callable[[], object] | None = None
+        self._expiry = 0.0
+        self._wanted = threading.Event()
+        self._queue = threading.Lock()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._wanted.clear()
+        with self._queue:
+            yield
+            if self.load:
+                self._expiry = time.monotonic() + _LEASE_SECONDS
+                self._wanted.set()
+
+    def _run(self) -> None:
+        # A failing device is reported by the next request, which meets the same failure.
+        with suppress(Exception):
+            while self._wanted.wait():
+                with self._queue:
+                    if self._wanted.is_set() and self.load and time.monotonic() < self._expiry:
+                        self.load()
+                    else:
+                        self._wanted.clear()

@@ -1,0 +1,179 @@
+"""The direct Vulkan back end: every feature the device supports, pinned subgroup sizes, images and real barriers."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import vulkan as vk
+
+from uvkbench.device.worker.backend import Ticks
+from uvkbench.device.worker.instance import PhysicalDevice
+from uvkbench.device.worker.memory import Allocation, owned
+from uvkbench.device.worker.pipeline import Pipeline
+from uvkbench.job import CHUNK_BYTES, Buffer, CopyBuffer, FillBuffer, Job, Launch
+
+_MAX_TIMESTAMPS = 4096
+_COMPUTE = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
+_TRANSFER = vk.VK_PIPELINE_STAGE_TRANSFER_BIT
+_HOST = vk.VK_PIPELINE_STAGE_HOST_BIT
+_BOTTOM = vk.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT
+
+
+class _Prepared:
+    def __init__(self, job: Job, pipelines: dict[Launch, Pipeline], owner: ExitStack) -> None:
+        self.steps = [(step, pipelines[step] if isinstance(step, Launch) else None) for step in job.steps]
+        self.stages = _COMPUTE if len(job.launches) == len(job.steps) else _COMPUTE | _TRANSFER
+        self.owner = owner
+
+
+class DirectBackend:
+    def __init__(self, physical: PhysicalDevice, timeout: float) -> None:
+        self._physical = physical
+        self._timeout = timeout
+        self._allocations: dict[Buffer, Allocation] = {}
+        self._jobs: dict[int, _Prepared] = {}
+        self._owner = ExitStack()
+        self._features = physical.features()
+        self._pins = physical.pins_subgroup_size()
+        family = min(physical.queue_families)
+        self._device = self._create_device(family)
+        self._queue = vk.vkGetDeviceQueue(self._device, family, 0)
+        self._pool = self._own("CommandPool", vk.VkCommandPoolCreateInfo(queueFamilyIndex=family))
+        commands = vk.VkCommandBufferAllocateInfo(commandPool=self._pool, commandBufferCount=1)
+        self._commands = vk.vkAllocateCommandBuffers(self._device, commands)[0]
+        self._fences = vk.ffi.new("VkFence[]", [self._own("Fence", vk.VkFenceCreateInfo())])
+        queries = vk.VkQueryPoolCreateInfo(queryType=vk.VK_QUERY_TYPE_TIMESTAMP, queryCount=_MAX_TIMESTAMPS)
+        self._queries = self._own("QueryPool", queries)
+        self._staging = Allocation(physical, self._device, Buffer("staging", CHUNK_BYTES, host_visible=True))
+        self._owner.callback(self._staging.close)
+        self._mapped = memoryview(vk.vkMapMemory(self._device, self._staging.memory, 0, CHUNK_BYTES, 0))
+        self._all_memory = vk.ffi.new("VkMemoryBarrier*", {"sType": vk.VK_STRUCTURE_TYPE_MEMORY_BARRIER})
+        self._all_memory.srcAccessMask = vk.VK_ACCESS_MEMORY_WRITE_BIT
+        self._all_memory.dstAccessMask = vk.VK_ACCESS_MEMORY_READ_BIT | vk.VK_ACCESS_MEMORY_WRITE_BIT
+
+    def allocate(self, buffer: Buffer) -> None:
+        self._allocations[buffer] = Allocation(self._physical, self._device, buffer)
+
+    def free(self, buffer: Buffer) -> None:
+        self._allocations.pop(buffer).close()
+
+    def write(self, buffer: Buffer, offset: int, data: memoryview) -> None:
+        self._mapped[: len(data)] = data
+        allocation = self._allocations[buffer]
+        self._execute(lambda: self._record_copy(self._staging, 0, allocation, offset, len(data)))
+        if buffer.image and offset + len(data) == buffer.size:
+            self._execute(lambda: allocation.record_upload(self._commands))
+
+    def fill(self, buffer: Buffer, word: int) -> None:
+        self._execute(lambda: self._record_fill(FillBuffer(buffer, word)))
+
+    def read(self, buffer: Buffer, offset: int, size: int) -> memoryview:
+        self._execute(lambda: self._record_copy(self._allocations[buffer], offset, self._staging, 0, size))
+        return self._mapped[:size]
+
+    def prepare(self, handle: int, job: Job) -> None:
+        full_subgroups = "computeFullSubgroups" in self._features
+        with ExitStack() as owner:
+            pipelines = {
+                launch: Pipeline(owner, self._device, launch, self._allocations, self._pins, full_subgroups)
+                for launch in dict.fromkeys(job.launches)
+            }
+            self._jobs[handle] = _Prepared(job, pipelines, owner.pop_all())
+
+    def release(self, handle: int) -> None:
+        self._jobs.pop(handle).owner.close()
+
+    def submit(self, plan: Sequence[int], timestamps: bool) -> tuple[float, list[Ticks]]:
+        count = 2 * len(plan) if timestamps else 0
+        if count > _MAX_TIMESTAMPS:
+            raise ValueError(f"a submission holds at most {_MAX_TIMESTAMPS // 2} timed jobs")
+        seconds = self._execute(lambda: self._record_plan([self._jobs[handle] for handle in plan], timestamps))
+        if not timestamps:
+            return seconds, []
+        ticks = vk.ffi.new("uint64_t[]", count)
+        flags = vk.VK_QUERY_RESULT_64_BIT | vk.VK_QUERY_RESULT_WAIT_BIT
+        vk.vkGetQueryPoolResults(self._device, self._queries, 0, count, 8 * count, ticks, 8, flags)
+        return seconds, [[(ticks[first], ticks[first + 1])] for first in range(0, count, 2)]
+
+    def close(self) -> None:
+        for handle in list(self._jobs):
+            self.release(handle)
+        for buffer in list(self._allocations):
+            self.free(buffer)
+        self._owner.close()
+
+    def _own(self, kind: str, info: Any) -> Any:
+        return owned(self._owner, self._device, kind, info)
+
+    def _create_device(self, family: int) -> Any:
+        # One logical device serves every job, so that inputs are uploaded once. It enables all that a job may ask for.
+        chain = self._physical.feature_chain()
+        chain.enable(self._features)
+        # A portability driver demands that its subset extension be enabled.
+        extensions = [*chain.extensions, *({"VK_KHR_portability_subset"} & self._physical.extensions)]
+        queue = vk.VkDeviceQueueCreateInfo(queueFamilyIndex=family, queueCount=1, pQueuePriorities=[1.0])
+        info = vk.VkDeviceCreateInfo(pNext=chain.head, pQueueCreateInfos=[queue], ppEnabledExtensionNames=extensions)
+        device = vk.vkCreateDevice(self._physical.handle, info, None)
+        self._owner.callback(vk.vkDestroyDevice, device, None)
+        return device
+
+    def _execute(self, record: Callable[[], None]) -> float:
+        """Record, submit and wait. Returns the seconds from the submit to the end of the wait."""
+        vk.vkResetCommandPool(self._device, self._pool, 0)
+        vk.vkResetFences(self._device, 1, self._fences)
+        once = vk.VkCommandBufferBeginInfo(flags=vk.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT)
+        vk.vkBeginCommandBuffer(self._commands, once)
+        record()
+        self._record_barrier(_COMPUTE | _TRANSFER, _COMPUTE | _TRANSFER | _HOST)
+        vk.vkEndCommandBuffer(self._commands)
+        info = vk.VkSubmitInfo(pCommandBuffers=[self._commands])
+        pointer, timeout_ns = vk.ffi.addressof(info), int(self._timeout * 1e9)
+        start = time.perf_counter()
+        result = vk.lib.vkQueueSubmit(self._queue, 1, pointer, self._fences[0])
+        result = result or vk.lib.vkWaitForFences(self._device, 1, self._fences, True, timeout_ns)
+        seconds = time.perf_counter() - start
+        if result == vk.VK_TIMEOUT:
+            raise TimeoutError(f"the device did not finish within {self._timeout:g} s")
+        if result:
+            raise vk.exception_codes[result]
+        return seconds
+
+    def _record_plan(self, jobs: Sequence[_Prepared], timestamps: bool) -> None:
+        commands = self._commands
+        if timestamps:
+            vk.lib.vkCmdResetQueryPool(commands, self._queries, 0, 2 * len(jobs))
+        bound = None
+        for position, job in enumerate(jobs):
+            if position:
+                self._record_barrier(jobs[position - 1].stages, job.stages)
+            for index, (step, pipeline) in enumerate(job.steps):
+                if index and (not isinstance(step, Launch) or step.barrier):
+                    self._record_barrier(job.stages, job.stages)
+                if pipeline and pipeline is not bound:
+                    pipeline.record_bind(commands)
+                    bound = pipeline
+                if timestamps and not index:
+                    vk.lib.vkCmdWriteTimestamp(commands, _BOTTOM, self._queries, 2 * position)
+                self._record_step(step)
+            if timestamps:
+                vk.lib.vkCmdWriteTimestamp(commands, _BOTTOM, self._queries, 2 * position + 1)
+
+    def _record_step(self, step: Launch | CopyBuffer | FillBuffer) -> None:
+        if isinstance(step, Launch):
+            vk.lib.vkCmdDispatch(self._commands, *step.groups)
+        elif isinstance(step, CopyBuffer):
+            self._record_copy(self._allocations[step.source], 0, self._allocations[step.target], 0, step.source.size)
+        else:
+            self._record_fill(step)
+
+    def _record_barrier(self, after: int, before: int) -> None:
+        null = vk.ffi.NULL
+        vk.lib.vkCmdPipelineBarrier(self._commands, after, before, 0, 1, self._all_memory, 0, null, 0, null)
+
+    def _record_copy(self, source: Allocation, start: int, target: Allocation, offset: int, size: int) -> None:
+        region = vk.ffi.new("VkBufferCopy*", (start, offset, size))
+        vk.lib.vkCmdCopyBuffer(self._commands, source.buffer, target.buffer, 1, region)
+
+    def _record_fill(self, fill: FillBuffer) -> None:
+        vk.lib.vkCmdFillBuffer(self._commands, self._allocations[fill.target].buffer, 0, fill.target.size, fill.word)

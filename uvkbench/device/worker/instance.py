@@ -1,0 +1,146 @@
+"""The Vulkan instance, and what each physical device says of itself."""
+
+import sys
+from typing import Any
+
+import vulkan as vk
+
+from uvkbench.device.worker.features import FeatureChain
+
+_NEWEST_API = (1, 3)
+_DEVICE_TYPES = ("other", "integrated", "discrete", "virtual", "cpu")
+_SUBGROUP_OPERATIONS = ("Basic", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative", "Clustered", "Quad")
+_COMPONENT_TYPES = dict(enumerate(("f16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64")))
+
+
+def _major_minor(version: int) -> tuple[int, int]:
+    return (version >> 22) & 0x7F, (version >> 12) & 0x3FF
+
+
+def _text(characters: Any) -> str:
+    return str(vk.ffi.string(characters), "utf-8", "replace")
+
+
+class Instance:
+    def __init__(self) -> None:
+        self.api_version = min(_major_minor(vk.vkEnumerateInstanceVersion()), _NEWEST_API)
+        # Without this extension the loader hides portability drivers such as MoltenVK.
+        portability = "VK_KHR_portability_enumeration"
+        portable = any(found.extensionName == portability for found in vk.vkEnumerateInstanceExtensionProperties(None))
+        application = vk.VkApplicationInfo(
+            pApplicationName="uvkbench", apiVersion=vk.VK_MAKE_VERSION(*self.api_version, 0)
+        )
+        info = vk.VkInstanceCreateInfo(
+            flags=vk.VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR if portable else 0,
+            pApplicationInfo=application,
+            ppEnabledExtensionNames=[portability] if portable else None,
+        )
+        self.handle = vk.vkCreateInstance(info, None)
+        devices = [
+            PhysicalDevice(self, *numbered) for numbered in enumerate(vk.vkEnumeratePhysicalDevices(self.handle))
+        ]
+        self.devices = [device for device in devices if device.api_version >= (1, 1) and device.queue_families]
+
+    def close(self) -> None:
+        vk.vkDestroyInstance(self.handle, None)
+
+
+class PhysicalDevice:
+    def __init__(self, instance: Instance, loader_index: int, handle: Any) -> None:
+        self._instance = instance
+        self.loader_index = loader_index
+        self.handle = handle
+        self._properties = vk.ffi.new("VkPhysicalDeviceProperties*")
+        vk.lib.vkGetPhysicalDeviceProperties(handle, self._properties)
+        self.name = _text(self._properties.deviceName)
+        self.api_version = min(_major_minor(self._properties.apiVersion), instance.api_version)
+        self.extensions = {found.extensionName for found in vk.vkEnumerateDeviceExtensionProperties(handle, None)}
+        self.memory = vk.ffi.new("VkPhysicalDeviceMemoryProperties*")
+        vk.lib.vkGetPhysicalDeviceMemoryProperties(handle, self.memory)
+        # Timestamp bits by compute family. Both back ends use the first.
+        self.queue_families = {
+            index: family.timestampValidBits
+            for index, family in enumerate(vk.vkGetPhysicalDeviceQueueFamilyProperties(handle))
+            if family.queueFlags & vk.VK_QUEUE_COMPUTE_BIT
+        }
+
+    def feature_chain(self) -> FeatureChain:
+        return FeatureChain(self.api_version, self.extensions)
+
+    def features(self) -> set[str]:
+        return self.feature_chain().query(self.handle)
+
+    def pins_subgroup_size(self) -> bool:
+        if "subgroupSizeControl" not in self.features():
+            return False
+        return bool(self._size_control().requiredSubgroupSizeStages & vk.VK_SHADER_STAGE_COMPUTE_BIT)
+
+    def describe(self) -> dict[str, Any]:
+        """The fields of the host's `Capabilities`."""
+        limits = self._properties.limits
+        features = self.features()
+        subgroup = self._query("VkPhysicalDeviceSubgroupProperties", 1000094000)
+        allocation = self._query("VkPhysicalDeviceMaintenance3Properties", 1000168000).maxMemoryAllocationSize
+        if subgroup.supportedStages & vk.VK_SHADER_STAGE_COMPUTE_BIT:
+            operations = subgroup.supportedOperations
+            features |= {f"subgroup{name}" for bit, name in enumerate(_SUBGROUP_OPERATIONS) if operations >> bit & 1}
+        control = self._size_control() if "subgroupSizeControl" in features else None
+        heaps = self.memory.memoryHeaps[0 : self.memory.memoryHeapCount]
+        return {
+            "name": self.name,
+            "vendor_id": self._properties.vendorID,
+            "device_type": _DEVICE_TYPES[self._properties.deviceType],
+            "driver": self._driver(),
+            "android": hasattr(sys, "getandroidapilevel"),
+            "api_version": self.api_version,
+            "features": tuple(sorted(features)),
+            "subgroup_size": subgroup.subgroupSize,
+            "subgroup_size_range": (control.minSubgroupSize, control.maxSubgroupSize) if control else None,
+            "pins_subgroup_size": self.pins_subgroup_size(),
+            "max_workgroup_subgroups": control.maxComputeWorkgroupSubgroups if control else 0,
+            "max_invocations": limits.maxComputeWorkGroupInvocations,
+            "max_local_size": tuple(limits.maxComputeWorkGroupSize),
+            "max_groups": tuple(limits.maxComputeWorkGroupCount),
+            "max_shared_bytes": limits.maxComputeSharedMemorySize,
+            "max_buffer_bytes": min(limits.maxStorageBufferRange, allocation),
+            "max_push_bytes": limits.maxPushConstantsSize,
+            "max_bindings": limits.maxPerStageDescriptorStorageBuffers,
+            "max_image_size": limits.maxImageDimension2D,
+            "memory_bytes": max(heap.size for heap in heaps if heap.flags & vk.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT),
+            "timestamp_period_ns": limits.timestampPeriod,
+            "timestamp_bits": next(iter(self.queue_families.values())),
+            "matrix_shapes": self._matrix_shapes() if "cooperativeMatrix" in features else (),
+        }
+
+    def _query(self, structure: str, structure_type: int) -> Any:
+        link = vk.ffi.new(f"{structure}*", {"sType": structure_type})
+        head = {"sType": vk.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, "pNext": link}
+        vk.lib.vkGetPhysicalDeviceProperties2(self.handle, vk.ffi.new("VkPhysicalDeviceProperties2*", head))
+        return link
+
+    def _size_control(self) -> Any:
+        return self._query("VkPhysicalDeviceSubgroupSizeControlProperties", 1000225000)
+
+    def _driver(self) -> str:
+        if self.api_version < (1, 2) and "VK_KHR_driver_properties" not in self.extensions:
+            return f"version {self._properties.driverVersion:#x}"
+        driver = self._query("VkPhysicalDeviceDriverProperties", 1000196000)
+        return f"{_text(driver.driverName)} {_text(driver.driverInfo)}".strip()
+
+    def _matrix_shapes(self) -> tuple[tuple[int, int, int, str, str], ...]:
+        """The subgroup-scope shapes whose two operands share a type, as do accumulator and result."""
+        name = "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"
+        query = vk.ffi.cast(f"PFN_{name}", vk.lib.vkGetInstanceProcAddr(self._instance.handle, name.encode()))
+        count = vk.ffi.new("uint32_t*")
+        query(self.handle, count, vk.ffi.NULL)
+        blank = {"sType": vk.VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR}
+        shapes = vk.ffi.new("VkCooperativeMatrixPropertiesKHR[]", [blank] * count[0])
+        query(self.handle, count, shapes)
+        return tuple(
+            (shape.MSize, shape.NSize, shape.KSize, _COMPONENT_TYPES[shape.AType], _COMPONENT_TYPES[shape.CType])
+            for shape in shapes
+            if shape.scope == vk.VK_SCOPE_SUBGROUP_KHR
+            and not shape.saturatingAccumulation
+            and (shape.AType, shape.CType) == (shape.BType, shape.ResultType)
+            and {shape.AType, shape.CType} <= _COMPONENT_TYPES.keys()
+        )

@@ -1,0 +1,96 @@
+"""The Kompute back end. Every tensor and constant is `uint32`, since Kompute only moves the bits."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import kp
+import numpy as np
+
+from uvkbench.device.worker.backend import Ticks
+from uvkbench.job import Buffer, Job, Launch
+
+
+class KomputeBackend:
+    def __init__(self, loader_index: int, name: str) -> None:
+        self._manager = kp.Manager(loader_index)
+        opened = self._manager.get_device_properties()["device_name"]
+        if opened != name:
+            raise RuntimeError(f"it opened {opened} instead of {name}")
+        self._tensors: dict[Buffer, Any] = {}
+        self._jobs: dict[int, list[tuple[Any, Any]]] = {}
+        self._check_round_trip()
+
+    def allocate(self, buffer: Buffer) -> None:
+        self._tensors[buffer] = self._manager.tensor_t(np.zeros(buffer.size // 4, np.uint32))
+
+    def free(self, buffer: Buffer) -> None:
+        self._tensors.pop(buffer).destroy()
+
+    def write(self, buffer: Buffer, offset: int, data: memoryview) -> None:
+        tensor = self._tensors[buffer]
+        tensor.data().view(np.uint8)[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
+        if offset + len(data) == buffer.size:
+            self._evaluate(kp.OpTensorSyncDevice([tensor]))
+
+    def fill(self, buffer: Buffer, word: int) -> None:
+        self._tensors[buffer].data()[:] = word
+        self._evaluate(kp.OpTensorSyncDevice([self._tensors[buffer]]))
+
+    def read(self, buffer: Buffer, offset: int, size: int) -> memoryview:
+        tensor = self._tensors[buffer]
+        if not offset:
+            self._evaluate(kp.OpTensorSyncLocal([tensor]))
+        return memoryview(tensor.data().view(np.uint8)[offset : offset + size].tobytes())
+
+    def prepare(self, handle: int, job: Job) -> None:
+        operations = {launch: self._operations(launch) for launch in dict.fromkeys(job.launches)}
+        self._jobs[handle] = [operations[launch] for launch in job.launches]
+
+    def release(self, handle: int) -> None:
+        del self._jobs[handle]
+
+    def submit(self, plan: Sequence[int], timestamps: bool) -> tuple[float, list[Ticks]]:
+        operations = [operation for handle in plan for pair in self._jobs[handle] for operation in pair]
+        if not timestamps:
+            # Nothing follows the last dispatch, so a host timer need not pay for its ordering copy.
+            operations.pop()
+        sequence = self._manager.sequence(0, len(operations) if timestamps else 0)
+        for operation in operations:
+            sequence.record(operation)
+        start = time.perf_counter()
+        sequence.eval()
+        seconds = time.perf_counter() - start
+        if not timestamps:
+            return seconds, []
+        # One timestamp leads and one follows each operation, so pairs enclose the dispatches and omit the copies.
+        ticks = iter(sequence.get_timestamps())
+        return seconds, [[(next(ticks), next(ticks)) for _ in self._jobs[handle]] for handle in plan]
+
+    def close(self) -> None:
+        self._jobs.clear()
+        self._tensors.clear()
+        self._manager.destroy()
+
+    def _operations(self, launch: Launch) -> tuple[Any, Any]:
+        """The dispatch, and the copy to the host of what it wrote: Kompute's only way to place a barrier."""
+        given = dict(launch.constants)
+        constants = np.array([given.get(index, 0) for index in range(max(given, default=-1) + 1)], np.uint32)
+        tensors = [self._tensors[buffer] for buffer in launch.bindings]
+        push = np.array(launch.push, np.uint32)
+        algorithm = self._manager.algorithm(tensors, launch.spirv, launch.groups, constants, push)
+        written = [self._tensors[buffer] for buffer in launch.writes]
+        return kp.OpAlgoDispatch(algorithm), kp.OpTensorSyncLocal(written)
+
+    def _evaluate(self, operation: Any) -> None:
+        self._manager.sequence().eval(operation)
+
+    def _check_round_trip(self) -> None:
+        """Some builds of `kp` repeat an array's first element."""
+        sent = np.arange(1, 9, dtype=np.uint32)
+        tensor = self._manager.tensor_t(sent)
+        self._evaluate(kp.OpTensorSyncDevice([tensor]))
+        tensor.data()[:] = 0
+        self._evaluate(kp.OpTensorSyncLocal([tensor]))
+        if not np.array_equal(tensor.data(), sent):
+            raise RuntimeError("this build of kp returns other values than it was given")

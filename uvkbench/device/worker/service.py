@@ -1,0 +1,113 @@
+"""The requests that a worker answers."""
+
+import hashlib
+import importlib
+import mmap
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from uvkbench.device.worker.backend import Backend, Ticks
+from uvkbench.device.worker.ballast import Ballast
+from uvkbench.job import CHUNK_BYTES, Buffer, Job
+
+_HASHED_PIECE = 2 << 20
+
+
+def _separate_mesa_cache() -> None:
+    """Mesa's shader cache ignores lavapipe's vector width, and would serve code built for another."""
+    cache_home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    root = os.environ.get("MESA_SHADER_CACHE_DIR") or Path(cache_home, "uvkbench")
+    width = os.environ.get("LP_NATIVE_VECTOR_WIDTH", "native")
+    os.environ["MESA_SHADER_CACHE_DIR"] = f"{root}{os.sep}mesa-{width}"
+    try:
+        Path(os.environ["MESA_SHADER_CACHE_DIR"]).mkdir(parents=True, exist_ok=True)
+    except OSError:
+        os.environ["MESA_SHADER_CACHE_DISABLE"] = "true"
+
+
+class Service:
+    def __init__(self) -> None:
+        self._backends: dict[str, Backend] = {}
+        self._ballast = Ballast()
+        self._window: memoryview | None = None
+        self._hashers = ThreadPoolExecutor()
+
+    def start(self, environment: dict[str, str], window_path: str | None) -> list[dict[str, Any]]:
+        """Load the drivers and describe their devices. A window is a file that both processes map, for bulk data."""
+        os.environ.update(environment)
+        _separate_mesa_cache()
+        if window_path:
+            with Path(window_path).open("r+b") as file:
+                self._window = memoryview(mmap.mmap(file.fileno(), 0))
+        self._instance = importlib.import_module("uvkbench.device.worker.instance").Instance()
+        return [device.describe() for device in self._instance.devices]
+
+    def open(self, backend: str, index: int, timeout: float) -> None:
+        physical = self._instance.devices[index]
+        if backend == "kompute":
+            from uvkbench.device.worker.kompute import KomputeBackend
+
+            self._backends[backend] = KomputeBackend(physical.loader_index, physical.name)
+        else:
+            from uvkbench.device.worker.direct import DirectBackend
+
+            self._backends[backend] = DirectBackend(physical, timeout)
+
+    def allocate(self, backend: str, buffer: Buffer) -> None:
+        self._backends[backend].allocate(buffer)
+
+    def free(self, backend: str, buffer: Buffer) -> None:
+        self._backends[backend].free(buffer)
+
+    def write(self, backend: str, buffer: Buffer, offset: int, size: int, data: bytes) -> None:
+        with self._ballast.paused():
+            self._backends[backend].write(buffer, offset, (self._window or memoryview(data))[:size])
+
+    def fill(self, backend: str, buffer: Buffer, word: int) -> None:
+        with self._ballast.paused():
+            self._backends[backend].fill(buffer, word)
+
+    def read(self, backend: str, buffer: Buffer, offset: int, size: int) -> bytes:
+        with self._ballast.paused():
+            chunk = self._backends[backend].read(buffer, offset, size)
+        if not self._window:
+            return bytes(chunk)
+        self._window[:size] = chunk
+        return b""
+
+    def digest(self, backend: str, buffer: Buffer, size: int) -> bytes:
+        """Identifies the first `size` bytes, so that output already compared need not travel again."""
+        whole = hashlib.sha256()
+        with self._ballast.paused():
+            for offset in range(0, size, CHUNK_BYTES):
+                chunk = self._backends[backend].read(buffer, offset, min(CHUNK_BYTES, size - offset))
+                pieces = [chunk[start : start + _HASHED_PIECE] for start in range(0, len(chunk), _HASHED_PIECE)]
+                for piece_hash in self._hashers.map(hashlib.sha256, pieces):
+                    whole.update(piece_hash.digest())
+        return whole.digest()
+
+    def prepare(self, backend: str, handle: int, job: Job) -> float:
+        start = time.perf_counter()
+        self._backends[backend].prepare(handle, job)
+        return time.perf_counter() - start
+
+    def release(self, backend: str, handle: int) -> None:
+        self._backends[backend].release(handle)
+
+    def submit(self, backend: str, plans: list[list[int]], timestamps: bool) -> list[tuple[float, list[Ticks]]]:
+        with self._ballast.paused():
+            return [self._backends[backend].submit(plan, timestamps) for plan in plans]
+
+    def keep_busy(self, plan: list[int]) -> None:
+        # Always on the direct back end: Kompute holds the interpreter's lock while it waits.
+        with self._ballast.paused():
+            self._ballast.load = (lambda: self._backends["vulkan"].submit(plan, False)) if plan else None
+
+    def close(self) -> None:
+        self.keep_busy([])
+        for backend in self._backends.values():
+            backend.close()
+        self._instance.close()
