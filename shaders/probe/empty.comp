@@ -1,0 +1,9 @@
+// As little as a dispatch can do while Kompute can still order it: the floor under every time. Needs no feature.
+#version 450
+
+layout(local_size_x = 1) in;
+layout(binding = 0) writeonly buffer Result { uint result; };
+
+void main() {
+    if (gl_WorkGroupID.x != 0u) result = 0u;
+}

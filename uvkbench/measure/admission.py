@@ -1,0 +1,46 @@
+"""Choose a back end, and refuse what a device would get wrong or take too long over."""
+
+from collections.abc import Iterable
+
+from uvkbench.device.client import Device
+from uvkbench.device.support import device_obstacle, kompute_obstacle
+from uvkbench.errors import Unsupported
+from uvkbench.lowering import Program
+from uvkbench.measure import probes
+from uvkbench.measure.loaded import obstacle
+
+# Less work than this is safe anywhere, and needs no probe.
+_FEW_TRIPS = 20_000
+_FEW_OPERATIONS = 10**9
+
+
+def choose_backend(device: Device, programs: Iterable[Program]) -> str:
+    """Kompute if it can run all of the programs that the device can, so that one ranking has one back end."""
+    capabilities = device.capabilities
+    for program in programs:
+        runnable = not any(device_obstacle(job, capabilities) for job in program.jobs)
+        if runnable and any(kompute_obstacle(job, capabilities) for job in program.jobs):
+            return "vulkan"
+    return "vulkan" if device.backend_problem("kompute") else "kompute"
+
+
+def admit(device: Device, program: Program, backend: str) -> None:
+    """Raise Unsupported, before any of the program's pipelines is made, unless it can run."""
+    if reason := obstacle(device, program, backend):
+        raise Unsupported(reason)
+    kernel = program.kernel
+    trips = [dispatch.loop_iterations for dispatch in kernel.dispatches]
+    predicted = 0.0
+    if sum(trips) > _FEW_TRIPS:
+        facts = probes.loop_facts(device)
+        if facts.trip_limit and max(trips) > facts.trip_limit:
+            raise Unsupported(
+                f"this driver ends loops after {facts.trip_limit:,} iterations, and the case may need {max(trips):,}"
+            )
+        predicted = sum(trips) * facts.seconds_per_trip
+    if kernel.operations and kernel.operations > _FEW_OPERATIONS:
+        predicted = max(predicted, kernel.operations / probes.operations_per_second(device))
+    # Desktop watchdogs fire at 2 s and those of phones sooner. A software driver has none.
+    limit = 5.0 if device.capabilities.is_software else 0.25 if device.capabilities.is_mobile else 1.0
+    if predicted > limit:
+        raise Unsupported(f"one run is predicted to hold the device for {predicted:.2g} s; the limit is {limit:g} s")

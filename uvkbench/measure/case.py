@@ -1,0 +1,141 @@
+"""Measure one case: check, time, check again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import cachetools
+
+from uvkbench.device.client import Device
+from uvkbench.errors import WrongResult
+from uvkbench.kernel import Kernel, Number
+from uvkbench.lowering import Program
+from uvkbench.measure import probes
+from uvkbench.measure.admission import admit
+from uvkbench.measure.clock import held_clock
+from uvkbench.measure.loaded import POISONS, Loaded, obstacle
+from uvkbench.measure.sampling import Samples, collect
+from uvkbench.measure.statistics import Summary, summarise
+from uvkbench.measure.timers import TIMERS, timestamps_work
+from uvkbench.measure.verify import verify
+
+_FLOOR_BUDGET = 0.03
+# The least that `submit-minus-empty` reports, in microseconds.
+_LEAST_DURATION = 0.001
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """How a case is measured. `budget` is in seconds."""
+
+    backend: str
+    budget: float
+    timer: str = "timestamp"
+    hold_clock: bool = True
+    cold: bool = False
+    subgroup_size: int | None = None
+
+
+@dataclass
+class Measurement:
+    """Filled in as the case proceeds, so that one which fails still tells what was learnt. Times are microseconds."""
+
+    timer: str | None = None
+    program: Program | None = None
+    width: probes.Width | None = None
+    flags: set[str] = field(default_factory=set)
+    samples: Samples | None = None
+    empty_dispatch: float | None = None
+    metrics: Mapping[str, Number] = field(default_factory=dict)
+
+
+def measure(device: Device, kernel: Kernel, conditions: Conditions, found: Measurement) -> None:
+    """Raises Unsupported, WrongResult, ShaderError or DeviceError. `found.samples` is set only if all went well."""
+    backend = conditions.backend
+    found.timer = kernel.timer or conditions.timer
+    found.program = program = Program(kernel, conditions.subgroup_size)
+    # First, so that predictions are made at the clock that the case will have.
+    if conditions.hold_clock and not device.capabilities.is_software:
+        held_clock(device)
+    admit(device, program, backend)
+    found.width = width = probes.subgroup_width(device, program, backend)
+    if len({*width, conditions.subgroup_size} - {None}) > 1:
+        found.flags.add("subgroup-mismatch")
+    if not program.outputs or not all(output.reference or output.check for output in program.outputs):
+        found.flags.add("unverified")
+    _check_edge_cases(device, kernel, conditions)
+    with Loaded(device, program, backend) as loaded:
+        run_seconds = _run_and_verify(loaded)
+        loaded.poison(POISONS[1])
+        if conditions.cold:
+            loaded.prelude.append(probes.cache_sweep(device, backend))
+            run_seconds = loaded.run()
+        samples = _sample(loaded, run_seconds, conditions, found)
+        try:
+            verify(loaded, POISONS[1])
+        except WrongResult as error:
+            raise WrongResult(f"after timing, {error}") from None
+        if kernel.metrics:
+            found.metrics = kernel.metrics(loaded.read)
+    if not summarise(samples.durations).precise:
+        found.flags.add("noisy")
+    found.flags |= samples.flags
+    found.samples = samples
+
+
+def _run_and_verify(loaded: Loaded) -> float:
+    loaded.poison(POISONS[0])
+    seconds = loaded.run()
+    verify(loaded, POISONS[0])
+    return seconds
+
+
+@probes.per_worker
+def _passed_edge_cases(device: Device) -> cachetools.LRUCache[object, bool]:
+    return cachetools.LRUCache(256)
+
+
+def _check_edge_cases(device: Device, kernel: Kernel, conditions: Conditions) -> None:
+    """Edge cases seldom depend on the problem's size, so one that has passed on this worker is not run again."""
+    for edge_case in kernel.edge_cases():
+        program = Program(edge_case, conditions.subgroup_size)
+        backend = "vulkan" if obstacle(device, program, conditions.backend) else conditions.backend
+        if not _passed_edge_cases(device).get((backend, program.job)):
+            admit(device, program, backend)
+            with Loaded(device, program, backend) as loaded:
+                try:
+                    _run_and_verify(loaded)
+                except WrongResult as error:
+                    raise WrongResult(f"on an edge case, {error}") from None
+            _passed_edge_cases(device)[backend, program.job] = True
+
+
+def _sample(loaded: Loaded, run_seconds: float, conditions: Conditions, found: Measurement) -> Samples:
+    device, timer = loaded.device, found.timer or conditions.timer
+    samples = Samples()
+    if timer != "timestamp" or timestamps_work(device):
+        samples = collect(loaded, TIMERS[timer], run_seconds, conditions.budget, conditions.hold_clock)
+    if not samples.durations:
+        found.timer = timer = "submit"
+        found.flags.add("host-timed")
+        samples = collect(loaded, TIMERS[timer], run_seconds, conditions.budget, conditions.hold_clock)
+    if timer == "submit-minus-empty":
+        # Sampled afresh for each case, since the host's overhead drifts.
+        floor = _sample_floor(device, loaded.backend, timer, conditions.hold_clock)
+        assert floor
+        if summarise(samples.durations).low <= floor.high:
+            found.flags.add("below-floor")
+        samples.durations = [max(duration - floor.median, _LEAST_DURATION) for duration in samples.durations]
+    else:
+        floor = _floor(device, loaded.backend, timer, conditions.hold_clock)
+    found.empty_dispatch = floor.median if floor else None
+    return samples
+
+
+def _sample_floor(device: Device, backend: str, timer: str, hold_clock: bool) -> Summary | None:
+    """The timer's reading of an empty dispatch, which coarse timestamps may not resolve."""
+    empty = probes.empty(device, backend)
+    durations = collect(empty, TIMERS[timer], empty.run(), _FLOOR_BUDGET, hold_clock).durations
+    return summarise(durations) if durations else None
+
+
+_floor = probes.per_worker(_sample_floor)
