@@ -1,0 +1,61 @@
+"""`uvkbench devices`."""
+
+import argparse
+import json
+from typing import Any
+
+from uvkbench.device.capabilities import BACKENDS
+from uvkbench.device.client import Device
+from uvkbench.device.selection import Target, select
+from uvkbench.device.support import size_text
+from uvkbench.errors import DeviceError, UsageError
+from uvkbench.measure import probes
+from uvkbench.run.record import describe_device
+from uvkbench.spirv.needs import KNOWN_FEATURES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", action="append", metavar="D", help="as for `run`; repeats (default: all)")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def execute(args: argparse.Namespace) -> int:
+    targets = select(args.device or ["all"])
+    found = [_examine(target) for target in targets]
+    print(json.dumps(found, indent=1) if args.json else "\n\n".join(map(_text, found)))
+    return 0
+
+
+def _examine(target: Target) -> dict[str, Any]:
+    fields = {"index": target.index, **describe_device(target.capabilities)}
+    with Device(target) as device:
+        fields["backends"] = {backend: device.backend_problem(backend) or "ready" for backend in BACKENDS}
+        try:
+            fields["subgroup_size_measured"] = probes.usual_width(device, None, "vulkan").measured
+        except (UsageError, DeviceError):
+            # A device can be listed without a compiler, and one broken driver should not hide the others.
+            fields["subgroup_size_measured"] = None
+    for backend, state in fields["backends"].items():
+        if state != "ready":
+            fields["enabled"][backend] = []
+    return fields
+
+
+def _text(device: dict[str, Any]) -> str:
+    kind = "software driver" if device["device_type"] == "cpu" else f"{device['device_type']} GPU"
+    sizes = ", ".join(map(str, device["subgroup_sizes"])) or "none"
+    lines = [
+        f"{device['index']}: {device['name']}",
+        "  {}, {}, Vulkan {}.{}, {}".format(device["vendor"], kind, *device["api_version"], device["driver"]),
+        f"  subgroup size: {device['subgroup_size']} reported, {device['subgroup_size_measured'] or 'not'} measured; "
+        f"can be requested: {sizes}",
+        f"  limits: {device['max_invocations']} invocations, {size_text(device['max_shared_bytes'])} shared memory, "
+        f"{size_text(device['max_buffer_bytes'])} per buffer, {device['timestamp_bits']}-bit timestamps",
+        *(f"  {backend} back end: {state}" for backend, state in device["backends"].items()),
+        f"  {'feature':<46}{'supported':<11}enabled on: kompute  vulkan",
+    ]
+    for feature in sorted({*KNOWN_FEATURES, *device["features"]}):
+        lists = device["features"], *(device["enabled"][backend] for backend in BACKENDS)
+        supported, kompute, vulkan = ("yes" if feature in names else "no" for names in lists)
+        lines.append(f"  {feature:<46}{supported:<23}{kompute:<9}{vulkan}")
+    return "\n".join(lines)

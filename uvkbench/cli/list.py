@@ -1,0 +1,26 @@
+"""`uvkbench list`."""
+
+import argparse
+import json
+import textwrap
+
+from uvkbench.run import catalog
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("names", nargs="*", metavar="NAME|FILE.py", help="what to list (default: every built-in)")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def execute(args: argparse.Namespace) -> int:
+    benchmarks = catalog.find(args.names)
+    if args.json:
+        listed = [{"name": one.name, "summary": one.summary, "axes": one.sweep.values()} for one in benchmarks]
+        print(json.dumps(listed, indent=1))
+        return 0
+    for benchmark in benchmarks:
+        print(f"{benchmark.name}: {benchmark.summary}")
+        for axis, values in benchmark.sweep.values().items():
+            line = f"{axis}: {', '.join(map(str, values))}"
+            print(textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="    "))
+    return 0

@@ -1,0 +1,125 @@
+"""Which cases a run has. Bad settings are refused here, before anything is measured or written."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from uvkbench import glsl
+from uvkbench.arrays import Array, random_array
+from uvkbench.device.selection import Target, select
+from uvkbench.errors import UsageError
+from uvkbench.results.folder import case_key
+from uvkbench.results.schema import Cell
+from uvkbench.run.catalog import Benchmark
+from uvkbench.run.options import Settings
+from uvkbench.run.user_input import UserInput
+from uvkbench.spirv.module import find_tool
+from uvkbench.sweeps import MAX_CASES, Axes
+
+
+@dataclass(frozen=True)
+class Case:
+    benchmark: Benchmark
+    target: Target
+    axes: Axes
+
+    @property
+    def key(self) -> str:
+        return case_key(self.target.name, self.benchmark.name, self.axes)
+
+    @property
+    def problem(self) -> Axes:
+        return {name: value for name, value in self.axes.items() if name not in self.benchmark.sweep.tunable}
+
+    @property
+    def ranking(self) -> str:
+        """Shared by the cases that are ranked together."""
+        return case_key(self.target.name, self.benchmark.name, self.problem)
+
+    @property
+    def subgroup_size(self) -> int | None:
+        size = self.axes["subgroup_size"]
+        return None if size is None else int(size)
+
+
+def describe_axes(axes: Axes, separator: str = " ") -> str:
+    shown = {name: value for name, value in axes.items() if value is not None and (name, value) != ("cache", "hot")}
+    return separator.join(f"{name}={value}" for name, value in shown.items())
+
+
+class Plan:
+    def __init__(self, settings: Settings, targets: Sequence[Target] | None = None) -> None:
+        self.settings = settings
+        self.input = UserInput.read(settings.input) if settings.input is not None else None
+        self.overrides: dict[str, list[Cell]] = dict(settings.axis)
+        if self.input:
+            for name, values in self.input.axes.items():
+                if self.overrides.setdefault(name, values) != values:
+                    raise UsageError(f"--axis {name} disagrees with the input, whose {name} is {values[0]}")
+        glsl.compiler()
+        for tool in ("spirv-dis", "spirv-val", "spirv-opt"):
+            find_tool(tool)
+        self.targets = list(targets or select(settings.device))
+
+    def notices(self) -> list[str]:
+        """Which devices the run uses, and whether they are GPUs at all."""
+        lines = [] if self.settings.device or not self.targets[0].capabilities.is_software else ["No GPU found."]
+        for device in (target.capabilities for target in self.targets):
+            kind = "a software driver, so its times are the CPU's" if device.is_software else device.driver
+            lines.append(f"Device: {device.name}, {kind}")
+        return lines
+
+    def check(self, benchmarks: Sequence[Benchmark], each_named: bool) -> None:
+        """Every `--axis` value must suit some benchmark. The input must suit some, or all if they were named."""
+        for name, count in Counter(benchmark.name for benchmark in benchmarks).items():
+            if count > 1:
+                raise UsageError(f"{count} benchmarks are named {name}: rename one, or run them apart")
+        for name, values in self.settings.axis.items():
+            sweeps = [benchmark.sweep for benchmark in benchmarks if name in benchmark.sweep.values()]
+            if not sweeps:
+                known = dict.fromkeys(axis for benchmark in benchmarks for axis in benchmark.sweep.values())
+                raise UsageError(f"unknown axis {name!r}: choose from {', '.join(known)}")
+            for value in values:
+                objections = [sweep.objection(name, value) for sweep in sweeps]
+                if all(objections):
+                    raise UsageError(f"--axis {name} cannot be {value!r}: {objections[0]}")
+        refusals = [refusal for benchmark in benchmarks if (refusal := self._input_refusal(benchmark))]
+        if refusals and (each_named or len(refusals) == len(benchmarks)):
+            raise UsageError(refusals[0])
+        total = 0
+        for benchmark in benchmarks:
+            for target in self.targets:
+                total += len(self.cases(benchmark, target))
+                if total > MAX_CASES:
+                    raise UsageError(f"the run has more than {MAX_CASES:,} cases: narrow it with --axis")
+        if not total:
+            raise UsageError("no case has these axis values together")
+
+    def cases(self, benchmark: Benchmark, target: Target) -> list[Case]:
+        if self._input_refusal(benchmark):
+            return []
+        pin_sizes = self.settings.backend != "kompute"
+        spanned = benchmark.sweep.cases(self.settings.preset, self.overrides, target.capabilities, pin_sizes)
+        return [Case(benchmark, target, axes) for axes in spanned]
+
+    def array(self, axes: Axes) -> Array:
+        """`gpu_input`: the user's array, or random data of the case's `rows`, `n` and `dtype`."""
+        if self.input:
+            return self.input.array
+        if axes.get("n") is None:
+            raise ValueError("gpu_input needs an axis named n")
+        rows, n = int(axes.get("rows") or 1), int(axes["n"] or 0)
+        return random_array((rows, n) if rows > 1 else n, str(axes.get("dtype") or "f32"))
+
+    def arguments(self, case: Case) -> dict[str, object]:
+        """What uvkbench itself passes to a benchmark's function."""
+        given: dict[str, object] = {**case.axes, "gpu_capabilities": case.target.capabilities}
+        if case.benchmark.takes_input:
+            given["gpu_input"] = self.array(case.axes)
+        return given
+
+    def _input_refusal(self, benchmark: Benchmark) -> str | None:
+        if not self.input:
+            return None
+        reason = self.input.objection(benchmark.sweep) if benchmark.takes_input else "it makes its own inputs"
+        return reason and f"{benchmark.name} cannot take {self.settings.input}: {reason}"
