@@ -1,0 +1,37 @@
+from uvkbench import powers_of_two, sweep
+from uvkbench.kernels import argmax
+
+LOCAL_SIZES = powers_of_two(4, 10)
+LOOP = {"loop": {"local_size": 1}}
+ONE_WORKGROUP = {"subgroup": {"local_size": LOCAL_SIZES}, "shared": {"local_size": LOCAL_SIZES}}
+GRID = {"grid": {"local_size": LOCAL_SIZES, "loads": [4], "groups": [1024]}}
+TUNED_GRID = {"grid": {"local_size": [256, 512, 1024], "loads": [1, 2, 4], "groups": [256, 1024]}}
+ROW_GRID = {"grid": {"local_size": [256, 512], "loads": [2, 4], "groups": [1024]}}
+
+
+@sweep(
+    dtype=["f32"],
+    rows=[1],
+    quick={
+        "n": [2**12, 2**20],
+        "variant": {
+            **LOOP,
+            "subgroup": {"local_size": [16, 32, 64, 256]},
+            "shared": {"local_size": [16, 32, 64, 256]},
+            "grid": {"local_size": [16, 32, 64, 256], "loads": [4], "groups": [1024]},
+        },
+    },
+    full=[
+        {"n": [2**10, 2**12, 2**16], "variant": {**LOOP, **ONE_WORKGROUP}},
+        {"n": [2**20], "variant": ONE_WORKGROUP},
+        {"n": [2**10, 2**12, *powers_of_two(16, 24, 4), 2**26, 2**28], "variant": GRID},
+        {"n": [2**10, 2**12, *powers_of_two(16, 24, 4), 2**26, 2**28], "variant": TUNED_GRID},
+        {"n": [2**20], "cache": ["cold"], "variant": GRID},
+        {"n": [2**24], "dtype": ["f16", "i32", "u32"], "variant": ROW_GRID},
+        {"n": [32_000, 151_936], "rows": [1, 32, 256], "dtype": ["f32", "f16"], "variant": ROW_GRID},
+    ],
+    tunable=["loads", "groups"],
+)
+def test_argmax(gpu_benchmark, gpu_input, variant, local_size, loads, groups):
+    """The index of the largest element of an array or of each row, as numpy.argmax gives it."""
+    gpu_benchmark(argmax.kernel(gpu_input, variant, local_size, loads, groups))

@@ -1,0 +1,39 @@
+// What the argmax variants share: `rows` rows of `n` elements, read as keys, and one index per row.
+// ELEMENT_f32, ELEMENT_f16, ELEMENT_i32 or ELEMENT_u32 picks the type. Halves are read from words, with no f16 feature.
+#include "argmax_key.glsl"
+
+layout(local_size_x_id = 0) in;
+layout(binding = 0) readonly buffer Words { uint words[]; };
+layout(binding = 1) writeonly buffer Indices { uint indices[]; };
+layout(push_constant) uniform Shape { uint n; uint rows; };
+
+// There may be more rows than a dispatch has workgroups in y.
+uint workgroup_row() { return gl_WorkGroupID.z * gl_NumWorkGroups.y + gl_WorkGroupID.y; }
+
+#ifdef ELEMENT_f16
+uint element_key(uint element) {
+    uvec2 keys = argmax_keys_f16(words[element >> 1u]);
+    return (element & 1u) == 0u ? keys.x : keys.y;
+}
+#else
+uint word_key(uint word) {
+#if defined(ELEMENT_f32)
+    return argmax_key_of_bits(word, 0x7f800000u);
+#elif defined(ELEMENT_i32)
+    return argmax_key(int(word));
+#else
+    return argmax_key(word);
+#endif
+}
+
+uint element_key(uint element) { return word_key(words[element]); }
+#endif
+
+// The best of this invocation's share of a row: every local_size-th element.
+Argmax strided_best(uint row) {
+    Argmax best = ARGMAX_START;
+    for (uint i = gl_LocalInvocationIndex; i < n; i += gl_WorkGroupSize.x) {
+        argmax_append(best, element_key(row * n + i), i);
+    }
+    return best;
+}

@@ -1,0 +1,91 @@
+import shutil
+
+import harness
+import pytest
+from hypothesis import HealthCheck, settings
+
+import uvkbench
+from uvkbench import paths
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=20, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+DRIVERS = ["lavapipe4", "lavapipe8", "lavapipe16", "swiftshader", "reports32runs16"]
+
+
+@pytest.fixture(scope="session")
+def validation_log(tmp_path_factory):
+    return tmp_path_factory.mktemp("validation") / "worker.log"
+
+
+@pytest.fixture(scope="session")
+def open_driver(validation_log):
+    """Each driver is opened once. lavapipe8 runs under the validation layer."""
+    recipes = {
+        "lavapipe4": lambda: ("lavapipe:4", {}),
+        "lavapipe8": lambda: ("lavapipe:8", harness.validation(validation_log)),
+        "lavapipe16": lambda: ("lavapipe:16", {}),
+        "swiftshader": lambda: ("swiftshader", harness.swiftshader()),
+        "reports32runs16": lambda: ("lavapipe", harness.new_lavapipe(1024)),
+        "new_lavapipe": lambda: ("lavapipe", harness.new_lavapipe(256)),
+    }
+    opened = {}
+
+    def get(name):
+        if name not in opened:
+            selector, environment = recipes[name]()
+            opened[name] = uvkbench.open_device(selector, timeout=120, environment=environment)
+        return opened[name]
+
+    yield get
+    for device in opened.values():
+        device.close()
+    assert_validation_clean(validation_log)
+
+
+def assert_validation_clean(log):
+    messages = harness.validation_messages(log)
+    log.write_text("")
+    # Kompute never resets its query pool. tests/device checks that the direct back end does.
+    assert not [message for message in messages if "QueryNotReset" not in message]
+
+
+@pytest.fixture
+def driver(open_driver, validation_log):
+    """Opens a driver by name, and fails the test if the validation layer complains."""
+    yield open_driver
+    assert_validation_clean(validation_log)
+
+
+@pytest.fixture(params=DRIVERS)
+def device(request, driver):
+    """Every test driver in turn."""
+    return driver(request.param)
+
+
+@pytest.fixture
+def lavapipe(driver):
+    return driver("lavapipe8")
+
+
+@pytest.fixture
+def new_glslang(monkeypatch):
+    compiler = harness.FORGE / "bin/glslang"
+    harness.require(compiler.exists(), "conda-forge's glslang (scripts/install-test-extras.sh)")
+    monkeypatch.setenv("UVKBENCH_GLSLANG", str(compiler))
+
+
+@pytest.fixture
+def mutate(tmp_path, monkeypatch):
+    """Replace text in a copy of the built-in shaders, which kernels built afterwards use."""
+    shaders = shutil.copytree(paths.SHADERS, tmp_path / "shaders")
+    monkeypatch.setattr(paths, "SHADERS", shaders)
+
+    def replace(name, old, new):
+        text = (shaders / name).read_text()
+        assert old in text
+        (shaders / name).write_text(text.replace(old, new))
+
+    return replace

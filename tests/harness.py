@@ -1,0 +1,69 @@
+"""The drivers that tests run on, and ways to drive the product."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from uvkbench.measure.case import Conditions, Measurement, measure
+
+FORGE = Path(__file__).parent.parent / ".tools/forge"
+SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
+VALIDATION_LAYER = Path("/usr/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json")
+
+
+def require(present, what):
+    """Extras are skipped where they are missing, but CI must have them all."""
+    if not present:
+        (pytest.fail if os.environ.get("UVKBENCH_TEST_ALL_DRIVERS") == "1" else pytest.skip)(f"{what} is not installed")
+
+
+def only_driver(manifest):
+    return {"VK_ICD_FILENAMES": str(manifest), "VK_DRIVER_FILES": str(manifest)}
+
+
+def swiftshader():
+    require(SWIFTSHADER.exists(), "SwiftShader (chromium-common)")
+    return only_driver(SWIFTSHADER)
+
+
+def new_lavapipe(bits):
+    manifests = list(FORGE.glob("share/vulkan/icd.d/lvp_icd*.json"))
+    require(manifests, "conda-forge's lavapipe (scripts/install-test-extras.sh)")
+    return {**only_driver(manifests[0]), "LP_NATIVE_VECTOR_WIDTH": str(bits)}
+
+
+def validation(log):
+    """The Khronos layer with its synchronisation checks, writing to `log`."""
+    require(VALIDATION_LAYER.exists(), "the validation layer (vulkan-validationlayers)")
+    return {
+        "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
+        "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+        "UVKBENCH_WORKER_LOG": str(log),
+    }
+
+
+def validation_messages(log):
+    lines = log.read_text(errors="replace").splitlines() if log.exists() else []
+    return [line for line in lines if "Validation Error" in line or "Validation Warning" in line]
+
+
+def check(device, kernel, backend="vulkan", **conditions):
+    """Take a kernel through the benchmark's own checks and timing. Raises WrongResult, Unsupported and so on."""
+    found = Measurement()
+    measure(device, kernel, Conditions(backend, budget=0.001, **conditions), found)
+    return found
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "uvkbench", *map(str, arguments)]
+
+
+def cli(*arguments, cwd=None, env=None):
+    done = subprocess.run(
+        command(*arguments), cwd=cwd, env={**os.environ, **(env or {})}, capture_output=True, text=True, timeout=600
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done

@@ -1,0 +1,94 @@
+"""The index of the largest element of an array, or of each of its rows, exactly as `numpy.argmax` gives it."""
+
+import functools
+
+import numpy as np
+import numpy.typing as npt
+
+from uvkbench.arrays import Array, checked_input, dtype_name, per_problem, random_array
+from uvkbench.kernel import Dispatch, Kernel, Output, Resource, Scratch, ceil_div, require_choice, require_positive
+
+DTYPES = ("f32", "f16", "i32", "u32")
+VARIANTS = ("loop", "subgroup", "shared", "grid")
+
+# Every device allows this many workgroups along an axis.
+_MAX_GROUPS = 65535
+_MAX_LOADS = 64
+
+
+def kernel(
+    x: npt.ArrayLike, variant: str = "grid", local_size: int = 256, loads: int = 4, groups: int = 1024
+) -> Kernel:
+    """`grid` keeps `loads` vectors in flight per invocation, and uses at most `groups` workgroups or one per row."""
+    require_choice("variant", variant, VARIANTS)
+    local_size = 1 if variant == "loop" else local_size
+    require_positive(local_size=local_size)
+    if variant == "grid":
+        require_positive(loads=loads, groups=groups)
+        if loads > _MAX_LOADS:
+            raise ValueError(f"loads must be at most {_MAX_LOADS}")
+    array = checked_input(x, DTYPES, dimensions=(1, 2))
+    timed = _launch(array, variant, local_size, loads, groups)
+    # Two workgroups' worth and a ragged end, with rows that start at every alignment.
+    length = 2 * local_size * (16 // array.itemsize * loads if variant == "grid" else 1) + 27
+    timed.edge_cases = lambda: [_launch(_planted(length, dtype_name(array.dtype)), variant, local_size, loads, 72)]
+    return timed
+
+
+loop = functools.partial(kernel, variant="loop")
+subgroup = functools.partial(kernel, variant="subgroup")
+shared = functools.partial(kernel, variant="shared")
+grid = functools.partial(kernel, variant="grid")
+
+
+def _launch(array: Array, variant: str, local_size: int, loads: int, groups: int) -> Kernel:
+    n = array.shape[-1]
+    rows = array.size // n
+    indices = Output(array.shape[:-1], "u32", reference=lambda: _reference(array))
+    buffers: list[Resource] = [array, indices]
+    row_groups, constants, trips = 1, {}, ceil_div(n, local_size) + local_size.bit_length()
+    if variant == "grid":
+        tiles = ceil_div(n * array.itemsize, 16 * local_size * loads)
+        row_groups = max(1, min(groups // rows, tiles, _MAX_GROUPS))
+        buffers += [Scratch((rows, row_groups, 2)), Scratch(rows)]
+        constants = {"LOADS": loads}
+        trips = ceil_div(tiles, row_groups) * (1 + 6 * loads) + ceil_div(row_groups, local_size) + 16
+    dispatch = Dispatch(
+        f"argmax/{variant}.comp",
+        buffers,
+        groups=(row_groups, min(rows, _MAX_GROUPS), ceil_div(rows, _MAX_GROUPS)),
+        local_size=local_size,
+        constants=constants,
+        push=[n, rows],
+        defines={f"ELEMENT_{dtype_name(array.dtype)}": 1},
+        loop_iterations=trips,
+    )
+    return Kernel(
+        dispatch,
+        bytes_moved=array.nbytes,
+        operations=array.size,
+        result=lambda read: read(indices).astype(np.int64)[()],
+    )
+
+
+@per_problem
+def _reference(array: Array) -> Array:
+    return np.asarray(np.argmax(array, axis=-1))
+
+
+@per_problem
+def _planted(n: int, dtype: str) -> Array:
+    """Rows whose answers lie at the ends, in ties and at special values, where random data seldom puts them."""
+    rows = random_array((24, n), dtype).copy()
+    floating = rows.dtype.kind == "f"
+    top = np.inf if floating else np.iinfo(rows.dtype).max
+    for row in range(8):
+        rows[row, -1] = rows[8 + row, row] = top
+    rows[16, [n // 3, n // 3 + 1, n - 2]] = top
+    rows[17, n // 2 :] = top
+    rows[18] = rows[18, 0]
+    if floating:
+        rows[19, [1, n // 2, n - 1]] = top, -np.nan, np.nan
+        rows[20:22] = -np.abs(rows[20:22]) - 1
+        rows[20, [n // 4, n // 2]] = -0.0, 0.0
+    return rows
