@@ -1,11 +1,12 @@
 """From a Kernel to the Job that a device runs. Whatever disagrees with the shader is caught here, before any driver."""
 
+import numbers
 import struct
 from collections.abc import Sequence
 
 import numpy as np
 
-from uvkbench.arrays import Array, Shape, fingerprint, to_shape
+from uvkbench.arrays import Array, Shape, fingerprint, to_dtype, to_shape
 from uvkbench.errors import ShaderError
 from uvkbench.glsl import compile_glsl
 from uvkbench.job import Buffer, CopyBuffer, FillBuffer, Image, Job, Launch, Step, Triple
@@ -13,6 +14,7 @@ from uvkbench.kernel import Copy, Dispatch, Fill, Input, Kernel, Memory, Number,
 from uvkbench.spirv.interface import Interface, interface, shared_bytes, workgroup
 
 _TEXEL_KINDS = {"f": "SFLOAT", "i": "SINT", "u": "UINT"}
+_WORD_LAYOUTS = {"f32": "<f", "i32": "<i", "u32": "<I", "bool": "<I"}
 
 
 class Program:
@@ -47,6 +49,12 @@ class Program:
     def uses_subgroups(self) -> bool:
         return any(name.startswith("subgroup") for name in self.job.features)
 
+    @property
+    def jobs_by_shader(self) -> list[tuple[str, Job]]:
+        """Each dispatch as a job of its own, with its file's name, to tell which one a device objects to."""
+        parts = zip(self.kernel.dispatches, self.job.launches, self._interfaces, strict=True)
+        return [(step.path.name, Job((launch,), needs.features, needs.vulkan)) for step, launch, needs in parts]
+
     def _restore(self, output: Output, initial: Array) -> CopyBuffer:
         if initial.nbytes != output.nbytes:
             raise ValueError(f"an output of {output.nbytes} bytes cannot start as an array of {initial.nbytes}")
@@ -61,7 +69,10 @@ class Program:
                 raise ValueError("a Copy needs another buffer as its target, at least as large as its source")
             return copy
         path = step.path
-        spirv = path.read_bytes() if path.suffix.lower() == ".spv" else compile_glsl(path, step.defines, step.vulkan)
+        compiled = path.suffix.lower() == ".spv"
+        if compiled and step.defines:
+            raise ShaderError(f"{path.name}: it is compiled already, so {', '.join(step.defines)} cannot be defined")
+        spirv = path.read_bytes() if compiled else compile_glsl(path, step.defines, step.vulkan)
         try:
             return self._launch(step, spirv)
         except ShaderError as error:
@@ -80,7 +91,7 @@ class Program:
             bindings,
             writes=tuple(dict.fromkeys(written)),
             groups=_triple(dispatch.groups),
-            local_size=workgroup(declared, words),
+            local_size=_local_size(declared, dispatch, words),
             constants=constants,
             push=_push(declared, dispatch.push),
             shared_bytes=shared_bytes(spirv, constants),
@@ -136,30 +147,42 @@ def _check_bindings(declared: Interface, resources: Sequence[Resource]) -> None:
             raise ShaderError(f"{label} needs {'a Texture' if binding.is_image else 'a buffer, not a Texture'}")
         if binding.written and not isinstance(resources[index], Memory):
             raise ShaderError(f"{label} is written, but holds an input: give an Output, with `initial` if in place")
+        if binding.element == "f32" and _dtype(resources[index]) == np.float64:
+            raise ShaderError(f"{label} holds 32-bit floats, but its array is float64")
+
+
+def _dtype(resource: Resource) -> object:
+    if isinstance(resource, Memory):
+        return to_dtype(resource.dtype)
+    return getattr(resource.array if isinstance(resource, Input | Texture) else resource, "dtype", None)
 
 
 def _word(kind: str, value: Number, label: str) -> int:
+    if isinstance(value, np.generic | np.ndarray) and not value.ndim:
+        value = value.item()
+    if not isinstance(value, numbers.Real):
+        raise ShaderError(f"{label} takes a number, not {value!r}")
     if not kind:
-        kind = "f32" if isinstance(value, float | np.floating) else "i32" if value < 0 else "u32"
-    layout = {"f32": "f", "i32": "i", "u32": "I", "bool": "I"}.get(kind)
-    if not layout:
+        kind = "f32" if isinstance(value, float) else "i32" if value < 0 else "u32"
+    if kind not in _WORD_LAYOUTS:
         raise ShaderError(f"{label} is {kind}; only 32-bit constants can be set")
     try:
-        return int.from_bytes(struct.pack("<" + layout, value), "little")
+        return int.from_bytes(struct.pack(_WORD_LAYOUTS[kind], bool(value) if kind == "bool" else value), "little")
     except (struct.error, OverflowError):
         raise ShaderError(f"{label} is {kind}, which cannot hold {value!r}") from None
 
 
 def _constants(declared: Interface, dispatch: Dispatch) -> dict[int, int]:
-    """A word for every constant: Kompute sets them all, so those that are not given keep their defaults here."""
+    """A word for every 32-bit constant: Kompute sets them all, so those not given keep their defaults here."""
     values: dict[int, Number] = {
         id_: constant.default if constant.kind.startswith("f") else int(constant.default)
         for id_, constant in declared.constants.items()
+        if constant.kind in _WORD_LAYOUTS
     }
     ids: dict[str | int, int] = {constant.name: id_ for id_, constant in declared.constants.items() if constant.name}
     for name, value in dispatch.constants.items():
-        if (id_ := ids.get(name, name)) not in values:
-            known = ", ".join(map(str, ids)) or "none by name"
+        if (id_ := ids.get(name, name)) not in declared.constants:
+            known = ", ".join(constant.name or f"id {id_}" for id_, constant in declared.constants.items()) or "none"
             raise ShaderError(f"it declares no specialisation constant {name!r} (it has {known})")
         values[int(id_)] = value
     if dispatch.local_size is not None:
@@ -174,14 +197,23 @@ def _constants(declared: Interface, dispatch: Dispatch) -> dict[int, int]:
     return {
         id_: _word(constant.kind, values[id_], f"constant {constant.name or id_}")
         for id_, constant in declared.constants.items()
+        if id_ in values
     }
+
+
+def _local_size(declared: Interface, dispatch: Dispatch, words: dict[int, int]) -> Triple:
+    size = workgroup(declared, words)
+    if dispatch.local_size is not None and size != _triple(dispatch.local_size):
+        raise ShaderError(f"its workgroup's sides share a constant, so they cannot be {dispatch.local_size}")
+    if 0 in size:
+        raise ShaderError(f"its constants make the workgroup {size}, which is empty")
+    return size
 
 
 def _push(declared: Interface, values: Sequence[Number]) -> tuple[int, ...]:
     kinds = declared.push_kinds
-    # A block that the shader never reads may have been dropped by the compiler.
-    if not kinds:
-        return ()
+    if len(values) and not kinds:
+        raise ShaderError(f"it declares no push constants; the dispatch gives {len(values)}")
     if len(values) != len(kinds):
         raise ShaderError(f"its push constants take {len(kinds)} words; the dispatch gives {len(values)}")
     return tuple(_word(kind, values[index], f"push constant {index}") for index, kind in enumerate(kinds))

@@ -27,7 +27,8 @@ def choose_backend(device: Device, programs: Iterable[Program]) -> str:
 def admit(device: Device, program: Program, backend: str) -> None:
     """Raise Unsupported, before any of the program's pipelines is made, unless it can run."""
     if reason := obstacle(device, program, backend):
-        raise Unsupported(reason)
+        shaders = (name for name, job in program.jobs_by_shader if device.obstacle(job, backend) == reason)
+        raise Unsupported(f"{shader}: {reason}" if (shader := next(shaders, None)) else reason)
     kernel = program.kernel
     trips = [dispatch.loop_iterations for dispatch in kernel.dispatches]
     predicted = 0.0

@@ -1,6 +1,7 @@
 """What a shader expects of its launch: bindings, constants, workgroup size and shared memory."""
 
 import functools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,6 +19,8 @@ class Binding(NamedTuple):
     name: str
     is_image: bool
     written: bool
+    # f32, u32 and so on, if the buffer is declared to hold one kind of scalar.
+    element: str
 
 
 class Constant(NamedTuple):
@@ -38,9 +41,10 @@ class Interface:
     bindings: dict[int, Binding]
     constants: dict[int, Constant]
     local_size: tuple[Dimension, ...]
-    # The type of each word of the push constants, empty for padding and for what is not a 32-bit scalar or vector.
+    # The type of each word of the push constants, empty for padding and for what is not made of one 32-bit type.
     push_kinds: tuple[str, ...]
-    uses_shared_memory: bool
+    # None if it depends on the constants.
+    shared_bytes: int | None
     features: frozenset[str]
     vulkan: tuple[int, int]
 
@@ -53,12 +57,13 @@ def interface(spirv: bytes) -> Interface:
     module = Module(spirv)
     if not any(found.operands[0:3:2] == ["GLCompute", '"main"'] for found in module.find("OpEntryPoint")):
         raise ShaderError("it has no compute entry point named main")
+    shared_types = (module.pointee(variable.result).result for variable in module.used_variables("Workgroup"))
     return Interface(
         bindings=dict(_bindings(module)),
         constants=dict(_constants(module)),
         local_size=_local_size(module),
         push_kinds=_push_kinds(module),
-        uses_shared_memory=bool(module.used_variables("Workgroup")),
+        shared_bytes=None if any(map(module.is_specialised, shared_types)) else _shared_size(module),
         features=needs.features(spirv, module),
         vulkan=needs.vulkan_version(spirv),
     )
@@ -68,11 +73,15 @@ def interface(spirv: bytes) -> Interface:
 def shared_bytes(spirv: bytes, constants: tuple[tuple[int, int], ...]) -> int:
     """Shared memory used, once spirv-opt has folded these constants, as words by id, into the array lengths."""
     declared = interface(spirv)
-    if not declared.uses_shared_memory:
-        return 0
+    if declared.shared_bytes is not None:
+        return declared.shared_bytes
     settings = " ".join(f"{id_}:{_literal(declared.constants[id_].kind, word)}" for id_, word in constants)
     passes = ["--freeze-spec-const", "--fold-spec-const-op-composite", "--skip-validation", "-o", "-"]
-    module = Module(run_tool("spirv-opt", spirv, f"--set-spec-const-default-value={settings or '0:0'}", *passes))
+    folded = run_tool("spirv-opt", spirv, f"--set-spec-const-default-value={settings or '0:0'}", *passes)
+    return _shared_size(Module(folded))
+
+
+def _shared_size(module: Module) -> int:
     return sum(module.size_of(module.pointee(variable.result)) for variable in module.used_variables("Workgroup"))
 
 
@@ -105,7 +114,7 @@ def _bindings(module: Module) -> Iterator[tuple[int, Binding]]:
             raise ShaderError(f"binding {index} ({name}) is neither a storage buffer nor a sampler2D")
         if module.decorations[variable]["DescriptorSet"] != "0":
             raise ShaderError(f"binding {index} ({name}) is not in descriptor set 0, the only one that is bound")
-        yield index, Binding(name, is_image, variable in written)
+        yield index, Binding(name, is_image, variable in written, module.element_kind(block))
 
 
 def _constants(module: Module) -> Iterator[tuple[int, Constant]]:
@@ -113,13 +122,21 @@ def _constants(module: Module) -> Iterator[tuple[int, Constant]]:
         if "SpecId" in decorations:
             found, kind = module.definitions[result], module.scalar_kind(module.type_of(result))
             text = str(int(found.op == "OpSpecConstantTrue")) if kind == "bool" else found.operands[1]
-            default = float.fromhex(text) if "x" in text else float(text)
             # glslang declares the workgroup size's id twice if the shader also names it.
             name = module.names.get(result, "")
             if name or not any(
                 module.decorations[other].get("SpecId") == decorations["SpecId"] for other in module.names
             ):
-                yield int(decorations["SpecId"]), Constant(name, kind, default)
+                yield int(decorations["SpecId"]), Constant(name, kind, _number(text))
+
+
+def _number(text: str) -> float:
+    if "x" not in text:
+        return float(text)
+    # spirv-dis writes the infinities and NaN of f32 with the exponent 128.
+    if text.endswith("p+128"):
+        return math.nan if "." in text else -math.inf if text.startswith("-") else math.inf
+    return float.fromhex(text)
 
 
 def _local_size(module: Module) -> tuple[Dimension, ...]:
@@ -138,15 +155,18 @@ def _local_size(module: Module) -> tuple[Dimension, ...]:
 
 def _push_kinds(module: Module) -> tuple[str, ...]:
     kinds: list[str] = []
-    for variable in module.used_variables("PushConstant"):
+    declared = [variable for variable in module.find("OpVariable") if variable.operands[1] == "PushConstant"]
+    for variable in module.used_variables("PushConstant") or declared[:1]:
         block = module.pointee(variable.result)
         decorations = (found.operands for found in module.find("OpMemberDecorate"))
         offsets = {int(found[1]): int(found[3]) for found in decorations if found[0:3:2] == [block.result, "Offset"]}
         for member, offset in sorted(offsets.items(), key=lambda item: item[1]):
             type_ = module.definitions[block.operands[member]]
-            kind = module.scalar_kind(type_)
+            kind, size = module.element_kind(type_), module.size_of(type_)
+            if type_.op == "OpTypeArray":
+                size = module.integer(type_.operands[1]) * int(module.decorations[type_.result]["ArrayStride"])
             kinds += [""] * (offset // 4 - len(kinds))
-            kinds += [kind if kind.endswith("32") else ""] * -(-module.size_of(type_) // 4)
+            kinds += [kind if kind.endswith("32") else ""] * -(-size // 4)
     return tuple(kinds)
 
 

@@ -76,6 +76,21 @@ class Module:
             raise ShaderError("an array length or workgroup size does not reduce to a number")
         return int(found.operands[1])
 
+    def is_specialised(self, result: str) -> bool:
+        """Whether a type or a constant depends on a specialisation constant."""
+        found = self.definitions[result]
+        parts = (operand for operand in found.operands if operand in self.definitions)
+        return found.op.startswith("OpSpecConstant") or any(map(self.is_specialised, parts))
+
+    def element_kind(self, type_: Instruction) -> str:
+        """The one kind of scalar that the type is made of. Empty if it mixes several."""
+        if type_.op in ("OpTypeArray", "OpTypeRuntimeArray", "OpTypeMatrix"):
+            return self.element_kind(self.definitions[type_.operands[0]])
+        if type_.op == "OpTypeStruct":
+            kinds = {self.element_kind(self.definitions[member]) for member in type_.operands}
+            return kinds.pop() if len(kinds) == 1 else ""
+        return self.scalar_kind(type_)
+
     def size_of(self, type_: Instruction) -> int:
         """Bytes that the type takes, tightly packed. A driver may pad it."""
         if type_.op in ("OpTypeInt", "OpTypeFloat"):
@@ -85,6 +100,8 @@ class Module:
         if type_.op in ("OpTypeVector", "OpTypeMatrix", "OpTypeArray"):
             element, length = type_.operands
             count = self.integer(length) if type_.op == "OpTypeArray" else int(length)
+            if count < 1:
+                raise ShaderError(f"its constants give an array {count} elements")
             return count * self.size_of(self.definitions[element])
         return 4
 
