@@ -1,7 +1,8 @@
 """The pytest plugin. It imports little and opens no device until a test asks for `gpu_benchmark`."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -30,6 +31,15 @@ def _bridge(config: pytest.Config) -> "Bridge":
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add_options(parser.getgroup("uvkbench", "GPU benchmarks").addoption, prefix="uvk-")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[None, list[Any], list[Any]]:
+    """A bare `pytest` finds our bench_*.py files too, and leaves other projects' files of that name alone."""
+    collectors = yield
+    if not collectors and file_path.match("bench_*.py") and b"gpu_benchmark" in file_path.read_bytes():
+        return [pytest.Module.from_parent(parent, path=file_path)]
+    return collectors
 
 
 @pytest.hookimpl(trylast=True)
