@@ -11,6 +11,7 @@ from uvkbench.errors import DeviceError, ShaderError, UsageError
 
 COMMANDS = {
     "run": "measure benchmarks and write a run folder",
+    "new": "write a shader and its benchmark, to start your own kernel from",
     "list": "show the benchmarks and their axes",
     "devices": "show the Vulkan devices and what they can do",
     "report": "merge runs and say which configuration to choose",
