@@ -53,7 +53,7 @@ class Interface:
 def interface(spirv: bytes) -> Interface:
     if not spirv.startswith(_MAGIC) or len(spirv) % 4 or len(spirv) <= _HEADER_BYTES:
         raise ShaderError("it is not a SPIR-V module")
-    run_tool("spirv-val", spirv, "--scalar-block-layout")
+    run_tool("spirv-val", spirv, "--scalar-block-layout", "--workgroup-scalar-block-layout")
     module = Module(spirv)
     if not any(found.operands[0:3:2] == ["GLCompute", '"main"'] for found in module.find("OpEntryPoint")):
         raise ShaderError("it has no compute entry point named main")
@@ -82,7 +82,10 @@ def shared_bytes(spirv: bytes, constants: tuple[tuple[int, int], ...]) -> int:
 
 
 def _shared_size(module: Module) -> int:
-    return sum(module.size_of(module.pointee(variable.result)) for variable in module.used_variables("Workgroup"))
+    types = [module.pointee(variable.result) for variable in module.used_variables("Workgroup")]
+    # Shared blocks lie on top of each other.
+    overlap = any("Block" in module.decorations[type_.result] for type_ in types)
+    return max(map(module.size_of, types)) if overlap else sum(map(module.size_of, types))
 
 
 def _literal(kind: str, word: int) -> str:

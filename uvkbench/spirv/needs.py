@@ -19,6 +19,7 @@ _FEATURE_OF_CAPABILITY = {
     "UniformAndStorageBuffer8BitAccess": "uniformAndStorageBuffer8BitAccess",
     "VulkanMemoryModel": "vulkanMemoryModel",
     "VulkanMemoryModelDeviceScope": "vulkanMemoryModelDeviceScope",
+    "WorkgroupMemoryExplicitLayout": "workgroupMemoryExplicitLayout",
     "GroupNonUniform": "subgroupBasic",
     "GroupNonUniformVote": "subgroupVote",
     "GroupNonUniformArithmetic": "subgroupArithmetic",
@@ -43,9 +44,14 @@ _FEATURE_OF_CAPABILITY = {
 # Always there, or a matter of how an instruction is used, which `_features_by_use` decides.
 _NO_FEATURE = {"Shader", "Matrix", "ImageQuery", "Int64Atomics", "AtomicFloat32AddEXT", "ShaderClock"}
 
+_FEATURE_OF_LAYOUT = {
+    "--scalar-block-layout": "scalarBlockLayout",
+    "--workgroup-scalar-block-layout": "workgroupMemoryExplicitLayoutScalarBlockLayout",
+}
+
 # The features that `uvkbench devices` shows whether or not a device has them.
 KNOWN_FEATURES = frozenset(
-    {*_FEATURE_OF_CAPABILITY.values(), "scalarBlockLayout", "shaderDeviceClock", "shaderSubgroupExtendedTypes"}
+    {*_FEATURE_OF_CAPABILITY.values(), *_FEATURE_OF_LAYOUT.values(), "shaderDeviceClock", "shaderSubgroupExtendedTypes"}
 )
 
 
@@ -86,5 +92,9 @@ def _layout_features(spirv: bytes) -> Iterator[str]:
     try:
         run_tool("spirv-val", spirv, *environment)
     except ShaderError:
-        run_tool("spirv-val", spirv, *environment, "--scalar-block-layout")
-        yield "scalarBlockLayout"
+        run_tool("spirv-val", spirv, *environment, *_FEATURE_OF_LAYOUT)
+        for option, feature in _FEATURE_OF_LAYOUT.items():
+            try:
+                run_tool("spirv-val", spirv, *environment, *(_FEATURE_OF_LAYOUT.keys() - {option}))
+            except ShaderError:
+                yield feature

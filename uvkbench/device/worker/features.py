@@ -50,6 +50,12 @@ _STRUCTURES = (
         "shaderBufferFloat32Atomics shaderBufferFloat32AtomicAdd - - "
         "shaderSharedFloat32Atomics shaderSharedFloat32AtomicAdd - - - - - -",
     ),
+    _Structure(
+        1000336000,
+        "VK_KHR_workgroup_memory_explicit_layout",
+        None,
+        "workgroupMemoryExplicitLayout workgroupMemoryExplicitLayoutScalarBlockLayout - -",
+    ),
     _Structure(1000416000, "VK_KHR_shader_subgroup_rotate", None, "shaderSubgroupRotate shaderSubgroupRotateClustered"),
     _Structure(1000506000, "VK_KHR_cooperative_matrix", None, "cooperativeMatrix -"),
     _Structure(
