@@ -18,7 +18,7 @@ from uvkbench.errors import ShaderError, Unsupported, UsageError
 
 # The first glslang release that knows each extension.
 _EXTENSION_SINCE = {
-    "GL_KHR_cooperative_matrix": "12.3",
+    "GL_KHR_cooperative_matrix": "13.0",
     "GL_KHR_shader_subgroup_rotate": "14.1",
     "GL_NV_cooperative_matrix2": "15.1",
     "GL_EXT_integer_dot_product": "15.2",

@@ -6,6 +6,7 @@ from uvkbench.errors import ShaderError
 from uvkbench.spirv.module import Module, run_tool
 
 _DEVICE_SCOPE = 1
+_WORKGROUP_SCOPE = 2
 
 _FEATURE_OF_CAPABILITY = {
     "Float16": "shaderFloat16",
@@ -70,6 +71,11 @@ def features(spirv: bytes, module: Module) -> frozenset[str]:
 def _features_by_use(module: Module) -> Iterator[str]:
     if any("LocalSizeId" in found.operands for found in module.find("OpExecutionModeId")):
         yield "maintenance4"
+    if any(
+        module.integer(found.operands[1]) == _WORKGROUP_SCOPE for found in module.find("OpTypeCooperativeMatrixKHR")
+    ):
+        # `matrix_shapes` holds subgroup shapes only, so a workgroup's counts as flexible.
+        yield from ("cooperativeMatrixWorkgroupScope", "cooperativeMatrixFlexibleDimensions")
     for found in module.code:
         if found.op == "OpReadClockKHR":
             yield "shaderDeviceClock" if module.integer(found.operands[1]) == _DEVICE_SCOPE else "shaderSubgroupClock"
