@@ -50,7 +50,7 @@ def evaluate(
     if subgroup_size is not None:
         require_positive(subgroup_size=subgroup_size)
     if isinstance(kernel, str):
-        kernel = _build(kernel, arrays, axes)
+        kernel = _build(kernel, arrays, axes, {"capabilities": device.capabilities, "subgroup_size": subgroup_size})
     elif arrays or axes:
         raise ValueError("a Kernel holds its own arrays and settings")
     program = Program(kernel, subgroup_size)
@@ -65,11 +65,13 @@ def evaluate(
         return kernel.result(loaded.read) if kernel.result else loaded.read(program.outputs[-1])
 
 
-def _build(name: str, arrays: tuple[npt.ArrayLike, ...], axes: dict[str, Any]) -> Kernel:
+def _build(name: str, arrays: tuple[npt.ArrayLike, ...], axes: dict[str, Any], context: dict[str, Any]) -> Kernel:
+    """A family gets those values of `context` that it names as parameters."""
     families = [module.name for module in pkgutil.iter_modules(kernels.__path__) if not module.name.startswith("_")]
     require_choice("benchmark", name, families)
     build = importlib.import_module(f"{kernels.__name__}.{name}").kernel
     signature = inspect.signature(build)
+    axes |= {name: value for name, value in context.items() if name in signature.parameters}
     # A row's axes include the type and shape of its input, so they may be passed back, if they agree with the array.
     if arrays and (first := np.asarray(arrays[0])).ndim:
         described = {"dtype": dtype_name(first.dtype), "n": first.shape[-1], "rows": int(np.prod(first.shape[:-1]))}
