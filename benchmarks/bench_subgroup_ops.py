@@ -1,0 +1,43 @@
+from uvkbench import powers_of_two, sweep
+from uvkbench.kernels import subgroup_ops
+from uvkbench.kernels._chains import scaled
+from uvkbench.kernels._subgroup_model import ARITHMETIC, BALLOTS, FORMS, MOVES
+
+
+def ops(*names, forms=("reduce",)):
+    return {name: {"form": list(forms)} if name in ARITHMETIC else {} for name in names}
+
+
+def latency_and_throughput(*grids):
+    return [{**grid, "n": n} for grid in grids for n in ([128], scaled(2**18))]
+
+
+@sweep(
+    dtype=["i32"],
+    variant=["intrinsic"],
+    local_size=[128],
+    steps=scaled(2048),
+    quick=[
+        {"op": ops("add"), "n": [128], "variant": subgroup_ops.VARIANTS},
+        {"op": ops("add", "max", forms=["inclusive"]), "n": [128]},
+    ],
+    full=[
+        *latency_and_throughput(
+            {"op": ops(*ARITHMETIC, forms=["reduce", "inclusive", "clustered"]), "dtype": subgroup_ops.DTYPES},
+            {"op": ops("add", forms=FORMS), "dtype": subgroup_ops.DTYPES},
+            {"op": ops(*BALLOTS, *MOVES)},
+            {"op": ops("broadcast", "shuffle", "quad_horizontal", "none"), "dtype": ["f32", "f16"]},
+            {"op": ops("add", "shuffle", forms=FORMS[:2]), "dtype": ["f32", "i32"], "variant": subgroup_ops.VARIANTS},
+            # Twice the work, for each shader.
+            {"op": ops("add"), "variant": subgroup_ops.VARIANTS, "steps": scaled(4096)},
+            {"op": ops("ballot_count", "shuffle"), "steps": scaled(4096)},
+        ),
+        {"op": ops("shuffle"), "n": scaled(2**18), "local_size": [16, 48, *powers_of_two(5, 10)]},
+    ],
+    where=lambda op, form, dtype, variant: not subgroup_ops.objection(op, form, dtype, variant),
+)
+def test_subgroup_ops(gpu_benchmark, op, form, dtype, variant, n, local_size, steps):
+    """The latency and throughput of each subgroup operation, beside a shuffle tree and a shared-memory loop."""
+    gpu_benchmark(
+        subgroup_ops.kernel(op=op, form=form, dtype=dtype, variant=variant, n=n, local_size=local_size, steps=steps)
+    )

@@ -1,0 +1,34 @@
+// Reductions and scans by the built-in functions. Needs subgroup arithmetic, or clustered operations with IN_CLUSTERS.
+#version 450
+#extension GL_GOOGLE_include_directive : require
+#ifdef IN_CLUSTERS
+#extension GL_KHR_shader_subgroup_clustered : require
+#define APPLY(Name, value) subgroupClustered##Name(value, CLUSTER)
+#else
+#extension GL_KHR_shader_subgroup_arithmetic : require
+#define APPLY(Name, value) \
+    (FORM == REDUCE ? subgroup##Name(value) \
+     : FORM == INCLUSIVE ? subgroupInclusive##Name(value) : subgroupExclusive##Name(value))
+#endif
+#include "chain.glsl"
+
+Element apply(Element value) {
+#ifdef ELEMENT_i32
+    if (OP == AND) return APPLY(And, value);
+    if (OP == OR) return APPLY(Or, value);
+    if (OP == XOR) return APPLY(Xor, value);
+#endif
+    if (OP == MUL) return APPLY(Mul, value);
+    if (OP == MIN) return APPLY(Min, value);
+    if (OP == MAX) return APPLY(Max, value);
+    return APPLY(Add, value);
+}
+
+void prepare() {}
+
+uint operate(uint state) {
+    Element value = operand(state);
+    Element result = apply(value);
+    // An exclusive scan starts with a zero or an infinity, whose bits Vulkan does not promise.
+    return to_bits(FORM == EXCLUSIVE && rank == 0u ? value : result);
+}
