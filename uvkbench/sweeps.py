@@ -47,7 +47,8 @@ def sweep(
     quick, full: each preset's own axes, or a list of such dicts whose cases are joined. One alone serves for both.
     tunable: the axes, besides variant, local_size and subgroup_size, that choose how a problem is solved.
         All others tell problems apart, and rows of different problems are never ranked together.
-    where: drops the combinations for which it is false. It takes axes, and `gpu_capabilities`, by name.
+    where: drops the combinations for which it is false. It takes axes, and `gpu_capabilities`, by name; also `asked`,
+        the names of the axes whose values the user chose, so that it can drop a default and still honour `--axis`.
     """
     presets = {}
     for name, grids in (("quick", quick or full or {}), ("full", full or quick or {})):
@@ -134,7 +135,7 @@ class Sweep:
         cases = [dict(zip(names, values, strict=True)) for values in unique]
         if where := self.where:
             wanted = inspect.signature(where).parameters
-            given = ({**case, "gpu_capabilities": device} for case in cases)
+            given = ({**case, "gpu_capabilities": device, "asked": legal.keys()} for case in cases)
             cases = [case for case, all_ in zip(cases, given, strict=True) if where(**{n: all_[n] for n in wanted})]
         # If nothing fits, the cases stay, to say why.
         cases = [case for case in cases if _fits(case, legal, device)] or cases
