@@ -29,6 +29,11 @@ def admit(device: Device, program: Program, backend: str) -> None:
     if reason := obstacle(device, program, backend):
         shaders = (name for name, job in program.jobs_by_shader if device.obstacle(job, backend) == reason)
         raise Unsupported(f"{shader}: {reason}" if (shader := next(shaders, None)) else reason)
+    if device.capabilities.is_software and any(buffer.image for buffer in program.job.buffers):
+        # lavapipe, set wider than it can run, builds its samplers for the reported width and overruns its stack.
+        reported, measured = probes.usual_width(device, None, backend)
+        if measured and measured < reported:
+            raise Unsupported(f"this driver reports {reported} lanes and runs {measured}: reading an image crashes it")
     kernel = program.kernel
     trips = [dispatch.loop_iterations for dispatch in kernel.dispatches]
     predicted = 0.0
