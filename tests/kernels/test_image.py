@@ -1,0 +1,83 @@
+import pytest
+from harness import check
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+
+from uvkbench import Unsupported, evaluate, random_array
+from uvkbench.errors import WrongResult
+from uvkbench.kernels import image
+
+SHAPES = st.one_of(st.integers(1, 3000), hnp.array_shapes(min_dims=2, max_dims=3, max_side=12))
+
+
+@pytest.mark.parametrize(
+    ("variant", "dtype", "channels"),
+    [
+        ("fetch", "f32", 4),
+        ("fetch", "f16", 2),
+        ("fetch", "u8", 4),
+        ("sample", "f32", 1),
+        ("sample", "i32", 2),
+        ("sample", "f16", 4),
+        ("buffer", "f32", 4),
+        ("buffer", "f16", 4),
+        ("buffer", "u8", 4),
+    ],
+)
+@pytest.mark.parametrize("name", ["lavapipe4", "lavapipe8", "lavapipe16", "swiftshader", "new_lavapipe"])
+@settings(max_examples=6)
+@given(shape=SHAPES)
+def test_keeps_every_bit(driver, name, variant, dtype, channels, shape):
+    device = driver(name)
+    # Random bits hold NaNs and subnormals.
+    x = random_array(shape, f"u{dtype[1:]}").view(random_array(1, dtype).dtype)
+    found = evaluate(device, "image", x, variant=variant, channels=channels, local_size=12, loads=3, patch_rows=8)
+    assert (found.dtype, found.shape, found.tobytes()) == (x.dtype, x.shape, x.tobytes())
+
+
+@pytest.mark.parametrize(("local_size", "patch_rows"), [(1, 8), (17, 1), (256, 256)])
+def test_any_workgroup_shape(lavapipe, local_size, patch_rows):
+    assert check(lavapipe, image.kernel(random_array(20_011), "sample", local_size, patch_rows=patch_rows)).samples
+
+
+def test_a_driver_that_images_crash_is_spared_them(driver):
+    with pytest.raises(Unsupported, match="reports 32 lanes and runs 16"):
+        evaluate(driver("reports32runs16"), "image", random_array(64))
+    assert check(driver("reports32runs16"), image.kernel(random_array(999), "buffer")).samples
+
+
+def test_kompute_cannot_bind_an_image(lavapipe):
+    with pytest.raises(Unsupported, match="storage buffers"):
+        evaluate(lavapipe, "image", random_array(64), backend="kompute")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "axes", "error", "message"),
+    [
+        ("f64", {}, ValueError, "at most 32 bits"),
+        ("f32", {"variant": "gather"}, ValueError, "unknown variant"),
+        ("f32", {"channels": 3}, ValueError, "unknown channels"),
+        ("f32", {"patch_rows": 0}, ValueError, "patch_rows"),
+        ("u8", {"channels": 2}, Unsupported, "whole words"),
+    ],
+)
+def test_bad_arguments(dtype, axes, error, message):
+    with pytest.raises(error, match=message):
+        image.kernel(random_array(10, dtype), **axes)
+
+
+@pytest.mark.parametrize(
+    ("variant", "old", "new"),
+    [
+        ("fetch", "ivec2(x, y)", "ivec2(y, x)"),
+        ("fetch", "if (y < height)", "if (y < height - height % rows)"),
+        ("sample", "+ 0.5", "+ 1.5"),
+        ("sample", "vec2(width, height)", "vec2(width)"),
+        ("buffer", "x >= width", "x >= width - 1u"),
+    ],
+)
+def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, old, new):
+    mutate("image/copy.comp", old, new)
+    with pytest.raises(WrongResult):
+        check(driver("lavapipe4"), image.kernel(random_array(4096), variant, 32, patch_rows=4))

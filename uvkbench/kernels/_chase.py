@@ -1,0 +1,49 @@
+"""Memory latency: dependent loads along one random cycle through every cache line of a working set."""
+
+import numpy as np
+
+from uvkbench.arrays import Array, per_problem
+from uvkbench.errors import Unsupported
+from uvkbench.kernel import Dispatch, Kernel, Output, ceil_div, require_positive
+
+# 128 bytes, the longest cache line of today's GPUs.
+LINE_WORDS = 32
+# Few enough to run side by side and leave the memory system unloaded.
+MAX_CHASERS = 128
+MAX_STEPS = 2**24
+
+
+def kernel(words: int, steps: int, max_chasers: int) -> Kernel:
+    """Every run visits every line. Where one chaser's steps are too few for that, several share the cycle."""
+    require_positive(steps=steps, max_chasers=max_chasers)
+    if steps > MAX_STEPS:
+        raise ValueError(f"steps must be at most {MAX_STEPS:,}")
+    lines = ceil_div(words, LINE_WORDS)
+    chasers = ceil_div(lines, steps)
+    if chasers > max_chasers:
+        raise Unsupported(f"visiting {lines:,} cache lines needs at least {ceil_div(lines, max_chasers):,} steps")
+    order, chain = _cycle(lines)
+    ends = Output((chasers, 2), "u32", reference=lambda: _ends(lines, steps))
+    buffers = (chain, order[::steps], ends)
+    return Kernel(
+        Dispatch("copy/chase.comp", buffers, groups=chasers, push=[steps], loop_iterations=steps),
+        dependent_steps=steps,
+        metrics=lambda read: {"chasers": chasers},
+    )
+
+
+@per_problem
+def _cycle(lines: int) -> tuple[Array, Array]:
+    """The first word of each line in the order of visiting, and the buffer in which each names the next."""
+    order = np.random.default_rng(0).permutation(np.arange(lines, dtype=np.uint32) * np.uint32(LINE_WORDS))
+    chain = np.zeros(lines * LINE_WORDS, np.uint32)
+    chain[order] = np.roll(order, -1)
+    return order, chain
+
+
+@per_problem
+def _ends(lines: int, steps: int) -> Array:
+    order, _ = _cycle(lines)
+    chasers = ceil_div(lines, steps)
+    passed = np.resize(np.roll(order, -1), (chasers, steps))
+    return np.stack([passed[:, -1], passed.sum(axis=1, dtype=np.uint32)], axis=1)

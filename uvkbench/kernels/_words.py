@@ -1,0 +1,32 @@
+"""Arrays as plain 32-bit words, for kernels that move bits and must keep every one, a NaN's payload included."""
+
+import numpy as np
+import numpy.typing as npt
+
+from uvkbench.arrays import DTYPES, Array, checked_input, per_problem
+
+
+def any_array(x: npt.ArrayLike) -> Array:
+    return checked_input(x, list(DTYPES), dimensions=(1, 2, 3))
+
+
+def to_bytes(array: Array) -> Array:
+    return array.reshape(-1).view(np.uint8)
+
+
+def to_words(array: Array, multiple: int = 4, margin: int = 0) -> Array:
+    """Zeros bring the array to a multiple of `multiple` bytes, and `margin` more of them stand on each side."""
+    data = to_bytes(array)
+    if trailing := -data.size % multiple + margin:
+        data = _padded(data, margin, trailing)
+    return data.view(np.uint32)
+
+
+def like(array: Array, words: Array) -> Array:
+    """The leading bytes of `words`, with the type and shape of `array`."""
+    return to_bytes(words)[: array.nbytes].view(array.dtype).reshape(array.shape)
+
+
+@per_problem
+def _padded(data: Array, leading: int, trailing: int) -> Array:
+    return np.pad(data, (leading, trailing))

@@ -1,0 +1,102 @@
+"""What the memory system delivers: bandwidth of device, host and shared memory, and latency by working set."""
+
+import numpy as np
+import numpy.typing as npt
+
+from uvkbench.arrays import Array, per_problem, random_array
+from uvkbench.kernel import Copy, Dispatch, Fill, Input, Kernel, Output, ceil_div, require_choice, require_positive
+from uvkbench.kernels import _chase, _shared_tile
+from uvkbench.kernels._words import any_array, like, to_words
+
+STREAMS = ("copy", "read", "write", "to_device", "to_host")
+OPS = (*STREAMS, "shared", "chase")
+VARIANTS = ("shader", "command")
+WIDTHS = (4, 8, 16)
+MAX_CHASERS = _chase.MAX_CHASERS
+
+# Every device allows this many workgroups along an axis.
+_MAX_GROUPS = 65535
+_MAX_LOADS = 64
+
+
+def kernel(
+    x: npt.ArrayLike,
+    op: str = "copy",
+    variant: str = "shader",
+    local_size: int = 256,
+    width: int = 16,
+    loads: int = 1,
+    groups: int = 2**20,
+    stride: int = 1,
+    invocations: int = 1024,
+    steps: int | None = None,
+    max_chasers: int = MAX_CHASERS,
+) -> Kernel:
+    """A stream keeps `loads` accesses of `width` bytes in flight per invocation, in at most `groups` workgroups.
+
+    `shared` takes stride, invocations and steps; `chase` takes steps and max_chasers.
+    """
+    require_choice("op", op, OPS)
+    require_choice("variant", variant, ("shader",) if op in ("read", "shared", "chase") else VARIANTS)
+    array = any_array(x)
+    words = to_words(array)
+    if op == "chase":
+        return _chase.kernel(words.size, 2**15 if steps is None else steps, max_chasers)
+    if variant == "command":
+        return _stream(array, op)
+    require_positive(local_size=local_size, width=width)
+    require_choice("width", width, WIDTHS)
+    if op == "shared":
+        trips = 16 if steps is None else steps
+        return _shared_tile.strided_reads(words, local_size, width, stride, invocations, trips)
+    require_positive(loads=loads, groups=groups)
+    if loads > _MAX_LOADS:
+        raise ValueError(f"loads must be at most {_MAX_LOADS}")
+    timed = _stream(array, op, (local_size, width, loads, groups))
+    # Two workgroups share five whole tiles, a partial one and a partial access.
+    ragged = 5 * local_size * loads * width // 4 + 7
+    timed.edge_cases = lambda: [_stream(random_array(ragged, "u32"), op, (local_size, width, loads, 2))]
+    return timed
+
+
+def _stream(array: Array, op: str, launch: tuple[int, int, int, int] | None = None) -> Kernel:
+    """`launch` is the shader's local_size, width, loads and groups. Without it a transfer command does the work."""
+    words = to_words(array)
+    source = Input(words[:1] if op == "write" else words, host_visible=op == "to_device")
+    expected = np.broadcast_to(words[:1], words.shape) if op == "write" else words
+    target = Output(words.size, "u32", reference=lambda: expected, host_visible=op == "to_host")
+    step: Dispatch | Copy | Fill = Fill(target, int(words[0])) if op == "write" else Copy(source, target)
+    if launch:
+        local_size, width, loads, groups = launch
+        tiles = ceil_div(words.nbytes, width * loads * local_size)
+        layers = ceil_div(min(groups, tiles), _MAX_GROUPS)
+        per_layer = min(groups, tiles) // layers
+        if op == "read":
+            target = Output(layers * per_layer, "u32", check=lambda sums: _checksum_fault(sums, words))
+        step = Dispatch(
+            "copy/stream.comp",
+            [source, target],
+            groups=(per_layer, layers),
+            local_size=local_size,
+            constants={"WIDTH": width, "LOADS": loads, "READS": op != "write", "WRITES": op != "read"},
+            push=[words.size],
+            loop_iterations=ceil_div(tiles, layers * per_layer) * (1 + 2 * loads) + 4 * loads,
+        )
+    return Kernel(
+        step,
+        bytes_moved=array.nbytes * (2 if op == "copy" else 1),
+        result=lambda read: (
+            np.asarray(read(target).sum(dtype=np.uint32)) if op == "read" else like(array, read(target))
+        ),
+        peak_of=None if op in ("to_device", "to_host") else "memory",
+    )
+
+
+def _checksum_fault(sums: Array, words: Array) -> str | None:
+    found, expected = int(sums.sum(dtype=np.uint32)), _checksum(words)
+    return None if found == expected else f"the words sum to {found:#x}, expected {expected:#x}"
+
+
+@per_problem
+def _checksum(words: Array) -> int:
+    return int(words.sum(dtype=np.uint32))
