@@ -48,8 +48,8 @@ def open_driver(validation_log):
 def assert_validation_clean(log):
     messages = harness.validation_messages(log)
     log.write_text("")
-    # Kompute never resets its query pool. tests/device checks that the direct back end does.
-    assert not [message for message in messages if "QueryNotReset" not in message]
+    # test_quick_preset.py holds the direct back end alone to no message at all.
+    assert not [message for message in messages if not harness.is_komputes_own(message)]
 
 
 @pytest.fixture

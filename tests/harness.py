@@ -50,6 +50,14 @@ def validation_messages(log):
     return [line for line in lines if "Validation Error" in line or "Validation Warning" in line]
 
 
+def is_komputes_own(message):
+    """Kompute never resets its query pool, and puts no barrier on the staging buffer that its ordering copies write."""
+    copy_after_copy = (
+        "WRITE_AFTER_WRITE for dstBuffer" in message and "prior_usage: SYNC_COPY_TRANSFER_WRITE" in message
+    )
+    return "QueryNotReset" in message or copy_after_copy
+
+
 def check(device, kernel, backend="vulkan", **conditions):
     """Take a kernel through the benchmark's own checks and timing. Raises WrongResult, Unsupported and so on."""
     found = Measurement()
@@ -61,9 +69,14 @@ def command(*arguments):
     return [sys.executable, "-m", "uvkbench", *map(str, arguments)]
 
 
+def environment(env=None):
+    """pytest-benchmark records nothing if it sees that this suite runs under pytest-xdist."""
+    return {name: value for name, value in {**os.environ, **(env or {})}.items() if "PYTEST_XDIST" not in name}
+
+
 def cli(*arguments, cwd=None, env=None):
     done = subprocess.run(
-        command(*arguments), cwd=cwd, env={**os.environ, **(env or {})}, capture_output=True, text=True, timeout=600
+        command(*arguments), cwd=cwd, env=environment(env), capture_output=True, text=True, timeout=600
     )
     assert "Traceback" not in done.stderr, done.stderr
     return done

@@ -106,7 +106,7 @@ def _weight(value: object) -> int:
 def _hashable(value: Any) -> Hashable:
     if isinstance(value, tuple | list):
         return tuple(map(_hashable, value))
-    return fingerprint(value) if isinstance(value, np.ndarray) else value  # type: ignore[no-any-return]
+    return fingerprint(value) if isinstance(value, np.ndarray) else value
 
 
 _results: cachetools.LRUCache[Hashable, Any] = cachetools.LRUCache(_CACHE_BYTES, getsizeof=_weight)
@@ -153,7 +153,7 @@ def _random_elements(count: int, dtype: np.dtype[Any], seed: int) -> Array:
     generator = np.random.Generator(np.random.SFC64(seed))
     if dtype.kind != "f":
         return generator.bit_generator.random_raw(-(-count * dtype.itemsize // 8)).view(dtype)[:count]
-    values = generator.random(count, np.float64 if dtype.itemsize == 8 else np.float32)  # type: ignore[arg-type]
+    values = generator.random(count, np.float64 if dtype.itemsize == 8 else np.float32)
     values *= 2
     values -= 1
     return values.astype(dtype, copy=False)

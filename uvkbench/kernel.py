@@ -166,6 +166,7 @@ class Kernel:
     edge_cases: kernels on inputs chosen to expose faults that the timed input would hide. Checked, never timed.
     result: what `evaluate` returns, given a function that reads a buffer. By default the last output.
     metrics: further columns for the row, read after timing.
+    clock_readings: where the workgroups leave their own clock readings (include/wg_clock.glsl), for `--timer shader`.
     timer: the timer that this kernel exists to use, whatever the run's is.
     peak_of: "memory", "arithmetic" or "matrix", if its rate is a roof that reports compare others with.
     """
@@ -179,6 +180,7 @@ class Kernel:
         edge_cases: Callable[[], Iterable["Kernel"]] = tuple,
         result: Callable[[Reader], Array] | None = None,
         metrics: Callable[[Reader], Mapping[str, Number]] | None = None,
+        clock_readings: Scratch | None = None,
         timer: str | None = None,
         peak_of: str | None = None,
     ) -> None:
@@ -191,6 +193,7 @@ class Kernel:
         self.edge_cases = edge_cases
         self.result = result
         self.metrics = metrics
+        self.clock_readings = clock_readings
         self.timer = timer
         self.peak_of = peak_of
 

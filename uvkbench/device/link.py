@@ -57,6 +57,10 @@ class Host:
         return ["ssh", *options, "--", self.name, shlex.join([python, "-c", gateway_io.popen_bootstrapline])]
 
 
+class MissingLoader(UsageError):
+    """The Vulkan loader, as opposed to a driver, is not installed."""
+
+
 class RequestFailed(DeviceError):
     """The worker answered with an exception, of the class named `kind`."""
 
@@ -139,8 +143,8 @@ class Link:
         except RequestFailed as error:
             if error.kind == "ModuleNotFoundError":
                 raise UsageError(f"a Python package is missing{where} ({error}): run `pip install vulkan`") from None
-            if error.kind == "OSError":
-                raise UsageError(f"no Vulkan loader{where}: install libvulkan1, or see docs/devices.md") from None
+            if error.kind == "OSError" and "Vulkan" in str(error):
+                raise MissingLoader(f"no Vulkan loader{where}: install libvulkan1 or its like") from None
             if error.kind.startswith("VkError"):
                 raise UsageError(f"no Vulkan driver{where} ({error}): install one, or mesa-vulkan-drivers") from None
             raise UsageError(f"cannot start a worker{where}: {error}") from None

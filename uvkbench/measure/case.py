@@ -2,25 +2,40 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum
 
 import cachetools
 
 from uvkbench.device.client import Device
-from uvkbench.errors import WrongResult
-from uvkbench.kernel import Kernel, Number
+from uvkbench.errors import Unsupported, WrongResult
+from uvkbench.kernel import Kernel, Number, require_choice
 from uvkbench.lowering import Program
-from uvkbench.measure import probes
+from uvkbench.measure import probes, shader_clock, timers
 from uvkbench.measure.admission import admit
 from uvkbench.measure.clock import held_clock
 from uvkbench.measure.loaded import POISONS, Loaded, obstacle
 from uvkbench.measure.sampling import Samples, collect
 from uvkbench.measure.statistics import Summary, summarise
-from uvkbench.measure.timers import TIMERS, timestamps_work
 from uvkbench.measure.verify import verify
 
+TIMERS: dict[str, timers.Timer] = {
+    "timestamp": timers.by_timestamps,
+    "submit": timers.by_submission,
+    "submit-minus-empty": timers.by_submission,
+    "shader": shader_clock.by_shader_clock,
+    "pipeline": timers.by_pipeline_creation,
+}
+
+_FLOORED = ("timestamp", "submit")
 _FLOOR_BUDGET = 0.03
 # The least that `submit-minus-empty` reports, in microseconds.
 _LEAST_DURATION = 0.001
+
+
+class Effort(Enum):
+    FULL = "every check, and samples until the median is known"
+    ROUND = "every check and one batch, for a caller that pools several"
+    SCREEN = "no edge cases, and one batch: enough to rule a case out, not to choose it"
 
 
 @dataclass(frozen=True)
@@ -33,6 +48,7 @@ class Conditions:
     hold_clock: bool = True
     cold: bool = False
     subgroup_size: int | None = None
+    effort: Effort = Effort.FULL
 
 
 @dataclass
@@ -53,6 +69,10 @@ def measure(device: Device, kernel: Kernel, conditions: Conditions, found: Measu
     backend = conditions.backend
     found.timer = kernel.timer or conditions.timer
     found.program = program = Program(kernel, conditions.subgroup_size)
+    require_choice("timer", found.timer, TIMERS)
+    if found.timer == "shader" and not kernel.clock_readings:
+        has_clock = "shaderDeviceClock" in device.capabilities.features
+        raise Unsupported("the kernel reads no clock" if has_clock else "the device does not support shaderDeviceClock")
     # First, so that predictions are made at the clock that the case will have.
     if conditions.hold_clock and not device.capabilities.is_software:
         held_clock(device)
@@ -62,7 +82,10 @@ def measure(device: Device, kernel: Kernel, conditions: Conditions, found: Measu
         found.flags.add("subgroup-mismatch")
     if not program.outputs or not all(output.reference or output.check for output in program.outputs):
         found.flags.add("unverified")
-    _check_edge_cases(device, kernel, conditions)
+    if conditions.effort is Effort.SCREEN:
+        found.flags.add("screened")
+    else:
+        _check_edge_cases(device, kernel, conditions)
     with Loaded(device, program, backend) as loaded:
         run_seconds = _run_and_verify(loaded)
         loaded.poison(POISONS[1])
@@ -76,6 +99,8 @@ def measure(device: Device, kernel: Kernel, conditions: Conditions, found: Measu
             raise WrongResult(f"after timing, {error}") from None
         if kernel.metrics:
             found.metrics = kernel.metrics(loaded.read)
+        if kernel.clock_readings:
+            found.metrics = {**found.metrics, **shader_clock.metrics(loaded)}
     if not summarise(samples.durations).precise:
         found.flags.add("noisy")
     found.flags |= samples.flags
@@ -111,13 +136,14 @@ def _check_edge_cases(device: Device, kernel: Kernel, conditions: Conditions) ->
 
 def _sample(loaded: Loaded, run_seconds: float, conditions: Conditions, found: Measurement) -> Samples:
     device, timer = loaded.device, found.timer or conditions.timer
+    one_batch = conditions.effort is not Effort.FULL
     samples = Samples()
-    if timer != "timestamp" or timestamps_work(device):
-        samples = collect(loaded, TIMERS[timer], run_seconds, conditions.budget, conditions.hold_clock)
+    if timer != "timestamp" or timers.timestamps_work(device):
+        samples = collect(loaded, TIMERS[timer], run_seconds, conditions.budget, conditions.hold_clock, one_batch)
     if not samples.durations:
         found.timer = timer = "submit"
         found.flags.add("host-timed")
-        samples = collect(loaded, TIMERS[timer], run_seconds, conditions.budget, conditions.hold_clock)
+        samples = collect(loaded, TIMERS[timer], run_seconds, conditions.budget, conditions.hold_clock, one_batch)
     if timer == "submit-minus-empty":
         # Sampled afresh for each case, since the host's overhead drifts.
         floor = _sample_floor(device, loaded.backend, timer, conditions.hold_clock)
@@ -126,7 +152,7 @@ def _sample(loaded: Loaded, run_seconds: float, conditions: Conditions, found: M
             found.flags.add("below-floor")
         samples.durations = [max(duration - floor.median, _LEAST_DURATION) for duration in samples.durations]
     else:
-        floor = _floor(device, loaded.backend, timer, conditions.hold_clock)
+        floor = _floor(device, loaded.backend, timer, conditions.hold_clock) if timer in _FLOORED else None
     found.empty_dispatch = floor.median if floor else None
     return samples
 

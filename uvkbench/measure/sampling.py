@@ -27,7 +27,9 @@ class Samples:
     clock_ratio: float | None = None
 
 
-def collect(loaded: Loaded, timer: Timer, run_seconds: float, budget: float, hold_clock: bool) -> Samples:
+def collect(
+    loaded: Loaded, timer: Timer, run_seconds: float, budget: float, hold_clock: bool, one_batch: bool = False
+) -> Samples:
     """`run_seconds` is a first guess at one run's time. `budget` bounds the time spent on the batches that are kept."""
     device = loaded.device
     on_gpu = not device.capabilities.is_software
@@ -63,7 +65,7 @@ def collect(loaded: Loaded, timer: Timer, run_seconds: float, budget: float, hol
         batches += 1
         spent += elapsed
         enough = spent >= budget or len(samples.durations) >= _MAX_SAMPLES or summarise(samples.durations).precise
-        if batches >= _MIN_BATCHES and enough:
+        if one_batch or (batches >= _MIN_BATCHES and enough):
             break
     if canary and readings:
         samples.canary = statistics.median(readings)

@@ -1,22 +1,27 @@
 """The ways to time runs of a loaded program. Each returns microseconds, and leaves out readings that cannot be true."""
 
+import secrets
 from collections.abc import Callable
+from dataclasses import replace
 
 from uvkbench.device.capabilities import Capabilities
 from uvkbench.device.client import Device, Submission
+from uvkbench.job import Launch
 from uvkbench.measure import probes
 from uvkbench.measure.loaded import Loaded
 
 Timer = Callable[[Loaded, int], list[float]]
 
 # The host's clock and the device's may disagree by this much.
-_CLOCK_SLACK = 1.05
+CLOCK_SLACK = 1.05
+# A shader that declares this constant id misses the driver's caches under the pipeline timer.
+FRESH_CONSTANT = 999
 
 
 def durations(submission: Submission, capabilities: Capabilities) -> list[float | None]:
     """Each job's time, or None where it is zero, runs backwards or is longer than the host waited."""
     modulus = 1 << capabilities.timestamp_bits
-    wall = submission.seconds * 1e6 * _CLOCK_SLACK
+    wall = submission.seconds * 1e6 * CLOCK_SLACK
     found: list[float | None] = []
     for stretches in submission.ticks:
         # The modulus undoes a wrap, and turns a step backwards into an enormous duration.
@@ -53,8 +58,20 @@ def by_submission(loaded: Loaded, count: int) -> list[float]:
     return [submission.seconds * 1e6 for submission in submissions[len(cycle) - 1 :: len(cycle)]]
 
 
-TIMERS: dict[str, Timer] = {
-    "timestamp": by_timestamps,
-    "submit": by_submission,
-    "submit-minus-empty": by_submission,
-}
+def by_pipeline_creation(loaded: Loaded, count: int) -> list[float]:
+    """The driver's time to make the program's pipelines again. Constant FRESH_CONSTANT is new each time."""
+    device, job = loaded.device, loaded.program.job
+    samples = []
+    for _ in range(count):
+        steps = tuple(_refreshed(step) if isinstance(step, Launch) else step for step in job.steps)
+        prepared = device.prepare(replace(job, steps=steps), loaded.program.contents, loaded.backend)
+        # Run, so that the check after timing is a check of these pipelines.
+        device.submit([[*loaded.prelude, prepared]])
+        device.release(prepared)
+        samples.append(prepared.seconds * 1e6)
+    return samples
+
+
+def _refreshed(launch: Launch) -> Launch:
+    constants = tuple((id_, secrets.randbits(32) if id_ == FRESH_CONSTANT else word) for id_, word in launch.constants)
+    return replace(launch, constants=constants)

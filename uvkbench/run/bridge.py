@@ -99,14 +99,20 @@ class Bridge:
         if attempt.found.timer:
             raise RuntimeError("gpu_benchmark can be called once per test")
         assert self._runner
-        ranked = self._rankings[attempt.case.ranking]
+        self.decide_backend(self._runner, item)
+        self.take_samples(self._runner, attempt.case, kernel, attempt.found)
+
+    def decide_backend(self, runner: Runner, item: pytest.Function) -> None:
+        ranked = self._rankings[self.case_of(item).ranking]
         parameters = {id(other.case): other.parameters for other in ranked}
 
         def kernel_of(case: Case) -> Kernel:
             return case.benchmark.kernel({**item.funcargs, **self.plan.arguments(case), **parameters[id(case)]})
 
-        self._runner.decide_backend([other.case for other in ranked], kernel_of)
-        self._runner.measure(attempt.case, kernel, attempt.found)
+        runner.decide_backend([other.case for other in ranked], kernel_of)
+
+    def take_samples(self, runner: Runner, case: Case, kernel: Kernel, found: Measurement) -> None:
+        runner.measure(case, kernel, found)
 
     def open_recorder(self, items: Sequence[pytest.Item]) -> Recorder:
         assert self.recorder
@@ -173,8 +179,9 @@ class Bridge:
         device = axes.pop("device")
         # The axes of an ordinary parametrize mark. An object stands in the row by its place in the list.
         for name, value in parameters.items():
-            plain = value is None or isinstance(value, str | int | float)
-            axes.setdefault(name, value if plain else f"{name}{item.callspec.indices[name]}")  # type: ignore[arg-type]
+            if not isinstance(value, Cell):
+                value = f"{name}{item.callspec.indices[name]}"
+            axes.setdefault(name, value)
         [target] = [target for target in self.plan.targets if target.name == device]
         case = Case(self.benchmarks[item.function], target, axes)
         item.stash[_ATTEMPT] = _Attempt(case, parameters)

@@ -16,7 +16,7 @@ from uvkbench import paths
 from uvkbench.device.selection import Target
 from uvkbench.errors import UsageError
 from uvkbench.results.schema import Row
-from uvkbench.run.bridge import PLUGIN_NAME, Bridge, Recorder
+from uvkbench.run.bridge import PLUGIN_NAME, Bridge
 from uvkbench.run.options import Settings
 from uvkbench.run.plan import Plan
 from uvkbench.run.record import Record
@@ -47,7 +47,7 @@ class _Session:
         return True
 
 
-def _run_pytest(plan: Plan, files: Sequence[Path], recorder: Recorder) -> None:
+def run_pytest(bridge: Bridge, files: Sequence[Path]) -> None:
     # The user's own pytest settings, conftest files and plugins must not change the run.
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_XDIST_WORKER"):
@@ -56,7 +56,6 @@ def _run_pytest(plan: Plan, files: Sequence[Path], recorder: Recorder) -> None:
     arguments = ["-c", os.devnull, f"--rootdir={root}", "--noconftest", "--import-mode=importlib", "--capture=no"]
     for plugin in ("no:terminal", "no:cacheprovider", "no:faulthandler", "pytest_benchmark.plugin", "uvkbench.plugin"):
         arguments += ["-p", plugin]
-    bridge = Bridge(plan, recorder)
     session = _Session(bridge)
     status = pytest.main([*arguments, "--assert=plain", *map(str, files)], plugins=[session])
     if failure := bridge.failure or session.stopped_by:
@@ -93,7 +92,7 @@ def _lane(settings: Settings, targets: Sequence[Target], files: Sequence[Path], 
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     sys.path += [str(file.parent) for file in files]
     try:
-        _run_pytest(Plan(settings, targets), files, relay)
+        run_pytest(Bridge(Plan(settings, targets), relay), files)
     except UsageError as error:
         relay.abandon(str(error))
 
@@ -104,7 +103,7 @@ def run_lanes(plan: Plan, files: Sequence[Path], record: Record) -> None:
     for target in plan.targets:
         by_host.setdefault(target.host and (target.host.name, target.host.port), []).append(target)
     if len(by_host) == 1:
-        _run_pytest(plan, files, record)
+        run_pytest(Bridge(plan, record), files)
         return
     context = multiprocessing.get_context("spawn")
     lanes: dict[Any, tuple[Any, str]] = {}

@@ -9,7 +9,7 @@ from typing import Any
 from uvkbench.errors import UsageError
 from uvkbench.results.schema import Cell
 
-TIMERS = ("timestamp", "submit", "submit-minus-empty")
+TIMERS = ("timestamp", "submit", "submit-minus-empty", "shader")
 # Shaders count in 32 bits.
 MAX_AXIS_VALUE = 2**32
 

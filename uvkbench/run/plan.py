@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from uvkbench import glsl
 from uvkbench.arrays import Array, random_array
 from uvkbench.device.selection import Target, select
 from uvkbench.errors import UsageError
@@ -13,7 +12,7 @@ from uvkbench.results.schema import Cell
 from uvkbench.run.catalog import Benchmark
 from uvkbench.run.options import Settings
 from uvkbench.run.user_input import UserInput
-from uvkbench.spirv.module import find_tool
+from uvkbench.spirv.module import require_tools
 from uvkbench.sweeps import MAX_CASES, Axes
 
 
@@ -30,6 +29,10 @@ class Case:
     @property
     def problem(self) -> Axes:
         return {name: value for name, value in self.axes.items() if name not in self.benchmark.sweep.tunable}
+
+    @property
+    def configuration(self) -> Axes:
+        return {name: value for name, value in self.axes.items() if name in self.benchmark.sweep.tunable}
 
     @property
     def ranking(self) -> str:
@@ -56,9 +59,7 @@ class Plan:
             for name, values in self.input.axes.items():
                 if self.overrides.setdefault(name, values) != values:
                     raise UsageError(f"--axis {name} disagrees with the input, whose {name} is {values[0]}")
-        glsl.compiler()
-        for tool in ("spirv-dis", "spirv-val", "spirv-opt"):
-            find_tool(tool)
+        require_tools()
         self.targets = list(targets or select(settings.device))
 
     def notices(self) -> list[str]:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import uvkbench
 from uvkbench import glsl
@@ -18,6 +18,9 @@ from uvkbench.errors import UsageError
 from uvkbench.results.folder import RunFolder, key_of_row, read_manifest
 from uvkbench.results.schema import SCHEMA_VERSION, Row
 from uvkbench.run.plan import Plan
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # These say how to reach a device or a file. What they reach is compared instead.
 _FREE_TO_CHANGE = ("device", "input", "timeout")
@@ -123,7 +126,7 @@ class Record:
     def exit_status(self) -> int:
         return int(bool(self.problems or self.statuses["wrong"] or self.statuses["error"] or not self.statuses["ok"]))
 
-    def finish(self) -> str:
+    def finish(self, tables: "Callable[[pd.DataFrame], str] | None" = None) -> str:
         """Write the files that sum the run up, release the folder, and return the closing text."""
         # pandas is imported last, so that the first case does not wait for it.
         from uvkbench.report.closing import closing_tables
@@ -140,7 +143,9 @@ class Record:
         finally:
             self._files.close()
         counts = ", ".join(f"{count} {status}" for status, count in self.statuses.items()) or "No case ran"
-        return "\n".join([closing_tables(frame), "", *self.problems, f"{counts}. Results are in {self.folder}"])
+        return "\n".join(
+            [(tables or closing_tables)(frame), "", *self.problems, f"{counts}. Results are in {self.folder}"]
+        )
 
     def _start(self, resume: bool) -> list[Row]:
         stored = read_manifest(self.folder) if resume else None

@@ -10,7 +10,7 @@ from uvkbench.errors import DeviceError, ShaderError, Unsupported, WrongResult
 from uvkbench.kernel import Kernel
 from uvkbench.lowering import Program
 from uvkbench.measure.admission import choose_backend
-from uvkbench.measure.case import Conditions, Measurement, measure
+from uvkbench.measure.case import Conditions, Effort, Measurement, measure
 from uvkbench.measure.statistics import summarise
 from uvkbench.results.schema import COLUMNS, SCHEMA_VERSION, Row
 from uvkbench.run.catalog import describe_failure
@@ -40,18 +40,19 @@ class Runner:
         if self._settings.backend == "auto" and first.ranking not in self._backends:
             self._backends[first.ranking] = choose_backend(self._open(first), _programs(ranked_together, kernel_of))
 
-    def measure(self, case: Case, kernel: Kernel, found: Measurement, budget: float | None = None) -> None:
+    def measure(self, case: Case, kernel: Kernel, found: Measurement, effort: Effort = Effort.FULL) -> None:
         streak = case.target.name, case.benchmark.name
         if self._failures.get(streak, 0) >= MAX_RESTARTS:
             raise DeviceError(f"not run: the driver failed in {MAX_RESTARTS} cases in a row")
         settings = self._settings
         conditions = Conditions(
             backend=self._backend(case),
-            budget=budget or settings.max_time or _BUDGETS[settings.preset, case.target.capabilities.is_software],
+            budget=settings.max_time or _BUDGETS[settings.preset, case.target.capabilities.is_software],
             timer=settings.timer,
             hold_clock=settings.clocks == "hold",
             cold=case.axes["cache"] == "cold",
             subgroup_size=case.subgroup_size,
+            effort=effort,
         )
         try:
             measure(self._open(case), kernel, conditions, found)

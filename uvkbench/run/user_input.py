@@ -25,7 +25,7 @@ class UserInput:
             if not path.stat().st_size:
                 raise UsageError(f"{name} is empty")
             # Mapping checks the header and the length without reading the data, and never unpickles.
-            mapped = np.lib.format.open_memmap(path, mode="r")  # type: ignore[no-untyped-call]
+            mapped = np.lib.format.open_memmap(path, mode="r")
         except UsageError:
             raise
         except OSError as error:

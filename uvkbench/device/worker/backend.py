@@ -22,7 +22,8 @@ class Backend(Protocol):
     def read(self, buffer: Buffer, offset: int, size: int) -> memoryview:
         """One chunk, valid until the next call."""
 
-    def prepare(self, handle: int, job: Job) -> None: ...
+    def prepare(self, handle: int, job: Job) -> float:
+        """Make the job's pipelines. Returns the seconds that the driver took over them."""
 
     def release(self, handle: int) -> None: ...
 

@@ -23,7 +23,6 @@ _BOTTOM = vk.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT
 class _Prepared:
     def __init__(self, job: Job, pipelines: dict[Launch, Pipeline], owner: ExitStack) -> None:
         self.steps = [(step, pipelines[step] if isinstance(step, Launch) else None) for step in job.steps]
-        self.stages = _COMPUTE if len(job.launches) == len(job.steps) else _COMPUTE | _TRANSFER
         self.owner = owner
 
 
@@ -72,7 +71,7 @@ class DirectBackend:
         self._execute(lambda: self._record_copy(self._allocations[buffer], offset, self._staging, 0, size))
         return self._mapped[:size]
 
-    def prepare(self, handle: int, job: Job) -> None:
+    def prepare(self, handle: int, job: Job) -> float:
         full_subgroups = "computeFullSubgroups" in self._features
         with ExitStack() as owner:
             pipelines = {
@@ -80,6 +79,7 @@ class DirectBackend:
                 for launch in dict.fromkeys(job.launches)
             }
             self._jobs[handle] = _Prepared(job, pipelines, owner.pop_all())
+        return sum(pipeline.seconds for pipeline in pipelines.values())
 
     def release(self, handle: int) -> None:
         self._jobs.pop(handle).owner.close()
@@ -143,13 +143,15 @@ class DirectBackend:
         commands = self._commands
         if timestamps:
             vk.lib.vkCmdResetQueryPool(commands, self._queries, 0, 2 * len(jobs))
-        bound = None
+        bound, unordered = None, 0
         for position, job in enumerate(jobs):
-            if position:
-                self._record_barrier(jobs[position - 1].stages, job.stages)
             for index, (step, pipeline) in enumerate(job.steps):
-                if index and (not isinstance(step, Launch) or step.barrier):
-                    self._record_barrier(job.stages, job.stages)
+                # A barrier names only the stages on either side: on NVIDIA one that includes transfers costs 4 us more.
+                stage = _COMPUTE if pipeline else _TRANSFER
+                if unordered and (not index or not isinstance(step, Launch) or step.barrier):
+                    self._record_barrier(unordered, stage)
+                    unordered = 0
+                unordered |= stage
                 if pipeline and pipeline is not bound:
                     pipeline.record_bind(commands)
                     bound = pipeline

@@ -43,9 +43,11 @@ class KomputeBackend:
             self._evaluate(kp.OpTensorSyncLocal([tensor]))
         return memoryview(tensor.data().view(np.uint8)[offset : offset + size].tobytes())
 
-    def prepare(self, handle: int, job: Job) -> None:
+    def prepare(self, handle: int, job: Job) -> float:
+        start = time.perf_counter()
         operations = {launch: self._operations(launch) for launch in dict.fromkeys(job.launches)}
         self._jobs[handle] = [operations[launch] for launch in job.launches]
+        return time.perf_counter() - start
 
     def release(self, handle: int) -> None:
         del self._jobs[handle]

@@ -1,5 +1,6 @@
 """A compute pipeline of the direct back end, with its descriptors."""
 
+import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
@@ -73,7 +74,9 @@ class Pipeline:
             pNext=required, flags=flags, stage=_COMPUTE, module=module, pName="main", pSpecializationInfo=constants
         )
         info = vk.VkComputePipelineCreateInfo(stage=stage, layout=self._layout)
+        start = time.perf_counter()
         pipeline = vk.vkCreateComputePipelines(self._device, vk.VK_NULL_HANDLE, 1, [info], None)[0]
+        self.seconds = time.perf_counter() - start
         self._owner.callback(vk.vkDestroyPipeline, self._device, pipeline, None)
         return pipeline
 

@@ -4,7 +4,6 @@ import hashlib
 import importlib
 import mmap
 import os
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -90,9 +89,7 @@ class Service:
         return whole.digest()
 
     def prepare(self, backend: str, handle: int, job: Job) -> float:
-        start = time.perf_counter()
-        self._backends[backend].prepare(handle, job)
-        return time.perf_counter() - start
+        return self._backends[backend].prepare(handle, job)
 
     def release(self, backend: str, handle: int) -> None:
         self._backends[backend].release(handle)

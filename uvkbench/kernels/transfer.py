@@ -1,0 +1,85 @@
+"""Sum N sources into M destinations, with each workgroup reading the device's clock itself."""
+
+import functools
+
+import numpy as np
+import numpy.typing as npt
+
+from uvkbench.arrays import Array, checked_input, per_problem
+from uvkbench.kernel import (
+    Dispatch,
+    Input,
+    Kernel,
+    Output,
+    Resource,
+    Scratch,
+    ceil_div,
+    require_choice,
+    require_positive,
+)
+
+MEMORIES = ("device", "host")
+
+_LOADS = 4
+# Shares are whole multiples of 1 KiB, so that no two workgroups write one cache line. The last ones may get nothing.
+_SHARE_VECTORS = 64
+
+
+def kernel(
+    x: npt.ArrayLike,
+    destinations: int = 1,
+    source_memory: str = "device",
+    destination_memory: str = "device",
+    fence: str = "on",
+    local_size: int = 256,
+    groups: int = 1024,
+    clock: bool = False,
+) -> Kernel:
+    """`x` has a row per source, and the result a row per destination. `clock` makes the workgroups time themselves."""
+    require_positive(destinations=destinations, local_size=local_size, groups=groups)
+    require_choice("source_memory", source_memory, MEMORIES)
+    require_choice("destination_memory", destination_memory, MEMORIES)
+    require_choice("fence", fence, ("on", "off"))
+    array = np.atleast_2d(checked_input(x, ["f32"], dimensions=(1, 2)))
+    sources, n = array.shape
+    padded = _padded(array) if n % 4 else array
+    vectors = padded.shape[1] // 4
+    share = ceil_div(ceil_div(vectors, groups), _SHARE_VECTORS) * _SHARE_VECTORS
+    sums = Output(
+        (destinations, 4 * vectors),
+        reference=lambda: _reference(padded, destinations),
+        host_visible=destination_memory == "host",
+    )
+    buffers: list[Resource] = [Input(padded, host_visible=source_memory == "host"), sums]
+    readings = Scratch((groups, 3)) if clock else None
+    defines = {}
+    if readings:
+        defines = {"WG_CLOCK_BINDING": len(buffers)} | ({"WG_CLOCK_NO_FENCE": 1} if fence == "off" else {})
+        buffers.append(readings)
+    dispatch = Dispatch(
+        "transfer/transfer.comp",
+        buffers,
+        groups=groups,
+        local_size=local_size,
+        constants={"SOURCES": sources, "DESTINATIONS": destinations},
+        push=[vectors, share],
+        defines=defines,
+        loop_iterations=ceil_div(share, _LOADS * local_size) * (1 + _LOADS * (sources + destinations + 3)),
+    )
+    return Kernel(
+        dispatch,
+        bytes_moved=4 * n * (sources + destinations),
+        clock_readings=readings,
+        result=lambda read: read(sums)[:, :n],
+    )
+
+
+@per_problem
+def _padded(array: Array) -> Array:
+    """Each source starts on a 16-byte vector."""
+    return np.pad(array, [(0, 0), (0, -array.shape[1] % 4)], mode="edge")
+
+
+@per_problem
+def _reference(array: Array, destinations: int) -> Array:
+    return np.tile(functools.reduce(np.add, array), (destinations, 1))
