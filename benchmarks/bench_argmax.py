@@ -5,7 +5,7 @@ LOCAL_SIZES = powers_of_two(4, 10)
 LOOP = {"loop": {"local_size": 1}}
 ONE_WORKGROUP = {"subgroup": {"local_size": LOCAL_SIZES}, "shared": {"local_size": LOCAL_SIZES}}
 GRID = {"grid": {"local_size": LOCAL_SIZES, "loads": [4], "groups": [1024]}}
-TUNED_GRID = {"grid": {"local_size": [256, 512, 1024], "loads": [1, 2, 4], "groups": [256, 1024]}}
+TUNED_GRID = {"grid": {"local_size": [128, 256, 512], "loads": [2, 4, 8], "groups": [256, 1024]}}
 ROW_GRID = {"grid": {"local_size": [256, 512], "loads": [2, 4], "groups": [1024]}}
 
 

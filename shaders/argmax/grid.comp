@@ -10,8 +10,8 @@
 
 layout(constant_id = 1) const uint LOADS = 4u;
 layout(binding = 0) readonly buffer Vectors { uvec4 vectors[]; };
-layout(binding = 2) coherent buffer Partials { uvec2 partials[]; };
-layout(binding = 3) coherent buffer Tickets { uint tickets[]; };
+// For each row, a slot whose first word counts tickets, then a slot for each workgroup's best.
+layout(binding = 2) coherent buffer Slots { uvec2 slots[]; };
 
 shared bool arrived_last;
 
@@ -36,13 +36,6 @@ void append_vector(inout Argmax best, uvec4 vector, uint index) {
 }
 #endif
 
-// A row need not start or end on a vector, so its ends are read element by element.
-void append_elements(inout Argmax best, uint start, uint from, uint to) {
-    for (uint i = from + gl_GlobalInvocationID.x; i < to; i += gl_NumWorkGroups.x * gl_WorkGroupSize.x) {
-        argmax_append(best, element_key(start + i), i);
-    }
-}
-
 Argmax invocation_best(uint start) {
     uint head = min(n, (0u - start) % PER_VECTOR);
     uint first = (start + head) / PER_VECTOR;
@@ -50,7 +43,7 @@ Argmax invocation_best(uint start) {
     uint tile = gl_WorkGroupSize.x * LOADS;
 
     Argmax best = ARGMAX_START;
-    append_elements(best, start, 0u, head);
+    [[dont_unroll]]
     for (uint base = gl_WorkGroupID.x * tile + gl_LocalInvocationIndex; base < count; base += gl_NumWorkGroups.x * tile) {
         // Past the end the last vector is read again, which changes nothing and spares a branch per load.
         uvec4 loaded[LOADS];
@@ -61,7 +54,13 @@ Argmax invocation_best(uint start) {
             append_vector(best, loaded[load], head + PER_VECTOR * min(base + load * gl_WorkGroupSize.x, count - 1u));
         }
     }
-    append_elements(best, start, head + PER_VECTOR * count, n);
+    // A row need not start or end on a vector, so its ends are read element by element.
+    uint body = PER_VECTOR * count;
+    [[dont_unroll]]
+    for (uint i = gl_GlobalInvocationID.x; i < n - body; i += gl_NumWorkGroups.x * gl_WorkGroupSize.x) {
+        uint index = i < head ? i : i + body;
+        best = argmax_merge(best, Argmax(element_key(start + index), index));
+    }
     return best;
 }
 
@@ -73,13 +72,14 @@ void main() {
     Argmax best = wg_argmax(invocation_best(row * n));
 
     if (groups > 1u) {
+        uint tickets = row * (groups + 1u), partials = tickets + 1u;
         if (leader) {
-            partials[row * groups + gl_WorkGroupID.x] = uvec2(best.key, best.index);
+            slots[partials + gl_WorkGroupID.x] = uvec2(best.key, best.index);
             memoryBarrierBuffer();
-            bool last = atomicAdd(tickets[row], 1u) == groups - 1u;
+            bool last = atomicAdd(slots[tickets].x, 1u) == groups - 1u;
             if (last) {
                 memoryBarrierBuffer();
-                tickets[row] = 0u;
+                slots[tickets].x = 0u;
             }
             arrived_last = last;
         }
@@ -88,7 +88,7 @@ void main() {
                        gl_SemanticsAcquireRelease);
         if (!arrived_last) return;
         for (uint group = gl_LocalInvocationIndex; group < groups; group += gl_WorkGroupSize.x) {
-            uvec2 partial = partials[row * groups + group];
+            uvec2 partial = slots[partials + group];
             best = argmax_merge(best, Argmax(partial.x, partial.y));
         }
         best = wg_argmax(best);

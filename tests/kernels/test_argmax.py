@@ -113,9 +113,9 @@ def test_a_workgroup_over_the_limit_is_unsupported(lavapipe):
         ("subgroup", "include/wg_argmax.glsl", "subgroupMax(", "subgroupMin("),
         ("shared", "include/argmax_key.glsl", "b.index < a.index", "b.index > a.index"),
         ("shared", "include/argmax_key.glsl", "? 0xffffffffu : key", "? 0u : key"),
-        ("grid", "argmax/grid.comp", "append_elements(best, start, head + PER_VECTOR * count, n);", ""),
+        ("grid", "argmax/grid.comp", "i < n - body;", "i < head;"),
         ("grid", "argmax/grid.comp", "group < groups;", "group < 1u;"),
-        ("grid", "argmax/grid.comp", "tickets[row] = 0u;", ""),
+        ("grid", "argmax/grid.comp", "slots[tickets].x = 0u;", ""),
     ],
 )
 def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, file, old, new):

@@ -50,7 +50,7 @@ def _launch(array: Array, variant: str, local_size: int, loads: int, groups: int
     if variant == "grid":
         tiles = ceil_div(n * array.itemsize, 16 * local_size * loads)
         row_groups = max(1, min(groups // rows, tiles, _MAX_GROUPS))
-        buffers += [Scratch((rows, row_groups, 2)), Scratch(rows)]
+        buffers.append(Scratch((rows, 1 + row_groups, 2)))
         constants = {"LOADS": loads}
         trips = ceil_div(tiles, row_groups) * (1 + 6 * loads) + ceil_div(row_groups, local_size) + 16
     dispatch = Dispatch(

@@ -1,0 +1,81 @@
+"""Measure how far runs on this machine's GPU can be trusted, and print the figures of docs/performance.md.
+
+The sweep below runs at as-is clocks, which leaves the card idle; held, from there; again at once; on the direct back
+end; and with 5% more work.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+import uvkbench
+from uvkbench import Kernel, powers_of_two, random_array, sweep
+from uvkbench.kernels import argmax
+
+AXES = ["n", "variant", "local_size"]
+LONG_US = 20
+
+
+@sweep(
+    local_size=powers_of_two(4, 10),
+    full=[
+        {"n": [2**14, 2**16, 2**18], "variant": ["subgroup", "shared"]},
+        {"n": [2**12, 2**20, 2**24, 2**26], "variant": ["grid"]},
+    ],
+)
+def test_repeatability(gpu_benchmark: Callable[[Kernel], None], n: int, variant: str, local_size: int) -> None:
+    elements = round(n * float(os.environ.get("WORK", 1)))
+    gpu_benchmark(argmax.kernel(random_array(elements), variant, local_size))
+
+
+def uvkbench_command(*arguments: object, work: float = 1) -> None:
+    command = [sys.executable, "-m", "uvkbench", *map(str, arguments)]
+    subprocess.run(command, env={**os.environ, "WORK": str(work)}, capture_output=True, check=False)
+
+
+def measure(folder: Path, *options: str, work: float = 1) -> pd.DataFrame:
+    uvkbench_command("run", __file__, "--preset", "full", "--out", folder, *options, work=work)
+    return uvkbench.load(folder).set_index(AXES)
+
+
+def verdicts(old: Path, new: Path) -> pd.DataFrame:
+    uvkbench_command("compare", old, new, "--csv", new / "compare.csv")
+    return pd.read_csv(new / "compare.csv")
+
+
+def share(cases: "pd.Series[bool]") -> str:
+    return f"{cases.sum()} of {len(cases)}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path, help="a new folder for the five runs")
+    out = parser.parse_args().out
+    as_is = measure(out / "as-is", "--clocks", "as-is")
+    first, second = (measure(out / name)["median_us"] for name in ("first", "second"))
+    direct = measure(out / "direct", "--backend", "vulkan")["median_us"]
+    measure(out / "more", work=1.05)
+
+    long = first > LONG_US
+    change = (second / first - 1).abs()[long]
+    print(f"Two runs within 2%, of cases over {LONG_US} us: {share(change <= 0.02)}; at worst {change.max():.1%}")
+    gap = (first - direct).abs()
+    print(f"Back ends within 3% + 5 us: {share(gap <= 0.03 * direct + 5)}; median gap {gap.median():.1f} us")
+    same, more = verdicts(out / "first", out / "second"), verdicts(out / "first", out / "more")
+    print(f"The same code called faster or slower: {share(same['verdict'].isin(['faster', 'slower']))}")
+    print(
+        f"5% more work called slower, over {LONG_US} us: {share(more['verdict'][more['old_us'] > LONG_US] == 'slower')}"
+    )
+    slowdown, canary = (as_is["median_us"] / first)[long], as_is["canary_us"]
+    print(f"As-is over held: {slowdown.iloc[0]:.2f} in the first case, {slowdown.iloc[-1]:.2f} in the last")
+    print(f"As-is over held, at worst: {slowdown.max():.2f}")
+    print(f"Canary at as-is clocks: {canary.iloc[0]:.0f} us in the first case, {canary.iloc[-1]:.0f} us in the last")
+
+
+if __name__ == "__main__":
+    main()
