@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -11,9 +12,11 @@ from uvkbench.errors import DeviceError, ShaderError, UsageError
 
 COMMANDS = {
     "run": "measure benchmarks and write a run folder",
+    "tune": "search a benchmark's tunable axes for the best configuration",
     "new": "write a shader and its benchmark, to start your own kernel from",
     "list": "show the benchmarks and their axes",
     "devices": "show the Vulkan devices and what they can do",
+    "doctor": "check the loader, driver, compiler and Kompute, and say how to mend each",
     "report": "merge runs and say which configuration to choose",
     "compare": "say which cases got faster or slower between two runs",
 }
@@ -38,6 +41,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args = _parse(sys.argv[1:] if argv is None else argv)
         status: int = args.execute(args)

@@ -19,6 +19,12 @@ def find_tool(name: str) -> str:
     raise UsageError(f"{name} is not beside glslang or on the PATH: install spirv-tools")
 
 
+def require_tools() -> None:
+    """Raise UsageError unless glslang and SPIRV-Tools are there."""
+    for name in ("spirv-dis", "spirv-val", "spirv-opt"):
+        find_tool(name)
+
+
 def run_tool(name: str, spirv: bytes, *options: str) -> bytes:
     done = subprocess.run([find_tool(name), *options, "-"], input=spirv, capture_output=True, check=False)
     if done.returncode:

@@ -1,0 +1,121 @@
+"""`uvkbench doctor`."""
+
+import argparse
+import importlib.util
+import shlex
+import sys
+import sysconfig
+
+from uvkbench import evaluate, glsl, random_array
+from uvkbench.device.client import Device
+from uvkbench.device.link import MissingLoader
+from uvkbench.device.selection import Target, select
+from uvkbench.errors import DeviceError, ShaderError, Unsupported, UsageError
+from uvkbench.spirv.module import require_tools
+
+# kp has no wheels. Its default build clones its dependencies, fails on CMake 4 and pins NumPy below 2.
+KOMPUTE_BUILD_TOOLS = ("cmake>=3.22,<4", "pybind11[global]>=3,<4")
+KOMPUTE_BUILD_VARIABLES = {
+    "KOMPUTE_OPT_USE_BUILT_IN_VULKAN_HEADER": "OFF",
+    "KOMPUTE_OPT_USE_BUILT_IN_FMT": "OFF",
+    "KOMPUTE_OPT_USE_BUILT_IN_PYBIND11": "OFF",
+    "KOMPUTE_OPT_DISABLE_VULKAN_VERSION_CHECK": "ON",
+    "KOMPUTE_OPT_DISABLE_VK_DEBUG_LAYERS": "ON",
+    "KOMPUTE_OPT_INSTALL": "OFF",
+    "KOMPUTE_PYTHON_NUM_PARALLEL_THREADS": "2",
+}
+
+_APT = "sudo apt-get install "
+_SDK = "winget install KhronosGroup.VulkanSDK"
+_MENDS = {
+    "loader": {"linux": _APT + "libvulkan1", "darwin": "brew install vulkan-loader", "win32": _SDK},
+    "driver": {
+        "linux": _APT + "mesa-vulkan-drivers    # or the GPU vendor's driver",
+        "darwin": "brew install molten-vk",
+        "win32": "install the GPU vendor's driver",
+    },
+    "glslang": {"linux": _APT + "glslang-tools spirv-tools", "darwin": "brew install glslang", "win32": _SDK},
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", action="append", metavar="D", help="as for `run`; repeats (default: the best GPU)")
+
+
+def kompute_build_command() -> str:
+    """A POSIX shell command that builds kp into this Python environment."""
+    python = shlex.quote(sys.executable)
+    variables = " ".join(f"{name}={value}" for name, value in KOMPUTE_BUILD_VARIABLES.items())
+    steps = [
+        *([] if importlib.util.find_spec("pip") else [f"{python} -m ensurepip"]),
+        f"{python} -m pip install setuptools wheel {shlex.join(KOMPUTE_BUILD_TOOLS)}",
+        f'PATH={shlex.quote(sysconfig.get_path("scripts"))}:"$PATH" {variables} '
+        f"{python} -m pip install --no-build-isolation --no-deps --no-cache-dir --force-reinstall kp==0.9.0",
+    ]
+    return " && ".join(steps)
+
+
+def _say(state: str, part: str, detail: str, *mends: str) -> None:
+    print(f"{state:<8} {part}: {detail}")
+    for mend in mends:
+        print(f"         run: {mend}")
+
+
+def _missing(part: str, error: Exception) -> None:
+    _say("missing", part, str(error), _MENDS[part].get(sys.platform, _MENDS[part]["linux"]))
+
+
+def _check_compiler() -> bool:
+    try:
+        require_tools()
+    except UsageError as error:
+        _missing("glslang", error)
+        return False
+    _say("ok", "glslang", f"{glsl.release()} at {glsl.compiler()}")
+    return True
+
+
+def _check_drivers(selectors: list[str]) -> list[Target]:
+    try:
+        targets = select(selectors)
+    except MissingLoader as error:
+        _missing("loader", error)
+        return []
+    except UsageError as error:
+        _missing("driver", error)
+        return []
+    _say("ok", "loader", "found")
+    for device in (target.capabilities for target in targets):
+        _say("ok", "driver", f"{device.name}, {device.driver}{' (software, not a GPU)' if device.is_software else ''}")
+    return targets
+
+
+def _dispatch_problem(device: Device, backend: str) -> str | None:
+    x = random_array(1000)
+    try:
+        index = evaluate(device, "argmax", x, variant="shared", local_size=64, backend=backend)
+    except (Unsupported, DeviceError, ShaderError) as error:
+        return str(error)
+    return None if index == x.argmax() else f"an argmax gave {index} instead of {x.argmax()}"
+
+
+def _check_dispatch(target: Target) -> bool:
+    """Kompute is optional, so only the direct back end decides."""
+    with Device(target) as device:
+        direct, kompute = _dispatch_problem(device, "vulkan"), _dispatch_problem(device, "kompute")
+    passed = f"an argmax on {target.name} is right"
+    _say("failed" if direct else "ok", "direct back end", direct or passed)
+    if kompute:
+        mends = [] if target.host else [_APT + "g++ make libvulkan-dev libfmt-dev python3-dev", kompute_build_command()]
+        _say("missing", "Kompute (optional)", kompute, *mends)
+    else:
+        _say("ok", "Kompute", passed)
+    return not direct
+
+
+def execute(args: argparse.Namespace) -> int:
+    can_compile, targets = _check_compiler(), _check_drivers(args.device or [])
+    if not (can_compile and targets):
+        return 1
+    dispatched = [_check_dispatch(target) for target in targets]
+    return 0 if all(dispatched) else 1
