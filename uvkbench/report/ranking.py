@@ -14,13 +14,15 @@ def rank(frame: pd.DataFrame) -> pd.DataFrame:
     slowdown  its time over the best time on its device; missing if it has no time
     best      true for the one fastest configuration of each problem on each device
     tied      true for the others whose 95% interval overlaps the best's
+
+    A case that `tune` only screened is never best or tied.
     """
     return rank_described(describe(frame))
 
 
 def rank_described(rows: pd.DataFrame) -> pd.DataFrame:
     cases = pool(rows, ["contest", "configuration"])
-    timed = cases[cases["median_us"].notna()]
+    timed = cases[cases["median_us"].notna() & ~screened(cases)]
     winners = timed.loc[timed.groupby("contest")["median_us"].idxmin()]
     by_contest = winners.set_index("contest")
     best_us = cases["contest"].map(by_contest["median_us"])
@@ -28,8 +30,12 @@ def rank_described(rows: pd.DataFrame) -> pd.DataFrame:
     return cases.assign(
         slowdown=(cases["median_us"] / best_us).mask(cases["median_us"] == best_us, 1.0),
         best=best,
-        tied=~best & (cases["ci_low_us"] <= cases["contest"].map(by_contest["ci_high_us"])),
+        tied=~best & ~screened(cases) & (cases["ci_low_us"] <= cases["contest"].map(by_contest["ci_high_us"])),
     )
+
+
+def screened(cases: pd.DataFrame) -> pd.Series:
+    return cases["flags"].str.contains("screened", regex=False)
 
 
 def portable_picks(ranked: pd.DataFrame) -> pd.DataFrame:
@@ -39,6 +45,7 @@ def portable_picks(ranked: pd.DataFrame) -> pd.DataFrame:
     many have a time), left_out (the names of those with none) and partly_pinned (some device cannot take the pinned
     subgroup size and runs at its own). `worst_slowdown` is missing if no configuration passed on them all.
     """
+    ranked = ranked[~screened(ranked)]
     targets: dict[int, dict[str, _Slowdowns]] = defaultdict(lambda: defaultdict(lambda: defaultdict(dict)))
     columns = ["question", "target", "unpinned", "configuration", "status", "slowdown"]
     for question, target, unpinned, configuration, status, slowdown in zip(

@@ -34,6 +34,11 @@ class Runner:
         if self._device:
             self._device.close()
 
+    def adopt(self, device: Device) -> None:
+        """Take over a device that was opened ahead of its first case."""
+        self.close()
+        self._device = device
+
     def decide_backend(self, ranked_together: Sequence[Case], kernel_of: Callable[[Case], Kernel]) -> None:
         """Settle the back end of one ranking, before the first of its cases is measured."""
         first = ranked_together[0]
