@@ -1,7 +1,6 @@
 from uvkbench import powers_of_two, sweep
 from uvkbench.kernels import copy
 
-GIB = 2**28
 BEYOND_CACHE = 2**26
 ALL_GROUPS = 2**20
 
@@ -28,25 +27,28 @@ def streams(*ops, **variants):
 
 
 COMMAND = {"command": {}}
-READER = shader(loads=[4], groups=[4096])
+READER = shader(loads=[4])
 
 
 @sweep(
     dtype=["f32"],
     quick=[
-        {"n": [2**22, BEYOND_CACHE], "op": streams("copy", **shader(loads=[4]), **COMMAND)},
+        {"n": [2**21, BEYOND_CACHE], "op": streams("copy", **shader(), **COMMAND)},
         {"n": [2**20], "op": {**streams("read", **READER), **shared(steps=[32]), **chase(2**15)}},
     ],
     full=[
-        {"n": powers_of_two(16, 28, 2), "op": streams("copy", "write", **shader(loads=[2]), **COMMAND)},
+        {"n": powers_of_two(16, 28, 2), "op": streams("copy", "write", **shader(), **COMMAND)},
         {"n": powers_of_two(16, 28, 2), "op": streams("read", **READER)},
         {"n": [2**22, BEYOND_CACHE], "op": streams("copy", "read", "write", **shader(width=[4, 8, 16], loads=[1, 4]))},
-        {"n": [2**22], "op": streams("copy", **shader(local_size=[32, 64, 128, 512, 1024], loads=[2]))},
-        {"n": [2**20], "dtype": ["f16", "i32", "u32", "u8"], "op": streams("copy", **shader(loads=[2]))},
+        {"n": [2**22, BEYOND_CACHE], "op": streams("copy", **shader(local_size=[32, 128, 1024]))},
+        {"n": [2**22, 2**28], "op": streams("read", **shader(local_size=[1024], loads=[4], groups=[1024, ALL_GROUPS]))},
+        {"n": [2**20], "dtype": ["f16", "i32", "u32", "u8"], "op": streams("copy", **shader())},
         {"n": [2**16, 2**24], "op": streams("to_device", "to_host", **shader(), **COMMAND)},
-        {"n": [2**12], "op": shared(width=[4, 8, 16], stride=[1, 2, 4, 8, 16, 32, 33])},
-        {"n": [2**12], "op": shared(steps=[128, 256], local_size=[32, 64, 256, 1024])},
-        {"n": [*powers_of_two(12, 26, 2), 2**23], "op": chase(60_000)},
+        {"n": [2**12], "op": shared(stride=[1, 2, 4, 8, 16, 32, 33])},
+        {"n": [2**12], "op": shared(width=[8, 16], stride=[1, 2, 8])},
+        {"n": [2**12], "op": shared(local_size=[32, 64, 1024])},
+        {"n": [2**12], "op": shared(steps=[256])},
+        {"n": [*powers_of_two(12, 22, 2), 2**23, 2**24, BEYOND_CACHE], "op": chase(60_000)},
         {"n": [2**12, 2**20], "op": chase(30_000)},
     ],
     tunable=["width", "loads", "groups"],

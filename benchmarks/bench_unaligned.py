@@ -1,8 +1,8 @@
 from uvkbench import sweep
 from uvkbench.kernels import unaligned
 
-BEYOND_CACHE = 2**25
-OFFSETS = {"vector": [0, 4, 8, 12], "realign": [1, 4], "words": [0, 1, 4], "bytes": [1]}
+QUICK, SMALL, LARGE = 2**19, 2**21, 2**24
+OFFSETS = {"vector": [0, 4, 8, 12], "realign": [0, 1], "words": [1, 2, 3, 4], "bytes": [1]}
 
 
 def invocations(device):
@@ -17,19 +17,26 @@ def at(offsets):
     return {variant: {"offset": values} for variant, values in offsets.items()}
 
 
+def suits(n, asked, gpu_capabilities):
+    """A device gets one of the full preset's two buffer sizes."""
+    slow = gpu_capabilities.is_software or gpu_capabilities.is_mobile
+    return "n" in asked or n != (LARGE if slow else SMALL)
+
+
 @sweep(
     dtype=["f32"],
     op=list(unaligned.OPS),
     local_size=[256],
     quick=[
-        {"n": [2**18], "memory": {"buffer": {}}, "op": ["load"], "variant": at({"vector": [4], "words": [0, 1, 4]})},
-        {"n": [2**12], "memory": shared(128), "variant": at({"words": [1]})},
+        {"n": [QUICK], "memory": {"buffer": {}}, "op": ["load"], "variant": at({"vector": [0, 4], "words": [1]})},
+        {"n": [2**12], "memory": shared(128), "op": ["load"], "variant": at({"words": [0, 1]})},
     ],
     full=[
-        {"n": [2**20, BEYOND_CACHE], "memory": {"buffer": {}}, "variant": at(OFFSETS)},
+        {"n": [SMALL, LARGE], "memory": {"buffer": {}}, "variant": at(OFFSETS)},
         {"n": [2**12], "memory": shared(512), "variant": at(OFFSETS)},
-        {"n": [2**12], "memory": shared(1024), "variant": at({"vector": [0]})},
+        {"n": [2**12], "memory": shared(1024), "variant": at({"realign": [0]})},
     ],
+    where=suits,
 )
 def test_unaligned(gpu_benchmark, gpu_input, memory, op, offset, variant, local_size, invocations, steps):
     """The cost of 16-byte loads and stores that are out of line, in storage buffers and in shared memory."""

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from harness import check
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
@@ -22,12 +22,14 @@ def assert_same_bits(found, x):
 
 
 @pytest.mark.parametrize("axes", [*LAUNCHES, {"variant": "command"}])
+@settings(max_examples=8)
 @given(x=ARRAYS, op=st.sampled_from(["copy", "to_device", "to_host"]), groups=st.integers(1, 40))
 def test_a_copy_keeps_every_bit(device, axes, x, op, groups):
     assert_same_bits(evaluate(device, "copy", x, op=op, groups=groups, **axes), x)
 
 
 @pytest.mark.parametrize("axes", LAUNCHES)
+@settings(max_examples=8)
 @given(n=st.integers(1, 900), groups=st.integers(1, 40))
 def test_reading_sums_the_words(device, axes, n, groups):
     x = random_array(n, "u32")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from harness import check
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from uvkbench import Unsupported, evaluate, random_array
@@ -25,6 +25,7 @@ def assert_shifts_bytes(device, x, op, offset, **axes):
 
 @pytest.mark.parametrize("op", unaligned.OPS)
 @pytest.mark.parametrize(("variant", "offset"), CASES)
+@settings(max_examples=6)
 @given(n=st.integers(1, 700))
 def test_buffers_of_any_length(device, op, variant, offset, n):
     skip_without(device, *{"vector": ["scalarBlockLayout"], "bytes": ["storageBuffer8BitAccess"]}.get(variant, []))

@@ -22,8 +22,8 @@ def cyclic_sums(values: Array, count: int) -> Array:
     """For each row, the sum modulo 2^32 of `count` rows from there on, going round at the end."""
     laps, rest = divmod(count, len(values))
     running = np.cumsum(np.concatenate([np.zeros_like(values[:1]), values, values]), axis=0, dtype=np.uint32)
-    partial: Array = running[rest : rest + len(values)] - running[: len(values)]
-    return partial + np.uint32(laps) * values.sum(axis=0, dtype=np.uint32, keepdims=True)
+    whole = np.uint32(laps) * values.sum(axis=0, dtype=np.uint32, keepdims=True)
+    return np.asarray(whole + running[rest : rest + len(values)] - running[: len(values)])
 
 
 def tile_of(words: Array, count: int) -> Array:
@@ -63,4 +63,4 @@ def _sums(tile: Array, width: int, stride: int, invocations: int, steps: int) ->
     starts = elements.size // 2
     read = np.arange(starts)[:, None] + np.arange(0, starts, starts // _LOADS_PER_TRIP)
     by_start = cyclic_sums(elements[read].sum(axis=1, dtype=np.uint32), steps)
-    return by_start[np.arange(invocations) * stride % starts]
+    return np.asarray(by_start[np.arange(invocations) * stride % starts])

@@ -20,7 +20,7 @@ def kernel(
     variant: str = "fetch",
     local_size: int = 256,
     channels: int = 4,
-    loads: int = 2,
+    loads: int = 4,
     patch_rows: int = 1,
 ) -> Kernel:
     """The elements fill a roughly square image, `channels` to a texel. Each invocation copies `loads` texels.
