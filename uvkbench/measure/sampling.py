@@ -36,7 +36,7 @@ def collect(
     clock = held_clock(device) if on_gpu and hold_clock else None
     canary = clock or (canary_of(device) if on_gpu else None)
     # Far below any watchdog, and short enough for the budget to hold several batches.
-    batch_seconds = min(budget / _MIN_BATCHES / 2, 0.01 if device.capabilities.is_mobile else 0.025)
+    batch_seconds = min(budget / _MIN_BATCHES / 2, 0.005 if device.capabilities.is_mobile else 0.025)
     samples = Samples()
     readings: list[float] = []
     batches = redone = empty = 0

@@ -50,6 +50,7 @@ def _against_reference(loaded: Loaded, output: Output, poison: int) -> str | Non
     return problem
 
 
+@np.errstate(invalid="ignore", over="ignore")
 def mismatch(actual: Array, expected: Array, atol: Array, rtol: float, poison: int) -> str | None:
     """Describe the elements that are further than `atol + rtol * |expected|` from the reference, if any are."""
     unwritten = np.array([poison, poison], np.uint32).view(f"u{actual.itemsize}")[0]
@@ -61,11 +62,10 @@ def mismatch(actual: Array, expected: Array, atol: Array, rtol: float, poison: i
         if right.all():
             continue
         bound = atol[part] if np.ndim(atol) else atol
-        with np.errstate(invalid="ignore", over="ignore"):
-            if rtol or np.any(bound):
-                precise = wanted.astype(np.float64)
-                right |= np.isfinite(precise) & (np.abs(got - precise) <= bound + rtol * np.abs(precise))
-            right |= np.isnan(got) & np.isnan(wanted) & (got.view(unwritten.dtype) != unwritten)
+        if rtol or np.any(bound):
+            precise = wanted.astype(np.float64)
+            right |= np.isfinite(precise) & (np.abs(got - precise) <= bound + rtol * np.abs(precise))
+        right |= np.isnan(got) & np.isnan(wanted) & (got.view(unwritten.dtype) != unwritten)
         if not wrong_count:
             first = start + int(np.argmin(right))
         wrong_count += int(np.count_nonzero(~right))

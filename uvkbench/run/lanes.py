@@ -39,6 +39,10 @@ class _Session:
         if report.failed:
             self.stopped_by = UsageError(f"cannot collect {report.nodeid}: {report.longreprtext.splitlines()[-1]}")
 
+    def pytest_runtest_teardown(self, item: pytest.Item) -> None:
+        # The run folder has the samples by now, and no table will be printed from them.
+        item.config.pluginmanager.getplugin("pytest-benchmark").benchmarks.clear()
+
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.stopped_by = self.stopped_by or excinfo.value
 

@@ -69,7 +69,7 @@ class Pipeline:
         if pin and launch.subgroup_size:
             required = vk.VkPipelineShaderStageRequiredSubgroupSizeCreateInfo(requiredSubgroupSize=launch.subgroup_size)
             if full_subgroups and launch.local_size[0] % launch.subgroup_size == 0:
-                flags = vk.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
+                flags = vk.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT
         stage = vk.VkPipelineShaderStageCreateInfo(
             pNext=required, flags=flags, stage=_COMPUTE, module=module, pName="main", pSpecializationInfo=constants
         )

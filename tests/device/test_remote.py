@@ -1,0 +1,158 @@
+"""Through a real sshd on loopback, whose Python has `vulkan` and nothing else."""
+
+import getpass
+import importlib.util
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import venv
+from pathlib import Path
+
+import harness
+import psutil
+import pytest
+from harness import cli
+
+import uvkbench
+from uvkbench.device.link import Host
+from uvkbench.errors import UsageError
+
+SMALL = ["argmax", "--axis", "n=4096", "--axis", "variant=subgroup"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def make_python(folder, packages):
+    venv.create(folder, symlinks=True)
+    [site] = folder.glob("lib/*/site-packages")
+    for name in packages:
+        origin = Path(importlib.util.find_spec(name).origin)
+        origin = origin.parent if origin.name == "__init__.py" else origin
+        (site / origin.name).symlink_to(origin)
+    return str(folder / "bin/python")
+
+
+class Server:
+    def __init__(self, folder):
+        sshd = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
+        harness.require(sshd and shutil.which("ssh"), "OpenSSH's server")
+        if os.geteuid() == 0:
+            Path("/run/sshd").mkdir(exist_ok=True)
+        self.folder, self.port = folder, free_port()
+        for key in ("host", "user"):
+            subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
+        (folder / "sshd_config").write_text(
+            f"ListenAddress 127.0.0.1:{self.port}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\n"
+            "StrictModes no\nPasswordAuthentication no\nPidFile none\n"
+        )
+        (folder / "config").write_text(
+            f"Host phone\nHostName 127.0.0.1\nPort {self.port}\nHost *\nIdentityFile {folder}/user\nBatchMode yes\n"
+            f"UserKnownHostsFile {folder}/known\nStrictHostKeyChecking no\nLogLevel ERROR\n"
+        )
+        # Stands in for the user's own ~/.ssh/config.
+        (folder / "ssh").write_text(f'#!/bin/sh\nexec {shutil.which("ssh")} -F {folder}/config "$@"\n')
+        (folder / "ssh").chmod(0o755)
+        self.python = make_python(folder / "remote", ["vulkan", "_cffi_backend", "cffi"])
+        self.env = {"PATH": f"{folder}:{os.environ['PATH']}", "UVKBENCH_REMOTE_PYTHON": self.python}
+        self.url = f"ssh://{getpass.getuser()}@127.0.0.1:{self.port}"
+        self._command = [sshd, "-D", "-f", folder / "sshd_config"]
+        self.start()
+
+    def start(self):
+        self.process = subprocess.Popen(self._command)
+        while self.process.poll() is None:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
+                    return
+            time.sleep(0.05)
+        pytest.fail("sshd did not start")
+
+    def stop(self):
+        """Also cuts the connections that are open."""
+        sessions = psutil.Process(self.process.pid).children()
+        self.process.kill()
+        self.process.wait()
+        for session in sessions:
+            session.kill()
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    running = Server(tmp_path_factory.mktemp("sshd"))
+    yield running
+    running.stop()
+
+
+def test_the_far_side_needs_no_numpy(server, monkeypatch):
+    assert subprocess.run([server.python, "-I", "-c", "import numpy"], capture_output=True).returncode
+    for name, value in server.env.items():
+        monkeypatch.setenv(name, value)
+    x = uvkbench.random_array(2**20 + 1, "f16")
+    with uvkbench.open_device("ssh://phone/lavapipe:16") as device:
+        assert device.capabilities.subgroup_size == 16
+        assert uvkbench.evaluate(device, "argmax", x) == x.argmax()
+
+
+def test_hosts_run_at_once_into_one_table(server, tmp_path):
+    devices = ["--device", f"{server.url}/lavapipe:4", "--device", "lavapipe:4", "--device", "lavapipe:8"]
+    done = cli("run", *SMALL, *devices, "--max-time", 0.3, "--out", tmp_path, env=server.env)
+    assert done.returncode == 0, done.stderr
+    rows = uvkbench.load(tmp_path)
+    assert set(rows["status"]) == {"ok"}
+    assert rows.groupby("device").size().tolist() == [4, 4, 4]
+    remote = rows["device"].str.endswith(f"@ 127.0.0.1:{server.port}")
+    assert set(rows["backend"][remote]) == {"vulkan"}
+    assert rows["subgroup_size_measured"][~remote].tolist() == [4] * 4 + [8] * 4
+    assert rows.index[remote].min() < rows.index[~remote].max() and rows.index[~remote].min() < rows.index[remote].max()
+    assert len(list(tmp_path.glob("benchmark*.json"))) == 3
+
+
+def test_a_dropped_link_keeps_its_rows_and_resumes(server, tmp_path):
+    arguments = ["run", *SMALL, "--axis", "local_size=1,2,3,4,5,6", "--device", server.url, "--out", tmp_path]
+    run = subprocess.Popen(
+        harness.command(*arguments, "--max-time", 0.3),
+        env=harness.environment(server.env),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    assert run.stderr.readline().startswith("[1/6]")
+    server.stop()
+    output, errors = run.communicate()
+    server.start()
+    assert run.returncode == 1
+    assert "is gone" in output and "Connection refused" in output and "Traceback" not in errors
+    kept = uvkbench.load(tmp_path)["status"].tolist()
+    assert kept[0] == "ok" and kept[-1] == "error" and len(kept) < 6
+    cli("run", "--resume", "--out", tmp_path, env=server.env)
+    assert uvkbench.load(tmp_path)["local_size"].tolist() == [1, 2, 3, 4, 5, 6]
+
+
+def test_what_is_missing_there_is_named(server, tmp_path):
+    for device, python, message in [
+        (f"ssh://127.0.0.1:{free_port()}", sys.executable, "Connection refused"),
+        (server.url, make_python(tmp_path / "bare", []), "pip install vulkan"),
+        (server.url, "no-such-python", "no-such-python: command not found"),
+        (f"{server.url}/Adreno", server.python, "unknown device 'Adreno'"),
+    ]:
+        env = {**server.env, "UVKBENCH_REMOTE_PYTHON": python}
+        done = cli("run", *SMALL, "--device", device, "--out", tmp_path / "out", env=env)
+        assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+        assert message in done.stderr
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("text", ["", "-V", "-u@host", "u@-h", "a b", "a;b", "$(a)", "`a`", "h:0", "h:99999", "h\n"])
+def test_a_host_is_never_an_option_or_shell_text(text):
+    with pytest.raises(UsageError, match="is not a host"):
+        Host.parse(text)
+
+
+def test_the_host_follows_the_end_of_options():
+    assert Host.parse("u0_a1@[::1]:8022").command()[-7:-1] == ["-p", "8022", "-l", "u0_a1", "--", "::1"]

@@ -1,0 +1,111 @@
+import os
+import resource
+import signal
+
+import harness
+import numpy as np
+import psutil
+import pytest
+from harness import check
+
+import uvkbench
+from uvkbench import DeviceError, Dispatch, Fill, Kernel, Output, evaluate, random_array
+from uvkbench.device.selection import select
+from uvkbench.errors import UsageError
+from uvkbench.job import CHUNK_BYTES
+from uvkbench.kernels import argmax
+
+X = random_array(1000)
+
+
+@pytest.fixture
+def own_device():
+    with uvkbench.open_device("lavapipe:8") as device:
+        yield device
+
+
+@pytest.mark.parametrize(("blow", "message"), [(signal.SIGKILL, "died .Killed"), (signal.SIGSTOP, "no answer within")])
+@pytest.mark.parametrize("n", [1000, 2**22])
+def test_a_lost_worker_costs_one_request(own_device, blow, message, n):
+    assert evaluate(own_device, "argmax", X) == X.argmax()
+    worker, own_device.timeout = own_device.worker_pid, 1
+    os.kill(worker, blow)
+    with pytest.raises(DeviceError, match=message):
+        evaluate(own_device, "argmax", random_array(n))
+    own_device.timeout = 60
+    assert evaluate(own_device, "argmax", X) == X.argmax()
+    assert not psutil.pid_exists(worker)
+
+
+def test_a_failed_allocation_leaves_the_device_usable(own_device):
+    evaluate(own_device, "argmax", X, backend="vulkan")
+    worker = psutil.Process(own_device.worker_pid)
+    worker.rlimit(resource.RLIMIT_AS, (worker.memory_info().vms + (64 << 20), resource.RLIM_INFINITY))
+    with pytest.raises(DeviceError, match=r"OutOf\w+Memory"):
+        evaluate(own_device, Kernel(Dispatch("probe/empty.comp", [Output(30 << 20)])))
+    assert evaluate(own_device, "argmax", X, backend="vulkan") == X.argmax()
+    assert own_device.worker_pid == worker.pid
+
+
+@pytest.mark.parametrize("backend", ["vulkan", "kompute"])
+def test_an_input_travels_once_and_whole(own_device, monkeypatch, backend):
+    x = np.zeros(CHUNK_BYTES // 4 + 5, np.float32)
+    x[-2] = 1
+    uploads, upload = [], own_device._upload
+    monkeypatch.setattr(own_device, "_upload", lambda *arguments: uploads.append(1) or upload(*arguments))
+    for local_size in (64, 256):
+        assert evaluate(own_device, "argmax", x, local_size=local_size, backend=backend) == len(x) - 2
+    assert len(uploads) == 1
+
+
+@pytest.mark.parametrize("backend", ["vulkan", "kompute"])
+def test_nothing_grows_over_many_cases(own_device, backend):
+    def usage_after(cases):
+        for case in cases:
+            kernel = argmax.kernel(random_array(100_000 + case), "shared", 8)
+            check(own_device, kernel, backend)
+        worker = psutil.Process(own_device.worker_pid)
+        return np.array([worker.memory_info().rss, worker.num_fds(), worker.num_threads(), psutil.Process().num_fds()])
+
+    settled = usage_after(range(100))
+    memory, *handles = usage_after(range(100, 300)) - settled
+    # Keeping the inputs alone would take 80 MB. The allocator's own swings reach 20.
+    assert memory < 24 << 20
+    assert max(handles) <= 0
+
+
+def test_closing_frees_everything_and_ends_the_worker(tmp_path):
+    log = tmp_path / "log"
+    with uvkbench.open_device("lavapipe", environment=harness.validation(log)) as device:
+        check(device, argmax.kernel(X), cold=True)
+        worker = device.worker_pid
+    assert not psutil.pid_exists(worker)
+    assert not harness.validation_messages(log)
+
+
+def test_the_validation_layer_is_really_on(tmp_path):
+    log, output = tmp_path / "log", Output(1, "u32")
+    racing = Fill(output), Dispatch("probe/empty.comp", [output], barrier=False)
+    with uvkbench.open_device("lavapipe", environment=harness.validation(log)) as device:
+        evaluate(device, Kernel(*racing))
+    assert "SYNC-HAZARD-WRITE-AFTER-WRITE" in harness.validation_messages(log)[0]
+
+
+def test_kompute_has_one_complaint_under_standard_validation(tmp_path):
+    log = tmp_path / "log"
+    with uvkbench.open_device("lavapipe", environment={**harness.validation(log), "VK_LAYER_ENABLES": ""}) as device:
+        check(device, argmax.kernel(X), "kompute")
+    assert {"QueryNotReset" in message for message in harness.validation_messages(log)} == {True}
+
+
+def test_selection():
+    both = harness.only_driver(
+        os.pathsep.join([harness.swiftshader()["VK_ICD_FILENAMES"], harness.new_lavapipe(256)["VK_ICD_FILENAMES"]])
+    )
+    names = [target.name for target in select(["all"], both)]
+    assert len(names) == 2
+    assert [target.name for target in select(["1", "0", "1"], both)] == names[::-1]
+    assert "SwiftShader" in select(["SWIFT"], both)[0].name
+    for selector, message in [("e", "several devices"), ("2", "unknown device '2'"), ("lavapipe:7", "4, 8 or 16")]:
+        with pytest.raises(UsageError, match=message):
+            select([selector], both)

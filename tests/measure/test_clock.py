@@ -1,0 +1,133 @@
+"""Clock holding against a simulated governor, since no test machine has a GPU. Simulated time makes it exact."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+import real_devices as real
+from harness import check
+
+from uvkbench import random_array
+from uvkbench.device.client import Device, Submission
+from uvkbench.kernels import argmax
+from uvkbench.measure import clock, probes, sampling, timers
+
+SECONDS_AT_FULL_CLOCK = {"canary": 50e-6, "load": 400e-6, "sweep": 100e-6, "kernel": 100e-6}
+
+
+class Governed:
+    """Four times slower until it has had `patience` seconds of load, and again after `sleep` or when it is hot."""
+
+    def __init__(self, capabilities, patience):
+        self.capabilities, self.patience, self.memo = capabilities, patience, {}
+        self.now = self.loaded = self.total_load = self.slept = 0.0
+        self.hot, self.busy = False, []
+        self.submissions = []
+
+    def submit(self, plans, timestamps=False):
+        answers = []
+        for plan in plans:
+            slowdown = 4 if self.loaded < self.patience or self.hot else 1
+            times = [SECONDS_AT_FULL_CLOCK[job] * slowdown for job in plan]
+            load = sum(time for job, time in zip(plan, times, strict=True) if job == "load")
+            self.loaded += load
+            self.total_load += load
+            self.now += sum(times) + 1e-4
+            self.submissions.append((plan, sum(times)))
+            answers.append(Submission(sum(times) + 1e-4, [[(0, round(time * 1e9))] for time in times]))
+        return answers
+
+    def keep_busy(self, plan):
+        self.busy = plan
+
+    def sleep(self, seconds):
+        if seconds:
+            self.now += seconds
+            self.slept += seconds
+            self.hot, self.loaded = False, 0
+
+    def program(self, job):
+        return SimpleNamespace(device=self, job=job, prelude=[], close=lambda: None)
+
+    def collect(self, hold_clock=True):
+        return sampling.collect(self.program("kernel"), timers.by_timestamps, 1e-4, 0.1, hold_clock)
+
+
+@pytest.fixture
+def governed(monkeypatch):
+    def make(capabilities=real.NVIDIA, patience=0.4):
+        device = Governed(capabilities, patience)
+        simulated = SimpleNamespace(monotonic=lambda: device.now, sleep=device.sleep)
+        monkeypatch.setattr(clock, "time", simulated)
+        monkeypatch.setattr(sampling, "time", simulated)
+        monkeypatch.setattr(probes, "spin", lambda *_, **__: device.program("canary"))
+        monkeypatch.setattr(probes, "sized_spin", lambda *_: (device.program("load"), 0))
+        monkeypatch.setattr(timers, "timestamps_work", lambda _: True)
+        monkeypatch.setattr(probes, "cache_sweep", lambda *_: "sweep")
+        return device
+
+    return make
+
+
+def test_a_steady_idle_clock_is_not_taken_for_the_full_one(governed):
+    device = governed()
+    samples = device.collect()
+    assert (set(samples.durations), samples.flags, samples.clock_ratio) == ({100}, set(), 1)
+    assert device.busy == ["load", "sweep"]
+    assert max(seconds for _, seconds in device.submissions) <= 0.05
+
+
+def test_a_clock_that_fell_between_cases_is_raised_again(governed):
+    device = governed()
+    device.collect()
+    device.loaded = 0
+    samples = device.collect()
+    assert (set(samples.durations), samples.flags) == ({100}, set())
+
+
+def test_a_batch_during_which_the_clock_fell_is_redone(governed):
+    device, falls = governed(), [True]
+
+    def timer(loaded, count):
+        if falls and falls.pop():
+            device.loaded = 0
+        return timers.by_timestamps(loaded, count)
+
+    assert set(sampling.collect(device.program("kernel"), timer, 1e-4, 0.1, True).durations) == {100}
+
+
+def test_a_clock_that_stays_low_is_kept_and_flagged(governed):
+    device = governed()
+    device.collect()
+    device.hot, start = True, device.now
+    samples = device.collect()
+    assert (set(samples.durations), samples.flags, samples.clock_ratio) == ({400}, {"low-clock"}, 0.25)
+    assert device.now - start < 3
+
+
+def test_as_is_loads_nothing(governed):
+    device = governed()
+    samples = device.collect(hold_clock=False)
+    assert (set(samples.durations), samples.canary, samples.clock_ratio) == ({400}, 200, None)
+    assert not device.busy
+    assert max(plan.count("kernel") for plan, _ in device.submissions) == 1
+
+
+def test_a_phone_is_loaded_briefly_and_rests_when_hot(governed):
+    phone = governed(real.ADRENO, patience=0.03)
+    assert phone.collect().flags == set()
+    assert phone.total_load < 0.4
+    assert not phone.busy
+    assert max(seconds for _, seconds in phone.submissions) <= 0.01
+    phone.hot = True
+    samples = phone.collect()
+    assert (set(samples.durations), samples.flags, phone.slept) == ({100}, {"throttled"}, 5)
+
+
+@pytest.mark.parametrize("backend", ["vulkan", "kompute"])
+def test_the_real_canary_and_load_run(lavapipe, backend):
+    posing = replace(lavapipe.target, capabilities=replace(lavapipe.capabilities, device_type="integrated"))
+    with Device(posing) as device:
+        samples = check(device, argmax.kernel(random_array(4096)), backend).samples
+    assert samples.canary > 0
+    assert 0 < samples.clock_ratio <= 1

@@ -1,0 +1,160 @@
+"""Runs that are killed, interrupted, starved of disk or started twice."""
+
+import json
+import random
+import resource
+import signal
+import subprocess
+import time
+
+import harness
+import psutil
+import pytest
+from harness import cli
+
+import uvkbench
+
+
+def sweep_of(count):
+    sizes = ",".join(str(100 + n) for n in range(count))
+    return ["argmax", "--axis", f"n={sizes}", "--axis", "variant=subgroup", "--axis", "local_size=16"]
+
+
+def start(*arguments, **options):
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(harness.command("run", *arguments), env=harness.environment(), **pipes, **options)
+
+
+def after_a_row(run):
+    line = run.stderr.readline()
+    assert line.startswith("["), line + run.stderr.read()
+    return psutil.Process(run.pid).children()
+
+
+def assert_complete(out, count):
+    rows = uvkbench.load(out)
+    assert rows["n"].tolist() == list(range(100, 100 + count))
+    assert rows["run_id"].nunique() == 1
+    entries = json.loads((out / "benchmark-0.json").read_text())["benchmarks"]
+    assert sorted(entry["params"]["uvk_case"]["n"] for entry in entries) == rows["n"][rows["status"] == "ok"].tolist()
+    return rows
+
+
+def assert_gone(processes):
+    deadline = time.monotonic() + 20
+    while any(process.is_running() and process.status() != "zombie" for process in processes):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_twenty_kills_lose_and_double_nothing(tmp_path):
+    moments, kept = random.Random(0), b""
+    for attempt in range(20):
+        run = start(*sweep_of(150), "--backend", "vulkan", "--out", tmp_path, "--resume")
+        # Some die while starting, and the rest among the cases.
+        workers = after_a_row(run) if attempt % 3 else []
+        time.sleep(moments.uniform(0, 0.1 if workers else 1.2))
+        run.kill()
+        run.communicate()
+        assert_gone(workers)
+        if (tmp_path / "results.csv").exists():
+            now = (tmp_path / "results.csv").read_bytes().partition(b"\n")[2]
+            assert now.startswith(kept)
+            kept = now
+    assert cli("run", "--out", tmp_path, "--resume").returncode == 0
+    assert_complete(tmp_path, 150)
+
+
+@pytest.mark.parametrize("cut", [1, 3, 60])
+def test_a_line_cut_short_is_measured_again_or_kept_whole(tmp_path, cut):
+    cli("run", *sweep_of(3), "--out", tmp_path)
+    results = tmp_path / "results.csv"
+    results.write_bytes(results.read_bytes()[:-cut])
+    assert cli("run", "--out", tmp_path, "--resume").returncode == 0
+    assert_complete(tmp_path, 3)
+
+
+def test_ctrl_c_leaves_a_valid_folder_and_no_process(tmp_path):
+    run = start(*sweep_of(200), "--out", tmp_path)
+    workers = after_a_row(run)
+    run.send_signal(signal.SIGINT)
+    errors = run.communicate()[1]
+    assert run.returncode == 130 and "--resume" in errors and "Traceback" not in errors
+    assert workers and not any(worker.is_running() for worker in workers)
+    assert 0 < len(uvkbench.load(tmp_path)) < 200
+    assert json.loads((tmp_path / "benchmark-0.json").read_text())["benchmarks"]
+    assert (tmp_path / "report.html").exists()
+
+
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_killed_or_frozen_worker_costs_one_row(tmp_path, blow):
+    run = start(*sweep_of(20), "--timeout", 5, "--out", tmp_path)
+    [worker] = [child for child in after_a_row(run) if "python" in child.name()]
+    worker.send_signal(blow)
+    run.communicate()
+    assert run.returncode == 1
+    assert assert_complete(tmp_path, 20)["status"].value_counts().to_dict() == {"ok": 19, "error": 1}
+    assert not worker.is_running()
+
+
+DYING = """
+import os, psutil
+from uvkbench import random_array, sweep
+from uvkbench.kernels import argmax
+
+def kill_the_worker():
+    for child in psutil.Process().children():
+        child.kill()
+    return []
+
+@sweep(n=range(1, 12))
+def test_dies(gpu_benchmark, n):
+    kernel = argmax.loop(random_array(n))
+    kernel.edge_cases = kill_the_worker
+    gpu_benchmark(kernel)
+
+def test_lives(gpu_benchmark):
+    gpu_benchmark(argmax.loop(random_array(9)))
+"""
+
+
+def test_restarts_are_bounded(tmp_path):
+    (tmp_path / "bench_dying.py").write_text(DYING)
+    assert cli("run", "bench_dying.py", "--backend", "vulkan", "--out", "out", cwd=tmp_path).returncode == 1
+    rows = uvkbench.load(tmp_path / "out")
+    assert rows["status"].tolist() == ["error"] * 11 + ["ok"]
+    assert rows["reason"][:11].str.startswith("not run").tolist() == [False] * 8 + [True] * 3
+
+
+def test_a_full_disk_keeps_whole_rows(tmp_path):
+    run = start(*sweep_of(30), "--out", tmp_path)
+    after_a_row(run)
+    psutil.Process(run.pid).rlimit(resource.RLIMIT_FSIZE, (9000, 9000))
+    errors = run.communicate()[1]
+    assert run.returncode == 2 and "cannot write to" in errors and "Traceback" not in errors
+    assert (tmp_path / "results.csv").read_bytes().endswith(b",1\r\n")
+    assert cli("run", "--out", tmp_path, "--resume").returncode == 0
+    assert_complete(tmp_path, 30)
+
+
+def test_a_folder_in_use_is_left_alone(tmp_path):
+    first = start(*sweep_of(3), "--max-time", 0.3, "--out", tmp_path / "a")
+    after_a_row(first)
+    first.send_signal(signal.SIGSTOP)
+    same, other = (cli("run", *sweep_of(3), "--resume", "--out", tmp_path / name) for name in "ab")
+    first.send_signal(signal.SIGCONT)
+    first.communicate()
+    assert (first.returncode, same.returncode, other.returncode) == (0, 2, 0)
+    assert "another run is writing" in same.stderr
+    before = (tmp_path / "a/results.csv").read_bytes()
+    for arguments, message in [
+        ([*sweep_of(3)], "already holds"),
+        (["--resume", "--device", "lavapipe:4"], "different devices"),
+        (["--resume", "--timer", "submit"], "different --timer"),
+        (["--resume", *sweep_of(4)], "different --axis"),
+    ]:
+        done = cli("run", *arguments, "--out", tmp_path / "a")
+        assert done.returncode == 2 and message in done.stderr
+    assert cli("run", "--resume", "--out", tmp_path / "a").returncode == 0
+    assert (tmp_path / "a/results.csv").read_bytes() == before
+    assert_complete(tmp_path / "a", 3)

@@ -1,0 +1,50 @@
+import subprocess
+import sys
+import tomllib
+
+import harness
+import pytest
+from harness import cli
+
+from uvkbench import paths
+from uvkbench.cli import doctor
+
+
+def test_a_healthy_machine():
+    done = cli("doctor")
+    assert done.returncode == 0
+    assert [line.split()[0] for line in done.stdout.splitlines()] == ["ok"] * 5
+
+
+@pytest.mark.parametrize(
+    ("env", "mend"), [({"PATH": ""}, "glslang-tools"), (harness.only_driver("absent.json"), "mesa-vulkan-drivers")]
+)
+def test_what_is_missing_comes_with_its_mend(env, mend):
+    done = cli("doctor", env=env)
+    assert done.returncode == 1
+    assert f"run: sudo apt-get install {mend}" in done.stdout
+
+
+def test_without_kompute_runs_go_direct_and_doctor_says_how_to_build_it(tmp_path):
+    (tmp_path / "kp.py").write_text("raise ImportError('libfmt.so.9: cannot open shared object file')")
+    env = {"PYTHONPATH": str(tmp_path)}
+    done = cli("doctor", env=env)
+    assert done.returncode == 0
+    assert "libfmt.so.9" in done.stdout and doctor.kompute_build_command() in done.stdout
+    assert cli("run", "argmax", "--axis", "n=9", "--axis", "variant=loop", "--out", tmp_path, env=env).returncode == 0
+    assert ",vulkan,argmax," in (tmp_path / "results.csv").read_text()
+
+
+def test_doctor_builds_kompute_as_the_project_does():
+    uv = tomllib.loads((paths.ROOT / "pyproject.toml").read_text())["tool"]["uv"]
+    assert uv["extra-build-variables"]["kp"] == doctor.KOMPUTE_BUILD_VARIABLES
+    assert tuple(uv["extra-build-dependencies"]["kp"]) == doctor.KOMPUTE_BUILD_TOOLS
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "uvkbench", "--help"], capture_output=True, text=True
+    )
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "uvkbench.cli" in imported
+    assert not {"numpy", "pandas", "pytest"} & imported

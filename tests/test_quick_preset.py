@@ -1,0 +1,44 @@
+"""Every family's quick preset, on every driver."""
+
+import harness
+import pytest
+from harness import cli
+
+import uvkbench
+from uvkbench.run import catalog
+
+
+def run_quick(out, *arguments, env=None):
+    done = cli("run", *arguments, "--max-time", 0.001, "--timeout", 120, "--out", out, env=env)
+    rows = uvkbench.load(out)
+    failed = rows[rows["status"].isin(["wrong", "error"])]
+    assert failed.empty, failed[["benchmark", "variant", "reason"]].to_string()
+    assert done.returncode == 0
+    assert set(rows["benchmark"]) == set(catalog.built_in())
+    return rows
+
+
+def test_the_direct_back_end_is_clean_under_validation(tmp_path):
+    log = tmp_path / "log"
+    rows = run_quick(tmp_path, "--device", "lavapipe:8", "--backend", "vulkan", env=harness.validation(log))
+    assert set(rows["benchmark"][rows["status"] == "ok"]) == set(catalog.built_in())
+    assert not harness.validation_messages(log)
+
+
+@pytest.mark.parametrize("lanes", [4, 16])
+def test_lavapipe(tmp_path, lanes):
+    rows = run_quick(tmp_path, "--device", f"lavapipe:{lanes}")
+    assert set(rows["subgroup_size_measured"].dropna()) == {lanes}
+    assert set(rows["backend"]) == {"kompute", "vulkan"}
+
+
+def test_swiftshader(tmp_path):
+    rows = run_quick(tmp_path, env=harness.swiftshader())
+    assert rows["reason"][rows["status"] == "unsupported"].notna().all()
+
+
+def test_a_driver_that_misreports_its_width(tmp_path, new_glslang):
+    rows = run_quick(tmp_path, env=harness.new_lavapipe(1024))
+    measured = rows[rows["status"] == "ok"]
+    assert set(zip(measured["subgroup_size_reported"], measured["subgroup_size_measured"], strict=True)) == {(32, 16)}
+    assert measured["flags"].str.contains("subgroup-mismatch").all()
