@@ -58,6 +58,9 @@ def sweep(
         raise UsageError(f"an axis cannot be named {taken[0]}, which is a column of the results")
     if unknown := set(tunable) - set(declared.values()) - set(ALWAYS_TUNABLE):
         raise UsageError(f"`tunable` names {', '.join(sorted(unknown))}, which is not an axis")
+    offered = {*declared.values(), "gpu_capabilities", "asked"}
+    if where and (unknown := inspect.signature(where).parameters.keys() - offered):
+        raise UsageError(f"`where` takes {', '.join(sorted(unknown))}, which is not an axis")
 
     def attach(function: F) -> F:
         function.uvk_sweep = declared  # type: ignore[attr-defined]

@@ -9,7 +9,7 @@ from uvkbench.device.selection import Target, select
 from uvkbench.errors import UsageError
 from uvkbench.results.folder import case_key
 from uvkbench.results.schema import Cell
-from uvkbench.run.catalog import Benchmark
+from uvkbench.run.catalog import Benchmark, describe_failure
 from uvkbench.run.options import Settings
 from uvkbench.run.user_input import UserInput
 from uvkbench.spirv.module import require_tools
@@ -100,7 +100,13 @@ class Plan:
         if self._input_refusal(benchmark):
             return []
         pin_sizes = self.settings.backend != "kompute"
-        spanned = benchmark.sweep.cases(self.settings.preset, self.overrides, target.capabilities, pin_sizes)
+        try:
+            spanned = benchmark.sweep.cases(self.settings.preset, self.overrides, target.capabilities, pin_sizes)
+        except UsageError:
+            raise
+        except Exception as error:
+            # A constraint or an axis can be a function of the user's.
+            raise UsageError(f"cannot expand the sweep of {describe_failure(error, benchmark.path)}") from None
         return [Case(benchmark, target, axes) for axes in spanned]
 
     def array(self, axes: Axes) -> Array:
