@@ -1,0 +1,165 @@
+"""A user's files, from a folder of their own: `uvkbench new`, the examples, and sweeps as users write them."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import harness
+import pytest
+from harness import check, cli
+from own_shaders import read_rows, write_shader
+
+from uvkbench import random_floats
+from uvkbench.cli import main
+from uvkbench.errors import WrongResult
+from uvkbench.run import catalog
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+SMALL_CASES = {
+    "saxpy": {"n": 1001, "local_size": 48},
+    "count_above": {"gpu_input": random_floats(1001), "n": 1001, "local_size": 48, "groups": 5},
+    "softmax": {"gpu_input": random_floats((3, 101)), "n": 101, "local_size": 48, "variant": "registers"},
+}
+
+
+def example_kernel(folder, name, **changes):
+    [benchmark] = catalog.find([str(folder / f"bench_{name}.py")])
+    return benchmark.kernel({**SMALL_CASES[name], **changes})
+
+
+def assert_all_verified(rows, count):
+    assert [(row["status"], "unverified" in row["flags"]) for row in rows] == [("ok", False)] * count
+
+
+def test_new_files_run_as_they_are_under_a_bare_pytest(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["new", "my-kernel"]) == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["bench_my-kernel.py", "my-kernel.comp"]
+    (tmp_path / "bench_of_another_project.py").write_text("raise ImportError")
+    done = subprocess.run([sys.executable, "-m", "pytest"], env=harness.environment(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    [folder] = (tmp_path / "results").iterdir()
+    assert_all_verified(read_rows(folder), 6)
+
+
+@pytest.mark.parametrize("taken", ["mine.comp", "bench_mine.py"])
+def test_new_never_overwrites(tmp_path, monkeypatch, capsys, taken):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / taken).write_text("precious")
+    assert main(["new", "mine"]) == 2 and taken in capsys.readouterr().err
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {taken: "precious"}
+
+
+@pytest.mark.parametrize("name", ["", "../up", "a b", "9lives", "x.comp", 'q"uote', "line\n", "x" * 300])
+def test_new_refuses_a_name_that_is_no_identifier(tmp_path, monkeypatch, capsys, name):
+    monkeypatch.chdir(tmp_path)
+    assert main(["new", name]) == 2 and "cannot name a kernel" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_examples_run_from_another_folder(tmp_path):
+    done = cli("run", *sorted(EXAMPLES.glob("*/bench_*.py")), "--out", "out", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    rows = read_rows(tmp_path / "out")
+    assert_all_verified(rows, 12)
+    assert {row["benchmark"] for row in rows} == set(SMALL_CASES)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"), [("count_above", {}), ("softmax", {}), ("softmax", {"variant": "reread"})]
+)
+def test_the_examples_that_use_subgroups_are_right_at_every_width(device, name, changes):
+    assert "unverified" not in check(device, example_kernel(EXAMPLES / name, name, **changes)).flags
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("saxpy", "i < n", "i + 1u < n"), ("count_above", "wg_sum", "wg_max"), ("softmax", "wg_max(top)", "0.0")],
+)
+def test_the_examples_notice_a_broken_shader(tmp_path, lavapipe, name, old, new):
+    shader = shutil.copytree(EXAMPLES / name, tmp_path / name) / f"{name}.comp"
+    shader.write_text(shader.read_text().replace(old, new))
+    with pytest.raises(WrongResult):
+        check(lavapipe, example_kernel(shader.parent, name))
+
+
+SWEEPS = """
+import pytest
+from uvkbench import *
+
+def add(n, local_size=32, checked=True, **settings):
+    x = random_floats(n)
+    y = Output(n, reference=(lambda: x + 1) if checked else None)
+    return Kernel(Dispatch("mine.comp", [x, y], groups=ceil_div(n, local_size), local_size=local_size, push=[n], **settings))
+
+@sweep(n=[40, 100], local_size=[32, 64], where=lambda n, local_size: local_size <= n)
+def test_constrained(gpu_benchmark, n, local_size):
+    gpu_benchmark(add(n, local_size))
+
+@pytest.mark.parametrize("shape", [(5, 8), (10, 10)])
+@pytest.mark.parametrize("local_size", [32, 64])
+def test_marked(gpu_benchmark, shape, local_size):
+    gpu_benchmark(add(shape[0] * shape[1], local_size))
+
+def test_unchecked(gpu_benchmark):
+    gpu_benchmark(add(40, checked=False))
+
+def test_mistaken(gpu_benchmark):
+    gpu_benchmark(add(40, constants={"TILE": 4}))
+"""
+
+
+@pytest.fixture(scope="module")
+def swept(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("swept")
+    write_shader(folder)
+    (folder / "bench_mine.py").write_text(SWEEPS)
+    assert cli("run", "bench_mine.py", "--out", "out", cwd=folder).returncode == 1
+    return lambda name: [row for row in read_rows(folder / "out") if row["benchmark"] == name]
+
+
+def test_a_constraint_drops_combinations(swept):
+    assert [(row["n"], row["local_size"]) for row in swept("constrained")] == [
+        ("40", "32"),
+        ("100", "32"),
+        ("100", "64"),
+    ]
+    assert_all_verified(swept("constrained"), 3)
+
+
+def test_plain_parametrize_marks_are_axes(swept):
+    rows = swept("marked")
+    assert_all_verified(rows, 4)
+    assert len({(row["shape"], row["local_size"]) for row in rows}) == 4
+    assert all(row["problem_axes"] == "shape" and "local_size" in row["tunable_axes"] for row in rows)
+
+
+def test_a_kernel_with_no_reference_is_timed_and_flagged(swept):
+    [row] = swept("unchecked")
+    assert row["status"] == "ok" and float(row["median_us"]) > 0 and "unverified" in row["flags"].split()
+
+
+def test_a_mistake_is_a_row_that_names_the_file_and_the_thing(swept):
+    [row] = swept("mistaken")
+    assert row["status"] == "error" and row["reason"].startswith(
+        "mine.comp: it declares no specialisation constant 'TILE'"
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("n=[1], where=lambda size: True", "`where` takes size, which is not an axis"),
+        ("n=[1], where=lambda n: 1 / 0", "ZeroDivisionError"),
+        ("n=[1], where=lambda n: False", "no case"),
+        ("n=[1], tunable=['tile']", "`tunable` names tile"),
+        ("status=[1]", "cannot be named status"),
+    ],
+)
+def test_a_bad_sweep_is_refused_in_one_line(tmp_path, capsys, arguments, message):
+    file = tmp_path / "bench_bad.py"
+    file.write_text(f"from uvkbench import sweep\n@sweep({arguments})\ndef test_bad(gpu_benchmark): pass\n")
+    assert main(["run", str(file), "--out", str(tmp_path / "out")]) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert message in line

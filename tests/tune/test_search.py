@@ -1,0 +1,118 @@
+"""The search and the race, with tables standing in for the device."""
+
+import csv
+import itertools
+import math
+import random
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from uvkbench.measure.case import Effort
+from uvkbench.tune.race import FINALISTS, Race, Time
+from uvkbench.tune.schedule import portable_candidates
+from uvkbench.tune.search import RACED_IN_FULL, explore
+
+NO_DEADLINE = math.inf
+
+
+def explored(configurations, time_of, seed=0):
+    times = {}
+    for index in explore(configurations, times, seed):
+        assert index not in times
+        times[index] = time_of(index)
+    return times
+
+
+def race_of(times, default=0, trial=None):
+    log = []
+
+    def logged(index, effort):
+        log.append((index, effort))
+        median = trial(index, effort, len(log)) if trial else times[index]
+        return median and Time(median, 0.999 * median, 1.001 * median)
+
+    race = Race([{"local_size": index} for index in range(len(times))], default, logged)
+    race.search(NO_DEADLINE)
+    return race, log
+
+
+def winner(race):
+    return min(race.verified, key=race.verified.get)
+
+
+def test_the_recorded_argmax_space_is_solved_from_a_part_of_it():
+    """The table is an exhaustive run on an H100 at n = 2**24. Each reading gets that card's 0.3% of noise."""
+    with Path(__file__).with_name("argmax_h100.csv").open(newline="") as file:
+        rows = [{name: float(cell) for name, cell in row.items()} for row in csv.DictReader(file)]
+    truth = [row.pop("median_us") for row in rows]
+    for seed in range(20):
+        noise = random.Random(seed)
+        times = explored(rows, lambda index, noise=noise: truth[index] * noise.gauss(1, 0.003), seed)
+        finalists = sorted(times, key=times.get)[:FINALISTS]
+        assert min(truth[index] for index in finalists) <= 1.02 * min(truth)
+        assert len(times) < 0.4 * len(rows)
+
+
+@given(count=st.integers(1, RACED_IN_FULL))
+def test_a_small_space_is_tried_in_full(count):
+    assert len(explored([{"local_size": size} for size in range(count)], lambda index: 1.0)) == count
+
+
+@given(seed=st.integers(0, 1000), best=st.tuples(st.integers(0, 11), st.integers(0, 11)))
+def test_the_climb_crosses_the_gaps_that_constraints_leave(seed, best):
+    space = [{"m": m, "k": k} for m, k in itertools.product(range(0, 24, 2), repeat=2) if (m + k) % 4 == 0]
+    truth = [1 + (point["m"] - 2 * best[0]) ** 2 + (point["k"] - 2 * best[1]) ** 2 for point in space]
+    assert min(explored(space, truth.__getitem__, seed).values()) == min(truth)
+
+
+def test_a_variant_with_one_configuration_is_not_missed():
+    space = [{"variant": "grid", "local_size": size, "loads": loads} for size in range(2, 40) for loads in range(20)]
+    space.append({"variant": "loop", "local_size": 1, "loads": None})
+    assert min(explored(space, lambda index: 1 if space[index]["variant"] == "loop" else 5).values()) == 1
+
+
+def test_the_search_goes_on_until_something_works():
+    space = [{"local_size": size} for size in range(300)]
+    assert explored(space, lambda index: 1 if index == 123 else math.inf)[123] == 1
+
+
+def test_clear_losers_are_measured_once_and_finalists_in_turn():
+    race, log = race_of([10.0, 10.01, 10.02, 40.0, 90.0])
+    race.decide(NO_DEADLINE)
+    assert set(race.screened) == {3, 4} and winner(race) == 0
+    rounds = [index for index, effort in log if effort is Effort.ROUND]
+    assert len(rounds) >= 9
+    assert all(set(rounds[start : start + 3]) == {0, 1, 2} for start in range(0, len(rounds), 3))
+
+
+def test_a_lucky_first_time_wins_nothing():
+    truth = [10.0, *[20.0] * 9]
+    race, _ = race_of(truth, 5, lambda index, effort, _: 5.0 if index and effort is Effort.SCREEN else truth[index])
+    race.decide(NO_DEADLINE)
+    assert winner(race) == 0
+
+
+def test_finalists_that_fail_their_checks_make_way_even_when_time_is_up():
+    truth = [1.0] * 9 + [50.0]
+    race, _ = race_of(truth, 0, lambda index, effort, _: None if index < 9 and effort is Effort.ROUND else truth[index])
+    race.decide(0)
+    assert list(race.verified) == [9]
+
+
+def test_a_deadline_ends_the_search_and_leaves_one_verified_case():
+    race = Race([{"local_size": size} for size in range(30)], 7, lambda index, effort: Time(5, 5, 5))
+    race.screen(7)
+    race.search(0)
+    race.decide(0)
+    assert list(race.verified) == [7] and not race.screened and race.out_of_time
+
+
+@pytest.mark.parametrize("flip", [False, True])
+def test_a_compromise_that_leads_nowhere_is_a_portable_candidate(flip):
+    slow = [9.0] * 4
+    tables = [[1.0, 1.1, 1.2, 1.3, *slow, 1.5], [*slow, 1.0, 1.1, 1.2, 1.3, 1.5]]
+    candidates = portable_candidates([race_of(table)[0] for table in (tables[::-1] if flip else tables)])
+    assert all({0, 4, 8} <= set(indices) for indices in candidates)

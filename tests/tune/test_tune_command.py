@@ -1,0 +1,239 @@
+"""`uvkbench tune` on shaders whose work differs so much that no noise changes the answer."""
+
+import json
+import signal
+import subprocess
+
+import harness
+import numpy as np
+import pytest
+from harness import cli
+from own_shaders import read_rows, write_shader
+
+import uvkbench
+from uvkbench.report.ranking import rank
+from uvkbench.tune.choice import Choice, DeviceChoice, Entry
+from uvkbench.tune.emit import as_header
+
+# `trips` is the cost. FAULT 1 is always wrong, 2 wrong on the edge case alone, 3 never ends, and 4 crashes the driver.
+SHADER = """
+layout(local_size_x = 64) in;
+layout(constant_id = 0) const uint FAULT = 0u;
+layout(binding = 0) buffer Out { uint y[]; };
+layout(push_constant) uniform Work { uint trips; uint is_edge; uint far; };
+void main() {
+    uint state = gl_GlobalInvocationID.x + 1u;
+    for (uint i = 0u; i < trips || (FAULT == 3u && state != 0u); ++i) {
+        state ^= state << 13; state ^= state >> 17; state ^= state << 5;
+        if (FAULT == 3u) atomicAdd(y[0], state);  // A compiler may remove an endless loop that has no effect.
+    }
+    bool right = state != 0u && FAULT != 1u && !(FAULT == 2u && is_edge == 1u);
+    y[FAULT == 4u ? far : gl_GlobalInvocationID.x] = right ? 1u : 0u;
+}
+"""
+BENCH = """
+import numpy as np
+import pytest
+from uvkbench import *
+
+FAULTS = {"wrong": 1, "edgy": 2, "endless": 3, "crashing": 4}
+
+def work(trips, variant="", is_edge=0, reference=lambda: np.ones(512)):
+    y = Output(512, "u32", reference=reference)
+    constants = {"FAULT": FAULTS.get(variant, 0)}
+    return Kernel(
+        Dispatch("mine.comp", [y], groups=8, constants=constants, push=[trips, is_edge, 500_000_000]),
+        bytes_moved=2048,
+        edge_cases=lambda: [] if is_edge else [work(1, variant, 1)],
+    )
+"""
+
+
+def write_bench(folder, tests):
+    write_shader(folder, SHADER)
+    (folder / "bench_mine.py").write_text(BENCH + tests)
+
+
+def tune(folder, *options, env=None):
+    return cli("tune", "bench_mine.py", "--out", "out", *options, cwd=folder, env=env)
+
+
+def choices(folder):
+    return json.loads((folder / "out/tune.json").read_bytes())["choices"]
+
+
+@pytest.fixture(scope="module")
+def tuned(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tuned")
+    write_bench(
+        folder,
+        """
+@pytest.fixture
+def trips(variant, unroll):
+    return {"slow": 60_000, "plain": 20_000, "quick": 2000}.get(variant, 1) // unroll
+
+@pytest.mark.parametrize("n", [1, 2])
+@sweep(variant=["slow", "plain", "wrong", "edgy", "quick"], unroll=[1, 20], tunable=["unroll"],
+       where=lambda variant, unroll: unroll == 1 or variant == "quick")
+def test_mine(gpu_benchmark, n, variant, trips):
+    gpu_benchmark(work(trips, variant))
+""",
+    )
+    return folder, tune(folder, "--default", "variant=plain", "--json", "a/choice.json", "--header", "tuned.glsl")
+
+
+def test_the_fastest_right_configuration_wins_each_problem(tuned):
+    folder, done = tuned
+    assert done.returncode == 1, "two variants are wrong"
+    assert (folder / "a/choice.json").read_bytes() == (folder / "out/tune.json").read_bytes()
+    assert [choice["problem"] for choice in choices(folder)] == [{"n": 1}, {"n": 2}]
+    for choice in choices(folder):
+        [found] = choice["devices"]
+        assert choice["configuration"] == found["winner"]["configuration"] == {"variant": "quick", "unroll": 20}
+        assert found["default"]["configuration"] == {"variant": "plain", "unroll": 1}
+        assert found["gain"] == found["default"]["median_us"] / found["winner"]["median_us"]
+        assert f"Gain over the default: {found['gain']:,.2f}×" in done.stdout
+    assert done.stdout.count("winner   variant=quick unroll=20") == 2
+
+
+def test_the_folder_is_an_ordinary_run_that_agrees(tuned):
+    folder, _ = tuned
+    frame = uvkbench.load(folder / "out")
+    assert len(frame) == len(read_rows(folder / "out")) == 12
+    assert set(frame[frame["status"] == "wrong"]["variant"]) == {"wrong", "edgy"}
+    assert frame[frame["variant"] == "slow"]["flags"].str.contains("screened").all()
+    best = rank(frame).query("best")
+    assert list(best["median_us"]) == [choice["devices"][0]["winner"]["median_us"] for choice in choices(folder)]
+    entries = json.loads((folder / "out/benchmark-0.json").read_bytes())["benchmarks"]
+    timed = frame[frame["status"] == "ok"]
+    assert [len(entry["stats"]["data"]) for entry in entries] == list(timed["samples"])
+    assert [1e6 * entry["stats"]["median"] for entry in entries] == pytest.approx(list(timed["median_us"]), rel=1e-4)
+    assert (best["samples"] >= 4).all() and (folder / "out/report.html").exists()
+
+
+def test_a_screened_row_is_never_ranked_best(tuned):
+    frame = uvkbench.load(tuned[0] / "out")
+    frame.loc[frame["variant"] == "slow", ["median_us", "ci_low_us", "ci_high_us"]] = 0.001
+    assert set(rank(frame).query("best or tied")["variant"]) == {"quick"}
+
+
+def test_a_shader_can_use_the_header(tuned, lavapipe):
+    source = """
+#extension GL_GOOGLE_include_directive : require
+#include "tuned.glsl"
+#include "tuned.glsl"
+layout(binding = 0) buffer Out { uint y[]; };
+void main() { y[0] = TUNED_MINE_N_1_UNROLL; y[1] = TUNED_MINE_N_2_VARIANT_QUICK; }
+"""
+    dispatch = uvkbench.Dispatch(write_shader(tuned[0], source, "user.comp"), [uvkbench.Output(2, "u32")])
+    np.testing.assert_array_equal(uvkbench.evaluate(lavapipe, uvkbench.Kernel(dispatch)), [20, 1])
+
+
+def test_a_users_text_cannot_break_the_header():
+    winner = Entry({"variant": "a b\n#error", "fast": True, "scale": 0.5}, "ok", 1, 1, 1, [])
+    device = DeviceChoice("gpu\n#error \\", winner, [], None, None, 1, 1, False, None)
+    lines = as_header([Choice("gl__x", {"shift": shift}, [device]) for shift in (1, -1)], "id").splitlines()
+    assert [line for line in lines if line and not line.startswith("// ")] == [
+        f"#define TUNED_GL_X_SHIFT_1{alternative}_{macro}"
+        for alternative in ("", "_ALT2")
+        for macro in ("VARIANT_A_B_ERROR 1", "FAST 1", "SCALE 0.5")
+    ]
+    assert not any(line.endswith("\\") for line in lines)
+
+
+def test_the_portable_pick_is_verified_on_every_device(tmp_path):
+    write_bench(
+        tmp_path,
+        """
+@sweep(variant=["narrow", "wide", "fair"])
+def test_mine(gpu_benchmark, gpu_capabilities, variant):
+    suited = (variant == "narrow") == (gpu_capabilities.subgroup_size == 4)
+    gpu_benchmark(work(3000 if variant == "fair" else 100 if suited else 60_000))
+""",
+    )
+    done = tune(tmp_path, "--device", "lavapipe:4", "--device", "lavapipe:8", "--json", "-")
+    assert done.returncode == 0
+    [choice] = json.loads(done.stdout)["choices"]
+    assert [found["winner"]["configuration"]["variant"] for found in choice["devices"]] == ["narrow", "wide"]
+    assert choice["configuration"] == choice["portable"]["configuration"] == {"variant": "fair"}
+    assert "Portable pick: variant=fair, at worst" in done.stderr
+    assert not any("screened" in row["flags"] for row in read_rows(tmp_path / "out") if row["variant"] == "fair")
+
+
+def test_an_unverified_kernel_cannot_win(tmp_path):
+    write_bench(tmp_path, "def test_mine(gpu_benchmark):\n    gpu_benchmark(work(1, reference=None))\n")
+    (tmp_path / "tuned.glsl").write_text("earlier")
+    done = tune(tmp_path, "--header", "tuned.glsl")
+    assert done.returncode == 1 and "only a verified configuration can win" in done.stdout
+    assert choices(tmp_path)[0]["configuration"] is None and (tmp_path / "tuned.glsl").read_text() == "earlier"
+
+
+MANY = """
+@sweep(step=list(range(100)), tunable=["step"])
+def test_mine(gpu_benchmark, step):
+    gpu_benchmark(work(20_000 + step))
+"""
+
+
+def test_a_budget_too_small_for_a_search_still_gives_a_verified_answer(tmp_path):
+    write_bench(tmp_path, MANY)
+    done = tune(tmp_path, "--budget", "0.01")
+    assert done.returncode == 0 and "tried 1 of 100 configurations, until the budget ran out" in done.stdout
+    [row] = read_rows(tmp_path / "out")
+    assert row["step"] == "0" and "screened" not in row["flags"]
+
+
+def test_an_interrupt_keeps_the_rows_so_far(tmp_path):
+    write_bench(tmp_path, MANY)
+    command = harness.command("tune", "bench_mine.py", "--out", "out")
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=harness.environment(), stderr=subprocess.PIPE, text=True
+    ) as tuning:
+        next(line for line in tuning.stderr if line.startswith("[3/"))
+        tuning.send_signal(signal.SIGINT)
+        assert "Traceback" not in tuning.stderr.read()
+    assert tuning.returncode == 130 and len(uvkbench.load(tmp_path / "out")) >= 3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--budget", "nan"], "--budget takes seconds"),
+        (["--default", "step"], "--default takes NAME=VALUE"),
+        (["--default", "n=1"], "n, which is not a tunable axis"),
+        (["--default", "step=500"], "step=500 is not among the configurations"),
+        (["--header", "bench_mine.py"], "is one of the inputs"),
+    ],
+)
+def test_bad_options_are_refused_before_anything_is_written(tmp_path, options, message):
+    write_bench(tmp_path, MANY)
+    done = tune(tmp_path, *options)
+    assert done.returncode == 2 and message in done.stderr and len(done.stderr.splitlines()) == 1
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_built_in_family_is_compared_with_its_own_defaults(tmp_path):
+    axes = ["--axis=n=4096", "--axis=variant=subgroup,grid", "--axis=local_size=64,256"]
+    assert cli("tune", "argmax", *axes, "--out", tmp_path / "out").returncode == 0
+    default = choices(tmp_path)[0]["devices"][0]["default"]["configuration"]
+    assert (default["variant"], default["local_size"]) == ("grid", 256)
+
+
+@pytest.mark.parametrize("command", ["run", "tune"])
+def test_a_shader_that_hangs_or_crashes_costs_its_own_row(tmp_path, command):
+    write_bench(
+        tmp_path,
+        """
+@sweep(variant=["before", "endless", "between", "crashing", "after"])
+def test_mine(gpu_benchmark, variant):
+    gpu_benchmark(work(1, variant))
+""",
+    )
+    options = ["--device", "lavapipe", "--timeout", "4", "--out", "out"]
+    done = cli(command, "bench_mine.py", *options, cwd=tmp_path, env=harness.new_lavapipe(256))
+    rows = {row["variant"]: row for row in read_rows(tmp_path / "out")}
+    assert done.returncode == 1 and len(rows) == 5
+    assert {variant for variant, row in rows.items() if row["status"] == "ok"} == {"before", "between", "after"}
+    assert rows["endless"]["status"] == "error" and "within" in rows["endless"]["reason"]
+    assert rows["crashing"]["status"] == "error" and "the worker died" in rows["crashing"]["reason"]
+    assert command == "run" or choices(tmp_path)[0]["configuration"]["variant"] in ("before", "between", "after")
