@@ -40,6 +40,8 @@ def by_scope_and_order(op, orders):
         {"op": {"barrier": {}}, "n": [1024], "steps": scaled(8192), "local_size": [256]},
         {"op": {"barrier": {}}, "n": [1024], "steps": scaled(4096), "local_size": powers_of_two(5, 10)},
         {"op": {"boundary": {"variant": fence.VARIANTS}}, "steps": [16, 32]},
+        # Independent dispatches are so cheap that the launch hides them in a shorter chain.
+        {"op": {"boundary": {"variant": ["independent"]}}, "steps": scaled(64, 128)},
     ],
     where=lambda op, scope, order, sharing: not fence.objection(op, scope, order, sharing),
 )

@@ -45,7 +45,7 @@ uint lanes;
 uint lane;
 uint rank;
 
-// Counted by hand, since the ballot functions would trust the reported subgroup size.
+// Counted by hand, since the ballot functions take no limit.
 uint running_below(uint limit) {
     int count = 0;
     [[unroll]] for (int word = 0; word < 4; ++word) {

@@ -28,17 +28,24 @@ def test_every_invocation_hears_a_lone_voter_in_any_lane(device, op, variant):
     assert found.tolist() == expected(predicates, op, 37)
 
 
-@pytest.mark.parametrize("op", vote.OPS)
-@given(predicates=hnp.arrays(st.sampled_from([bool, np.int8, np.uint16, np.int64]), st.integers(1, 120)))
+@given(
+    op=st.sampled_from(vote.OPS),
+    predicates=hnp.arrays(st.sampled_from([bool, np.int8, np.uint16, np.int64]), st.integers(1, 120)),
+)
 def test_any_predicates_of_any_length(device, op, predicates):
     assert evaluate(device, "vote", predicates, op=op, local_size=37).tolist() == expected(predicates, op, 37)
 
 
 @pytest.mark.parametrize("variant", vote.VARIANTS)
-@pytest.mark.parametrize("local_size", [1, 37, None])
+@pytest.mark.parametrize("local_size", [37, None])
 def test_votes_back_to_back(device, variant, local_size):
     local_size = local_size or device.capabilities.max_workgroup()
     check(device, vote.kernel(random_array(1500) > 0, "count", variant, local_size, steps=10))
+
+
+@pytest.mark.parametrize("variant", vote.VARIANTS)
+def test_a_workgroup_of_one(lavapipe, variant):
+    assert evaluate(lavapipe, "vote", [True, False], variant=variant, local_size=1).tolist() == [1, 0]
 
 
 def test_a_users_shader_mixes_votes_in_a_two_dimensional_workgroup(device, tmp_path):
