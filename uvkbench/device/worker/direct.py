@@ -1,5 +1,6 @@
 """The direct Vulkan back end: every feature the device supports, pinned subgroup sizes, images and real barriers."""
 
+import functools
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -18,6 +19,21 @@ _COMPUTE = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
 _TRANSFER = vk.VK_PIPELINE_STAGE_TRANSFER_BIT
 _HOST = vk.VK_PIPELINE_STAGE_HOST_BIT
 _BOTTOM = vk.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT
+_READS = {
+    _COMPUTE: vk.VK_ACCESS_SHADER_READ_BIT,
+    _TRANSFER: vk.VK_ACCESS_TRANSFER_READ_BIT,
+    _HOST: vk.VK_ACCESS_HOST_READ_BIT,
+}
+_WRITES = {_COMPUTE: vk.VK_ACCESS_SHADER_WRITE_BIT, _TRANSFER: vk.VK_ACCESS_TRANSFER_WRITE_BIT, _HOST: 0}
+
+
+@functools.cache
+def _memory_barrier(after: int, before: int) -> Any:
+    """Names no more kinds of access than these stages make, so that the driver empties no cache needlessly."""
+    barrier = vk.ffi.new("VkMemoryBarrier*", {"sType": vk.VK_STRUCTURE_TYPE_MEMORY_BARRIER})
+    barrier.srcAccessMask = sum(_WRITES[stage] for stage in _WRITES if stage & after)
+    barrier.dstAccessMask = sum(_READS[stage] | _WRITES[stage] for stage in _READS if stage & before)
+    return barrier
 
 
 class _Prepared:
@@ -47,9 +63,6 @@ class DirectBackend:
         self._staging = Allocation(physical, self._device, Buffer("staging", CHUNK_BYTES, host_visible=True))
         self._owner.callback(self._staging.close)
         self._mapped = memoryview(vk.vkMapMemory(self._device, self._staging.memory, 0, CHUNK_BYTES, 0))
-        self._all_memory = vk.ffi.new("VkMemoryBarrier*", {"sType": vk.VK_STRUCTURE_TYPE_MEMORY_BARRIER})
-        self._all_memory.srcAccessMask = vk.VK_ACCESS_MEMORY_WRITE_BIT
-        self._all_memory.dstAccessMask = vk.VK_ACCESS_MEMORY_READ_BIT | vk.VK_ACCESS_MEMORY_WRITE_BIT
 
     def allocate(self, buffer: Buffer) -> None:
         self._allocations[buffer] = Allocation(self._physical, self._device, buffer)
@@ -146,7 +159,6 @@ class DirectBackend:
         bound, unordered = None, 0
         for position, job in enumerate(jobs):
             for index, (step, pipeline) in enumerate(job.steps):
-                # A barrier names only the stages on either side: on NVIDIA one that includes transfers costs 4 us more.
                 stage = _COMPUTE if pipeline else _TRANSFER
                 if unordered and (not index or not isinstance(step, Launch) or step.barrier):
                     self._record_barrier(unordered, stage)
@@ -171,7 +183,9 @@ class DirectBackend:
 
     def _record_barrier(self, after: int, before: int) -> None:
         null = vk.ffi.NULL
-        vk.lib.vkCmdPipelineBarrier(self._commands, after, before, 0, 1, self._all_memory, 0, null, 0, null)
+        vk.lib.vkCmdPipelineBarrier(
+            self._commands, after, before, 0, 1, _memory_barrier(after, before), 0, null, 0, null
+        )
 
     def _record_copy(self, source: Allocation, start: int, target: Allocation, offset: int, size: int) -> None:
         region = vk.ffi.new("VkBufferCopy*", (start, offset, size))
