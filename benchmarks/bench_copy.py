@@ -2,11 +2,15 @@ from uvkbench import powers_of_two, sweep
 from uvkbench.kernels import copy
 
 BEYOND_CACHE = 2**26
+# What phones and software drivers get in its place.
+STAND_IN = 2**21
+LARGE = [STAND_IN, BEYOND_CACHE]
+SIZES = [2**16, *powers_of_two(20, 26, 2)]
 ALL_GROUPS = 2**20
 
 
-def shader(local_size=(256,), width=(16,), loads=(1,), groups=(ALL_GROUPS,)):
-    return {"shader": {"local_size": local_size, "width": width, "loads": loads, "groups": groups}}
+def shader(local_size=(256,), width=(16,), loads=(1,)):
+    return {"shader": {"local_size": local_size, "width": width, "loads": loads, "groups": [ALL_GROUPS]}}
 
 
 def invocations(device):
@@ -30,29 +34,36 @@ COMMAND = {"command": {}}
 READER = shader(loads=[4])
 
 
+def suits(n, asked, gpu_capabilities):
+    if "n" in asked:
+        return True
+    if gpu_capabilities.is_software or gpu_capabilities.is_mobile:
+        return n <= 2**22
+    return n != STAND_IN
+
+
 @sweep(
     dtype=["f32"],
     quick=[
-        {"n": [2**21, BEYOND_CACHE], "op": streams("copy", **shader(), **COMMAND)},
+        {"n": LARGE, "op": streams("copy", **shader(), **COMMAND)},
         {"n": [2**20], "op": {**streams("read", **READER), **shared(steps=[32]), **chase(2**15)}},
     ],
     full=[
-        {"n": powers_of_two(16, 28, 2), "op": streams("copy", "write", **shader(), **COMMAND)},
-        {"n": powers_of_two(16, 28, 2), "op": streams("read", **READER)},
-        {"n": [2**22, BEYOND_CACHE], "op": streams("copy", "read", "write", **shader(width=[4, 8, 16], loads=[1, 4]))},
-        {"n": [2**22, BEYOND_CACHE], "op": streams("copy", **shader(local_size=[32, 128, 1024]))},
-        {"n": [2**22, 2**28], "op": streams("read", **shader(local_size=[1024], loads=[4], groups=[1024, ALL_GROUPS]))},
+        {"n": SIZES, "op": {**streams("copy", "write", **shader(), **COMMAND), **streams("read", **READER)}},
+        {"n": LARGE, "op": streams("copy", "read", "write", **shader(width=[4, 8, 16], loads=[1, 4]))},
+        {"n": LARGE, "op": streams("copy", **shader(local_size=[32, 128, 1024]))},
+        {"n": [2**28], "op": {**streams("copy", **shader()), **streams("read", **shader([256, 1024], loads=[4]))}},
         {"n": [2**20], "dtype": ["f16", "i32", "u32", "u8"], "op": streams("copy", **shader())},
         {"n": [2**16, 2**24], "op": streams("to_device", "to_host", **shader(), **COMMAND)},
-        {"n": [2**12], "op": shared(stride=[1, 2, 4, 8, 16, 32, 33])},
-        {"n": [2**12], "op": shared(width=[8, 16], stride=[1, 2, 8])},
+        {"n": [2**12], "op": shared(stride=[1, 2, 4, 8, 32, 33])},
+        {"n": [2**12], "op": shared(width=[8, 16], stride=[1, 2])},
         {"n": [2**12], "op": shared(local_size=[32, 64, 1024])},
         {"n": [2**12], "op": shared(steps=[256])},
-        {"n": [*powers_of_two(12, 22, 2), 2**23, 2**24, BEYOND_CACHE], "op": chase(60_000)},
-        {"n": [2**12, 2**20], "op": chase(30_000)},
+        {"n": [2**12, 2**14, 2**16, 2**20, 2**22, 2**23, BEYOND_CACHE], "op": chase(60_000)},
+        {"n": [2**12], "op": chase(30_000)},
     ],
     tunable=["width", "loads", "groups"],
-    where=lambda n, asked, gpu_capabilities: "n" in asked or not gpu_capabilities.is_software or n <= 2**22,
+    where=suits,
 )
 def test_copy(
     gpu_benchmark,

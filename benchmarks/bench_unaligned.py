@@ -2,7 +2,7 @@ from uvkbench import sweep
 from uvkbench.kernels import unaligned
 
 QUICK, SMALL, LARGE = 2**19, 2**21, 2**24
-OFFSETS = {"vector": [0, 4, 8, 12], "realign": [0, 1], "words": [1, 2, 3, 4], "bytes": [1]}
+OFFSETS = {"vector": [0, 4, 8, 12], "realign": [0, 1], "words": [1, 2, 3], "bytes": [1]}
 
 
 def invocations(device):
@@ -35,6 +35,7 @@ def suits(n, asked, gpu_capabilities):
         {"n": [SMALL, LARGE], "memory": {"buffer": {}}, "variant": at(OFFSETS)},
         {"n": [2**12], "memory": shared(512), "variant": at(OFFSETS)},
         {"n": [2**12], "memory": shared(1024), "variant": at({"realign": [0]})},
+        {"n": [2**12], "memory": shared(512), "op": ["load"], "local_size": [32], "variant": at({"realign": [0]})},
     ],
     where=suits,
 )

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import torch
 from peer import Launch, Peer, on_card
 
@@ -12,7 +13,7 @@ def memcpy(n: int) -> Launch:
     source = on_card(random_array(n))
     target = torch.zeros_like(source)
     launch = partial(target.copy_, source)
-    torch.testing.assert_close(launch(), source, rtol=0, atol=0)
+    np.testing.assert_equal(torch.equal(launch(), source), True)
     return launch
 
 

@@ -23,7 +23,8 @@ layout(push_constant) uniform Work { uint invocations; uint stride; uint steps; 
 const uint ELEMENTS = 16384u / WIDTH;
 // A trip starts in the first half. Its loads are constant offsets from there, and cost no address arithmetic.
 const uint STARTS = ELEMENTS / 2u;
-const uint LOADS = 16u;
+// The same bytes at every width, so that widths can be ranked.
+const uint LOADS = 64u / WIDTH;
 
 shared Element tile[ELEMENTS];
 

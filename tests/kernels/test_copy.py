@@ -52,9 +52,9 @@ def test_shared_reads(device, width, stride, local_size):
     x = random_array(4096, "u32")
     axes = {"width": width, "stride": stride, "local_size": local_size, "invocations": 300, "steps": 3}
     elements = x.reshape(-1, width // 4)
-    half = len(elements) // 2
+    half, loads = len(elements) // 2, 64 // width
     expected = [
-        sum(int(elements[(i * stride + trip) % half :: half // 16][:16].sum()) for trip in range(3)) % 2**32
+        sum(int(elements[(i * stride + trip) % half :: half // loads][:loads].sum()) for trip in range(3)) % 2**32
         for i in range(300)
     ]
     assert evaluate(device, "copy", x, op="shared", **axes).tolist() == expected
@@ -90,7 +90,8 @@ def test_what_the_rates_count():
     streams = {op: copy.kernel(x, op) for op in copy.STREAMS}
     assert [kernel.bytes_moved for kernel in streams.values()] == [8000, 4000, 4000, 4000, 4000]
     assert [op for op, kernel in streams.items() if kernel.peak_of == "memory"] == ["copy", "read", "write"]
-    assert copy.kernel(x, "shared", width=8, invocations=10, steps=3).bytes_moved == 10 * 3 * 16 * 8
+    for width in copy.WIDTHS:
+        assert copy.kernel(x, "shared", width=width, invocations=10, steps=3).bytes_moved == 10 * 3 * 64
     assert copy.kernel(x, "chase", steps=9).dependent_steps == 9
 
 

@@ -9,7 +9,7 @@ MAX_INVOCATIONS = 2**24
 MAX_STEPS = 2**24
 
 _TILE_WORDS = 4096
-_LOADS_PER_TRIP = 16
+_BYTES_PER_TRIP = 64
 
 
 def require_loop(invocations: int, steps: int) -> None:
@@ -51,16 +51,16 @@ def _strided_reads(tile: Array, local_size: int, width: int, stride: int, invoca
         local_size=local_size,
         push=[invocations, stride, steps],
         defines={"WIDTH": width},
-        loop_iterations=ceil_div(_TILE_WORDS, local_size) + steps * (1 + _LOADS_PER_TRIP),
+        loop_iterations=ceil_div(_TILE_WORDS, local_size) + steps * (1 + _BYTES_PER_TRIP // width),
     )
-    loads = invocations * steps * _LOADS_PER_TRIP
-    return Kernel(dispatch, bytes_moved=loads * width, operations=loads)
+    size = invocations * steps * _BYTES_PER_TRIP
+    return Kernel(dispatch, bytes_moved=size, operations=size // 4)
 
 
 @per_problem
 def _sums(tile: Array, width: int, stride: int, invocations: int, steps: int) -> Array:
     elements = tile.reshape(-1, width // 4).sum(axis=1, dtype=np.uint32)
     starts = elements.size // 2
-    read = np.arange(starts)[:, None] + np.arange(0, starts, starts // _LOADS_PER_TRIP)
+    read = np.arange(starts)[:, None] + np.arange(0, starts, starts * width // _BYTES_PER_TRIP)
     by_start = cyclic_sums(elements[read].sum(axis=1, dtype=np.uint32), steps)
     return np.asarray(by_start[np.arange(invocations) * stride % starts])
