@@ -1,0 +1,32 @@
+from uvkbench import sweep
+from uvkbench.kernels import reduce
+
+LOCAL_SIZES = [32, 128, 256, 1024]
+LOOP = {"loop": {"local_size": 1}}
+ONE_WORKGROUP = {"subgroup": {"local_size": LOCAL_SIZES}, "atomic": {"local_size": LOCAL_SIZES}}
+PLAIN = {"local_size": [256], "loads": [4]}
+PLAIN_GRID = {**PLAIN, "groups": [1024]}
+WHOLE_GPU = {"tree": PLAIN, "global_atomic": PLAIN_GRID, "grid": PLAIN_GRID}
+TUNED_GRID = {"grid": {"local_size": [256, 512], "loads": [4], "groups": [512, 1024]}}
+
+
+@sweep(
+    dtype=["f32"],
+    op=["sum"],
+    quick={
+        "n": [2**14],
+        "variant": {**LOOP, "subgroup": {"local_size": [16, 64]}, "grid": {**PLAIN_GRID, "local_size": [16, 64]}},
+    },
+    full=[
+        {"n": [2**14], "variant": {**LOOP, **ONE_WORKGROUP, **WHOLE_GPU}},
+        {"n": [2**20, 2**24, 2**26, 2**28], "variant": {**WHOLE_GPU, "float_atomic": PLAIN_GRID}},
+        {"n": [2**20, 2**24, 2**26, 2**28], "variant": TUNED_GRID},
+        {"n": [2**24], "variant": {"grid": {**PLAIN_GRID, "local_size": LOCAL_SIZES}}},
+        {"n": [2**24], "op": list(reduce.OPS), "dtype": ["f32", "i32"], "variant": WHOLE_GPU},
+        {"n": [2**24], "dtype": ["u32"], "variant": {"grid": PLAIN_GRID}},
+    ],
+    tunable=["loads", "groups"],
+)
+def test_reduce(gpu_benchmark, gpu_input, op, variant, local_size, loads, groups):
+    """The sum, minimum or maximum of an array, by one workgroup or by the whole GPU."""
+    gpu_benchmark(reduce.kernel(gpu_input, op, variant, local_size, loads, groups))

@@ -1,0 +1,46 @@
+"""How reduce, scan and compact cut an array into tiles, one for each workgroup."""
+
+from dataclasses import dataclass
+
+from uvkbench.kernel import ceil_div, require_positive
+
+DTYPES = ("f32", "i32", "u32")
+# The operations of shaders/include/reduce_word.glsl.
+SUM, FLOAT_SUM, MIN, MAX = range(4)
+# Every device allows this many workgroups along an axis.
+MAX_GROUPS = 65535
+_MAX_LOADS = 32
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """Each of `local_size` invocations takes `loads` vectors of four elements."""
+
+    local_size: int
+    loads: int
+
+    def __post_init__(self) -> None:
+        require_positive(local_size=self.local_size, loads=self.loads)
+        if self.loads > _MAX_LOADS:
+            raise ValueError(f"loads must be at most {_MAX_LOADS}")
+
+    @property
+    def elements(self) -> int:
+        return 4 * self.local_size * self.loads
+
+    @property
+    def ragged_length(self) -> int:
+        """Several tiles, and an end that is neither a whole tile nor a whole vector."""
+        return 4 * self.elements + 27
+
+    def tiles(self, n: int) -> int:
+        return ceil_div(n, self.elements)
+
+    def groups(self, n: int) -> tuple[int, int]:
+        """At least a workgroup for each tile, in as few rows as the limit allows."""
+        rows = ceil_div(self.tiles(n), MAX_GROUPS)
+        return ceil_div(self.tiles(n), rows), rows
+
+    def levels(self, n: int) -> int:
+        """How often tiles must be turned into single elements to leave just one."""
+        return 1 if n <= self.elements else 1 + self.levels(self.tiles(n))
