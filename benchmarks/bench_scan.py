@@ -1,0 +1,30 @@
+from uvkbench import sweep
+from uvkbench.kernels import scan
+
+LOCAL_SIZES = [32, 128, 512, 1024]
+SHARED = {"local_size": [256]}
+SUBGROUP = {"local_size": [256], "loads": [8]}
+LOOKBACK = {**SUBGROUP, "order": ["ticket"], "prefetch_kib": [0]}
+TUNED = {"local_size": [256], "loads": [8, 12], "order": ["launch"], "prefetch_kib": [0, 4096]}
+EVERY = {"shared": SHARED, "subgroup": SUBGROUP, "lookback": LOOKBACK}
+SMALL = {"local_size": [64], "loads": [2]}
+
+
+@sweep(
+    dtype=["u32"],
+    quick={
+        "n": [2**16],
+        "variant": {"subgroup": {**SMALL, "local_size": [16, 64]}, "lookback": {**LOOKBACK, **SMALL}},
+    },
+    full=[
+        {"n": [2**20, 2**24, 2**26, 2**28], "variant": EVERY},
+        {"n": [2**20, 2**24, 2**26, 2**28], "variant": {"lookback": TUNED}},
+        {"n": [2**26, 2**28], "variant": {"lookback": {**TUNED, "local_size": [1024], "loads": [8]}}},
+        {"n": [2**24], "variant": {name: {**axes, "local_size": LOCAL_SIZES} for name, axes in EVERY.items()}},
+        {"n": [2**20], "dtype": ["u32", "i32", "f32"], "variant": EVERY},
+    ],
+    tunable=["loads", "order", "prefetch_kib"],
+)
+def test_scan(gpu_benchmark, gpu_input, variant, local_size, loads, order, prefetch_kib):
+    """The running sum of an array, in several passes or in one."""
+    gpu_benchmark(scan.kernel(gpu_input, variant, local_size, loads, order, prefetch_kib))

@@ -1,0 +1,86 @@
+// The single-pass way to learn the weight of all earlier tiles. Each tile publishes its own weight, adds up those of
+// the tiles before it until it meets one that has its running sum, and publishes its running sum in turn.
+// Vulkan does not promise that another workgroup makes progress, so after SPINS idle polls a tile stops waiting and
+// works out what is missing from the input.
+
+layout(constant_id = 4) const uint SPINS = 256u;
+// Whether tiles go out in the order that workgroups really start, and not by their numbers.
+layout(constant_id = 5) const bool TICKETS = true;
+
+// Two words, each a tag above half of the value. Equal tags make it whole, so no fence is needed. A tag holds the
+// parity of the run, so nothing is cleared between runs. The padding keeps polls from contending for a cache line.
+struct Status {
+    uint low;
+    uint high;
+    uint padding[30];
+};
+const uint PARITY = 0x80000000u;
+const uint NOTHING = 0u, OWN_WEIGHT = 0x10000u, RUNNING_SUM = 0x20000u;
+
+layout(binding = 1) coherent buffer Board {
+    uint tickets;
+    uint padding[31];
+    Status statuses[];
+};
+
+uint previous_status;
+
+uint claim_tile() {
+    if (!TICKETS) return workgroup_number();
+    uint tile = atomicAdd(tickets, 1u);
+    if (tile == gl_NumWorkGroups.x * gl_NumWorkGroups.y - 1u) atomicExchange(tickets, 0u);
+    return tile;
+}
+
+// The subgroup that will look back calls it early, so that this load overlaps those of the tile.
+void prepare_tile(uint tile) { previous_status = atomicLoad(statuses[tile].low, gl_ScopeDevice, 0, 0); }
+
+uint run_parity() { return ~previous_status & PARITY; }
+
+void publish(uint tile, uint kind, uint value) {
+    // Checks set stall_every, to act out workgroups that are never heard from.
+    uint tag = run_parity() | (stall_every != 0u && tile % stall_every == 0u ? NOTHING : kind);
+    if (subgroupElect()) {
+        atomicStore(statuses[tile].low, tag | (value & 0xffffu), gl_ScopeDevice, 0, 0);
+        atomicStore(statuses[tile].high, tag | (value >> 16u), gl_ScopeDevice, 0, 0);
+    }
+}
+
+// Returns the kind of value that the tile has published in this run.
+uint poll(uint tile, out uint value) {
+    uint low = atomicLoad(statuses[tile].low, gl_ScopeDevice, 0, 0);
+    uint high = atomicLoad(statuses[tile].high, gl_ScopeDevice, 0, 0);
+    value = (high << 16u) | (low & 0xffffu);
+    bool whole = low >> 16u == high >> 16u;
+    return whole && (low & PARITY) == run_parity() ? low & (OWN_WEIGHT | RUNNING_SUM) : NOTHING;
+}
+
+// One vector at a time, since the registers are taken by this workgroup's own tile.
+uint recomputed_share(uint tile, Lane lane) {
+    uint share = 0u;
+    [[dont_unroll]] for (uint i = lane.index; i < TILE_VECTORS; i += lane.count) {
+        share = add(share, weight(vectors[tile * TILE_VECTORS + i]));
+    }
+    return share;
+}
+
+// One subgroup calls it, and polls as many tiles at once as it has lanes, the nearest in the first lane.
+uint sum_before_tile(uint tile, uint own_weight) {
+    publish(tile, OWN_WEIGHT, own_weight);
+    Lane lane = subgroup_lane();
+    uint share = 0u, spins = 0u, remaining = tile;
+    while (remaining > 0u) {
+        uint value = 0u, kind = RUNNING_SUM;
+        if (lane.index < remaining) kind = poll(remaining - 1u - lane.index, value);
+        // A lane's value counts if all nearer tiles gave just their own weight.
+        bool counts = subgroupBallotExclusiveBitCount(subgroupBallot(kind != OWN_WEIGHT)) == 0u && kind != NOTHING;
+        share = add(share, counts ? value : 0u);
+        if (subgroupBallot(counts && kind == RUNNING_SUM) != uvec4(0u)) break;
+        uint counted = lanes_in_ballot(subgroupBallot(counts));
+        remaining -= counted;
+        if (counted == 0u && ++spins > SPINS) share = add(share, recomputed_share(--remaining, lane));
+    }
+    uint before = subgroup_reduce(SUM, share);
+    publish(tile, RUNNING_SUM, add(before, own_weight));
+    return before;
+}

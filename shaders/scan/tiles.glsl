@@ -1,0 +1,73 @@
+// What scan and compact share: `n` words, cut into tiles of LOADS 16-byte vectors per invocation, and the weight that
+// each word adds to the running sum. In a scan that is the word itself; in a compaction, 1 if it is kept.
+#extension GL_EXT_control_flow_attributes : require
+#include "reduce_word.glsl"
+
+layout(local_size_x_id = 0) in;
+layout(constant_id = 1) const uint LOADS = 4u;
+layout(constant_id = 2) const uint SUM = REDUCE_SUM;
+// In all three types, the values above zero are the words from 1 to some largest word. 0 in a scan.
+layout(constant_id = 3) const uint LARGEST_KEPT = 0u;
+layout(binding = 0) readonly buffer Words { uint words[]; };
+layout(binding = 0) readonly buffer Vectors { uvec4 vectors[]; };
+layout(push_constant) uniform Shape {
+    uint n;
+    uint stall_every;
+};
+
+const uint TILE_VECTORS = gl_WorkGroupSize.x * LOADS;
+
+uint tile_count() { return (n - 1u) / (4u * TILE_VECTORS) + 1u; }
+bool is_whole(uint tile) { return tile < n / (4u * TILE_VECTORS); }
+
+// There may be more tiles than a dispatch has workgroups in x, and then a few workgroups too many.
+uint workgroup_number() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
+
+uint add(uint a, uint b) { return reduce_combine(SUM, a, b); }
+bool is_kept(uint word) { return word - 1u < LARGEST_KEPT; }
+
+// Byte i is 1 if word i is kept.
+uint kept_flags(uvec4 v) {
+    return (is_kept(v.x) ? 0x1u : 0u) | (is_kept(v.y) ? 0x100u : 0u) | (is_kept(v.z) ? 0x10000u : 0u)
+        | (is_kept(v.w) ? 0x1000000u : 0u);
+}
+
+// Counts bits, since subgroup operations on a sum of comparisons give wrong answers on an NVIDIA H200.
+uint weight(uvec4 v) { return LARGEST_KEPT == 0u ? add(add(v.x, v.y), add(v.z, v.w)) : bitCount(kept_flags(v)); }
+
+// Four words, `stride` apart. Past the end are zeros, which weigh nothing.
+uvec4 padded_words(uint first, uint stride) {
+    uvec4 found = uvec4(0u);
+    [[unroll]] for (uint i = 0u; i < 4u; ++i) {
+        if (first + i * stride < n) found[i] = words[first + i * stride];
+    }
+    return found;
+}
+
+// This invocation's part of a tile, held in registers.
+uvec4 held[LOADS];
+
+// The ragged last tile is loaded by a rolled loop, which keeps the code and its registers few. Shifting the vectors
+// along spares it an index that varies, which would move `held` out of registers.
+void hold_next(uvec4 vector) {
+    [[unroll]] for (uint load = 1u; load < LOADS; ++load) held[load - 1u] = held[load];
+    held[LOADS - 1u] = vector;
+}
+
+// Loads every `stride`-th vector of a tile from its `first`.
+void hold_vectors(uint tile, uint first, uint stride) {
+    uint start = tile * TILE_VECTORS + first;
+    if (is_whole(tile)) {
+        [[unroll]] for (uint load = 0u; load < LOADS; ++load) held[load] = vectors[start + load * stride];
+    } else {
+        [[dont_unroll]] for (uint load = 0u; load < LOADS; ++load) {
+            hold_next(padded_words(4u * (start + load * stride), 1u));
+        }
+    }
+}
+
+uint held_weight() {
+    uint total = weight(held[0]);
+    [[unroll]] for (uint load = 1u; load < LOADS; ++load) total = add(total, weight(held[load]));
+    return total;
+}

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+from harness import check
+from hypothesis import given
+from hypothesis import strategies as st
+
+from uvkbench import Kernel, evaluate, random_array
+from uvkbench.errors import WrongResult
+from uvkbench.kernels import scan
+
+SMALL = {"local_size": 22, "loads": 2}
+# The later tiles run first, so whatever they wait for cannot come.
+BACKWARDS = ("scan/lookback.glsl", "return tile;", "return tile_count() - 1u - tile;")
+
+
+@pytest.mark.parametrize("variant", scan.VARIANTS)
+def test_passes_the_benchmarks_checks(device, variant):
+    check(device, scan.kernel(random_array(2003), variant, **SMALL, prefetch_kib=1))
+
+
+@pytest.mark.parametrize("variant", scan.VARIANTS)
+@given(n=st.one_of(st.integers(1, 400), st.integers(1, 40_000)), dtype=st.sampled_from(["u32", "i32"]))
+def test_equals_numpy_at_any_length(driver, variant, n, dtype):
+    x = random_array(n, dtype)
+    found = evaluate(driver("lavapipe4"), "scan", x, variant=variant, **SMALL, order="launch")
+    np.testing.assert_array_equal(found, np.cumsum(x, dtype=x.dtype), strict=True)
+
+
+@pytest.mark.parametrize("variant", scan.VARIANTS)
+@pytest.mark.parametrize("specials", [(np.inf, -np.inf), (-np.inf, 1), (np.nan, np.inf)])
+def test_nan_and_infinities_spread_forwards_only(lavapipe, variant, specials):
+    x = np.ones(1000, np.float32)
+    x[[301, 702]] = specials
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(evaluate(lavapipe, "scan", x, variant=variant, **SMALL), np.cumsum(x))
+
+
+@pytest.mark.parametrize("n", [1, 3, 4096, 100_003])
+def test_defaults(lavapipe, n):
+    x = np.arange(n, dtype=np.float32) % 5
+    np.testing.assert_array_equal(evaluate(lavapipe, "scan", x), np.cumsum(x), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("variant", "local_size", "n"), [("lookback", 1024, 20_011), ("lookback", 1, 262_147), ("subgroup", 1, 262_147)]
+)
+def test_the_largest_workgroup_and_more_tiles_than_groups_along_an_axis(driver, variant, local_size, n):
+    check(driver("lavapipe4"), scan.kernel(random_array(n, "u32"), variant, local_size, 1))
+
+
+def test_lookback_pages_through_tiles_that_have_no_running_sum(driver, mutate):
+    mutate("scan/lookback.glsl", "publish(tile, RUNNING_SUM, add(before, own_weight));", "")
+    check(driver("reports32runs16"), scan.kernel(random_array(9001, "u32"), "lookback", **SMALL))
+
+
+def scans_on_one_board():
+    """Runs of different data, each of which finds the statuses of the run before."""
+    steps = [scan.kernel(random_array(2003, "u32", seed), "lookback", **SMALL).dispatches[0] for seed in range(3)]
+    for step in steps[1:]:
+        step.buffers[1] = steps[0].buffers[1]
+    return Kernel(*steps)
+
+
+def test_lookback_needs_no_progress_from_other_workgroups_and_ignores_earlier_runs(lavapipe, mutate):
+    mutate(*BACKWARDS)
+    check(lavapipe, scans_on_one_board())
+    mutate("scan/lookback.glsl", " && (low & PARITY) == run_parity()", "")
+    with pytest.raises(WrongResult):
+        check(lavapipe, scans_on_one_board())
+
+
+@pytest.mark.parametrize("values", [[0.1], [1e30, -1e30, 1], [1e-45], [1, np.inf, np.nan], [3e38, 3e38, -3e38]])
+def test_the_check_accepts_right_sums_of_hard_data(lavapipe, values):
+    check(lavapipe, scan.kernel(np.resize(np.float32(values), 5003), **SMALL))
+
+
+@pytest.mark.parametrize(
+    ("x", "axes", "message"),
+    [
+        (np.zeros(0, np.float32), {}, "empty"),
+        (np.zeros(4), {}, "float64"),
+        (np.zeros((2, 2), np.float32), {}, "2 dimensions"),
+        (np.zeros(4, np.float32), {"variant": "best"}, "unknown variant"),
+        (np.zeros(4, np.float32), {"local_size": 0}, "local_size"),
+        (np.zeros(4, np.float32), {"variant": "lookback", "order": "any"}, "unknown order"),
+        (np.zeros(4, np.float32), {"variant": "lookback", "prefetch_kib": -1}, "prefetch_kib"),
+    ],
+)
+def test_bad_arguments(x, axes, message):
+    with pytest.raises(ValueError, match=message):
+        scan.kernel(x, **axes)
+
+
+@pytest.mark.parametrize(
+    ("variant", "dtype", "file", "old", "new"),
+    [
+        ("shared", "f32", "scan/shared_scan.glsl", "self >= reach", "self > reach"),
+        ("shared", "u32", "scan/sums.glsl", "+ i < n)", "+ i < n - 1u)"),
+        ("subgroup", "f32", "scan/slabs.glsl", "subgroupExclusiveAdd(", "subgroupInclusiveAdd("),
+        # Lost only at full size, where the rounding bound alone would forgive it.
+        ("subgroup", "f32", "scan/totals.comp", "= total;", "= tile == 500u ? 0u : total;"),
+        ("lookback", "u32", "scan/lookback.glsl", "recomputed_share(--remaining, lane)", "0u * --remaining"),
+        ("lookback", "u32", "scan/lookback.glsl", "atomicExchange(tickets, 0u);", ";"),
+    ],
+)
+def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, dtype, file, old, new):
+    mutate(file, old, new)
+    with pytest.raises(WrongResult):
+        check(driver("lavapipe4"), scan.kernel(random_array(2**17, dtype), variant, 32, 2))

@@ -1,0 +1,89 @@
+"""The dispatches that scan and compact share: both place each element by the weight of all that come before it."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from uvkbench.kernel import Dispatch, Resource, Scratch, ceil_div, require_choice
+from uvkbench.kernels._tiles import Tiling
+
+ORDERS = ("ticket", "launch")
+
+# The idle polls that a look-back allows before it recomputes what it was waiting for.
+_SPINS = 256
+# The words of a tile's status, and of the ticket counter, with their padding.
+_STATUS_WORDS = 32
+# With tickets a look-back passes only tiles that are still running, and lavapipe runs at most this many.
+_CONCURRENT_TILES = 32
+_MAX_PREFETCH_KIB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Lookback:
+    """With `stall_every`, every such tile publishes nothing, as if it had stalled."""
+
+    order: str
+    prefetch_kib: int
+    stall_every: int = 0
+
+    def __post_init__(self) -> None:
+        require_choice("order", self.order, ORDERS)
+        if not isinstance(self.prefetch_kib, numbers.Integral) or not 0 <= self.prefetch_kib <= _MAX_PREFETCH_KIB:
+            raise ValueError(f"prefetch_kib must be a whole number from 0 to {_MAX_PREFETCH_KIB}")
+
+    def constants(self, tiling: Tiling) -> dict[str, int]:
+        ahead = ceil_div(256 * self.prefetch_kib, tiling.elements)
+        return {"SPINS": _SPINS, "TICKETS": int(self.order == "ticket"), "PREFETCH_TILES": ahead}
+
+    def trips(self, tiling: Tiling, n: int) -> int:
+        """At worst, four lanes recompute every tile that they pass."""
+        passed = tiling.tiles(n) - 1 if self.order == "launch" else min(tiling.tiles(n) - 1, _CONCURRENT_TILES)
+        return _SPINS + passed * (ceil_div(tiling.elements // 4, min(tiling.local_size, 4)) + 2)
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """Several passes, or with `lookback` one. `sum` and `largest_kept` are constants of shaders/scan/tiles.glsl."""
+
+    tiling: Tiling
+    uses_subgroups: bool
+    lookback: Lookback | None
+    sum: int
+    largest_kept: int = 0
+    # Further constants of the family's own shader.
+    constants: Mapping[str, int] = field(default_factory=dict)
+
+    def stalling(self) -> "Prefix":
+        """The same, but every other tile of a look-back has to be recomputed."""
+        return replace(self, lookback=replace(self.lookback, stall_every=2)) if self.lookback else self
+
+    def steps(self, family: str, source: Resource, n: int, outputs: Sequence[Resource]) -> list[Dispatch]:
+        """The last step is the family's own shader, which writes `outputs`."""
+        tiles = self.tiling.tiles(n)
+        shader = f"{family}/{'subgroup' if self.uses_subgroups else 'shared'}.comp"
+        between_tiles = Scratch((1 + tiles, _STATUS_WORDS) if self.lookback else tiles)
+        last = self._dispatch(shader, [source, between_tiles, *outputs], n, self.constants)
+        if self.lookback or tiles == 1:
+            return [last]
+        totals = Scratch(tiles)
+        first = self._dispatch("scan/totals.comp", [source, totals], n, {})
+        if not self.uses_subgroups:
+            first.defines = {"SHARED": 1}
+        plain = replace(self, largest_kept=0, constants={})
+        return [first, *plain.steps("scan", totals, tiles, [between_tiles]), last]
+
+    def _dispatch(self, shader: str, buffers: Sequence[Resource], n: int, constants: Mapping[str, int]) -> Dispatch:
+        tiling, lookback = self.tiling, self.lookback
+        common = {"LOADS": tiling.loads, "SUM": self.sum, "LARGEST_KEPT": self.largest_kept}
+        # Counts the loops that should be unrolled, since a driver need not do so.
+        trips = tiling.loads * (2 * tiling.loads + 32) + tiling.local_size
+        return Dispatch(
+            shader,
+            buffers,
+            groups=tiling.groups(n),
+            local_size=tiling.local_size,
+            constants={**common, **constants, **(lookback.constants(tiling) if lookback else {})},
+            push=[n, lookback.stall_every if lookback else 0],
+            defines={"LOOKBACK": 1} if lookback else {},
+            loop_iterations=trips + (lookback.trips(tiling, n) if lookback else 0),
+        )

@@ -1,0 +1,66 @@
+"""The inclusive prefix sum of an array, in the array's own type."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import numpy.typing as npt
+
+from uvkbench.arrays import Array, checked_input, dtype_name, per_problem, random_array
+from uvkbench.kernel import Expected, Kernel, Output, require_choice
+from uvkbench.kernels._float_sums import expected_running_sums, sparse_ones, whole_floats
+from uvkbench.kernels._prefix import Lookback, Prefix
+from uvkbench.kernels._tiles import DTYPES, FLOAT_SUM, SUM, Tiling
+
+VARIANTS = ("shared", "subgroup", "lookback")
+
+
+def kernel(
+    x: npt.ArrayLike,
+    variant: str = "subgroup",
+    local_size: int = 256,
+    loads: int = 4,
+    order: str = "ticket",
+    prefetch_kib: int = 0,
+) -> Kernel:
+    """An invocation holds `4 * loads` elements, or four in `shared`. The last two axes are a look-back's."""
+    require_choice("variant", variant, VARIANTS)
+    tiling = Tiling(local_size, 1 if variant == "shared" else loads)
+    array = checked_input(x, DTYPES)
+    lookback = Lookback(order, prefetch_kib) if variant == "lookback" else None
+    prefix = Prefix(tiling, variant != "shared", lookback, FLOAT_SUM if array.dtype.kind == "f" else SUM)
+    timed = _launch(array, prefix)
+    timed.edge_cases = lambda: _edge_cases(array, prefix)
+    return timed
+
+
+def _launch(array: Array, prefix: Prefix, exact: bool = False) -> Kernel:
+    def reference() -> Array | Expected:
+        if prefix.sum == FLOAT_SUM and not exact:
+            return expected_running_sums(array, _depth(array.size, prefix))
+        return _exact_reference(array)
+
+    sums = Output(array.size, array.dtype, reference=reference)
+    return Kernel(*prefix.steps("scan", array, array.size, [sums]), bytes_moved=2 * array.nbytes, operations=array.size)
+
+
+def _edge_cases(array: Array, prefix: Prefix) -> Iterator[Kernel]:
+    length = prefix.tiling.ragged_length
+    floating = prefix.sum == FLOAT_SUM
+    ragged = whole_floats(length) if floating else random_array(length, dtype_name(array.dtype))
+    yield _launch(ragged, prefix.stalling(), exact=True)
+    if floating:
+        yield _launch(sparse_ones(array.size), prefix, exact=True)
+
+
+def _depth(n: int, prefix: Prefix) -> int:
+    """The most additions that an element passes through, whatever order a workgroup adds in."""
+    tiling = prefix.tiling
+    into_and_out_of_a_tile = 2 * (tiling.local_size + tiling.loads + 8)
+    if prefix.lookback:
+        return into_and_out_of_a_tile + tiling.elements // 4 + 2 * tiling.tiles(n)
+    return into_and_out_of_a_tile * tiling.levels(n)
+
+
+@per_problem
+def _exact_reference(array: Array) -> Array:
+    return np.cumsum(array, dtype=array.dtype)
