@@ -1,0 +1,31 @@
+from uvkbench import sweep
+from uvkbench.kernels import compact
+
+LOCAL_SIZES = [32, 128, 1024]
+PASSES = {"local_size": [256], "loads": [8]}
+LOOKBACK = {"local_size": [512], "loads": [8], "order": ["ticket"], "prefetch_kib": [0]}
+TUNED_LOOKBACK = {**LOOKBACK, "order": ["launch"], "prefetch_kib": [0, 4096]}
+PORTABLE = {"shared": {"local_size": [256]}, "scan": PASSES, "ballot": PASSES}
+SMALL = {"local_size": [16, 64], "loads": [1]}
+
+
+@sweep(
+    dtype=["f32"],
+    quick={
+        "n": [2**16],
+        "variant": {"lookback_scan": {**LOOKBACK, **SMALL}, "lookback_ballot": {**LOOKBACK, **SMALL}},
+    },
+    full=[
+        {"n": [2**20, 2**24, 2**26, 2**28], "variant": {**PORTABLE, "lookback_ballot": LOOKBACK}},
+        {
+            "n": [2**20, 2**24, 2**26, 2**28],
+            "variant": {"lookback_scan": TUNED_LOOKBACK, "lookback_ballot": TUNED_LOOKBACK},
+        },
+        {"n": [2**24], "variant": {name: {**axes, "local_size": LOCAL_SIZES} for name, axes in PORTABLE.items()}},
+        {"n": [2**20], "dtype": ["i32", "u32"], "variant": {"ballot": PASSES}},
+    ],
+    tunable=["loads", "order", "prefetch_kib"],
+)
+def test_compact(gpu_benchmark, gpu_input, variant, local_size, loads, order, prefetch_kib):
+    """The elements of an array that are above zero, kept in order."""
+    gpu_benchmark(compact.kernel(gpu_input, variant, local_size, loads, order, prefetch_kib))

@@ -1,0 +1,25 @@
+"""CUB's DeviceSelect::If with half of the elements kept, beside our single-pass variants and the portable ones."""
+
+from functools import lru_cache, partial
+
+import numpy as np
+import torch
+from peer import Launch, Peer, cub_call, on_card
+
+from uvkbench import random_array
+
+
+@lru_cache(1)
+def cub(n: int) -> Launch:
+    x = on_card(random_array(n))
+    kept, count = torch.empty_like(x), torch.empty(1, dtype=torch.int32, device="cuda")
+    launch = cub_call("cub_compact", "select_f32", x, kept, count, n=n)
+    np.testing.assert_(torch.equal(kept[: int(count.item())], x[x > 0]), "CUB kept the wrong elements")
+    return launch
+
+
+PEERS = [
+    Peer("compact", {"dtype": "f32", "n": 2**k}, "CUB Select", partial(cub, 2**k), variants=variants)
+    for k in (20, 24, 26, 28)
+    for variants in (["lookback_scan", "lookback_ballot"], ["scan", "ballot"])
+]

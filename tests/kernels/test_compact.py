@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from harness import check
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+
+from uvkbench import evaluate, random_array
+from uvkbench.errors import WrongResult
+from uvkbench.kernels import compact
+
+SMALL = {"local_size": 22, "loads": 2}
+
+
+@pytest.mark.parametrize("variant", ["ballot", "lookback_scan"])
+def test_passes_the_benchmarks_checks(device, variant):
+    check(device, compact.kernel(random_array(2003), variant, **SMALL, prefetch_kib=1))
+
+
+@pytest.mark.parametrize("variant", compact.VARIANTS)
+@given(x=hnp.arrays("float32", st.integers(1, 700)))
+def test_equals_numpy_on_any_array(driver, variant, x):
+    found = evaluate(driver("lavapipe4"), "compact", x, variant=variant, **SMALL)
+    np.testing.assert_array_equal(found, x[x > 0], strict=True)
+
+
+@pytest.mark.parametrize(("dtype", "loads"), [("i32", 9), ("u32", 1)])
+def test_integers_and_more_loads_than_one_mask_holds(driver, dtype, loads):
+    check(driver("lavapipe4"), compact.kernel(random_array(5003, dtype), "lookback_ballot", 22, loads))
+
+
+@pytest.mark.parametrize("n", [1, 3, 4096, 100_003])
+def test_defaults_with_some_all_and_none_kept(lavapipe, n):
+    for x in (random_array(n, "i32"), np.ones(n, np.int32), np.zeros(n, np.int32)):
+        np.testing.assert_array_equal(evaluate(lavapipe, "compact", x), x[x > 0], strict=True)
+
+
+def test_the_benchmark_takes_an_input_with_nothing_to_keep(lavapipe):
+    check(lavapipe, compact.kernel(np.full(1000, np.nan, np.float32), **SMALL))
+
+
+def test_more_tiles_than_workgroups_along_an_axis(driver):
+    check(driver("lavapipe4"), compact.kernel(random_array(262_147), "lookback_ballot", 1, 1))
+
+
+def test_an_unknown_variant():
+    with pytest.raises(ValueError, match="unknown variant"):
+        compact.kernel(random_array(4), "best")
+
+
+@pytest.mark.parametrize(
+    ("variant", "file", "old", "new"),
+    [
+        ("shared", "scan/tiles.glsl", "word - 1u < LARGEST_KEPT", "word <= LARGEST_KEPT"),
+        ("shared", "compact/kept.glsl", "kept_count = end", "kept_count = end - 1u"),
+        ("scan", "scan/tiles.glsl", "stride < n)", "stride < n - 1u)"),
+        ("ballot", "compact/subgroup.comp", "BallotExclusiveBitCount", "BallotInclusiveBitCount"),
+        ("ballot", "scan/totals.comp", "= total;", "= tile == 9u ? 0u : total;"),
+        ("lookback_ballot", "scan/lookback.glsl", "i < TILE_VECTORS", "i < TILE_VECTORS / 2u"),
+    ],
+)
+def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, file, old, new):
+    mutate(file, old, new)
+    with pytest.raises(WrongResult):
+        check(driver("lavapipe4"), compact.kernel(random_array(4096), variant, 32, 2))

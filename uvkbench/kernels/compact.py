@@ -1,0 +1,70 @@
+"""The elements of an array that are above zero, in their order: `x[x > 0]`."""
+
+import numpy as np
+import numpy.typing as npt
+
+from uvkbench.arrays import Array, checked_input, dtype_name, per_problem, random_array
+from uvkbench.kernel import Expected, Kernel, Output, require_choice
+from uvkbench.kernels._prefix import Lookback, Prefix
+from uvkbench.kernels._tiles import DTYPES, SUM, Tiling
+
+VARIANTS = ("shared", "scan", "ballot", "lookback_scan", "lookback_ballot")
+
+# The bits of infinity, and of the largest integers.
+_LARGEST_KEPT = {"f32": 0x7F800000, "i32": 0x7FFFFFFF, "u32": 0xFFFFFFFF}
+_CHUNK = 1 << 18
+
+
+def kernel(
+    x: npt.ArrayLike,
+    variant: str = "ballot",
+    local_size: int = 256,
+    loads: int = 4,
+    order: str = "ticket",
+    prefetch_kib: int = 0,
+) -> Kernel:
+    """An invocation holds `4 * loads` elements, or four in `shared`. The last two axes are a look-back's."""
+    require_choice("variant", variant, VARIANTS)
+    tiling = Tiling(local_size, 1 if variant == "shared" else loads)
+    array = checked_input(x, DTYPES)
+    dtype = dtype_name(array.dtype)
+    constants = {} if variant == "shared" else {"BALLOT": int(variant.endswith("ballot"))}
+    lookback = Lookback(order, prefetch_kib) if variant.startswith("lookback") else None
+    prefix = Prefix(tiling, variant != "shared", lookback, SUM, _LARGEST_KEPT[dtype], constants)
+    timed = _launch(array, prefix)
+    timed.edge_cases = lambda: [_launch(_planted(tiling, dtype), prefix.stalling())]
+    return timed
+
+
+def _launch(array: Array, prefix: Prefix) -> Kernel:
+    kept = Output(array.size, array.dtype, reference=lambda: Expected(_reference(array), prefix=True))
+    count = Output((), "u32", reference=lambda: _count(array))
+    return Kernel(
+        *prefix.steps("compact", array, array.size, [kept, count]),
+        bytes_moved=array.nbytes + _count(array) * array.itemsize,
+        operations=array.size,
+        result=lambda read: read(kept)[: int(read(count))].copy(),
+    )
+
+
+@per_problem
+def _count(array: Array) -> int:
+    return int(np.count_nonzero(array > 0))
+
+
+@per_problem
+def _reference(array: Array) -> Array:
+    # On a random mask, compress is several times as fast as indexing, but makes an array of indices.
+    chunks = np.array_split(array, range(_CHUNK, array.size, _CHUNK))
+    return np.concatenate([np.compress(chunk > 0, chunk) for chunk in chunks])
+
+
+@per_problem
+def _planted(tiling: Tiling, dtype: str) -> Array:
+    """A tile with nothing to keep, one with everything, and the words on each side of each type's limits."""
+    array = random_array(tiling.ragged_length, dtype).copy()
+    words, size = array.view(np.uint32), tiling.elements
+    words[size : 2 * size] = 0
+    words[2 * size : 3 * size] = np.arange(1, size + 1)
+    words[-9:] = 0, 0x7F800000, 0x7F800001, 0x7FFFFFFF, 0x80000000, 0x80000001, 0xFF800000, 0xFFFFFFFF, 1
+    return array
