@@ -45,7 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def kompute_build_command() -> str:
     """A POSIX shell command that builds kp into this Python environment."""
     python = shlex.quote(sys.executable)
-    variables = " ".join(f"{name}={value}" for name, value in KOMPUTE_BUILD_VARIABLES.items())
+    # kp's setup.py fails to tell CMake which Python to build for, and pybind11 then looks at VIRTUAL_ENV.
+    settings = {"VIRTUAL_ENV": sys.prefix, **KOMPUTE_BUILD_VARIABLES}
+    variables = " ".join(f"{name}={shlex.quote(value)}" for name, value in settings.items())
     steps = [
         *([] if importlib.util.find_spec("pip") else [f"{python} -m ensurepip"]),
         f"{python} -m pip install setuptools wheel {shlex.join(KOMPUTE_BUILD_TOOLS)}",
