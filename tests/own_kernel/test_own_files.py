@@ -91,7 +91,8 @@ from uvkbench import *
 def add(n, local_size=32, checked=True, **settings):
     x = random_floats(n)
     y = Output(n, reference=(lambda: x + 1) if checked else None)
-    return Kernel(Dispatch("mine.comp", [x, y], groups=ceil_div(n, local_size), local_size=local_size, push=[n], **settings))
+    groups = ceil_div(n, local_size)
+    return Kernel(Dispatch("mine.comp", [x, y], groups=groups, local_size=local_size, push=[n], **settings))
 
 @sweep(n=[40, 100], local_size=[32, 64], where=lambda n, local_size: local_size <= n)
 def test_constrained(gpu_benchmark, n, local_size):

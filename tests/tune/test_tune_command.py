@@ -203,6 +203,7 @@ def test_an_interrupt_keeps_the_rows_so_far(tmp_path):
         (["--default", "n=1"], "n, which is not a tunable axis"),
         (["--default", "step=500"], "step=500 is not among the configurations"),
         (["--header", "bench_mine.py"], "is one of the inputs"),
+        (["--json", "out/run.json"], "is given for two outputs"),
     ],
 )
 def test_bad_options_are_refused_before_anything_is_written(tmp_path, options, message):

@@ -1,6 +1,6 @@
 """The configuration that a winner's gain is stated against."""
 
-import importlib
+import importlib.util
 import inspect
 from collections.abc import Iterable, Sequence
 
@@ -42,8 +42,9 @@ def default_of(cases: Sequence[Case], asked: Axes) -> int:
 
 def _family_defaults(benchmark: Benchmark) -> Axes:
     """What `evaluate` uses for the axes that are left out."""
-    if benchmark.path.parent != paths.BENCHMARKS:
+    family = f"{kernels.__name__}.{benchmark.name}"
+    if benchmark.path.parent != paths.BENCHMARKS or not importlib.util.find_spec(family):
         return {}
-    build = importlib.import_module(f"{kernels.__name__}.{benchmark.name}").kernel
+    build = importlib.import_module(family).kernel
     defaults = {name: parameter.default for name, parameter in inspect.signature(build).parameters.items()}
     return {name: value for name, value in defaults.items() if isinstance(value, str | int | float)}

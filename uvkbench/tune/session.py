@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
@@ -20,6 +21,9 @@ from uvkbench.tune import emit
 from uvkbench.tune.choice import Choice, choose
 from uvkbench.tune.default import parse_default
 from uvkbench.tune.tuner import Tuner
+
+# Of the run folder, so that --json and --header cannot replace them.
+_FOLDER_FILES = ("results.csv", "run.json", "report.html")
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,8 @@ def tune(
     """Returns the exit status. The benchmarks are those of one file."""
     file = benchmarks[0].path
     plan.check(benchmarks, each_named=True)
-    check_outputs([request.json, request.header], [str(file), *filter(None, [plan.settings.input])])
+    own_files = [str(Path(request.out, name)) for name in _FOLDER_FILES] if request.out else []
+    check_outputs([*own_files, request.json, request.header], [str(file), *filter(None, [plan.settings.input])])
     console = sys.stderr if STDOUT in (request.json, request.header) else sys.stdout
 
     def open_record() -> Record:
