@@ -16,7 +16,7 @@ from uvkbench.results.schema import COLUMNS, SCHEMA_VERSION, Row
 from uvkbench.run.catalog import describe_failure
 from uvkbench.run.plan import Case, Plan
 
-# After this many driver failures in a row, the rest of that benchmark is not tried on that device.
+# After this many driver failures in a row, the rest of that variant is not tried on that device.
 MAX_RESTARTS = 8
 
 # Seconds of sampling per case, by preset and by whether the device is a software driver.
@@ -28,7 +28,7 @@ class Runner:
         self._plan, self._settings, self._run_id = plan, plan.settings, run_id
         self._device: Device | None = None
         self._backends: dict[str, str] = {}
-        self._failures: dict[tuple[str, str], int] = {}
+        self._failures: dict[tuple[object, ...], int] = {}
 
     def close(self) -> None:
         if self._device:
@@ -46,7 +46,7 @@ class Runner:
             self._backends[first.ranking] = choose_backend(self._open(first), _programs(ranked_together, kernel_of))
 
     def measure(self, case: Case, kernel: Kernel, found: Measurement, effort: Effort = Effort.FULL) -> None:
-        streak = case.target.name, case.benchmark.name
+        streak = case.target.name, case.benchmark.name, case.axes.get("variant")
         if self._failures.get(streak, 0) >= MAX_RESTARTS:
             raise DeviceError(f"not run: the driver failed in {MAX_RESTARTS} cases in a row")
         settings = self._settings
