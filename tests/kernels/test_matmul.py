@@ -1,0 +1,188 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from harness import check
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from uvkbench import Unsupported, evaluate, random_array
+from uvkbench.device.capabilities import MatrixShape
+from uvkbench.errors import WrongResult
+from uvkbench.kernels import matmul
+from uvkbench.kernels._product import reference
+from uvkbench.lowering import Program
+
+SMALL = {"local_size": 16, "tile_m": 16, "tile_n": 16}
+SIDES = st.integers(1, 70)
+
+
+def assert_is_product(found, a, b):
+    if a.dtype.kind == "i":
+        np.testing.assert_array_equal(found, a.astype(np.int32) @ b.astype(np.int32), strict=True)
+    else:
+        assert found.dtype == np.float32
+        np.testing.assert_allclose(found, a.astype(float) @ b.astype(float), rtol=1e-5, atol=1e-5)
+
+
+@settings(max_examples=5)
+@given(m=SIDES, n=SIDES, k=SIDES)
+def test_defaults_on_any_shape(device, m, n, k):
+    a, b = matmul.operands(m, n, k, "f32")
+    assert_is_product(evaluate(device, "matmul", a, b), a, b)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "axes"),
+    [
+        ("swiftshader", "f16", SMALL),
+        ("lavapipe8", "i32", {"local_size": 7, "tile_m": 12, "tile_n": 20, "tile_k": 12, "stages": 2}),
+        ("lavapipe8", "f32", {**SMALL, "b_from": "texture"}),
+        ("lavapipe8", "f16", {**SMALL, "b_from": "texture", "accumulator": "f16"}),
+        ("swiftshader", "i8", {**SMALL, "b_from": "texture"}),
+        ("lavapipe8", "f32", {"variant": "naive", "local_size": 48}),
+        ("reports32runs16", "i8", {"variant": "naive", "local_size": 1}),
+    ],
+)
+def test_types_textures_and_odd_tiles(driver, name, dtype, axes):
+    check(driver(name), matmul.kernel(*matmul.operands(33, 41, 50, dtype), **axes))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "axes"),
+    [
+        ("i8", {"variant": "dot"}),
+        ("i8", {"variant": "dot", "b_from": "texture"}),
+        ("i8", {"variant": "coopmat", "tile_k": 16}),
+        ("f16", {"variant": "coopmat", "tile_k": 16, "stages": 2}),
+        ("i8", {"variant": "packed", "tile_k": 16, "tile_m": 8}),
+        ("f16", {"variant": "coopmat", "tile_k": 8, "accumulator": "f16", "local_size": 40}),
+    ],
+)
+def test_dot_products_and_cooperative_matrices(driver, new_glslang, dtype, axes):
+    device = driver("new_lavapipe")
+    check(device, matmul.kernel(*matmul.operands(33, 40, 50, dtype), **SMALL | axes, capabilities=device.capabilities))
+
+
+def test_coopmat_is_right_with_fewer_subgroups_than_planned(driver, new_glslang):
+    device = driver("new_lavapipe")
+    narrower = dataclasses.replace(device.capabilities, name="a device of 4 or 8 lanes", subgroup_size=4)
+    check(device, matmul.kernel(*matmul.operands(32, 32, 16, "f16"), "coopmat", **SMALL, capabilities=narrower))
+
+
+def test_evaluate_takes_the_shape_from_the_device(driver, new_glslang):
+    a, b = matmul.operands(70, 131, 150, "f16")
+    assert_is_product(evaluate(driver("new_lavapipe"), "matmul", a, b, variant="packed", **SMALL, tile_k=16), a, b)
+    with pytest.raises(Unsupported, match="lavapipe crashes"):
+        evaluate(driver("reports32runs16"), "matmul", a, b, variant="coopmat")
+
+
+def test_coopmat2_needs_workgroup_matrices(driver, new_glslang):
+    kernel = matmul.kernel(*matmul.operands(8, 8, 8, "f16"), "coopmat2")
+    assert {"cooperativeMatrixWorkgroupScope", "cooperativeMatrixFlexibleDimensions"} <= Program(kernel).job.features
+    with pytest.raises(Unsupported, match="cooperativeMatrixWorkgroupScope"):
+        check(driver("new_lavapipe"), kernel)
+
+
+@pytest.mark.parametrize("dtype", matmul.DTYPES)
+def test_defaults_fit_the_smallest_devices(dtype):
+    [launch] = Program(matmul.kernel(*matmul.operands(1, 1, 1, dtype))).job.launches
+    assert launch.shared_bytes <= 16384
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 200_003), (66_001 * 4, 1, 1)])
+def test_long_loops_and_many_tiles(driver, shape):
+    a, b = matmul.operands(*shape, "i32")
+    assert_is_product(evaluate(driver("lavapipe4"), "matmul", a, b, local_size=1, tile_m=4, tile_n=4), a, b)
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_a_nan_or_infinity_stays_in_its_row_and_column(lavapipe):
+    a, b = (operand.copy() for operand in matmul.operands(5, 6, 7, "f32"))
+    a[4, 6], b[6, 5], a[1, 0] = np.inf, np.nan, np.nan
+    assert_is_product(evaluate(lavapipe, "matmul", a, b), a, b)
+
+
+def test_views_and_a_rows_own_axes(lavapipe):
+    a = random_array((9, 14))
+    assert_is_product(evaluate(lavapipe, "matmul", a.T, a[:, ::2], m=14, n=7, k=9, dtype="f32"), a.T, a[:, ::2])
+
+
+def test_the_integer_reference_wraps_as_numpy_does():
+    a, b = matmul.operands(7, 9, 300, "i32")
+    np.testing.assert_array_equal(reference(a, b, False, "i32").values, a @ b, strict=True)
+
+
+def test_the_float_bound_is_far_below_a_typical_term():
+    assert np.max(reference(*matmul.operands(4, 4, 4096, "f32"), False, "f32").error) < 0.05
+    assert reference(*matmul.operands(4, 4, 1024, "f16", "f16"), False, "f16").error == 0
+
+
+@pytest.mark.parametrize(
+    ("b", "axes", "message"),
+    [
+        (np.ones((4, 2), "f4"), {}, "3 columns, but b has 4 rows"),
+        (np.ones((3, 2), "i4"), {}, "same type"),
+        (np.ones((3, 2)), {}, "float64"),
+        (np.ones(3, "f4"), {}, "1 dimensions"),
+        (np.ones((3, 0), "f4"), {}, "empty"),
+        (np.ones((3, 2), "f4"), {"variant": "best"}, "unknown variant"),
+        (np.ones((3, 2), "f4"), {"b_from": "disk"}, "unknown b_from"),
+        (np.ones((3, 2), "f4"), {"tile_k": 0}, "tile_k"),
+        (np.ones((3, 2), "f4"), {"n": 3}, "n is 3"),
+    ],
+)
+def test_bad_arguments(lavapipe, b, axes, message):
+    with pytest.raises(ValueError, match=message):
+        evaluate(lavapipe, "matmul", np.ones((2, 3), "f4"), b, **axes)
+
+
+@pytest.mark.parametrize(
+    ("axes", "reason"),
+    [
+        ({"variant": "dot"}, "multiplies i8, not f16"),
+        ({"tile_m": 30}, "tile_m must be a multiple of 4"),
+        ({"tile_k": 512}, "tile_k must be at most"),
+        ({"tile_n": 10**9}, "at most 1024"),
+        ({"local_size": 1}, "too many for an invocation"),
+        ({"variant": "naive", "b_from": "texture"}, "does not read textures"),
+        ({"variant": "coopmat", "tile_k": 24}, "tile_k must be a multiple of 16"),
+        ({"variant": "coopmat", "accumulator": "f16"}, "lists no cooperative matrix"),
+        ({"local_size": 1, "tile_m": 16, "tile_n": 16, "tile_k": 32}, "too long for an invocation"),
+        ({"stages": 3}, "1 or 2 stages"),
+        ({"variant": "packed"}, "give a subgroup_size"),
+        ({"variant": "coopmat2", "local_size": 48}, "takes a local_size of"),
+    ],
+)
+def test_configurations_that_cannot_run(lavapipe, axes, reason):
+    shapes = (MatrixShape(16, 16, 16, "f16", "f32"),)
+    device = dataclasses.replace(lavapipe.capabilities, matrix_shapes=shapes, subgroup_size_range=(8, 32))
+    with pytest.raises(Unsupported, match=reason):
+        matmul.kernel(*matmul.operands(2, 2, 2, "f16"), **axes, capabilities=device)
+
+
+@pytest.mark.parametrize(
+    ("variant", "dtype", "file", "old", "new"),
+    [
+        ("naive", "f32", "naive.comp", "first < k;", "first < k - 4u;"),
+        ("naive", "f32", "problem.glsl", "group >= tiles.x * tiles.y", "group >= tiles.x * tiles.y - 1u"),
+        ("tiled", "f32", "staging.glsl", "(k - 1u) / TILE_K", "k / TILE_K - 1u"),
+        ("tiled", "f32", "tiled.comp", "column + i < n", "column + i < n - 1u"),
+        (
+            "tiled",
+            "i8",
+            "elements.glsl",
+            "(ivec4(raw) << ivec4(24, 16, 8, 0)) >> 24",
+            "ivec4(raw) >> ivec4(0, 8, 16, 24) & 255",
+        ),
+        ("coopmat", "f16", "blocks.glsl", "place.x < m &&", "place.x < m - 1u &&"),
+        ("packed", "f16", "packed.comp", "ahead <= slices", "ahead < slices"),
+        ("packed", "f16", "pack.comp", "place.y < pitch", "place.y < pitch - 1u"),
+    ],
+)
+def test_the_benchmark_catches_a_broken_shader(driver, new_glslang, mutate, variant, dtype, file, old, new):
+    device = driver("new_lavapipe")
+    mutate(f"matmul/{file}", old, new)
+    a, b = matmul.operands(32, 32, 32, dtype)
+    with pytest.raises(WrongResult):
+        check(device, matmul.kernel(a, b, variant, **SMALL, capabilities=device.capabilities))

@@ -1,0 +1,153 @@
+"""A matrix product's operands, launch and reference, for `matmul` and `mmt`."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+
+from uvkbench.arrays import MAX_ARRAY_BYTES, Array, checked_input, dtype_name, per_problem, random_array, to_dtype
+from uvkbench.errors import Unsupported
+from uvkbench.kernel import Dispatch, Expected, Kernel, Output, Resource, Texture, ceil_div, require_choice
+from uvkbench.kernels._groups import spread
+from uvkbench.kernels._packing import packing
+from uvkbench.kernels._tiling import Tiling
+
+# What each type can be summed in, the default first.
+ACCUMULATORS = {"f32": ("f32",), "f16": ("f32", "f16"), "i32": ("i32",), "i8": ("i32",)}
+
+_ROW_ALIGNMENT = 16
+# The most terms of 32 bits that a double can sum exactly.
+_EXACT_TERMS = 2**20
+# Covers the loops that are not along k.
+_OTHER_TRIPS = 64
+
+
+def checked_operands(a: npt.ArrayLike, b: npt.ArrayLike, dtypes: tuple[str, ...], k_axis: int) -> tuple[Array, Array]:
+    """`k_axis` is the axis of b that is summed over."""
+    left, right = (checked_input(operand, dtypes, dimensions=(2,)) for operand in (a, b))
+    if left.dtype != right.dtype:
+        raise ValueError(f"a holds {left.dtype} and b holds {right.dtype}; they must hold the same type")
+    if left.shape[1] != right.shape[k_axis]:
+        raise ValueError(
+            f"a has {left.shape[1]} columns, but b has {right.shape[k_axis]} {('rows', 'columns')[k_axis]}"
+        )
+    return left, right
+
+
+def checked_accumulator(dtype: str, accumulator: str | None) -> str:
+    if accumulator is None:
+        return ACCUMULATORS[dtype][0]
+    require_choice("accumulator", accumulator, ("f32", "f16", "i32"))
+    if accumulator not in ACCUMULATORS[dtype]:
+        raise Unsupported(f"{dtype} is summed in {' or '.join(ACCUMULATORS[dtype])}, not {accumulator}")
+    return accumulator
+
+
+def require_sizes(**sizes: tuple[int | None, int]) -> None:
+    """A row's axes may be passed back to `evaluate`, if they agree with the arrays."""
+    for name, (given, found) in sizes.items():
+        if given not in (None, found):
+            raise ValueError(f"{name} is {given!r}, but that of the arrays is {found}")
+
+
+@per_problem
+def signs(values: Array) -> Array:
+    """Floats sum ±1 exactly, so the loss of any one term shows."""
+    return np.copysign(np.ones_like(values), values)
+
+
+@dataclass(frozen=True)
+class Product:
+    """a @ b, or a @ b.T if `transposed`."""
+
+    tiling: Tiling
+    accumulator: str
+    transposed: bool = False
+    texture: bool = False
+
+    def kernel(self, a: Array, b: Array) -> Kernel:
+        timed = self._launch(a, b)
+        timed.edge_cases = lambda: [self._edge_case(dtype_name(a.dtype), margin) for margin in (3, 4)]
+        return timed
+
+    def _edge_case(self, dtype: str, margin: int) -> Kernel:
+        """Whole tiles and cut ones on every axis, with an exact answer. Rows of the result are aligned or not."""
+        tiling = self.tiling
+        m, n, k = tiling.tile_m + 5, 2 * tiling.tile_n + margin, 5 * tiling.tile_k + 3
+        a, b = random_array((m, k), dtype, seed=1), random_array((n, k) if self.transposed else (k, n), dtype, seed=2)
+        return self._launch(a, b) if self.accumulator == "i32" else self._launch(signs(a), signs(b))
+
+    def _launch(self, a: Array, b: Array) -> Kernel:
+        tiling, dtype = self.tiling, dtype_name(a.dtype)
+        (m, k), n = a.shape, b.shape[0 if self.transposed else 1]
+        if 4 * m * n > MAX_ARRAY_BYTES:
+            raise Unsupported(f"a result of {m:,} × {n:,} is over Vulkan's 4 GiB per buffer")
+        c = Output(
+            (m, n),
+            "i32" if self.accumulator == "i32" else "f32",
+            reference=lambda: reference(a, b, self.transposed, self.accumulator),
+        )
+        left, right = _aligned(a, both_axes=False), _aligned(b, both_axes=not self.transposed)
+        tiles = ceil_div(m, tiling.tile_m) * ceil_div(n, tiling.tile_n)
+        sizes = {"TILE_M": tiling.tile_m, "TILE_N": tiling.tile_n, "TILE_K": tiling.tile_k}
+        defines = [f"ELEMENT_{dtype}", f"SUM_{self.accumulator}", *tiling.defines, *["B_TEXTURE"] * self.texture]
+        operands: list[Resource] = [left, self._texture(right) if self.texture else right]
+        passes = packing(tiling, defines, left, right, n, self.transposed) if tiling.shader == "packed" else []
+        dispatch = Dispatch(
+            f"matmul/{tiling.shader}.comp",
+            [*([step.buffers[-1] for step in passes] or operands), c],
+            groups=spread(tiles),
+            local_size=tiling.local_size,
+            constants={**sizes, "B_TRANSPOSED": self.transposed, **tiling.constants},
+            push=[m, n, left.shape[1], right.shape[1]],
+            defines=dict.fromkeys(defines, 1),
+            loop_iterations=ceil_div(left.shape[1], tiling.tile_k) + _OTHER_TRIPS,
+            vulkan=tiling.vulkan,
+        )
+        return Kernel(*passes, dispatch, bytes_moved=a.nbytes + b.nbytes + c.nbytes, operations=2 * m * n * k)
+
+    def _texture(self, b: Array) -> Texture:
+        """A texel holds the bits of one load: four elements, or 16 bytes for the dot product."""
+        channels = 4 if "DOT" in self.tiling.defines else b.itemsize
+        return Texture(b.view(np.uint32).reshape(len(b), -1, channels))
+
+
+def _aligned(matrix: Array, both_axes: bool) -> Array:
+    rows, columns = (-side % (_ROW_ALIGNMENT // matrix.itemsize) for side in matrix.shape)
+    return _padded(matrix, rows * both_axes, columns) if rows * both_axes or columns else matrix
+
+
+@per_problem
+def _padded(matrix: Array, rows: int, columns: int) -> Array:
+    return np.pad(matrix, ((0, rows), (0, columns)))
+
+
+@per_problem
+def reference(a: Array, b: Array, transposed: bool, accumulator: str) -> Expected:
+    """Through BLAS in doubles, since NumPy's own integer product takes minutes at these sizes."""
+    b = b.T if transposed else b
+    if accumulator == "i32":
+        return Expected(_wrapped_product(a, b))
+    left, right = a.astype(np.float64), b.astype(np.float64)
+    # No partial sum, in any order, is larger than this.
+    reach = np.outer(*(np.linalg.norm(*pair).astype(np.float32) for pair in ((left, 2, 1), (right, 2, 0))))
+    rounding = float(np.finfo(to_dtype(accumulator)).eps) / 2
+    exact = reach.max() <= 1 / rounding and all(np.array_equal(side, side.round()) for side in (left, right))
+    return Expected(left @ right, 0 if exact else 8 * math.sqrt(a.shape[1]) * rounding * reach)
+
+
+def _wrapped_product(a: Array, b: Array) -> Array:
+    """The integer product modulo 2**32, from 16-bit halves where the elements are wider than a byte."""
+
+    def exact(left: Array, right: Array) -> Array:
+        return np.asarray(left.astype(np.float64) @ right.astype(np.float64)).astype(np.int64).astype(np.int32)
+
+    if a.itemsize == 1:
+        return exact(a, b)
+    total = np.zeros((len(a), b.shape[1]), np.int32)
+    for first in range(0, len(b), _EXACT_TERMS):
+        left, right = a[:, first : first + _EXACT_TERMS], b[first : first + _EXACT_TERMS]
+        low_left, low_right = left & 0xFFFF, right & 0xFFFF
+        total += exact(low_left, low_right) + ((exact(low_left, right >> 16) + exact(left >> 16, low_right)) << 16)
+    return total

@@ -1,0 +1,48 @@
+"""The product of two matrices, `a @ b`, as f32 for floats and as i32 for integers."""
+
+import numpy.typing as npt
+
+from uvkbench.arrays import Array, dtype_name, random_array
+from uvkbench.device.capabilities import Capabilities
+from uvkbench.errors import Unsupported
+from uvkbench.kernel import Kernel, require_choice
+from uvkbench.kernels import _product, _tiling
+
+DTYPES = tuple(_product.ACCUMULATORS)
+VARIANTS = _tiling.VARIANTS
+
+
+def kernel(
+    a: npt.ArrayLike,
+    b: npt.ArrayLike,
+    variant: str = "tiled",
+    local_size: int = 256,
+    tile_m: int = 64,
+    tile_n: int = 64,
+    tile_k: int | None = None,
+    stages: int = 1,
+    b_from: str | None = None,
+    accumulator: str | None = None,
+    m: int | None = None,
+    n: int | None = None,
+    k: int | None = None,
+    capabilities: Capabilities | None = None,
+    subgroup_size: int | None = None,
+) -> Kernel:
+    """a is m × k and b is k × n; sizes that are given must agree. `coopmat` and `packed` need `capabilities`."""
+    left, right = _product.checked_operands(a, b, DTYPES, k_axis=0)
+    _product.require_sizes(m=(m, len(left)), n=(n, right.shape[1]), k=(k, len(right)))
+    dtype = dtype_name(left.dtype)
+    accumulator = _product.checked_accumulator(dtype, accumulator)
+    require_choice("b_from", b_from or "buffer", ("buffer", "texture"))
+    tile = (tile_m, tile_n, tile_k)
+    tiling = _tiling.plan(variant, dtype, accumulator, local_size, tile, stages, capabilities, subgroup_size)
+    if b_from == "texture" and variant not in ("tiled", "dot"):
+        raise Unsupported(f"the variant {variant} does not read textures")
+    return _product.Product(tiling, accumulator, texture=b_from == "texture").kernel(left, right)
+
+
+def operands(m: int, n: int, k: int, dtype: str, accumulator: str | None = None) -> tuple[Array, Array]:
+    """Random a and b. Rounding in f16 sums would hide faults, so they get ±1, which they sum exactly."""
+    a, b = random_array((m, k), dtype, seed=1), random_array((k, n), dtype, seed=2)
+    return (_product.signs(a), _product.signs(b)) if accumulator == "f16" else (a, b)
