@@ -1,0 +1,49 @@
+from uvkbench import sweep
+from uvkbench.kernels import conv2d
+from uvkbench.kernels._convolution import IMAGE_SIDES, operands, suits_device
+
+SIZED = {"height": IMAGE_SIDES, "width": IMAGE_SIDES, "channels": [16], "out_channels": [256]}
+SMALL = {"height": [34], "width": [34], "channels": [8], "out_channels": [32]}
+HALF = {"dtype": ["f16"]}
+
+
+def tiles(variant, local_size, tile_width, tile_channels, group_channels=64, depth=4):
+    sizes = {"tile_width": [tile_width], "tile_channels": [tile_channels], "group_channels": [group_channels]}
+    return {
+        "variant": {variant: {"local_size": local_size, **sizes, "depth": None if variant == "direct" else [depth]}}
+    }
+
+
+@sweep(
+    dtype=["f32"],
+    accumulator=["f32"],
+    batch=[1],
+    window=[3],
+    stride=[1],
+    quick=[
+        {**SMALL, **tiles("direct", [64], 2, 4)},
+        {**SMALL, **tiles("shared", [64], 4, 4, group_channels=16)},
+        {**SMALL, **tiles("winograd", [64], 8, 4, group_channels=16)},
+    ],
+    full=[
+        {**SIZED, **tiles("winograd", [256], 16, 4, group_channels=32, depth=8)},
+        {**SIZED, **tiles("winograd", [256], 16, 4)},
+        {**SIZED, **tiles("shared", [64, 128, 256], 16, 4)},
+        {**SIZED, **tiles("direct", [128], 8, 8)},
+        {**SIZED, **tiles("direct", [128], 1, 4)},
+        {**SIZED, "stride": [2], **tiles("direct", [128], 4, 8)},
+        {**SIZED, "stride": [2], **tiles("shared", [128], 8, 8, group_channels=128)},
+        {**SIZED, **HALF, **tiles("winograd", [256], 16, 4)},
+        {**SIZED, **HALF, "accumulator": ["f16"], **tiles("shared", [128], 16, 4)},
+    ],
+    tunable=["tile_width", "tile_channels", "group_channels", "depth"],
+    where=suits_device,
+)
+def test_conv2d(
+    gpu_benchmark, dtype, accumulator, batch, height, width, channels, out_channels, window, stride, variant,
+    local_size, tile_width, tile_channels, group_channels, depth,
+):  # fmt: skip
+    """2-D convolution of NHWC images in f32 or f16, with a tile of outputs in each invocation's registers."""
+    x, filters = operands((batch, height, width, channels), (window, window, channels, out_channels), dtype)
+    tiling = (local_size, tile_width, tile_channels, group_channels, depth)
+    gpu_benchmark(conv2d.kernel(x, filters, stride, accumulator, variant, *tiling))

@@ -1,0 +1,183 @@
+"""What conv2d and depthwise_conv2d share: the problem, its reference and error bound, and the launch."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import numpy.typing as npt
+from numpy.lib.stride_tricks import sliding_window_view
+
+from uvkbench.arrays import Array, checked_input, dtype_name, per_problem, random_array, to_dtype
+from uvkbench.device.capabilities import Capabilities
+from uvkbench.errors import Unsupported
+from uvkbench.kernel import Dispatch, Expected, Kernel, Output, require_choice, require_positive
+from uvkbench.kernels._groups import spread
+from uvkbench.kernels._product import signs
+
+DTYPES = ("f32", "f16")
+# For software drivers, phones and GPUs.
+IMAGE_SIDES = (66, 130, 258)
+
+Stride = int | Sequence[int]
+
+_REFERENCE_CHUNK = 1 << 20
+
+
+def suits_device(height: int, width: int, asked: Collection[str], gpu_capabilities: Capabilities) -> bool:
+    """For a sweep's `where`: of IMAGE_SIDES, a device gets its own unless another is asked for."""
+    own = IMAGE_SIDES[0 if gpu_capabilities.is_software else 1 if gpu_capabilities.is_mobile else 2]
+    sides = {"height": height, "width": width}
+    return all(name in asked or side == own or side not in IMAGE_SIDES for name, side in sides.items())
+
+
+def operands(shape: Sequence[int], filter_shape: Sequence[int], dtype: str) -> tuple[Array, Array]:
+    """Random NHWC images and filters. A sweep may span sizes that have no output, which is no fault of the kernel."""
+    if filter_shape[0] > shape[1] or filter_shape[1] > shape[2]:
+        raise Unsupported("the window is larger than the image")
+    return random_array(shape, dtype), random_array(filter_shape, dtype, seed=1)
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """`x` is [N]HWC. `filters` is HWIO, or HWO when each output channel reads one input channel."""
+
+    x: Array
+    filters: Array
+    stride: tuple[int, int]
+    accumulator: str
+    # Whether no sum of these operands is rounded.
+    exact: bool = False
+
+    @classmethod
+    def checked(cls, x: npt.ArrayLike, filters: Array, stride: Stride, accumulator: str) -> "Convolution":
+        images = checked_input(x, DTYPES, dimensions=(3, 4))
+        if images.dtype != filters.dtype:
+            raise ValueError(f"the input holds {images.dtype} and the filters {filters.dtype}; they must agree")
+        require_choice("accumulator", accumulator, DTYPES)
+        if accumulator == "f16" and images.dtype != np.float16:
+            raise Unsupported("only f16 is summed in f16")
+        steps = tuple(stride) if isinstance(stride, tuple | list) else (stride, stride)
+        if len(steps) != 2:
+            raise ValueError(f"stride is one number or two, not {stride!r}")
+        for step in steps:
+            require_positive(stride=step)
+        height, width = images.shape[-3:-1]
+        if filters.shape[0] > height or filters.shape[1] > width:
+            raise ValueError("a window of {}×{} does not fit in {}×{} pixels".format(*filters.shape[:2], height, width))
+        # A longer stride gives the same single output, and may not fit in a shader's constant.
+        return cls(images, filters, (int(min(steps[0], height)), int(min(steps[1], width))), accumulator)
+
+    @property
+    def images(self) -> int:
+        return math.prod(self.x.shape[:-3])
+
+    @property
+    def window(self) -> tuple[int, int]:
+        return self.filters.shape[0], self.filters.shape[1]
+
+    @property
+    def channels(self) -> int:
+        return int(self.x.shape[-1])
+
+    @property
+    def out_channels(self) -> int:
+        return int(self.filters.shape[-1])
+
+    @property
+    def out_size(self) -> tuple[int, int]:
+        sides = zip(self.x.shape[-3:-1], self.window, self.stride, strict=True)
+        height, width = ((side - window) // stride + 1 for side, window, stride in sides)
+        return height, width
+
+    @property
+    def terms(self) -> int:
+        """The products in each output."""
+        return self.filters.size // self.out_channels
+
+    def reference(self, roundings: float | None = None) -> Expected:
+        """An output may be off by `roundings` of the largest possible sum: by default, those of a plain loop."""
+        values = _convolved(self.x, self.filters, self.stride)
+        if self.exact:
+            return Expected(values)
+        if roundings is None:
+            # In half precision the worst case would pass anything, so errors are taken to add up as a random walk.
+            roundings = self.terms + 1 if self.accumulator == "f32" else math.sqrt(self.terms)
+        rounded = roundings * float(np.finfo(to_dtype(self.accumulator)).eps) * _largest_sum(self.x, self.filters)
+        # A device may flush subnormal operands and results to zero.
+        flushed = (self.terms + 1) * float(np.finfo(self.x.dtype).smallest_normal)
+        return Expected(values, rounded + flushed)
+
+    def ragged(self, tile_height: int, tile_width: int) -> "Convolution":
+        """The same filters on two small images, whose outputs end part of the way into a tile."""
+        sides = zip((tile_height + 1, 2 * tile_width + 1), self.window, self.stride, strict=True)
+        # A long stride leaves fewer outputs, and the images small.
+        height, width = ((outputs - 1) * min(stride, 8) + window for outputs, window, stride in sides)
+        x = random_array((2, height, width, self.channels), self.x.dtype, seed=2)
+        if self.accumulator == "f32":
+            return replace(self, x=x)
+        # The bound for half precision is wide enough to hide a lost product. Sums of ±1 need none.
+        return replace(self, x=signs(x), filters=signs(self.filters), exact=True)
+
+    def launch(
+        self,
+        shader: str,
+        groups: int,
+        local_size: int,
+        constants: Mapping[str, int],
+        trips: int,
+        roundings: float | None = None,
+    ) -> Kernel:
+        shape = (*self.x.shape[:-3], *self.out_size, self.out_channels)
+        output = Output(
+            shape, self.x.dtype, reference=lambda: self.reference(roundings), rtol=float(np.finfo(self.x.dtype).eps)
+        )
+        sizes = (self.channels, self.out_channels, *self.window, *self.stride)
+        names = ("CHANNELS", "OUT_CHANNELS", "WINDOW_Y", "WINDOW_X", "STRIDE_Y", "STRIDE_X")
+        dispatch = Dispatch(
+            shader,
+            [self.x, self.filters, output],
+            groups=spread(groups),
+            local_size=local_size,
+            constants={**dict(zip(names, sizes, strict=True)), **constants},
+            push=[self.images, *self.x.shape[-3:-1], *self.out_size],
+            defines={f"ELEMENT_{dtype_name(self.x.dtype)}": 1, f"SUM_{self.accumulator}": 1},
+            loop_iterations=trips,
+        )
+        return Kernel(
+            dispatch,
+            bytes_moved=self._pixels_read() * self.channels * self.x.itemsize + self.filters.nbytes + output.nbytes,
+            operations=2 * self.terms * math.prod(shape),
+        )
+
+    def _pixels_read(self) -> int:
+        """A stride can step over pixels, or stop short of the edge."""
+        sides = zip(self.out_size, self.window, self.stride, strict=True)
+        return self.images * math.prod((count - 1) * min(stride, window) + window for count, window, stride in sides)
+
+
+@per_problem
+def _convolved(x: Array, filters: Array, stride: tuple[int, int]) -> Array:
+    """Summed in double precision, a few rows at a time."""
+    weights = filters.astype(np.float64)
+    images = x.reshape(-1, *x.shape[-3:])
+    windows = sliding_window_view(images, filters.shape[:2], axis=(1, 2))[:, :: stride[0], :: stride[1]]
+    # Image, row, column, window row, window column, channel.
+    windows = np.moveaxis(windows, 3, -1)
+    values = np.empty((*windows.shape[:3], filters.shape[-1]), np.float32)
+    rows = max(1, _REFERENCE_CHUNK // max(windows[0, 0].size, values[0, 0].size))
+    for image in range(len(images)):
+        for row in range(0, values.shape[1], rows):
+            part = windows[image, row : row + rows].astype(np.float64, order="C")
+            if filters.ndim == 4:
+                values[image, row : row + rows] = np.tensordot(part, weights, axes=3)
+            else:
+                sums = np.einsum("yxijc,ijcm->yxcm", part, weights.reshape(*part.shape[2:], -1))
+                values[image, row : row + rows] = sums.reshape(*part.shape[:2], -1)
+    return values
+
+
+@per_problem
+def _largest_sum(x: Array, filters: Array) -> float:
+    magnitudes = np.abs(filters.astype(np.float64)).reshape(-1, filters.shape[-1])
+    return float(np.abs(x).max()) * float(magnitudes.sum(axis=0).max())
