@@ -1,9 +1,13 @@
 """The pieces that the sweeps of `matmul` and `mmt` are made of."""
 
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from __future__ import annotations
 
-from uvkbench.device.capabilities import Capabilities
+from collections.abc import Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from uvkbench.device.capabilities import Capabilities
+
 
 Grid = dict[str, Any]
 
