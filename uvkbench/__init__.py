@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from uvkbench.api import evaluate, open_device
     from uvkbench.arrays import per_problem, random_array, random_floats
-    from uvkbench.device.capabilities import Capabilities
+    from uvkbench.capabilities import Capabilities
     from uvkbench.device.client import Device
     from uvkbench.errors import DeviceError, ShaderError, Unsupported
     from uvkbench.kernel import Copy, Dispatch, Expected, Fill, Input, Kernel, Output, Scratch, Texture, ceil_div
@@ -21,7 +21,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "api": ("evaluate", "open_device"),
     "arrays": ("per_problem", "random_array", "random_floats"),
-    "device.capabilities": ("Capabilities",),
+    "capabilities": ("Capabilities",),
     "device.client": ("Device",),
     "errors": ("DeviceError", "ShaderError", "Unsupported"),
     "kernel": ("Copy", "Dispatch", "Expected", "Fill", "Input", "Kernel", "Output", "Scratch", "Texture", "ceil_div"),

@@ -11,7 +11,7 @@ import numpy.typing as npt
 
 from uvkbench import kernels
 from uvkbench.arrays import Array, dtype_name
-from uvkbench.device.capabilities import BACKENDS
+from uvkbench.capabilities import BACKENDS
 from uvkbench.device.client import DEFAULT_TIMEOUT, Device
 from uvkbench.device.selection import select
 from uvkbench.errors import UsageError

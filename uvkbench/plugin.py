@@ -12,7 +12,7 @@ from uvkbench.run.options import add_options
 
 if TYPE_CHECKING:
     from uvkbench.arrays import Array
-    from uvkbench.device.capabilities import Capabilities
+    from uvkbench.capabilities import Capabilities
     from uvkbench.kernel import Kernel
     from uvkbench.run.bridge import Bridge
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from uvkbench.arrays import DTYPES
-from uvkbench.device.capabilities import Capabilities
+from uvkbench.capabilities import Capabilities
 from uvkbench.errors import UsageError
 from uvkbench.results.schema import AXIS_COLUMNS, COLUMNS, Cell
 

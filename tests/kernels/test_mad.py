@@ -5,7 +5,7 @@ import pytest
 from harness import check
 
 from uvkbench import Unsupported, evaluate
-from uvkbench.device.capabilities import MatrixShape
+from uvkbench.capabilities import MatrixShape
 from uvkbench.errors import WrongResult
 from uvkbench.kernels import mad
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from uvkbench import Unsupported, evaluate, random_array
-from uvkbench.device.capabilities import MatrixShape
+from uvkbench.capabilities import MatrixShape
 from uvkbench.errors import WrongResult
 from uvkbench.kernels import matmul
 from uvkbench.kernels._product import reference

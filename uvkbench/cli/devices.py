@@ -4,7 +4,7 @@ import argparse
 import json
 from typing import Any
 
-from uvkbench.device.capabilities import BACKENDS
+from uvkbench.capabilities import BACKENDS
 from uvkbench.device.client import Device
 from uvkbench.device.selection import Target, select
 from uvkbench.device.support import size_text

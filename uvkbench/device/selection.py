@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from uvkbench.device.capabilities import Capabilities, MatrixShape
+from uvkbench.capabilities import Capabilities, MatrixShape
 from uvkbench.device.link import Host, Link
 from uvkbench.errors import UsageError
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from uvkbench.device.capabilities import Capabilities
+from uvkbench.capabilities import Capabilities
 from uvkbench.job import Job, Launch
 
 # Kompute orders two dispatches only by copying what the first wrote to the host, each time it runs.

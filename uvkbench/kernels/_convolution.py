@@ -9,7 +9,7 @@ import numpy.typing as npt
 from numpy.lib.stride_tricks import sliding_window_view
 
 from uvkbench.arrays import Array, checked_input, dtype_name, per_problem, random_array, to_dtype
-from uvkbench.device.capabilities import Capabilities
+from uvkbench.capabilities import Capabilities
 from uvkbench.errors import Unsupported
 from uvkbench.kernel import Dispatch, Expected, Kernel, Output, require_choice, require_positive
 from uvkbench.kernels._groups import spread

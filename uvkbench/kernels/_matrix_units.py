@@ -1,13 +1,7 @@
 """Which of a device's cooperative-matrix shapes a kernel uses."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
+from uvkbench.capabilities import Capabilities, MatrixShape
 from uvkbench.errors import Unsupported
-
-if TYPE_CHECKING:
-    from uvkbench.device.capabilities import Capabilities, MatrixShape
 
 # From this version on a workgroup of whole subgroups runs them full, which cooperative matrices need.
 VULKAN = "1.3"

@@ -1,13 +1,9 @@
 """The pieces that the sweeps of `matmul` and `mmt` are made of."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from uvkbench.device.capabilities import Capabilities
-
+from uvkbench.capabilities import Capabilities
 
 Grid = dict[str, Any]
 

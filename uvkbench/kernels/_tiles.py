@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 from uvkbench.kernel import ceil_div, require_positive
+from uvkbench.kernels._groups import spread
 
 DTYPES = ("f32", "i32", "u32")
 # The operations of shaders/include/reduce_word.glsl.
 SUM, FLOAT_SUM, MIN, MAX = range(4)
-# Every device allows this many workgroups along an axis.
-MAX_GROUPS = 65535
 _MAX_LOADS = 32
 
 
@@ -38,8 +37,7 @@ class Tiling:
 
     def groups(self, n: int) -> tuple[int, int]:
         """At least a workgroup for each tile, in as few rows as the limit allows."""
-        rows = ceil_div(self.tiles(n), MAX_GROUPS)
-        return ceil_div(self.tiles(n), rows), rows
+        return spread(self.tiles(n))
 
     def levels(self, n: int) -> int:
         """How often tiles must be turned into single elements to leave just one."""

@@ -1,17 +1,12 @@
 """How each variant of a matrix product splits its work."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from uvkbench.arrays import DTYPES
+from uvkbench.capabilities import Capabilities, MatrixShape
 from uvkbench.errors import Unsupported
 from uvkbench.kernel import ceil_div, require_choice, require_positive
 from uvkbench.kernels._matrix_units import VULKAN, choose_shape, shape_constants, subgroups_in
-
-if TYPE_CHECKING:
-    from uvkbench.device.capabilities import Capabilities, MatrixShape
 
 # The types that each variant multiplies.
 VARIANTS = {

@@ -7,12 +7,11 @@ import numpy.typing as npt
 
 from uvkbench.arrays import Array, checked_input, dtype_name, per_problem, random_array
 from uvkbench.kernel import Dispatch, Kernel, Output, Resource, Scratch, ceil_div, require_choice, require_positive
+from uvkbench.kernels._groups import MAX_GROUPS
 
 DTYPES = ("f32", "f16", "i32", "u32")
 VARIANTS = ("loop", "subgroup", "shared", "grid")
 
-# Every device allows this many workgroups along an axis.
-_MAX_GROUPS = 65535
 _MAX_LOADS = 64
 
 
@@ -49,14 +48,14 @@ def _launch(array: Array, variant: str, local_size: int, loads: int, groups: int
     row_groups, constants, trips = 1, {}, ceil_div(n, local_size) + local_size.bit_length()
     if variant == "grid":
         tiles = ceil_div(n * array.itemsize, 16 * local_size * loads)
-        row_groups = max(1, min(groups // rows, tiles, _MAX_GROUPS))
+        row_groups = max(1, min(groups // rows, tiles, MAX_GROUPS))
         buffers.append(Scratch((rows, 1 + row_groups, 2)))
         constants = {"LOADS": loads}
         trips = ceil_div(tiles, row_groups) * (1 + 6 * loads) + ceil_div(row_groups, local_size) + 16
     dispatch = Dispatch(
         f"argmax/{variant}.comp",
         buffers,
-        groups=(row_groups, min(rows, _MAX_GROUPS), ceil_div(rows, _MAX_GROUPS)),
+        groups=(row_groups, min(rows, MAX_GROUPS), ceil_div(rows, MAX_GROUPS)),
         local_size=local_size,
         constants=constants,
         push=[n, rows],

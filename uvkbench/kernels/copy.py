@@ -6,6 +6,7 @@ import numpy.typing as npt
 from uvkbench.arrays import Array, per_problem, random_array
 from uvkbench.kernel import Copy, Dispatch, Fill, Input, Kernel, Output, ceil_div, require_choice, require_positive
 from uvkbench.kernels import _chase, _shared_tile
+from uvkbench.kernels._groups import MAX_GROUPS
 from uvkbench.kernels._words import any_array, like, to_words
 
 STREAMS = ("copy", "read", "write", "to_device", "to_host")
@@ -14,8 +15,6 @@ VARIANTS = ("shader", "command")
 WIDTHS = (4, 8, 16)
 MAX_CHASERS = _chase.MAX_CHASERS
 
-# Every device allows this many workgroups along an axis.
-_MAX_GROUPS = 65535
 _MAX_LOADS = 64
 
 
@@ -69,7 +68,7 @@ def _stream(array: Array, op: str, launch: tuple[int, int, int, int] | None = No
     if launch:
         local_size, width, loads, groups = launch
         tiles = ceil_div(words.nbytes, width * loads * local_size)
-        layers = ceil_div(min(groups, tiles), _MAX_GROUPS)
+        layers = ceil_div(min(groups, tiles), MAX_GROUPS)
         per_layer = min(groups, tiles) // layers
         if op == "read":
             target = Output(layers * per_layer, "u32", check=lambda sums: _checksum_fault(sums, words))

@@ -5,20 +5,14 @@ steps and another on odd ones, which together move a chain by `drift`. The last 
 drift back. Chains thus stay small even in f16, and yet every step and every iteration changes the result.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from uvkbench.arrays import Array, per_problem, random_array, to_dtype
+from uvkbench.capabilities import Capabilities, MatrixShape
 from uvkbench.errors import Unsupported
 from uvkbench.kernel import Dispatch, Kernel, Output, ceil_div, require_choice, require_positive
 from uvkbench.kernels._groups import spread
 from uvkbench.kernels._matrix_units import VULKAN, choose_shape, shape_constants, subgroups_in
-
-if TYPE_CHECKING:
-    from uvkbench.device.capabilities import Capabilities, MatrixShape
 
 # The types of each operation, with what they are summed in: the default first.
 OPS: dict[str, dict[str, tuple[str, ...]]] = {

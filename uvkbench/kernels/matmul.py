@@ -1,18 +1,12 @@
 """The product of two matrices, `a @ b`, as f32 for floats and as i32 for integers."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy.typing as npt
 
 from uvkbench.arrays import Array, dtype_name, random_array
+from uvkbench.capabilities import Capabilities
 from uvkbench.errors import Unsupported
 from uvkbench.kernel import Kernel, require_choice
 from uvkbench.kernels import _product, _tiling
-
-if TYPE_CHECKING:
-    from uvkbench.device.capabilities import Capabilities
 
 DTYPES = tuple(_product.ACCUMULATORS)
 VARIANTS = _tiling.VARIANTS

@@ -1,17 +1,11 @@
 """A matrix of i8 times the transpose of another, `a @ b.T`, as i32. Both operands run along k in memory."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy.typing as npt
 
 from uvkbench.arrays import Array, random_array
+from uvkbench.capabilities import Capabilities
 from uvkbench.kernel import Kernel
 from uvkbench.kernels import _product, _tiling
-
-if TYPE_CHECKING:
-    from uvkbench.device.capabilities import Capabilities
 
 VARIANTS = tuple(_tiling.VARIANTS)
 

@@ -22,7 +22,8 @@ from uvkbench.kernel import (
     require_positive,
 )
 from uvkbench.kernels._float_sums import expected_sum, sparse_ones, whole_floats
-from uvkbench.kernels._tiles import DTYPES, FLOAT_SUM, MAX, MAX_GROUPS, MIN, SUM, Tiling
+from uvkbench.kernels._groups import MAX_GROUPS
+from uvkbench.kernels._tiles import DTYPES, FLOAT_SUM, MAX, MIN, SUM, Tiling
 
 OPS = ("sum", "min", "max")
 ONE_WORKGROUP = ("loop", "subgroup", "atomic")

@@ -8,6 +8,7 @@ import numpy.typing as npt
 from uvkbench.arrays import Array, per_problem, random_array
 from uvkbench.errors import Unsupported
 from uvkbench.kernel import Dispatch, Expected, Kernel, Output, ceil_div, require_choice, require_positive
+from uvkbench.kernels._groups import spread
 from uvkbench.kernels._shared_tile import cyclic_sums, require_loop, tile_of
 from uvkbench.kernels._words import any_array, to_bytes, to_words
 
@@ -15,8 +16,6 @@ MEMORIES = ("buffer", "shared")
 OPS = ("load", "store")
 VARIANTS = ("vector", "realign", "words", "bytes")
 
-# Every device allows this many workgroups along an axis.
-_MAX_GROUPS = 65535
 _LOADED_SLOTS = 256
 # The unrolled loops of one access, should a driver keep them as loops.
 _TRIPS_PER_ACCESS = 17
@@ -82,11 +81,10 @@ def _in_buffer(array: Array, access: _Access) -> Kernel:
     expected = Expected(to_bytes(source)[start : start + 16 * slots], prefix=True)
     target = Output(size, "u8", reference=lambda: expected)
     groups = ceil_div(slots, access.local_size)
-    layers = ceil_div(groups, _MAX_GROUPS)
     dispatch = Dispatch(
         "unaligned/buffer.comp",
         [source, target],
-        groups=(ceil_div(groups, layers), layers),
+        groups=spread(groups),
         local_size=access.local_size,
         constants=access.constants,
         push=[slots],

@@ -6,14 +6,13 @@ import numpy.typing as npt
 from uvkbench.arrays import DTYPES, Array, checked_input, per_problem, random_array
 from uvkbench.kernel import Dispatch, Kernel, Output, ceil_div, require_choice, require_positive
 from uvkbench.kernels._chains import latency_steps
+from uvkbench.kernels._groups import spread
 
 # In the order of the shader's constants.
 OPS = ("and", "or", "count")
 VARIANTS = ("ballot", "atomic", "tree")
 
 _PREDICATE_TYPES = ("bool", *(name for name in DTYPES if not name.startswith("f")))
-# Every device allows this many workgroups along an axis.
-_MAX_GROUPS = 65535
 # Each of the three tallies is used, cleared and used again.
 _EDGE_STEPS = 7
 
@@ -37,12 +36,11 @@ def kernel(
 def _launch(words: Array, op: str, variant: str, local_size: int, steps: int) -> Kernel:
     n = len(words)
     groups = ceil_div(n, local_size)
-    layers = ceil_div(groups, _MAX_GROUPS)
     digests = Output(n, "u32", reference=lambda: _reference(words, op, local_size, steps))
     dispatch = Dispatch(
         f"vote/{variant}.comp",
         [words, digests],
-        groups=(ceil_div(groups, layers), layers),
+        groups=spread(groups),
         local_size=local_size,
         constants={"OP": OPS.index(op)},
         push=[n, steps],

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Callable
 from dataclasses import replace
 
-from uvkbench.device.capabilities import Capabilities
+from uvkbench.capabilities import Capabilities
 from uvkbench.device.client import Device, Submission
 from uvkbench.job import Launch
 from uvkbench.measure import probes

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import uvkbench
 from uvkbench import glsl
-from uvkbench.device.capabilities import BACKENDS, Capabilities
+from uvkbench.capabilities import BACKENDS, Capabilities
 from uvkbench.errors import UsageError
 from uvkbench.results.folder import RunFolder, key_of_row, read_manifest
 from uvkbench.results.schema import SCHEMA_VERSION, Row
