@@ -6,10 +6,12 @@ cd "$(dirname "$0")/.."
 python=${PYTHON:-python3}
 scratch=$(mktemp -d -p results)
 
+# A wrong or failed row is kept for a look, and fails the script at its end.
+status=0
 SECONDS=0
-"$python" -m uvkbench run --preset full --out "$scratch/full" >/dev/null
+"$python" -m uvkbench run --preset full --out "$scratch/full" >/dev/null || status=$?
 echo "The full preset took $SECONDS s."
-"$python" -m uvkbench run argmax --preset full --backend vulkan --axis variant=grid --out "$scratch/argmax-direct" >/dev/null
+"$python" -m uvkbench run argmax --preset full --backend vulkan --axis variant=grid --out "$scratch/argmax-direct" >/dev/null || status=$?
 
 device=$("$python" -c '
 import json, re, sys
@@ -22,3 +24,4 @@ cp "$scratch"/argmax-direct/{results.csv,run.json} "$reference/argmax-direct"
 rm -r "$scratch"
 
 "$python" benchmarks/peers/compare.py --results "$reference" --results "$reference/argmax-direct" --csv "$reference/peers.csv"
+exit $status

@@ -1,7 +1,7 @@
 """Measure how far runs on this machine's GPU can be trusted, and print the figures of docs/performance.md.
 
-The sweep below runs at as-is clocks, which leaves the card idle; held, from there; again at once; on the direct back
-end; and with 5% more work.
+The sweep below runs at as-is clocks, which leaves the card idle; held, from there; again at once; with 5% more work;
+and on the direct back end.
 """
 
 import argparse
@@ -58,8 +58,8 @@ def main() -> None:
     out = parser.parse_args().out
     as_is = measure(out / "as-is", "--clocks", "as-is")
     first, second = (measure(out / name)["median_us"] for name in ("first", "second"))
-    direct = measure(out / "direct", "--backend", "vulkan")["median_us"]
     measure(out / "more", work=1.05)
+    direct = measure(out / "direct", "--backend", "vulkan")["median_us"]
 
     long = first > LONG_US
     change = (second / first - 1).abs()[long]

@@ -110,6 +110,7 @@ class Dispatch:
     constants: specialisation constants, by name or id. push: the push constants, one number per 32-bit word.
     loop_iterations: a bound on the trips that one invocation makes through all its loops together. It lets a case be
         refused where a driver cuts long loops short, or where it would hold the GPU for seconds.
+    usual_iterations: what the time is predicted from instead, if that bound is reached only in a rare worst case.
     barrier: whether to wait for the step before. vulkan: the version that GLSL is compiled for.
     """
 
@@ -122,6 +123,7 @@ class Dispatch:
     push: Sequence[Number] = ()
     defines: Mapping[str, object] = field(default_factory=dict)
     loop_iterations: int = 0
+    usual_iterations: int | None = None
     barrier: bool = True
     vulkan: str = "1.1"
     path: Path = field(init=False)

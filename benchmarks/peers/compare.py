@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import math
 import subprocess
 import sys
 import tempfile
@@ -72,7 +73,14 @@ def compare(args: argparse.Namespace) -> pd.DataFrame:
     ours = ours[ours["device"] == card]
     if ours.empty:
         raise UsageError(f"the results have no row from this card, {card}")
-    lines = [line for peer in peers for line in beside(peer, median_us(peer.prepare()), ours)]
+    lines: list[dict[str, object]] = []
+    for peer in peers:
+        try:
+            peer_us = median_us(peer.prepare())
+        except (RuntimeError, AssertionError) as error:
+            print(f"peers: {peer.name} failed on {describe_axes(dict(peer.problem))}: {error}", file=sys.stderr)
+            peer_us = math.nan
+        lines += beside(peer, peer_us, ours)
     return pd.DataFrame(lines).assign(device=card)
 
 
@@ -93,7 +101,7 @@ def main() -> int:
     print(f"{table['device'].iloc[0]}\n{table.drop(columns='device').to_string(index=False, na_rep='')}")
     if args.csv:
         table.to_csv(args.csv, index=False)
-    return 0
+    return int(table["peer_us"].isna().any())
 
 
 if __name__ == "__main__":

@@ -85,6 +85,8 @@ def test_a_case_that_would_hold_the_device_is_refused(driver):
     kernel.steps[0].loop_iterations = 10**11
     with pytest.raises(Unsupported, match="predicted to hold the device"):
         evaluate(driver("swiftshader"), kernel)
+    kernel.steps[0].usual_iterations = 100
+    assert evaluate(driver("swiftshader"), kernel) == random_array(999).argmax()
 
 
 def custom(tmp_path, body, count=1, **output):

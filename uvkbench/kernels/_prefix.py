@@ -86,4 +86,5 @@ class Prefix:
             push=[n, lookback.stall_every if lookback else 0],
             defines={"LOOKBACK": 1} if lookback else {},
             loop_iterations=trips + (lookback.trips(tiling, n) if lookback else 0),
+            usual_iterations=trips + (_SPINS if lookback else 0),
         )

@@ -43,7 +43,8 @@ def admit(device: Device, program: Program, backend: str) -> None:
             raise Unsupported(
                 f"this driver ends loops after {facts.trip_limit:,} iterations, and the case may need {max(trips):,}"
             )
-        predicted = sum(trips) * facts.seconds_per_trip
+        usual = sum(dispatch.usual_iterations or dispatch.loop_iterations for dispatch in kernel.dispatches)
+        predicted = usual * facts.seconds_per_trip
     if kernel.operations and kernel.operations > _FEW_OPERATIONS:
         predicted = max(predicted, kernel.operations / probes.operations_per_second(device))
     # Desktop watchdogs fire at 2 s and those of phones sooner. A software driver has none.
