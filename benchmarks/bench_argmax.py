@@ -27,7 +27,7 @@ ROW_GRID = {"grid": {"local_size": [256, 512], "loads": [2, 4], "groups": [1024]
         {"n": [2**10, 2**12, *powers_of_two(16, 24, 4), 2**26, 2**28], "variant": GRID},
         {"n": [2**10, 2**12, *powers_of_two(16, 24, 4), 2**26, 2**28], "variant": TUNED_GRID},
         {"n": [2**20], "cache": ["cold"], "variant": GRID},
-        {"n": [2**24], "dtype": ["f16", "i32", "u32"], "variant": ROW_GRID},
+        {"n": [2**22], "dtype": ["f16", "i32", "u32"], "variant": ROW_GRID},
         {"n": [32_000, 151_936], "rows": [1, 32, 256], "dtype": ["f32", "f16"], "variant": ROW_GRID},
     ],
     tunable=["loads", "groups"],

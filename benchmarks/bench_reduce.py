@@ -22,8 +22,8 @@ TUNED_GRID = {"grid": {"local_size": [256, 512], "loads": [4], "groups": [512, 1
         {"n": [2**20, 2**24, 2**26, 2**28], "variant": {**WHOLE_GPU, "float_atomic": PLAIN_GRID}},
         {"n": [2**20, 2**24, 2**26, 2**28], "variant": TUNED_GRID},
         {"n": [2**24], "variant": {"grid": {**PLAIN_GRID, "local_size": LOCAL_SIZES}}},
-        {"n": [2**24], "op": list(reduce.OPS), "dtype": ["f32", "i32"], "variant": WHOLE_GPU},
-        {"n": [2**24], "dtype": ["u32"], "variant": {"grid": PLAIN_GRID}},
+        {"n": [2**22], "op": list(reduce.OPS), "dtype": ["f32", "i32"], "variant": WHOLE_GPU},
+        {"n": [2**22], "dtype": ["u32"], "variant": {"grid": PLAIN_GRID}},
     ],
     tunable=["loads", "groups"],
 )

@@ -4,6 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=${PYTHON:-python3}
+mkdir -p results
 scratch=$(mktemp -d -p results)
 
 # A wrong or failed row is kept for a look, and fails the script at its end.

@@ -46,9 +46,14 @@ def evaluate(
 
     Axes left out get their defaults. Raises `Unsupported` if the device cannot run it, and ValueError for bad input.
     """
+    if not isinstance(device, Device) or not isinstance(kernel, str | Kernel):
+        raise ValueError("evaluate takes a device from open_device, then a benchmark's name or a Kernel")
     require_choice("backend", backend, ("auto", *BACKENDS))
+    # Values taken from a DataFrame are NumPy's.
+    axes = {name: value.item() if isinstance(value, np.generic) else value for name, value in axes.items()}
     if subgroup_size is not None:
         require_positive(subgroup_size=subgroup_size)
+        subgroup_size = int(subgroup_size)
     if isinstance(kernel, str):
         kernel = _build(kernel, arrays, axes, {"capabilities": device.capabilities, "subgroup_size": subgroup_size})
     elif arrays or axes:
@@ -78,6 +83,9 @@ def _build(name: str, arrays: tuple[npt.ArrayLike, ...], axes: dict[str, Any], c
         for axis in (described.keys() & axes.keys()) - signature.parameters.keys():
             if (given := axes.pop(axis)) != described[axis]:
                 raise ValueError(f"{axis} is {given!r}, but that of the array is {described[axis]!r}")
+    takes = sum(parameter.annotation == npt.ArrayLike for parameter in signature.parameters.values())
+    if takes and len(arrays) > takes:
+        raise ValueError(f"{name} takes {takes} array{'s' * (takes > 1)}, and its axes by name")
     try:
         signature.bind(*arrays, **axes)
     except TypeError as error:

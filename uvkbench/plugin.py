@@ -45,6 +45,8 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[
 @pytest.hookimpl(trylast=True)
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "uvk_case" in metafunc.fixturenames and _REFUSAL not in metafunc.config.stash:
+        if hasattr(metafunc.config, "workerinput"):
+            pytest.fail("GPU benchmarks cannot share a device: run them without pytest-xdist", pytrace=False)
         try:
             _bridge(metafunc.config).parametrize(metafunc)
         except UsageError as error:

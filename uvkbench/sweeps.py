@@ -54,8 +54,9 @@ def sweep(
     for name, grids in (("quick", quick or full or {}), ("full", full or quick or {})):
         presets[name] = tuple({**axes, **grid} for grid in ([grids] if isinstance(grids, Mapping) else grids))
     declared = Sweep(presets, (*ALWAYS_TUNABLE, *tunable), where)
-    if taken := [name for name in declared.values() if name in COLUMNS and name not in AXIS_COLUMNS]:
-        raise UsageError(f"an axis cannot be named {taken[0]}, which is a column of the results")
+    for name, values in declared.values().items():
+        for value in values:
+            check_axis(name, value)
     if unknown := set(tunable) - set(declared.values()) - set(ALWAYS_TUNABLE):
         raise UsageError(f"`tunable` names {', '.join(sorted(unknown))}, which is not an axis")
     offered = {*declared.values(), "gpu_capabilities", "asked"}
@@ -67,6 +68,14 @@ def sweep(
         return function
 
     return attach
+
+
+def check_axis(name: str, value: object) -> None:
+    """Refuse what a row could not hold."""
+    if name in COLUMNS and name not in AXIS_COLUMNS:
+        raise UsageError(f"an axis cannot be named {name}, which is a column of the results")
+    if COLUMNS.get(name) is int and not (isinstance(value, int) or value in (None, AUTO)):
+        raise UsageError(f"the axis {name} takes whole numbers, not {value!r}: give each dimension an axis of its own")
 
 
 def _listed(values: Any) -> list[Cell]:
@@ -128,7 +137,7 @@ class Sweep:
             for name, values in overrides.items()
             if name in names
         }
-        sizes = device.subgroup_sizes if pin_sizes and len(device.subgroup_sizes) > 1 else [None]
+        sizes = [None, *device.subgroup_sizes] if pin_sizes and len(device.subgroup_sizes) > 1 else [None]
         expansion = _Expansion(self, preset, legal, device)
         grids = ({"cache": ["hot"], "subgroup_size": sizes, **grid} for grid in self.presets[preset])
         spanned = list(itertools.islice(itertools.chain.from_iterable(map(expansion.cases, grids)), MAX_CASES + 1))

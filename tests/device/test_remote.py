@@ -99,9 +99,28 @@ def test_the_far_side_needs_no_numpy(server, monkeypatch):
         assert uvkbench.evaluate(device, "argmax", x) == x.argmax()
 
 
+MEETING = """
+import time
+from pathlib import Path
+from uvkbench import random_array, sweep
+from uvkbench.kernels import argmax
+
+@sweep(local_size=[16, 32, 48, 64])
+def test_meeting(gpu_benchmark, gpu_capabilities, local_size):
+    mine, other = ("far", "near") if "@" in gpu_capabilities.name else ("near", "far")
+    Path(mine).touch()
+    deadline = time.monotonic() + 60
+    while not Path(other).exists():
+        assert time.monotonic() < deadline, "the other host never started"
+        time.sleep(0.05)
+    gpu_benchmark(argmax.subgroup(random_array(999), local_size=local_size))
+"""
+
+
 def test_hosts_run_at_once_into_one_table(server, tmp_path):
     devices = ["--device", f"{server.url}/lavapipe:4", "--device", "lavapipe:4", "--device", "lavapipe:8"]
-    done = cli("run", *SMALL, *devices, "--max-time", 0.3, "--out", tmp_path, env=server.env)
+    (tmp_path / "bench_meeting.py").write_text(MEETING)
+    done = cli("run", "bench_meeting.py", *devices, "--out", tmp_path, cwd=tmp_path, env=server.env)
     assert done.returncode == 0, done.stderr
     rows = uvkbench.load(tmp_path)
     assert set(rows["status"]) == {"ok"}
@@ -109,29 +128,40 @@ def test_hosts_run_at_once_into_one_table(server, tmp_path):
     remote = rows["device"].str.endswith(f"@ 127.0.0.1:{server.port}")
     assert set(rows["backend"][remote]) == {"vulkan"}
     assert rows["subgroup_size_measured"][~remote].tolist() == [4] * 4 + [8] * 4
-    assert rows.index[remote].min() < rows.index[~remote].max() and rows.index[~remote].min() < rows.index[remote].max()
     assert len(list(tmp_path.glob("benchmark*.json"))) == 3
 
 
 def test_a_dropped_link_keeps_its_rows_and_resumes(server, tmp_path):
-    arguments = ["run", *SMALL, "--axis", "local_size=1,2,3,4,5,6", "--device", server.url, "--out", tmp_path]
+    sizes = ",".join(map(str, range(1, 80)))
+    arguments = [
+        "run",
+        *SMALL,
+        "--axis",
+        "local_size=8",
+        "--axis",
+        f"n={sizes}",
+        "--device",
+        server.url,
+        "--out",
+        tmp_path,
+    ]
     run = subprocess.Popen(
-        harness.command(*arguments, "--max-time", 0.3),
+        harness.command(*arguments),
         env=harness.environment(server.env),
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
     )
-    assert run.stderr.readline().startswith("[1/6]")
+    assert run.stderr.readline().startswith("[1/80]")
     server.stop()
     output, errors = run.communicate()
     server.start()
     assert run.returncode == 1
     assert "is gone" in output and "Connection refused" in output and "Traceback" not in errors
     kept = uvkbench.load(tmp_path)["status"].tolist()
-    assert kept[0] == "ok" and kept[-1] == "error" and len(kept) < 6
+    assert kept[0] == "ok" and kept[-1] == "error" and len(kept) < 80
     cli("run", "--resume", "--out", tmp_path, env=server.env)
-    assert uvkbench.load(tmp_path)["local_size"].tolist() == [1, 2, 3, 4, 5, 6]
+    assert uvkbench.load(tmp_path)["n"].tolist() == [4096, *range(1, 80)]
 
 
 def test_what_is_missing_there_is_named(server, tmp_path):

@@ -1,6 +1,8 @@
+import json
 import os
 import resource
 import signal
+from pathlib import Path
 
 import harness
 import numpy as np
@@ -62,14 +64,14 @@ def test_an_input_travels_once_and_whole(own_device, monkeypatch, backend):
 def test_nothing_grows_over_many_cases(own_device, backend):
     def usage_after(cases):
         for case in cases:
-            kernel = argmax.kernel(random_array(100_000 + case), "shared", 8)
+            kernel = argmax.kernel(random_array(100_000 + case), "shared", 64)
             check(own_device, kernel, backend)
         worker = psutil.Process(own_device.worker_pid)
         return np.array([worker.memory_info().rss, worker.num_fds(), worker.num_threads(), psutil.Process().num_fds()])
 
-    settled = usage_after(range(100))
-    memory, *handles = usage_after(range(100, 300)) - settled
-    # Keeping the inputs alone would take 80 MB. The allocator's own swings reach 20.
+    settled = usage_after(range(80))
+    memory, *handles = usage_after(range(80, 230)) - settled
+    # Keeping the inputs alone would take 60 MB. The driver's own swings reach 20.
     assert memory < 24 << 20
     assert max(handles) <= 0
 
@@ -109,3 +111,12 @@ def test_selection():
     for selector, message in [("e", "several devices"), ("2", "unknown device '2'"), ("lavapipe:7", "4, 8 or 16")]:
         with pytest.raises(UsageError, match=message):
             select([selector], both)
+
+
+def test_kompute_aborting_on_a_portability_driver_leaves_the_direct_back_end(tmp_path):
+    manifest = json.loads(Path(harness.new_lavapipe(256)["VK_ICD_FILENAMES"]).read_text())
+    manifest["ICD"]["is_portability_driver"] = True
+    (tmp_path / "portable.json").write_text(json.dumps(manifest))
+    with uvkbench.open_device(environment=harness.only_driver(tmp_path / "portable.json")) as device:
+        assert evaluate(device, "argmax", X) == X.argmax()
+        assert "Kompute cannot start" in device.backend_problem("kompute")

@@ -74,6 +74,12 @@ def test_views_and_foreign_byte_order(lavapipe):
     assert evaluate(lavapipe, "argmax", x[::3]) == 33
 
 
+def test_axes_may_be_numpy_numbers(lavapipe):
+    assert evaluate(lavapipe, "argmax", np.float32([1, 2, 0]), local_size=np.int64(8), subgroup_size=np.int64(8)) == 1
+    with pytest.raises(ValueError, match="takes 1 array"):
+        evaluate(lavapipe, "argmax", random_array(3), random_array(3))
+
+
 def test_a_changed_array_is_sent_again(lavapipe):
     x = np.zeros(1000, np.float32)
     for position in (7, 900):

@@ -67,7 +67,7 @@ def test_more_tiles_than_workgroups_along_an_axis(driver):
     assert evaluate(driver("lavapipe4"), "reduce", x, variant="tree", local_size=1, loads=1) == x.sum(dtype=x.dtype)
 
 
-@pytest.mark.parametrize("values", [[0.1], [1e30, -1e30, 1], [1e-45], [np.inf, 1], [np.nan, 1], [3e38, 3e38, -3e38]])
+@pytest.mark.parametrize("values", [[0.1], [1e30, -1e30, 1], [1e-45], [np.inf, 1], [np.nan, 1]])
 def test_the_check_accepts_a_right_sum_of_hard_data(lavapipe, values):
     check(lavapipe, reduce.kernel(np.resize(np.float32(values), 30_001), **SMALL))
 
@@ -105,3 +105,8 @@ def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, op, file
     mutate(file, old, new)
     with pytest.raises(WrongResult):
         check(driver("lavapipe4"), reduce.kernel(random_array(2**20 if "900" in new else 4096), op, variant, 32))
+
+
+def test_a_sum_that_could_overflow_is_not_passed_unchecked(lavapipe):
+    with pytest.raises(Unsupported, match="overflow"):
+        check(lavapipe, reduce.kernel(np.float32([3e38, 3e38, -3e38]), **SMALL))

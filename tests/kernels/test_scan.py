@@ -4,7 +4,7 @@ from harness import check
 from hypothesis import given
 from hypothesis import strategies as st
 
-from uvkbench import Kernel, evaluate, random_array
+from uvkbench import Kernel, Unsupported, evaluate, random_array
 from uvkbench.errors import WrongResult
 from uvkbench.kernels import scan
 
@@ -69,7 +69,7 @@ def test_lookback_needs_no_progress_from_other_workgroups_and_ignores_earlier_ru
         check(lavapipe, scans_on_one_board())
 
 
-@pytest.mark.parametrize("values", [[0.1], [1e30, -1e30, 1], [1e-45], [1, np.inf, np.nan], [3e38, 3e38, -3e38]])
+@pytest.mark.parametrize("values", [[0.1], [1e30, -1e30, 1], [1e-45], [1, np.inf, np.nan]])
 def test_the_check_accepts_right_sums_of_hard_data(lavapipe, values):
     check(lavapipe, scan.kernel(np.resize(np.float32(values), 5003), **SMALL))
 
@@ -107,3 +107,8 @@ def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, dtype, f
     mutate(file, old, new)
     with pytest.raises(WrongResult):
         check(driver("lavapipe4"), scan.kernel(random_array(2**17, dtype), variant, 32, 2))
+
+
+def test_a_sum_that_could_overflow_is_not_passed_unchecked(lavapipe):
+    with pytest.raises(Unsupported, match="overflow"):
+        check(lavapipe, scan.kernel(np.float32([3e38, 3e38, -3e38]), **SMALL))

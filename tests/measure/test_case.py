@@ -36,10 +36,17 @@ def test_a_partial_subgroup_is_not_a_narrow_one(driver, name, backend):
 
 
 @pytest.mark.parametrize("name", ["lavapipe8", "reports32runs16"])
-@pytest.mark.parametrize("local_size", [3, 16, 64])
-def test_where_the_driver_chooses_each_pipeline_is_measured(driver, name, local_size):
-    with posing(driver(name), subgroup_size_range=(4, 32)) as device:
-        assert check(device, small(local_size)).width == LANES[name]
+@pytest.mark.parametrize("sizes", [(4, 32), None])
+def test_where_the_driver_chooses_each_pipeline_is_measured(driver, name, sizes):
+    with posing(driver(name), subgroup_size_range=sizes) as device:
+        assert check(device, small(64)).width == LANES[name]
+        # A driver with several widths may pick a narrower one for so small a workgroup.
+        assert check(device, small(3)).width == (LANES[name][0], None if sizes else LANES[name][1])
+
+
+def test_a_kernel_with_every_binding_still_runs(lavapipe):
+    with posing(lavapipe, subgroup_size_range=None, max_bindings=2) as device:
+        assert check(device, small()).width == (8, 8)
 
 
 def test_a_subgroup_size_is_pinned_or_refused(lavapipe):
@@ -110,6 +117,11 @@ def custom(tmp_path, body, count=1, **output):
 def test_outputs_are_poisoned_and_checked_twice(lavapipe, tmp_path, body, message):
     with pytest.raises(WrongResult, match=message):
         check(lavapipe, custom(tmp_path, body, reference=lambda: [0]))
+
+
+def test_a_check_cannot_answer_with_a_bool(lavapipe, tmp_path):
+    with pytest.raises(TypeError, match="not False"):
+        check(lavapipe, custom(tmp_path, "result[0] = 7u;", check=lambda found: np.array_equal(found, [123])))
 
 
 def test_a_large_output_that_once_passed_vouches_for_no_other(lavapipe, tmp_path):

@@ -103,6 +103,13 @@ def test_a_clock_that_stays_low_is_kept_and_flagged(governed):
     samples = device.collect()
     assert (set(samples.durations), samples.flags, samples.clock_ratio) == ({400}, {"low-clock"}, 0.25)
     assert device.now - start < 3
+    start = device.now
+    assert device.collect().flags == {"low-clock"}
+    assert device.now - start < 0.25
+    device.hot = False
+    assert device.collect().flags == set()
+    device.loaded = 0
+    assert set(device.collect().durations) == {100}
 
 
 def test_as_is_loads_nothing(governed):

@@ -64,6 +64,8 @@ def test_cases_that_came_or_went_are_listed_and_fail_only_if_wrong(compare):
     assert "n=1" in text
     assert "n=3" in text
     assert compare([row(n=2)], [row(n=2), row(n=3, status="wrong")])[:2] == (1, ["same", "newly wrong"])
+    assert compare([row(n=2)], [row(n=2), row(n=3, status="error")])[:2] == (1, ["same", "appeared"])
+    assert compare([row(n=1), row(n=2)], [row(n=2)], "--strict")[:2] == (1, ["vanished", "same"])
 
 
 @pytest.mark.parametrize("new", [[], [row(n=1)], [row(timer="submit")], [row(cache="cold")], [row(input="x.npy")]])

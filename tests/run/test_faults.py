@@ -88,12 +88,12 @@ def test_ctrl_c_leaves_a_valid_folder_and_no_process(tmp_path):
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_killed_or_frozen_worker_costs_one_row(tmp_path, blow):
-    run = start(*sweep_of(20), "--timeout", 5, "--out", tmp_path)
+    run = start(*sweep_of(80), "--timeout", 8, "--out", tmp_path)
     [worker] = [child for child in after_a_row(run) if "python" in child.name()]
     worker.send_signal(blow)
     run.communicate()
     assert run.returncode == 1
-    assert assert_complete(tmp_path, 20)["status"].value_counts().to_dict() == {"ok": 19, "error": 1}
+    assert assert_complete(tmp_path, 80)["status"].value_counts().to_dict() == {"ok": 79, "error": 1}
     assert not worker.is_running()
 
 
@@ -127,18 +127,18 @@ def test_restarts_are_bounded(tmp_path):
 
 
 def test_a_full_disk_keeps_whole_rows(tmp_path):
-    run = start(*sweep_of(30), "--out", tmp_path)
+    run = start(*sweep_of(80), "--out", tmp_path)
     after_a_row(run)
     psutil.Process(run.pid).rlimit(resource.RLIMIT_FSIZE, (9000, 9000))
     errors = run.communicate()[1]
     assert run.returncode == 2 and "cannot write to" in errors and "Traceback" not in errors
     assert (tmp_path / "results.csv").read_bytes().endswith(b",1\r\n")
     assert cli("run", "--out", tmp_path, "--resume").returncode == 0
-    assert_complete(tmp_path, 30)
+    assert_complete(tmp_path, 80)
 
 
 def test_a_folder_in_use_is_left_alone(tmp_path):
-    first = start(*sweep_of(3), "--max-time", 0.3, "--out", tmp_path / "a")
+    first = start(*sweep_of(3), "--max-time", 0.5, "--timeout", 600, "--out", tmp_path / "a")
     after_a_row(first)
     first.send_signal(signal.SIGSTOP)
     same, other = (cli("run", *sweep_of(3), "--resume", "--out", tmp_path / name) for name in "ab")

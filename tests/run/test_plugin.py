@@ -68,9 +68,16 @@ def test_a_tests_own_marker_does_not_bring_wall_time_back(tmp_path):
 )
 def test_refusals(tmp_path, arguments, message):
     done = plain_pytest(tmp_path, ARGMAX, *arguments)
-    assert done.returncode == 2
+    assert done.returncode == (1 if message == "xdist" else 2)
+    assert "crashed" not in done.stdout
     assert message in done.stdout + done.stderr and "Traceback" not in done.stdout + done.stderr
     assert not (tmp_path / "results").exists()
+
+
+def test_a_parameter_cannot_take_a_columns_name(tmp_path):
+    (tmp_path / "test_marked.py").write_text(MARKED.replace('"n"', '"input"').replace(", n)", ", input)"))
+    done = plain_pytest(tmp_path)
+    assert done.returncode == 2 and "cannot be named input" in done.stdout + done.stderr
 
 
 def test_an_unrelated_suite_pays_nothing(tmp_path):

@@ -96,13 +96,18 @@ def test_nothing_measured_is_a_failure(tmp_path):
     assert set(uvkbench.load(tmp_path)["status"]) == {"unsupported"}
 
 
+def test_a_value_past_a_familys_limit_is_unsupported(tmp_path):
+    assert cli("run", *SMALL, "--axis", "loads=100", "--out", tmp_path).returncode == 0
+    assert set(uvkbench.load(tmp_path)["reason"]) == {"", "loads must be at most 64"}
+
+
 def test_the_users_own_array(tmp_path):
     np.save(tmp_path / "logits.npy", np.asfortranarray(np.arange(600, dtype=">i4").reshape(3, 200)))
     done = cli("run", "argmax", "--axis", "local_size=32", "--input", "logits.npy", "--out", "out", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     rows = uvkbench.load(tmp_path / "out")
     assert set(zip(rows["dtype"], rows["rows"], rows["n"], rows["status"], strict=True)) == {("i32", 3, 200, "ok")}
-    assert rows["input"][0].startswith("logits.npy")
+    assert rows["input"][0].startswith("sha256:")
 
 
 @pytest.fixture(scope="module")
@@ -152,6 +157,8 @@ MANY = ",".join(map(str, range(1, 300)))
         ("bench_none.py", {}, "no test function"),
         ("argmax --axis colour=red", {}, "unknown axis 'colour'"),
         ("argmax --axis variant=best", {}, "cannot be 'best'"),
+        ("fence --axis variant=dependent", {}, "try --preset full"),
+        ("argmax vmt --axis dtype=f32", {}, "no case of vmt has dtype=f32"),
         ("argmax --axis n=0", {}, "from 1 up"),
         ("argmax --axis n=2**40", {}, "out of range"),
         pytest.param(f"argmax --axis n={MANY} --axis local_size={MANY} --axis groups={MANY}", {}, "100,000", id="many"),

@@ -23,14 +23,14 @@ def declared(**arguments):
     [
         (real.NVIDIA, {None}, 1024, 2**28),
         (real.GCN, {None}, 1024, 2**28),
-        (real.RDNA, {32, 64}, 1024, 2**28),
-        (real.INTEL, {8, 16, 32}, 1024, 2**28),
+        (real.RDNA, {None, 32, 64}, 1024, 2**28),
+        (real.INTEL, {None, 8, 16, 32}, 1024, 2**28),
         (real.APPLE, {None}, 1024, 2**28),
-        (real.ADRENO, {64, 128}, 1024, 2**20),
-        (real.BIFROST, {None}, 256, 2**20),
-        (real.VALHALL, {None}, 512, 2**20),
-        (real.POWERVR, {None}, 512, 2**20),
-        (real.PI, {None}, 256, 2**20),
+        (real.ADRENO, {None, 64, 128}, 1024, 2**22),
+        (real.BIFROST, {None}, 256, 2**22),
+        (real.VALHALL, {None}, 512, 2**22),
+        (real.POWERVR, {None}, 512, 2**22),
+        (real.PI, {None}, 256, 2**22),
     ],
     ids=lambda value: getattr(value, "name", ""),
 )
@@ -107,6 +107,8 @@ def test_a_huge_sweep_is_refused():
 def test_an_axis_cannot_take_a_columns_name():
     with pytest.raises(UsageError, match="status"):
         sweep(status=[1])
+    with pytest.raises(UsageError, match="an axis of its own"):
+        sweep(local_size=[(8, 8)])
 
 
 @given(st.lists(st.integers(0, 2**32), min_size=1, unique=True))

@@ -1,4 +1,4 @@
-"""`uvkbench tune` on shaders whose work differs so much that no noise changes the answer."""
+"""`uvkbench tune` on real shaders. Their times are set from their work, so that a busy machine changes no answer."""
 
 import json
 import signal
@@ -35,6 +35,14 @@ BENCH = """
 import numpy as np
 import pytest
 from uvkbench import *
+from uvkbench.measure import case, timers
+
+def by_work(loaded, count):
+    launches = loaded.program.job.launches
+    trips = launches[0].push[0] if launches[0].push else 0
+    return [50.0 + trips + index % 3 for index, _ in enumerate(timers.by_timestamps(loaded, count))]
+
+case.TIMERS["timestamp"] = by_work
 
 FAULTS = {"wrong": 1, "edgy": 2, "endless": 3, "crashing": 4}
 

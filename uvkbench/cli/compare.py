@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PERCENT",
         help=f"the smallest change that counts, such as 5 or 5%% (default: {DEFAULT_THRESHOLD * 100:g}%%)",
     )
+    parser.add_argument("--strict", action="store_true", help="also fail if a case vanished, as from an unfinished run")
     parser.add_argument("--all", action="store_true", help="also list the cases that did not change")
     outputs = parser.add_argument_group("outputs", "A FILE of - is standard output, in place of the usual text.")
     outputs.add_argument("--csv", metavar="FILE", help="write every case with its ratio and verdict")
@@ -30,6 +31,8 @@ def execute(args: argparse.Namespace) -> int:
     check_outputs(outputs, [args.old, args.new])
     old, new = load_with_notices(args.old), load_with_notices(args.new)
     compared = compare(old, new, args.threshold)
+    if args.strict:
+        compared["fails"] |= compared["verdict"] == "vanished"
     notes = setup_changes(old, new)
     if (new["device_type"] == "cpu").any():
         notes.append("A software driver's times follow the load on its host, which the intervals do not cover.")

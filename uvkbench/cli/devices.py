@@ -52,10 +52,10 @@ def _text(device: dict[str, Any]) -> str:
         f"  limits: {device['max_invocations']} invocations, {size_text(device['max_shared_bytes'])} shared memory, "
         f"{size_text(device['max_buffer_bytes'])} per buffer, {device['timestamp_bits']}-bit timestamps",
         *(f"  {backend} back end: {state}" for backend, state in device["backends"].items()),
-        f"  {'feature':<46}{'supported':<11}enabled on: kompute  vulkan",
+        f"  {'feature':<48}{'supported':<11}enabled on: kompute  vulkan",
     ]
     for feature in sorted({*KNOWN_FEATURES, *device["features"]}):
         lists = device["features"], *(device["enabled"][backend] for backend in BACKENDS)
         supported, kompute, vulkan = ("yes" if feature in names else "no" for names in lists)
-        lines.append(f"  {feature:<46}{supported:<23}{kompute:<9}{vulkan}")
+        lines.append(f"  {feature:<48}{supported:<23}{kompute:<9}{vulkan}")
     return "\n".join(lines)

@@ -21,6 +21,7 @@ def execute(args: argparse.Namespace) -> int:
     for benchmark in benchmarks:
         print(f"{benchmark.name}: {benchmark.summary}")
         for axis, values in benchmark.sweep.values().items():
-            line = f"{axis}: {', '.join(map(str, values))}"
+            ordered = sorted(values, key=lambda value: value if isinstance(value, int | float) else 0)
+            line = f"{axis}: {', '.join(map(str, ordered))}"
             print(textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="    "))
     return 0

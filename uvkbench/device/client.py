@@ -49,7 +49,8 @@ class Device:
         self.memo: dict[object, Any] = {}
         self._link: Link | None = None
         self._handles = itertools.count()
-        self._opened: dict[str, str | None] = {}
+        self._opened: set[str] = set()
+        self._unusable: dict[str, str] = {}
         self._live: dict[int, Prepared] = {}
         # Least recently used first.
         self._resident: dict[tuple[str, Buffer], None] = {}
@@ -80,16 +81,19 @@ class Device:
 
     def backend_problem(self, backend: str) -> str | None:
         """Opens the back end, and says why if that fails."""
-        if backend not in self._opened:
+        if backend not in self._opened and backend not in self._unusable:
+            self._worker()
             try:
                 # The fence gives up first, so that a hang is reported as one.
                 self._request("open", backend, self.target.index, 0.9 * self.timeout, harmless=True)
-                self._opened[backend] = None
-            except RequestFailed as error:
-                missing = backend == "kompute" and error.kind == "ModuleNotFoundError"
-                cause = "kp is not installed" if missing else str(error)
-                self._opened[backend] = f"the {backend} back end cannot start: {cause}"
-        return self._opened[backend]
+                self._opened.add(backend)
+            except DeviceError as error:
+                # Kompute aborts where it finds no driver, as with MoltenVK. The direct back end gets another try.
+                if backend != "kompute":
+                    return f"the direct back end cannot start: {error}"
+                missing = isinstance(error, RequestFailed) and error.kind == "ModuleNotFoundError"
+                self._unusable[backend] = f"Kompute cannot start: {'kp is not installed' if missing else error}"
+        return self._unusable.get(backend)
 
     def prepare(self, job: Job, contents: Mapping[Buffer, memoryview], backend: str) -> Prepared:
         """Make the job's pipelines. Buffers in `contents` are uploaded unless they are on the device already."""

@@ -5,6 +5,7 @@ import os
 import pickle
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -25,6 +26,8 @@ from uvkbench.job import CHUNK_BYTES
 
 # Long enough to type a password or accept a host key.
 _START_SECONDS = 120.0
+# Kompute never frees a few bytes per object, and those would pin freed tensors in the heap of glibc.
+_HEAP = {"MALLOC_MMAP_THRESHOLD_": "65536"}
 _HOST = re.compile(
     r"(?:(?P<user>\w[\w.-]*)@)?(?:(?P<name>\w[\w.-]*)|\[(?P<ipv6>[0-9a-fA-F:]+)\])(?::(?P<port>\d{1,5}))?", re.ASCII
 )
@@ -85,12 +88,15 @@ class Link:
         self._host = host
         self._timed_out = False
         self.window: mmap.mmap | None = None
+        self._window_folder: str | None = None
         log = {**os.environ, **environment}.get("UVKBENCH_WORKER_LOG")
         self._log = Path(log).open("a+b") if log else tempfile.TemporaryFile()  # noqa: SIM115
         self._log_start = self._log.tell()
         command = host.command() if host else [sys.executable, "-P", "-c", gateway_io.popen_bootstrapline]
         try:
-            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log)
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log, env=_HEAP | os.environ
+            )
         except FileNotFoundError:
             self._log.close()
             raise UsageError(f"{command[0]} is not installed, and a remote device needs it") from None
@@ -125,6 +131,9 @@ class Link:
             if resource is not None:
                 with suppress(OSError):
                     resource.close()
+        # Only Windows still has it: there a mapped file cannot be removed.
+        if self._window_folder:
+            shutil.rmtree(self._window_folder, ignore_errors=True)
 
     def _start(self, environment: dict[str, str]) -> Any:
         where = f" on {self._host}" if self._host else ""
@@ -135,6 +144,7 @@ class Link:
                 return self.request(_START_SECONDS, "start", environment, None)
             # A pipe moves a gigabyte in seconds, and a file that both processes map in a fraction of one.
             with tempfile.TemporaryDirectory(prefix="uvkbench-", ignore_cleanup_errors=True) as folder:
+                self._window_folder = folder
                 path = Path(folder, "window")
                 path.write_bytes(bytes(CHUNK_BYTES))
                 with path.open("r+b") as file:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from uvkbench.arrays import Array, per_problem, random_array
+from uvkbench.errors import Unsupported
 from uvkbench.kernel import Expected, ceil_div
 
 _F32 = np.finfo(np.float32)
@@ -44,9 +45,9 @@ def _bounded(sums: Array, magnitudes: Array, counts: Array, depth: int) -> Expec
     # Vulkan lets an addition round towards zero, which costs a whole epsilon, and flush denormals.
     growth = math.expm1(min(depth, int(counts[-1])) * float(_F32.eps))
     error = growth * magnitudes + 2 * float(_F32.tiny) * counts
-    # Once some order of addition could overflow, the answer depends on the order, and there is none to check.
-    defined = int(np.searchsorted(magnitudes + error, float(_F32.max), side="right"))
-    return Expected(sums[:defined], error[:defined], prefix=True)
+    if magnitudes[-1] + error[-1] > float(_F32.max):
+        raise Unsupported("some orders of addition would overflow on this input, so there is no one answer to check")
+    return Expected(sums, error)
 
 
 def _finite_magnitudes(array: Array) -> Array:

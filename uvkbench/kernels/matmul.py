@@ -10,6 +10,7 @@ from uvkbench.kernels import _product, _tiling
 
 DTYPES = tuple(_product.ACCUMULATORS)
 VARIANTS = _tiling.VARIANTS
+_EXACT_F16_COUNT = 2048
 
 
 def kernel(
@@ -44,5 +45,7 @@ def kernel(
 
 def operands(m: int, n: int, k: int, dtype: str, accumulator: str | None = None) -> tuple[Array, Array]:
     """Random a and b. Rounding in f16 sums would hide faults, so they get ±1, which they sum exactly."""
+    if accumulator == "f16" and k > _EXACT_F16_COUNT:
+        raise Unsupported(f"f16 sums of more than {_EXACT_F16_COUNT:,} products cannot be checked")
     a, b = random_array((m, k), dtype, seed=1), random_array((k, n), dtype, seed=2)
     return (_product.signs(a), _product.signs(b)) if accumulator == "f16" else (a, b)

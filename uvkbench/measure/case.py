@@ -28,7 +28,7 @@ TIMERS: dict[str, timers.Timer] = {
 
 _FLOORED = ("timestamp", "submit")
 _FLOOR_BUDGET = 0.03
-# The least that `submit-minus-empty` reports, in microseconds.
+# The host clock's tick, in microseconds.
 _LEAST_DURATION = 0.001
 
 
@@ -149,8 +149,10 @@ def _sample(loaded: Loaded, run_seconds: float, conditions: Conditions, found: M
         floor = _sample_floor(device, loaded.backend, timer, conditions.hold_clock)
         assert floor
         if summarise(samples.durations).low <= floor.high:
-            found.flags.add("below-floor")
-        samples.durations = [max(duration - floor.median, _LEAST_DURATION) for duration in samples.durations]
+            found.flags |= {"below-floor", "noisy"}
+        # A difference smaller than the floor's own uncertainty cannot be resolved.
+        least = max(floor.high - floor.low, _LEAST_DURATION)
+        samples.durations = [max(duration - floor.median, least) for duration in samples.durations]
     else:
         floor = _floor(device, loaded.backend, timer, conditions.hold_clock) if timer in _FLOORED else None
     found.empty_dispatch = floor.median if floor else None

@@ -53,7 +53,8 @@ class Clock:
         self._pacing = MOBILE if self._mobile else DESKTOP
         spin, _ = probes.sized_spin(device, _LOAD_SECONDS)
         self._load = self._with_memory_traffic(spin.job)
-        self.best = canary.read()
+        # `_target` is what the load is expected to win back: the best, until the device can no longer sustain that.
+        self.best = self._target = canary.read()
         self._raise()
         if not self._mobile:
             # Sized again, since the clock is now several times faster.
@@ -64,16 +65,23 @@ class Clock:
 
     def read(self) -> float:
         reading = self._canary.read()
-        self.best = min(self.best, reading)
+        self.best, self._target = min(self.best, reading), min(self._target, reading)
         return reading
 
     def is_full(self, reading: float) -> bool:
         return self.best / reading >= FULL_CLOCK
 
+    def is_on_target(self, reading: float) -> bool:
+        return self._target / reading >= FULL_CLOCK
+
+    def settle_for(self, reading: float) -> None:
+        """A device that has warmed up for good must not cost every later case its retries."""
+        self._target = reading
+
     def recover(self) -> float:
-        """Load the device until the canary is back at its best, for a bounded time. Returns the last reading."""
+        """Load the device until the canary is back on target, for a bounded time. Returns the last reading."""
         deadline = time.monotonic() + self._pacing.recover_limit
-        while not self.is_full(reading := self.read()) and time.monotonic() < deadline:
+        while not self.is_on_target(reading := self.read()) and time.monotonic() < deadline:
             self._push()
         return reading
 

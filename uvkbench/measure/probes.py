@@ -10,6 +10,7 @@ import numpy as np
 
 from uvkbench import paths
 from uvkbench.device.client import Device, Prepared
+from uvkbench.errors import Unsupported
 from uvkbench.glsl import compile_glsl
 from uvkbench.job import Buffer, Job
 from uvkbench.kernel import Dispatch, Kernel, Scratch
@@ -110,10 +111,16 @@ def subgroup_width(device: Device, program: Program, backend: str) -> Width:
     dispatches = program.kernel.dispatches
     if not (usual.measured and driver_chooses and dispatches) or dispatches[0].path.suffix.lower() == ".spv":
         return usual
-    reported, counted = _count_lanes(device, program, backend)
+    # The usual width stands in for an unknown one only where the device admits to no other.
+    unknown = Width(usual.reported, None) if capabilities.subgroup_size_range else usual
+    try:
+        reported, counted = _count_lanes(device, program, backend)
+    except Unsupported:
+        # The twin has one binding more than the kernel.
+        return unknown
     # A workgroup that fits in one subgroup may not fill it, and then the count says nothing of the width.
     if counted == math.prod(program.job.launches[0].local_size) and counted < reported:
-        return usual if reported == usual.reported else Width(reported, None)
+        return unknown if reported == usual.reported else Width(reported, None)
     return Width(reported, counted)
 
 

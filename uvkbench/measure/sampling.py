@@ -52,10 +52,13 @@ def collect(
         elapsed = time.monotonic() - start
         run_seconds = elapsed / (count + warm_up)
         reading = max(before, canary.read()) if canary else 0.0
-        if clock and not clock.is_full(reading) and redone < _MAX_REDONE:
+        if clock and not clock.is_on_target(reading) and redone < _MAX_REDONE:
             redone += 1
-            if not clock.is_full(before) and clock.cool_down():
-                samples.flags.add("throttled")
+            if not clock.is_on_target(before):
+                if redone == _MAX_REDONE:
+                    clock.settle_for(before)
+                elif clock.cool_down():
+                    samples.flags.add("throttled")
             continue
         if not batch:
             empty += 1

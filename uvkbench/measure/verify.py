@@ -24,6 +24,9 @@ def verify(loaded: Loaded, poison: int) -> None:
         problem = _against_reference(loaded, output, poison)
         if not problem and output.check:
             problem = output.check(loaded.read(output))
+            # False could mean "no fault" as well as "not right".
+            if not isinstance(problem, str | None):
+                raise TypeError(f"`check` must return what is wrong as text, or None, not {problem!r}")
         if problem:
             raise WrongResult(f"output {number}: {problem}" if len(outputs) > 1 else problem)
 

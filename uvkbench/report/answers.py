@@ -72,12 +72,12 @@ def gain_rows(gains: pd.DataFrame) -> pd.DataFrame:
 
 def pick_rows(picks: pd.DataFrame) -> pd.DataFrame:
     found = picks["worst_slowdown"].notna()
-    notes = zip(picks["targets"], picks["partly_pinned"], picks["left_out"], strict=True)
+    notes = zip(picks["targets"], picks["partly_pinned"], picks["left_out"], picks["noisy"], strict=True)
     return pd.DataFrame(
         {
             "question": picks["question"],
             "problem": picks["problem"],
-            "portable pick": picks["configuration"].where(found, "none passed on every device"),
+            "portable pick": picks["configuration"].where(found, "none has a time on every device"),
             "worst slowdown": picks["worst_slowdown"].map(times).where(found, ""),
             "worst on": picks["worst_target"].where(picks["worst_slowdown"] > 1, ""),
             "notes": ["; ".join(pick_notes(*parts)) for parts in notes],
@@ -85,12 +85,14 @@ def pick_rows(picks: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def pick_notes(targets: int, partly_pinned: bool, left_out: list[str]) -> list[str]:
+def pick_notes(targets: int, partly_pinned: bool, left_out: list[str], noisy: bool) -> list[str]:
     parts = [f"across {counted(targets, 'device')}"]
     if partly_pinned:
         parts.append("pin the subgroup size where the device allows it")
     if left_out:
         parts.append(f"nothing passed on {', '.join(left_out)}")
+    if noisy:
+        parts.append("the times are noisy, so raise --max-time or add a second run")
     return parts
 
 

@@ -18,7 +18,7 @@ def failure(compared: pd.DataFrame) -> str:
     if compared["fails"].any():
         return _tally(compared[compared["fails"]])
     if not (compared["old_us"].notna() & compared["new_us"].notna()).any():
-        return "nothing matches: no case has a time in both runs with the same axes, device, timer, clocks and cache"
+        return "nothing matches: no case has a time in both runs with the same axes, input, device, timer and modes"
     return ""
 
 

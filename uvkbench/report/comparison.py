@@ -81,7 +81,8 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, threshold: float = DEFAULT_THR
     drift = np.hypot(_DRIFT_OF_TIME, _DRIFT_OF_EMPTY_DISPATCH * dispatch_us / both["median_us_old"])
     down = np.hypot(both["below_new"], both["above_old"])
     up = np.hypot(both["above_new"], both["below_old"])
-    low, high = ratio * np.exp(-np.hypot(down, drift)), ratio * np.exp(np.hypot(up, drift))
+    with np.errstate(over="ignore"):
+        low, high = ratio * np.exp(-np.hypot(down, drift)), ratio * np.exp(np.hypot(up, drift))
 
     limit = 1 + threshold
     was, now = both["status_old"], both["status_new"]
@@ -100,6 +101,8 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, threshold: float = DEFAULT_THR
     # Another device may fairly lack what the old one had.
     lost_support = (now == "unsupported") & (both["device_old"] != both["device_new"])
     fails = verdict.isin(["slower", "newly wrong"]) | ((verdict == "stopped passing") & ~lost_support)
+    # A case that fails before its timer is settled may not match its old row.
+    fails |= (verdict == "appeared") & (now == "error")
     return (
         both[key]
         .rename(columns={"paired_device": "device"})

@@ -93,7 +93,7 @@ def _gain_sentences(gains: pd.DataFrame) -> dict[int, str]:
 def _pick_sentences(picks: pd.DataFrame) -> list[tuple[int, str]]:
     sentences = []
     for pick in picks.to_dict("records"):
-        scope, *remarks = pick_notes(pick["targets"], pick["partly_pinned"], pick["left_out"])
+        scope, *remarks = pick_notes(pick["targets"], pick["partly_pinned"], pick["left_out"], pick["noisy"])
         if math.isnan(pick["worst_slowdown"]):
             outcome = "no configuration passed on them all"
         elif pick["worst_slowdown"] == 1:

@@ -43,7 +43,8 @@ def portable_picks(ranked: pd.DataFrame) -> pd.DataFrame:
 
     Columns: question, benchmark, conditions, problem, configuration, worst_slowdown, worst_target, targets (how
     many have a time), left_out (the names of those with none) and partly_pinned (some device cannot take the pinned
-    subgroup size and runs at its own). `worst_slowdown` is missing if no configuration passed on them all.
+    subgroup size and runs at its own), and noisy (some device's best time is).
+    `worst_slowdown` is missing if no configuration passed on them all.
     """
     ranked = ranked[~screened(ranked)]
     targets: dict[int, dict[str, _Slowdowns]] = defaultdict(lambda: defaultdict(lambda: defaultdict(dict)))
@@ -60,7 +61,8 @@ def portable_picks(ranked: pd.DataFrame) -> pd.DataFrame:
         [_pick(targets[question]) for question in timed["question"]],
         columns=["configuration", "worst_slowdown", "worst_target", "targets", "left_out", "partly_pinned"],
     )
-    return timed.join(picks)
+    noisy = ranked["question"][ranked["best"] & ranked["flags"].str.contains("noisy", regex=False)]
+    return timed.join(picks).assign(noisy=timed["question"].isin(noisy))
 
 
 # Slowdowns on one target: by configuration without its subgroup size, then by whole configuration.

@@ -32,7 +32,7 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     try:
         manifest: dict[str, Any] = json.loads(path.read_bytes())
         version = manifest["schema_version"]
-        if missing := {"run_id", "settings", "benchmarks", "devices"} - manifest.keys():
+        if missing := {"run_id", "started", "settings", "benchmarks", "input", "versions", "devices"} - manifest.keys():
             raise KeyError(*missing)
     except (ValueError, KeyError, TypeError) as error:
         raise UsageError(f"{path} is damaged ({error}), so the run cannot be resumed") from None

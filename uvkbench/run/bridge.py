@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import numpy as np
 import pytest
 
 from uvkbench.device.client import DeviceGone
@@ -16,6 +17,7 @@ from uvkbench.results.schema import Cell, Row
 from uvkbench.run.catalog import Benchmark
 from uvkbench.run.plan import Case, Plan, describe_axes
 from uvkbench.run.runner import Runner
+from uvkbench.sweeps import check_axis
 
 PLUGIN_NAME = "uvkbench-bridge"
 
@@ -53,7 +55,7 @@ def _replay(benchmark: Any, row: Row, microseconds: Sequence[float]) -> dict[str
     samples = iter(microseconds)
     benchmark.extra_info.update({name: value for name, value in row.items() if value is not None})
     benchmark.pedantic(
-        lambda: _reading.__setitem__(0, next(samples) / 1e6),
+        lambda: _reading.__setitem__(0, next(samples, 0.0) / 1e6),
         setup=lambda: _reading.__setitem__(0, 0.0),
         rounds=len(microseconds),
     )
@@ -179,6 +181,8 @@ class Bridge:
         device = axes.pop("device")
         # The axes of an ordinary parametrize mark. An object stands in the row by its place in the list.
         for name, value in parameters.items():
+            value = value.item() if isinstance(value, np.generic) else value
+            check_axis(name, value)
             if not isinstance(value, Cell):
                 value = f"{name}{item.callspec.indices[name]}"
             axes.setdefault(name, value)

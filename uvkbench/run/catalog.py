@@ -41,6 +41,10 @@ class Benchmark:
         return list(inspect.signature(self.function).parameters)
 
     @property
+    def is_built_in(self) -> bool:
+        return self.path.parent == paths.BENCHMARKS
+
+    @property
     def takes_input(self) -> bool:
         return "gpu_input" in self.parameters
 
@@ -80,6 +84,8 @@ def find(names: Sequence[str]) -> list[Benchmark]:
 
 
 def _read(path: Path) -> list[Benchmark]:
+    if "[" in str(path):
+        raise UsageError(f"pytest cannot run a file whose path has a square bracket: {path}")
     spec = importlib.util.spec_from_file_location(f"uvkbench_catalog_{path.stem}", path)
     assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)

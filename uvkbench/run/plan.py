@@ -13,7 +13,7 @@ from uvkbench.run.catalog import Benchmark, describe_failure
 from uvkbench.run.options import Settings
 from uvkbench.run.user_input import UserInput
 from uvkbench.spirv.module import require_tools
-from uvkbench.sweeps import MAX_CASES, Axes
+from uvkbench.sweeps import AUTO, MAX_CASES, Axes
 
 
 @dataclass(frozen=True)
@@ -87,14 +87,29 @@ class Plan:
         refusals = [refusal for benchmark in benchmarks if (refusal := self._input_refusal(benchmark))]
         if refusals and (each_named or len(refusals) == len(benchmarks)):
             raise UsageError(refusals[0])
-        total = 0
+        self._check_cases(benchmarks, each_named)
+
+    def _check_cases(self, benchmarks: Sequence[Benchmark], each_named: bool) -> None:
+        axes, total = self.settings.axis, 0
+        # A number may fairly apply to no variant in the run, but a choice that no case has is a mistake.
+        unmet = {name for name, values in axes.items() if isinstance(values[0], str) and AUTO not in values}
         for benchmark in benchmarks:
+            before = total
             for target in self.targets:
-                total += len(self.cases(benchmark, target))
+                cases = self.cases(benchmark, target)
+                unmet -= {name for name in unmet for case in cases if case.axes.get(name) in axes[name]}
+                total += len(cases)
                 if total > MAX_CASES:
                     raise UsageError(f"the run has more than {MAX_CASES:,} cases: narrow it with --axis")
-        if not total:
-            raise UsageError("no case has these axis values together")
+            if each_named and total == before:
+                raise self._no_case(f"no case of {benchmark.name}")
+        if not total or unmet:
+            raise self._no_case("no case")
+
+    def _no_case(self, subject: str) -> UsageError:
+        asked = " ".join(f"{name}={','.join(map(str, values))}" for name, values in self.settings.axis.items())
+        hint = ", or try --preset full" if self.settings.preset == "quick" else ""
+        return UsageError(f"{subject} has {asked or 'a place on this device'}: see `uvkbench list`{hint}")
 
     def cases(self, benchmark: Benchmark, target: Target) -> list[Case]:
         if self._input_refusal(benchmark):

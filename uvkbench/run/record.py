@@ -56,6 +56,7 @@ def _identity(manifest: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "devices": [f"{device['name']}, {device['driver']}" for device in manifest["devices"]],
         "benchmarks": sorted(manifest["benchmarks"]),
+        **{f"version of {name}": manifest["versions"].get(name) for name in ("uvkbench", "glslang")},
         "--input": manifest["input"],
         **{name.replace("_", "-"): value for name, value in settings.items()},
     }
@@ -142,9 +143,10 @@ class Record:
             raise self._unwritable(error) from None
         finally:
             self._files.close()
+        hint = "Open its report.html, or run `uvkbench report` on it, for ties and the portable pick."
         counts = ", ".join(f"{count} {status}" for status, count in self.statuses.items()) or "No case ran"
         return "\n".join(
-            [(tables or closing_tables)(frame), "", *self.problems, f"{counts}. Results are in {self.folder}"]
+            [(tables or closing_tables)(frame), "", *self.problems, f"{counts}. Results are in {self.folder}", hint]
         )
 
     def _start(self, resume: bool) -> list[Row]:

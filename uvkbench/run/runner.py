@@ -69,6 +69,9 @@ class Runner:
     def row(self, case: Case, found: Measurement, error: BaseException | None = None) -> Row:
         """`error` is whatever ended the case early. Such a row has no time."""
         device, program, tunable = case.target.capabilities, found.program, case.benchmark.sweep.tunable
+        # A built-in family refuses an axis value that it cannot take by a ValueError, before it has a kernel.
+        if type(error) is ValueError and case.benchmark.is_built_in and self._settings.axis and not found.timer:
+            error = Unsupported(str(error))
         status, reason = _verdict(case, error)
         row: Row = {
             "run_id": self._run_id,

@@ -14,8 +14,6 @@ from uvkbench.run.record import Record, stored_manifest
 
 class StandaloneBridge(Bridge):
     def __init__(self, config: pytest.Config) -> None:
-        if hasattr(config, "workerinput"):
-            raise UsageError("GPU benchmarks cannot share a device: run them without pytest-xdist")
         self._out, self._resume = config.option.uvk_out, config.option.uvk_resume
         stored = stored_manifest(self._out, self._resume)
         super().__init__(Plan(Settings.from_options(config.option, "uvk_", stored.get("settings"))))

@@ -15,7 +15,7 @@ from uvkbench.sweeps import Sweep
 @dataclass(frozen=True)
 class UserInput:
     array: Array
-    # The file's name and a digest of its values, which tell this problem from others of its size.
+    # A digest of the values, which tells this problem from others of its size.
     identity: str
 
     @classmethod
@@ -37,7 +37,7 @@ class UserInput:
         if mapped.nbytes > MAX_ARRAY_BYTES:
             raise UsageError(f"{name} is over Vulkan's 4 GiB per buffer")
         array = freeze(np.array(mapped, mapped.dtype.newbyteorder("="), order="C", ndmin=1))
-        return cls(array, f"{path.name} {hashlib.sha256(array.view(np.uint8).data).hexdigest()[:12]}")
+        return cls(array, f"sha256:{hashlib.sha256(array.view(np.uint8).data).hexdigest()[:12]}")
 
     @property
     def axes(self) -> dict[str, list[Cell]]:
@@ -49,9 +49,9 @@ class UserInput:
         values = sweep.values()
         dtypes = values.get("dtype", ["f32"])
         if dtype_name(self.array.dtype) not in dtypes:
-            return f"it holds {self.array.dtype}, not {' or '.join(map(str, dtypes))}"
+            return f"it holds {self.array.dtype}, not {' or '.join(map(str, dtypes))} (convert it with astype)"
         if self.array.ndim > (most := 2 if "rows" in values else 1):
-            return f"it has {self.array.ndim} dimensions, and the most is {most}"
+            return f"it has {self.array.ndim} dimensions, and the most is {most} (reshape it)"
         return None
 
 

@@ -4,7 +4,7 @@ import importlib.util
 import inspect
 from collections.abc import Iterable, Sequence
 
-from uvkbench import kernels, paths
+from uvkbench import kernels
 from uvkbench.errors import UsageError
 from uvkbench.run.catalog import Benchmark
 from uvkbench.run.options import parse_axes
@@ -43,7 +43,7 @@ def default_of(cases: Sequence[Case], asked: Axes) -> int:
 def _family_defaults(benchmark: Benchmark) -> Axes:
     """What `evaluate` uses for the axes that are left out."""
     family = f"{kernels.__name__}.{benchmark.name}"
-    if benchmark.path.parent != paths.BENCHMARKS or not importlib.util.find_spec(family):
+    if not benchmark.is_built_in or not importlib.util.find_spec(family):
         return {}
     build = importlib.import_module(family).kernel
     defaults = {name: parameter.default for name, parameter in inspect.signature(build).parameters.items()}
