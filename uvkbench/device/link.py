@@ -27,7 +27,7 @@ from uvkbench.job import CHUNK_BYTES
 # Long enough to type a password or accept a host key.
 _START_SECONDS = 120.0
 # Kompute never frees a few bytes per object, and those would pin freed tensors in the heap of glibc.
-_HEAP = {"MALLOC_MMAP_THRESHOLD_": "65536"}
+_HEAP = {"MALLOC_MMAP_THRESHOLD_": "131072"}
 _HOST = re.compile(
     r"(?:(?P<user>\w[\w.-]*)@)?(?:(?P<name>\w[\w.-]*)|\[(?P<ipv6>[0-9a-fA-F:]+)\])(?::(?P<port>\d{1,5}))?", re.ASCII
 )

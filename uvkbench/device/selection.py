@@ -61,9 +61,7 @@ def _select(selector: str, environment: dict[str, str]) -> list[Target]:
         wanted = "llvmpipe"
         if colon:
             if lanes not in _LAVAPIPE_WIDTHS:
-                raise UsageError(
-                    f"unknown device {selector!r}: lavapipe has 4, 8 or 16 lanes, one per --device"
-                )
+                raise UsageError(f"unknown device {selector!r}: lavapipe has 4, 8 or 16 lanes, one per --device")
             environment["LP_NATIVE_VECTOR_WIDTH"] = str(32 * int(lanes))
     targets = discover(host, environment)
     if wanted == "all":
