@@ -3,8 +3,8 @@ from uvkbench.kernels import compact
 
 LOCAL_SIZES = [32, 128, 1024]
 PASSES = {"local_size": [256], "loads": [8]}
-LOOKBACK = {"local_size": [512], "loads": [8], "order": ["ticket"], "prefetch_kib": [0]}
-TUNED_LOOKBACK = {**LOOKBACK, "order": ["launch"], "prefetch_kib": [0, 4096]}
+LOOKBACK = {"local_size": [512], "loads": [8], "order": ["ticket"]}
+TUNED_LOOKBACK = {**LOOKBACK, "order": ["launch"]}
 PORTABLE = {"shared": {"local_size": [256]}, "scan": PASSES, "ballot": PASSES}
 SMALL = {"local_size": [16, 64], "loads": [1]}
 
@@ -24,8 +24,8 @@ SMALL = {"local_size": [16, 64], "loads": [1]}
         {"n": [2**24], "variant": {name: {**axes, "local_size": LOCAL_SIZES} for name, axes in PORTABLE.items()}},
         {"n": [2**20], "dtype": ["i32", "u32"], "variant": {"ballot": PASSES}},
     ],
-    tunable=["loads", "order", "prefetch_kib"],
+    tunable=["loads", "order"],
 )
-def test_compact(gpu_benchmark, gpu_input, variant, local_size, loads, order, prefetch_kib):
+def test_compact(gpu_benchmark, gpu_input, variant, local_size, loads, order):
     """The elements of an array that are above zero, kept in order."""
-    gpu_benchmark(compact.kernel(gpu_input, variant, local_size, loads, order, prefetch_kib))
+    gpu_benchmark(compact.kernel(gpu_input, variant, local_size, loads, order))

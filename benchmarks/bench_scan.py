@@ -4,8 +4,8 @@ from uvkbench.kernels import scan
 LOCAL_SIZES = [32, 128, 512, 1024]
 SHARED = {"local_size": [256]}
 SUBGROUP = {"local_size": [256], "loads": [8]}
-LOOKBACK = {**SUBGROUP, "order": ["ticket"], "prefetch_kib": [0]}
-TUNED = {"local_size": [256], "loads": [8, 12], "order": ["launch"], "prefetch_kib": [0, 4096]}
+LOOKBACK = {**SUBGROUP, "order": ["ticket"]}
+TUNED = {"local_size": [256], "loads": [8, 12], "order": ["launch"]}
 EVERY = {"shared": SHARED, "subgroup": SUBGROUP, "lookback": LOOKBACK}
 SMALL = {"local_size": [64], "loads": [2]}
 
@@ -23,8 +23,8 @@ SMALL = {"local_size": [64], "loads": [2]}
         {"n": [2**24], "variant": {name: {**axes, "local_size": LOCAL_SIZES} for name, axes in EVERY.items()}},
         {"n": [2**20], "dtype": ["u32", "i32", "f32"], "variant": EVERY},
     ],
-    tunable=["loads", "order", "prefetch_kib"],
+    tunable=["loads", "order"],
 )
-def test_scan(gpu_benchmark, gpu_input, variant, local_size, loads, order, prefetch_kib):
+def test_scan(gpu_benchmark, gpu_input, variant, local_size, loads, order):
     """The running sum of an array, in several passes or in one."""
-    gpu_benchmark(scan.kernel(gpu_input, variant, local_size, loads, order, prefetch_kib))
+    gpu_benchmark(scan.kernel(gpu_input, variant, local_size, loads, order))

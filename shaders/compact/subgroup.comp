@@ -17,9 +17,13 @@ void hold_words(uint tile, uint first, uint stride) {
     uint start = 4u * tile * TILE_VECTORS + first;
     if (is_whole(tile)) {
         [[unroll]] for (uint i = 0u; i < 4u * LOADS; ++i) held[i / 4u][i % 4u] = words[start + i * stride];
-    } else {
+    } else if (ROLLED) {
         [[dont_unroll]] for (uint load = 0u; load < LOADS; ++load) {
             hold_next(padded_words(start + 4u * load * stride, stride));
+        }
+    } else {
+        [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
+            held[load] = padded_words(start + 4u * load * stride, stride);
         }
     }
 }
@@ -60,7 +64,6 @@ void main() {
     Slab slab = claim_slab(lane);
     if (slab.tile >= tile_count()) return;
     hold_words(slab.tile, 4u * slab.lanes_before * LOADS + lane.index, lane.count);
-    start_prefetch(slab.tile);
     uint end = sum_before_slab(slab, lane, subgroupAdd(mark_kept()));
     [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
         uint flags = (masks[load / 8u] >> (load % 8u)) & 0x01010101u;
@@ -68,5 +71,4 @@ void main() {
         else store_by_scan(held[load], flags, end);
     }
     report_count(slab.tile, slab.lanes_before + lane.index, end);
-    if (prefetch_is_needed()) kept[0] = 0u;
 }

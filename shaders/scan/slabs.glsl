@@ -4,7 +4,6 @@
 #extension GL_KHR_memory_scope_semantics : require
 #include "subgroup_reduce.glsl"
 #include "tiles.glsl"
-#include "prefetch.glsl"
 #ifdef LOOKBACK
 #include "lookback.glsl"
 #else

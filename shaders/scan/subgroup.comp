@@ -11,11 +11,9 @@ void main() {
     if (slab.tile >= tile_count()) return;
     uint first = slab.lanes_before * LOADS + lane.index;
     hold_vectors(slab.tile, first, lane.count);
-    start_prefetch(slab.tile);
     uint slab_sum = 0u;
     [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
         held[load] = running_sums_of(held[load], subgroup_advance(slab_sum, weight(held[load])));
     }
     store_held(slab.tile, first, lane.count, sum_before_slab(slab, lane, slab_sum));
-    if (prefetch_is_needed()) sums[0] = 0u;
 }

@@ -8,19 +8,24 @@ uvec4 running_sums_of(uvec4 vector, uint before) {
     return uvec4(x, y, z, add(z, vector.w));
 }
 
+void store_words(uint index, uvec4 vector) {
+    [[unroll]] for (uint i = 0u; i < 4u; ++i) {
+        if (index + i < n) sums[index + i] = vector[i];
+    }
+}
+
 // The reverse of hold_vectors, with `offset` added to every word.
 void store_held(uint tile, uint first, uint stride, uint offset) {
     uint start = tile * TILE_VECTORS + first;
     [[unroll]] for (uint i = 0u; i < 4u * LOADS; ++i) held[i / 4u][i % 4u] = add(offset, held[i / 4u][i % 4u]);
     if (is_whole(tile)) {
         [[unroll]] for (uint load = 0u; load < LOADS; ++load) sum_vectors[start + load * stride] = held[load];
-        return;
-    }
-    [[dont_unroll]] for (uint load = 0u; load < LOADS; ++load) {
-        uint index = 4u * (start + load * stride);
-        [[unroll]] for (uint i = 0u; i < 4u; ++i) {
-            if (index + i < n) sums[index + i] = held[0][i];
+    } else if (ROLLED) {
+        [[dont_unroll]] for (uint load = 0u; load < LOADS; ++load) {
+            store_words(4u * (start + load * stride), held[0]);
+            hold_next(uvec4(0u));
         }
-        hold_next(uvec4(0u));
+    } else {
+        [[unroll]] for (uint load = 0u; load < LOADS; ++load) store_words(4u * (start + load * stride), held[load]);
     }
 }

@@ -47,8 +47,11 @@ uvec4 padded_words(uint first, uint stride) {
 // This invocation's part of a tile, held in registers.
 uvec4 held[LOADS];
 
-// The ragged last tile is loaded by a rolled loop, which keeps the code and its registers few. Shifting the vectors
-// along spares it an index that varies, which would move `held` out of registers.
+// At the tuned size the ragged last tile goes through a rolled loop, which keeps the code and its registers few.
+// Other sizes unroll it: at LOADS = 12 the rolled loop left `held` all zeros on an NVIDIA H200.
+const bool ROLLED = LOADS == 8u;
+
+// Shifting the vectors along spares the rolled loop an index that varies, which would move `held` out of registers.
 void hold_next(uvec4 vector) {
     [[unroll]] for (uint load = 1u; load < LOADS; ++load) held[load - 1u] = held[load];
     held[LOADS - 1u] = vector;
@@ -59,9 +62,13 @@ void hold_vectors(uint tile, uint first, uint stride) {
     uint start = tile * TILE_VECTORS + first;
     if (is_whole(tile)) {
         [[unroll]] for (uint load = 0u; load < LOADS; ++load) held[load] = vectors[start + load * stride];
-    } else {
+    } else if (ROLLED) {
         [[dont_unroll]] for (uint load = 0u; load < LOADS; ++load) {
             hold_next(padded_words(4u * (start + load * stride), 1u));
+        }
+    } else {
+        [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
+            held[load] = padded_words(4u * (start + load * stride), 1u);
         }
     }
 }

@@ -14,7 +14,7 @@ SMALL = {"local_size": 22, "loads": 2}
 
 @pytest.mark.parametrize("variant", ["ballot", "lookback_scan"])
 def test_passes_the_benchmarks_checks(device, variant):
-    check(device, compact.kernel(random_array(2003), variant, **SMALL, prefetch_kib=1))
+    check(device, compact.kernel(random_array(2003), variant, **SMALL))
 
 
 @pytest.mark.parametrize("variant", compact.VARIANTS)
@@ -63,3 +63,10 @@ def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, file, ol
     mutate(file, old, new)
     with pytest.raises(WrongResult):
         check(driver("lavapipe4"), compact.kernel(random_array(4096), variant, 32, 2))
+
+
+@pytest.mark.parametrize("loads", [8, 12])
+def test_a_long_ragged_tile_rolled_and_unrolled(driver, loads):
+    x = random_array(3 * 4 * 8 * loads - 5, "i32")
+    found = evaluate(driver("lavapipe4"), "compact", x, local_size=8, loads=loads)
+    np.testing.assert_array_equal(found, x[x > 0])

@@ -15,7 +15,7 @@ BACKWARDS = ("scan/lookback.glsl", "return tile;", "return tile_count() - 1u - t
 
 @pytest.mark.parametrize("variant", scan.VARIANTS)
 def test_passes_the_benchmarks_checks(device, variant):
-    check(device, scan.kernel(random_array(2003), variant, **SMALL, prefetch_kib=1))
+    check(device, scan.kernel(random_array(2003), variant, **SMALL))
 
 
 @pytest.mark.parametrize("variant", scan.VARIANTS)
@@ -83,7 +83,6 @@ def test_the_check_accepts_right_sums_of_hard_data(lavapipe, values):
         (np.zeros(4, np.float32), {"variant": "best"}, "unknown variant"),
         (np.zeros(4, np.float32), {"local_size": 0}, "local_size"),
         (np.zeros(4, np.float32), {"variant": "lookback", "order": "any"}, "unknown order"),
-        (np.zeros(4, np.float32), {"variant": "lookback", "prefetch_kib": -1}, "prefetch_kib"),
     ],
 )
 def test_bad_arguments(x, axes, message):
@@ -112,3 +111,10 @@ def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, dtype, f
 def test_a_sum_that_could_overflow_is_not_passed_unchecked(lavapipe):
     with pytest.raises(Unsupported, match="overflow"):
         check(lavapipe, scan.kernel(np.float32([3e38, 3e38, -3e38]), **SMALL))
+
+
+@pytest.mark.parametrize("loads", [8, 12])
+def test_a_long_ragged_tile_rolled_and_unrolled(driver, loads):
+    x = random_array(3 * 4 * 8 * loads - 5, "i32")
+    found = evaluate(driver("lavapipe4"), "scan", x, local_size=8, loads=loads)
+    np.testing.assert_array_equal(found, np.cumsum(x, dtype=x.dtype))

@@ -1,6 +1,5 @@
 """The dispatches that scan and compact share: both place each element by the weight of all that come before it."""
 
-import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -15,7 +14,6 @@ _SPINS = 256
 _STATUS_WORDS = 32
 # With tickets a look-back passes only tiles that are still running, and lavapipe runs at most this many.
 _CONCURRENT_TILES = 32
-_MAX_PREFETCH_KIB = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -23,17 +21,13 @@ class Lookback:
     """With `stall_every`, every such tile publishes nothing, as if it had stalled."""
 
     order: str
-    prefetch_kib: int
     stall_every: int = 0
 
     def __post_init__(self) -> None:
         require_choice("order", self.order, ORDERS)
-        if not isinstance(self.prefetch_kib, numbers.Integral) or not 0 <= self.prefetch_kib <= _MAX_PREFETCH_KIB:
-            raise ValueError(f"prefetch_kib must be a whole number from 0 to {_MAX_PREFETCH_KIB}")
 
-    def constants(self, tiling: Tiling) -> dict[str, int]:
-        ahead = ceil_div(256 * self.prefetch_kib, tiling.elements)
-        return {"SPINS": _SPINS, "TICKETS": int(self.order == "ticket"), "PREFETCH_TILES": ahead}
+    def constants(self) -> dict[str, int]:
+        return {"SPINS": _SPINS, "TICKETS": int(self.order == "ticket")}
 
     def trips(self, tiling: Tiling, n: int) -> int:
         """At worst, four lanes recompute every tile that they pass."""
@@ -82,7 +76,7 @@ class Prefix:
             buffers,
             groups=tiling.groups(n),
             local_size=tiling.local_size,
-            constants={**common, **constants, **(lookback.constants(tiling) if lookback else {})},
+            constants={**common, **constants, **(lookback.constants() if lookback else {})},
             push=[n, lookback.stall_every if lookback else 0],
             defines={"LOOKBACK": 1} if lookback else {},
             loop_iterations=trips + (lookback.trips(tiling, n) if lookback else 0),

@@ -21,15 +21,14 @@ def kernel(
     local_size: int = 256,
     loads: int = 4,
     order: str = "ticket",
-    prefetch_kib: int = 0,
 ) -> Kernel:
-    """An invocation holds `4 * loads` elements, or four in `shared`. The last two axes are a look-back's."""
+    """An invocation holds `4 * loads` elements, or four in `shared`. `order` is a look-back's."""
     require_choice("variant", variant, VARIANTS)
     tiling = Tiling(local_size, 1 if variant == "shared" else loads)
     array = checked_input(x, DTYPES)
     dtype = dtype_name(array.dtype)
     constants = {} if variant == "shared" else {"BALLOT": int(variant.endswith("ballot"))}
-    lookback = Lookback(order, prefetch_kib) if variant.startswith("lookback") else None
+    lookback = Lookback(order) if variant.startswith("lookback") else None
     prefix = Prefix(tiling, variant != "shared", lookback, SUM, _LARGEST_KEPT[dtype], constants)
     timed = _launch(array, prefix)
     timed.edge_cases = lambda: [_launch(_planted(tiling, dtype), prefix.stalling())]

@@ -20,13 +20,12 @@ def kernel(
     local_size: int = 256,
     loads: int = 4,
     order: str = "ticket",
-    prefetch_kib: int = 0,
 ) -> Kernel:
-    """An invocation holds `4 * loads` elements, or four in `shared`. The last two axes are a look-back's."""
+    """An invocation holds `4 * loads` elements, or four in `shared`. `order` is a look-back's."""
     require_choice("variant", variant, VARIANTS)
     tiling = Tiling(local_size, 1 if variant == "shared" else loads)
     array = checked_input(x, DTYPES)
-    lookback = Lookback(order, prefetch_kib) if variant == "lookback" else None
+    lookback = Lookback(order) if variant == "lookback" else None
     prefix = Prefix(tiling, variant != "shared", lookback, FLOAT_SUM if array.dtype.kind == "f" else SUM)
     timed = _launch(array, prefix)
     timed.edge_cases = lambda: _edge_cases(array, prefix)
