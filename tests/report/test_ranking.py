@@ -124,6 +124,7 @@ def test_shares_are_of_the_same_devices_peak_at_its_largest_size(tmp_path):
     peaks = [
         row(benchmark="copy", n=1, peak_of="memory", gbytes_per_s=900, footprint_bytes=2**20),
         row(benchmark="copy", n=2, peak_of="memory", gbytes_per_s=100, **big),
+        row(benchmark="copy", n=3, peak_of="memory", gbytes_per_s=95, footprint_bytes=2**31),
         row(benchmark="mad", peak_of="arithmetic", gops_per_s=1000),
         row(benchmark="mad", dtype="f16", peak_of="arithmetic", gops_per_s=2000),
         row(benchmark="mad", dtype="f16", variant="matrix", peak_of="matrix", gops_per_s=8000),
@@ -135,8 +136,9 @@ def test_shares_are_of_the_same_devices_peak_at_its_largest_size(tmp_path):
         row(n=4, dtype="f16", gops_per_s=4000),
         row(n=5, gbytes_per_s=80, cache="cold", footprint_bytes=4096),
         row(n=6, gbytes_per_s=80, device="GPU B", **big),
+        row(n=7, gbytes_per_s=700, op="shared", footprint_bytes=4096),
     ]
     cases = analyse(frame_of(tmp_path, peaks + rows)).ranked.query("benchmark == 'argmax'").sort_values("n")
-    assert cases["share"].tolist() == pytest.approx([0.8, 3, 0.5, 0.5, 0.8, math.nan], nan_ok=True)
-    assert cases["share_of"].tolist() == ["memory", "memory", "f32 arithmetic", "f16 matrix", "memory", ""]
-    assert cases["cache_note"].tolist() == ["", "in cache", "likely in cache", "", "", ""]
+    assert cases["share"].tolist() == pytest.approx([0.8, 3, 0.5, 0.5, 0.8, math.nan, math.nan], nan_ok=True)
+    assert cases["share_of"].tolist() == ["memory", "memory", "f32 arithmetic", "f16 matrix", "memory", "", ""]
+    assert cases["cache_note"].tolist() == ["", "in cache", "likely in cache", "", "", "", ""]

@@ -7,7 +7,7 @@ _HARDWARE = ["device", "driver"]
 
 # Vulkan does not report cache sizes. This is about the last-level cache of a large GPU.
 _CACHE_BYTES = 64 * 2**20
-# Reading alone runs a little faster than copying, so only a clear excess shows a cache.
+# The roof is itself a measurement, so only a clear excess shows a cache.
 _CLEARLY_OVER_ROOF = 1.15
 
 
@@ -15,9 +15,9 @@ def roofs(rows: pd.DataFrame) -> pd.DataFrame:
     """A row per device, driver, peak_of and dtype, with `roof` in GB/s or Gop/s and its `footprint_bytes`."""
     rows = rows[(rows["status"] == "ok") & (rows["peak_of"] != "")]
     memory = rows[(rows["peak_of"] == "memory") & (rows["gbytes_per_s"] > 0)]
-    # Small copies sit in cache.
+    # Small copies sit in cache. A read of the largest array has half the buffers of a copy of it.
     size = _footprint(memory).fillna(0)
-    largest = memory[size >= 0.75 * size.groupby([memory[name] for name in _HARDWARE]).transform("max")]
+    largest = memory[size >= 0.4 * size.groupby([memory[name] for name in _HARDWARE]).transform("max")]
     arithmetic = rows[(rows["peak_of"] != "memory") & (rows["gops_per_s"] > 0)]
     peaks = pd.concat(
         [largest.assign(roof=largest["gbytes_per_s"], dtype=""), arithmetic.assign(roof=arithmetic["gops_per_s"])]
@@ -38,12 +38,14 @@ def with_shares(cases: pd.DataFrame, peaks: pd.DataFrame) -> pd.DataFrame:
     arithmetic = roof("arithmetic", [*_HARDWARE, "dtype"])
     matrix = roof("matrix", [*_HARDWARE, "dtype"])
     on_matrix_units = matrix.notna() & ((cases["peak_of"] == "matrix") | ~(cases["gops_per_s"] <= arithmetic))
-    of_memory = cases["gbytes_per_s"] / memory
-    of_compute = cases["gops_per_s"] / matrix.where(on_matrix_units, arithmetic)
+    # Traffic in shared memory never reaches the memory system.
+    on_chip = (cases.reindex(columns=["op", "memory"]).astype(str) == "shared").any(axis=1)
+    of_memory = (cases["gbytes_per_s"] / memory).mask(on_chip)
+    of_compute = (cases["gops_per_s"] / matrix.where(on_matrix_units, arithmetic)).mask(on_chip)
     compute_name = (cases["dtype"] + np.where(on_matrix_units, " matrix", " arithmetic")).str.strip()
     share = of_memory.where(of_memory >= of_compute.fillna(0), of_compute)
 
-    hot = (cases["cache"] != "cold") & cases["gbytes_per_s"].notna()
+    hot = (cases["cache"] != "cold") & cases["gbytes_per_s"].notna() & ~on_chip
     notes = np.select(
         [hot & (of_memory > _CLEARLY_OVER_ROOF), hot & (_footprint(cases) <= _CACHE_BYTES)],
         ["in cache", "likely in cache"],
