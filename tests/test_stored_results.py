@@ -1,0 +1,48 @@
+"""Results that were stored once must open in every later release. Never regenerate these folders."""
+
+import json
+import re
+from pathlib import Path
+
+from harness import cli
+
+import uvkbench
+from uvkbench import paths
+from uvkbench.results.schema import SCHEMA_VERSION
+from uvkbench.run import catalog
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def test_every_format_has_a_fixture():
+    assert {path.name for path in FIXTURES.iterdir()} == {f"schema-{v}" for v in range(1, SCHEMA_VERSION + 1)}
+
+
+def test_the_first_format_opens_whole():
+    rows = uvkbench.load(FIXTURES / "schema-1")
+    assert rows["status"].tolist() == ["ok", "ok", "unsupported", "ok", "ok"] * 2
+    assert rows["median_us"].dropna().tolist()[:4] == [181.368, 114.129, 411.749, 808.786]
+    assert rows["subgroup_size_reported"].tolist() == [4] * 5 + [8] * 5
+    assert set(rows["label"]) == {'=first, "format"'}
+    assert (rows["dispatches"][4], rows["step_ns"][4]) == (16, 50549.1)
+    assert len(json.loads((FIXTURES / "schema-1/benchmark-1.json").read_text())["benchmarks"]) == 4
+    assert "Portable pick" in cli("report", FIXTURES / "schema-1").stdout
+    assert cli("compare", FIXTURES / "schema-1", FIXTURES / "schema-1").returncode == 0
+
+
+def test_the_reference_results_cover_every_family():
+    rows = uvkbench.load(paths.ROOT / "results/reference/nvidia-h200")
+    assert set(rows["benchmark"][rows["status"] == "ok"]) == set(catalog.built_in())
+
+
+def test_the_manual_has_a_page_per_family_and_no_broken_link():
+    assert {page.stem for page in (paths.ROOT / "docs/benchmarks").iterdir()} == set(catalog.built_in())
+    for page in [paths.ROOT / "README.md", *(paths.ROOT / "docs").rglob("*.md")]:
+        for file, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name} links to {file}"
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], (
+                    page.name
+                )
