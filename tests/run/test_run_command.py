@@ -107,6 +107,7 @@ def test_the_users_own_array(tmp_path):
     assert done.returncode == 0, done.stderr
     rows = uvkbench.load(tmp_path / "out")
     assert set(zip(rows["dtype"], rows["rows"], rows["n"], rows["status"], strict=True)) == {("i32", 3, 200, "ok")}
+    assert {path.name for path in tmp_path.iterdir()} == {"logits.npy", "out"}
     assert rows["input"][0].startswith("sha256:")
 
 

@@ -5,6 +5,7 @@ import multiprocessing.connection
 import os
 import signal
 import sys
+import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -58,6 +59,8 @@ def run_pytest(bridge: Bridge, files: Sequence[Path]) -> None:
         os.environ.pop(name, None)
     root = paths.ROOT if all(file.is_relative_to(paths.BENCHMARKS) for file in files) else Path.cwd()
     arguments = ["-c", os.devnull, f"--rootdir={root}", "--noconftest", "--import-mode=importlib", "--capture=no"]
+    # pytest-benchmark makes its storage folder even when it stores nothing, by default in the current one.
+    arguments.append(f"--benchmark-storage=file://{tempfile.gettempdir()}")
     for plugin in ("no:terminal", "no:cacheprovider", "no:faulthandler", "pytest_benchmark.plugin", "uvkbench.plugin"):
         arguments += ["-p", plugin]
     session = _Session(bridge)
