@@ -18,6 +18,6 @@ cd "$scratch"
 "$checkout/.venv/bin/python" -m venv environment
 environment/bin/python -m pip install --quiet "$package"
 environment/bin/uvkbench doctor
-environment/bin/uvkbench run argmax --axis n=4096 --out run 2>/dev/null
+environment/bin/uvkbench run argmax --axis n=4096 --out run
 environment/bin/uvkbench new mine
 environment/bin/pytest -q bench_mine.py | tail -n 1

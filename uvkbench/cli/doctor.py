@@ -93,6 +93,8 @@ def _check_drivers(selectors: list[str]) -> list[Target]:
 
 
 def _dispatch_problem(device: Device, backend: str) -> str | None:
+    if problem := device.backend_problem(backend):
+        return problem
     x = random_array(1000)
     try:
         index = evaluate(device, "argmax", x, variant="shared", local_size=64, backend=backend)
