@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from uvkbench.report.cases import natural_key
+from uvkbench.report.cases import natural_key, natural_order
 from uvkbench.report.grid import KEY, grid_cells
 from uvkbench.report.ranking import rank
 from uvkbench.report.wording import terminal_text
@@ -55,5 +55,5 @@ def _table(section: pd.DataFrame, *, several_devices: bool) -> str:
 
 
 def _natural_index(level: pd.Index) -> pd.Index:
-    ordered = sorted(set(level), key=natural_key)
-    return level.map({text: place for place, text in enumerate(ordered)})
+    places: pd.Index = pd.Index(natural_order(level.to_series()))
+    return places
