@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from uvkbench import interrupts
 from uvkbench.errors import DeviceError, ShaderError, UsageError
 
 COMMANDS = {
@@ -44,9 +45,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        args = _parse(sys.argv[1:] if argv is None else argv)
-        status: int = args.execute(args)
-        sys.stdout.flush()
+        with interrupts.remembered():
+            args = _parse(sys.argv[1:] if argv is None else argv)
+            status: int = args.execute(args)
+            sys.stdout.flush()
         return status
     except BrokenPipeError:
         # The reader has gone, as with `| head`. Python would fail again when it flushes at exit.

@@ -3,7 +3,9 @@
 import argparse
 import sys
 from contextlib import suppress
+from pathlib import Path
 
+from uvkbench import interrupts
 from uvkbench.cli import progress
 from uvkbench.errors import UsageError
 from uvkbench.run import catalog
@@ -26,10 +28,15 @@ def execute(args: argparse.Namespace) -> int:
     plan = Plan(settings)
     plan.check(benchmarks, each_named=bool(names))
     found = [benchmark.name for benchmark in benchmarks]
-    record = Record(plan, found, args.out, args.resume, asked=names, show=progress.show_row)
+    with interrupts.held():
+        record = Record(plan, found, args.out, args.resume, asked=names, show=progress.show_row)
+        return _measure(plan, list(dict.fromkeys(benchmark.path for benchmark in benchmarks)), record)
+
+
+def _measure(plan: Plan, files: list[Path], record: Record) -> int:
     try:
         print("\n".join(plan.notices()), flush=True)
-        run_lanes(plan, list(dict.fromkeys(benchmark.path for benchmark in benchmarks)), record)
+        run_lanes(plan, files, record)
     except (KeyboardInterrupt, UsageError):
         progress.clear()
         with suppress(UsageError):

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
+from uvkbench import interrupts
 from uvkbench.cli import progress
 from uvkbench.device.client import DEFAULT_TIMEOUT, Device
 from uvkbench.errors import DeviceError, UsageError
@@ -42,7 +43,9 @@ def execute(args: argparse.Namespace) -> int:
             from uvkbench.tune.session import Request, tune
 
             request = Request(args.name, deadline, args.default or [], args.out, args.json, args.header)
-            return tune(plan.result(), benchmarks, request, device, progress.show_row, progress.clear)
+            planned = plan.result()
+            with interrupts.held():
+                return tune(planned, benchmarks, request, device, progress.show_row, progress.clear)
         finally:
             if not device.exception():
                 device.result().close()

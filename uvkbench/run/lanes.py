@@ -7,13 +7,13 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from uvkbench import paths
+from uvkbench import interrupts, paths
 from uvkbench.device.selection import Target
 from uvkbench.errors import UsageError
 from uvkbench.results.schema import Row
@@ -40,6 +40,14 @@ class _Session:
         if report.failed:
             self.stopped_by = UsageError(f"cannot collect {report.nodeid}: {report.longreprtext.splitlines()[-1]}")
 
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_pyfunc_call(self) -> Generator[None, object, object]:
+        with interrupts.allowed():
+            return (yield)
+
+    # Making the items of a large sweep takes seconds too.
+    pytest_pycollect_makeitem = pytest_pyfunc_call
+
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:
         # The run folder has the samples by now, and no table will be printed from them.
         item.config.pluginmanager.getplugin("pytest-benchmark").benchmarks.clear()
@@ -61,7 +69,8 @@ def run_pytest(bridge: Bridge, files: Sequence[Path]) -> None:
     arguments = ["-c", os.devnull, f"--rootdir={root}", "--noconftest", "--import-mode=importlib", "--capture=no"]
     # pytest-benchmark makes its storage folder even when it stores nothing, by default in the current one.
     arguments.append(f"--benchmark-storage=file://{tempfile.gettempdir()}")
-    for plugin in ("no:terminal", "no:cacheprovider", "no:faulthandler", "pytest_benchmark.plugin", "uvkbench.plugin"):
+    unwanted = ("terminal", "cacheprovider", "faulthandler", "unraisableexception")
+    for plugin in (*(f"no:{name}" for name in unwanted), "pytest_benchmark.plugin", "uvkbench.plugin"):
         arguments += ["-p", plugin]
     session = _Session(bridge)
     status = pytest.main([*arguments, "--assert=plain", *map(str, files)], plugins=[session])
@@ -95,6 +104,7 @@ def _exit_with_parent() -> None:
 
 
 def _lane(settings: Settings, targets: Sequence[Target], files: Sequence[Path], relay: _Relay) -> None:
+    # Windows does not pass this on from the parent.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     sys.path += [str(file.parent) for file in files]
@@ -119,11 +129,14 @@ def run_lanes(plan: Plan, files: Sequence[Path], record: Record) -> None:
             reader, writer = context.Pipe(duplex=False)
             relay = _Relay(writer, record.run_id, record.done)
             process = context.Process(target=_lane, args=(plan.settings, targets, files, relay))
-            process.start()
+            with interrupts.ignored():
+                process.start()
             writer.close()
             lanes[reader] = process, targets[0].name
         while lanes:
-            for reader in multiprocessing.connection.wait(list(lanes)):  # type: ignore[assignment]
+            with interrupts.allowed():
+                ready = multiprocessing.connection.wait(list(lanes))
+            for reader in ready:  # type: ignore[assignment]
                 try:
                     method, *arguments = reader.recv()
                 except EOFError:

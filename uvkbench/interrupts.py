@@ -1,0 +1,86 @@
+"""Ctrl-C, acted on only where that is safe.
+
+Python raises KeyboardInterrupt between any two instructions. Inside pytest or between two writes that leaves things
+half done, and a finaliser or a library's import may swallow it. So a press is remembered until it has had its effect.
+"""
+
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+
+
+@dataclass
+class _State:
+    presses: int = 0
+    held: bool = False
+
+
+_state = _State()
+
+
+def _on_press(*_: object) -> None:
+    _state.presses += 1
+    if _state.presses > 1 or not _state.held:
+        raise KeyboardInterrupt
+
+
+def _raise_if_pressed() -> None:
+    if _state.presses:
+        raise KeyboardInterrupt
+
+
+@contextmanager
+def remembered() -> Iterator[None]:
+    """After a press the block ends in KeyboardInterrupt, whatever became of the first one."""
+    # A caller that handles or ignores the signal keeps it, and only the main thread may set a handler.
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    report = sys.unraisablehook
+    sys.unraisablehook = lambda lost: None if lost.exc_type is KeyboardInterrupt else report(lost)
+    signal.signal(signal.SIGINT, _on_press)
+    try:
+        with allowed():
+            yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.unraisablehook, _state.presses = report, 0
+
+
+def held() -> AbstractContextManager[None]:
+    """A first press waits for the next `allowed` block, or for the end of this one. A second does not wait."""
+    return _holding(True)
+
+
+def allowed() -> AbstractContextManager[None]:
+    """For the work that takes long, and that can be dropped at any point."""
+    return _holding(False)
+
+
+@contextmanager
+def ignored() -> Iterator[None]:
+    """A process started here ignores Ctrl-C from its first instruction, before it could say so itself."""
+    if signal.getsignal(signal.SIGINT) is not _on_press:
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, _on_press)
+
+
+@contextmanager
+def _holding(held: bool) -> Iterator[None]:
+    before = _state.held
+    try:
+        _state.held = held
+        _raise_if_pressed()
+        yield
+    finally:
+        _state.held = before
+        _raise_if_pressed()
