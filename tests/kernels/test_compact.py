@@ -54,6 +54,8 @@ def test_an_unknown_variant():
         ("shared", "scan/tiles.glsl", "word - 1u < LARGEST_KEPT", "word <= LARGEST_KEPT"),
         ("shared", "compact/kept.glsl", "kept_count = end", "kept_count = end - 1u"),
         ("scan", "scan/tiles.glsl", "stride < n)", "stride < n - 1u)"),
+        # Lost only in a last tile that is nearly whole.
+        ("scan", "scan/tiles.glsl", "stride < n)", "stride < min(n, n / 256u * 256u + 200u))"),
         ("ballot", "compact/subgroup.comp", "BallotExclusiveBitCount", "BallotInclusiveBitCount"),
         ("ballot", "scan/totals.comp", "= total;", "= tile == 9u ? 0u : total;"),
         ("lookback_ballot", "scan/lookback.glsl", "i < TILE_VECTORS", "i < TILE_VECTORS / 2u"),

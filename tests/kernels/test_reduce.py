@@ -97,6 +97,9 @@ def test_bad_arguments(axes, message):
         ("global_atomic", "sum", "reduce/global_atomic.comp", "Index != 0u", "Index != 0u || gl_WorkGroupID.x == 2u"),
         ("grid", "min", "reduce/grid_share.glsl", "4u * count, n", "n, n"),
         ("grid", "sum", "reduce/grid.comp", "tickets = 0u;", ""),
+        # Lost only in a last tile that is nearly whole.
+        ("grid", "sum", "reduce/grid_share.glsl", "< count ? word", "< count / tile * tile ? word"),
+        ("grid", "max", "reduce/grid_share.glsl", "< count ? word", "< count / tile * tile ? word"),
         # Lost only at full size, where the rounding bound alone would forgive it.
         ("grid", "sum", "reduce/grid.comp", "group < groups ?", "group < groups && group != 900u ?"),
     ],

@@ -96,6 +96,8 @@ def test_bad_arguments(x, axes, message):
         ("shared", "f32", "scan/shared_scan.glsl", "self >= reach", "self > reach"),
         ("shared", "u32", "scan/sums.glsl", "+ i < n)", "+ i < n - 1u)"),
         ("subgroup", "f32", "scan/slabs.glsl", "subgroupExclusiveAdd(", "subgroupInclusiveAdd("),
+        # Lost only in a last tile that is nearly whole.
+        ("subgroup", "u32", "scan/tiles.glsl", "stride < n)", "stride < min(n, n / 256u * 256u + 200u))"),
         # Lost only at full size, where the rounding bound alone would forgive it.
         ("subgroup", "f32", "scan/totals.comp", "= total;", "= tile == 500u ? 0u : total;"),
         ("lookback", "u32", "scan/lookback.glsl", "recomputed_share(--remaining, lane)", "0u * --remaining"),

@@ -28,9 +28,9 @@ class Tiling:
         return 4 * self.local_size * self.loads
 
     @property
-    def ragged_length(self) -> int:
-        """Several tiles, and an end that is neither a whole tile nor a whole vector."""
-        return 4 * self.elements + 27
+    def ragged_lengths(self) -> tuple[int, int]:
+        """Several tiles and an end inside a vector: early in the last tile, and late enough to need its every load."""
+        return 4 * self.elements + 27, 5 * self.elements - 1
 
     def tiles(self, n: int) -> int:
         return ceil_div(n, self.elements)

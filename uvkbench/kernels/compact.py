@@ -31,7 +31,9 @@ def kernel(
     lookback = Lookback(order) if variant.startswith("lookback") else None
     prefix = Prefix(tiling, variant != "shared", lookback, SUM, _LARGEST_KEPT[dtype], constants)
     timed = _launch(array, prefix)
-    timed.edge_cases = lambda: [_launch(_planted(tiling, dtype), prefix.stalling())]
+    timed.edge_cases = lambda: [
+        _launch(_planted(length, tiling.elements, dtype), prefix.stalling()) for length in tiling.ragged_lengths
+    ]
     return timed
 
 
@@ -59,10 +61,10 @@ def _reference(array: Array) -> Array:
 
 
 @per_problem
-def _planted(tiling: Tiling, dtype: str) -> Array:
-    """A tile with nothing to keep, one with everything, and the words on each side of each type's limits."""
-    array = random_array(tiling.ragged_length, dtype).copy()
-    words, size = array.view(np.uint32), tiling.elements
+def _planted(length: int, size: int, dtype: str) -> Array:
+    """A tile of `size` with nothing to keep, one with everything, and the words on each side of each type's limits."""
+    array = random_array(length, dtype).copy()
+    words = array.view(np.uint32)
     words[size : 2 * size] = 0
     words[2 * size : 3 * size] = np.arange(1, size + 1)
     words[-9:] = 0, 0x7F800000, 0x7F800001, 0x7FFFFFFF, 0x80000000, 0x80000001, 0xFF800000, 0xFFFFFFFF, 1

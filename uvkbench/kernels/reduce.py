@@ -83,14 +83,15 @@ class _Plan:
 
     def edge_cases(self, n: int, groups: int) -> Iterator[Kernel]:
         """Three workgroups share five tiles, so that some go round twice."""
-        length = self.tiling.ragged_length
+        short, long = lengths = self.tiling.ragged_lengths
         if self.operation == FLOAT_SUM:
-            yield self.launch(whole_floats(length), min(groups, 3), exact=True)
+            yield from (self.launch(whole_floats(length), min(groups, 3), exact=True) for length in lengths)
             yield self.launch(sparse_ones(n), groups, exact=True)
         elif self.op == "sum":
-            yield self.launch(random_array(length, self.dtype), min(groups, 3))
+            yield from (self.launch(random_array(length, self.dtype), min(groups, 3)) for length in lengths)
         else:
-            for place in (0, 3 * self.tiling.elements - 1, length - 1):
+            # The last three elements are read one by one, and the fourth from the end by a tile's last load.
+            for length, place in (short, 0), (short, 3 * self.tiling.elements - 1), (short, -1), (long, -4):
                 yield self.launch(_planted(length, self.dtype, self.op, place), min(groups, 3))
 
     def _steps(self, source: Resource, result: Output, n: int, groups: int) -> list[Step]:

@@ -43,10 +43,10 @@ def _launch(array: Array, prefix: Prefix, exact: bool = False) -> Kernel:
 
 
 def _edge_cases(array: Array, prefix: Prefix) -> Iterator[Kernel]:
-    length = prefix.tiling.ragged_length
     floating = prefix.sum == FLOAT_SUM
-    ragged = whole_floats(length) if floating else random_array(length, dtype_name(array.dtype))
-    yield _launch(ragged, prefix.stalling(), exact=True)
+    for length in prefix.tiling.ragged_lengths:
+        ragged = whole_floats(length) if floating else random_array(length, dtype_name(array.dtype))
+        yield _launch(ragged, prefix.stalling(), exact=True)
     if floating:
         yield _launch(sparse_ones(array.size), prefix, exact=True)
 
