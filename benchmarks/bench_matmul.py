@@ -23,11 +23,12 @@ FASTEST = [
     F32 | tiles("tiled", [256], (128, 128, 16), b_from=BUFFER, stages=[1, 2]),
     F16 | tiles("tiled", [256], (128, 128, 32), b_from=BUFFER),
     F16 | tiles("coopmat", [128], (128, 128, 32), stages=[1, 2]),
-    F16 | tiles("packed", [128], (128, 128, 16)),
+    F16 | tiles("packed", [128], (128, 128, 32)),
+    F16 | tiles("packed", [256], (128, 256, 32)),
     F16 | tiles("coopmat2", [128], (128, 128, 32)),
     I8 | tiles("dot", [256], (128, 128, 64), b_from=BUFFER, stages=[2]),
     I8 | tiles("coopmat", [128], (128, 128, 64)),
-    I8 | tiles("packed", [128], (128, 128, 32)),
+    I8 | tiles("packed", [128], (128, 128, 64)),
     I8 | tiles("coopmat2", [256], (128, 256, 64)),
 ]
 

@@ -7,7 +7,8 @@ PORTABLE = [NAIVE, tiles("tiled", [128], (64, 64, 16)), tiles("dot", [64, 256], 
 FASTEST = [
     tiles("dot", [256], (128, 128, 64), stages=[2]),
     tiles("coopmat", [128], (128, 128, 64)),
-    *(tiles("packed", [128], (128, 128, depth)) for depth in (32, 64)),
+    tiles("packed", [128], (128, 128, 64)),
+    tiles("packed", [256], (128, 256, 64)),
     tiles("coopmat2", [256], (128, 256, 64)),
 ]
 

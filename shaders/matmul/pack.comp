@@ -19,10 +19,12 @@ layout(push_constant) uniform Sizes { uint rows; uint pitch; uint slices; uint m
 #ifdef RIGHT
 #define Matrix RightMatrix
 #define SIDE SHAPE_N
+#define ORDER xyzw
 #define LAYOUT (K_ACROSS ? COLUMN_MAJOR : ROW_MAJOR)
 #else
 #define Matrix LeftMatrix
 #define SIDE SHAPE_M
+#define ORDER LEFT_ORDER
 #define LAYOUT ROW_MAJOR
 #endif
 
@@ -60,7 +62,7 @@ void write(Matrix matrix, uint number) {
             }
             vector[word] = to_word(elements);
         }
-        packed_vectors[(number * VECTORS_IN(matrix) + v) * LANES + gl_SubgroupInvocationID] = vector;
+        packed_vectors[(number * VECTORS_IN(matrix) + v) * LANES + gl_SubgroupInvocationID] = vector.ORDER;
     }
 }
 

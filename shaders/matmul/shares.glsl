@@ -6,6 +6,9 @@ layout(constant_id = 11) const uint LANES = 32u;
 layout(constant_id = 12) const uint MAX_VECTORS = 2u;
 
 #define VECTORS_IN(matrix) ((uint(matrix.length()) + PER_VECTOR - 1u) / PER_VECTOR)
+// The order of the words in a left matrix's vectors, which is its own inverse. Any order would be right, but NVIDIA's
+// matrix units take f16 registers in this one, and another costs a copy of every word.
+#define LEFT_ORDER xzyw
 
 const uint PER_WORD = PER_VECTOR / 4u;
 #ifdef ELEMENT_f16

@@ -177,6 +177,7 @@ def test_configurations_that_cannot_run(lavapipe, axes, reason):
         ),
         ("coopmat", "f16", "blocks.glsl", "place.x < m &&", "place.x < m - 1u &&"),
         ("packed", "f16", "packed.comp", "ahead <= slices", "ahead < slices"),
+        ("packed", "f16", "packed.comp", "].LEFT_ORDER;", "];"),
         ("packed", "f16", "pack.comp", "place.y < pitch", "place.y < pitch - 1u"),
     ],
 )
