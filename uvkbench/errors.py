@@ -5,6 +5,10 @@ class UsageError(ValueError):
     """Bad input, or a missing driver or tool. A command prints it and exits with status 2."""
 
 
+class IllegalAxis(ValueError):
+    """A family cannot take this value of an axis, on any device."""
+
+
 class ShaderError(ValueError):
     """A shader does not compile, or disagrees with the kernel that launches it."""
 

@@ -12,7 +12,7 @@ import numpy.typing as npt
 
 from uvkbench import paths
 from uvkbench.arrays import Array, Shape, to_dtype, to_shape
-from uvkbench.errors import ShaderError
+from uvkbench.errors import IllegalAxis, ShaderError
 
 Number = int | float
 
@@ -23,15 +23,21 @@ def ceil_div(count: int, size: int) -> int:
 
 
 def require_positive(**values: object) -> None:
-    """Raise a ValueError that names the first argument that is not a whole number from 1 up."""
+    """Refuse, by name, the first argument that is not a whole number from 1 up."""
     for name, value in values.items():
         if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
-            raise ValueError(f"{name} must be a whole number from 1 up, not {value!r}")
+            raise IllegalAxis(f"{name} must be a whole number from 1 up, not {value!r}")
+
+
+def require_at_most(limit: int, **values: int) -> None:
+    for name, value in values.items():
+        if value > limit:
+            raise IllegalAxis(f"{name} must be at most {limit:,}")
 
 
 def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
     if value not in (known := list(choices)):
-        raise ValueError(f"unknown {name} {value!r}: choose from {', '.join(map(str, known))}")
+        raise IllegalAxis(f"unknown {name} {value!r}: choose from {', '.join(map(str, known))}")
 
 
 @dataclass(frozen=True, eq=False)

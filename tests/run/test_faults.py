@@ -1,6 +1,7 @@
 """Runs that are killed, interrupted, starved of disk or started twice."""
 
 import json
+import os
 import random
 import resource
 import signal
@@ -158,3 +159,18 @@ def test_a_folder_in_use_is_left_alone(tmp_path):
     assert cli("run", "--resume", "--out", tmp_path / "a").returncode == 0
     assert (tmp_path / "a/results.csv").read_bytes() == before
     assert_complete(tmp_path / "a", 3)
+
+
+def test_a_read_only_folder_is_refused_and_left_whole(tmp_path):
+    cli("run", *sweep_of(2), "--out", tmp_path / "used")
+    (tmp_path / "empty").mkdir()
+    before = {path: path.read_bytes() for path in tmp_path.glob("*/*")}
+    for path in [*before, *tmp_path.iterdir()]:
+        path.chmod(0o555)
+    # Root writes anywhere, unless it gives up that right.
+    bound_by_modes = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] if os.geteuid() == 0 else []
+    for out, options in ("empty", []), ("empty/new", []), ("used", ["--resume"]):
+        command = [*bound_by_modes, *harness.command("run", *sweep_of(2), "--out", out, *options)]
+        done = subprocess.run(command, cwd=tmp_path, env=harness.environment(), capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (2, f"uvkbench: cannot write to {out}: Permission denied\n")
+    assert {path: path.read_bytes() for path in tmp_path.glob("*/*")} == before

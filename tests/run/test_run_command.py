@@ -101,6 +101,24 @@ def test_a_value_past_a_familys_limit_is_unsupported(tmp_path):
     assert set(uvkbench.load(tmp_path)["reason"]) == {"", "loads must be at most 64"}
 
 
+FAULTY_FAMILY = """
+from uvkbench import random_array
+from uvkbench.kernels import argmax, reduce
+
+argmax.kernel = lambda x, *axes, **named: x.reshape(-1, 2**30)
+
+def test_sound(gpu_benchmark):
+    gpu_benchmark(reduce.kernel(random_array(9)))
+"""
+
+
+def test_a_fault_in_a_family_is_not_taken_for_a_refused_value(tmp_path):
+    (tmp_path / "bench_fault.py").write_text(FAULTY_FAMILY)
+    assert cli("run", "bench_fault.py", *SMALL, "--out", "out", cwd=tmp_path).returncode == 1
+    rows = uvkbench.load(tmp_path / "out")
+    assert set(zip(rows["benchmark"], rows["status"], strict=True)) == {("sound", "ok"), ("argmax", "error")}
+
+
 def test_the_users_own_array(tmp_path):
     np.save(tmp_path / "logits.npy", np.asfortranarray(np.arange(600, dtype=">i4").reshape(3, 200)))
     done = cli("run", "argmax", "--axis", "local_size=32", "--input", "logits.npy", "--out", "out", cwd=tmp_path)

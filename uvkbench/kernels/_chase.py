@@ -4,7 +4,7 @@ import numpy as np
 
 from uvkbench.arrays import Array, per_problem
 from uvkbench.errors import Unsupported
-from uvkbench.kernel import Dispatch, Kernel, Output, ceil_div, require_positive
+from uvkbench.kernel import Dispatch, Kernel, Output, ceil_div, require_at_most, require_positive
 
 # 128 bytes, the longest cache line of today's GPUs.
 LINE_WORDS = 32
@@ -16,8 +16,7 @@ MAX_STEPS = 2**24
 def kernel(words: int, steps: int, max_chasers: int) -> Kernel:
     """Every run visits every line. Where one chaser's steps are too few for that, several share the cycle."""
     require_positive(steps=steps, max_chasers=max_chasers)
-    if steps > MAX_STEPS:
-        raise ValueError(f"steps must be at most {MAX_STEPS:,}")
+    require_at_most(MAX_STEPS, steps=steps)
     lines = ceil_div(words, LINE_WORDS)
     chasers = ceil_div(lines, steps)
     if chasers > max_chasers:

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from uvkbench.arrays import Array, checked_input, dtype_name, per_problem, random_array, to_dtype
 from uvkbench.capabilities import Capabilities
-from uvkbench.errors import Unsupported
+from uvkbench.errors import IllegalAxis, Unsupported
 from uvkbench.kernel import Dispatch, Expected, Kernel, Output, require_choice, require_positive
 from uvkbench.kernels._groups import spread
 from uvkbench.kernels._product import signs
@@ -64,7 +64,9 @@ class Convolution:
             require_positive(stride=step)
         height, width = images.shape[-3:-1]
         if filters.shape[0] > height or filters.shape[1] > width:
-            raise ValueError("a window of {}×{} does not fit in {}×{} pixels".format(*filters.shape[:2], height, width))
+            raise IllegalAxis(
+                "a window of {}×{} does not fit in {}×{} pixels".format(*filters.shape[:2], height, width)
+            )
         # A longer stride gives the same single output, and may not fit in a shader's constant.
         return cls(images, filters, (int(min(steps[0], height)), int(min(steps[1], width))), accumulator)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from uvkbench.arrays import Array, per_problem, random_array
-from uvkbench.kernel import Dispatch, Kernel, Output, ceil_div, require_positive
+from uvkbench.kernel import Dispatch, Kernel, Output, ceil_div, require_at_most, require_positive
 
 MAX_INVOCATIONS = 2**24
 MAX_STEPS = 2**24
@@ -14,8 +14,8 @@ _BYTES_PER_TRIP = 64
 
 def require_loop(invocations: int, steps: int) -> None:
     require_positive(invocations=invocations, steps=steps)
-    if invocations > MAX_INVOCATIONS or steps > MAX_STEPS:
-        raise ValueError(f"invocations must be at most {MAX_INVOCATIONS:,}, and steps {MAX_STEPS:,}")
+    require_at_most(MAX_INVOCATIONS, invocations=invocations)
+    require_at_most(MAX_STEPS, steps=steps)
 
 
 def cyclic_sums(values: Array, count: int) -> Array:

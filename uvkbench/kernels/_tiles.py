@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from uvkbench.kernel import ceil_div, require_positive
+from uvkbench.kernel import ceil_div, require_at_most, require_positive
 from uvkbench.kernels._groups import spread
 
 DTYPES = ("f32", "i32", "u32")
@@ -20,8 +20,7 @@ class Tiling:
 
     def __post_init__(self) -> None:
         require_positive(local_size=self.local_size, loads=self.loads)
-        if self.loads > _MAX_LOADS:
-            raise ValueError(f"loads must be at most {_MAX_LOADS}")
+        require_at_most(_MAX_LOADS, loads=self.loads)
 
     @property
     def elements(self) -> int:

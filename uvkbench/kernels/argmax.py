@@ -6,7 +6,17 @@ import numpy as np
 import numpy.typing as npt
 
 from uvkbench.arrays import Array, checked_input, dtype_name, per_problem, random_array
-from uvkbench.kernel import Dispatch, Kernel, Output, Resource, Scratch, ceil_div, require_choice, require_positive
+from uvkbench.kernel import (
+    Dispatch,
+    Kernel,
+    Output,
+    Resource,
+    Scratch,
+    ceil_div,
+    require_at_most,
+    require_choice,
+    require_positive,
+)
 from uvkbench.kernels._groups import MAX_GROUPS
 
 DTYPES = ("f32", "f16", "i32", "u32")
@@ -24,8 +34,7 @@ def kernel(
     require_positive(local_size=local_size)
     if variant == "grid":
         require_positive(loads=loads, groups=groups)
-        if loads > _MAX_LOADS:
-            raise ValueError(f"loads must be at most {_MAX_LOADS}")
+        require_at_most(_MAX_LOADS, loads=loads)
     array = checked_input(x, DTYPES, dimensions=(1, 2))
     timed = _launch(array, variant, local_size, loads, groups)
     # Two workgroups' worth and a ragged end, with rows that start at every alignment.

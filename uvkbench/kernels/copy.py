@@ -4,7 +4,18 @@ import numpy as np
 import numpy.typing as npt
 
 from uvkbench.arrays import Array, per_problem, random_array
-from uvkbench.kernel import Copy, Dispatch, Fill, Input, Kernel, Output, ceil_div, require_choice, require_positive
+from uvkbench.kernel import (
+    Copy,
+    Dispatch,
+    Fill,
+    Input,
+    Kernel,
+    Output,
+    ceil_div,
+    require_at_most,
+    require_choice,
+    require_positive,
+)
 from uvkbench.kernels import _chase, _shared_tile
 from uvkbench.kernels._groups import MAX_GROUPS
 from uvkbench.kernels._words import any_array, like, to_words
@@ -49,8 +60,7 @@ def kernel(
         trips = 16 if steps is None else steps
         return _shared_tile.strided_reads(words, local_size, width, stride, invocations, trips)
     require_positive(loads=loads, groups=groups)
-    if loads > _MAX_LOADS:
-        raise ValueError(f"loads must be at most {_MAX_LOADS}")
+    require_at_most(_MAX_LOADS, loads=loads)
     timed = _stream(array, op, (local_size, width, loads, groups))
     # Two workgroups share five whole tiles, a partial one and a partial access.
     ragged = 5 * local_size * loads * width // 4 + 7

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from uvkbench.arrays import Array, per_problem, random_array
-from uvkbench.errors import Unsupported
+from uvkbench.errors import IllegalAxis, Unsupported
 from uvkbench.kernel import Dispatch, Kernel, Output, Resource, ceil_div, require_choice, require_positive
 from uvkbench.kernels._chains import MULTIPLIER, latency_steps
 from uvkbench.kernels._fence_orders import ORDERS, SCOPES, SHARINGS, Ordering, message, tickets
@@ -48,7 +48,7 @@ def kernel(
     require_choice("variant", variant, VARIANTS)
     require_positive(n=n, local_size=local_size, steps=steps)
     if reason := objection(op, scope, order, sharing):
-        raise ValueError(reason)
+        raise IllegalAxis(reason)
     groups, ordering = ceil_div(n, local_size), Ordering(scope, order, sharing)
     if op == "boundary":
         return _boundary(variant == "dependent", n, local_size, steps)

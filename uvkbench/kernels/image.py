@@ -6,7 +6,16 @@ import numpy.typing as npt
 
 from uvkbench.arrays import Array, random_array
 from uvkbench.errors import Unsupported
-from uvkbench.kernel import Dispatch, Kernel, Output, Texture, ceil_div, require_choice, require_positive
+from uvkbench.kernel import (
+    Dispatch,
+    Kernel,
+    Output,
+    Texture,
+    ceil_div,
+    require_at_most,
+    require_choice,
+    require_positive,
+)
 from uvkbench.kernels._words import any_array, like, to_words
 
 VARIANTS = ("fetch", "sample", "buffer")
@@ -30,8 +39,7 @@ def kernel(
     require_choice("variant", variant, VARIANTS)
     require_positive(local_size=local_size, channels=channels, loads=loads, patch_rows=patch_rows)
     require_choice("channels", channels, CHANNELS)
-    if loads > _MAX_LOADS:
-        raise ValueError(f"loads must be at most {_MAX_LOADS}")
+    require_at_most(_MAX_LOADS, loads=loads)
     array = any_array(x)
     if array.itemsize > 4:
         raise ValueError(f"the array holds {array.dtype}; an image's channels have at most 32 bits")

@@ -1,6 +1,6 @@
 """What a launch costs apart from its work: the dispatch, the submit and wait, a barrier, and making the pipeline."""
 
-from uvkbench.kernel import Dispatch, Fill, Kernel, Output, require_choice, require_positive
+from uvkbench.kernel import Dispatch, Fill, Kernel, Output, require_at_most, require_choice, require_positive
 
 OPS = ("dispatch", "submit", "barrier", "pipeline", "cached_pipeline")
 
@@ -13,8 +13,7 @@ def kernel(op: str = "dispatch", groups: int = 1, local_size: int = 32, dispatch
     require_choice("op", op, OPS)
     count = dispatches if op == "barrier" else 1
     require_positive(dispatches=count)
-    if count > _MAX_DISPATCHES:
-        raise ValueError(f"dispatches must be at most {_MAX_DISPATCHES}")
+    require_at_most(_MAX_DISPATCHES, dispatches=count)
     result = Output(1, "u32", reference=lambda: [count])
     step = Dispatch(
         "overhead/step.comp",

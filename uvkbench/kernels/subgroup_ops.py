@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from uvkbench.arrays import Array, random_array
+from uvkbench.errors import IllegalAxis
 from uvkbench.kernel import Dispatch, Kernel, Output, ceil_div, require_choice, require_positive
 from uvkbench.kernels._chains import latency_steps
 from uvkbench.kernels._subgroup_model import (
@@ -58,7 +59,7 @@ def kernel(
     require_choice("variant", variant, VARIANTS)
     require_positive(n=n, local_size=local_size, steps=steps)
     if reason := objection(op, form, dtype, variant):
-        raise ValueError(reason)
+        raise IllegalAxis(reason)
     operation = Operation(op, form or "reduce", dtype)
     groups = ceil_div(n, local_size)
     seeds = random_array(local_size, "u32")

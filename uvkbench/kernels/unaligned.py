@@ -6,7 +6,7 @@ import numpy as np
 import numpy.typing as npt
 
 from uvkbench.arrays import Array, per_problem, random_array
-from uvkbench.errors import Unsupported
+from uvkbench.errors import IllegalAxis, Unsupported
 from uvkbench.kernel import Dispatch, Expected, Kernel, Output, ceil_div, require_choice, require_positive
 from uvkbench.kernels._groups import spread
 from uvkbench.kernels._shared_tile import cyclic_sums, require_loop, tile_of
@@ -53,7 +53,7 @@ def kernel(
     require_choice("variant", variant, VARIANTS)
     require_positive(local_size=local_size)
     if not isinstance(offset, int | np.integer) or not 0 <= offset < 16:
-        raise ValueError(f"offset must be a whole number from 0 to 15, not {offset!r}")
+        raise IllegalAxis(f"offset must be a whole number from 0 to 15, not {offset!r}")
     array = any_array(x)
     if variant == "vector" and offset % 4:
         raise Unsupported(f"Vulkan aligns a vector of words to at least 4 bytes, so it cannot lie at offset {offset}")

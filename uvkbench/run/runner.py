@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from uvkbench.device.client import DEFAULT_TIMEOUT, Device
-from uvkbench.errors import DeviceError, ShaderError, Unsupported, WrongResult
+from uvkbench.errors import DeviceError, IllegalAxis, ShaderError, Unsupported, WrongResult
 from uvkbench.kernel import Kernel
 from uvkbench.lowering import Program
 from uvkbench.measure.admission import choose_backend
@@ -69,8 +69,8 @@ class Runner:
     def row(self, case: Case, found: Measurement, error: BaseException | None = None) -> Row:
         """`error` is whatever ended the case early. Such a row has no time."""
         device, program, tunable = case.target.capabilities, found.program, case.benchmark.sweep.tunable
-        # A built-in family refuses an axis value that it cannot take by a ValueError, before it has a kernel.
-        if type(error) is ValueError and case.benchmark.is_built_in and self._settings.axis and not found.timer:
+        # One --axis serves every family in the run. In a sweep's own values the same refusal is a fault.
+        if isinstance(error, IllegalAxis) and case.benchmark.is_built_in and self._settings.axis:
             error = Unsupported(str(error))
         status, reason = _verdict(case, error)
         row: Row = {
