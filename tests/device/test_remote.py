@@ -4,6 +4,7 @@ import getpass
 import importlib.util
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -129,6 +130,20 @@ def test_hosts_run_at_once_into_one_table(server, tmp_path):
     assert set(rows["backend"][remote]) == {"vulkan"}
     assert rows["subgroup_size_measured"][~remote].tolist() == [4] * 4 + [8] * 4
     assert len(list(tmp_path.glob("benchmark*.json"))) == 3
+
+
+def test_ctrl_c_at_the_terminal_stops_every_host_and_keeps_the_rows(server, tmp_path):
+    sizes = ",".join(map(str, range(1, 300)))
+    devices = ["--device", server.url, "--device", "lavapipe"]
+    command = harness.command("run", *SMALL, "--axis", f"n={sizes}", *devices, "--out", tmp_path)
+    options = {"env": harness.environment(server.env), "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, start_new_session=True, **options) as run:
+        assert run.stderr.readline().startswith("[1/")
+        os.killpg(run.pid, signal.SIGINT)
+        # The lanes share this pipe, so it ends only when they have.
+        assert "Traceback" not in run.stderr.read()
+    assert run.returncode == 130 and set(uvkbench.load(tmp_path)["status"]) == {"ok"}
+    assert (tmp_path / "report.html").exists()
 
 
 def test_a_dropped_link_keeps_its_rows_and_resumes(server, tmp_path):
