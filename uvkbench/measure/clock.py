@@ -37,7 +37,7 @@ class Canary:
 
     def __init__(self, device: Device) -> None:
         self._loaded = probes.spin(device, groups=1, steps=_CANARY_STEPS)
-        self._timer = timers.by_timestamps if timers.timestamps_work(device) else timers.by_submission
+        self._timer = timers.finest(device)
 
     def read(self) -> float:
         """Microseconds. The least of a few runs, since the first finds cold caches and any may be interrupted."""

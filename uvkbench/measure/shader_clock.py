@@ -37,7 +37,7 @@ def span(readings: Array) -> Span:
 @probes.per_worker
 def microseconds_per_tick(device: Device) -> float:
     """Vulkan does not state the clock's unit, so a long kernel is timed both ways."""
-    outer = timers.by_timestamps if timers.timestamps_work(device) else timers.by_submission
+    outer = timers.finest(device)
     groups = 4
     while True:
         readings = Scratch((groups, 3))

@@ -58,6 +58,11 @@ def by_submission(loaded: Loaded, count: int) -> list[float]:
     return [submission.seconds * 1e6 for submission in submissions[len(cycle) - 1 :: len(cycle)]]
 
 
+def finest(device: Device) -> Timer:
+    """The device's own clock where that works, or else the host's."""
+    return by_timestamps if timestamps_work(device) else by_submission
+
+
 def by_pipeline_creation(loaded: Loaded, count: int) -> list[float]:
     """The driver's time to make the program's pipelines again. Constant FRESH_CONSTANT is new each time."""
     device, job = loaded.device, loaded.program.job
