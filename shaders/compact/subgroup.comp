@@ -17,10 +17,6 @@ void hold_words(uint tile, uint first, uint stride) {
     uint start = 4u * tile * TILE_VECTORS + first;
     if (is_whole(tile)) {
         [[unroll]] for (uint i = 0u; i < 4u * LOADS; ++i) held[i / 4u][i % 4u] = words[start + i * stride];
-    } else if (ROLLED) {
-        [[dont_unroll]] for (uint load = 0u; load < LOADS; ++load) {
-            hold_next(padded_words(start + 4u * load * stride, stride));
-        }
     } else {
         [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
             held[load] = padded_words(start + 4u * load * stride, stride);

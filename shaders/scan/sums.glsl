@@ -20,11 +20,6 @@ void store_held(uint tile, uint first, uint stride, uint offset) {
     [[unroll]] for (uint i = 0u; i < 4u * LOADS; ++i) held[i / 4u][i % 4u] = add(offset, held[i / 4u][i % 4u]);
     if (is_whole(tile)) {
         [[unroll]] for (uint load = 0u; load < LOADS; ++load) sum_vectors[start + load * stride] = held[load];
-    } else if (ROLLED) {
-        [[dont_unroll]] for (uint load = 0u; load < LOADS; ++load) {
-            store_words(4u * (start + load * stride), held[0]);
-            hold_next(uvec4(0u));
-        }
     } else {
         [[unroll]] for (uint load = 0u; load < LOADS; ++load) store_words(4u * (start + load * stride), held[load]);
     }

@@ -44,28 +44,15 @@ uvec4 padded_words(uint first, uint stride) {
     return found;
 }
 
-// This invocation's part of a tile, held in registers.
+// This invocation's part of a tile, held in registers. Loops over it are unrolled, even for the ragged tile: a rolled
+// one left it all zeros at LOADS = 12 on an NVIDIA H200.
 uvec4 held[LOADS];
-
-// At the tuned size the ragged last tile goes through a rolled loop, which keeps the code and its registers few.
-// Other sizes unroll it: at LOADS = 12 the rolled loop left `held` all zeros on an NVIDIA H200.
-const bool ROLLED = LOADS == 8u;
-
-// Shifting the vectors along spares the rolled loop an index that varies, which would move `held` out of registers.
-void hold_next(uvec4 vector) {
-    [[unroll]] for (uint load = 1u; load < LOADS; ++load) held[load - 1u] = held[load];
-    held[LOADS - 1u] = vector;
-}
 
 // Loads every `stride`-th vector of a tile from its `first`.
 void hold_vectors(uint tile, uint first, uint stride) {
     uint start = tile * TILE_VECTORS + first;
     if (is_whole(tile)) {
         [[unroll]] for (uint load = 0u; load < LOADS; ++load) held[load] = vectors[start + load * stride];
-    } else if (ROLLED) {
-        [[dont_unroll]] for (uint load = 0u; load < LOADS; ++load) {
-            hold_next(padded_words(4u * (start + load * stride), 1u));
-        }
     } else {
         [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
             held[load] = padded_words(4u * (start + load * stride), 1u);

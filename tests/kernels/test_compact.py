@@ -68,7 +68,7 @@ def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, file, ol
 
 
 @pytest.mark.parametrize("loads", [8, 12])
-def test_a_long_ragged_tile_rolled_and_unrolled(driver, loads):
+def test_a_long_ragged_tile(driver, loads):
     x = random_array(3 * 4 * 8 * loads - 5, "i32")
     found = evaluate(driver("lavapipe4"), "compact", x, local_size=8, loads=loads)
     np.testing.assert_array_equal(found, x[x > 0])

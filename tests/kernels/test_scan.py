@@ -116,7 +116,7 @@ def test_a_sum_that_could_overflow_is_not_passed_unchecked(lavapipe):
 
 
 @pytest.mark.parametrize("loads", [8, 12])
-def test_a_long_ragged_tile_rolled_and_unrolled(driver, loads):
+def test_a_long_ragged_tile(driver, loads):
     x = random_array(3 * 4 * 8 * loads - 5, "i32")
     found = evaluate(driver("lavapipe4"), "scan", x, local_size=8, loads=loads)
     np.testing.assert_array_equal(found, np.cumsum(x, dtype=x.dtype))
