@@ -19,21 +19,27 @@ _COMPUTE = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
 _TRANSFER = vk.VK_PIPELINE_STAGE_TRANSFER_BIT
 _HOST = vk.VK_PIPELINE_STAGE_HOST_BIT
 _BOTTOM = vk.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT
-_READS = {
-    _COMPUTE: vk.VK_ACCESS_SHADER_READ_BIT,
-    _TRANSFER: vk.VK_ACCESS_TRANSFER_READ_BIT,
-    _HOST: vk.VK_ACCESS_HOST_READ_BIT,
-}
-_WRITES = {_COMPUTE: vk.VK_ACCESS_SHADER_WRITE_BIT, _TRANSFER: vk.VK_ACCESS_TRANSFER_WRITE_BIT, _HOST: 0}
+_READS = {_COMPUTE: vk.VK_ACCESS_SHADER_READ_BIT, _TRANSFER: vk.VK_ACCESS_TRANSFER_READ_BIT}
+_WRITES = {_COMPUTE: vk.VK_ACCESS_SHADER_WRITE_BIT, _TRANSFER: vk.VK_ACCESS_TRANSFER_WRITE_BIT}
+
+
+def _memory_barrier(writes: int, accesses: int) -> Any:
+    return vk.ffi.new("VkMemoryBarrier*", (vk.VK_STRUCTURE_TYPE_MEMORY_BARRIER, vk.ffi.NULL, writes, accesses))
+
+
+# Between runs, outside their time. On NVIDIA a narrower one leaves about 0.9 us of work to the next dispatch.
+_ALL_MEMORY = _memory_barrier(
+    vk.VK_ACCESS_MEMORY_WRITE_BIT, vk.VK_ACCESS_MEMORY_READ_BIT | vk.VK_ACCESS_MEMORY_WRITE_BIT
+)
 
 
 @functools.cache
-def _memory_barrier(after: int, before: int) -> Any:
+def _between_steps(after: int, before: int) -> Any:
     """Names no more kinds of access than these stages make, so that the driver empties no cache needlessly."""
-    barrier = vk.ffi.new("VkMemoryBarrier*", {"sType": vk.VK_STRUCTURE_TYPE_MEMORY_BARRIER})
-    barrier.srcAccessMask = sum(_WRITES[stage] for stage in _WRITES if stage & after)
-    barrier.dstAccessMask = sum(_READS[stage] | _WRITES[stage] for stage in _READS if stage & before)
-    return barrier
+    return _memory_barrier(
+        sum(_WRITES[stage] for stage in _WRITES if stage & after),
+        sum(_READS[stage] | _WRITES[stage] for stage in _READS if stage & before),
+    )
 
 
 class _Prepared:
@@ -138,7 +144,7 @@ class DirectBackend:
         once = vk.VkCommandBufferBeginInfo(flags=vk.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT)
         vk.vkBeginCommandBuffer(self._commands, once)
         record()
-        self._record_barrier(_COMPUTE | _TRANSFER, _COMPUTE | _TRANSFER | _HOST)
+        self._record_barrier(_COMPUTE | _TRANSFER, _COMPUTE | _TRANSFER | _HOST, _ALL_MEMORY)
         vk.vkEndCommandBuffer(self._commands)
         info = vk.VkSubmitInfo(pCommandBuffers=[self._commands])
         pointer, timeout_ns = vk.ffi.addressof(info), int(self._timeout * 1e9)
@@ -161,7 +167,7 @@ class DirectBackend:
             for index, (step, pipeline) in enumerate(job.steps):
                 stage = _COMPUTE if pipeline else _TRANSFER
                 if unordered and (not index or not isinstance(step, Launch) or step.barrier):
-                    self._record_barrier(unordered, stage)
+                    self._record_barrier(unordered, stage, _between_steps(unordered, stage) if index else _ALL_MEMORY)
                     unordered = 0
                 unordered |= stage
                 if pipeline and pipeline is not bound:
@@ -181,11 +187,8 @@ class DirectBackend:
         else:
             self._record_fill(step)
 
-    def _record_barrier(self, after: int, before: int) -> None:
-        null = vk.ffi.NULL
-        vk.lib.vkCmdPipelineBarrier(
-            self._commands, after, before, 0, 1, _memory_barrier(after, before), 0, null, 0, null
-        )
+    def _record_barrier(self, after: int, before: int, memory: Any) -> None:
+        vk.lib.vkCmdPipelineBarrier(self._commands, after, before, 0, 1, memory, 0, vk.ffi.NULL, 0, vk.ffi.NULL)
 
     def _record_copy(self, source: Allocation, start: int, target: Allocation, offset: int, size: int) -> None:
         region = vk.ffi.new("VkBufferCopy*", (start, offset, size))
