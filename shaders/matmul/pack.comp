@@ -11,6 +11,8 @@ layout(local_size_x_id = 0) in;
 layout(constant_id = 0) const uint LOCAL_SIZE = 128u;
 // Whether k runs along a row in memory.
 layout(constant_id = 1) const bool K_ACROSS = true;
+// The matrices along one side of a subgroup's block.
+layout(constant_id = 2) const uint PANEL = 1u;
 layout(binding = 0) readonly buffer Source { uvec4 source[]; };
 layout(binding = 1) writeonly buffer Packed { uvec4 packed_vectors[]; };
 // The source is `rows` × `pitch` vectors. The packed form has `slices` of `matrices` each.
@@ -81,6 +83,8 @@ void main() {
         place += tile * count;
         uint slice = K_ACROSS ? place.y : place.x;
         uint number = K_ACROSS ? place.x : place.y;
-        if (slice < slices && number < matrices) write(matrix, slice * matrices + number);
+        if (slice < slices && number < matrices) {
+            write(matrix, (number / PANEL * slices + slice) * PANEL + number % PANEL);
+        }
     }
 }

@@ -1,5 +1,5 @@
 // The packed form of a cooperative matrix: each invocation's share of the elements as 16-byte vectors, with the same
-// vector of all LANES side by side. Matrices of one slice of k follow each other, and then comes the next slice.
+// vector of all LANES side by side. A block's matrices follow each other in the order of use, slice by slice along k.
 // Which elements make a share is the driver's business, so only a shader of the same subgroup size can read it back.
 layout(constant_id = 11) const uint LANES = 32u;
 // The host's bound on a share. Drivers that give several invocations the same elements come close to it.
@@ -18,5 +18,8 @@ Elements to_elements(uint word) { return unpackFloat2x16(word); }
 #else
 #define Elements i8vec4
 uint to_word(Elements elements) { return uint(pack32(elements)); }
-Elements to_elements(uint word) { return unpack8(int(word)); }
+// unpack8 would do the same, but on NVIDIA it costs the product a quarter of its speed.
+Elements to_elements(uint word) {
+    return i8vec4(int8_t(word), int8_t(word >> 8), int8_t(word >> 16), int8_t(word >> 24));
+}
 #endif

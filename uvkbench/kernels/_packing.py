@@ -18,17 +18,19 @@ def packing(tiling: Tiling, defines: list[str], a: Array, b: Array, n: int, tran
 
     def dispatch(operand: Array, length: int, tile: int, is_right: bool) -> Dispatch:
         length = ceil_div(length, tile) * tile
-        matrices = length // shared["SHAPE_N" if is_right else "SHAPE_M"]
+        side = "N" if is_right else "M"
+        matrices, panel = (extent // shared[f"SHAPE_{side}"] for extent in (length, tiling.constants[f"BLOCK_{side}"]))
         k_across = transposed or not is_right
         rows, columns = (length, depth) if k_across else (depth, length)
         across = ceil_div(columns * operand.itemsize, _ROW_BYTES)
-        packed = Scratch((slices, matrices, shared["MAX_VECTORS"], shared["LANES"], 4))
+        # The product reads one slice past the end.
+        packed = Scratch((slices * matrices + panel, shared["MAX_VECTORS"], shared["LANES"], 4))
         return Dispatch(
             "matmul/pack.comp",
             [operand, packed],
             groups=spread(ceil_div(rows, _ROWS) * across),
             local_size=_LOCAL_SIZE,
-            constants={**shared, "K_ACROSS": k_across},
+            constants={**shared, "K_ACROSS": k_across, "PANEL": panel},
             push=[len(operand), operand[0].nbytes // 16, slices, matrices, across],
             defines=dict.fromkeys([*defines, "RIGHT"] if is_right else defines, 1),
             barrier=not is_right,

@@ -26,7 +26,7 @@ _MAX_BLOCK_MATRICES = 64
 _MAX_UNROLLED_STEPS = 4096
 _MAX_LOADS = 16
 _MAX_SLICES = 32
-_MAX_HELD_SLICES = 8
+_MAX_PACKED_SLICES = 8
 # uvkbench does not read the device's list of workgroup shapes, so coopmat2 keeps to coarse ones.
 _WORKGROUP_MATRIX_SIZES = (128, 256)
 _WORKGROUP_MATRIX_STEP = 32
@@ -115,7 +115,7 @@ def _subgroup_matrices(shape: MatrixShape, local_size: int, tile: tuple[int, int
 def _packed(tiling: Tiling, shape: MatrixShape, device: Capabilities, subgroup_size: int | None) -> Tiling:
     if not (subgroup_size or device.has_fixed_subgroup_size):
         raise Unsupported("packing and multiplying must run at one subgroup size: give a subgroup_size")
-    _require_slices(tiling.tile_k, shape.k, _MAX_HELD_SLICES)
+    _require_slices(tiling.tile_k, shape.k, _MAX_PACKED_SLICES)
     lanes = subgroup_size or device.subgroup_size
     # An invocation holds its even share of a matrix, or on some devices a whole row or column.
     share = shape.k * ceil_div(max(shape.m, shape.n), lanes) * DTYPES[shape.dtype].itemsize
