@@ -3,13 +3,15 @@
 import argparse
 import math
 import time
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from uvkbench import interrupts
 from uvkbench.cli import progress
 from uvkbench.device.client import DEFAULT_TIMEOUT, Device
-from uvkbench.errors import DeviceError, UsageError
+from uvkbench.errors import DeviceError, ShaderError, Unsupported, UsageError
+from uvkbench.measure.clock import raise_clock
 from uvkbench.run import catalog
 from uvkbench.run.options import Settings, add_options
 from uvkbench.run.plan import Plan
@@ -35,9 +37,9 @@ def execute(args: argparse.Namespace) -> int:
     deadline = time.monotonic() + _RACING_SHARE * (args.budget or math.inf) - _OVERHEAD_SECONDS
     settings = Settings.from_options(args)
     benchmarks = catalog.find([args.name])
-    # Starting up is a large part of a short tuning, so the driver loads while pytest, Optuna and pandas do.
+    # Starting up is a large part of a short tuning, so the GPU gets ready while pytest, Optuna and pandas load.
     with ThreadPoolExecutor(1) as pool:
-        plan = pool.submit(Plan, settings)
+        plan = pool.submit(_checked_plan, settings, benchmarks)
         device = pool.submit(_open_first_device, plan)
         try:
             from uvkbench.tune.session import Request, tune
@@ -51,10 +53,17 @@ def execute(args: argparse.Namespace) -> int:
                 device.result().close()
 
 
+def _checked_plan(settings: Settings, benchmarks: Sequence[catalog.Benchmark]) -> Plan:
+    plan = Plan(settings)
+    plan.check(benchmarks, each_named=True)
+    return plan
+
+
 def _open_first_device(planned: Future[Plan]) -> Device:
     plan = planned.result()
     device = Device(plan.targets[0], plan.settings.timeout or DEFAULT_TIMEOUT)
     # The first case meets the same failure, and reports it.
-    with suppress(DeviceError):
-        device.backend_problem("vulkan")
+    with suppress(DeviceError, ShaderError, Unsupported):
+        if not device.backend_problem("vulkan") and plan.settings.clocks == "hold":
+            raise_clock(device)
     return device

@@ -12,7 +12,7 @@ from uvkbench.kernel import Kernel, Number, require_choice
 from uvkbench.lowering import Program
 from uvkbench.measure import probes, shader_clock, timers
 from uvkbench.measure.admission import admit
-from uvkbench.measure.clock import held_clock
+from uvkbench.measure.clock import raise_clock
 from uvkbench.measure.loaded import POISONS, Loaded, obstacle
 from uvkbench.measure.sampling import Samples, collect
 from uvkbench.measure.statistics import Summary, summarise
@@ -74,8 +74,8 @@ def measure(device: Device, kernel: Kernel, conditions: Conditions, found: Measu
         has_clock = "shaderDeviceClock" in device.capabilities.features
         raise Unsupported("the kernel reads no clock" if has_clock else "the device does not support shaderDeviceClock")
     # First, so that predictions are made at the clock that the case will have.
-    if conditions.hold_clock and not device.capabilities.is_software:
-        held_clock(device)
+    if conditions.hold_clock:
+        raise_clock(device)
     admit(device, program, backend)
     found.width = width = probes.subgroup_width(device, program, backend)
     if len({*width, conditions.subgroup_size} - {None}) > 1:

@@ -55,13 +55,16 @@ class Clock:
         self._load = self._with_memory_traffic(spin.job)
         # `_target` is what the load is expected to win back: the best, until the device can no longer sustain that.
         self.best = self._target = canary.read()
+        if not self._mobile:
+            # A host that is busy with other work must leave no gaps in the load.
+            device.keep_busy(self._load)
         self._raise()
         if not self._mobile:
             # Sized again, since the clock is now several times faster.
             resized, _ = probes.sized_spin(device, _LOAD_SECONDS)
             self._load = self._with_memory_traffic(resized.job)
-            spin.close()
             device.keep_busy(self._load)
+            spin.close()
 
     def read(self) -> float:
         reading = self._canary.read()
@@ -114,3 +117,9 @@ def canary_of(device: Device) -> Canary:
 @probes.per_worker
 def held_clock(device: Device) -> Clock:
     return Clock(device, canary_of(device))
+
+
+def raise_clock(device: Device) -> None:
+    """Does nothing on a CPU, or where the clock is already held."""
+    if not device.capabilities.is_software:
+        held_clock(device)

@@ -1,10 +1,12 @@
 """The HTML report: one file, which works offline."""
 
 import base64
+import functools
 import gzip
 import json
 from importlib import resources
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 import numpy as np
@@ -27,12 +29,27 @@ def write_page(frame: pd.DataFrame, path: Path) -> None:
     path.write_text(page(frame, analyse(frame)), encoding="utf-8")
 
 
-def page(frame: pd.DataFrame, analysis: Analysis) -> str:
+class Assets(NamedTuple):
+    empty: jinja2.Template
+    report: jinja2.Template
+    plotly: str
+
+
+@functools.cache
+def load_assets() -> Assets:
+    """What every page has. It takes longer than the rest of a small page."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("uvkbench.report", "assets"), autoescape=True, undefined=jinja2.StrictUndefined
     )
+    plotly = resources.files("plotly") / "package_data" / "plotly.min.js"
+    empty, report = map(templates.get_template, ("frame.html", "report.html"))
+    return Assets(empty, report, _compressed(plotly.read_bytes()))
+
+
+def page(frame: pd.DataFrame, analysis: Analysis) -> str:
+    assets = load_assets()
     if frame.empty:
-        return templates.get_template("frame.html").render(overview="No results.")
+        return assets.empty.render(overview="No results.")
     tables = {
         "rows": frame,
         "cases": with_grid_places(analysis.ranked)[_CHARTED],
@@ -41,15 +58,14 @@ def page(frame: pd.DataFrame, analysis: Analysis) -> str:
         "gains": answers.gain_rows(analysis.gains),
     }
     data = {name: [_packed_column(table[column]) for column in table] for name, table in tables.items()}
-    plotly = resources.files("plotly") / "package_data" / "plotly.min.js"
-    return templates.get_template("report.html").render(
+    return assets.report.render(
         overview=overview(analysis.rows),
         cautions=cautions(analysis.rows),
         findings=findings(analysis),
         benchmarks=analysis.rows["benchmark"].nunique(),
         cards=analysis.cards,
         data=_compressed(json.dumps({"tables": data, "numeric": answers.NUMERIC}, separators=(",", ":")).encode()),
-        plotly=_compressed(plotly.read_bytes()),
+        plotly=assets.plotly,
     )
 
 

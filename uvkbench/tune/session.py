@@ -11,6 +11,7 @@ import pandas as pd
 
 from uvkbench.device.client import Device
 from uvkbench.errors import UsageError
+from uvkbench.report import page
 from uvkbench.report.files import STDOUT, check_outputs, write_output
 from uvkbench.results.schema import Row
 from uvkbench.run.catalog import Benchmark
@@ -46,9 +47,8 @@ def tune(
     show_progress: Callable[[Row, int, int], None],
     clear_progress: Callable[[], None],
 ) -> int:
-    """Returns the exit status. The benchmarks are those of one file."""
+    """Returns the exit status. The benchmarks are those of one file, and have passed the plan's check."""
     file = benchmarks[0].path
-    plan.check(benchmarks, each_named=True)
     own_files = [str(Path(request.out, name)) for name in _FOLDER_FILES] if request.out else []
     check_outputs([*own_files, request.json, request.header], [str(file), *filter(None, [plan.settings.input])])
     console = sys.stderr if STDOUT in (request.json, request.header) else sys.stdout
@@ -58,6 +58,8 @@ def tune(
         print("\n".join(plan.notices()), file=console, flush=True)
         return record
 
+    # The first device is still being opened, so this costs nothing now.
+    page.load_assets()
     tuner = Tuner(plan, parse_default(request.default), request.deadline, first_device, open_record, show_progress)
     try:
         run_pytest(tuner, [file])
