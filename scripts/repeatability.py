@@ -10,27 +10,42 @@ import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 import uvkbench
 from uvkbench import Kernel, powers_of_two, random_array, sweep
-from uvkbench.kernels import argmax
+from uvkbench.kernels import argmax, compact, copy, reduce, scan
 
-AXES = ["n", "variant", "local_size"]
+KERNELS: dict[str, Callable[..., Kernel]] = {
+    family.__name__.rpartition(".")[2]: family.kernel for family in (argmax, reduce, scan, compact, copy)
+}
+AXES = ["family", "n", "variant", "local_size"]
 LONG_US = 20
 
 
+def cases(family: str, variants: list[str], powers: list[int], smallest: int = 6) -> dict[str, Any]:
+    sizes = [2**power for power in powers]
+    return {"family": [family], "n": sizes, "variant": variants, "local_size": powers_of_two(smallest, 10)}
+
+
 @sweep(
-    local_size=powers_of_two(4, 10),
     full=[
-        {"n": [2**14, 2**16, 2**18], "variant": ["subgroup", "shared"]},
-        {"n": [2**12, 2**20, 2**24, 2**26], "variant": ["grid"]},
+        cases("argmax", ["subgroup", "shared"], [14, 16, 18], smallest=4),
+        cases("argmax", ["grid"], [12, 20, 24, 26], smallest=4),
+        cases("reduce", ["subgroup"], [18]),
+        cases("reduce", ["grid"], [24, 26]),
+        cases("scan", ["subgroup", "lookback"], [22, 24]),
+        cases("compact", ["ballot", "lookback_ballot"], [22, 24]),
+        cases("copy", ["shader"], [24, 26]),
     ],
 )
-def test_repeatability(gpu_benchmark: Callable[[Kernel], None], n: int, variant: str, local_size: int) -> None:
+def test_repeatability(
+    gpu_benchmark: Callable[[Kernel], None], family: str, n: int, variant: str, local_size: int
+) -> None:
     elements = round(n * float(os.environ.get("WORK", 1)))
-    gpu_benchmark(argmax.kernel(random_array(elements), variant, local_size))
+    gpu_benchmark(KERNELS[family](random_array(elements), variant=variant, local_size=local_size))
 
 
 def uvkbench_command(*arguments: object, work: float = 1) -> None:
@@ -48,8 +63,8 @@ def verdicts(old: Path, new: Path) -> pd.DataFrame:
     return pd.read_csv(new / "compare.csv")
 
 
-def share(cases: "pd.Series[bool]") -> str:
-    return f"{cases.sum()} of {len(cases)}"
+def share(found: "pd.Series[bool]") -> str:
+    return f"{found.sum()} of {len(found)}"
 
 
 def main() -> None:
@@ -68,9 +83,13 @@ def main() -> None:
     print(f"Back ends within 3% + 5 us: {share(gap <= 0.03 * direct + 5)}; median gap {gap.median():.1f} us")
     same, more = verdicts(out / "first", out / "second"), verdicts(out / "first", out / "more")
     print(f"The same code called faster or slower: {share(same['verdict'].isin(['faster', 'slower']))}")
-    print(
-        f"5% more work called slower, over {LONG_US} us: {share(more['verdict'][more['old_us'] > LONG_US] == 'slower')}"
-    )
+    more = more[more["old_us"] > LONG_US]
+    caught = more["verdict"] == "slower"
+    print(f"5% more work called slower, over {LONG_US} us: {share(caught)}")
+    for family, found in caught.groupby(more["case"].str.extract(r"family=(\w+)")[0]):
+        print(f"  {family}: {share(found)}")
+    for miss in more[~caught].to_dict("records"):
+        print(f"  missed {miss['case']}: {miss['old_us']:.1f} us, {miss['ratio'] - 1:+.1%}")
     slowdown, canary = (as_is["median_us"] / first)[long], as_is["canary_us"]
     print(f"As-is over held: {slowdown.iloc[0]:.2f} in the first case, {slowdown.iloc[-1]:.2f} in the last")
     print(f"As-is over held, at worst: {slowdown.max():.2f}")
