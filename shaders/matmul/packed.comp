@@ -19,14 +19,14 @@ uvec4 held_b[ACROSS][MAX_VECTORS];
 uvec2 vectors, cursor;
 
 void fetch() {
-    [[unroll]] for (uint i = 0u; i < DOWN; ++i) {
-        [[unroll]] for (uint v = 0u; v < MAX_VECTORS; ++v) {
-            if (v < vectors.x) held_a[i][v] = a[cursor.x + (i * vectors.x + v) * LANES].LEFT_ORDER;
-        }
-    }
     [[unroll]] for (uint j = 0u; j < ACROSS; ++j) {
         [[unroll]] for (uint v = 0u; v < MAX_VECTORS; ++v) {
             if (v < vectors.y) held_b[j][v] = b[cursor.y + (j * vectors.y + v) * LANES];
+        }
+    }
+    [[unroll]] for (uint i = 0u; i < DOWN; ++i) {
+        [[unroll]] for (uint v = 0u; v < MAX_VECTORS; ++v) {
+            if (v < vectors.x) held_a[i][v] = a[cursor.x + (i * vectors.x + v) * LANES].LEFT_ORDER;
         }
     }
     cursor += uvec2(DOWN, ACROSS) * vectors * LANES;
@@ -42,8 +42,12 @@ void multiply_held() {
     RightMatrix right[ACROSS];
     [[unroll]] for (uint i = 0u; i < DOWN; ++i) UNPACK(left[i], held_a[i])
     [[unroll]] for (uint j = 0u; j < ACROSS; ++j) UNPACK(right[j], held_b[j])
-    [[unroll]] for (uint i = 0u; i < DOWN; ++i) {
-        [[unroll]] for (uint j = 0u; j < ACROSS; ++j) sums[i][j] = coopMatMulAdd(left[i], right[j], sums[i][j]);
+    // Down one column and up the next, so that each product shares an operand with the one before.
+    [[unroll]] for (uint j = 0u; j < ACROSS; ++j) {
+        [[unroll]] for (uint turn = 0u; turn < DOWN; ++turn) {
+            uint i = j % 2u == 0u ? turn : DOWN - 1u - turn;
+            sums[i][j] = coopMatMulAdd(left[i], right[j], sums[i][j]);
+        }
     }
 }
 
