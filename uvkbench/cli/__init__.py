@@ -1,6 +1,8 @@
 """The `uvkbench` command. Each subcommand is a module with `add_arguments(parser)` and `execute(args)`."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -42,6 +44,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Python's last collection of garbage would add 0.3 s to a command that has loaded pandas and pytest.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -4,12 +4,12 @@ import argparse
 import math
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 
 from uvkbench import interrupts
 from uvkbench.cli import progress
-from uvkbench.device.client import DEFAULT_TIMEOUT, Device
+from uvkbench.device.client import DEFAULT_TIMEOUT, Device, open_first
 from uvkbench.errors import DeviceError, ShaderError, Unsupported, UsageError
 from uvkbench.measure.clock import raise_clock
 from uvkbench.run import catalog
@@ -38,32 +38,28 @@ def execute(args: argparse.Namespace) -> int:
     settings = Settings.from_options(args)
     benchmarks = catalog.find([args.name])
     # Starting up is a large part of a short tuning, so the GPU gets ready while pytest, Optuna and pandas load.
-    with ThreadPoolExecutor(1) as pool:
-        plan = pool.submit(_checked_plan, settings, benchmarks)
-        device = pool.submit(_open_first_device, plan)
-        try:
-            from uvkbench.tune.session import Request, tune
+    with ExitStack() as owner, ThreadPoolExecutor(1) as pool:
+        started = pool.submit(_start, settings, benchmarks, owner)
+        ready = pool.submit(lambda: _made_ready(started.result()[1], settings))
+        from uvkbench.tune.session import Request, tune
 
-            request = Request(args.name, deadline, args.default or [], args.out, args.json, args.header)
-            planned = plan.result()
-            with interrupts.held():
-                return tune(planned, benchmarks, request, device, progress.show_row, progress.clear)
-        finally:
-            if not device.exception():
-                device.result().close()
+        request = Request(args.name, deadline, args.default or [], args.out, args.json, args.header)
+        plan, _ = started.result()
+        with interrupts.held():
+            return tune(plan, benchmarks, request, ready, progress.show_row, progress.clear)
 
 
-def _checked_plan(settings: Settings, benchmarks: Sequence[catalog.Benchmark]) -> Plan:
-    plan = Plan(settings)
+def _start(settings: Settings, benchmarks: Sequence[catalog.Benchmark], owner: ExitStack) -> tuple[Plan, Device]:
+    device, targets = open_first(settings.device, settings.timeout or DEFAULT_TIMEOUT)
+    owner.enter_context(device)
+    plan = Plan(settings, targets)
     plan.check(benchmarks, each_named=True)
-    return plan
+    return plan, device
 
 
-def _open_first_device(planned: Future[Plan]) -> Device:
-    plan = planned.result()
-    device = Device(plan.targets[0], plan.settings.timeout or DEFAULT_TIMEOUT)
+def _made_ready(device: Device, settings: Settings) -> Device:
     # The first case meets the same failure, and reports it.
     with suppress(DeviceError, ShaderError, Unsupported):
-        if not device.backend_problem("vulkan") and plan.settings.clocks == "hold":
+        if not device.backend_problem("vulkan") and settings.clocks == "hold":
             raise_clock(device)
     return device

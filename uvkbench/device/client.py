@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from uvkbench.device.link import Link, RequestFailed
-from uvkbench.device.selection import Target
+from uvkbench.device.selection import Target, select
 from uvkbench.device.support import device_obstacle, kompute_obstacle
 from uvkbench.device.worker.backend import Ticks
 from uvkbench.errors import DeviceError, Unsupported, UsageError
@@ -40,14 +40,14 @@ class Submission(NamedTuple):
 class Device:
     """Use `uvkbench.open_device` to get one. `timeout` bounds each request to the driver, in seconds."""
 
-    def __init__(self, target: Target, timeout: float = DEFAULT_TIMEOUT) -> None:
+    def __init__(self, target: Target, timeout: float = DEFAULT_TIMEOUT, link: Link | None = None) -> None:
         self.target = target
         self.capabilities = target.capabilities
         self.name = target.name
         self.timeout = timeout
         # Lives as long as the worker, for those who keep prepared jobs or what was learnt from them.
         self.memo: dict[object, Any] = {}
-        self._link: Link | None = None
+        self._link = link
         self._handles = itertools.count()
         self._opened: set[str] = set()
         self._unusable: dict[str, str] = {}
@@ -183,3 +183,14 @@ class Device:
         finally:
             if not link.alive:
                 self.close()
+
+
+def open_first(selectors: Sequence[str], timeout: float) -> tuple[Device, list[Target]]:
+    """The first of the devices named, which keeps the worker that found it, and the targets of them all."""
+    links: list[Link] = []
+    try:
+        targets = select(selectors, retire=links.append)
+        return Device(targets[0], timeout, links.pop(0)), targets
+    finally:
+        for link in links:
+            link.close()

@@ -1,6 +1,6 @@
 """From a `--device` value to the devices that it names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from uvkbench.capabilities import Capabilities, MatrixShape
@@ -25,9 +25,15 @@ class Target:
         return self.capabilities.name
 
 
-def discover(host: Host | None = None, environment: Mapping[str, str] | None = None) -> list[Target]:
+# Is handed each worker that was started to list devices.
+Retire = Callable[[Link], None]
+
+
+def discover(
+    host: Host | None = None, environment: Mapping[str, str] | None = None, retire: Retire = Link.close
+) -> list[Target]:
     link = Link(host, environment or {})
-    link.close()
+    retire(link)
     targets: list[Target] = []
     names: list[str] = []
     for index, fields in enumerate(link.descriptions):
@@ -44,13 +50,15 @@ def discover(host: Host | None = None, environment: Mapping[str, str] | None = N
     return targets
 
 
-def select(selectors: Sequence[str], environment: Mapping[str, str] | None = None) -> list[Target]:
+def select(
+    selectors: Sequence[str], environment: Mapping[str, str] | None = None, retire: Retire = Link.close
+) -> list[Target]:
     """The devices named, each once. With no selector, the best real GPU, or else a software driver."""
-    found = [target for selector in selectors or [""] for target in _select(selector, dict(environment or {}))]
+    found = [target for selector in selectors or [""] for target in _select(selector, dict(environment or {}), retire)]
     return list({target.name: target for target in found}.values())
 
 
-def _select(selector: str, environment: dict[str, str]) -> list[Target]:
+def _select(selector: str, environment: dict[str, str], retire: Retire) -> list[Target]:
     host = None
     if selector.startswith("ssh://"):
         address, _, selector = selector.removeprefix("ssh://").partition("/")
@@ -63,7 +71,7 @@ def _select(selector: str, environment: dict[str, str]) -> list[Target]:
             if lanes not in _LAVAPIPE_WIDTHS:
                 raise UsageError(f"unknown device {selector!r}: lavapipe has 4, 8 or 16 lanes, one per --device")
             environment["LP_NATIVE_VECTOR_WIDTH"] = str(32 * int(lanes))
-    targets = discover(host, environment)
+    targets = discover(host, environment, retire)
     if wanted == "all":
         return targets
     if not wanted:
