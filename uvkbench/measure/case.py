@@ -28,6 +28,8 @@ TIMERS: dict[str, timers.Timer] = {
 
 _FLOORED = ("timestamp", "submit")
 _FLOOR_BUDGET = 0.03
+# Keeps a screen's one batch short, since it is the slow cases that would fill a long one.
+_SCREEN_BUDGET = 0.02
 # The host clock's tick, in microseconds.
 _LEAST_DURATION = 0.001
 
@@ -137,13 +139,14 @@ def _check_edge_cases(device: Device, kernel: Kernel, conditions: Conditions) ->
 def _sample(loaded: Loaded, run_seconds: float, conditions: Conditions, found: Measurement) -> Samples:
     device, timer = loaded.device, found.timer or conditions.timer
     one_batch = conditions.effort is not Effort.FULL
+    budget = min(conditions.budget, _SCREEN_BUDGET) if conditions.effort is Effort.SCREEN else conditions.budget
     samples = Samples()
     if timer != "timestamp" or timers.timestamps_work(device):
-        samples = collect(loaded, TIMERS[timer], run_seconds, conditions.budget, conditions.hold_clock, one_batch)
+        samples = collect(loaded, TIMERS[timer], run_seconds, budget, conditions.hold_clock, one_batch)
     if not samples.durations:
         found.timer = timer = "submit"
         found.flags.add("host-timed")
-        samples = collect(loaded, TIMERS[timer], run_seconds, conditions.budget, conditions.hold_clock, one_batch)
+        samples = collect(loaded, TIMERS[timer], run_seconds, budget, conditions.hold_clock, one_batch)
     if timer == "submit-minus-empty":
         # Sampled afresh for each case, since the host's overhead drifts.
         floor = _sample_floor(device, loaded.backend, timer, conditions.hold_clock)

@@ -64,7 +64,7 @@ class Tuner(Bridge):
         # What has been written, in the order of results.csv.
         self.rows: list[tuple[Case, Row]] = []
         self._default, self._deadline, self._open_record, self._show = default, deadline, open_record, show
-        self._first_device = first_device
+        self._first_device: Future[Device] | None = first_device
         self._effort = Effort.SCREEN
         self._sizes: Counter[str] = Counter()
         self._held: dict[str, dict[str, tuple[Case, _Result]]] = defaultdict(dict)
@@ -77,6 +77,10 @@ class Tuner(Bridge):
         return self._holder
 
     def decide_backend(self, runner: Runner, item: pytest.Function) -> None:
+        # Waited for only now, so that the first input is made while the clock rises.
+        if self._first_device:
+            runner.adopt(self._first_device.result())
+            self._first_device = None
         # To ask whether Kompute can run every case is to compile them all, which a search exists to avoid.
         if self._sizes[self.case_of(item).ranking] <= RACED_IN_FULL:
             super().decide_backend(runner, item)
@@ -100,8 +104,6 @@ class Tuner(Bridge):
             cases = [self.case_of(item) for item in items]
             configurations, default = [case.configuration for case in cases], default_of(cases, self._default)
             self.contests.append(Contest(cases, Race(configurations, default, functools.partial(self._try, items))))
-        if self._runner:
-            self._runner.adopt(self._first_device.result())
         try:
             run_contests(self.contests, self._deadline, lambda contest: self._write(contest.cases[0].ranking))
         finally:
