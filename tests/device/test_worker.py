@@ -12,6 +12,7 @@ from harness import check
 
 import uvkbench
 from uvkbench import DeviceError, Dispatch, Fill, Kernel, Output, evaluate, random_array
+from uvkbench.device.client import open_first
 from uvkbench.device.selection import select
 from uvkbench.errors import UsageError
 from uvkbench.job import CHUNK_BYTES
@@ -111,6 +112,19 @@ def test_selection():
     for selector, message in [("e", "several devices"), ("2", "unknown device '2'"), ("lavapipe:7", "4, 8 or 16")]:
         with pytest.raises(UsageError, match=message):
             select([selector], both)
+
+
+def test_the_worker_that_found_the_first_device_is_the_only_one_kept():
+    before = set(psutil.Process().children())
+    device, targets = open_first(["lavapipe:4", "lavapipe:8"], 60)
+    with device:
+        [worker] = set(psutil.Process().children()) - before
+        assert evaluate(device, "argmax", X) == X.argmax()
+        assert (device.worker_pid, device.target) == (worker.pid, targets[0])
+        assert [target.capabilities.subgroup_size for target in targets] == [4, 8]
+    with pytest.raises(UsageError, match="unknown device"):
+        open_first(["lavapipe:4", "no such card"], 60)
+    assert set(psutil.Process().children()) <= before
 
 
 def test_kompute_aborting_on_a_portability_driver_leaves_the_direct_back_end(tmp_path):

@@ -77,6 +77,13 @@ def test_a_steady_idle_clock_is_not_taken_for_the_full_one(governed):
     assert max(seconds for _, seconds in device.submissions) <= 0.05
 
 
+def test_the_worker_fills_the_gaps_while_the_clock_rises(governed, monkeypatch):
+    device, busy = governed(), []
+    monkeypatch.setattr(clock.Clock, "_raise", lambda _: busy.extend(device.busy))
+    clock.raise_clock(device)
+    assert busy == ["load", "sweep"]
+
+
 def test_a_clock_that_fell_between_cases_is_raised_again(governed):
     device = governed()
     device.collect()
