@@ -1,5 +1,6 @@
 // Splits a tile among subgroups, which each sum BLOCK_M × BLOCK_N results as cooperative matrices of the device's
-// SHAPE_M × SHAPE_N × SHAPE_K, and stores them. The includer adds the tile's products to `sums` in this function:
+// SHAPE_M × SHAPE_N × SHAPE_K, and stores them. The includer includes cells.glsl, defines OPERAND_CELLS as the part of
+// `cells` that it uses, and adds the tile's products to `sums` in this function:
 void multiply_tile(uvec2 corner);
 
 layout(constant_id = 6) const uint BLOCK_M = 32u;
@@ -15,8 +16,10 @@ const uint BLOCKS = TILE_M / BLOCK_M * COLUMNS;
 // NVIDIA's coopMatStore writes single words, which costs a sixth of a large product's time. So sums go through shared
 // memory, a matrix at a time, and leave it as rows of vectors. That also lets them be cut at an edge.
 const uint SPILL_WIDTH = SHAPE_N / 4u;
-const uint SPILL_PITCH = SPILL_WIDTH + 1u;
-shared uvec4 spilled[BLOCKS * SHAPE_M * SPILL_PITCH];
+const uint SPILL_PITCH = PITCH(SPILL_WIDTH);
+const uint SPILL_CELLS = BLOCKS * SHAPE_M * SPILL_PITCH;
+// The sums take the operands' place. Memory of their own would leave room for fewer workgroups.
+shared Cell cells[SPILL_CELLS > OPERAND_CELLS ? SPILL_CELLS : OPERAND_CELLS];
 
 // The first row and column of this subgroup's block within the tile.
 uvec2 seat;
@@ -36,7 +39,8 @@ void store_spilled(uvec2 first, uint start) {
     for (uint done = 0u; done < SHAPE_M * SPILL_WIDTH; done += gl_SubgroupSize) {
         uint row = (done + gl_SubgroupInvocationID) / SPILL_WIDTH;
         uint column = (done + gl_SubgroupInvocationID) % SPILL_WIDTH;
-        if (row < SHAPE_M) store_vector(first + uvec2(row, 4u * column), spilled[start + row * SPILL_PITCH + column]);
+        uint index = start + row * SPILL_PITCH + column * CELLS_PER_VECTOR;
+        if (row < SHAPE_M) store_vector(first + uvec2(row, 4u * column), GET_VECTOR(cells, index));
     }
 }
 
@@ -44,7 +48,7 @@ void store_block(uvec2 first, uint block) {
     uint start = block * SHAPE_M * SPILL_PITCH;
     [[unroll]] for (uint i = 0u; i < DOWN; ++i) {
         [[unroll]] for (uint j = 0u; j < ACROSS; ++j) {
-            coopMatStore(SumMatrix(Result)(sums[i][j]), spilled, start, SPILL_PITCH, ROW_MAJOR);
+            coopMatStore(SumMatrix(Result)(sums[i][j]), cells, start, SPILL_PITCH, ROW_MAJOR);
             subgroupBarrier();
             store_spilled(first + uvec2(i * SHAPE_M, j * SHAPE_N), start);
             subgroupBarrier();
@@ -63,6 +67,7 @@ void main() {
             [[unroll]] for (uint j = 0u; j < ACROSS; ++j) sums[i][j] = SumMatrix(Sum)(0);
         }
         multiply_tile(corner);
+        if (OPERAND_CELLS > 0u) barrier();
         if (block < BLOCKS) store_block(corner + seat, block);
         barrier();
     }

@@ -4,7 +4,6 @@
 #extension GL_GOOGLE_include_directive : require
 #include "matrix_shape.glsl"
 #include "problem.glsl"
-#include "blocks.glsl"
 #include "cells.glsl"
 
 layout(constant_id = 5) const uint STAGES = 2u;
@@ -20,15 +19,15 @@ const uint A_PITCH = PITCH(K_RAWS);
 const uint B_PITCH = PITCH(B_WIDTH);
 const uint B_START = TILE_M * A_PITCH;
 const uint STAGE = B_START + B_HEIGHT * B_PITCH;
-
-shared Cell tiles[STAGES * STAGE];
+const uint OPERAND_CELLS = STAGES * STAGE;
+#include "blocks.glsl"
 
 void put_a(uint stage, uvec2 place, Raw raw) {
-    PUT_VECTOR(tiles, stage * STAGE + place.x * A_PITCH + place.y * CELLS_PER_VECTOR, raw)
+    PUT_VECTOR(cells, stage * STAGE + place.x * A_PITCH + place.y * CELLS_PER_VECTOR, raw)
 }
 
 void put_b(uint stage, uvec2 place, Raw raw) {
-    PUT_VECTOR(tiles, stage * STAGE + B_START + place.x * B_PITCH + place.y * CELLS_PER_VECTOR, raw)
+    PUT_VECTOR(cells, stage * STAGE + B_START + place.x * B_PITCH + place.y * CELLS_PER_VECTOR, raw)
 }
 
 void multiply_slice(uint stage, uint slice) {
@@ -37,15 +36,15 @@ void multiply_slice(uint stage, uint slice) {
     RightMatrix right[ACROSS];
     [[unroll]] for (uint j = 0u; j < ACROSS; ++j) {
         if (B_TRANSPOSED) {
-            coopMatLoad(right[j], tiles, start + (seat.y + j * SHAPE_N) * B_PITCH + along, B_PITCH, COLUMN_MAJOR);
+            coopMatLoad(right[j], cells, start + (seat.y + j * SHAPE_N) * B_PITCH + along, B_PITCH, COLUMN_MAJOR);
         } else {
             uint column = seat.y / PER_CELL + j * (SHAPE_N / PER_CELL);
-            coopMatLoad(right[j], tiles, start + slice * SHAPE_K * B_PITCH + column, B_PITCH, ROW_MAJOR);
+            coopMatLoad(right[j], cells, start + slice * SHAPE_K * B_PITCH + column, B_PITCH, ROW_MAJOR);
         }
     }
     [[unroll]] for (uint i = 0u; i < DOWN; ++i) {
         LeftMatrix left;
-        coopMatLoad(left, tiles, stage * STAGE + (seat.x + i * SHAPE_M) * A_PITCH + along, A_PITCH, ROW_MAJOR);
+        coopMatLoad(left, cells, stage * STAGE + (seat.x + i * SHAPE_M) * A_PITCH + along, A_PITCH, ROW_MAJOR);
         [[unroll]] for (uint j = 0u; j < ACROSS; ++j) sums[i][j] = coopMatMulAdd(left, right[j], sums[i][j]);
     }
 }

@@ -5,8 +5,11 @@
 #extension GL_GOOGLE_include_directive : require
 #include "matrix_shape.glsl"
 #include "problem.glsl"
-#include "blocks.glsl"
+#include "cells.glsl"
 #include "shares.glsl"
+
+const uint OPERAND_CELLS = 0u;
+#include "blocks.glsl"
 
 layout(binding = 0) readonly buffer A { uvec4 a[]; };
 layout(binding = 1) readonly buffer B { uvec4 b[]; };

@@ -70,6 +70,22 @@ def test_coopmat_is_right_with_fewer_subgroups_than_planned(driver, new_glslang)
     check(device, matmul.kernel(*matmul.operands(32, 32, 16, "f16"), "coopmat", **SMALL, capabilities=narrower))
 
 
+@pytest.mark.parametrize(
+    ("local_size", "tile_k", "vectors"),
+    [(128, 32, 128 * 5 + 32 * 17), (1024, 16, 32 * 16 * 5)],
+    ids=["the operands are larger", "the sums are larger"],
+)
+def test_coopmat_sums_reuse_the_operands_shared_memory(driver, new_glslang, local_size, tile_k, vectors):
+    shapes = (MatrixShape(16, 16, 16, "f16", "f32"),)
+    device = dataclasses.replace(
+        driver("new_lavapipe").capabilities, name="a device of 32 lanes", subgroup_size=32, matrix_shapes=shapes
+    )
+    a, b = matmul.operands(1, 1, 1, "f16")
+    kernel = matmul.kernel(a, b, "coopmat", local_size, 128, 128, tile_k, capabilities=device)
+    [launch] = Program(kernel).job.launches
+    assert launch.shared_bytes == 16 * vectors
+
+
 def test_evaluate_takes_the_shape_from_the_device(driver, new_glslang):
     a, b = matmul.operands(70, 131, 150, "f16")
     assert_is_product(evaluate(driver("new_lavapipe"), "matmul", a, b, variant="packed", **SMALL, tile_k=16), a, b)
