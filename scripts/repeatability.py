@@ -72,14 +72,17 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="a new folder for the five runs")
     out = parser.parse_args().out
     as_is = measure(out / "as-is", "--clocks", "as-is")
-    first, second = (measure(out / name)["median_us"] for name in ("first", "second"))
+    held = measure(out / "first")
+    first, second = held["median_us"], measure(out / "second")["median_us"]
     measure(out / "more", work=1.05)
     direct = measure(out / "direct", "--backend", "vulkan")["median_us"]
 
     long = first > LONG_US
     change = (second / first - 1).abs()[long]
     print(f"Two runs within 2%, of cases over {LONG_US} us: {share(change <= 0.02)}; at worst {change.max():.1%}")
-    gap = (first - direct).abs()
+    # The other cases ran on the direct back end both times.
+    direct = direct[held["backend"] == "kompute"]
+    gap = (first[direct.index] - direct).abs()
     print(f"Back ends within 3% + 5 us: {share(gap <= 0.03 * direct + 5)}; median gap {gap.median():.1f} us")
     same, more = verdicts(out / "first", out / "second"), verdicts(out / "first", out / "more")
     print(f"The same code called faster or slower: {share(same['verdict'].isin(['faster', 'slower']))}")
