@@ -92,6 +92,19 @@ def test_the_table_filters_sorts_pages_and_downloads(open_report, tmp_path):
     pd.testing.assert_frame_equal(download(page, tmp_path), shown[::-1].reset_index(drop=True))
 
 
+@pytest.mark.parametrize("count", [127, 129, 2**15 + 1])
+def test_every_row_comes_back_whatever_the_width_of_its_codes(open_report, tmp_path, count):
+    page = open_report([row(1 + number / 8, run_id=f"run-{number}") for number in range(count)])
+    pd.testing.assert_frame_equal(download(page, tmp_path), load(tmp_path))
+
+
+def test_sizes_too_close_to_label_give_way_to_powers_of_two(open_report):
+    page = open_report([row(n=n) for n in (2**10, 60_000, 2**16, 1_000_000, 2**26)])
+    ticks = page.locator("#curves .chart").first.locator(".xtick text")
+    expect(ticks).to_have_count(4)
+    assert [text.replace("\u200b", "") for text in ticks.all_text_contents()] == ["210", "216", "1,000,000", "226"]
+
+
 def test_names_stay_text(open_report, tmp_path):
     rows = [row(device=text, label=text) for text in AWKWARD_TEXTS]
     page = open_report([*rows, *(row(variant="<b>bold</b>", n=n) for n in (1, 4096))])

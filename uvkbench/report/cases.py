@@ -70,8 +70,10 @@ def pool(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 
 def natural_order(column: pd.Series) -> pd.Series:
     """A sort key under which "n=512" comes before "n=1024"."""
-    ordered = sorted(column.unique().tolist(), key=natural_key)
-    return column.map({text: place for place, text in enumerate(ordered)})
+    codes, distinct = pd.factorize(column)
+    texts = distinct.tolist()
+    places = np.argsort(sorted(range(len(texts)), key=lambda code: natural_key(texts[code])))
+    return pd.Series(places[codes], index=column.index)
 
 
 def natural_key(text: str) -> tuple[list[str | int], str]:
@@ -94,6 +96,8 @@ def _targets(rows: pd.DataFrame, derived: pd.DataFrame) -> pd.Series:
     names = rows["device"] + np.where(rows["device_type"] == "cpu", " (software)", "")
     same_question = [rows["benchmark"], derived["conditions"], derived["problem"]]
     for column, scope in (("driver", []), ("label", []), ("backend", same_question)):
+        if rows[column].nunique() == 1:
+            continue
         given = rows[column] != ""
         # A case refused before it reached a back end names none.
         values = rows[column].where(given) if column == "backend" else rows[column]

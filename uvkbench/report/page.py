@@ -57,7 +57,8 @@ def page(frame: pd.DataFrame, analysis: Analysis) -> str:
         "picks": answers.pick_rows(analysis.picks),
         "gains": answers.gain_rows(analysis.gains),
     }
-    data = {name: [_packed_column(table[column]) for column in table] for name, table in tables.items()}
+    arrays = bytearray()
+    data = {name: [_packed_column(table[column], arrays) for column in table] for name, table in tables.items()}
     return assets.report.render(
         overview=overview(analysis.rows),
         cautions=cautions(analysis.rows),
@@ -65,19 +66,28 @@ def page(frame: pd.DataFrame, analysis: Analysis) -> str:
         benchmarks=analysis.rows["benchmark"].nunique(),
         cards=analysis.cards,
         data=_compressed(json.dumps({"tables": data, "numeric": answers.NUMERIC}, separators=(",", ":")).encode()),
+        arrays=_compressed(bytes(arrays), level=1),
         plotly=assets.plotly,
     )
 
 
-def _packed_column(column: pd.Series) -> dict[str, object]:
+def _packed_column(column: pd.Series, arrays: bytearray) -> dict[str, object]:
     """Its distinct values, and each row's place among them (-1 for an empty cell)."""
     codes, values = pd.factorize(column)
+    narrowest = np.min_scalar_type(-len(values) - 1)
+    packed = {"name": column.name, "codes": _append(codes.astype(narrowest), arrays)}
     if values.dtype == np.float64:
-        # Printing floats in decimal would take longer than all the rest.
-        doubles = base64.b64encode(np.asarray(values, dtype="<f8").tobytes()).decode()
-        return {"name": column.name, "doubles": doubles, "codes": codes.tolist()}
-    return {"name": column.name, "values": values.tolist(), "codes": codes.tolist()}
+        return {**packed, "doubles": _append(np.asarray(values), arrays)}
+    return {**packed, "values": values.tolist()}
 
 
-def _compressed(content: bytes) -> str:
-    return base64.b64encode(gzip.compress(content, compresslevel=3, mtime=0)).decode()
+def _append(array: np.ndarray, arrays: bytearray) -> tuple[str, int, int]:
+    """Its type, offset and length in `arrays`. Printing numbers in decimal would take longer than all the rest."""
+    arrays += bytes(-len(arrays) % array.itemsize)
+    offset = len(arrays)
+    arrays += array.tobytes()
+    return array.dtype.name, offset, len(array)
+
+
+def _compressed(content: bytes, level: int = 3) -> str:
+    return base64.b64encode(gzip.compress(content, compresslevel=level, mtime=0)).decode()

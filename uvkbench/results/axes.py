@@ -29,15 +29,19 @@ def column_text(column: pd.Series, prefix: str = "") -> np.ndarray:
 def axes_text(frame: pd.DataFrame, listed: pd.Series, without: Collection[str] = ()) -> pd.Series:
     """For each row, `name=value` for the axes that `listed` names. The order does not depend on the list's."""
     texts = np.full(len(frame), "", dtype=object)
-    columns: dict[str, np.ndarray] = {}
     for names, rows in listed.groupby(listed.to_numpy()).indices.items():
         axes = sorted(set(str(names).split()) - {*without, *CONDITIONS}, key=_reading_order)
-        for axis in set(axes) - columns.keys():
-            columns[axis] = column_text(frame[axis], prefix=f"{axis}=")
         if axes:
-            cells = zip(*(columns[axis][rows] for axis in axes), strict=True)
-            texts[rows] = [" ".join(filter(None, row)) for row in cells]
+            texts[rows] = _points_text(frame[axes].iloc[rows])
     return pd.Series(texts, index=frame.index, dtype="str")
+
+
+def _points_text(points: pd.DataFrame) -> np.ndarray:
+    """Equal rows share one string, which also makes every later grouping faster."""
+    point = points.groupby(list(points.columns), dropna=False, sort=False).ngroup()
+    _, first, place = np.unique(point, return_index=True, return_inverse=True)
+    cells = zip(*(column_text(column, f"{axis}=") for axis, column in points.iloc[first].items()), strict=True)
+    return np.array([" ".join(filter(None, row)) for row in cells], dtype=object)[place]
 
 
 def case_text(frame: pd.DataFrame) -> pd.Series:

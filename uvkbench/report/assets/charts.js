@@ -137,6 +137,16 @@ function logTicks(values) {
   return { dtick: decades > 2.5 ? 1 : "D2", tickformat: ",~r" };
 }
 
+// The sizes whose labels have room on a logarithmic axis, powers of two first.
+function spacedTicks(sizes) {
+  const gap = Math.log(sizes.at(-1) / sizes[0]) / 10;
+  const ticks = [];
+  for (const size of [...sizes.filter((n) => Number.isInteger(Math.log2(n))), ...sizes]) {
+    if (ticks.every((tick) => Math.abs(Math.log(size / tick)) > gap)) ticks.push(size);
+  }
+  return ticks.sort((a, b) => a - b);
+}
+
 function curveChart(target, cases, variants, measure) {
   const traces = [...groupBy(cases, (item) => item.variant)].map(([variant, group]) =>
     curve(variant, variants.indexOf(variant), group, measure),
@@ -147,7 +157,7 @@ function curveChart(target, cases, variants, measure) {
     const line = { color: "#556070", dash: "dash" };
     traces.push({ name: `memory roof, ${figure(roof)} GB/s`, mode: "lines", x: [sizes[0], sizes.at(-1)], y: [roof, roof], line });
   }
-  const ticks = sizes.filter((_, index) => index % Math.ceil(sizes.length / 10) === 0);
+  const ticks = spacedTicks(sizes);
   const power = (n) => (Number.isInteger(Math.log2(n)) ? `2<sup>${Math.log2(n)}</sup>` : n.toLocaleString("en"));
   return chartCard(target, measure.name, "height: 330px", traces, {
     xaxis: { title: { text: "n (elements)", standoff: 6 }, type: "log", tickvals: ticks, ticktext: ticks.map(power), automargin: true },

@@ -1,4 +1,5 @@
 const MOST_PROBLEMS_LISTED = 400;
+const ARRAY_TYPES = { int8: Int8Array, int16: Int16Array, int32: Int32Array, float64: Float64Array };
 
 function fromBase64(text) {
   const binary = atob(text);
@@ -9,11 +10,11 @@ function fromBase64(text) {
 
 function unpack(id) {
   const compressed = new Blob([fromBase64(byId(id).textContent)]);
-  return new Response(compressed.stream().pipeThrough(new DecompressionStream("gzip"))).text();
+  return new Response(compressed.stream().pipeThrough(new DecompressionStream("gzip")));
 }
 
 function records(columns) {
-  return columns[0].codes.map((_, row) => {
+  return Array.from(columns[0].codes, (_, row) => {
     const record = {};
     for (const { name, values, codes } of columns) record[name] = values[codes[row]] ?? null;
     return record;
@@ -75,11 +76,16 @@ function startCharts(tables, numeric) {
   showBenchmark();
 }
 
-const [plotlySource, dataText] = await Promise.all([unpack("plotly"), unpack("data")]);
+const [plotlySource, { tables, numeric }, arrays] = await Promise.all([
+  unpack("plotly").text(),
+  unpack("data").json(),
+  unpack("arrays").arrayBuffer(),
+]);
 document.head.append(element("script", {}, plotlySource));
-const { tables, numeric } = JSON.parse(dataText);
+const arrayAt = ([type, offset, length]) => new ARRAY_TYPES[type](arrays, offset, length);
 for (const column of Object.values(tables).flat()) {
-  column.values ??= Array.from(new Float64Array(fromBase64(column.doubles).buffer));
+  column.codes = arrayAt(column.codes);
+  column.values ??= Array.from(arrayAt(column.doubles));
 }
 byId("charts").hidden = byId("rows").hidden = false;
 startTable(tables.rows);
