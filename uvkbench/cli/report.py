@@ -1,6 +1,7 @@
 """`uvkbench report`: merge runs and say which configuration to choose."""
 
 import argparse
+import gc
 
 from uvkbench.errors import UsageError
 from uvkbench.report.analysis import analyse
@@ -24,6 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    # A large report makes millions of cells and few cycles, so frequent collections only cost time.
+    gc.set_threshold(200_000)
     outputs = [args.html, args.csv, args.pivot, args.markdown]
     check_outputs(outputs, args.paths)
     frame = load_with_notices(*args.paths)

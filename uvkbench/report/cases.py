@@ -61,6 +61,8 @@ def pool(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
         ci_high_us=np.fmax(rows["ci_high_us"], rows["median_us"]),
     )
     case = rows.groupby(by, sort=False).ngroup()
+    if case.is_unique:
+        return rows.sort_index()
     precedence = rows["status"].map(_STATUS_PRECEDENCE)
     rows = rows[precedence == precedence.groupby(case).transform("min")].sort_values("median_us", kind="stable")
     runs = rows.groupby(case)
@@ -84,6 +86,8 @@ def natural_key(text: str) -> tuple[list[str | int], str]:
 def _one_spelling(names: pd.Series) -> pd.Series:
     """Names that look alike, but for spaces or the form of an accent, are one name."""
     looks = {name: " ".join(unicodedata.normalize("NFKC", name).split()) for name in names.unique()}
+    if len(set(looks.values())) == len(looks):
+        return names
     return names.groupby(names.map(looks)).transform("first")
 
 

@@ -30,8 +30,8 @@ def grid_cells(ranked: pd.DataFrame) -> pd.DataFrame:
     failure = pd.Series("", index=cases.index)
     for status in ("error", "wrong"):
         failure = failure.mask((cases["status"] == status).groupby(cell).transform("any"), status)
-    order = cases.sort_values("median_us", kind="stable").index
-    shown = cases.loc[order[~cell[order].duplicated()]].sort_index()
+    order = cases["median_us"].sort_values(kind="stable").index
+    shown = cases.loc[order[~cell[order].duplicated()].sort_values()]
     columns = [shown[name].tolist() for name in ("median_us", "status", "best", "tied", "flags")]
     texts = [_cell_text(*case) for case in zip(*columns, failure[shown.index].tolist(), strict=True)]
     return shown.assign(cell_text=pd.Series(texts, index=shown.index, dtype="str"))

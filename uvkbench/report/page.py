@@ -46,6 +46,13 @@ def load_assets() -> Assets:
     return Assets(empty, report, _compressed(plotly.read_bytes()))
 
 
+class _Arrays(NamedTuple):
+    """The page's numbers in binary. Printing them in decimal would take longer than all the rest."""
+
+    codes: bytearray
+    doubles: bytearray
+
+
 def page(frame: pd.DataFrame, analysis: Analysis) -> str:
     assets = load_assets()
     if frame.empty:
@@ -57,7 +64,7 @@ def page(frame: pd.DataFrame, analysis: Analysis) -> str:
         "picks": answers.pick_rows(analysis.picks),
         "gains": answers.gain_rows(analysis.gains),
     }
-    arrays = bytearray()
+    arrays = _Arrays(codes=bytearray(), doubles=bytearray())
     data = {name: [_packed_column(table[column], arrays) for column in table] for name, table in tables.items()}
     return assets.report.render(
         overview=overview(analysis.rows),
@@ -66,26 +73,28 @@ def page(frame: pd.DataFrame, analysis: Analysis) -> str:
         benchmarks=analysis.rows["benchmark"].nunique(),
         cards=analysis.cards,
         data=_compressed(json.dumps({"tables": data, "numeric": answers.NUMERIC}, separators=(",", ":")).encode()),
-        arrays=_compressed(bytes(arrays), level=1),
+        codes=_compressed(bytes(arrays.codes), level=1),
+        # Compressing these is slow and gains little.
+        doubles=base64.b64encode(arrays.doubles).decode(),
         plotly=assets.plotly,
     )
 
 
-def _packed_column(column: pd.Series, arrays: bytearray) -> dict[str, object]:
+def _packed_column(column: pd.Series, arrays: _Arrays) -> dict[str, object]:
     """Its distinct values, and each row's place among them (-1 for an empty cell)."""
     codes, values = pd.factorize(column)
     narrowest = np.min_scalar_type(-len(values) - 1)
-    packed = {"name": column.name, "codes": _append(codes.astype(narrowest), arrays)}
+    packed = {"name": column.name, "codes": _append(codes.astype(narrowest), arrays.codes)}
     if values.dtype == np.float64:
-        return {**packed, "doubles": _append(np.asarray(values), arrays)}
+        return {**packed, "doubles": _append(np.asarray(values), arrays.doubles)}
     return {**packed, "values": values.tolist()}
 
 
-def _append(array: np.ndarray, arrays: bytearray) -> tuple[str, int, int]:
-    """Its type, offset and length in `arrays`. Printing numbers in decimal would take longer than all the rest."""
-    arrays += bytes(-len(arrays) % array.itemsize)
-    offset = len(arrays)
-    arrays += array.tobytes()
+def _append(array: np.ndarray, buffer: bytearray) -> tuple[str, int, int]:
+    """Returns its type, aligned offset and length."""
+    buffer += bytes(-len(buffer) % array.itemsize)
+    offset = len(buffer)
+    buffer += array.tobytes()
     return array.dtype.name, offset, len(array)
 
 

@@ -22,7 +22,8 @@ def rank(frame: pd.DataFrame) -> pd.DataFrame:
 
 def rank_described(rows: pd.DataFrame) -> pd.DataFrame:
     cases = pool(rows, ["contest", "configuration"])
-    timed = cases[cases["median_us"].notna() & ~screened(cases)]
+    raced = ~screened(cases)
+    timed = cases.loc[cases["median_us"].notna() & raced, ["contest", "median_us", "ci_high_us"]]
     winners = timed.loc[timed.groupby("contest")["median_us"].idxmin()]
     by_contest = winners.set_index("contest")
     best_us = cases["contest"].map(by_contest["median_us"])
@@ -30,7 +31,7 @@ def rank_described(rows: pd.DataFrame) -> pd.DataFrame:
     return cases.assign(
         slowdown=(cases["median_us"] / best_us).mask(cases["median_us"] == best_us, 1.0),
         best=best,
-        tied=~best & ~screened(cases) & (cases["ci_low_us"] <= cases["contest"].map(by_contest["ci_high_us"])),
+        tied=~best & raced & (cases["ci_low_us"] <= cases["contest"].map(by_contest["ci_high_us"])),
     )
 
 
@@ -93,7 +94,7 @@ def _pick(targets: dict[str, _Slowdowns]) -> tuple[str, float, str, int, list[st
 
 def _slowdown(sizes: dict[str, float], configuration: str, unpinned: str) -> float:
     """A device that cannot pin this size runs at the driver's choice; if that is unmeasured, assume the worst."""
-    return sizes.get(configuration, sizes.get(unpinned, max(sizes.values())))
+    return sizes[configuration] if configuration in sizes else sizes.get(unpinned, max(sizes.values()))
 
 
 def subgroup_gains(ranked: pd.DataFrame) -> pd.DataFrame:
@@ -101,11 +102,13 @@ def subgroup_gains(ranked: pd.DataFrame) -> pd.DataFrame:
 
     Adds plain_configuration, plain_us, gain (above 1: the subgroup variant is faster) and gain_is_clear.
     """
-    timed = ranked[ranked["median_us"] > 0].sort_values("median_us", kind="stable")
+    timed = ranked.loc[ranked["median_us"] > 0, ["contest", "variant", "uses_subgroups", "median_us"]]
+    timed = timed.sort_values("median_us", kind="stable")
     # A file without the column has only the variants' names to go by.
     uses = timed["uses_subgroups"].fillna(timed["variant"].str.contains("subgroup").astype("Int64")).astype(bool)
-    plain = timed[~uses].drop_duplicates("contest").set_index("contest")
-    cases = timed[uses & timed["contest"].isin(plain.index)].drop_duplicates(["contest", "variant"]).sort_index()
+    plain = ranked.loc[timed[~uses].drop_duplicates("contest").index].set_index("contest")
+    leaders = timed[uses & timed["contest"].isin(plain.index)].drop_duplicates(["contest", "variant"])
+    cases = ranked.loc[leaders.index.sort_values()]
     rival = plain.loc[cases["contest"]].set_axis(cases.index)
     return cases.assign(
         plain_configuration=rival["configuration"],

@@ -51,7 +51,7 @@ def _split(texts: pd.DataFrame, sections: Mapping[int, _Section]) -> dict[_Secti
 def _grids(ranked: pd.DataFrame) -> dict[_Section, Table]:
     columns = ["benchmark", "conditions", "local_size_text", "cell_text", "problem", "target", "variant", "lanes_text"]
     grids: dict[_Section, dict[tuple[str, ...], dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
-    cells = grid_cells(ranked).sort_values(["contest", "variant", "lanes"])
+    cells = grid_cells(ranked)[[*columns, "contest", "lanes"]].sort_values(["contest", "variant", "lanes"])
     for benchmark, conditions, local_size, text, *line in cells[columns].to_numpy(dtype=object).tolist():
         grids[benchmark, conditions][tuple(line)][local_size or "-"] = text
 

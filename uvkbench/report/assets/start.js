@@ -76,16 +76,17 @@ function startCharts(tables, numeric) {
   showBenchmark();
 }
 
-const [plotlySource, { tables, numeric }, arrays] = await Promise.all([
+const [plotlySource, { tables, numeric }, codes] = await Promise.all([
   unpack("plotly").text(),
   unpack("data").json(),
-  unpack("arrays").arrayBuffer(),
+  unpack("codes").arrayBuffer(),
 ]);
 document.head.append(element("script", {}, plotlySource));
-const arrayAt = ([type, offset, length]) => new ARRAY_TYPES[type](arrays, offset, length);
+const doubles = fromBase64(byId("doubles").textContent).buffer;
+const arrayIn = (buffer, [type, offset, length]) => new ARRAY_TYPES[type](buffer, offset, length);
 for (const column of Object.values(tables).flat()) {
-  column.codes = arrayAt(column.codes);
-  column.values ??= Array.from(arrayAt(column.doubles));
+  column.codes = arrayIn(codes, column.codes);
+  column.values ??= Array.from(arrayIn(doubles, column.doubles));
 }
 byId("charts").hidden = byId("rows").hidden = false;
 startTable(tables.rows);
