@@ -72,10 +72,8 @@ def pool(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 
 def natural_order(column: pd.Series) -> pd.Series:
     """A sort key under which "n=512" comes before "n=1024"."""
-    codes, distinct = pd.factorize(column)
-    texts = distinct.tolist()
-    places = np.argsort(sorted(range(len(texts)), key=lambda code: natural_key(texts[code])))
-    return pd.Series(places[codes], index=column.index)
+    ordered = sorted(column.unique().tolist(), key=natural_key)
+    return column.map({text: place for place, text in enumerate(ordered)})
 
 
 def natural_key(text: str) -> tuple[list[str | int], str]:
@@ -86,8 +84,6 @@ def natural_key(text: str) -> tuple[list[str | int], str]:
 def _one_spelling(names: pd.Series) -> pd.Series:
     """Names that look alike, but for spaces or the form of an accent, are one name."""
     looks = {name: " ".join(unicodedata.normalize("NFKC", name).split()) for name in names.unique()}
-    if len(set(looks.values())) == len(looks):
-        return names
     return names.groupby(names.map(looks)).transform("first")
 
 

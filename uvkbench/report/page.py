@@ -94,7 +94,7 @@ def _append(array: np.ndarray, buffer: bytearray) -> tuple[str, int, int]:
     """Returns its type, aligned offset and length."""
     buffer += bytes(-len(buffer) % array.itemsize)
     offset = len(buffer)
-    buffer += array.tobytes()
+    buffer += array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
     return array.dtype.name, offset, len(array)
 
 

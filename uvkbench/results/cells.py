@@ -30,8 +30,7 @@ def typed_frame(records: Records) -> pd.DataFrame:
     if missing := [name for name in REQUIRED if name not in cells]:
         raise UsageError(f"{records.path} has no column named {' or '.join(missing)}")
 
-    measurements = {name: " ".join(column) for name, column in cells.items() if COLUMNS.get(name) is float}
-    mark = _decimal_mark("".join(measurements.values()))
+    mark = _decimal_mark(cells)
     parsers: dict[type, Callable[[str], Cell]] = {
         str: lambda cell: unguard_text(cell.strip()),
         int: partial(_whole_number, mark=mark),
@@ -40,7 +39,7 @@ def typed_frame(records: Records) -> pd.DataFrame:
     special: dict[str, Callable[[str], Cell]] = {"status": _status, **dict.fromkeys(_FREE_TEXT, unguard_text)}
     columns = {}
     for name, column in cells.items():
-        if name in measurements and (numbers := _plain_numbers(measurements[name], len(column), mark)) is not None:
+        if COLUMNS.get(name) is float and (numbers := _plain_numbers(column, mark)) is not None:
             columns[name] = pd.Series(numbers)
         elif name in COLUMNS:
             values = _convert(records, name, column, special.get(name, parsers[COLUMNS[name]]))
@@ -61,20 +60,20 @@ def _convert(records: Records, name: str, column: np.ndarray, parse: Callable[[s
     return values[codes]
 
 
-def _plain_numbers(joined: str, count: int, mark: str) -> np.ndarray | None:
-    """A whole column at once, from its cells joined by spaces, or None if some cell needs a closer look."""
-    cells = joined.replace(mark, ".").split(" ")
-    if len(cells) != count or not re.fullmatch(f"[0-9eE+ {mark}-]*", joined):
+def _plain_numbers(column: np.ndarray, mark: str) -> np.ndarray | None:
+    """A whole column at once, or None if some cell needs a closer look."""
+    if not re.fullmatch(f"[0-9eE+{mark}-]*", "".join(column)):
         return None
     try:
-        numbers = np.array([float(cell) if cell else math.nan for cell in cells])
+        numbers = np.array([float(cell.replace(mark, ".") or "nan") for cell in column])
     except ValueError:
         return None
     return None if np.isinf(numbers).any() else numbers
 
 
-def _decimal_mark(measurements: str) -> str:
+def _decimal_mark(cells: dict[str, np.ndarray]) -> str:
     """The mark that most of the file's measurements use. A cell with the other one is then refused."""
+    measurements = "".join("".join(column) for name, column in cells.items() if COLUMNS.get(name) is float)
     return "," if measurements.count(",") > measurements.count(".") else "."
 
 
