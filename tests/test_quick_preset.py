@@ -1,7 +1,9 @@
 """Every family's quick preset, on every driver."""
 
 import harness
+import pandas as pd
 import pytest
+import released_cases
 from harness import cli
 
 import uvkbench
@@ -30,11 +32,16 @@ def test_lavapipe(tmp_path, lanes):
     rows = run_quick(tmp_path, "--device", f"lavapipe:{lanes}")
     assert set(rows["subgroup_size_measured"].dropna()) == {lanes}
     assert set(rows["backend"]) == {"kompute", "vulkan"}
+    if lanes == 4:
+        released = pd.read_csv(released_cases.RECORDED, keep_default_na=False)
+        assert set(released.itertuples(False)) - set(released_cases.outcomes(rows).itertuples(False)) == set()
+        assert set(released_cases.COLUMNS.read_text().split()) <= set(rows.columns)
 
 
 def test_swiftshader(tmp_path):
     rows = run_quick(tmp_path, env=harness.swiftshader())
-    assert rows["reason"][rows["status"] == "unsupported"].notna().all()
+    reasons = rows["reason"][rows["status"] == "unsupported"]
+    assert len(reasons) and (reasons != "").all()
 
 
 def test_a_driver_that_misreports_its_width(tmp_path, new_glslang):
