@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 
 from uvkbench.device.selection import select
-from uvkbench.errors import UsageError
+from uvkbench.model.errors import UsageError
 
 # `uvkbench run` itself says what is missing.
 with suppress(UsageError):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import uvkbench
-from uvkbench import paths
+from uvkbench.model import paths
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=20, suppress_health_check=list(HealthCheck)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from uvkbench.measure.case import Conditions, Measurement, measure
+from uvkbench.engine.case import Conditions, Measurement, measure
 
 FORGE = Path(__file__).parent.parent / ".tools/forge"
 SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")

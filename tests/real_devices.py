@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from uvkbench.capabilities import Capabilities
+from uvkbench.model.capabilities import Capabilities
 
 SUBGROUP = tuple(f"subgroup{name}" for name in ("Basic", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative"))
 

@@ -6,8 +6,8 @@ import harness
 import pytest
 from harness import cli
 
-from uvkbench import paths
 from uvkbench.cli import doctor
+from uvkbench.model import paths
 
 
 def test_a_healthy_machine():

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from uvkbench import glsl
-from uvkbench.errors import ShaderError, UsageError
+from uvkbench.model.errors import ShaderError, UsageError
+from uvkbench.shader import glsl
 
 SHADER = """#version 450
 #extension GL_GOOGLE_include_directive : require

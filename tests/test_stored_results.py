@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import cli
 
 import uvkbench
-from uvkbench import paths
+from uvkbench.model import paths
 from uvkbench.results.schema import SCHEMA_VERSION
 from uvkbench.run import catalog
 

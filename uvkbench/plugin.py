@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from uvkbench.errors import UsageError
+from uvkbench.model.errors import UsageError
 from uvkbench.run.options import add_options
 
 if TYPE_CHECKING:
-    from uvkbench.arrays import Array
-    from uvkbench.capabilities import Capabilities
-    from uvkbench.kernel import Kernel
+    from uvkbench.model.arrays import Array
+    from uvkbench.model.capabilities import Capabilities
+    from uvkbench.model.kernel import Kernel
     from uvkbench.run.bridge import Bridge
 
 _REFUSAL = pytest.StashKey[UsageError]()

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 import uvkbench
-from uvkbench.errors import UsageError
+from uvkbench.model.errors import UsageError
 from uvkbench.run.plan import describe_axes
 
 if TYPE_CHECKING:

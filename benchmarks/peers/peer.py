@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from uvkbench.arrays import Array
-from uvkbench.errors import UsageError
-from uvkbench.glsl import cache_folder
+from uvkbench.model.arrays import Array
+from uvkbench.model.errors import UsageError
 from uvkbench.results.schema import Cell
+from uvkbench.shader.glsl import cache_folder
 
 Launch = Callable[[], object]
 

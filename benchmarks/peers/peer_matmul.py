@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from peer import Launch, Peer, on_card
 
-from uvkbench.arrays import Array
 from uvkbench.kernels import matmul
+from uvkbench.model.arrays import Array
 
 SIDE = 4096
 CUBE = {"m": SIDE, "n": SIDE, "k": SIDE}

@@ -19,7 +19,7 @@ from harness import cli
 
 import uvkbench
 from uvkbench.device.link import Host
-from uvkbench.errors import UsageError
+from uvkbench.model.errors import UsageError
 
 SMALL = ["argmax", "--axis", "n=4096", "--axis", "variant=subgroup"]
 

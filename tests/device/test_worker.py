@@ -14,9 +14,9 @@ import uvkbench
 from uvkbench import DeviceError, Dispatch, Fill, Kernel, Output, evaluate, random_array
 from uvkbench.device.client import open_first
 from uvkbench.device.selection import select
-from uvkbench.errors import UsageError
-from uvkbench.job import CHUNK_BYTES
 from uvkbench.kernels import argmax
+from uvkbench.model.errors import UsageError
+from uvkbench.model.job import CHUNK_BYTES
 
 X = random_array(1000)
 
@@ -133,4 +133,4 @@ def test_kompute_aborting_on_a_portability_driver_leaves_the_direct_back_end(tmp
     (tmp_path / "portable.json").write_text(json.dumps(manifest))
     with uvkbench.open_device(environment=harness.only_driver(tmp_path / "portable.json")) as device:
         assert evaluate(device, "argmax", X) == X.argmax()
-        assert "Kompute cannot start" in device.backend_problem("kompute")
+        assert "Kompute cannot start" in device.why_backend_cannot_start("kompute")

@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
 from harness import check
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra import numpy as hnp
 
 from uvkbench import Unsupported, evaluate, random_array
-from uvkbench.errors import WrongResult
 from uvkbench.kernels import argmax
+from uvkbench.model.errors import WrongResult
 
 SHAPES = st.one_of(st.integers(1, 700), st.tuples(st.integers(1, 4), st.integers(1, 150)))
 

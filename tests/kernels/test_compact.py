@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
 from harness import check
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra import numpy as hnp
 
 from uvkbench import evaluate, random_array
-from uvkbench.errors import WrongResult
 from uvkbench.kernels import compact
+from uvkbench.model.errors import WrongResult
 
 SMALL = {"local_size": 22, "loads": 2}
 

@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 from convolution_oracle import assert_exact, convolve, whole_numbers
 from harness import check
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from uvkbench import Unsupported, evaluate, random_array
-from uvkbench.errors import WrongResult
 from uvkbench.kernels import conv2d
+from uvkbench.model.errors import WrongResult
 
 SMALL_TILE = {"local_size": 12, "tile_width": 2, "group_channels": 8}
 

@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
 from harness import check
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from hypothesis.extra import numpy as hnp
 
 from uvkbench import Unsupported, evaluate, random_array
-from uvkbench.errors import WrongResult
 from uvkbench.kernels import copy
+from uvkbench.model.errors import WrongResult
 
 ARRAYS = hnp.arrays(st.sampled_from(["float32", "float16", "uint8", "int64"]), st.integers(1, 900))
 LAUNCHES = [

@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 from convolution_oracle import assert_exact, whole_numbers
 from harness import check
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from uvkbench import Unsupported, evaluate, random_array
-from uvkbench.errors import WrongResult
 from uvkbench.kernels import depthwise_conv2d
+from uvkbench.model.errors import WrongResult
 
 
 def assert_right(device, shape, filter_shape, dtype="float32", **axes):

@@ -1,13 +1,12 @@
 import pytest
 from harness import check
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from uvkbench import Unsupported, evaluate
-from uvkbench.errors import WrongResult
+from uvkbench.engine.binding.program import Program
 from uvkbench.kernels import fence
-from uvkbench.lowering import Program
-from uvkbench.spirv.module import Module, run_tool
+from uvkbench.model.errors import WrongResult
+from uvkbench.shader.module import Module, run_tool
 
 RAGGED = {"n": 100, "local_size": 37, "steps": 5}
 

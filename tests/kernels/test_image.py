@@ -1,12 +1,11 @@
 import pytest
 from harness import check
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from hypothesis.extra import numpy as hnp
 
 from uvkbench import Unsupported, evaluate, random_array
-from uvkbench.errors import WrongResult
 from uvkbench.kernels import image
+from uvkbench.model.errors import WrongResult
 
 SHAPES = st.one_of(st.integers(1, 3000), hnp.array_shapes(min_dims=2, max_dims=3, max_side=12))
 

@@ -5,9 +5,9 @@ import pytest
 from harness import check
 
 from uvkbench import Unsupported, evaluate
-from uvkbench.capabilities import MatrixShape
-from uvkbench.errors import WrongResult
 from uvkbench.kernels import mad
+from uvkbench.model.capabilities import MatrixShape
+from uvkbench.model.errors import WrongResult
 
 MATRIX_TYPES = [("f16", "f32"), ("f16", "f16"), ("i8", "i32")]
 

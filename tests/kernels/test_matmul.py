@@ -3,15 +3,14 @@ import dataclasses
 import numpy as np
 import pytest
 from harness import check
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from uvkbench import Unsupported, evaluate, random_array
-from uvkbench.capabilities import MatrixShape
-from uvkbench.errors import WrongResult
+from uvkbench.engine.binding.program import Program
 from uvkbench.kernels import matmul
 from uvkbench.kernels._product import reference
-from uvkbench.lowering import Program
+from uvkbench.model.capabilities import MatrixShape
+from uvkbench.model.errors import WrongResult
 
 SMALL = {"local_size": 16, "tile_m": 16, "tile_n": 16}
 SIDES = st.integers(1, 70)

@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
 from harness import check
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from uvkbench import evaluate
-from uvkbench.errors import WrongResult
 from uvkbench.kernels import mmt
+from uvkbench.model.errors import WrongResult
 
 SMALL = {"local_size": 16, "tile_m": 16, "tile_n": 16}
 SIDES = st.integers(1, 70)

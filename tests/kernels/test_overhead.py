@@ -2,8 +2,8 @@ import pytest
 from harness import check
 
 from uvkbench import evaluate
-from uvkbench.errors import WrongResult
 from uvkbench.kernels import overhead
+from uvkbench.model.errors import WrongResult
 
 
 @pytest.mark.parametrize(

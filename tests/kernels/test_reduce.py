@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
 from harness import check
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra import numpy as hnp
 
 from uvkbench import Unsupported, evaluate, random_array
-from uvkbench.errors import WrongResult
 from uvkbench.kernels import reduce
+from uvkbench.model.errors import WrongResult
 
 PORTABLE = [variant for variant in reduce.VARIANTS if variant != "float_atomic"]
 SMALL = {"local_size": 7, "loads": 2, "groups": 5}

@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
 from harness import check
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from uvkbench import Kernel, Unsupported, evaluate, random_array
-from uvkbench.errors import WrongResult
 from uvkbench.kernels import scan
+from uvkbench.model.errors import WrongResult
 
 SMALL = {"local_size": 22, "loads": 2}
 # The later tiles run first, so whatever they wait for cannot come.

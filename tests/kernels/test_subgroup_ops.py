@@ -4,13 +4,12 @@ import operator
 import numpy as np
 import pytest
 from harness import check
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from uvkbench import Unsupported, evaluate, random_array
-from uvkbench.errors import WrongResult
 from uvkbench.kernels import subgroup_ops
 from uvkbench.kernels._subgroup_model import ARITHMETIC, BALLOTS, FORMS, MAX_LANES, MOVES, Operation, final_states
+from uvkbench.model.errors import WrongResult
 
 # A partial subgroup at every width, which ends in a partial quad.
 RAGGED = {"n": 70, "local_size": 39, "steps": 24}

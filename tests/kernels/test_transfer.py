@@ -1,16 +1,15 @@
 import numpy as np
 import pytest
 from harness import check
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from uvkbench import Unsupported, evaluate, random_array
-from uvkbench.errors import WrongResult
+from uvkbench.engine.binding.program import Program
+from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.timing import shader_clock
 from uvkbench.kernels import argmax, transfer
-from uvkbench.lowering import Program
-from uvkbench.measure import shader_clock
-from uvkbench.measure.loaded import Loaded
-from uvkbench.spirv.module import Module
+from uvkbench.model.errors import WrongResult
+from uvkbench.shader.module import Module
 
 
 @pytest.mark.parametrize("memory", transfer.MEMORIES)

@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
 from harness import check
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from uvkbench import Unsupported, evaluate, random_array
-from uvkbench.errors import WrongResult
+from uvkbench.engine.binding.program import Program
 from uvkbench.kernels import unaligned
-from uvkbench.lowering import Program
+from uvkbench.model.errors import WrongResult
 
 EXPLICIT = "workgroupMemoryExplicitLayout"
 CASES = [("vector", 12), ("realign", 7), ("words", 5), ("bytes", 3)]

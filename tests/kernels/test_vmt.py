@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
 from harness import check
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from uvkbench import Unsupported, evaluate, random_array
-from uvkbench.errors import WrongResult
 from uvkbench.kernels import vmt
+from uvkbench.model.errors import WrongResult
 
 
 def operands(n, k, dtype="i8", seed=0):

@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
 from harness import check
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra import numpy as hnp
 
 from uvkbench import Dispatch, Kernel, Output, evaluate, random_array
-from uvkbench.errors import WrongResult
 from uvkbench.kernels import vote
+from uvkbench.model.errors import WrongResult
 
 VOTES = {"and": all, "or": any, "count": sum}
 

@@ -6,9 +6,9 @@ from harness import check
 
 from uvkbench import Dispatch, Kernel, Output, Scratch, Unsupported, evaluate, random_array
 from uvkbench.device.client import Device
-from uvkbench.errors import WrongResult
+from uvkbench.engine import probes
 from uvkbench.kernels import argmax
-from uvkbench.measure import probes
+from uvkbench.model.errors import WrongResult
 
 LANES = {
     "lavapipe4": (4, 4),

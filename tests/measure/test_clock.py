@@ -9,8 +9,9 @@ from harness import check
 
 from uvkbench import random_array
 from uvkbench.device.client import Device, Submission
+from uvkbench.engine import probes
+from uvkbench.engine.timing import clock, sampling, timers
 from uvkbench.kernels import argmax
-from uvkbench.measure import clock, probes, sampling, timers
 
 SECONDS_AT_FULL_CLOCK = {"canary": 50e-6, "load": 400e-6, "sweep": 100e-6, "kernel": 100e-6}
 

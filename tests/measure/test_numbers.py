@@ -5,14 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import real_devices as real
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
+from uvkbench.analysis.statistics import summarise
 from uvkbench.device.client import Submission
-from uvkbench.measure.loaded import POISONS
-from uvkbench.measure.statistics import summarise
-from uvkbench.measure.timers import durations
-from uvkbench.measure.verify import mismatch
+from uvkbench.engine.checking.verify import mismatch
+from uvkbench.engine.loaded import POISONS
+from uvkbench.engine.timing.timers import durations
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,10 @@ import pytest
 from harness import check
 from own_shaders import ADD, write_shader
 
-from uvkbench import Dispatch, Expected, Kernel, Output, Scratch, evaluate, glsl, random_floats
-from uvkbench.errors import WrongResult
-from uvkbench.measure.case import Conditions, Measurement, measure
+from uvkbench import Dispatch, Expected, Kernel, Output, Scratch, evaluate, random_floats
+from uvkbench.engine.case import Conditions, Measurement, measure
+from uvkbench.model.errors import WrongResult
+from uvkbench.shader import glsl
 
 X = random_floats(100)
 BACKENDS = ["auto", "vulkan"]

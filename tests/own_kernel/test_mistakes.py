@@ -4,14 +4,13 @@ import dataclasses
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from own_shaders import ADD, write_shader
 
 import uvkbench
 from uvkbench import Dispatch, Kernel, Output, ShaderError, Texture, Unsupported
-from uvkbench.glsl import compile_glsl
-from uvkbench.lowering import Program
+from uvkbench.engine.binding.program import Program
+from uvkbench.shader.glsl import compile_glsl
 
 X = np.arange(8, dtype=np.float32)
 OUT = "layout(binding = 0) buffer Out { uint y[]; };\n"

@@ -12,7 +12,7 @@ from own_shaders import read_rows, write_shader
 
 from uvkbench import random_floats
 from uvkbench.cli import main
-from uvkbench.errors import WrongResult
+from uvkbench.model.errors import WrongResult
 from uvkbench.run import catalog
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

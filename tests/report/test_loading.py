@@ -7,11 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from report_samples import AWKWARD_TEXTS, frame_of, row, sweep, write
 
-from uvkbench.errors import UsageError
+from uvkbench.model.errors import UsageError
 from uvkbench.report.export import as_csv
 from uvkbench.results.load import load
 from uvkbench.results.records import ResultsWarning

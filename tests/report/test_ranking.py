@@ -2,13 +2,12 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from hypothesis.extra.numpy import arrays
 from report_samples import frame_of, row, write
 
+from uvkbench.analysis.ranking import portable_picks, rank, subgroup_gains
 from uvkbench.report.analysis import analyse
-from uvkbench.report.ranking import portable_picks, rank, subgroup_gains
 from uvkbench.results.load import load
 
 

@@ -6,15 +6,14 @@ import re
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from markdown_it import MarkdownIt
 from report_samples import AWKWARD_TEXTS, frame_of, row, sweep, write
 
+from uvkbench.analysis.comparison import compare
 from uvkbench.cli import main
 from uvkbench.report.analysis import analyse
 from uvkbench.report.closing import closing_tables
-from uvkbench.report.comparison import compare
 from uvkbench.report.findings import findings
 from uvkbench.report.summary import summary
 from uvkbench.report.tables import as_text

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import uvkbench
-from uvkbench import paths
+from uvkbench.model import paths
 
 ARGMAX = paths.BENCHMARKS / "bench_argmax.py"
 

@@ -1,13 +1,12 @@
 import pytest
 import real_devices as real
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from uvkbench import random_array, sweep
-from uvkbench.device.support import device_obstacle, kompute_obstacle
-from uvkbench.errors import UsageError
+from uvkbench.device.support import why_device_cannot_run, why_kompute_cannot_run
+from uvkbench.engine.binding.program import Program
 from uvkbench.kernels import argmax
-from uvkbench.lowering import Program
+from uvkbench.model.errors import UsageError
 from uvkbench.run import catalog
 from uvkbench.run.options import parse_axes
 
@@ -72,9 +71,9 @@ def test_values_that_were_asked_for_stay():
 )
 def test_what_real_devices_refuse(device, variant, local_size, subgroup_size, reason):
     job = Program(argmax.kernel(random_array(64), variant, local_size), subgroup_size).job
-    found = device_obstacle(job, device)
+    found = why_device_cannot_run(job, device)
     assert found is None if reason is None else reason in found
-    assert found or bool(kompute_obstacle(job, device)) == bool(subgroup_size)
+    assert found or bool(why_kompute_cannot_run(job, device)) == bool(subgroup_size)
 
 
 def test_branches_have_their_own_axes():

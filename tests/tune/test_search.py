@@ -7,10 +7,9 @@ import random
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from uvkbench.measure.case import Effort
+from uvkbench.engine.case import Effort
 from uvkbench.tune.race import FINALISTS, Race, Time
 from uvkbench.tune.schedule import portable_candidates
 from uvkbench.tune.search import RACED_IN_FULL, explore

@@ -11,7 +11,7 @@ from harness import cli
 from own_shaders import read_rows, write_shader
 
 import uvkbench
-from uvkbench.report.ranking import rank
+from uvkbench.analysis.ranking import rank
 from uvkbench.tune.choice import Choice, DeviceChoice, Entry
 from uvkbench.tune.emit import as_header
 
@@ -35,7 +35,8 @@ BENCH = """
 import numpy as np
 import pytest
 from uvkbench import *
-from uvkbench.measure import case, timers
+from uvkbench.engine import case
+from uvkbench.engine.timing import timers
 
 def by_work(loaded, count):
     launches = loaded.program.job.launches

@@ -10,8 +10,8 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from uvkbench import interrupts
-from uvkbench.errors import DeviceError, ShaderError, UsageError
+from uvkbench.engine import interrupts
+from uvkbench.model.errors import DeviceError, ShaderError, UsageError
 
 COMMANDS = {
     "run": "measure benchmarks and write a run folder",

@@ -2,8 +2,8 @@
 
 import argparse
 
+from uvkbench.analysis.comparison import DEFAULT_THRESHOLD, compare, setup_changes
 from uvkbench.report.changes import changes, failure
-from uvkbench.report.comparison import DEFAULT_THRESHOLD, compare, setup_changes
 from uvkbench.report.export import as_csv
 from uvkbench.report.files import STDOUT, check_outputs, load_with_notices, write_output
 from uvkbench.report.tables import as_markdown, as_text

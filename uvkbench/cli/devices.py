@@ -4,14 +4,14 @@ import argparse
 import json
 from typing import Any
 
-from uvkbench.capabilities import BACKENDS
 from uvkbench.device.client import Device
 from uvkbench.device.selection import Target, select
 from uvkbench.device.support import size_text
-from uvkbench.errors import DeviceError, UsageError
-from uvkbench.measure import probes
+from uvkbench.engine import probes
+from uvkbench.model.capabilities import BACKENDS
+from uvkbench.model.errors import DeviceError, UsageError
 from uvkbench.run.record import describe_device
-from uvkbench.spirv.needs import KNOWN_FEATURES
+from uvkbench.shader.needs import KNOWN_FEATURES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def execute(args: argparse.Namespace) -> int:
 def _examine(target: Target) -> dict[str, Any]:
     fields = {"index": target.index, **describe_device(target.capabilities)}
     with Device(target) as device:
-        fields["backends"] = {backend: device.backend_problem(backend) or "ready" for backend in BACKENDS}
+        fields["backends"] = {backend: device.why_backend_cannot_start(backend) or "ready" for backend in BACKENDS}
         try:
             fields["subgroup_size_measured"] = probes.usual_width(device, None, "vulkan").measured
         except (UsageError, DeviceError):

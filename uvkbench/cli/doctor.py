@@ -6,12 +6,13 @@ import shlex
 import sys
 import sysconfig
 
-from uvkbench import evaluate, glsl, random_array
+from uvkbench import evaluate, random_array
 from uvkbench.device.client import Device
 from uvkbench.device.link import MissingLoader
 from uvkbench.device.selection import Target, select
-from uvkbench.errors import DeviceError, ShaderError, Unsupported, UsageError
-from uvkbench.spirv.module import require_tools
+from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
+from uvkbench.shader import glsl
+from uvkbench.shader.module import require_tools
 
 # kp has no wheels. Its default build clones its dependencies, fails on CMake 4 and pins NumPy below 2.
 KOMPUTE_BUILD_TOOLS = ("cmake>=3.22,<4", "pybind11[global]>=3,<4")
@@ -93,7 +94,7 @@ def _check_drivers(selectors: list[str]) -> list[Target]:
 
 
 def _dispatch_problem(device: Device, backend: str) -> str | None:
-    if problem := device.backend_problem(backend):
+    if problem := device.why_backend_cannot_start(backend):
         return problem
     x = random_array(1000)
     try:

@@ -8,7 +8,7 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-from uvkbench.errors import UsageError
+from uvkbench.model.errors import UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 import argparse
 import gc
 
-from uvkbench.errors import UsageError
+from uvkbench.model.errors import UsageError
 from uvkbench.report.analysis import analyse
 from uvkbench.report.export import as_csv, wide_table
 from uvkbench.report.files import STDOUT, check_outputs, load_with_notices, write_output

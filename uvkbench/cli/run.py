@@ -5,9 +5,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from uvkbench import interrupts
 from uvkbench.cli import progress
-from uvkbench.errors import UsageError
+from uvkbench.engine import interrupts
+from uvkbench.model.errors import UsageError
 from uvkbench.run import catalog
 from uvkbench.run.lanes import run_lanes
 from uvkbench.run.options import Settings, add_options

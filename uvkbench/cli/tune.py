@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
-from uvkbench import interrupts
 from uvkbench.cli import progress
 from uvkbench.device.client import DEFAULT_TIMEOUT, Device, open_first
-from uvkbench.errors import DeviceError, ShaderError, Unsupported, UsageError
-from uvkbench.measure.clock import raise_clock
+from uvkbench.engine import interrupts
+from uvkbench.engine.timing.clock import raise_clock
+from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
 from uvkbench.run import catalog
 from uvkbench.run.options import Settings, add_options
 from uvkbench.run.plan import Plan
@@ -60,6 +60,6 @@ def _start(settings: Settings, benchmarks: Sequence[catalog.Benchmark], owner: E
 def _made_ready(device: Device, settings: Settings) -> Device:
     # The first case meets the same failure, and reports it.
     with suppress(DeviceError, ShaderError, Unsupported):
-        if not device.backend_problem("vulkan") and settings.clocks == "hold":
+        if not device.why_backend_cannot_start("vulkan") and settings.clocks == "hold":
             raise_clock(device)
     return device

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Self
 
 from uvkbench.device.link import Link, RequestFailed
 from uvkbench.device.selection import Target, select
-from uvkbench.device.support import device_obstacle, kompute_obstacle
+from uvkbench.device.support import why_device_cannot_run, why_kompute_cannot_run
 from uvkbench.device.worker.backend import Ticks
-from uvkbench.errors import DeviceError, Unsupported, UsageError
-from uvkbench.job import CHUNK_BYTES, Buffer, Job
+from uvkbench.model.errors import DeviceError, Unsupported, UsageError
+from uvkbench.model.job import CHUNK_BYTES, Buffer, Job
 
 DEFAULT_TIMEOUT = 30.0
 
@@ -72,14 +72,14 @@ class Device:
         if link:
             link.close()
 
-    def obstacle(self, job: Job, backend: str) -> str | None:
+    def why_unsupported(self, job: Job, backend: str) -> str | None:
         """Why the job cannot run on that back end, if so."""
-        reason = device_obstacle(job, self.capabilities)
+        reason = why_device_cannot_run(job, self.capabilities)
         if backend == "kompute":
-            reason = reason or kompute_obstacle(job, self.capabilities) or self.backend_problem(backend)
+            reason = reason or why_kompute_cannot_run(job, self.capabilities) or self.why_backend_cannot_start(backend)
         return reason
 
-    def backend_problem(self, backend: str) -> str | None:
+    def why_backend_cannot_start(self, backend: str) -> str | None:
         """Opens the back end, and says why if that fails."""
         if backend not in self._opened and backend not in self._unusable:
             self._worker()
@@ -97,9 +97,9 @@ class Device:
 
     def prepare(self, job: Job, contents: Mapping[Buffer, memoryview], backend: str) -> Prepared:
         """Make the job's pipelines. Buffers in `contents` are uploaded unless they are on the device already."""
-        if reason := self.obstacle(job, backend):
+        if reason := self.why_unsupported(job, backend):
             raise Unsupported(reason)
-        if problem := self.backend_problem(backend):
+        if problem := self.why_backend_cannot_start(backend):
             raise DeviceError(problem)
         self._make_room(backend, job)
         for buffer in job.buffers:

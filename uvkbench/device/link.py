@@ -21,8 +21,8 @@ import execnet
 from execnet import gateway_base, gateway_bootstrap, gateway_io
 
 from uvkbench.device.worker import boot
-from uvkbench.errors import DeviceError, UsageError
-from uvkbench.job import CHUNK_BYTES
+from uvkbench.model.errors import DeviceError, UsageError
+from uvkbench.model.job import CHUNK_BYTES
 
 # Long enough to type a password or accept a host key.
 _START_SECONDS = 120.0
@@ -74,8 +74,8 @@ class RequestFailed(DeviceError):
 
 def _worker_sources() -> dict[str, str]:
     package = Path(__file__).parent.parent
-    sources = {"uvkbench": "", "uvkbench.device": ""}
-    for path in [package / "job.py", *Path(boot.__file__).parent.glob("*.py")]:
+    sources = {"uvkbench": "", "uvkbench.device": "", "uvkbench.model": ""}
+    for path in [package / "model/job.py", *Path(boot.__file__).parent.glob("*.py")]:
         name = ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__")
         sources[name] = path.read_text(encoding="utf-8")
     return sources

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from uvkbench.capabilities import Capabilities, MatrixShape
 from uvkbench.device.link import Host, Link
-from uvkbench.errors import UsageError
+from uvkbench.model.capabilities import Capabilities, MatrixShape
+from uvkbench.model.errors import UsageError
 
 _LAVAPIPE_WIDTHS = ("4", "8", "16")
 _PREFERENCE = ("discrete", "integrated", "virtual", "other", "cpu")

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from uvkbench.capabilities import Capabilities
-from uvkbench.job import Job, Launch
+from uvkbench.model.capabilities import Capabilities
+from uvkbench.model.job import Job, Launch
 
 # Kompute orders two dispatches only by copying what the first wrote to the host, each time it runs.
 KOMPUTE_WRITE_LIMIT = 1 << 20
@@ -19,17 +19,17 @@ def size_text(size: int) -> str:
     return f"{size:,} bytes"
 
 
-def device_obstacle(job: Job, device: Capabilities) -> str | None:
+def why_device_cannot_run(job: Job, device: Capabilities) -> str | None:
     """Why the device cannot run the job on any back end, if so."""
-    return next(_device_obstacles(job, device), None)
+    return next(_device_limits_passed(job, device), None)
 
 
-def kompute_obstacle(job: Job, device: Capabilities) -> str | None:
+def why_kompute_cannot_run(job: Job, device: Capabilities) -> str | None:
     """Why a job that the device can run needs the direct back end, if so."""
-    return next(_kompute_obstacles(job, device), None)
+    return next(_kompute_limits_passed(job, device), None)
 
 
-def _device_obstacles(job: Job, device: Capabilities) -> Iterator[str]:
+def _device_limits_passed(job: Job, device: Capabilities) -> Iterator[str]:
     if missing := job.features - set(device.features):
         yield f"the device does not support {', '.join(sorted(missing))}"
     if job.vulkan > device.api_version:
@@ -43,10 +43,10 @@ def _device_obstacles(job: Job, device: Capabilities) -> Iterator[str]:
     if (total := sum(buffer.size for buffer in job.buffers)) > device.memory_bytes:
         yield f"needs {size_text(total)} of memory; the device has {size_text(device.memory_bytes)}"
     for launch in job.launches:
-        yield from _launch_obstacles(launch, device)
+        yield from _launch_limits_passed(launch, device)
 
 
-def _launch_obstacles(launch: Launch, device: Capabilities) -> Iterator[str]:
+def _launch_limits_passed(launch: Launch, device: Capabilities) -> Iterator[str]:
     invocations = math.prod(launch.local_size)
     if invocations > device.max_invocations:
         yield f"a workgroup of {invocations} invocations is over the device's limit of {device.max_invocations}"
@@ -73,7 +73,7 @@ def _launch_obstacles(launch: Launch, device: Capabilities) -> Iterator[str]:
             yield f"{invocations} invocations are over the device's limit of {limit} subgroups of {size} per workgroup"
 
 
-def _kompute_obstacles(job: Job, device: Capabilities) -> Iterator[str]:
+def _kompute_limits_passed(job: Job, device: Capabilities) -> Iterator[str]:
     if disabled := job.features - device.enabled("kompute"):
         yield f"the device supports {', '.join(sorted(disabled))}, but Kompute does not enable it"
     if job.vulkan > (1, 1):

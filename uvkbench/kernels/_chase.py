@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from uvkbench.arrays import Array, per_problem
-from uvkbench.errors import Unsupported
-from uvkbench.kernel import Dispatch, Kernel, Output, ceil_div, require_at_most, require_positive
+from uvkbench.model.arrays import Array, per_problem
+from uvkbench.model.errors import Unsupported
+from uvkbench.model.kernel import Dispatch, Kernel, Output, ceil_div, require_at_most, require_positive
 
 # 128 bytes, the longest cache line of today's GPUs.
 LINE_WORDS = 32

@@ -8,12 +8,12 @@ import numpy as np
 import numpy.typing as npt
 from numpy.lib.stride_tricks import sliding_window_view
 
-from uvkbench.arrays import Array, checked_input, dtype_name, per_problem, random_array, to_dtype
-from uvkbench.capabilities import Capabilities
-from uvkbench.errors import IllegalAxis, Unsupported
-from uvkbench.kernel import Dispatch, Expected, Kernel, Output, require_choice, require_positive
 from uvkbench.kernels._groups import spread
 from uvkbench.kernels._product import signs
+from uvkbench.model.arrays import Array, checked_input, dtype_name, per_problem, random_array, to_dtype
+from uvkbench.model.capabilities import Capabilities
+from uvkbench.model.errors import IllegalAxis, Unsupported
+from uvkbench.model.kernel import Dispatch, Expected, Kernel, Output, require_choice, require_positive
 
 DTYPES = ("f32", "f16")
 # For software drivers, phones and GPUs.

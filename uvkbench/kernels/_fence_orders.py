@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uvkbench.arrays import MAX_ARRAY_BYTES, Array, per_problem
-from uvkbench.errors import Unsupported
-from uvkbench.kernel import Dispatch, Kernel, Output, Reader, Scratch
 from uvkbench.kernels._chains import latency_steps
+from uvkbench.model.arrays import MAX_ARRAY_BYTES, Array, per_problem
+from uvkbench.model.errors import Unsupported
+from uvkbench.model.kernel import Dispatch, Kernel, Output, Reader, Scratch
 
 # From the narrowest to the widest.
 SCOPES = {

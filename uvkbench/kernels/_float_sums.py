@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from uvkbench.arrays import Array, per_problem, random_array
-from uvkbench.errors import Unsupported
-from uvkbench.kernel import Expected, ceil_div
+from uvkbench.model.arrays import Array, per_problem, random_array
+from uvkbench.model.errors import Unsupported
+from uvkbench.model.kernel import Expected, ceil_div
 
 _F32 = np.finfo(np.float32)
 _LARGEST_EXACT_COUNT = 2**24

@@ -1,7 +1,7 @@
 """Which of a device's cooperative-matrix shapes a kernel uses."""
 
-from uvkbench.capabilities import Capabilities, MatrixShape
-from uvkbench.errors import Unsupported
+from uvkbench.model.capabilities import Capabilities, MatrixShape
+from uvkbench.model.errors import Unsupported
 
 # From this version on a workgroup of whole subgroups runs them full, which cooperative matrices need.
 VULKAN = "1.3"

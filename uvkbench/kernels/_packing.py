@@ -1,9 +1,9 @@
 """The passes that rewrite a product's operands in the order in which the matrix units hold them."""
 
-from uvkbench.arrays import Array
-from uvkbench.kernel import Dispatch, Scratch, ceil_div
 from uvkbench.kernels._groups import spread
 from uvkbench.kernels._tiling import Tiling
+from uvkbench.model.arrays import Array
+from uvkbench.model.kernel import Dispatch, Scratch, ceil_div
 
 # What a workgroup of pack.comp takes.
 _ROWS, _ROW_BYTES = 64, 128

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from uvkbench.kernel import Dispatch, Resource, Scratch, ceil_div, require_choice
 from uvkbench.kernels._tiles import Tiling
+from uvkbench.model.kernel import Dispatch, Resource, Scratch, ceil_div, require_choice
 
 ORDERS = ("ticket", "launch")
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.arrays import MAX_ARRAY_BYTES, Array, checked_input, dtype_name, per_problem, random_array, to_dtype
-from uvkbench.errors import Unsupported
-from uvkbench.kernel import Dispatch, Expected, Kernel, Output, Resource, Texture, ceil_div, require_choice
 from uvkbench.kernels._groups import spread
 from uvkbench.kernels._packing import packing
 from uvkbench.kernels._tiling import Tiling
+from uvkbench.model.arrays import MAX_ARRAY_BYTES, Array, checked_input, dtype_name, per_problem, random_array, to_dtype
+from uvkbench.model.errors import Unsupported
+from uvkbench.model.kernel import Dispatch, Expected, Kernel, Output, Resource, Texture, ceil_div, require_choice
 
 # What each type can be summed in, the default first.
 ACCUMULATORS = {"f32": ("f32",), "f16": ("f32", "f16"), "i32": ("i32",), "i8": ("i32",)}

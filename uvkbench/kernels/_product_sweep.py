@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from uvkbench.capabilities import Capabilities
+from uvkbench.model.capabilities import Capabilities
 
 Grid = dict[str, Any]
 

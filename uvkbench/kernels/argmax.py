@@ -5,8 +5,10 @@ import functools
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.arrays import Array, checked_input, dtype_name, per_problem, random_array
-from uvkbench.kernel import (
+from uvkbench.kernels._groups import MAX_GROUPS
+from uvkbench.model.arrays import Array, checked_input, dtype_name, per_problem, random_array
+from uvkbench.model.family import family
+from uvkbench.model.kernel import (
     Dispatch,
     Kernel,
     Output,
@@ -17,7 +19,6 @@ from uvkbench.kernel import (
     require_choice,
     require_positive,
 )
-from uvkbench.kernels._groups import MAX_GROUPS
 
 DTYPES = ("f32", "f16", "i32", "u32")
 VARIANTS = ("loop", "subgroup", "shared", "grid")
@@ -25,6 +26,7 @@ VARIANTS = ("loop", "subgroup", "shared", "grid")
 _MAX_LOADS = 64
 
 
+@family
 def kernel(
     x: npt.ArrayLike, variant: str = "grid", local_size: int = 256, loads: int = 4, groups: int = 1024
 ) -> Kernel:

@@ -3,10 +3,11 @@
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.arrays import Array, checked_input, dtype_name, per_problem, random_array
-from uvkbench.kernel import Expected, Kernel, Output, require_choice
 from uvkbench.kernels._prefix import Lookback, Prefix
 from uvkbench.kernels._tiles import DTYPES, SUM, Tiling
+from uvkbench.model.arrays import Array, checked_input, dtype_name, per_problem, random_array
+from uvkbench.model.family import family
+from uvkbench.model.kernel import Expected, Kernel, Output, require_choice
 
 VARIANTS = ("shared", "scan", "ballot", "lookback_scan", "lookback_ballot")
 
@@ -15,6 +16,7 @@ _LARGEST_KEPT = {"f32": 0x7F800000, "i32": 0x7FFFFFFF, "u32": 0xFFFFFFFF}
 _CHUNK = 1 << 18
 
 
+@family
 def kernel(
     x: npt.ArrayLike,
     variant: str = "ballot",

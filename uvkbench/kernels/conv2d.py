@@ -4,10 +4,11 @@ import math
 
 import numpy.typing as npt
 
-from uvkbench.arrays import checked_input
-from uvkbench.errors import Unsupported
-from uvkbench.kernel import Kernel, ceil_div, require_choice, require_positive
 from uvkbench.kernels._convolution import DTYPES, Convolution, Stride
+from uvkbench.model.arrays import checked_input
+from uvkbench.model.errors import Unsupported
+from uvkbench.model.family import family
+from uvkbench.model.kernel import Kernel, ceil_div, require_choice, require_positive
 
 VARIANTS = ("direct", "shared", "winograd")
 
@@ -19,6 +20,7 @@ _MAX_UNROLLED_SIDE = 7
 _MAX_STAGED_QUADS = 1 << 20
 
 
+@family
 def kernel(
     x: npt.ArrayLike,
     filters: npt.ArrayLike,

@@ -3,8 +3,12 @@
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.arrays import Array, per_problem, random_array
-from uvkbench.kernel import (
+from uvkbench.kernels import _chase, _shared_tile
+from uvkbench.kernels._groups import MAX_GROUPS
+from uvkbench.kernels._words import any_array, like, to_words
+from uvkbench.model.arrays import Array, per_problem, random_array
+from uvkbench.model.family import family
+from uvkbench.model.kernel import (
     Copy,
     Dispatch,
     Fill,
@@ -16,9 +20,6 @@ from uvkbench.kernel import (
     require_choice,
     require_positive,
 )
-from uvkbench.kernels import _chase, _shared_tile
-from uvkbench.kernels._groups import MAX_GROUPS
-from uvkbench.kernels._words import any_array, like, to_words
 
 STREAMS = ("copy", "read", "write", "to_device", "to_host")
 OPS = (*STREAMS, "shared", "chase")
@@ -29,6 +30,7 @@ MAX_CHASERS = _chase.MAX_CHASERS
 _MAX_LOADS = 64
 
 
+@family
 def kernel(
     x: npt.ArrayLike,
     op: str = "copy",

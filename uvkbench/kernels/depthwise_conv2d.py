@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy.typing as npt
 
-from uvkbench.arrays import checked_input
-from uvkbench.errors import Unsupported
-from uvkbench.kernel import Kernel, ceil_div, require_choice, require_positive
 from uvkbench.kernels._convolution import DTYPES, Convolution, Stride
+from uvkbench.model.arrays import checked_input
+from uvkbench.model.errors import Unsupported
+from uvkbench.model.family import family
+from uvkbench.model.kernel import Kernel, ceil_div, require_choice, require_positive
 
 VARIANTS = ("naive", "sliding")
 
@@ -19,6 +20,7 @@ _MAX_TILE_PIXELS = 128
 _MAX_DEFAULT_TAPS = 25
 
 
+@family
 def kernel(
     x: npt.ArrayLike,
     filters: npt.ArrayLike,

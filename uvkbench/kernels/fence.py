@@ -4,11 +4,12 @@ import functools
 
 import numpy as np
 
-from uvkbench.arrays import Array, per_problem, random_array
-from uvkbench.errors import IllegalAxis, Unsupported
-from uvkbench.kernel import Dispatch, Kernel, Output, Resource, ceil_div, require_choice, require_positive
 from uvkbench.kernels._chains import MULTIPLIER, latency_steps
 from uvkbench.kernels._fence_orders import ORDERS, SCOPES, SHARINGS, Ordering, message, tickets
+from uvkbench.model.arrays import Array, per_problem, random_array
+from uvkbench.model.errors import IllegalAxis, Unsupported
+from uvkbench.model.family import family
+from uvkbench.model.kernel import Dispatch, Kernel, Output, Resource, ceil_div, require_choice, require_positive
 
 OPS = ("atomic", "memory_barrier", "message", "barrier", "boundary")
 VARIANTS = ("dependent", "independent")
@@ -26,6 +27,7 @@ def objection(op: str, scope: str, order: str, sharing: str) -> str | None:
     return None
 
 
+@family
 def kernel(
     *,
     op: str = "atomic",

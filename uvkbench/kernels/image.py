@@ -4,9 +4,11 @@ import math
 
 import numpy.typing as npt
 
-from uvkbench.arrays import Array, random_array
-from uvkbench.errors import Unsupported
-from uvkbench.kernel import (
+from uvkbench.kernels._words import any_array, like, to_words
+from uvkbench.model.arrays import Array, random_array
+from uvkbench.model.errors import Unsupported
+from uvkbench.model.family import family
+from uvkbench.model.kernel import (
     Dispatch,
     Kernel,
     Output,
@@ -16,7 +18,6 @@ from uvkbench.kernel import (
     require_choice,
     require_positive,
 )
-from uvkbench.kernels._words import any_array, like, to_words
 
 VARIANTS = ("fetch", "sample", "buffer")
 CHANNELS = (1, 2, 4)
@@ -24,6 +25,7 @@ CHANNELS = (1, 2, 4)
 _MAX_LOADS = 64
 
 
+@family
 def kernel(
     x: npt.ArrayLike,
     variant: str = "fetch",

@@ -7,12 +7,13 @@ drift back. Chains thus stay small even in f16, and yet every step and every ite
 
 import numpy as np
 
-from uvkbench.arrays import Array, per_problem, random_array, to_dtype
-from uvkbench.capabilities import Capabilities, MatrixShape
-from uvkbench.errors import Unsupported
-from uvkbench.kernel import Dispatch, Kernel, Output, ceil_div, require_choice, require_positive
 from uvkbench.kernels._groups import spread
 from uvkbench.kernels._matrix_units import VULKAN, choose_shape, shape_constants, subgroups_in
+from uvkbench.model.arrays import Array, per_problem, random_array, to_dtype
+from uvkbench.model.capabilities import Capabilities, MatrixShape
+from uvkbench.model.errors import Unsupported
+from uvkbench.model.family import family
+from uvkbench.model.kernel import Dispatch, Kernel, Output, ceil_div, require_choice, require_positive
 
 # The types of each operation, with what they are summed in: the default first.
 OPS: dict[str, dict[str, tuple[str, ...]]] = {
@@ -31,6 +32,7 @@ _MAX_F16_ITERATIONS = 1900
 _MAX_STREAMS = 2**26
 
 
+@family
 def kernel(
     op: str = "fma",
     dtype: str | None = None,

@@ -2,17 +2,19 @@
 
 import numpy.typing as npt
 
-from uvkbench.arrays import Array, dtype_name, random_array
-from uvkbench.capabilities import Capabilities
-from uvkbench.errors import Unsupported
-from uvkbench.kernel import Kernel, require_choice
 from uvkbench.kernels import _product, _tiling
+from uvkbench.model.arrays import Array, dtype_name, random_array
+from uvkbench.model.capabilities import Capabilities
+from uvkbench.model.errors import Unsupported
+from uvkbench.model.family import family
+from uvkbench.model.kernel import Kernel, require_choice
 
 DTYPES = tuple(_product.ACCUMULATORS)
 VARIANTS = _tiling.VARIANTS
 _EXACT_F16_COUNT = 2048
 
 
+@family
 def kernel(
     a: npt.ArrayLike,
     b: npt.ArrayLike,

@@ -2,14 +2,16 @@
 
 import numpy.typing as npt
 
-from uvkbench.arrays import Array, random_array
-from uvkbench.capabilities import Capabilities
-from uvkbench.kernel import Kernel
 from uvkbench.kernels import _product, _tiling
+from uvkbench.model.arrays import Array, random_array
+from uvkbench.model.capabilities import Capabilities
+from uvkbench.model.family import family
+from uvkbench.model.kernel import Kernel
 
 VARIANTS = tuple(_tiling.VARIANTS)
 
 
+@family
 def kernel(
     a: npt.ArrayLike,
     b: npt.ArrayLike,

@@ -1,6 +1,7 @@
 """What a launch costs apart from its work: the dispatch, the submit and wait, a barrier, and making the pipeline."""
 
-from uvkbench.kernel import Dispatch, Fill, Kernel, Output, require_at_most, require_choice, require_positive
+from uvkbench.model.family import family
+from uvkbench.model.kernel import Dispatch, Fill, Kernel, Output, require_at_most, require_choice, require_positive
 
 OPS = ("dispatch", "submit", "barrier", "pipeline", "cached_pipeline")
 
@@ -8,6 +9,7 @@ _MAX_DISPATCHES = 4096
 _TIMERS = {"submit": "submit", "pipeline": "pipeline", "cached_pipeline": "pipeline"}
 
 
+@family
 def kernel(op: str = "dispatch", groups: int = 1, local_size: int = 32, dispatches: int = 16) -> Kernel:
     """The result counts the dispatches that ran in order: `dispatches` of them for `barrier`, otherwise one."""
     require_choice("op", op, OPS)

@@ -6,9 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.arrays import Array, checked_input, dtype_name, per_problem, random_array
-from uvkbench.errors import Unsupported
-from uvkbench.kernel import (
+from uvkbench.kernels._float_sums import expected_sum, sparse_ones, whole_floats
+from uvkbench.kernels._groups import MAX_GROUPS
+from uvkbench.kernels._tiles import DTYPES, FLOAT_SUM, MAX, MIN, SUM, Tiling
+from uvkbench.model.arrays import Array, checked_input, dtype_name, per_problem, random_array
+from uvkbench.model.errors import Unsupported
+from uvkbench.model.family import family
+from uvkbench.model.kernel import (
     Dispatch,
     Expected,
     Fill,
@@ -21,9 +25,6 @@ from uvkbench.kernel import (
     require_choice,
     require_positive,
 )
-from uvkbench.kernels._float_sums import expected_sum, sparse_ones, whole_floats
-from uvkbench.kernels._groups import MAX_GROUPS
-from uvkbench.kernels._tiles import DTYPES, FLOAT_SUM, MAX, MIN, SUM, Tiling
 
 OPS = ("sum", "min", "max")
 ONE_WORKGROUP = ("loop", "subgroup", "atomic")
@@ -34,6 +35,7 @@ VARIANTS = (*ONE_WORKGROUP, "tree", *WHOLE_GRID)
 _TYPES = {"u32": 0, "i32": 1, "f32": 2}
 
 
+@family
 def kernel(
     x: npt.ArrayLike,
     op: str = "sum",

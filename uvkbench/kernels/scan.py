@@ -5,15 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.arrays import Array, checked_input, dtype_name, per_problem, random_array
-from uvkbench.kernel import Expected, Kernel, Output, require_choice
 from uvkbench.kernels._float_sums import expected_running_sums, sparse_ones, whole_floats
 from uvkbench.kernels._prefix import Lookback, Prefix
 from uvkbench.kernels._tiles import DTYPES, FLOAT_SUM, SUM, Tiling
+from uvkbench.model.arrays import Array, checked_input, dtype_name, per_problem, random_array
+from uvkbench.model.family import family
+from uvkbench.model.kernel import Expected, Kernel, Output, require_choice
 
 VARIANTS = ("shared", "subgroup", "lookback")
 
 
+@family
 def kernel(
     x: npt.ArrayLike,
     variant: str = "subgroup",

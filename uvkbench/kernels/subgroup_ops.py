@@ -4,9 +4,6 @@ import functools
 
 import numpy as np
 
-from uvkbench.arrays import Array, random_array
-from uvkbench.errors import IllegalAxis
-from uvkbench.kernel import Dispatch, Kernel, Output, ceil_div, require_choice, require_positive
 from uvkbench.kernels._chains import latency_steps
 from uvkbench.kernels._subgroup_model import (
     ARITHMETIC,
@@ -18,6 +15,10 @@ from uvkbench.kernels._subgroup_model import (
     Operation,
     final_states,
 )
+from uvkbench.model.arrays import Array, random_array
+from uvkbench.model.errors import IllegalAxis
+from uvkbench.model.family import family
+from uvkbench.model.kernel import Dispatch, Kernel, Output, ceil_div, require_choice, require_positive
 
 DTYPES = ("f32", "i32", "f16")
 VARIANTS = ("intrinsic", "shuffle", "shared")
@@ -38,6 +39,7 @@ def objection(op: str, form: str | None, dtype: str, variant: str) -> str | None
     return None
 
 
+@family
 def kernel(
     *,
     op: str = "add",

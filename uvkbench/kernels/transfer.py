@@ -5,8 +5,9 @@ import functools
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.arrays import Array, checked_input, per_problem
-from uvkbench.kernel import (
+from uvkbench.model.arrays import Array, checked_input, per_problem
+from uvkbench.model.family import family
+from uvkbench.model.kernel import (
     Dispatch,
     Input,
     Kernel,
@@ -25,6 +26,7 @@ _LOADS = 4
 _SHARE_VECTORS = 64
 
 
+@family
 def kernel(
     x: npt.ArrayLike,
     destinations: int = 1,

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.arrays import Array, per_problem, random_array
-from uvkbench.errors import IllegalAxis, Unsupported
-from uvkbench.kernel import Dispatch, Expected, Kernel, Output, ceil_div, require_choice, require_positive
 from uvkbench.kernels._groups import spread
 from uvkbench.kernels._shared_tile import cyclic_sums, require_loop, tile_of
 from uvkbench.kernels._words import any_array, to_bytes, to_words
+from uvkbench.model.arrays import Array, per_problem, random_array
+from uvkbench.model.errors import IllegalAxis, Unsupported
+from uvkbench.model.family import family
+from uvkbench.model.kernel import Dispatch, Expected, Kernel, Output, ceil_div, require_choice, require_positive
 
 MEMORIES = ("buffer", "shared")
 OPS = ("load", "store")
@@ -37,6 +38,7 @@ class _Access:
         return {f"VARIANT_{self.variant}": 1, "ARRAY_OFFSET": self.offset if self.variant == "vector" else 0}
 
 
+@family
 def kernel(
     x: npt.ArrayLike,
     memory: str = "buffer",

@@ -3,11 +3,12 @@
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.arrays import Array, checked_input, dtype_name, per_problem, random_array
-from uvkbench.errors import Unsupported
-from uvkbench.kernel import Dispatch, Expected, Kernel, Output, ceil_div, require_choice, require_positive
 from uvkbench.kernels._groups import spread
 from uvkbench.kernels._product import require_sizes
+from uvkbench.model.arrays import Array, checked_input, dtype_name, per_problem, random_array
+from uvkbench.model.errors import Unsupported
+from uvkbench.model.family import family
+from uvkbench.model.kernel import Dispatch, Expected, Kernel, Output, ceil_div, require_choice, require_positive
 
 DTYPES = ("i8", "f16")
 VARIANTS = ("shared", "subgroup", "dot")
@@ -18,6 +19,7 @@ _MAX_CHUNKS_IN_FLIGHT = 64
 _REFERENCE_CHUNK = 1 << 18
 
 
+@family
 def kernel(
     vector: npt.ArrayLike,
     matrix: npt.ArrayLike,

@@ -3,10 +3,11 @@
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.arrays import DTYPES, Array, checked_input, per_problem, random_array
-from uvkbench.kernel import Dispatch, Kernel, Output, ceil_div, require_choice, require_positive
 from uvkbench.kernels._chains import latency_steps
 from uvkbench.kernels._groups import spread
+from uvkbench.model.arrays import DTYPES, Array, checked_input, per_problem, random_array
+from uvkbench.model.family import family
+from uvkbench.model.kernel import Dispatch, Kernel, Output, ceil_div, require_choice, require_positive
 
 # In the order of the shader's constants.
 OPS = ("and", "or", "count")
@@ -17,6 +18,7 @@ _PREDICATE_TYPES = ("bool", *(name for name in DTYPES if not name.startswith("f"
 _EDGE_STEPS = 7
 
 
+@family
 def kernel(
     predicates: npt.ArrayLike, op: str = "count", variant: str = "ballot", local_size: int = 256, steps: int = 1
 ) -> Kernel:

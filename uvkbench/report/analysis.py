@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from uvkbench.report.cases import describe
-from uvkbench.report.ranking import portable_picks, rank_described, subgroup_gains
-from uvkbench.report.roofs import roofs, with_shares
+from uvkbench.analysis.cases import describe
+from uvkbench.analysis.ranking import portable_picks, rank_described, subgroup_gains
+from uvkbench.analysis.roofs import roofs, with_shares
 from uvkbench.report.wording import byte_size, counted, figure
 from uvkbench.results.axes import cell_text
 from uvkbench.results.schema import STATUSES

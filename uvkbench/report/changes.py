@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from uvkbench.report.comparison import VERDICTS
+from uvkbench.analysis.comparison import VERDICTS
 from uvkbench.report.tables import Block, Heading, Table
 from uvkbench.report.wording import counted, figures
 from uvkbench.results.axes import CONDITIONS

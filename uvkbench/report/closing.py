@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from uvkbench.report.cases import natural_key, natural_order
+from uvkbench.analysis.cases import natural_key, natural_order
+from uvkbench.analysis.ranking import rank
 from uvkbench.report.grid import KEY, grid_cells
-from uvkbench.report.ranking import rank
 from uvkbench.report.wording import terminal_text
 
 

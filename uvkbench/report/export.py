@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from uvkbench.report.cases import natural_key
+from uvkbench.analysis.cases import natural_key
 from uvkbench.results.axes import CONDITIONS
 from uvkbench.results.schema import guard_text
 

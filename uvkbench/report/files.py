@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from uvkbench.errors import UsageError
+from uvkbench.model.errors import UsageError
 from uvkbench.report.wording import terminal_text
 from uvkbench.results.load import load, results_file
 from uvkbench.results.records import ResultsWarning

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
+from uvkbench.analysis.cases import natural_key
 from uvkbench.report import answers
 from uvkbench.report.analysis import Analysis, overview
-from uvkbench.report.cases import natural_key
 from uvkbench.report.grid import KEY, grid_cells
 from uvkbench.report.tables import Block, Heading, Table
 

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from uvkbench.errors import UsageError
+from uvkbench.model.errors import UsageError
 from uvkbench.results.records import Records
 from uvkbench.results.schema import COLUMNS, SCHEMA_VERSION, STATUSES, Cell, unguard_text
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import filelock
 
-from uvkbench.errors import UsageError
+from uvkbench.model.errors import UsageError
 from uvkbench.results.schema import SCHEMA_VERSION, Cell, Row, guard_text, header, unguard_text
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from uvkbench.errors import UsageError
+from uvkbench.model.errors import UsageError
 from uvkbench.results.axes import CONDITIONS, DEFAULT_AXES, case_text
 from uvkbench.results.cells import DTYPES, typed_frame
 from uvkbench.results.records import Records, ResultsWarning, plain_name, read_records

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 
+from uvkbench.model.status import Status
+
 SCHEMA_VERSION = 1
 
 Cell = str | int | float | None
 Row = dict[str, Cell]
 
-STATUSES = ("ok", "unsupported", "wrong", "error")
+STATUSES = tuple(status.value for status in Status)
 
 # In file order. A benchmark's further axes and metrics go before the last column.
 COLUMNS: dict[str, type] = {
@@ -47,6 +49,10 @@ COLUMNS: dict[str, type] = {
     "uses_subgroups": int,
     "peak_of": str,
     "input": str,
+    "machine_id": str,
+    "kernel_digest": str,
+    "checked_runs": int,
+    "text_axes": str,
     "problem_axes": str,
     "tunable_axes": str,
     # Last, so that a line cut short by a kill lacks it.

@@ -10,14 +10,15 @@ import numpy as np
 import pytest
 
 from uvkbench.device.client import DeviceGone
-from uvkbench.errors import DeviceError, ShaderError, UsageError, WrongResult
-from uvkbench.kernel import Kernel
-from uvkbench.measure.case import Measurement
+from uvkbench.engine.case import Measurement
+from uvkbench.engine.sweeps import check_axis
+from uvkbench.model.errors import DeviceError, ShaderError, UsageError, WrongResult
+from uvkbench.model.family import build
+from uvkbench.model.kernel import Kernel
 from uvkbench.results.schema import Cell, Row
 from uvkbench.run.catalog import Benchmark
 from uvkbench.run.plan import Case, Plan, describe_axes
 from uvkbench.run.runner import Runner
-from uvkbench.sweeps import check_axis
 
 PLUGIN_NAME = "uvkbench-bridge"
 
@@ -94,8 +95,12 @@ class Bridge:
     def case_of(self, item: pytest.Item) -> Case:
         return item.stash[_ATTEMPT].case
 
-    def measure(self, item: pytest.Function, kernel: Kernel) -> None:
+    def measure(self, item: pytest.Function, kernel: Any, *arrays: Any, **axes: Any) -> None:
         attempt = item.stash[_ATTEMPT]
+        if callable(kernel):
+            kernel = build(
+                kernel, arrays, axes, {**attempt.case.axes, "capabilities": attempt.case.target.capabilities}
+            )
         if not isinstance(kernel, Kernel):
             raise TypeError(f"gpu_benchmark takes a Kernel, not {type(kernel).__name__}")
         if attempt.found.timer:

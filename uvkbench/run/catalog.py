@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-from uvkbench import paths
-from uvkbench.errors import UsageError
-from uvkbench.kernel import Kernel
-from uvkbench.sweeps import NO_SWEEP, Sweep
+from uvkbench.engine.sweeps import NO_SWEEP, Sweep
+from uvkbench.model import paths
+from uvkbench.model.errors import UsageError
+from uvkbench.model.family import build
+from uvkbench.model.kernel import Kernel
 
 
 class _Captured(BaseException):
@@ -51,8 +52,9 @@ class Benchmark:
     def kernel(self, arguments: Mapping[str, Any]) -> Kernel:
         """The kernel that the function would measure, given these arguments or more."""
 
-        def capture(kernel: Kernel) -> NoReturn:
-            raise _Captured(kernel)
+        def capture(kernel: Any, *arrays: Any, **axes: Any) -> NoReturn:
+            offered = {**arguments, "capabilities": arguments.get("gpu_capabilities")}
+            raise _Captured(build(kernel, arrays, axes, offered) if callable(kernel) else kernel)
 
         available = {**arguments, "gpu_benchmark": capture}
         try:

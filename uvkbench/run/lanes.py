@@ -13,9 +13,10 @@ from typing import Any
 
 import pytest
 
-from uvkbench import interrupts, paths
 from uvkbench.device.selection import Target
-from uvkbench.errors import UsageError
+from uvkbench.engine import interrupts
+from uvkbench.model import paths
+from uvkbench.model.errors import UsageError
 from uvkbench.results.schema import Row
 from uvkbench.run.bridge import PLUGIN_NAME, Bridge
 from uvkbench.run.options import Settings

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from uvkbench.errors import UsageError
+from uvkbench.model.errors import UsageError
 from uvkbench.results.schema import Cell
 
 TIMERS = ("timestamp", "submit", "submit-minus-empty", "shader")

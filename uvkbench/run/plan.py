@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from uvkbench.arrays import Array, random_array
 from uvkbench.device.selection import Target, select
-from uvkbench.errors import UsageError
+from uvkbench.engine.sweeps import AUTO, MAX_CASES, Axes
+from uvkbench.model.arrays import Array, random_array
+from uvkbench.model.errors import UsageError
 from uvkbench.results.folder import case_key
 from uvkbench.results.schema import Cell
 from uvkbench.run.catalog import Benchmark, describe_failure
 from uvkbench.run.options import Settings
 from uvkbench.run.user_input import UserInput
-from uvkbench.spirv.module import require_tools
-from uvkbench.sweeps import AUTO, MAX_CASES, Axes
+from uvkbench.shader.module import require_tools
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,9 @@ class Plan:
                 known = dict.fromkeys(axis for benchmark in benchmarks for axis in benchmark.sweep.values())
                 raise UsageError(f"unknown axis {name!r}: choose from {', '.join(known)}")
             for value in values:
-                objections = [sweep.objection(name, value) for sweep in sweeps]
-                if all(objections):
-                    raise UsageError(f"--axis {name} cannot be {value!r}: {objections[0]}")
+                reasons = [sweep.why_illegal(name, value) for sweep in sweeps]
+                if all(reasons):
+                    raise UsageError(f"--axis {name} cannot be {value!r}: {reasons[0]}")
         refusals = [refusal for benchmark in benchmarks if (refusal := self._input_refusal(benchmark))]
         if refusals and (each_named or len(refusals) == len(benchmarks)):
             raise UsageError(refusals[0])
@@ -143,5 +143,5 @@ class Plan:
     def _input_refusal(self, benchmark: Benchmark) -> str | None:
         if not self.input:
             return None
-        reason = self.input.objection(benchmark.sweep) if benchmark.takes_input else "it makes its own inputs"
+        reason = self.input.why_illegal(benchmark.sweep) if benchmark.takes_input else "it makes its own inputs"
         return reason and f"{benchmark.name} cannot take {self.settings.input}: {reason}"

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import uvkbench
-from uvkbench import glsl
-from uvkbench.capabilities import BACKENDS, Capabilities
-from uvkbench.errors import UsageError
+from uvkbench.model.capabilities import BACKENDS, Capabilities
+from uvkbench.model.errors import UsageError
 from uvkbench.results.folder import RunFolder, key_of_row, read_manifest
 from uvkbench.results.schema import SCHEMA_VERSION, Row
 from uvkbench.run.plan import Plan
+from uvkbench.shader import glsl
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 import pytest
 
+from uvkbench.analysis.statistics import summarise
 from uvkbench.device.client import DEFAULT_TIMEOUT, Device
-from uvkbench.errors import DeviceError, IllegalAxis, ShaderError, Unsupported, WrongResult
-from uvkbench.kernel import Kernel
-from uvkbench.lowering import Program
-from uvkbench.measure.admission import choose_backend
-from uvkbench.measure.case import Conditions, Effort, Measurement, measure
-from uvkbench.measure.statistics import summarise
+from uvkbench.engine.admission import choose_backend
+from uvkbench.engine.binding.program import Program
+from uvkbench.engine.case import Conditions, Effort, Measurement, measure
+from uvkbench.model.errors import DeviceError, IllegalAxis, ShaderError, Unsupported, WrongResult
+from uvkbench.model.kernel import Kernel
 from uvkbench.results.schema import COLUMNS, SCHEMA_VERSION, Row
 from uvkbench.run.catalog import describe_failure
 from uvkbench.run.plan import Case, Plan
@@ -79,6 +79,7 @@ class Runner:
             "device": device.name,
             "vendor": device.vendor,
             "device_type": device.device_type,
+            "machine_id": device.identity,
             "driver": device.driver,
             "backend": self._backend(case),
             "benchmark": case.benchmark.name,
@@ -93,6 +94,7 @@ class Runner:
             "input": self._plan.input.identity if self._plan.input else None,
             "problem_axes": " ".join(name for name in case.problem if name != "cache"),
             "tunable_axes": " ".join(name for name in case.axes if name in tunable),
+            "text_axes": " ".join(name for name, value in case.axes.items() if isinstance(value, str)),
             "schema_version": SCHEMA_VERSION,
         }
         if program:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from uvkbench.errors import UsageError
+from uvkbench.model.errors import UsageError
 from uvkbench.run.bridge import Bridge
 from uvkbench.run.options import Settings
 from uvkbench.run.plan import Plan

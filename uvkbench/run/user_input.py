@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from uvkbench.arrays import MAX_ARRAY_BYTES, Array, dtype_name, freeze
-from uvkbench.errors import UsageError
+from uvkbench.engine.sweeps import Sweep
+from uvkbench.model.arrays import MAX_ARRAY_BYTES, Array, dtype_name, freeze
+from uvkbench.model.errors import UsageError
 from uvkbench.results.schema import Cell
-from uvkbench.sweeps import Sweep
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class UserInput:
         n = self.array.shape[-1]
         return {"dtype": [dtype_name(self.array.dtype)], "n": [n], "rows": [self.array.size // n]}
 
-    def objection(self, sweep: Sweep) -> str | None:
+    def why_illegal(self, sweep: Sweep) -> str | None:
         """Why a benchmark with these axes cannot take the array, if so."""
         values = sweep.values()
         dtypes = values.get("dtype", ["f32"])

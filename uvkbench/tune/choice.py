@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from uvkbench.report.ranking import portable_picks, rank, screened
+from uvkbench.analysis.ranking import portable_picks, rank, screened
+from uvkbench.engine.sweeps import Axes
 from uvkbench.results.schema import Row
 from uvkbench.run.plan import Case
-from uvkbench.sweeps import Axes
 from uvkbench.tune.schedule import Contest
 
 

@@ -5,11 +5,11 @@ import inspect
 from collections.abc import Iterable, Sequence
 
 from uvkbench import kernels
-from uvkbench.errors import UsageError
+from uvkbench.engine.sweeps import AUTO, Axes
+from uvkbench.model.errors import UsageError
 from uvkbench.run.catalog import Benchmark
 from uvkbench.run.options import parse_axes
 from uvkbench.run.plan import Case, describe_axes
-from uvkbench.sweeps import AUTO, Axes
 
 
 def parse_default(assignments: Iterable[str]) -> Axes:

@@ -5,10 +5,10 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
+from uvkbench.engine.sweeps import Axes
 from uvkbench.report.tables import Block, Heading, Table, as_text
 from uvkbench.report.wording import figure, times
 from uvkbench.run.plan import describe_axes
-from uvkbench.sweeps import Axes
 from uvkbench.tune.choice import Choice, DeviceChoice, Entry
 
 _COLUMNS = ["", "configuration", "median µs", "95% interval µs", "notes"]

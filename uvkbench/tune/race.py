@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from uvkbench.measure.case import Effort
-from uvkbench.measure.statistics import PRECISION
-from uvkbench.sweeps import Axes
+from uvkbench.analysis.statistics import PRECISION
+from uvkbench.engine.case import Effort
+from uvkbench.engine.sweeps import Axes
 from uvkbench.tune.search import explore
 
 FINALISTS = 4

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
+from uvkbench.engine.sweeps import Axes
 from uvkbench.run.plan import Case
-from uvkbench.sweeps import Axes
 from uvkbench.tune.race import Race
 
 # A search gets twice the time of a final.

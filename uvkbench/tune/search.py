@@ -7,8 +7,8 @@ import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
-from uvkbench.arrays import Array
-from uvkbench.sweeps import Axes
+from uvkbench.engine.sweeps import Axes
+from uvkbench.model.arrays import Array
 
 # A space up to this size is tried in full.
 RACED_IN_FULL = 64

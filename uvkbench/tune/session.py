@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from uvkbench.device.client import Device
-from uvkbench.errors import UsageError
+from uvkbench.model.errors import UsageError
 from uvkbench.report import page
 from uvkbench.report.files import STDOUT, check_outputs, write_output
 from uvkbench.results.schema import Row

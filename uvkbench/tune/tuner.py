@@ -8,17 +8,17 @@ from typing import Any
 
 import pytest
 
+from uvkbench.analysis.statistics import summarise
 from uvkbench.device.client import Device
-from uvkbench.kernel import Kernel
-from uvkbench.measure.case import Effort, Measurement
-from uvkbench.measure.sampling import Samples
-from uvkbench.measure.statistics import summarise
+from uvkbench.engine.case import Effort, Measurement
+from uvkbench.engine.sweeps import Axes
+from uvkbench.engine.timing.sampling import Samples
+from uvkbench.model.kernel import Kernel
 from uvkbench.results.schema import Row
 from uvkbench.run.bridge import Bridge, Recorder
 from uvkbench.run.plan import Case, Plan
 from uvkbench.run.record import Record
 from uvkbench.run.runner import Runner
-from uvkbench.sweeps import Axes
 from uvkbench.tune.default import check_default, default_of
 from uvkbench.tune.race import Race, Time
 from uvkbench.tune.schedule import Contest, run_contests

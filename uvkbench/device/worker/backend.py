@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from uvkbench.job import Buffer, Job
+from uvkbench.model.job import Buffer, Job
 
 # Raw timestamps of one run of a job: a (start, end) pair for each stretch that counts as its time.
 Ticks = list[tuple[int, int]]

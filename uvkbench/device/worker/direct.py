@@ -12,7 +12,7 @@ from uvkbench.device.worker.backend import Ticks
 from uvkbench.device.worker.instance import PhysicalDevice
 from uvkbench.device.worker.memory import Allocation, owned
 from uvkbench.device.worker.pipeline import Pipeline
-from uvkbench.job import CHUNK_BYTES, Buffer, CopyBuffer, FillBuffer, Job, Launch
+from uvkbench.model.job import CHUNK_BYTES, Buffer, CopyBuffer, FillBuffer, Job, Launch
 
 _MAX_TIMESTAMPS = 4096
 _COMPUTE = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT

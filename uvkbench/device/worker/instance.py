@@ -1,6 +1,9 @@
 """The Vulkan instance, and what each physical device says of itself."""
 
+import hashlib
+import platform
 import sys
+from pathlib import Path
 from typing import Any
 
 import vulkan as vk
@@ -110,7 +113,15 @@ class PhysicalDevice:
             "timestamp_period_ns": limits.timestampPeriod,
             "timestamp_bits": next(iter(self.queue_families.values())),
             "matrix_shapes": self._matrix_shapes() if "cooperativeMatrix" in features else (),
+            "identity": self._identity(),
         }
+
+    def _identity(self) -> str:
+        """A card's UUID may be no more than its slot, so the machine counts too."""
+        card = self._query("VkPhysicalDeviceIDProperties", 1000071004)
+        machine_id = Path("/etc/machine-id")
+        machine = platform.node().encode() + (machine_id.read_bytes() if machine_id.is_file() else b"")
+        return hashlib.sha256(b"uvkbench" + machine + bytes(vk.ffi.buffer(card.deviceUUID))).hexdigest()[:12]
 
     def _query(self, structure: str, structure_type: int) -> Any:
         link = vk.ffi.new(f"{structure}*", {"sType": structure_type})

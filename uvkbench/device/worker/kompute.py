@@ -8,7 +8,7 @@ import kp
 import numpy as np
 
 from uvkbench.device.worker.backend import Ticks
-from uvkbench.job import Buffer, Job, Launch
+from uvkbench.model.job import Buffer, Job, Launch
 
 
 class KomputeBackend:

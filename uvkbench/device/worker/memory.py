@@ -6,7 +6,7 @@ from typing import Any
 import vulkan as vk
 
 from uvkbench.device.worker.instance import PhysicalDevice
-from uvkbench.job import Buffer, Image
+from uvkbench.model.job import Buffer, Image
 
 _DEVICE_LOCAL = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
 _MAPPABLE = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT

@@ -8,7 +8,7 @@ from typing import Any
 import vulkan as vk
 
 from uvkbench.device.worker.memory import Allocation, owned
-from uvkbench.job import Buffer, Launch
+from uvkbench.model.job import Buffer, Launch
 
 _COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
 _BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE

@@ -10,7 +10,7 @@ from typing import Any
 
 from uvkbench.device.worker.backend import Backend, Ticks
 from uvkbench.device.worker.ballast import Ballast
-from uvkbench.job import CHUNK_BYTES, Buffer, Job
+from uvkbench.model.job import CHUNK_BYTES, Buffer, Job
 
 _HASHED_PIECE = 2 << 20
 

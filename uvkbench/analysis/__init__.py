@@ -1,0 +1,1 @@
+"""What measurements allow one to say: intervals, rankings, ties, portable picks and changes."""

@@ -1,0 +1,53 @@
+"""Choose a back end, and refuse what a device would get wrong or take too long over."""
+
+from collections.abc import Iterable
+
+from uvkbench.device.client import Device
+from uvkbench.device.support import why_device_cannot_run, why_kompute_cannot_run
+from uvkbench.engine import probes
+from uvkbench.engine.binding.program import Program
+from uvkbench.engine.loaded import why_unsupported
+from uvkbench.model.errors import Unsupported
+
+# Less work than this is safe anywhere, and needs no probe.
+_FEW_TRIPS = 20_000
+_FEW_OPERATIONS = 10**9
+
+
+def choose_backend(device: Device, programs: Iterable[Program]) -> str:
+    """Kompute if it can run all of the programs that the device can, so that one ranking has one back end."""
+    capabilities = device.capabilities
+    for program in programs:
+        runnable = not any(why_device_cannot_run(job, capabilities) for job in program.jobs)
+        if runnable and any(why_kompute_cannot_run(job, capabilities) for job in program.jobs):
+            return "vulkan"
+    return "vulkan" if device.why_backend_cannot_start("kompute") else "kompute"
+
+
+def admit(device: Device, program: Program, backend: str) -> None:
+    """Raise Unsupported, before any of the program's pipelines is made, unless it can run."""
+    if reason := why_unsupported(device, program, backend):
+        shaders = (name for name, job in program.jobs_by_shader if device.why_unsupported(job, backend) == reason)
+        raise Unsupported(f"{shader}: {reason}" if (shader := next(shaders, None)) else reason)
+    if device.capabilities.is_software and any(buffer.image for buffer in program.job.buffers):
+        # lavapipe, set wider than it can run, builds its samplers for the reported width and overruns its stack.
+        reported, measured = probes.usual_width(device, None, backend)
+        if measured and measured < reported:
+            raise Unsupported(f"this driver reports {reported} lanes and runs {measured}: reading an image crashes it")
+    kernel = program.kernel
+    trips = [dispatch.loop_iterations for dispatch in kernel.dispatches]
+    predicted = 0.0
+    if sum(trips) > _FEW_TRIPS:
+        facts = probes.loop_facts(device)
+        if facts.trip_limit and max(trips) > facts.trip_limit:
+            raise Unsupported(
+                f"this driver ends loops after {facts.trip_limit:,} iterations, and the case may need {max(trips):,}"
+            )
+        usual = sum(dispatch.usual_iterations or dispatch.loop_iterations for dispatch in kernel.dispatches)
+        predicted = usual * facts.seconds_per_trip
+    if kernel.operations and kernel.operations > _FEW_OPERATIONS:
+        predicted = max(predicted, kernel.operations / probes.operations_per_second(device))
+    # Desktop watchdogs fire at 2 s and those of phones sooner. A software driver has none.
+    limit = 5.0 if device.capabilities.is_software else 0.25 if device.capabilities.is_mobile else 1.0
+    if predicted > limit:
+        raise Unsupported(f"one run is predicted to hold the device for {predicted:.2g} s; the limit is {limit:g} s")

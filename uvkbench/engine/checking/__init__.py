@@ -1,0 +1,1 @@
+"""The verify stage: whether a kernel is right, and right every time."""

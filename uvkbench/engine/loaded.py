@@ -1,0 +1,63 @@
+"""A program on a device, ready to run."""
+
+from contextlib import ExitStack
+from typing import Self
+
+import numpy as np
+
+from uvkbench.device.client import Device, Prepared
+from uvkbench.engine.binding.program import Program
+from uvkbench.model.arrays import Array, to_dtype, to_shape
+from uvkbench.model.kernel import Memory, Scratch
+
+# Both are NaN as f32 and as two f16. With two, no right answer can pass for an unwritten one both times.
+POISONS = (0x7FA57FA5, 0xFFDAFFDA)
+
+
+def why_unsupported(device: Device, program: Program, backend: str) -> str | None:
+    """Why the program cannot run on that back end, if so."""
+    return next(filter(None, (device.why_unsupported(job, backend) for job in reversed(program.jobs))), None)
+
+
+class Loaded:
+    def __init__(self, device: Device, program: Program, backend: str) -> None:
+        self.device, self.program, self.backend = device, program, backend
+        with ExitStack() as self._owner:
+            prepared: list[Prepared] = []
+            for job in reversed(program.jobs):
+                prepared.append(device.prepare(job, program.contents, backend))
+                self._owner.callback(device.release, prepared[-1])
+            # The prelude runs before each run of the job, outside its time.
+            self.job, *self.prelude = prepared
+            # The epilogue brings results into the outputs' buffers, where they are checked.
+            self.epilogue: list[Prepared] = []
+            self.reset_scratch()
+            self._owner = self._owner.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._owner.close()
+
+    def reset_scratch(self) -> None:
+        for memory, buffer in self.program.memory.items():
+            if isinstance(memory, Scratch):
+                self.device.fill(self.backend, buffer, memory.fill)
+
+    def poison(self, word: int) -> None:
+        for output in self.program.outputs:
+            self.device.fill(self.backend, self.program.memory[output], word)
+
+    def run(self) -> float:
+        """Run once. Returns the seconds that the host waited."""
+        return self.device.submit([[*self.prelude, self.job, *self.epilogue]])[0].seconds
+
+    def read(self, memory: Memory, count: int | None = None) -> Array:
+        """The buffer's contents, or its first `count` elements."""
+        array = np.empty(to_shape(memory.shape) if count is None else count, to_dtype(memory.dtype))
+        self.device.read(self.backend, self.program.memory[memory], array.reshape(-1).view(np.uint8).data)
+        return array

@@ -1,0 +1,156 @@
+"""Small kernels that ask a device what its capabilities do not tell. Answers last as long as the worker."""
+
+import functools
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
+
+import numpy as np
+
+from uvkbench.device.client import Device, Prepared
+from uvkbench.engine.binding.program import Program
+from uvkbench.engine.loaded import Loaded
+from uvkbench.model import paths
+from uvkbench.model.errors import Unsupported
+from uvkbench.model.job import Buffer, Job
+from uvkbench.model.kernel import Dispatch, Kernel, Scratch
+from uvkbench.shader.glsl import compile_glsl
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+SPIN_LOCAL_SIZE = 128
+SPIN_OPERATIONS_PER_STEP = 3
+_CHASE_STEPS = 70_000
+_CHASE_STRIDE = 33
+_CHASE_LENGTH = 1 << 20
+
+
+def per_worker(function: Callable[Concatenate[Device, P], T]) -> Callable[Concatenate[Device, P], T]:
+    @functools.wraps(function)
+    def remembered(device: Device, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        key: Hashable = (function, args, *kwargs.items())
+        if key not in device.memo:
+            device.memo[key] = function(device, *args, **kwargs)
+        return device.memo[key]  # type: ignore[no-any-return]
+
+    return remembered
+
+
+def _load(device: Device, name: str, dispatch: Dispatch, backend: str = "vulkan") -> Loaded:
+    return Loaded(device, Program(Kernel(dispatch), namespace=name), backend)
+
+
+def spin(device: Device, groups: int, steps: int) -> Loaded:
+    dispatch = Dispatch("probe/spin.comp", [Scratch(1)], groups=groups, local_size=SPIN_LOCAL_SIZE, push=[steps])
+    return _load(device, "spin", dispatch)
+
+
+@per_worker
+def empty(device: Device, backend: str) -> Loaded:
+    return _load(device, "empty", Dispatch("probe/empty.comp", [Scratch(1)]), backend)
+
+
+@per_worker
+def cache_sweep(device: Device, backend: str) -> Prepared:
+    """Reads at least twice the largest cache of today's devices of that kind."""
+    capabilities = device.capabilities
+    mebibytes = 32 if capabilities.is_mobile else 256 if capabilities.device_type in ("discrete", "virtual") else 64
+    count = min(mebibytes << 20, capabilities.max_buffer_bytes, capabilities.memory_bytes // 8) // 16
+    buffers = [Scratch((count, 4), fill=0x9E3779B9), Scratch(1)]
+    dispatch = Dispatch("probe/sweep.comp", buffers, groups=4096, local_size=128, push=[count])
+    return _load(device, "sweep", dispatch, backend).job
+
+
+class LoopFacts(NamedTuple):
+    trip_limit: int | None
+    seconds_per_trip: float
+
+
+@per_worker
+def loop_facts(device: Device) -> LoopFacts:
+    """After how many trips the driver ends a loop by itself, and what a trip that waits for memory costs."""
+    chain = (np.arange(_CHASE_LENGTH, dtype=np.uint32) + _CHASE_STRIDE) % _CHASE_LENGTH
+    end = Scratch(1)
+    with _load(device, "chase", Dispatch("probe/chase.comp", [chain, end], push=[_CHASE_STEPS])) as loaded:
+        seconds = min(loaded.run(), loaded.run())
+        trips = int(loaded.read(end)[0]) * pow(_CHASE_STRIDE, -1, _CHASE_LENGTH) % _CHASE_LENGTH
+    return LoopFacts(trips if trips < _CHASE_STEPS else None, seconds / max(trips, 1))
+
+
+def sized_spin(device: Device, seconds: float) -> tuple[Loaded, float]:
+    """A spin with enough workgroups to take about this long, and the operations per second that it reaches."""
+    groups, steps, repeats = 4, 2000, 4
+    while True:
+        loaded = spin(device, groups, steps)
+        taken = min(run.seconds for run in device.submit([[loaded.job] * repeats] * 2)) / repeats
+        if taken >= seconds or groups > 30_000:
+            return loaded, groups * SPIN_LOCAL_SIZE * steps * SPIN_OPERATIONS_PER_STEP / taken
+        loaded.close()
+        groups *= 2
+
+
+@per_worker
+def operations_per_second(device: Device) -> float:
+    loaded, rate = sized_spin(device, 0.002)
+    loaded.close()
+    return rate
+
+
+class Width(NamedTuple):
+    reported: int
+    measured: int | None
+
+
+def subgroup_width(device: Device, program: Program, backend: str) -> Width:
+    """The subgroup size that the program's pipeline is told, and the lanes that a ballot in it counts."""
+    capabilities = device.capabilities
+    usual = usual_width(device, program.subgroup_size, backend)
+    driver_chooses = not program.subgroup_size and not capabilities.has_fixed_subgroup_size
+    dispatches = program.kernel.dispatches
+    if not (usual.measured and driver_chooses and dispatches) or dispatches[0].path.suffix.lower() == ".spv":
+        return usual
+    # The usual width stands in for an unknown one only where the device admits to no other.
+    unknown = Width(usual.reported, None) if capabilities.subgroup_size_range else usual
+    try:
+        reported, counted = _count_lanes(device, program, backend)
+    except Unsupported:
+        # The twin has one binding more than the kernel.
+        return unknown
+    # A workgroup that fits in one subgroup may not fill it, and then the count says nothing of the width.
+    if counted == math.prod(program.job.launches[0].local_size) and counted < reported:
+        return unknown if reported == usual.reported else Width(reported, None)
+    return Width(reported, counted)
+
+
+@per_worker
+def usual_width(device: Device, subgroup_size: int | None, backend: str) -> Width:
+    """From a workgroup that holds a full subgroup of any width."""
+    if "subgroupBallot" not in device.capabilities.features:
+        return Width(subgroup_size or device.capabilities.subgroup_size, None)
+    local_size = min(128, device.capabilities.max_workgroup(subgroup_size))
+    program = Program(Kernel(Dispatch("probe/width.comp", local_size=local_size)), subgroup_size)
+    return Width(*_count_lanes(device, program, backend))
+
+
+def _count_lanes(device: Device, program: Program, backend: str) -> tuple[int, int]:
+    """Runs a twin of the program's first pipeline, with the counting code in front."""
+    dispatch, launch = program.kernel.dispatches[0], program.job.launches[0]
+    defines = {**dispatch.defines, "main": "uvk_shader_main", "UVK_WIDTH_BINDING": len(launch.bindings)}
+    epilogue = (paths.SHADERS / "probe/width.glsl").read_text(encoding="utf-8")
+    counts = Buffer("width", 12)
+    twin = replace(
+        launch,
+        spirv=compile_glsl(dispatch.path, defines, dispatch.vulkan, epilogue),
+        bindings=(*launch.bindings, counts),
+        writes=(counts,),
+        groups=(1, 1, 1),
+    )
+    prepared = device.prepare(Job((twin,), program.job.features, program.job.vulkan), program.contents, backend)
+    device.fill(backend, counts, 0)
+    device.submit([[prepared]])
+    words = np.empty(2, np.uint32)
+    device.read(backend, counts, words.view(np.uint8).data)
+    device.release(prepared)
+    return int(words[0]), int(words[1])

@@ -1,0 +1,218 @@
+"""Axes, and the cases that they span on a device."""
+
+import inspect
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from uvkbench.model.arrays import DTYPES
+from uvkbench.model.capabilities import Capabilities
+from uvkbench.model.errors import UsageError
+from uvkbench.results.schema import AXIS_COLUMNS, COLUMNS, Cell
+
+PRESETS = ("quick", "full")
+MAX_CASES = 100_000
+# The value that leaves an axis to the device.
+AUTO = "auto"
+ALWAYS_TUNABLE = ("variant", "local_size", "subgroup_size")
+# The largest array that a phone gets unless `n` is asked for.
+MOBILE_ARRAY_BYTES = 16 << 20
+
+Axes = dict[str, Cell]
+Grid = Mapping[str, Any]
+Overrides = Mapping[str, Sequence[Cell]]
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def powers_of_two(first: int, last: int, step: int = 1) -> list[int]:
+    """2**first to 2**last, both included."""
+    return [2**exponent for exponent in range(first, last + 1, step)]
+
+
+def sweep(
+    *,
+    quick: Grid | Sequence[Grid] | None = None,
+    full: Grid | Sequence[Grid] | None = None,
+    tunable: Sequence[str] = (),
+    where: Callable[..., bool] | None = None,
+    **axes: Any,
+) -> Callable[[F], F]:
+    """Run a test once for each combination of the axes' values. It receives the axes that it names as arguments.
+
+    An axis is a list of numbers or strings; or a function from the device's `Capabilities` to such a list; or a dict
+    from each value to further axes that only that value has. There a bare value is fixed, whatever `--axis` says.
+    An axis that a case lacks is None. `subgroup_size` and `cache` are always there, and need not be named.
+
+    quick, full: each preset's own axes, or a list of such dicts whose cases are joined. One alone serves for both.
+    tunable: the axes, besides variant, local_size and subgroup_size, that choose how a problem is solved.
+        All others tell problems apart, and rows of different problems are never ranked together.
+    where: drops the combinations for which it is false. It takes axes, and `gpu_capabilities`, by name; also `asked`,
+        the names of the axes whose values the user chose, so that it can drop a default and still honour `--axis`.
+    """
+    presets = {}
+    for name, grids in (("quick", quick or full or {}), ("full", full or quick or {})):
+        presets[name] = tuple({**axes, **grid} for grid in ([grids] if isinstance(grids, Mapping) else grids))
+    declared = Sweep(presets, (*ALWAYS_TUNABLE, *tunable), where)
+    for name, values in declared.values().items():
+        for value in values:
+            check_axis(name, value)
+    if unknown := set(tunable) - set(declared.values()) - set(ALWAYS_TUNABLE):
+        raise UsageError(f"`tunable` names {', '.join(sorted(unknown))}, which is not an axis")
+    offered = {*declared.values(), "gpu_capabilities", "asked"}
+    if where and (unknown := inspect.signature(where).parameters.keys() - offered):
+        raise UsageError(f"`where` takes {', '.join(sorted(unknown))}, which is not an axis")
+
+    def attach(function: F) -> F:
+        function.uvk_sweep = declared  # type: ignore[attr-defined]
+        return function
+
+    return attach
+
+
+def check_axis(name: str, value: object) -> None:
+    """Refuse what a row could not hold."""
+    if name in COLUMNS and name not in AXIS_COLUMNS:
+        raise UsageError(f"an axis cannot be named {name}, which is a column of the results")
+    if COLUMNS.get(name) is int and not (isinstance(value, int) or value in (None, AUTO)):
+        raise UsageError(f"the axis {name} takes whole numbers, not {value!r}: give each dimension an axis of its own")
+
+
+def _listed(values: Any) -> list[Cell]:
+    """NumPy's scalars become Python's, which JSON can hold."""
+    single = values is None or isinstance(values, str) or not hasattr(values, "__iter__")
+    return [value.item() if hasattr(value, "item") else value for value in ([values] if single else values)]
+
+
+@dataclass(frozen=True)
+class _Fixed:
+    value: Cell
+
+
+def _walk(grid: Grid) -> Iterator[tuple[str, Any]]:
+    for name, values in grid.items():
+        yield name, values
+        if isinstance(values, Mapping):
+            for branch in values.values():
+                yield from _walk(branch)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    presets: Mapping[str, tuple[Grid, ...]]
+    tunable: tuple[str, ...] = ALWAYS_TUNABLE
+    where: Callable[..., bool] | None = None
+
+    def values(self) -> dict[str, list[Cell]]:
+        """Every axis, with every value that any preset gives it."""
+        found: dict[str, dict[Cell, None]] = {}
+        for name, values in self._declarations(*PRESETS):
+            listed = [AUTO] if callable(values) else _listed(values)
+            found.setdefault(name, {}).update(dict.fromkeys(AUTO if value is None else value for value in listed))
+        found.setdefault("subgroup_size", {AUTO: None})
+        found["cache"] = {"hot": None, "cold": None}
+        return {name: list(values) for name, values in found.items()}
+
+    def why_illegal(self, name: str, value: Cell) -> str | None:
+        """Why the value is not legal for that axis of this sweep, if so."""
+        known = self.values()[name]
+        numbers = [number for number in known if isinstance(number, int | float)]
+        declarations = [values for axis, values in self._declarations(*PRESETS) if axis == name]
+        if value in known or (value == AUTO and name == "subgroup_size"):
+            return None
+        if name != "subgroup_size" and any(map(callable, declarations)):
+            return None
+        if name != "subgroup_size" and (not numbers or any(isinstance(values, Mapping) for values in declarations)):
+            return f"choose from {', '.join(map(str, known))}"
+        if any(isinstance(number, float) for number in numbers):
+            return None if isinstance(value, int | float) else "it takes numbers"
+        lowest = min([1, *numbers])
+        return None if isinstance(value, int) and value >= lowest else f"it takes whole numbers from {lowest} up"
+
+    def cases(self, preset: str, overrides: Overrides, device: Capabilities, pin_sizes: bool = True) -> list[Axes]:
+        """The cases on this device, those of one problem together. Values that were not asked for fit its limits."""
+        names = list(self.values())
+        legal = {
+            name: [value for value in values if not self.why_illegal(name, value)]
+            for name, values in overrides.items()
+            if name in names
+        }
+        sizes = [None, *device.subgroup_sizes] if pin_sizes and len(device.subgroup_sizes) > 1 else [None]
+        expansion = _Expansion(self, preset, legal, device)
+        grids = ({"cache": ["hot"], "subgroup_size": sizes, **grid} for grid in self.presets[preset])
+        spanned = list(itertools.islice(itertools.chain.from_iterable(map(expansion.cases, grids)), MAX_CASES + 1))
+        if len(spanned) > MAX_CASES:
+            raise UsageError(f"the sweep has more than {MAX_CASES:,} cases: narrow it with --axis")
+        unique = {tuple(case.get(name) for name in names): None for case in spanned}
+        cases = [dict(zip(names, values, strict=True)) for values in unique]
+        if where := self.where:
+            wanted = inspect.signature(where).parameters
+            given = ({**case, "gpu_capabilities": device, "asked": legal.keys()} for case in cases)
+            cases = [case for case, all_ in zip(cases, given, strict=True) if where(**{n: all_[n] for n in wanted})]
+        # If nothing fits, the cases stay, to say why.
+        cases = [case for case in cases if _fits(case, legal, device)] or cases
+        by_problem: dict[tuple[Cell, ...], list[Axes]] = {}
+        for case in cases:
+            problem = tuple(value for name, value in case.items() if name not in (*self.tunable, "cache"))
+            by_problem.setdefault(problem, []).append(case)
+        return [case for group in by_problem.values() for case in group]
+
+    def branches(self, name: str, *presets: str) -> dict[Cell, Grid]:
+        """The values of a dict axis in these presets, each with the further axes that it first has."""
+        found: dict[Cell, Grid] = {}
+        for axis, values in self._declarations(*presets):
+            if axis == name and isinstance(values, Mapping):
+                found = {**values, **found}
+        return found
+
+    def _declarations(self, *presets: str) -> Iterator[tuple[str, Any]]:
+        for preset in presets:
+            for grid in self.presets[preset]:
+                yield from _walk(grid)
+
+
+NO_SWEEP = Sweep(dict.fromkeys(PRESETS, ({},)))
+
+
+@dataclass(frozen=True)
+class _Expansion:
+    sweep: Sweep
+    preset: str
+    overrides: Overrides
+    device: Capabilities
+
+    def cases(self, grid: Grid) -> Iterator[Axes]:
+        name = next((name for name, values in grid.items() if isinstance(values, Mapping)), None)
+        if name is None:
+            for values in itertools.product(*(self._values(*axis) for axis in grid.items())):
+                yield dict(zip(grid, values, strict=True))
+            return
+        # A value that only the other preset has can still be asked for.
+        own, every = self.sweep.branches(name, self.preset), self.sweep.branches(name, *PRESETS)
+        branches = {**{value: branch for value, branch in every.items() if value not in own}, **grid[name]}
+        for value in self.overrides.get(name, grid[name]):
+            if value in branches:
+                further = {
+                    axis: _Fixed(values) if isinstance(values, str | int | float | None) else values
+                    for axis, values in branches[value].items()
+                }
+                yield from self.cases({**grid, name: _Fixed(value), **further})
+
+    def _values(self, name: str, declared: Any) -> Sequence[Cell]:
+        if isinstance(declared, _Fixed):
+            return [declared.value]
+        asked = self.overrides.get(name)
+        if callable(declared) and (asked is None or (list(asked) == [AUTO] and name != "subgroup_size")):
+            return _listed(declared(self.device))
+        return _listed(declared) if asked is None else [None if value == AUTO else value for value in asked]
+
+
+def _fits(case: Axes, overrides: Overrides, device: Capabilities) -> bool:
+    local_size, subgroup_size, n, rows = (case.get(name) for name in ("local_size", "subgroup_size", "n", "rows"))
+    limit = device.max_workgroup(int(subgroup_size) if subgroup_size else None)
+    if "local_size" not in overrides and isinstance(local_size, int) and local_size > limit:
+        return False
+    if "n" in overrides or not isinstance(n, int):
+        return True
+    size = n * int(rows or 1) * DTYPES.get(str(case.get("dtype")), DTYPES["f32"]).itemsize
+    return size <= min(device.max_buffer_bytes, MOBILE_ARRAY_BYTES if device.is_mobile else size)

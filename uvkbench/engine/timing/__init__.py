@@ -1,0 +1,1 @@
+"""The sample stage: clock holding, timers and the one timing loop."""

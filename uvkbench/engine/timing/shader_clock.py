@@ -1,0 +1,80 @@
+"""Time from inside a kernel, whose workgroups read the device's real-time clock (shaders/include/wg_clock.glsl)."""
+
+import statistics
+from typing import NamedTuple
+
+import numpy as np
+
+from uvkbench.device.client import Device
+from uvkbench.engine import probes
+from uvkbench.engine.binding.program import Program
+from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.timing import timers
+from uvkbench.model.arrays import Array
+from uvkbench.model.errors import Unsupported
+from uvkbench.model.kernel import Dispatch, Kernel, Scratch
+
+_CALIBRATION_US = 5000
+_METRIC_RUNS = 9
+
+
+class Span(NamedTuple):
+    """From the earliest start to the latest stop, and from the earliest stop to the latest."""
+
+    whole: float
+    spread: float
+
+
+def span(readings: Array) -> Span:
+    """In ticks, from a row of (start, stop, had work) per workgroup. Those without work are left out."""
+    worked = readings[readings[:, 2] != 0, :2]
+    if not len(worked):
+        return Span(0, 0)
+    # Differences of the low words, taken as signed, are right across a wrap of a counter of 32 bits or more.
+    starts, stops = (worked - worked[0, 0]).view(np.int32).astype(np.int64).T
+    return Span(int(stops.max() - starts.min()), int(stops.max() - stops.min()))
+
+
+@probes.per_worker
+def microseconds_per_tick(device: Device) -> float:
+    """Vulkan does not state the clock's unit, so a long kernel is timed both ways."""
+    outer = timers.finest(device)
+    groups = 4
+    while True:
+        readings = Scratch((groups, 3))
+        dispatch = Dispatch("probe/clock.comp", [readings], groups=groups, local_size=128, push=[20_000])
+        with Loaded(device, Program(Kernel(dispatch), namespace="clock"), "vulkan") as loaded:
+            loaded.run()
+            pairs = [(time, span(loaded.read(readings)).whole) for _ in range(5) for time in outer(loaded, 1)]
+        if groups > 10_000 or (pairs and min(time for time, _ in pairs) >= _CALIBRATION_US):
+            break
+        groups *= 4
+    # The outer time exceeds the inner by the launch, so the least ratio is the truest.
+    if ratios := [time / ticks for time, ticks in pairs if ticks > 0]:
+        return min(ratios)
+    raise Unsupported("the device's shader clock does not advance")
+
+
+def _spans(loaded: Loaded, count: int) -> list[Span]:
+    readings, unit = loaded.program.kernel.clock_readings, microseconds_per_tick(loaded.device)
+    assert readings
+    found = []
+    for _ in range(count):
+        # Only the last run of a submission leaves its readings. The first refills the caches.
+        [submission] = loaded.device.submit([[*loaded.prelude, loaded.job] * 2])
+        whole, spread = (ticks * unit for ticks in span(loaded.read(readings)))
+        if 0 < whole <= submission.seconds * 1e6 * timers.CLOCK_SLACK:
+            found.append(Span(whole, spread))
+    return found
+
+
+def by_shader_clock(loaded: Loaded, count: int) -> list[float]:
+    return [found.whole for found in _spans(loaded, count)]
+
+
+def metrics(loaded: Loaded) -> dict[str, float]:
+    """What the workgroups saw, for a row of any timer."""
+    if not (spans := _spans(loaded, _METRIC_RUNS)):
+        return {}
+    whole, spread = map(statistics.median, zip(*spans, strict=True))
+    return {"in_kernel_us": whole, "spread_us": spread}

@@ -1,0 +1,82 @@
+"""The ways to time runs of a loaded program. Each returns microseconds, and leaves out readings that cannot be true."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import replace
+
+from uvkbench.device.client import Device, Submission
+from uvkbench.engine import probes
+from uvkbench.engine.loaded import Loaded
+from uvkbench.model.capabilities import Capabilities
+from uvkbench.model.job import Launch
+
+Timer = Callable[[Loaded, int], list[float]]
+
+# The host's clock and the device's may disagree by this much.
+CLOCK_SLACK = 1.05
+# A shader that declares this constant id misses the driver's caches under the pipeline timer.
+FRESH_CONSTANT = 999
+
+
+def durations(submission: Submission, capabilities: Capabilities) -> list[float | None]:
+    """Each job's time, or None where it is zero, runs backwards or is longer than the host waited."""
+    modulus = 1 << capabilities.timestamp_bits
+    wall = submission.seconds * 1e6 * CLOCK_SLACK
+    found: list[float | None] = []
+    for stretches in submission.ticks:
+        # The modulus undoes a wrap, and turns a step backwards into an enormous duration.
+        ticks = sum((end - start) % modulus for start, end in stretches)
+        duration = ticks * capabilities.timestamp_period_ns / 1000
+        found.append(duration if 0 < duration <= wall else None)
+    return found if sum(filter(None, found)) <= wall else [None] * len(found)
+
+
+@probes.per_worker
+def timestamps_work(device: Device) -> bool:
+    """Whether the device's timestamps account for a fair share of a submission that the host also timed."""
+    if not device.capabilities.timestamp_bits or device.capabilities.timestamp_period_ns <= 0:
+        return False
+    loaded, _ = probes.sized_spin(device, 0.001)
+    with loaded:
+        submissions = device.submit([[loaded.job] * 3] * 4, timestamps=True)
+    shares = (sum(filter(None, durations(run, device.capabilities))) / 1e6 / run.seconds for run in submissions)
+    return max(shares) > 0.1
+
+
+def by_timestamps(loaded: Loaded, count: int) -> list[float]:
+    """One submission of serialised runs, each between two timestamps."""
+    cycle = [*loaded.prelude, loaded.job]
+    [submission] = loaded.device.submit([cycle * count], timestamps=True)
+    timed = durations(submission, loaded.device.capabilities)[len(cycle) - 1 :: len(cycle)]
+    return [duration for duration in timed if duration]
+
+
+def by_submission(loaded: Loaded, count: int) -> list[float]:
+    """One submission per run, on the host's clock from the submit to the end of the wait."""
+    cycle = [loaded.prelude, [loaded.job]] if loaded.prelude else [[loaded.job]]
+    submissions = loaded.device.submit(cycle * count)
+    return [submission.seconds * 1e6 for submission in submissions[len(cycle) - 1 :: len(cycle)]]
+
+
+def finest(device: Device) -> Timer:
+    """The device's own clock where that works, or else the host's."""
+    return by_timestamps if timestamps_work(device) else by_submission
+
+
+def by_pipeline_creation(loaded: Loaded, count: int) -> list[float]:
+    """The driver's time to make the program's pipelines again. Constant FRESH_CONSTANT is new each time."""
+    device, job = loaded.device, loaded.program.job
+    samples = []
+    for _ in range(count):
+        steps = tuple(_refreshed(step) if isinstance(step, Launch) else step for step in job.steps)
+        prepared = device.prepare(replace(job, steps=steps), loaded.program.contents, loaded.backend)
+        # Run, so that the check after timing is a check of these pipelines.
+        device.submit([[*loaded.prelude, prepared]])
+        device.release(prepared)
+        samples.append(prepared.seconds * 1e6)
+    return samples
+
+
+def _refreshed(launch: Launch) -> Launch:
+    constants = tuple((id_, secrets.randbits(32) if id_ == FRESH_CONSTANT else word) for id_, word in launch.constants)
+    return replace(launch, constants=constants)

@@ -1,0 +1,159 @@
+"""Input arrays: element types, seeded random data, and a cache that makes each input and reference once."""
+
+import dataclasses
+import functools
+import hashlib
+import itertools
+import math
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, ParamSpec, TypeVar
+
+import cachetools
+import numpy as np
+import numpy.typing as npt
+
+from uvkbench.model.errors import Unsupported
+
+Array = npt.NDArray[Any]
+Shape = int | Sequence[int]
+
+DTYPES: dict[str, np.dtype[Any]] = {
+    f"{kind}{8 * size}": np.dtype(f"{kind}{size}")
+    for kind, sizes in (("f", (2, 4, 8)), ("i", (1, 2, 4, 8)), ("u", (1, 2, 4, 8)))
+    for size in sizes
+}
+
+# Vulkan states a storage buffer's range in 32 bits.
+MAX_ARRAY_BYTES = 2**32 - 4
+_CACHE_BYTES = 5 << 29
+_CACHE_ENTRIES = 256
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def to_dtype(dtype: npt.DTypeLike) -> np.dtype[Any]:
+    """Our names count bits, so "i8" and "f16" are not what NumPy takes them for."""
+    return DTYPES[dtype] if isinstance(dtype, str) and dtype in DTYPES else np.dtype(dtype)
+
+
+def dtype_name(dtype: np.dtype[Any]) -> str:
+    return f"{dtype.kind}{8 * dtype.itemsize}" if dtype.kind in "fiu" else dtype.name
+
+
+def to_shape(shape: Shape) -> tuple[int, ...]:
+    return tuple(map(int, shape)) if isinstance(shape, Sequence) else (int(shape),)
+
+
+def checked_input(array: npt.ArrayLike, dtypes: Sequence[str], dimensions: Sequence[int] = (1,)) -> Array:
+    """The array as a kernel binds it, or a ValueError that says what the kernel takes."""
+    found = np.asarray(array)
+    if dtype_name(found.dtype) not in dtypes:
+        raise ValueError(f"the array holds {found.dtype}; this kernel takes {', '.join(dtypes)}")
+    if found.ndim not in dimensions:
+        raise ValueError(
+            f"the array has {found.ndim} dimensions; this kernel takes {' or '.join(map(str, dimensions))}"
+        )
+    if not found.size:
+        raise ValueError("the array is empty")
+    return np.ascontiguousarray(found, found.dtype.newbyteorder("="))
+
+
+_serials = itertools.count()
+_frozen: dict[int, int] = {}
+
+
+def _owner(array: Array) -> Array:
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
+def freeze(array: Array) -> Array:
+    """Make the array read-only for good, so that it is known by identity and never hashed."""
+    owner = _owner(array)
+    array.flags.writeable = owner.flags.writeable = False
+    if id(owner) not in _frozen:
+        _frozen[id(owner)] = next(_serials)
+        weakref.finalize(owner, _frozen.pop, id(owner))
+    return array
+
+
+def fingerprint(array: Array) -> str:
+    """Arrays with one fingerprint have the same contents."""
+    owner = _owner(array)
+    if id(owner) in _frozen:
+        origin = f"{_frozen[id(owner)]}+{array.ctypes.data - owner.ctypes.data}{array.strides}"
+    else:
+        origin = hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
+    return f"{origin}{array.shape}{array.dtype.str}"
+
+
+def _arrays_in(value: object) -> list[Array]:
+    if dataclasses.is_dataclass(value):
+        value = tuple(vars(value).values())
+    if isinstance(value, tuple | list):
+        return [array for item in value for array in _arrays_in(item)]
+    return [value] if isinstance(value, np.ndarray) else []
+
+
+def _weight(value: object) -> int:
+    size = sum(array.nbytes for array in _arrays_in(value))
+    return min(max(size, _CACHE_BYTES // _CACHE_ENTRIES), _CACHE_BYTES)
+
+
+def _hashable(value: Any) -> Hashable:
+    if isinstance(value, tuple | list):
+        return tuple(map(_hashable, value))
+    return fingerprint(value) if isinstance(value, np.ndarray) else value
+
+
+_results: cachetools.LRUCache[Hashable, Any] = cachetools.LRUCache(_CACHE_BYTES, getsizeof=_weight)
+
+
+def per_problem(function: Callable[P, T]) -> Callable[P, T]:
+    """Remember a function that makes an input or a reference, so that a sweep calls it once for each problem.
+
+    Arguments are arrays or hashable values. Arrays in the result become read-only, and are uploaded once.
+    """
+
+    @functools.wraps(function)
+    def remembered(*args: P.args, **kwargs: P.kwargs) -> T:
+        key = (function, _hashable(args), _hashable(sorted(kwargs.items())))
+        if key in _results:
+            return _results[key]  # type: ignore[no-any-return]
+        result = function(*args, **kwargs)
+        arrays = _arrays_in(result)
+        # A view of the caller's own array is not ours to freeze, and may change.
+        callers = {id(_owner(array)) for array in _arrays_in([*args, *kwargs.values()])} - _frozen.keys()
+        if callers.isdisjoint(id(_owner(array)) for array in arrays):
+            for array in arrays:
+                freeze(array)
+            _results[key] = result
+        return result
+
+    return remembered
+
+
+def random_array(shape: Shape, dtype: npt.DTypeLike = "f32", seed: int = 0) -> Array:
+    """Seeded, read-only data: floats uniform in [-1, 1), integers over their whole range."""
+    sides, element = to_shape(shape), to_dtype(dtype)
+    if math.prod(sides) * element.itemsize > MAX_ARRAY_BYTES:
+        raise Unsupported(f"{math.prod(sides):,} elements of {dtype_name(element)} are over Vulkan's 4 GiB per buffer")
+    return _random_elements(math.prod(sides), element, seed).reshape(sides)
+
+
+def random_floats(shape: Shape, seed: int = 0) -> Array:
+    return random_array(shape, "f32", seed)
+
+
+@per_problem
+def _random_elements(count: int, dtype: np.dtype[Any], seed: int) -> Array:
+    generator = np.random.Generator(np.random.SFC64(seed))
+    if dtype.kind != "f":
+        return generator.bit_generator.random_raw(-(-count * dtype.itemsize // 8)).view(dtype)[:count]
+    values = generator.random(count, np.float64 if dtype.itemsize == 8 else np.float32)
+    values *= 2
+    values -= 1
+    return values.astype(dtype, copy=False)

@@ -1,0 +1,61 @@
+"""A family: a function from arrays and axes to a Kernel, which can be run by name."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import numpy.typing as npt
+
+from uvkbench.model.arrays import dtype_name
+from uvkbench.model.kernel import Kernel
+
+Family = Callable[..., Kernel]
+F = TypeVar("F", bound=Family)
+
+FAMILIES: dict[str, Family] = {}
+
+
+def family(function: F) -> F:
+    """Make a function that returns a Kernel known by its name; one called `kernel` takes the name of its module.
+
+    It takes its arrays first, then its axes by name, with defaults. If it names `capabilities` or `subgroup_size`,
+    it is given those of the device and the case, to size its launch from.
+    """
+    FAMILIES[function.__module__.rpartition(".")[2] if function.__name__ == "kernel" else function.__name__] = function
+    return function
+
+
+def defaults(function: Family) -> dict[str, str | int | float]:
+    """The value of each axis that is left out."""
+    parameters = inspect.signature(function).parameters.items()
+    return {name: one.default for name, one in parameters if isinstance(one.default, str | int | float)}
+
+
+def build(function: Family, arrays: Sequence[Any], axes: Mapping[str, Any], offered: Mapping[str, Any]) -> Kernel:
+    """Call a family with all of `axes`, and with the values of `offered` that it names and does not have yet."""
+    signature = inspect.signature(function)
+    name = next((name for name, known in FAMILIES.items() if known is function), getattr(function, "__name__", "it"))
+    unfilled = list(signature.parameters)[len(arrays) :]
+    given = {axis: offered[axis] for axis in unfilled if offered.get(axis) is not None} | dict(axes)
+    # A row's axes include the type and shape of its input, so they may be passed back, if they agree with the array.
+    for axis, actual in array_axes(arrays).items():
+        if axis in given and axis not in signature.parameters and (value := given.pop(axis)) != actual:
+            raise ValueError(f"{axis} is {value!r}, but that of the array is {actual!r}")
+    takes = sum(one.annotation in (npt.ArrayLike, npt.ArrayLike | None) for one in signature.parameters.values())
+    if takes and len(arrays) > takes:
+        raise ValueError(f"{name} takes {takes} array{'s' * (takes > 1)}, and its axes by name")
+    try:
+        signature.bind(*arrays, **given)
+    except TypeError as error:
+        raise ValueError(f"{name}: {error}; it takes {', '.join(signature.parameters)}") from None
+    if not isinstance(kernel := function(*arrays, **given), Kernel):
+        raise ValueError(f"{name} must return a Kernel, not {type(kernel).__name__}")
+    return kernel
+
+
+def array_axes(arrays: Sequence[Any]) -> dict[str, str | int]:
+    """The type and shape of the first array, as a row names them."""
+    if not arrays or not (first := np.asarray(arrays[0])).ndim:
+        return {}
+    return {"dtype": dtype_name(first.dtype), "rows": int(np.prod(first.shape[:-1])), "n": first.shape[-1]}

@@ -1,0 +1,210 @@
+"""How a kernel is described: its buffers, its dispatches, and what it must compute."""
+
+import inspect
+import math
+import numbers
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+
+import numpy.typing as npt
+
+from uvkbench.model import paths
+from uvkbench.model.arrays import Array, Shape, to_dtype, to_shape
+from uvkbench.model.errors import IllegalAxis, ShaderError
+
+Number = int | float
+
+
+def ceil_div(count: int, size: int) -> int:
+    """How many groups of `size` cover `count`."""
+    return -(-count // size)
+
+
+def require_positive(**values: object) -> None:
+    """Refuse, by name, the first argument that is not a whole number from 1 up."""
+    for name, value in values.items():
+        if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
+            raise IllegalAxis(f"{name} must be a whole number from 1 up, not {value!r}")
+
+
+def require_at_most(limit: int, **values: int) -> None:
+    for name, value in values.items():
+        if value > limit:
+            raise IllegalAxis(f"{name} must be at most {limit:,}")
+
+
+def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
+    if value not in (known := list(choices)):
+        raise IllegalAxis(f"unknown {name} {value!r}: choose from {', '.join(map(str, known))}")
+
+
+@dataclass(frozen=True, eq=False)
+class Expected:
+    """A reference with its own bound: each element may be off by `error`, a number or an array like `values`.
+
+    With `prefix`, the values cover only the start of the output, and the rest is not looked at.
+    """
+
+    values: npt.ArrayLike
+    error: npt.ArrayLike = 0
+    prefix: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """An array that shaders only read. A bare array in `Dispatch.buffers` means the same, in device-local memory."""
+
+    array: Array
+    host_visible: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Texture:
+    """A sampler2D (or isampler2D, usampler2D) with nearest filtering. The array is height × width [× 1, 2 or 4]."""
+
+    array: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    """What `Output` and `Scratch` share."""
+
+    shape: Shape
+    dtype: npt.DTypeLike = "u32"
+    host_visible: bool = field(default=False, kw_only=True)
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(to_shape(self.shape)) * to_dtype(self.dtype).itemsize
+
+
+@dataclass(frozen=True, eq=False)
+class Output(Memory):
+    """A result. It is poisoned before a run, and must then equal `reference()` within `atol + rtol * |reference|`.
+
+    `check` judges what no single reference can: it gets the array, and returns what is wrong with it or None.
+    An in-place kernel gives `initial`, which is put back before every run, outside the time.
+    """
+
+    dtype: npt.DTypeLike = "f32"
+    _: KW_ONLY
+    reference: Callable[[], npt.ArrayLike | Expected] | None = None
+    rtol: float = 0
+    atol: float = 0
+    check: Callable[[Array], str | None] | None = None
+    initial: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Scratch(Memory):
+    """Unchecked working memory. Every 32-bit word is `fill` before the first run; later runs find what was left."""
+
+    fill: int = field(default=0, kw_only=True)
+
+
+Resource = Array | Input | Texture | Output | Scratch
+
+
+@dataclass(eq=False)
+class Dispatch:
+    """One launch of a shader: GLSL, or a `.spv` file. A relative path is sought beside the calling file.
+
+    buffers: what bindings 0, 1, 2 ... of set 0 hold.
+    groups, local_size: a number or up to three. `local_size` sets the constants behind `local_size_x_id` and its kin.
+    constants: specialisation constants, by name or id. push: the push constants, one number per 32-bit word.
+    loop_iterations: a bound on the trips that one invocation makes through all its loops together. It lets a case be
+        refused where a driver cuts long loops short, or where it would hold the GPU for seconds.
+    usual_iterations: what the time is predicted from instead, if that bound is reached only in a rare worst case.
+    barrier: whether to wait for the step before. vulkan: the version that GLSL is compiled for.
+    """
+
+    shader: str | os.PathLike[str]
+    buffers: Sequence[Resource] = ()
+    _: KW_ONLY
+    groups: Shape = 1
+    local_size: Shape | None = None
+    constants: Mapping[str, Number] | Mapping[int, Number] = field(default_factory=dict[str, Number])
+    push: Sequence[Number] = ()
+    defines: Mapping[str, object] = field(default_factory=dict)
+    loop_iterations: int = 0
+    usual_iterations: int | None = None
+    barrier: bool = True
+    vulkan: str = "1.1"
+    path: Path = field(init=False)
+
+    def __post_init__(self) -> None:
+        for name, sides in (("groups", self.groups), ("local_size", self.local_size)):
+            for side in sides if isinstance(sides, tuple | list) else () if sides is None else (sides,):
+                require_positive(**{name: side})
+        frame = inspect.currentframe()
+        assert frame and frame.f_back and frame.f_back.f_back
+        caller = Path(frame.f_back.f_back.f_code.co_filename).absolute().parent
+        candidates = [caller / self.shader, paths.SHADERS / self.shader]
+        self.path = next((path for path in candidates if path.is_file()), candidates[0])
+        if not self.path.is_file():
+            raise ShaderError(f"{self.path}: no such shader")
+
+
+@dataclass(frozen=True, eq=False)
+class Copy:
+    """The buffer-copy command: all of `source` to the start of `target`."""
+
+    source: Array | Input | Output | Scratch
+    target: Output | Scratch
+
+
+@dataclass(frozen=True, eq=False)
+class Fill:
+    """The buffer-fill command: `word` into every 32-bit word, as part of the timed work."""
+
+    target: Output | Scratch
+    word: int = 0
+
+
+Step = Dispatch | Copy | Fill
+Reader = Callable[[Output | Scratch], Array]
+
+
+class Kernel:
+    """Steps that are checked and timed as one.
+
+    bytes_moved, operations, dependent_steps: the work of one run, for `gbytes_per_s`, `gops_per_s` and `step_ns`.
+    edge_cases: kernels on inputs chosen to expose faults that the timed input would hide. Checked, never timed.
+    result: what `evaluate` returns, given a function that reads a buffer. By default the last output.
+    metrics: further columns for the row, read after timing.
+    clock_readings: where the workgroups leave their own clock readings (include/wg_clock.glsl), for `--timer shader`.
+    timer: the timer that this kernel exists to use, whatever the run's is.
+    peak_of: "memory", "arithmetic" or "matrix", if its rate is a roof that reports compare others with.
+    """
+
+    def __init__(
+        self,
+        *steps: Step,
+        bytes_moved: int | None = None,
+        operations: int | None = None,
+        dependent_steps: int | None = None,
+        edge_cases: Callable[[], Iterable["Kernel"]] = tuple,
+        result: Callable[[Reader], Array] | None = None,
+        metrics: Callable[[Reader], Mapping[str, Number]] | None = None,
+        clock_readings: Scratch | None = None,
+        timer: str | None = None,
+        peak_of: str | None = None,
+    ) -> None:
+        if not steps or not all(isinstance(step, Step) for step in steps):
+            raise ValueError("a Kernel takes one or more steps, each a Dispatch, Copy or Fill")
+        self.steps = steps
+        self.bytes_moved = bytes_moved
+        self.operations = operations
+        self.dependent_steps = dependent_steps
+        self.edge_cases = edge_cases
+        self.result = result
+        self.metrics = metrics
+        self.clock_readings = clock_readings
+        self.timer = timer
+        self.peak_of = peak_of
+
+    @property
+    def dispatches(self) -> list[Dispatch]:
+        return [step for step in self.steps if isinstance(step, Dispatch)]

@@ -1,8 +1,0 @@
-"""Where the built-in shaders and benchmarks are: inside the package when installed, beside it in a checkout."""
-
-from pathlib import Path
-
-_PACKAGE = Path(__file__).resolve().parent
-ROOT = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent
-SHADERS = ROOT / "shaders"
-BENCHMARKS = ROOT / "benchmarks"

@@ -1,0 +1,1 @@
+"""Shaders: compiling them, caching them, and reading what a SPIR-V module declares and needs."""

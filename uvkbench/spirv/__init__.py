@@ -1,1 +1,0 @@
-"""What a SPIR-V module declares and needs, read with SPIRV-Tools."""
