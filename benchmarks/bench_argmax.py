@@ -31,7 +31,13 @@ ROW_GRID = {"grid": {"local_size": [256, 512], "loads": [2, 4], "groups": [1024]
         {"n": [32_000, 151_936], "rows": [1, 32, 256], "dtype": ["f32", "f16"], "variant": ROW_GRID},
     ],
     tunable=["loads", "groups"],
+    describe={
+        "loop": "one invocation per row",
+        "subgroup": "one workgroup per row, reduced by subgroup arithmetic and ballot",
+        "shared": "one workgroup per row, reduced by a tree in shared memory",
+        "grid": "the whole GPU in one dispatch; the last workgroup to finish merges the results",
+    },
 )
-def test_argmax(gpu_benchmark, gpu_input, variant, local_size, loads, groups):
+def test_argmax(gpu_benchmark, gpu_input):
     """The index of the largest element of an array or of each row, as numpy.argmax gives it."""
-    gpu_benchmark(argmax.kernel(gpu_input, variant, local_size, loads, groups))
+    gpu_benchmark(argmax.kernel, gpu_input)

@@ -25,7 +25,14 @@ SMALL = {"local_size": [16, 64], "loads": [1]}
         {"n": [2**20], "dtype": ["i32", "u32"], "variant": {"ballot": PASSES}},
     ],
     tunable=["loads", "order"],
+    describe={
+        "shared": "several passes, with a scan in shared memory",
+        "scan": "several passes, with a subgroup scan for every four elements",
+        "ballot": "several passes, with a ballot for each element",
+        "lookback_scan": "one pass, with a subgroup scan for every four elements",
+        "lookback_ballot": "one pass, with a ballot for each element",
+    },
 )
-def test_compact(gpu_benchmark, gpu_input, variant, local_size, loads, order):
+def test_compact(gpu_benchmark, gpu_input):
     """The elements of an array that are above zero, kept in order."""
-    gpu_benchmark(compact.kernel(gpu_input, variant, local_size, loads, order))
+    gpu_benchmark(compact.kernel, gpu_input)

@@ -1,8 +1,10 @@
 from uvkbench import sweep
+from uvkbench.engine.sweeps import by_device
 from uvkbench.kernels import conv2d
-from uvkbench.kernels._convolution import IMAGE_SIDES, operands, suits_device
+from uvkbench.kernels.common.convolution import operands
 
-SIZED = {"height": IMAGE_SIDES, "width": IMAGE_SIDES, "channels": [16], "out_channels": [256]}
+SIDE = by_device(software=66, mobile=130, desktop=258)
+SIZED = {"height": SIDE, "width": SIDE, "channels": [16], "out_channels": [256]}
 SMALL = {"height": [34], "width": [34], "channels": [8], "out_channels": [32]}
 HALF = {"dtype": ["f16"]}
 
@@ -37,13 +39,13 @@ def tiles(variant, local_size, tile_width, tile_channels, group_channels=64, dep
         {**SIZED, **HALF, "accumulator": ["f16"], **tiles("shared", [128], 16, 4)},
     ],
     tunable=["tile_width", "tile_channels", "group_channels", "depth"],
-    where=suits_device,
+    describe={
+        "direct": "operands read straight from the buffers",
+        "shared": "pixels and filters staged in shared memory",
+        "winograd": "staged and transformed by F(4, 3) along each row, which halves the multiplies",
+    },
 )
-def test_conv2d(
-    gpu_benchmark, dtype, accumulator, batch, height, width, channels, out_channels, window, stride, variant,
-    local_size, tile_width, tile_channels, group_channels, depth,
-):  # fmt: skip
+def test_conv2d(gpu_benchmark, dtype, batch, height, width, channels, out_channels, window):
     """2-D convolution of NHWC images in f32 or f16, with a tile of outputs in each invocation's registers."""
     x, filters = operands((batch, height, width, channels), (window, window, channels, out_channels), dtype)
-    tiling = (local_size, tile_width, tile_channels, group_channels, depth)
-    gpu_benchmark(conv2d.kernel(x, filters, stride, accumulator, variant, *tiling))
+    gpu_benchmark(conv2d.kernel, x, filters)

@@ -1,8 +1,10 @@
 from uvkbench import sweep
+from uvkbench.engine.sweeps import by_device
 from uvkbench.kernels import depthwise_conv2d
-from uvkbench.kernels._convolution import IMAGE_SIDES, operands, suits_device
+from uvkbench.kernels.common.convolution import operands
 
-SIZED = {"height": IMAGE_SIDES, "width": IMAGE_SIDES, "channels": [128]}
+SIDE = by_device(software=66, mobile=130, desktop=258)
+SIZED = {"height": SIDE, "width": SIDE, "channels": [128]}
 SMALL = {"height": [34], "width": [34], "channels": [32]}
 NAIVE = {"naive": {"local_size": [128]}}
 
@@ -27,13 +29,12 @@ def sliding(local_size, tile_height, tile_width, loads):
         {**SIZED, "dtype": ["f16"], "accumulator": ["f32", "f16"], "variant": sliding([128], 8, 2, [3])},
     ],
     tunable=["tile_height", "tile_width", "loads"],
-    where=suits_device,
+    describe={
+        "naive": "an invocation per pixel, which reads its whole window",
+        "sliding": "a tile of pixels per invocation, which reads each input row once",
+    },
 )
-def test_depthwise_conv2d(
-    gpu_benchmark, dtype, accumulator, batch, height, width, channels, window, stride, variant, local_size,
-    tile_height, tile_width, loads,
-):  # fmt: skip
+def test_depthwise_conv2d(gpu_benchmark, dtype, batch, height, width, channels, window):
     """2-D convolution of each channel of NHWC images by its own filter, in f32 or f16."""
     x, filters = operands((batch, height, width, channels), (window, window, channels), dtype)
-    tiling = (local_size, tile_height, tile_width, loads)
-    gpu_benchmark(depthwise_conv2d.kernel(x, filters, stride, accumulator, variant, *tiling))
+    gpu_benchmark(depthwise_conv2d.kernel, x, filters)

@@ -1,7 +1,7 @@
 from uvkbench import powers_of_two, sweep
 from uvkbench.kernels import fence
-from uvkbench.kernels._chains import scaled
-from uvkbench.kernels._fence_orders import ORDERS, SCOPES
+from uvkbench.kernels.common.chains import scaled
+from uvkbench.kernels.fence.orders import ORDERS, SCOPES
 
 BOTH_ENDS = ["relaxed", "acquire_release"]
 # The most invocations that each scope lets share a word.
@@ -43,10 +43,12 @@ def by_scope_and_order(op, orders):
         # Independent dispatches are so cheap that the launch hides them in a shorter chain.
         {"op": {"boundary": {"variant": ["independent"]}}, "steps": scaled(64, 128)},
     ],
-    where=lambda op, scope, order, sharing: not fence.objection(op, scope, order, sharing),
+    where=lambda op, scope, order, sharing: not fence.why_illegal(op, scope, order, sharing),
+    describe={
+        "dependent": "each dispatch waits at a barrier for the one before",
+        "independent": "dispatches with no barrier between them",
+    },
 )
-def test_fence(gpu_benchmark, op, scope, order, sharing, variant, n, local_size, steps):
+def test_fence(gpu_benchmark):
     """What atomics, memory barriers, barrier() and the end of a dispatch cost, and whether messages arrive."""
-    given = {"scope": scope, "order": order, "sharing": sharing, "variant": variant}
-    axes = {name: value for name, value in given.items() if value}
-    gpu_benchmark(fence.kernel(op=op, n=n, local_size=local_size, steps=steps, **axes))
+    gpu_benchmark(fence.kernel)

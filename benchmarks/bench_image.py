@@ -1,7 +1,9 @@
 from uvkbench import sweep
+from uvkbench.engine.sweeps import by_device
 from uvkbench.kernels import image
 
-BEYOND_CACHE = 2**25
+BEYOND_CACHE = by_device(software=[], desktop=2**25)
+BOTH = by_device(software=2**20, desktop=[2**20, 2**25])
 VARIANTS = list(image.VARIANTS)
 
 
@@ -14,15 +16,19 @@ VARIANTS = list(image.VARIANTS)
     patch_rows=[8],
     quick={"n": [2**18], "patch_rows": [1, 8]},
     full=[
-        {"n": [2**20, BEYOND_CACHE], "channels": [1, 4]},
-        {"n": [BEYOND_CACHE], "loads": [2], "patch_rows": [1]},
-        {"n": [BEYOND_CACHE], "variant": ["fetch"], "channels": [1], "loads": [1]},
-        {"n": [2**20, BEYOND_CACHE], "variant": ["fetch"], "local_size": [32, 1024]},
+        {"n": BOTH, "channels": [1, 4]},
+        {"n": BEYOND_CACHE, "loads": [2], "patch_rows": [1]},
+        {"n": BEYOND_CACHE, "variant": ["fetch"], "channels": [1], "loads": [1]},
+        {"n": BOTH, "variant": ["fetch"], "local_size": [32, 1024]},
         {"n": [2**22], "dtype": ["f16", "u8"], "variant": ["fetch", "buffer"]},
     ],
     tunable=["channels", "loads", "patch_rows"],
-    where=lambda n, asked, gpu_capabilities: "n" in asked or not gpu_capabilities.is_software or n < BEYOND_CACHE,
+    describe={
+        "fetch": "texelFetch",
+        "sample": "textureLod with nearest filtering",
+        "buffer": "loads from a storage buffer, in the same order",
+    },
 )
-def test_image(gpu_benchmark, gpu_input, variant, local_size, channels, loads, patch_rows):
+def test_image(gpu_benchmark, gpu_input):
     """A copy from a sampled image to a storage buffer, beside the same copy from a buffer."""
-    gpu_benchmark(image.kernel(gpu_input, variant, local_size, channels, loads, patch_rows))
+    gpu_benchmark(image.kernel, gpu_input)

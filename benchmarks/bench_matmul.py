@@ -1,7 +1,9 @@
 from uvkbench import sweep
+from uvkbench.engine.sweeps import by_device
 from uvkbench.kernels import matmul
-from uvkbench.kernels._product_sweep import NAIVE, TUNABLE, cubes, suits, tiles
+from uvkbench.kernels.common.product_sweep import DESCRIPTIONS, NAIVE, TUNABLE, cubes, tiles
 
+MEDIUM, LARGE = (by_device(software=128, mobile=512, desktop=side) for side in (1024, 4096))
 F32, F16, I32, I8 = ({"dtype": [dtype]} for dtype in ("f32", "f16", "i32", "i8"))
 F16_SUMS = {**F16, "accumulator": ["f16"]}
 BUFFER, BOTH = ["buffer"], ["buffer", "texture"]
@@ -34,36 +36,18 @@ FASTEST = [
 ]
 
 
-def is_possible(variant, dtype, accumulator, m, n, k, gpu_capabilities, asked):
-    types_agree = dtype in matmul.VARIANTS[variant] and (accumulator is None or dtype == "f16")
-    return types_agree and suits(gpu_capabilities, {"m": m, "n": n, "k": k}, asked)
+def is_possible(variant, dtype, accumulator):
+    return dtype in matmul.VARIANTS[variant] and (accumulator is None or dtype == "f16")
 
 
 @sweep(
     accumulator=[None],
-    quick=cubes(1024, QUICK),
-    full=[*cubes(1024, EVERY_TYPE), *cubes(4096, FASTEST)],
+    quick=cubes(MEDIUM, QUICK),
+    full=[*cubes(MEDIUM, EVERY_TYPE), *cubes(LARGE, FASTEST)],
     tunable=[*TUNABLE, "b_from"],
     where=is_possible,
+    describe=DESCRIPTIONS,
 )
-def test_matmul(
-    gpu_benchmark,
-    gpu_capabilities,
-    dtype,
-    accumulator,
-    m,
-    n,
-    k,
-    variant,
-    local_size,
-    subgroup_size,
-    tile_m,
-    tile_n,
-    tile_k,
-    stages,
-    b_from,
-):
+def test_matmul(gpu_benchmark, dtype, accumulator, m, n, k):
     """The product of two matrices, in tiles of registers or on the matrix units."""
-    a, b = matmul.operands(m, n, k, dtype, accumulator)
-    settings = (variant, local_size, tile_m, tile_n, tile_k, stages, b_from, accumulator)
-    gpu_benchmark(matmul.kernel(a, b, *settings, capabilities=gpu_capabilities, subgroup_size=subgroup_size))
+    gpu_benchmark(matmul.kernel, *matmul.operands(m, n, k, dtype, accumulator))

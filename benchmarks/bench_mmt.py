@@ -1,7 +1,9 @@
 from uvkbench import sweep
+from uvkbench.engine.sweeps import by_device
 from uvkbench.kernels import mmt
-from uvkbench.kernels._product_sweep import NAIVE, TUNABLE, cubes, suits, tiles
+from uvkbench.kernels.common.product_sweep import DESCRIPTIONS, NAIVE, TUNABLE, cubes, tiles
 
+MEDIUM, LARGE = (by_device(software=128, mobile=512, desktop=side) for side in (1024, 4096))
 QUICK = [NAIVE, tiles("tiled", [16, 64], (32, 32, 4)), tiles("dot", [64], (32, 32, 16))]
 PORTABLE = [NAIVE, tiles("tiled", [128], (64, 64, 16)), tiles("dot", [64, 256], (64, 64, 64))]
 FASTEST = [
@@ -15,15 +17,11 @@ FASTEST = [
 
 @sweep(
     dtype=["i8"],
-    quick=cubes(1024, QUICK),
-    full=[*cubes(1024, PORTABLE), *cubes(4096, FASTEST)],
+    quick=cubes(MEDIUM, QUICK),
+    full=[*cubes(MEDIUM, PORTABLE), *cubes(LARGE, FASTEST)],
     tunable=TUNABLE,
-    where=lambda m, n, k, gpu_capabilities, asked: suits(gpu_capabilities, {"m": m, "n": n, "k": k}, asked),
+    describe=DESCRIPTIONS,
 )
-def test_mmt(
-    gpu_benchmark, gpu_capabilities, m, n, k, variant, local_size, subgroup_size, tile_m, tile_n, tile_k, stages
-):
+def test_mmt(gpu_benchmark, m, n, k):
     """A matrix of i8 times the transpose of another, summed in i32."""
-    a, b = mmt.operands(m, n, k)
-    settings = (variant, local_size, tile_m, tile_n, tile_k, stages)
-    gpu_benchmark(mmt.kernel(a, b, *settings, capabilities=gpu_capabilities, subgroup_size=subgroup_size))
+    gpu_benchmark(mmt.kernel, *mmt.operands(m, n, k))

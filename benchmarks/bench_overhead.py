@@ -16,6 +16,6 @@ ON_THE_HOST = {"submit": {}, "pipeline": {}, "cached_pipeline": {}}
         }
     },
 )
-def test_overhead(gpu_benchmark, op, groups, local_size, dispatches):
+def test_overhead(gpu_benchmark):
     """What an empty dispatch, a submit and wait, a barrier and a new pipeline cost."""
-    gpu_benchmark(overhead.kernel(op, groups, local_size, dispatches))
+    gpu_benchmark(overhead.kernel)

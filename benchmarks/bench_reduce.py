@@ -26,7 +26,16 @@ TUNED_GRID = {"grid": {"local_size": [256, 512], "loads": [4], "groups": [512, 1
         {"n": [2**22], "dtype": ["u32"], "variant": {"grid": PLAIN_GRID}},
     ],
     tunable=["loads", "groups"],
+    describe={
+        "loop": "one invocation, element after element",
+        "subgroup": "one workgroup, reduced by subgroup arithmetic",
+        "atomic": "one workgroup, with a shared atomic per invocation",
+        "tree": "a tree in shared memory per tile, and further dispatches until one element is left",
+        "global_atomic": "the whole GPU, with a global atomic per workgroup",
+        "float_atomic": "the whole GPU, with a native float atomic per workgroup",
+        "grid": "the whole GPU in one dispatch; the last workgroup to finish merges the results",
+    },
 )
-def test_reduce(gpu_benchmark, gpu_input, op, variant, local_size, loads, groups):
+def test_reduce(gpu_benchmark, gpu_input):
     """The sum, minimum or maximum of an array, by one workgroup or by the whole GPU."""
-    gpu_benchmark(reduce.kernel(gpu_input, op, variant, local_size, loads, groups))
+    gpu_benchmark(reduce.kernel, gpu_input)

@@ -24,7 +24,12 @@ SMALL = {"local_size": [64], "loads": [2]}
         {"n": [2**20], "dtype": ["u32", "i32", "f32"], "variant": EVERY},
     ],
     tunable=["loads", "order"],
+    describe={
+        "shared": "several passes, with a scan in shared memory",
+        "subgroup": "several passes, with subgroup scans",
+        "lookback": "one pass, in which each tile reads the sums of those before it",
+    },
 )
-def test_scan(gpu_benchmark, gpu_input, variant, local_size, loads, order):
+def test_scan(gpu_benchmark, gpu_input):
     """The running sum of an array, in several passes or in one."""
-    gpu_benchmark(scan.kernel(gpu_input, variant, local_size, loads, order))
+    gpu_benchmark(scan.kernel, gpu_input)

@@ -1,7 +1,7 @@
 from uvkbench import powers_of_two, sweep
 from uvkbench.kernels import subgroup_ops
-from uvkbench.kernels._chains import scaled
-from uvkbench.kernels._subgroup_model import ARITHMETIC, BALLOTS, FORMS, MOVES
+from uvkbench.kernels.common.chains import scaled
+from uvkbench.kernels.subgroup_ops.model import ARITHMETIC, BALLOTS, FORMS, MOVES
 
 
 def ops(*names, forms=("reduce",)):
@@ -34,10 +34,13 @@ def latency_and_throughput(*grids):
         ),
         {"op": ops("shuffle"), "n": scaled(2**18), "local_size": [16, 48, *powers_of_two(5, 10)]},
     ],
-    where=lambda op, form, dtype, variant: not subgroup_ops.objection(op, form, dtype, variant),
+    where=lambda op, form, dtype, variant: not subgroup_ops.why_illegal(op, form, dtype, variant),
+    describe={
+        "intrinsic": "the built-in function",
+        "shuffle": "a tree of subgroupShuffle",
+        "shared": "a loop over values in shared memory",
+    },
 )
-def test_subgroup_ops(gpu_benchmark, op, form, dtype, variant, n, local_size, steps):
+def test_subgroup_ops(gpu_benchmark):
     """The latency and throughput of each subgroup operation, beside a shuffle tree and a shared-memory loop."""
-    gpu_benchmark(
-        subgroup_ops.kernel(op=op, form=form, dtype=dtype, variant=variant, n=n, local_size=local_size, steps=steps)
-    )
+    gpu_benchmark(subgroup_ops.kernel)

@@ -20,19 +20,6 @@ from uvkbench.kernels import transfer
     ],
     tunable=["groups"],
 )
-def test_transfer(
-    gpu_benchmark,
-    gpu_capabilities,
-    n,
-    sources,
-    destinations,
-    source_memory,
-    destination_memory,
-    fence,
-    local_size,
-    groups,
-):
+def test_transfer(gpu_benchmark, gpu_capabilities, n, sources):
     """Sum N sources into M destinations in device or host memory, timed by the workgroups themselves."""
-    clock = "shaderDeviceClock" in gpu_capabilities.features
-    x = random_array((sources, n))
-    gpu_benchmark(transfer.kernel(x, destinations, source_memory, destination_memory, fence, local_size, groups, clock))
+    gpu_benchmark(transfer.kernel, random_array((sources, n)), clock="shaderDeviceClock" in gpu_capabilities.features)

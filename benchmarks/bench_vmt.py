@@ -1,4 +1,5 @@
 from uvkbench import random_array, sweep
+from uvkbench.engine.sweeps import by_device
 from uvkbench.kernels import vmt
 
 
@@ -7,16 +8,12 @@ def launch(local_size, tile, loads):
 
 
 def square(side, dtype, **variants):
-    return {"n": [side], "k": [side], "dtype": [dtype], "variant": variants}
+    sides = by_device(mobile=side if side <= 4096 else [], desktop=side)
+    return {"n": sides, "k": sides, "dtype": [dtype], "variant": variants}
 
 
 SIZES = launch([32, 128, 512], [2], [2])
 ONE_ROW = launch([32, 256], [1], [2])
-
-
-def suits(n, k, asked, gpu_capabilities):
-    small_device = gpu_capabilities.is_software or gpu_capabilities.is_mobile
-    return not small_device or all(name in asked or side <= 4096 for name, side in (("n", n), ("k", k)))
 
 
 @sweep(
@@ -33,9 +30,12 @@ def suits(n, k, asked, gpu_capabilities):
         square(8192, "f16", subgroup=launch([128], [1, 2], [2])),
     ],
     tunable=["tile", "loads"],
-    where=suits,
+    describe={
+        "shared": "plain multiplies, summed by a tree in shared memory",
+        "subgroup": "plain multiplies, summed by subgroup arithmetic",
+        "dot": "the four-byte dot product, summed by subgroup arithmetic",
+    },
 )
-def test_vmt(gpu_benchmark, n, k, dtype, variant, local_size, tile, loads):
+def test_vmt(gpu_benchmark, n, k, dtype):
     """A vector times a transposed matrix, in i8 or f16: the product that decoding a token waits for."""
-    matrix, vector = random_array((n, k), dtype), random_array(k, dtype, seed=1)
-    gpu_benchmark(vmt.kernel(vector, matrix, variant, local_size, tile, loads))
+    gpu_benchmark(vmt.kernel, random_array(k, dtype, seed=1), random_array((n, k), dtype))

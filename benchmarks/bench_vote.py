@@ -1,6 +1,6 @@
 from uvkbench import powers_of_two, sweep
 from uvkbench.kernels import vote
-from uvkbench.kernels._chains import scaled
+from uvkbench.kernels.common.chains import scaled
 
 LATENCY = {"n": [1024], "steps": scaled(1024)}
 THROUGHPUT = {"n": scaled(2**20), "steps": scaled(256)}
@@ -19,7 +19,12 @@ THROUGHPUT = {"n": scaled(2**20), "steps": scaled(256)}
         {**THROUGHPUT, "local_size": powers_of_two(5, 10)},
         {**THROUGHPUT, "steps": scaled(512)},
     ],
+    describe={
+        "ballot": "a ballot, and one shared atomic per subgroup",
+        "atomic": "a shared atomic per vote cast",
+        "tree": "a sum in shared memory, halved at each level",
+    },
 )
-def test_vote(gpu_benchmark, gpu_input, op, variant, local_size, steps):
+def test_vote(gpu_benchmark, gpu_input):
     """A barrier that tells every invocation whether all, any or how many of its workgroup voted yes."""
-    gpu_benchmark(vote.kernel(gpu_input > 0, op, variant, local_size, steps))
+    gpu_benchmark(vote.kernel, gpu_input > 0)

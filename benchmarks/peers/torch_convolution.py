@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from peer import Launch, Peer, median_us, on_card
 
-from uvkbench.kernels._convolution import Convolution, operands
+from uvkbench.kernels.common.convolution import Convolution, operands
 
 # Wide enough for Winograd's and FFT's rounding, and too narrow for TF32's.
 _TOLERANCES = {"f32": 5e-4, "f16": 3e-2}

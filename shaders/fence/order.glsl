@@ -3,7 +3,7 @@
 #extension GL_KHR_memory_scope_semantics : require
 #pragma use_vulkan_memory_model
 
-// In the order of ORDERS in uvkbench/kernels/_fence_orders.py.
+// In the order of ORDERS in uvkbench/kernels/fence/orders.py.
 const uint RELAXED = 0u, ACQUIRE = 1u, RELEASE = 2u, ACQUIRE_RELEASE = 3u;
 
 layout(local_size_x_id = 0) in;

@@ -20,7 +20,7 @@
 #define to_bits uint
 #endif
 
-// In the order of OPS and FORMS in uvkbench/kernels/_subgroup_model.py.
+// In the order of OPS and FORMS in uvkbench/kernels/subgroup_ops/model.py.
 const uint ADD = 0u, MUL = 1u, MIN = 2u, MAX = 3u, AND = 4u, OR = 5u, XOR = 6u;
 const uint BALLOT_COUNT = 7u, BALLOT_RANK = 8u, BALLOT_LSB = 9u, BALLOT_MSB = 10u, ALL = 11u, ANY = 12u;
 const uint BROADCAST = 13u, BROADCAST_FIRST = 14u, SHUFFLE = 15u;

@@ -8,7 +8,7 @@ from hypothesis import given, settings, strategies as st
 from uvkbench import Unsupported, evaluate, random_array
 from uvkbench.engine.binding.program import Program
 from uvkbench.kernels import matmul
-from uvkbench.kernels._product import reference
+from uvkbench.kernels.common.product import reference
 from uvkbench.model.capabilities import MatrixShape
 from uvkbench.model.errors import WrongResult
 

@@ -8,7 +8,7 @@ from hypothesis import given, strategies as st
 
 from uvkbench import Unsupported, evaluate, random_array
 from uvkbench.kernels import subgroup_ops
-from uvkbench.kernels._subgroup_model import ARITHMETIC, BALLOTS, FORMS, MAX_LANES, MOVES, Operation, final_states
+from uvkbench.kernels.subgroup_ops.model import ARITHMETIC, BALLOTS, FORMS, MAX_LANES, MOVES, Operation, final_states
 from uvkbench.model.errors import WrongResult
 
 # A partial subgroup at every width, which ends in a partial quad.

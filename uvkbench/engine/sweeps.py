@@ -3,7 +3,7 @@
 import inspect
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from uvkbench.model.arrays import DTYPES
@@ -30,18 +30,46 @@ def powers_of_two(first: int, last: int, step: int = 1) -> list[int]:
     return [2**exponent for exponent in range(first, last + 1, step)]
 
 
+@dataclass(frozen=True)
+class ByDevice:
+    software: tuple[Cell, ...]
+    mobile: tuple[Cell, ...]
+    desktop: tuple[Cell, ...]
+
+    def __call__(self, device: Capabilities) -> tuple[Cell, ...]:
+        return self.software if device.is_software else self.mobile if device.is_mobile else self.desktop
+
+    def __iter__(self) -> Iterator[Cell]:
+        return iter((*self.software, *self.mobile, *self.desktop))
+
+
+def by_device(*, software: Any = None, mobile: Any = None, desktop: Any) -> ByDevice:
+    """An axis with other values on a software driver, on a phone or small board, and on any other GPU.
+
+    Each is a value or a list. `mobile` defaults to `desktop`, and `software` to `mobile`. An empty list leaves that
+    kind of device without these cases. `--axis` replaces the values on every kind.
+    """
+    mobile = desktop if mobile is None else mobile
+    kinds = (mobile if software is None else software, mobile, desktop)
+    if any(callable(values) or isinstance(values, Mapping) for values in kinds):
+        raise UsageError("by_device takes a value or a list of values for each kind of device")
+    return ByDevice(*(tuple(_listed(values)) for values in kinds))
+
+
 def sweep(
     *,
     quick: Grid | Sequence[Grid] | None = None,
     full: Grid | Sequence[Grid] | None = None,
     tunable: Sequence[str] = (),
     where: Callable[..., bool] | None = None,
+    describe: Mapping[str, str] | None = None,
     **axes: Any,
 ) -> Callable[[F], F]:
     """Run a test once for each combination of the axes' values. It receives the axes that it names as arguments.
 
-    An axis is a list of numbers or strings; or a function from the device's `Capabilities` to such a list; or a dict
-    from each value to further axes that only that value has. There a bare value is fixed, whatever `--axis` says.
+    An axis is a list of numbers or strings; or `by_device(...)`, or any function from the device's `Capabilities` to
+    such a list; or a dict from each value to further axes that only that value has. There a bare value is fixed,
+    whatever `--axis` says.
     An axis that a case lacks is None. `subgroup_size` and `cache` are always there, and need not be named.
 
     quick, full: each preset's own axes, or a list of such dicts whose cases are joined. One alone serves for both.
@@ -49,16 +77,28 @@ def sweep(
         All others tell problems apart, and rows of different problems are never ranked together.
     where: drops the combinations for which it is false. It takes axes, and `gpu_capabilities`, by name; also `asked`,
         the names of the axes whose values the user chose, so that it can drop a default and still honour `--axis`.
+    describe: a line about each variant, for listings and reports.
     """
+    descriptions: Mapping[str, str] = {}
+    if isinstance(describe, Mapping) and not any(isinstance(line, Mapping) for line in describe.values()):
+        descriptions = describe
+    elif describe is not None:
+        # Given as an axis is, it is one.
+        axes["describe"] = describe
     presets = {}
     for name, grids in (("quick", quick or full or {}), ("full", full or quick or {})):
         presets[name] = tuple({**axes, **grid} for grid in ([grids] if isinstance(grids, Mapping) else grids))
-    declared = Sweep(presets, (*ALWAYS_TUNABLE, *tunable), where)
+    declared = Sweep(presets, (*ALWAYS_TUNABLE, *tunable), where, descriptions)
     for name, values in declared.values().items():
         for value in values:
             check_axis(name, value)
     if unknown := set(tunable) - set(declared.values()) - set(ALWAYS_TUNABLE):
         raise UsageError(f"`tunable` names {', '.join(sorted(unknown))}, which is not an axis")
+    for variant, line in descriptions.items():
+        if variant not in declared.values().get("variant", ()):
+            raise UsageError(f"`describe` names {variant!r}, which is not a variant")
+        if not isinstance(line, str):
+            raise UsageError(f"`describe` takes a line of text for {variant!r}, not {line!r}")
     offered = {*declared.values(), "gpu_capabilities", "asked"}
     if where and (unknown := inspect.signature(where).parameters.keys() - offered):
         raise UsageError(f"`where` takes {', '.join(sorted(unknown))}, which is not an axis")
@@ -84,6 +124,11 @@ def _listed(values: Any) -> list[Cell]:
     return [value.item() if hasattr(value, "item") else value for value in ([values] if single else values)]
 
 
+def _is_computed(values: Any) -> bool:
+    """Whether the axis's values are unknown until there is a device."""
+    return callable(values) and not isinstance(values, ByDevice)
+
+
 @dataclass(frozen=True)
 class _Fixed:
     value: Cell
@@ -102,12 +147,13 @@ class Sweep:
     presets: Mapping[str, tuple[Grid, ...]]
     tunable: tuple[str, ...] = ALWAYS_TUNABLE
     where: Callable[..., bool] | None = None
+    descriptions: Mapping[str, str] = field(default_factory=dict)
 
     def values(self) -> dict[str, list[Cell]]:
         """Every axis, with every value that any preset gives it."""
         found: dict[str, dict[Cell, None]] = {}
         for name, values in self._declarations(*PRESETS):
-            listed = [AUTO] if callable(values) else _listed(values)
+            listed = [AUTO] if _is_computed(values) else _listed(values)
             found.setdefault(name, {}).update(dict.fromkeys(AUTO if value is None else value for value in listed))
         found.setdefault("subgroup_size", {AUTO: None})
         found["cache"] = {"hot": None, "cold": None}
@@ -120,7 +166,9 @@ class Sweep:
         declarations = [values for axis, values in self._declarations(*PRESETS) if axis == name]
         if value in known or (value == AUTO and name == "subgroup_size"):
             return None
-        if name != "subgroup_size" and any(map(callable, declarations)):
+        if name != "subgroup_size" and any(map(_is_computed, declarations)):
+            return None
+        if value == AUTO and declarations and all(map(callable, declarations)):
             return None
         if name != "subgroup_size" and (not numbers or any(isinstance(values, Mapping) for values in declarations)):
             return f"choose from {', '.join(map(str, known))}"

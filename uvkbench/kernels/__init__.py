@@ -1,4 +1,4 @@
-"""The built-in families. Each is a module with a `kernel` function, written on the public API alone."""
+"""The built-in families. Each is a module or package with a `kernel` function, written on the public API alone."""
 
 import importlib
 import pkgutil

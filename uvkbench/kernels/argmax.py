@@ -5,20 +5,24 @@ import functools
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.kernels._groups import MAX_GROUPS
-from uvkbench.model.arrays import Array, checked_input, dtype_name, per_problem, random_array
-from uvkbench.model.family import family
-from uvkbench.model.kernel import (
+from uvkbench import (
+    Array,
     Dispatch,
     Kernel,
     Output,
     Resource,
     Scratch,
     ceil_div,
+    checked_input,
+    dtype_name,
+    family,
+    per_problem,
+    random_array,
     require_at_most,
     require_choice,
     require_positive,
 )
+from uvkbench.kernels.common.groups import MAX_GROUPS
 
 DTYPES = ("f32", "f16", "i32", "u32")
 VARIANTS = ("loop", "subgroup", "shared", "grid")

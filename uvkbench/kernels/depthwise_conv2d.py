@@ -5,11 +5,8 @@ from dataclasses import replace
 
 import numpy.typing as npt
 
-from uvkbench.kernels._convolution import DTYPES, Convolution, Stride
-from uvkbench.model.arrays import checked_input
-from uvkbench.model.errors import Unsupported
-from uvkbench.model.family import family
-from uvkbench.model.kernel import Kernel, ceil_div, require_choice, require_positive
+from uvkbench import Kernel, Unsupported, ceil_div, checked_input, family, require_choice, require_positive
+from uvkbench.kernels.common.convolution import DTYPES, Convolution, Stride
 
 VARIANTS = ("naive", "sliding")
 

@@ -4,20 +4,21 @@ import math
 
 import numpy.typing as npt
 
-from uvkbench.kernels._words import any_array, like, to_words
-from uvkbench.model.arrays import Array, random_array
-from uvkbench.model.errors import Unsupported
-from uvkbench.model.family import family
-from uvkbench.model.kernel import (
+from uvkbench import (
+    Array,
     Dispatch,
     Kernel,
     Output,
     Texture,
+    Unsupported,
     ceil_div,
+    family,
+    random_array,
     require_at_most,
     require_choice,
     require_positive,
 )
+from uvkbench.kernels.common.words import any_array, like, to_words
 
 VARIANTS = ("fetch", "sample", "buffer")
 CHANNELS = (1, 2, 4)

@@ -7,13 +7,24 @@ drift back. Chains thus stay small even in f16, and yet every step and every ite
 
 import numpy as np
 
-from uvkbench.kernels._groups import spread
-from uvkbench.kernels._matrix_units import VULKAN, choose_shape, shape_constants, subgroups_in
-from uvkbench.model.arrays import Array, per_problem, random_array, to_dtype
-from uvkbench.model.capabilities import Capabilities, MatrixShape
-from uvkbench.model.errors import Unsupported
-from uvkbench.model.family import family
-from uvkbench.model.kernel import Dispatch, Kernel, Output, ceil_div, require_choice, require_positive
+from uvkbench import (
+    Array,
+    Capabilities,
+    Dispatch,
+    Kernel,
+    MatrixShape,
+    Output,
+    Unsupported,
+    ceil_div,
+    family,
+    per_problem,
+    random_array,
+    require_choice,
+    require_positive,
+    to_dtype,
+)
+from uvkbench.kernels.common.groups import spread
+from uvkbench.kernels.common.matrix_units import VULKAN, choose_shape, shape_constants, subgroups_in
 
 # The types of each operation, with what they are summed in: the default first.
 OPS: dict[str, dict[str, tuple[str, ...]]] = {

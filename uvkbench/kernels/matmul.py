@@ -2,15 +2,11 @@
 
 import numpy.typing as npt
 
-from uvkbench.kernels import _product, _tiling
-from uvkbench.model.arrays import Array, dtype_name, random_array
-from uvkbench.model.capabilities import Capabilities
-from uvkbench.model.errors import Unsupported
-from uvkbench.model.family import family
-from uvkbench.model.kernel import Kernel, require_choice
+from uvkbench import Array, Capabilities, Kernel, Unsupported, dtype_name, family, random_array, require_choice
+from uvkbench.kernels.common import product, product_tiling
 
-DTYPES = tuple(_product.ACCUMULATORS)
-VARIANTS = _tiling.VARIANTS
+DTYPES = tuple(product.ACCUMULATORS)
+VARIANTS = product_tiling.VARIANTS
 _EXACT_F16_COUNT = 2048
 
 
@@ -33,16 +29,16 @@ def kernel(
     subgroup_size: int | None = None,
 ) -> Kernel:
     """a is m × k and b is k × n; sizes that are given must agree. `coopmat` and `packed` need `capabilities`."""
-    left, right = _product.checked_operands(a, b, DTYPES, k_axis=0)
-    _product.require_sizes(m=(m, len(left)), n=(n, right.shape[1]), k=(k, len(right)))
+    left, right = product.checked_operands(a, b, DTYPES, k_axis=0)
+    product.require_sizes(m=(m, len(left)), n=(n, right.shape[1]), k=(k, len(right)))
     dtype = dtype_name(left.dtype)
-    accumulator = _product.checked_accumulator(dtype, accumulator)
+    accumulator = product.checked_accumulator(dtype, accumulator)
     require_choice("b_from", b_from or "buffer", ("buffer", "texture"))
     tile = (tile_m, tile_n, tile_k)
-    tiling = _tiling.plan(variant, dtype, accumulator, local_size, tile, stages, capabilities, subgroup_size)
+    tiling = product_tiling.plan(variant, dtype, accumulator, local_size, tile, stages, capabilities, subgroup_size)
     if b_from == "texture" and variant not in ("tiled", "dot"):
         raise Unsupported(f"the variant {variant} does not read textures")
-    return _product.Product(tiling, accumulator, texture=b_from == "texture").kernel(left, right)
+    return product.Product(tiling, accumulator, texture=b_from == "texture").kernel(left, right)
 
 
 def operands(m: int, n: int, k: int, dtype: str, accumulator: str | None = None) -> tuple[Array, Array]:
@@ -50,4 +46,4 @@ def operands(m: int, n: int, k: int, dtype: str, accumulator: str | None = None)
     if accumulator == "f16" and k > _EXACT_F16_COUNT:
         raise Unsupported(f"f16 sums of more than {_EXACT_F16_COUNT:,} products cannot be checked")
     a, b = random_array((m, k), dtype, seed=1), random_array((k, n), dtype, seed=2)
-    return (_product.signs(a), _product.signs(b)) if accumulator == "f16" else (a, b)
+    return (product.signs(a), product.signs(b)) if accumulator == "f16" else (a, b)

@@ -2,13 +2,10 @@
 
 import numpy.typing as npt
 
-from uvkbench.kernels import _product, _tiling
-from uvkbench.model.arrays import Array, random_array
-from uvkbench.model.capabilities import Capabilities
-from uvkbench.model.family import family
-from uvkbench.model.kernel import Kernel
+from uvkbench import Array, Capabilities, Kernel, family, random_array
+from uvkbench.kernels.common import product, product_tiling
 
-VARIANTS = tuple(_tiling.VARIANTS)
+VARIANTS = tuple(product_tiling.VARIANTS)
 
 
 @family
@@ -28,11 +25,11 @@ def kernel(
     subgroup_size: int | None = None,
 ) -> Kernel:
     """a is m × k and b is n × k; sizes that are given must agree. `coopmat` and `packed` need `capabilities`."""
-    left, right = _product.checked_operands(a, b, ("i8",), k_axis=1)
-    _product.require_sizes(m=(m, len(left)), n=(n, len(right)), k=(k, left.shape[1]))
+    left, right = product.checked_operands(a, b, ("i8",), k_axis=1)
+    product.require_sizes(m=(m, len(left)), n=(n, len(right)), k=(k, left.shape[1]))
     tile = (tile_m, tile_n, tile_k)
-    tiling = _tiling.plan(variant, "i8", "i32", local_size, tile, stages, capabilities, subgroup_size)
-    return _product.Product(tiling, "i32", transposed=True).kernel(left, right)
+    tiling = product_tiling.plan(variant, "i8", "i32", local_size, tile, stages, capabilities, subgroup_size)
+    return product.Product(tiling, "i32", transposed=True).kernel(left, right)
 
 
 def operands(m: int, n: int, k: int) -> tuple[Array, Array]:

@@ -1,7 +1,6 @@
 """What a launch costs apart from its work: the dispatch, the submit and wait, a barrier, and making the pipeline."""
 
-from uvkbench.model.family import family
-from uvkbench.model.kernel import Dispatch, Fill, Kernel, Output, require_at_most, require_choice, require_positive
+from uvkbench import Dispatch, Fill, Kernel, Output, family, require_at_most, require_choice, require_positive
 
 OPS = ("dispatch", "submit", "barrier", "pipeline", "cached_pipeline")
 

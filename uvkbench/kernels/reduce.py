@@ -6,13 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.kernels._float_sums import expected_sum, sparse_ones, whole_floats
-from uvkbench.kernels._groups import MAX_GROUPS
-from uvkbench.kernels._tiles import DTYPES, FLOAT_SUM, MAX, MIN, SUM, Tiling
-from uvkbench.model.arrays import Array, checked_input, dtype_name, per_problem, random_array
-from uvkbench.model.errors import Unsupported
-from uvkbench.model.family import family
-from uvkbench.model.kernel import (
+from uvkbench import (
+    Array,
     Dispatch,
     Expected,
     Fill,
@@ -21,10 +16,19 @@ from uvkbench.model.kernel import (
     Resource,
     Scratch,
     Step,
+    Unsupported,
     ceil_div,
+    checked_input,
+    dtype_name,
+    family,
+    per_problem,
+    random_array,
     require_choice,
     require_positive,
 )
+from uvkbench.kernels.common.float_sums import expected_sum, sparse_ones, whole_floats
+from uvkbench.kernels.common.groups import MAX_GROUPS
+from uvkbench.kernels.common.tiles import DTYPES, FLOAT_SUM, MAX, MIN, SUM, Tiling
 
 OPS = ("sum", "min", "max")
 ONE_WORKGROUP = ("loop", "subgroup", "atomic")

@@ -5,12 +5,21 @@ from collections.abc import Iterator
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.kernels._float_sums import expected_running_sums, sparse_ones, whole_floats
-from uvkbench.kernels._prefix import Lookback, Prefix
-from uvkbench.kernels._tiles import DTYPES, FLOAT_SUM, SUM, Tiling
-from uvkbench.model.arrays import Array, checked_input, dtype_name, per_problem, random_array
-from uvkbench.model.family import family
-from uvkbench.model.kernel import Expected, Kernel, Output, require_choice
+from uvkbench import (
+    Array,
+    Expected,
+    Kernel,
+    Output,
+    checked_input,
+    dtype_name,
+    family,
+    per_problem,
+    random_array,
+    require_choice,
+)
+from uvkbench.kernels.common.float_sums import expected_running_sums, sparse_ones, whole_floats
+from uvkbench.kernels.common.prefix import Lookback, Prefix
+from uvkbench.kernels.common.tiles import DTYPES, FLOAT_SUM, SUM, Tiling
 
 VARIANTS = ("shared", "subgroup", "lookback")
 

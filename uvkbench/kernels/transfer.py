@@ -5,9 +5,8 @@ import functools
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.model.arrays import Array, checked_input, per_problem
-from uvkbench.model.family import family
-from uvkbench.model.kernel import (
+from uvkbench import (
+    Array,
     Dispatch,
     Input,
     Kernel,
@@ -15,6 +14,9 @@ from uvkbench.model.kernel import (
     Resource,
     Scratch,
     ceil_div,
+    checked_input,
+    family,
+    per_problem,
     require_choice,
     require_positive,
 )

@@ -5,13 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.kernels._groups import spread
-from uvkbench.kernels._shared_tile import cyclic_sums, require_loop, tile_of
-from uvkbench.kernels._words import any_array, to_bytes, to_words
-from uvkbench.model.arrays import Array, per_problem, random_array
-from uvkbench.model.errors import IllegalAxis, Unsupported
-from uvkbench.model.family import family
-from uvkbench.model.kernel import Dispatch, Expected, Kernel, Output, ceil_div, require_choice, require_positive
+from uvkbench import (
+    Array,
+    Dispatch,
+    Expected,
+    IllegalAxis,
+    Kernel,
+    Output,
+    Unsupported,
+    ceil_div,
+    family,
+    per_problem,
+    random_array,
+    require_choice,
+    require_positive,
+)
+from uvkbench.kernels.common.groups import spread
+from uvkbench.kernels.common.shared_tile import cyclic_sums, require_loop, tile_of
+from uvkbench.kernels.common.words import any_array, to_bytes, to_words
 
 MEMORIES = ("buffer", "shared")
 OPS = ("load", "store")

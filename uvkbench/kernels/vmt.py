@@ -3,12 +3,24 @@
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.kernels._groups import spread
-from uvkbench.kernels._product import require_sizes
-from uvkbench.model.arrays import Array, checked_input, dtype_name, per_problem, random_array
-from uvkbench.model.errors import Unsupported
-from uvkbench.model.family import family
-from uvkbench.model.kernel import Dispatch, Expected, Kernel, Output, ceil_div, require_choice, require_positive
+from uvkbench import (
+    Array,
+    Dispatch,
+    Expected,
+    Kernel,
+    Output,
+    Unsupported,
+    ceil_div,
+    checked_input,
+    dtype_name,
+    family,
+    per_problem,
+    random_array,
+    require_choice,
+    require_positive,
+)
+from uvkbench.kernels.common.groups import spread
+from uvkbench.kernels.common.product import require_sizes
 
 DTYPES = ("i8", "f16")
 VARIANTS = ("shared", "subgroup", "dot")

@@ -3,11 +3,22 @@
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.kernels._chains import latency_steps
-from uvkbench.kernels._groups import spread
-from uvkbench.model.arrays import DTYPES, Array, checked_input, per_problem, random_array
-from uvkbench.model.family import family
-from uvkbench.model.kernel import Dispatch, Kernel, Output, ceil_div, require_choice, require_positive
+from uvkbench import (
+    DTYPES,
+    Array,
+    Dispatch,
+    Kernel,
+    Output,
+    ceil_div,
+    checked_input,
+    family,
+    per_problem,
+    random_array,
+    require_choice,
+    require_positive,
+)
+from uvkbench.kernels.common.chains import latency_steps
+from uvkbench.kernels.common.groups import spread
 
 # In the order of the shader's constants.
 OPS = ("and", "or", "count")

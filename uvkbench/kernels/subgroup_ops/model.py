@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uvkbench.kernels._chains import MULTIPLIER
-from uvkbench.model.arrays import Array, per_problem, to_dtype
+from uvkbench import Array, per_problem, to_dtype
+from uvkbench.kernels.common.chains import MULTIPLIER
 
 _COMBINE: dict[str, np.ufunc] = {
     "add": np.add,

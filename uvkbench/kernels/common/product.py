@@ -6,12 +6,27 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.kernels._groups import spread
-from uvkbench.kernels._packing import packing
-from uvkbench.kernels._tiling import Tiling
-from uvkbench.model.arrays import MAX_ARRAY_BYTES, Array, checked_input, dtype_name, per_problem, random_array, to_dtype
-from uvkbench.model.errors import Unsupported
-from uvkbench.model.kernel import Dispatch, Expected, Kernel, Output, Resource, Texture, ceil_div, require_choice
+from uvkbench import (
+    MAX_ARRAY_BYTES,
+    Array,
+    Dispatch,
+    Expected,
+    Kernel,
+    Output,
+    Resource,
+    Texture,
+    Unsupported,
+    ceil_div,
+    checked_input,
+    dtype_name,
+    per_problem,
+    random_array,
+    require_choice,
+    to_dtype,
+)
+from uvkbench.kernels.common.groups import spread
+from uvkbench.kernels.common.product_packing import packing
+from uvkbench.kernels.common.product_tiling import Tiling
 
 # What each type can be summed in, the default first.
 ACCUMULATORS = {"f32": ("f32",), "f16": ("f32", "f16"), "i32": ("i32",), "i8": ("i32",)}

@@ -1,34 +1,37 @@
 """What conv2d and depthwise_conv2d share: the problem, its reference and error bound, and the launch."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import numpy.typing as npt
 from numpy.lib.stride_tricks import sliding_window_view
 
-from uvkbench.kernels._groups import spread
-from uvkbench.kernels._product import signs
-from uvkbench.model.arrays import Array, checked_input, dtype_name, per_problem, random_array, to_dtype
-from uvkbench.model.capabilities import Capabilities
-from uvkbench.model.errors import IllegalAxis, Unsupported
-from uvkbench.model.kernel import Dispatch, Expected, Kernel, Output, require_choice, require_positive
+from uvkbench import (
+    Array,
+    Dispatch,
+    Expected,
+    IllegalAxis,
+    Kernel,
+    Output,
+    Unsupported,
+    checked_input,
+    dtype_name,
+    per_problem,
+    random_array,
+    require_choice,
+    require_positive,
+    to_dtype,
+)
+from uvkbench.kernels.common.groups import spread
+from uvkbench.kernels.common.product import signs
 
 DTYPES = ("f32", "f16")
-# For software drivers, phones and GPUs.
-IMAGE_SIDES = (66, 130, 258)
 
 Stride = int | Sequence[int]
 
 _REFERENCE_CHUNK = 1 << 20
-
-
-def suits_device(height: int, width: int, asked: Collection[str], gpu_capabilities: Capabilities) -> bool:
-    """For a sweep's `where`: of IMAGE_SIDES, a device gets its own unless another is asked for."""
-    own = IMAGE_SIDES[0 if gpu_capabilities.is_software else 1 if gpu_capabilities.is_mobile else 2]
-    sides = {"height": height, "width": width}
-    return all(name in asked or side == own or side not in IMAGE_SIDES for name, side in sides.items())
 
 
 def operands(shape: Sequence[int], filter_shape: Sequence[int], dtype: str) -> tuple[Array, Array]:

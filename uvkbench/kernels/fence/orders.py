@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uvkbench.kernels._chains import latency_steps
-from uvkbench.model.arrays import MAX_ARRAY_BYTES, Array, per_problem
-from uvkbench.model.errors import Unsupported
-from uvkbench.model.kernel import Dispatch, Kernel, Output, Reader, Scratch
+from uvkbench import MAX_ARRAY_BYTES, Array, Dispatch, Kernel, Output, Reader, Scratch, Unsupported, per_problem
+from uvkbench.kernels.common.chains import latency_steps
 
 # From the narrowest to the widest.
 SCOPES = {

@@ -4,12 +4,23 @@ import functools
 
 import numpy as np
 
-from uvkbench.kernels._chains import MULTIPLIER, latency_steps
-from uvkbench.kernels._fence_orders import ORDERS, SCOPES, SHARINGS, Ordering, message, tickets
-from uvkbench.model.arrays import Array, per_problem, random_array
-from uvkbench.model.errors import IllegalAxis, Unsupported
-from uvkbench.model.family import family
-from uvkbench.model.kernel import Dispatch, Kernel, Output, Resource, ceil_div, require_choice, require_positive
+from uvkbench import (
+    Array,
+    Dispatch,
+    IllegalAxis,
+    Kernel,
+    Output,
+    Resource,
+    Unsupported,
+    ceil_div,
+    family,
+    per_problem,
+    random_array,
+    require_choice,
+    require_positive,
+)
+from uvkbench.kernels.common.chains import MULTIPLIER, latency_steps
+from uvkbench.kernels.fence.orders import ORDERS, SCOPES, SHARINGS, Ordering, message, tickets
 
 OPS = ("atomic", "memory_barrier", "message", "barrier", "boundary")
 VARIANTS = ("dependent", "independent")
@@ -18,7 +29,7 @@ VARIANTS = ("dependent", "independent")
 _MAX_DISPATCHES = 256
 
 
-def objection(op: str, scope: str, order: str, sharing: str) -> str | None:
+def why_illegal(op: str, scope: str, order: str, sharing: str) -> str | None:
     """Why these do not go together, if so."""
     if op == "message" and sharing == "none":
         return "a message needs a partner: sharing cannot be none"
@@ -49,7 +60,7 @@ def kernel(
     require_choice("sharing", sharing, SHARINGS)
     require_choice("variant", variant, VARIANTS)
     require_positive(n=n, local_size=local_size, steps=steps)
-    if reason := objection(op, scope, order, sharing):
+    if reason := why_illegal(op, scope, order, sharing):
         raise IllegalAxis(reason)
     groups, ordering = ceil_div(n, local_size), Ordering(scope, order, sharing)
     if op == "boundary":

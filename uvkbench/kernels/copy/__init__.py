@@ -3,12 +3,8 @@
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.kernels import _chase, _shared_tile
-from uvkbench.kernels._groups import MAX_GROUPS
-from uvkbench.kernels._words import any_array, like, to_words
-from uvkbench.model.arrays import Array, per_problem, random_array
-from uvkbench.model.family import family
-from uvkbench.model.kernel import (
+from uvkbench import (
+    Array,
     Copy,
     Dispatch,
     Fill,
@@ -16,16 +12,23 @@ from uvkbench.model.kernel import (
     Kernel,
     Output,
     ceil_div,
+    family,
+    per_problem,
+    random_array,
     require_at_most,
     require_choice,
     require_positive,
 )
+from uvkbench.kernels.common import shared_tile
+from uvkbench.kernels.common.groups import MAX_GROUPS
+from uvkbench.kernels.common.words import any_array, like, to_words
+from uvkbench.kernels.copy import chase
 
 STREAMS = ("copy", "read", "write", "to_device", "to_host")
 OPS = (*STREAMS, "shared", "chase")
 VARIANTS = ("shader", "command")
 WIDTHS = (4, 8, 16)
-MAX_CHASERS = _chase.MAX_CHASERS
+MAX_CHASERS = chase.MAX_CHASERS
 
 _MAX_LOADS = 64
 
@@ -53,14 +56,14 @@ def kernel(
     array = any_array(x)
     words = to_words(array)
     if op == "chase":
-        return _chase.kernel(words.size, 2**15 if steps is None else steps, max_chasers)
+        return chase.kernel(words.size, 2**15 if steps is None else steps, max_chasers)
     if variant == "command":
         return _stream(array, op)
     require_positive(local_size=local_size, width=width)
     require_choice("width", width, WIDTHS)
     if op == "shared":
         trips = 16 if steps is None else steps
-        return _shared_tile.strided_reads(words, local_size, width, stride, invocations, trips)
+        return shared_tile.strided_reads(words, local_size, width, stride, invocations, trips)
     require_positive(loads=loads, groups=groups)
     require_at_most(_MAX_LOADS, loads=loads)
     timed = _stream(array, op, (local_size, width, loads, groups))

@@ -3,7 +3,7 @@
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.model.arrays import DTYPES, Array, checked_input, per_problem
+from uvkbench import DTYPES, Array, checked_input, per_problem
 
 
 def any_array(x: npt.ArrayLike) -> Array:

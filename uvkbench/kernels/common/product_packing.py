@@ -1,9 +1,8 @@
 """The passes that rewrite a product's operands in the order in which the matrix units hold them."""
 
-from uvkbench.kernels._groups import spread
-from uvkbench.kernels._tiling import Tiling
-from uvkbench.model.arrays import Array
-from uvkbench.model.kernel import Dispatch, Scratch, ceil_div
+from uvkbench import Array, Dispatch, Scratch, ceil_div
+from uvkbench.kernels.common.groups import spread
+from uvkbench.kernels.common.product_tiling import Tiling
 
 # What a workgroup of pack.comp takes.
 _ROWS, _ROW_BYTES = 64, 128

@@ -4,8 +4,20 @@ import functools
 
 import numpy as np
 
-from uvkbench.kernels._chains import latency_steps
-from uvkbench.kernels._subgroup_model import (
+from uvkbench import (
+    Array,
+    Dispatch,
+    IllegalAxis,
+    Kernel,
+    Output,
+    ceil_div,
+    family,
+    random_array,
+    require_choice,
+    require_positive,
+)
+from uvkbench.kernels.common.chains import latency_steps
+from uvkbench.kernels.subgroup_ops.model import (
     ARITHMETIC,
     BALLOTS,
     BITWISE,
@@ -15,10 +27,6 @@ from uvkbench.kernels._subgroup_model import (
     Operation,
     final_states,
 )
-from uvkbench.model.arrays import Array, random_array
-from uvkbench.model.errors import IllegalAxis
-from uvkbench.model.family import family
-from uvkbench.model.kernel import Dispatch, Kernel, Output, ceil_div, require_choice, require_positive
 
 DTYPES = ("f32", "i32", "f16")
 VARIANTS = ("intrinsic", "shuffle", "shared")
@@ -28,7 +36,7 @@ _LANE_BITS = 8
 _TREE_LEVELS = 7
 
 
-def objection(op: str, form: str | None, dtype: str, variant: str) -> str | None:
+def why_illegal(op: str, form: str | None, dtype: str, variant: str) -> str | None:
     """Why these do not go together, if so."""
     if op in (*BITWISE, *BALLOTS) and dtype != "i32":
         return f"{op} takes dtype i32 only"
@@ -60,7 +68,7 @@ def kernel(
     require_choice("dtype", dtype, DTYPES)
     require_choice("variant", variant, VARIANTS)
     require_positive(n=n, local_size=local_size, steps=steps)
-    if reason := objection(op, form, dtype, variant):
+    if reason := why_illegal(op, form, dtype, variant):
         raise IllegalAxis(reason)
     operation = Operation(op, form or "reduce", dtype)
     groups = ceil_div(n, local_size)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from uvkbench.kernels._tiles import Tiling
-from uvkbench.model.kernel import Dispatch, Resource, Scratch, ceil_div, require_choice
+from uvkbench import Dispatch, Resource, Scratch, ceil_div, require_choice
+from uvkbench.kernels.common.tiles import Tiling
 
 ORDERS = ("ticket", "launch")
 

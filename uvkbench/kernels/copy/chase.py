@@ -2,9 +2,17 @@
 
 import numpy as np
 
-from uvkbench.model.arrays import Array, per_problem
-from uvkbench.model.errors import Unsupported
-from uvkbench.model.kernel import Dispatch, Kernel, Output, ceil_div, require_at_most, require_positive
+from uvkbench import (
+    Array,
+    Dispatch,
+    Kernel,
+    Output,
+    Unsupported,
+    ceil_div,
+    per_problem,
+    require_at_most,
+    require_positive,
+)
 
 # 128 bytes, the longest cache line of today's GPUs.
 LINE_WORDS = 32

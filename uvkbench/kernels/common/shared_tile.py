@@ -2,8 +2,17 @@
 
 import numpy as np
 
-from uvkbench.model.arrays import Array, per_problem, random_array
-from uvkbench.model.kernel import Dispatch, Kernel, Output, ceil_div, require_at_most, require_positive
+from uvkbench import (
+    Array,
+    Dispatch,
+    Kernel,
+    Output,
+    ceil_div,
+    per_problem,
+    random_array,
+    require_at_most,
+    require_positive,
+)
 
 MAX_INVOCATIONS = 2**24
 MAX_STEPS = 2**24

@@ -4,9 +4,7 @@ import math
 
 import numpy as np
 
-from uvkbench.model.arrays import Array, per_problem, random_array
-from uvkbench.model.errors import Unsupported
-from uvkbench.model.kernel import Expected, ceil_div
+from uvkbench import Array, Expected, Unsupported, ceil_div, per_problem, random_array
 
 _F32 = np.finfo(np.float32)
 _LARGEST_EXACT_COUNT = 2**24

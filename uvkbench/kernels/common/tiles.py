@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from uvkbench.kernels._groups import spread
-from uvkbench.model.kernel import ceil_div, require_at_most, require_positive
+from uvkbench import ceil_div, require_at_most, require_positive
+from uvkbench.kernels.common.groups import spread
 
 DTYPES = ("f32", "i32", "u32")
 # The operations of shaders/include/reduce_word.glsl.

@@ -1,6 +1,6 @@
 """More workgroups than fit along one axis."""
 
-from uvkbench.model.kernel import ceil_div
+from uvkbench import ceil_div
 
 # Every device allows this many workgroups along an axis.
 MAX_GROUPS = 65535

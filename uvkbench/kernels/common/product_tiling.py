@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from uvkbench.kernels._matrix_units import VULKAN, choose_shape, shape_constants, subgroups_in
-from uvkbench.model.arrays import DTYPES
-from uvkbench.model.capabilities import Capabilities, MatrixShape
-from uvkbench.model.errors import Unsupported
-from uvkbench.model.kernel import ceil_div, require_choice, require_positive
+from uvkbench import DTYPES, Capabilities, MatrixShape, Unsupported, ceil_div, require_choice, require_positive
+from uvkbench.kernels.common.matrix_units import VULKAN, choose_shape, shape_constants, subgroups_in
 
 # The types that each variant multiplies.
 VARIANTS = {

@@ -1,7 +1,6 @@
 """Which of a device's cooperative-matrix shapes a kernel uses."""
 
-from uvkbench.model.capabilities import Capabilities, MatrixShape
-from uvkbench.model.errors import Unsupported
+from uvkbench import Capabilities, MatrixShape, Unsupported
 
 # From this version on a workgroup of whole subgroups runs them full, which cooperative matrices need.
 VULKAN = "1.3"
