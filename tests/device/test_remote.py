@@ -18,7 +18,7 @@ import pytest
 from harness import cli
 
 import uvkbench
-from uvkbench.device.link import Host
+from uvkbench.device.hosts import SshHost
 from uvkbench.model.errors import UsageError
 
 SMALL = ["argmax", "--axis", "n=4096", "--axis", "variant=subgroup"]
@@ -196,8 +196,8 @@ def test_what_is_missing_there_is_named(server, tmp_path):
 @pytest.mark.parametrize("text", ["", "-V", "-u@host", "u@-h", "a b", "a;b", "$(a)", "`a`", "h:0", "h:99999", "h\n"])
 def test_a_host_is_never_an_option_or_shell_text(text):
     with pytest.raises(UsageError, match="is not a host"):
-        Host.parse(text)
+        SshHost.parse(text)
 
 
 def test_the_host_follows_the_end_of_options():
-    assert Host.parse("u0_a1@[::1]:8022").command()[-7:-1] == ["-p", "8022", "-l", "u0_a1", "--", "::1"]
+    assert SshHost.parse("u0_a1@[::1]:8022")[0].command()[-7:-1] == ["-p", "8022", "-l", "u0_a1", "--", "::1"]

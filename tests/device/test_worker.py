@@ -54,8 +54,8 @@ def test_a_failed_allocation_leaves_the_device_usable(own_device):
 def test_an_input_travels_once_and_whole(own_device, monkeypatch, backend):
     x = np.zeros(CHUNK_BYTES // 4 + 5, np.float32)
     x[-2] = 1
-    uploads, upload = [], own_device._upload
-    monkeypatch.setattr(own_device, "_upload", lambda *arguments: uploads.append(1) or upload(*arguments))
+    uploads, upload = [], own_device.write
+    monkeypatch.setattr(own_device, "write", lambda *arguments: uploads.append(1) or upload(*arguments))
     for local_size in (64, 256):
         assert evaluate(own_device, "argmax", x, local_size=local_size, backend=backend) == len(x) - 2
     assert len(uploads) == 1
@@ -68,13 +68,15 @@ def test_nothing_grows_over_many_cases(own_device, backend):
             kernel = argmax.kernel(random_array(100_000 + case), "shared", 64)
             check(own_device, kernel, backend)
         worker = psutil.Process(own_device.worker_pid)
-        return np.array([worker.memory_info().rss, worker.num_fds(), worker.num_threads(), psutil.Process().num_fds()])
+        return np.array([worker.memory_info().rss, worker.num_threads(), worker.num_fds(), psutil.Process().num_fds()])
 
     settled = usage_after(range(80))
-    memory, *handles = usage_after(range(80, 230)) - settled
+    memory, threads, *handles = usage_after(range(80, 230)) - settled
     # Keeping the inputs alone would take 60 MB. The driver's own swings reach 20.
     assert memory < 24 << 20
     assert max(handles) <= 0
+    # A driver starts and ends a few threads as it likes. One left behind in every tenth case would make 15.
+    assert threads < 10
 
 
 def test_closing_frees_everything_and_ends_the_worker(tmp_path):

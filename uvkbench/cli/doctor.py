@@ -8,8 +8,8 @@ import sysconfig
 
 from uvkbench import evaluate, random_array
 from uvkbench.device.client import Device
-from uvkbench.device.link import MissingLoader
 from uvkbench.device.selection import Target, select
+from uvkbench.device.startup import MissingLoader
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
 from uvkbench.shader import glsl
 from uvkbench.shader.module import require_tools
@@ -111,8 +111,8 @@ def _check_dispatch(target: Target) -> bool:
     passed = f"an argmax on {target.name} is right"
     _say("failed" if direct else "ok", "direct back end", direct or passed)
     if kompute:
-        mends = [] if target.host else [_APT + "g++ make libvulkan-dev libfmt-dev python3-dev", kompute_build_command()]
-        _say("missing", "Kompute (optional)", kompute, *mends)
+        mends = [_APT + "g++ make libvulkan-dev libfmt-dev python3-dev", kompute_build_command()]
+        _say("missing", "Kompute (optional)", kompute, *([] if target.host.name else mends))
     else:
         _say("ok", "Kompute", passed)
     return not direct

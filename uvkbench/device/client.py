@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-from uvkbench.device.link import Link, RequestFailed
 from uvkbench.device.selection import Target, select
+from uvkbench.device.startup import start_worker, stop_worker
 from uvkbench.device.support import why_device_cannot_run, why_kompute_cannot_run
+from uvkbench.device.transport import RequestFailed, Transport
 from uvkbench.device.worker.backend import Ticks
 from uvkbench.model.errors import DeviceError, Unsupported, UsageError
 from uvkbench.model.job import CHUNK_BYTES, Buffer, Job
@@ -40,14 +41,14 @@ class Submission(NamedTuple):
 class Device:
     """Use `uvkbench.open_device` to get one. `timeout` bounds each request to the driver, in seconds."""
 
-    def __init__(self, target: Target, timeout: float = DEFAULT_TIMEOUT, link: Link | None = None) -> None:
+    def __init__(self, target: Target, timeout: float = DEFAULT_TIMEOUT, link: Transport | None = None) -> None:
         self.target = target
         self.capabilities = target.capabilities
         self.name = target.name
         self.timeout = timeout
         # Lives as long as the worker, for those who keep prepared jobs or what was learnt from them.
         self.memo: dict[object, Any] = {}
-        self._link = link
+        self._transport = link
         self._handles = itertools.count()
         self._opened: set[str] = set()
         self._unusable: dict[str, str] = {}
@@ -63,14 +64,14 @@ class Device:
 
     @property
     def worker_pid(self) -> int | None:
-        return self._link.process.pid if self._link else None
+        return self._transport.pid if self._transport else None
 
     def close(self) -> None:
-        link, self._link = self._link, None
+        link, self._transport = self._transport, None
         for state in (self.memo, self._opened, self._live, self._resident):
             state.clear()
         if link:
-            link.close()
+            stop_worker(link)
 
     def why_unsupported(self, job: Job, backend: str) -> str | None:
         """Why the job cannot run on that back end, if so."""
@@ -106,7 +107,7 @@ class Device:
             if (backend, buffer) not in self._resident:
                 self._request("allocate", backend, buffer)
                 if buffer in contents:
-                    self._upload(backend, buffer, contents[buffer])
+                    self.write(backend, buffer, contents[buffer])
             self._resident.pop((backend, buffer), None)
             self._resident[backend, buffer] = None
         handle = next(self._handles)
@@ -132,23 +133,18 @@ class Device:
     def digest(self, backend: str, buffer: Buffer, size: int) -> bytes:
         return bytes(self._request("digest", backend, buffer, size))
 
-    def read(self, backend: str, buffer: Buffer, into: memoryview) -> None:
-        """Fill `into`, a view of bytes, from the start of the buffer."""
+    def read(self, backend: str, buffer: Buffer, into: memoryview, start: int = 0) -> None:
+        """Fill `into`, a view of bytes, from that offset in the buffer."""
         for offset in range(0, len(into), CHUNK_BYTES):
             size = min(CHUNK_BYTES, len(into) - offset)
-            data = self._request("read", backend, buffer, offset, size)
-            into[offset : offset + size] = memoryview(self._worker().window or data)[:size]
+            into[offset : offset + size] = self._request("read", backend, buffer, start + offset, size)
 
-    def _upload(self, backend: str, buffer: Buffer, data: memoryview) -> None:
-        window = self._worker().window
-        for offset in range(0, buffer.size, CHUNK_BYTES):
-            size = min(CHUNK_BYTES, buffer.size - offset)
-            chunk = data[offset : offset + size]
+    def write(self, backend: str, buffer: Buffer, data: memoryview, start: int = 0) -> None:
+        for offset in range(0, len(data), CHUNK_BYTES):
+            chunk = data[offset : offset + CHUNK_BYTES]
             # All ones is a NaN in half precision, so a shader that reads the padding gives itself away.
-            padding = b"\xff" * (size - len(chunk))
-            if window:
-                window[: len(chunk)], window[len(chunk) : size] = chunk, padding
-            self._request("write", backend, buffer, offset, size, b"" if window else bytes(chunk) + padding)
+            padded = memoryview(bytes(chunk) + b"\xff" * (-len(chunk) % 4)) if len(chunk) % 4 else chunk
+            self._request("write", backend, buffer, start + offset, padded)
 
     def _make_room(self, backend: str, job: Job) -> None:
         """Free the buffers unused for longest until the job's fit, in bytes and in number."""
@@ -164,13 +160,13 @@ class Device:
             self._request("free", *entry)
             total -= entry[1].size
 
-    def _worker(self) -> Link:
-        if not self._link:
+    def _worker(self) -> Transport:
+        if not self._transport:
             try:
-                self._link = Link(self.target.host, self.target.environment)
+                self._transport, _ = start_worker(self.target.host, self.target.environment)
             except UsageError as error:
                 raise DeviceGone(str(error)) from None
-        return self._link
+        return self._transport
 
     def _request(self, method: str, *arguments: object, harmless: bool = False) -> Any:
         link = self._worker()
@@ -187,10 +183,10 @@ class Device:
 
 def open_first(selectors: Sequence[str], timeout: float) -> tuple[Device, list[Target]]:
     """The first of the devices named, which keeps the worker that found it, and the targets of them all."""
-    links: list[Link] = []
+    links: list[Transport] = []
     try:
         targets = select(selectors, retire=links.append)
         return Device(targets[0], timeout, links.pop(0)), targets
     finally:
         for link in links:
-            link.close()
+            stop_worker(link)

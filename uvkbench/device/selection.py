@@ -3,9 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from uvkbench.device.link import Host, Link
+from uvkbench.device.hosts import LocalHost, SshHost
+from uvkbench.device.startup import start_worker, stop_worker
+from uvkbench.device.transport import Host, Transport
 from uvkbench.model.capabilities import Capabilities, MatrixShape
 from uvkbench.model.errors import UsageError
+
+# By the start of a selector: what makes a host of the rest, and returns it with the part that names its device.
+HOSTS: dict[str, Callable[[str], tuple[Host, str]]] = {"ssh://": SshHost.parse, "": lambda rest: (LocalHost(), rest)}
 
 _LAVAPIPE_WIDTHS = ("4", "8", "16")
 _PREFERENCE = ("discrete", "integrated", "virtual", "other", "cpu")
@@ -15,7 +20,7 @@ _PREFERENCE = ("discrete", "integrated", "virtual", "other", "cpu")
 class Target:
     """A device and the way to it. The name in its capabilities is unique within a run."""
 
-    host: Host | None
+    host: Host
     environment: Mapping[str, str]
     index: int
     capabilities: Capabilities
@@ -26,32 +31,30 @@ class Target:
 
 
 # Is handed each worker that was started to list devices.
-Retire = Callable[[Link], None]
+Retire = Callable[[Transport], None]
 
 
-def discover(
-    host: Host | None = None, environment: Mapping[str, str] | None = None, retire: Retire = Link.close
-) -> list[Target]:
-    link = Link(host, environment or {})
-    retire(link)
+def _discover(host: Host, environment: Mapping[str, str], retire: Retire) -> list[Target]:
+    transport, descriptions = start_worker(host, environment)
+    retire(transport)
     targets: list[Target] = []
     names: list[str] = []
-    for index, fields in enumerate(link.descriptions):
+    for index, fields in enumerate(descriptions):
         names.append(fields["name"])
         twins = names.count(fields["name"])
-        name = fields["name"] + (f" #{twins}" if twins > 1 else "") + (f" @ {host}" if host else "")
+        name = fields["name"] + (f" #{twins}" if twins > 1 else "") + (f" @ {host.name}" if host.name else "")
         shapes = tuple(MatrixShape(*shape) for shape in fields["matrix_shapes"])
         capabilities = replace(Capabilities(**fields), name=name, matrix_shapes=shapes)
-        targets.append(Target(host, environment or {}, index, capabilities))
+        targets.append(Target(host, environment, index, capabilities))
     if not targets:
         raise UsageError(
-            f"no Vulkan 1.1 device{f' on {host}' if host else ''}: install a driver, or mesa-vulkan-drivers"
+            f"no Vulkan 1.1 device{f' on {host.name}' if host.name else ''}: install a driver, or mesa-vulkan-drivers"
         )
     return targets
 
 
 def select(
-    selectors: Sequence[str], environment: Mapping[str, str] | None = None, retire: Retire = Link.close
+    selectors: Sequence[str], environment: Mapping[str, str] | None = None, retire: Retire = stop_worker
 ) -> list[Target]:
     """The devices named, each once. With no selector, the best real GPU, or else a software driver."""
     found = [target for selector in selectors or [""] for target in _select(selector, dict(environment or {}), retire)]
@@ -59,10 +62,8 @@ def select(
 
 
 def _select(selector: str, environment: dict[str, str], retire: Retire) -> list[Target]:
-    host = None
-    if selector.startswith("ssh://"):
-        address, _, selector = selector.removeprefix("ssh://").partition("/")
-        host = Host.parse(address)
+    scheme = next(scheme for scheme in HOSTS if selector.startswith(scheme))
+    host, selector = HOSTS[scheme](selector.removeprefix(scheme))
     wanted = selector.strip().casefold()
     driver, colon, lanes = wanted.partition(":")
     if driver == "lavapipe":
@@ -71,7 +72,7 @@ def _select(selector: str, environment: dict[str, str], retire: Retire) -> list[
             if lanes not in _LAVAPIPE_WIDTHS:
                 raise UsageError(f"unknown device {selector!r}: lavapipe has 4, 8 or 16 lanes, one per --device")
             environment["LP_NATIVE_VECTOR_WIDTH"] = str(32 * int(lanes))
-    targets = discover(host, environment, retire)
+    targets = _discover(host, environment, retire)
     if wanted == "all":
         return targets
     if not wanted:

@@ -119,7 +119,7 @@ def run_lanes(plan: Plan, files: Sequence[Path], record: Record) -> None:
     """Different hosts run at the same time, and the devices of one host in turn."""
     by_host: dict[object, list[Target]] = {}
     for target in plan.targets:
-        by_host.setdefault(target.host and (target.host.name, target.host.port), []).append(target)
+        by_host.setdefault(target.host.machine, []).append(target)
     if len(by_host) == 1:
         run_pytest(Bridge(plan, record), files)
         return

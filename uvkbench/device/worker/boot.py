@@ -1,16 +1,21 @@
-"""A worker's first code, run by execnet: it receives the other modules as source, then answers requests."""
+"""The far end of a pipe: it receives the worker's modules as source, then answers requests. See device/pipe.py."""
 
 import faulthandler
 import importlib
 import importlib.abc
 import importlib.util
+import mmap
 import os
 import pickle
 import queue
 import signal
 import sys
+import threading
+from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+GREETING = b"uvkbench worker\n"
 
 
 class _SentModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
@@ -24,32 +29,51 @@ class _SentModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         exec(compile(self._sources[module.__name__], module.__name__, "exec"), vars(module))
 
 
-def serve(channel: Any) -> None:
+def _receive(requests: "queue.SimpleQueue[Any]") -> None:
+    """In a thread of its own, so that the worker ends with its host even while a shader hangs."""
+    try:
+        while True:
+            requests.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
+
+
+def _mapped(path: str) -> memoryview:
+    with Path(path).open("r+b") as file:
+        return memoryview(mmap.mmap(file.fileno(), 0))
+
+
+def serve() -> None:
     # Ctrl-C is the host's to handle. What drivers and layers print joins the error stream, which the host keeps.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    # A file in the user's folder must not stand in for `vulkan` or a standard module.
-    sys.path[:] = [entry for entry in sys.path if entry]
-    sys.meta_path.insert(0, _SentModules(channel.receive()))
-    requests: queue.SimpleQueue[tuple[float, bytes]] = queue.SimpleQueue()
-    # Runs in execnet's receiving thread, so the worker ends with its host even while a shader hangs.
-    channel.setcallback(lambda request: os._exit(0) if request is None else requests.put(request), endmarker=None)
-    service = None
+    if sys.version_info < (3, 10):  # noqa: UP036
+        sys.exit("Python 3.10 or newer is needed")
+    sources, window_path = pickle.load(sys.stdin.buffer)
+    sys.meta_path.insert(0, _SentModules(sources))
+    window = _mapped(window_path) if window_path else memoryview(b"")
+    service = importlib.import_module("uvkbench.device.worker.service").Service()
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_receive, args=[requests], daemon=True).start()
+    answers.write(GREETING)
     while True:
-        timeout, request = requests.get()
+        answers.flush()
+        timeout, name, arguments, in_window = requests.get()
         # This watchdog needs no interpreter lock, which a hung call into Kompute would hold.
         faulthandler.dump_traceback_later(timeout + 5, exit=True)
         try:
-            if sys.version_info < (3, 10):  # noqa: UP036
-                raise RuntimeError("Python 3.10 or newer is needed")
-            service = service or importlib.import_module("uvkbench.device.worker.service").Service()
-            method, arguments = pickle.loads(request)
-            reply = None, getattr(service, method)(*arguments)
+            kind, value = "value", getattr(service, name)(*arguments, *([window[:in_window]] if in_window else []))
+            if isinstance(value, memoryview) and window:
+                window[: len(value)] = value
+                kind, value = "window", len(value)
+            elif isinstance(value, memoryview):
+                value = bytes(value)
         except Exception as error:
-            reply = type(error).__name__, str(error)  # type: ignore[assignment]
+            kind, value = "failure", (type(error).__name__, str(error))
         faulthandler.cancel_dump_traceback_later()
-        channel.send(reply)
+        pickle.dump((kind, value), answers, protocol=4)
 
 
-if __name__ == "__channelexec__":
-    serve(globals()["channel"])
+if __name__ == "__main__":
+    serve()

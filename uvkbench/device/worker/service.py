@@ -1,15 +1,15 @@
-"""The requests that a worker answers."""
+"""The worker's side of `protocol.py`, over the Vulkan back ends."""
 
 import hashlib
 import importlib
-import mmap
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from uvkbench.device.worker.backend import Backend, Ticks
-from uvkbench.device.worker.ballast import Ballast
+from uvkbench.device.worker.idle_load import IdleLoad
+from uvkbench.device.worker.protocol import Requests
 from uvkbench.model.job import CHUNK_BYTES, Buffer, Job
 
 _HASHED_PIECE = 2 << 20
@@ -27,20 +27,15 @@ def _separate_mesa_cache() -> None:
         os.environ["MESA_SHADER_CACHE_DISABLE"] = "true"
 
 
-class Service:
+class Service(Requests):
     def __init__(self) -> None:
         self._backends: dict[str, Backend] = {}
-        self._ballast = Ballast()
-        self._window: memoryview | None = None
+        self._idle_load = IdleLoad()
         self._hashers = ThreadPoolExecutor()
 
-    def start(self, environment: dict[str, str], window_path: str | None) -> list[dict[str, Any]]:
-        """Load the drivers and describe their devices. A window is a file that both processes map, for bulk data."""
+    def start(self, environment: dict[str, str]) -> list[dict[str, Any]]:
         os.environ.update(environment)
         _separate_mesa_cache()
-        if window_path:
-            with Path(window_path).open("r+b") as file:
-                self._window = memoryview(mmap.mmap(file.fileno(), 0))
         self._instance = importlib.import_module("uvkbench.device.worker.instance").Instance()
         return [device.describe() for device in self._instance.devices]
 
@@ -61,26 +56,21 @@ class Service:
     def free(self, backend: str, buffer: Buffer) -> None:
         self._backends[backend].free(buffer)
 
-    def write(self, backend: str, buffer: Buffer, offset: int, size: int, data: bytes) -> None:
-        with self._ballast.paused():
-            self._backends[backend].write(buffer, offset, (self._window or memoryview(data))[:size])
+    def write(self, backend: str, buffer: Buffer, offset: int, data: memoryview) -> None:
+        with self._idle_load.paused():
+            self._backends[backend].write(buffer, offset, memoryview(data))
 
     def fill(self, backend: str, buffer: Buffer, word: int) -> None:
-        with self._ballast.paused():
+        with self._idle_load.paused():
             self._backends[backend].fill(buffer, word)
 
-    def read(self, backend: str, buffer: Buffer, offset: int, size: int) -> bytes:
-        with self._ballast.paused():
-            chunk = self._backends[backend].read(buffer, offset, size)
-        if not self._window:
-            return bytes(chunk)
-        self._window[:size] = chunk
-        return b""
+    def read(self, backend: str, buffer: Buffer, offset: int, size: int) -> memoryview:
+        with self._idle_load.paused():
+            return self._backends[backend].read(buffer, offset, size)
 
     def digest(self, backend: str, buffer: Buffer, size: int) -> bytes:
-        """Identifies the first `size` bytes, so that output already compared need not travel again."""
         whole = hashlib.sha256()
-        with self._ballast.paused():
+        with self._idle_load.paused():
             for offset in range(0, size, CHUNK_BYTES):
                 chunk = self._backends[backend].read(buffer, offset, min(CHUNK_BYTES, size - offset))
                 pieces = [chunk[start : start + _HASHED_PIECE] for start in range(0, len(chunk), _HASHED_PIECE)]
@@ -95,13 +85,13 @@ class Service:
         self._backends[backend].release(handle)
 
     def submit(self, backend: str, plans: list[list[int]], timestamps: bool) -> list[tuple[float, list[Ticks]]]:
-        with self._ballast.paused():
+        with self._idle_load.paused():
             return [self._backends[backend].submit(plan, timestamps) for plan in plans]
 
     def keep_busy(self, plan: list[int]) -> None:
         # Always on the direct back end: Kompute holds the interpreter's lock while it waits.
-        with self._ballast.paused():
-            self._ballast.load = (lambda: self._backends["vulkan"].submit(plan, False)) if plan else None
+        with self._idle_load.paused():
+            self._idle_load.load = (lambda: self._backends["vulkan"].submit(plan, False)) if plan else None
 
     def close(self) -> None:
         self.keep_busy([])

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 _LEASE_SECONDS = 5.0
 
 
-class Ballast:
+class IdleLoad:
     def __init__(self) -> None:
         self.load: Callable[[], object] | None = None
         self._expiry = 0.0

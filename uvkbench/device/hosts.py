@@ -1,0 +1,61 @@
+"""This machine, and machines behind ssh."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from uvkbench.device.pipe import LOADER, PipeTransport
+from uvkbench.model.errors import UsageError
+
+_SSH_ADDRESS = re.compile(
+    r"(?:(?P<user>\w[\w.-]*)@)?(?:(?P<name>\w[\w.-]*)|\[(?P<ipv6>[0-9a-fA-F:]+)\])(?::(?P<port>\d{1,5}))?", re.ASCII
+)
+
+
+@dataclass(frozen=True)
+class LocalHost:
+    name = ""
+    machine = None
+
+    def connect(self, environment: Mapping[str, str]) -> PipeTransport:
+        return PipeTransport([sys.executable, "-c", LOADER], environment)
+
+
+@dataclass(frozen=True)
+class SshHost:
+    address: str
+    user: str | None = None
+    port: int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> tuple[Self, str]:
+        """Only plain names pass, since ssh hands them to a shell in ProxyCommand and its kin."""
+        address, _, device = text.partition("/")
+        match = _SSH_ADDRESS.fullmatch(address)
+        if not match or not 0 < int(match["port"] or 22) < 65536:
+            raise UsageError(f"{address!r} is not a host: write ssh://[user@]host[:port][/device]")
+        return cls(match["name"] or match["ipv6"], match["user"], int(match["port"]) if match["port"] else None), device
+
+    @property
+    def name(self) -> str:
+        return f"{self.address}:{self.port}" if self.port else self.address
+
+    @property
+    def machine(self) -> Hashable:
+        return self.address, self.port
+
+    def command(self) -> list[str]:
+        python = os.environ.get("UVKBENCH_REMOTE_PYTHON", "python3")
+        options = ["-T", "-o", "ConnectTimeout=15"]
+        if self.port:
+            options += ["-p", str(self.port)]
+        if self.user:
+            options += ["-l", self.user]
+        return ["ssh", *options, "--", self.address, shlex.join([python, "-c", LOADER])]
+
+    def connect(self, environment: Mapping[str, str]) -> PipeTransport:
+        return PipeTransport(self.command(), environment, self.name)

@@ -1,0 +1,154 @@
+"""The transport to a worker that is a Python process on the other end of a pipe.
+
+The process is sent `worker/boot.py`, then the worker's other modules as source, and answers with GREETING. After that
+each message is one pickle: (timeout, name, arguments, bytes in the window) out, and (kind, value) back. The kind is
+"value", "failure" or "window". The window is a file that both processes map, for bulk data on one machine: a pipe
+moves a gigabyte in seconds, and the window in a fraction of one.
+"""
+
+import mmap
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+from uvkbench.device.transport import RequestFailed
+from uvkbench.device.worker import boot
+from uvkbench.model import job
+from uvkbench.model.errors import DeviceError, UsageError
+
+# What the far Python is given after -c. A file in the user's folder must not stand in for a module.
+LOADER = "import sys;sys.path[:]=filter(None,sys.path);import pickle;exec(pickle.load(sys.stdin.buffer))"
+# Long enough to type a password or accept a host key.
+START_SECONDS = 120.0
+# Kompute never frees a few bytes per object, and those would pin freed tensors in the heap of glibc.
+_HEAP = {"MALLOC_MMAP_THRESHOLD_": "131072"}
+
+
+class _BuiltInTypesOnly(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise pickle.UnpicklingError(f"{module}.{name} is not a built-in type")
+
+
+def _worker_sources() -> dict[str, str]:
+    sources = dict.fromkeys(["uvkbench", "uvkbench.device", "uvkbench.model"], "")
+    for path in [Path(job.__file__), *Path(boot.__file__).parent.glob("*.py")]:
+        parts = path.relative_to(Path(__file__).parents[2]).with_suffix("").parts
+        sources[".".join(parts).removesuffix(".__init__")] = path.read_text(encoding="utf-8")
+    return sources
+
+
+class PipeTransport:
+    """`command` starts a Python that runs LOADER. `far_end` names its machine, if that is not this one."""
+
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str], far_end: str = "") -> None:
+        self._far_end = far_end
+        self._timed_out = False
+        self._window: mmap.mmap | None = None
+        log = {**os.environ, **environment}.get("UVKBENCH_WORKER_LOG")
+        self._log = Path(log).open("a+b") if log else tempfile.TemporaryFile()  # noqa: SIM115
+        self._log_start = self._log.tell()
+        try:
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log, env=_HEAP | os.environ
+            )
+        except FileNotFoundError:
+            self._log.close()
+            raise UsageError(f"{command[0]} is not installed, and a remote device needs it") from None
+        assert self._process.stdin and self._process.stdout
+        self._requests, self._answers = self._process.stdin, self._process.stdout
+        folder = tempfile.TemporaryDirectory(prefix="uvkbench-", ignore_cleanup_errors=True)
+        self._window_folder = folder.name
+        with folder, self._watched(START_SECONDS):
+            self._boot(None if far_end else Path(folder.name, "window"))
+
+    @property
+    def alive(self) -> bool:
+        return not self._log.closed
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def request(self, timeout: float, name: str, *arguments: object) -> Any:
+        in_window = 0
+        if arguments and isinstance(data := arguments[-1], memoryview):
+            if self._window:
+                self._window[: len(data)] = data
+                arguments, in_window = arguments[:-1], len(data)
+            else:
+                arguments = (*arguments[:-1], bytes(data))
+        with self._watched(timeout):
+            self._send((timeout, name, arguments, in_window))
+            kind, value = _BuiltInTypesOnly(self._answers).load()
+        if kind == "failure":
+            raise RequestFailed(*value)
+        return memoryview(self._window)[:value] if kind == "window" and self._window else value
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._window = None
+        for stream in (self._requests, self._answers, self._log):
+            with suppress(OSError):
+                stream.close()
+        # Only Windows still has it: there a mapped file cannot be removed.
+        shutil.rmtree(self._window_folder, ignore_errors=True)
+
+    def _send(self, message: object) -> None:
+        self._requests.write(pickle.dumps(message, protocol=4))
+        self._requests.flush()
+
+    def _boot(self, window: Path | None) -> None:
+        if window:
+            window.write_bytes(bytes(job.CHUNK_BYTES))
+            with window.open("r+b") as file:
+                self._window = mmap.mmap(file.fileno(), 0)
+        sources = _worker_sources()
+        self._send(sources[boot.__name__])
+        self._send((sources, window and str(window)))
+        if not (greeting := self._answers.read(len(boot.GREETING))):
+            raise EOFError
+        if greeting != boot.GREETING:
+            raise DeviceError("the login prints text before Python starts: silence the shell's start-up files")
+
+    @contextmanager
+    def _watched(self, timeout: float) -> Iterator[None]:
+        """Killing a silent worker frees a blocked send as well as a receive. An unanswered request ends the worker."""
+        watchdog = threading.Timer(timeout, self._give_up)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            yield
+        except (EOFError, OSError, pickle.UnpicklingError):
+            cause = f"no answer within {timeout:g} s, so the worker was stopped" if self._timed_out else self._cause()
+            self.kill()
+            raise DeviceError(cause) from None
+        except BaseException:
+            self.kill()
+            raise
+        finally:
+            watchdog.cancel()
+
+    def _give_up(self) -> None:
+        self._timed_out = True
+        self._process.kill()
+
+    def _cause(self) -> str:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(2)
+        status = self._process.returncode or 0
+        self._log.seek(self._log_start)
+        lines = self._log.read()[-4096:].decode(errors="replace").strip().splitlines()
+        last_words = f": {lines[-1].strip()[:300]}" if lines else ""
+        if self._far_end:
+            return f"the link to {self._far_end} ended{last_words}"
+        ending = signal.strsignal(-status) if status < 0 else f"status {status}"
+        return f"the worker died ({ending}){last_words}"

@@ -1,0 +1,41 @@
+"""Start a worker and its drivers, or say what is missing; and stop one."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from uvkbench.device.pipe import START_SECONDS
+from uvkbench.device.transport import Host, RequestFailed, Transport
+from uvkbench.model.errors import DeviceError, UsageError
+
+
+class MissingLoader(UsageError):
+    """The Vulkan loader, as opposed to a driver, is not installed."""
+
+
+def start_worker(host: Host, environment: Mapping[str, str]) -> tuple[Transport, list[dict[str, Any]]]:
+    """Also returns its devices' descriptions. Raises UsageError if the host, a package or a driver is missing."""
+    where = f" on {host.name}" if host.name else ""
+    try:
+        with ExitStack() as on_failure:
+            transport = host.connect(environment)
+            on_failure.callback(transport.kill)
+            devices = transport.request(START_SECONDS, "start", dict(environment))
+            on_failure.pop_all()
+        return transport, devices
+    except DeviceError as error:
+        kind = error.kind if isinstance(error, RequestFailed) else ""
+        if kind == "ModuleNotFoundError":
+            raise UsageError(f"a Python package is missing{where} ({error}): run `pip install vulkan`") from None
+        if kind == "OSError" and "Vulkan" in str(error):
+            raise MissingLoader(f"no Vulkan loader{where}: install libvulkan1 or its like") from None
+        if kind.startswith("VkError"):
+            raise UsageError(f"no Vulkan driver{where} ({error}): install one, or mesa-vulkan-drivers") from None
+        raise UsageError(f"cannot start a worker{where}: {error}") from None
+
+
+def stop_worker(transport: Transport) -> None:
+    if transport.alive:
+        with suppress(DeviceError):
+            transport.request(10, "close")
+        transport.kill()

@@ -1,0 +1,47 @@
+"""How requests reach a worker. `worker/protocol.py` says what they are.
+
+A new transport is a `Transport`, a `Host` that makes one, and a line in `selection.HOSTS`.
+"""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, Protocol
+
+from uvkbench.model.errors import DeviceError
+
+
+class RequestFailed(DeviceError):
+    """The worker answered with an exception, of the class named `kind`."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(f"{kind}: {message}" if message else kind)
+        self.kind = kind
+
+
+class Transport(Protocol):
+    @property
+    def alive(self) -> bool: ...
+
+    @property
+    def pid(self) -> int | None:
+        """The process on this machine that is the worker, or leads to it."""
+
+    def request(self, timeout: float, name: str, *arguments: object) -> Any:
+        """Raises RequestFailed if the worker did. With any other DeviceError the transport is no longer alive."""
+
+    def kill(self) -> None:
+        """End the worker at once. Harmless if it has ended."""
+
+
+class Host(Protocol):
+    """Where devices are."""
+
+    @property
+    def name(self) -> str:
+        """Follows the names of its devices. Empty for this machine."""
+
+    @property
+    def machine(self) -> Hashable:
+        """The devices of one machine are measured in turn, and those of different machines at once."""
+
+    def connect(self, environment: Mapping[str, str]) -> Transport:
+        """Start a worker. Raises UsageError or DeviceError if that cannot be done."""

@@ -1,0 +1,50 @@
+"""The protocol between host and worker: every request that there is, with its arguments and its answer.
+
+The host sends one request at a time, and waits for the answer. Arguments are built-in types and the classes of
+`model/job.py`. Answers are built-in types only, so that nothing which a far machine sends can run code on the host. A
+request that fails is answered with the name of the exception's class and its message. Bulk data is a `memoryview` of
+at most CHUNK_BYTES, as the last argument or as the answer, and is valid until the next request.
+
+`backend` is "kompute" or "vulkan". Each has its own buffers and jobs. How a request travels is up to the transport.
+"""
+
+from typing import Any, Protocol
+
+from uvkbench.device.worker.backend import Ticks
+from uvkbench.model.job import Buffer, Job
+
+
+class Requests(Protocol):
+    def start(self, environment: dict[str, str]) -> list[dict[str, Any]]:
+        """Comes first. Loads the drivers under these variables, and returns each device's `Capabilities` fields."""
+
+    def open(self, backend: str, index: int, timeout: float) -> None:
+        """Open a back end on the device at that place in the list. A submission fails after `timeout` seconds."""
+
+    def allocate(self, backend: str, buffer: Buffer) -> None: ...
+
+    def free(self, backend: str, buffer: Buffer) -> None: ...
+
+    def write(self, backend: str, buffer: Buffer, offset: int, data: memoryview) -> None:
+        """Store one chunk. Chunks come in order, and the contents are on the device after the last."""
+
+    def fill(self, backend: str, buffer: Buffer, word: int) -> None:
+        """Set every 32-bit word, the guard's too."""
+
+    def read(self, backend: str, buffer: Buffer, offset: int, size: int) -> memoryview: ...
+
+    def digest(self, backend: str, buffer: Buffer, size: int) -> bytes: ...
+
+    def prepare(self, backend: str, handle: int, job: Job) -> float:
+        """Make the job's pipelines, to be known by `handle`. Returns the seconds that the driver took over them."""
+
+    def release(self, backend: str, handle: int) -> None: ...
+
+    def submit(self, backend: str, plans: list[list[int]], timestamps: bool) -> list[tuple[float, list[Ticks]]]:
+        """Run each list of jobs as one submission. Returns for each the seconds waited, and each job's timestamps."""
+
+    def keep_busy(self, plan: list[int]) -> None:
+        """Repeat these jobs of the direct back end between requests, to hold the clock. An empty list ends that."""
+
+    def close(self) -> None:
+        """Comes last. Frees everything."""
