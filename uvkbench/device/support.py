@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from uvkbench.model.capabilities import Capabilities
+from uvkbench.model.errors import Unsupported
 from uvkbench.model.job import Job, Launch
 
 # Kompute orders two dispatches only by copying what the first wrote to the host, each time it runs.
@@ -13,10 +14,28 @@ _KOMPUTE_CONSTANT_IDS = 1024
 
 
 def size_text(size: int) -> str:
-    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
-        if size >= 1 << shift and size % (1 << (shift - 3)) == 0:
-            return f"{size / (1 << shift):g} {unit}"
+    """Three significant digits in the largest unit that fits."""
+    for unit, shift in (("TiB", 40), ("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if (count := size / (1 << shift)) >= 1:
+            return f"{count:.3g} {unit}" if count < 999 else f"{count:,.0f} {unit}"
     return f"{size:,} bytes"
+
+
+def _sizes_apart(size: int, limit: int) -> tuple[str, str]:
+    texts = size_text(size), size_text(limit)
+    return texts if texts[0] != texts[1] else (f"{size:,} bytes", f"{limit:,} bytes")
+
+
+def _oversized(size: int, limit: int, whose: str = "the device's") -> str:
+    return "a buffer of {} is over {whose} limit of {}".format(*_sizes_apart(size, limit), whose=whose)
+
+
+def require_buffer_fits(size: int, device: Capabilities | None) -> None:
+    """Raise Unsupported for this many bytes in one buffer, before anything is built. With no device, by any's limit."""
+    if device and size > device.max_buffer_bytes:
+        raise Unsupported(_oversized(size, device.max_buffer_bytes))
+    if size >= 1 << 32:
+        raise Unsupported(_oversized(size, (1 << 32) - 1, "Vulkan's"))
 
 
 def why_device_cannot_run(job: Job, device: Capabilities) -> str | None:
@@ -36,12 +55,11 @@ def _device_limits_passed(job: Job, device: Capabilities) -> Iterator[str]:
         yield "needs Vulkan {}.{}; the device has {}.{}".format(*job.vulkan, *device.api_version)
     for buffer in job.buffers:
         if buffer.size > device.max_buffer_bytes:
-            limit = size_text(device.max_buffer_bytes)
-            yield f"a buffer of {size_text(buffer.size)} is over the device's limit of {limit}"
+            yield _oversized(buffer.size, device.max_buffer_bytes)
         if buffer.image and max(buffer.image.width, buffer.image.height) > device.max_image_size:
             yield f"an image side is over the device's limit of {device.max_image_size}"
     if (total := sum(buffer.size for buffer in job.buffers)) > device.memory_bytes:
-        yield f"needs {size_text(total)} of memory; the device has {size_text(device.memory_bytes)}"
+        yield "needs {} of memory; the device has {}".format(*_sizes_apart(total, device.memory_bytes))
     for launch in job.launches:
         yield from _launch_limits_passed(launch, device)
 
@@ -59,8 +77,8 @@ def _launch_limits_passed(launch: Launch, device: Capabilities) -> Iterator[str]
                 yield f"a {name} of {value:,} in {axis} is over the device's limit of {limit:,}"
     for name, value, limit in (
         ("bytes of shared memory", launch.shared_bytes, device.max_shared_bytes),
-        ("bytes of push constants", 4 * len(launch.push), device.max_push_bytes),
-        ("storage buffers", sum(not buffer.image for buffer in launch.bindings), device.max_bindings),
+        ("bytes of push constants", len(launch.push), device.max_push_bytes),
+        ("storage buffers", sum(one.kind == "STORAGE_BUFFER" for one in launch.descriptors), device.max_bindings),
     ):
         if value > limit:
             yield f"needs {value:,} {name}; the device's limit is {limit:,}"

@@ -12,8 +12,8 @@ from uvkbench.device.client import Device, Prepared
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.loaded import Loaded
 from uvkbench.model import paths
-from uvkbench.model.errors import Unsupported
-from uvkbench.model.job import Buffer, Job
+from uvkbench.model.errors import ShaderError, Unsupported
+from uvkbench.model.job import Buffer, Descriptor, Job
 from uvkbench.model.kernel import Dispatch, Kernel, Scratch
 from uvkbench.shader.glsl import compile_glsl
 
@@ -115,8 +115,8 @@ def subgroup_width(device: Device, program: Program, backend: str) -> Width:
     unknown = Width(usual.reported, None) if capabilities.subgroup_size_range else usual
     try:
         reported, counted = _count_lanes(device, program, backend)
-    except Unsupported:
-        # The twin has one binding more than the kernel.
+    except (Unsupported, ShaderError, FileNotFoundError):
+        # The twin has one binding more than the kernel, and its source may be gone by now.
         return unknown
     # A workgroup that fits in one subgroup may not fill it, and then the count says nothing of the width.
     if counted == math.prod(program.job.launches[0].local_size) and counted < reported:
@@ -137,13 +137,13 @@ def usual_width(device: Device, subgroup_size: int | None, backend: str) -> Widt
 def _count_lanes(device: Device, program: Program, backend: str) -> tuple[int, int]:
     """Runs a twin of the program's first pipeline, with the counting code in front."""
     dispatch, launch = program.kernel.dispatches[0], program.job.launches[0]
-    defines = {**dispatch.defines, "main": "uvk_shader_main", "UVK_WIDTH_BINDING": len(launch.bindings)}
+    defines = {**dispatch.defines, "main": "uvk_shader_main", "UVK_WIDTH_BINDING": len(launch.descriptors)}
     epilogue = (paths.SHADERS / "probe/width.glsl").read_text(encoding="utf-8")
     counts = Buffer("width", 12)
     twin = replace(
         launch,
         spirv=compile_glsl(dispatch.path, defines, dispatch.vulkan, epilogue),
-        bindings=(*launch.bindings, counts),
+        descriptors=(*launch.descriptors, Descriptor(0, len(launch.descriptors), counts)),
         writes=(counts,),
         groups=(1, 1, 1),
     )

@@ -35,7 +35,8 @@ T = TypeVar("T")
 
 def to_dtype(dtype: npt.DTypeLike) -> np.dtype[Any]:
     """Our names count bits, so "i8" and "f16" are not what NumPy takes them for."""
-    return DTYPES[dtype] if isinstance(dtype, str) and dtype in DTYPES else np.dtype(dtype)
+    found = DTYPES[dtype] if isinstance(dtype, str) and dtype in DTYPES else np.dtype(dtype)
+    return found if found.isnative else found.newbyteorder("=")
 
 
 def dtype_name(dtype: np.dtype[Any]) -> str:
@@ -46,8 +47,20 @@ def to_shape(shape: Shape) -> tuple[int, ...]:
     return tuple(map(int, shape)) if isinstance(shape, Sequence) else (int(shape),)
 
 
+def _require_bindable(count: int, dtype: np.dtype[Any]) -> None:
+    if count * dtype.itemsize > MAX_ARRAY_BYTES:
+        raise Unsupported(f"{count:,} elements of {dtype_name(dtype)} are over Vulkan's 4 GiB per buffer")
+
+
+def require_unmasked(array: npt.ArrayLike) -> None:
+    # Asking by type first spares every process the import of numpy.ma.
+    if type(array) is not np.ndarray and np.ma.is_masked(array):
+        raise ValueError("the array has masked elements, and a shader sees no mask: give array.filled(value)")
+
+
 def checked_input(array: npt.ArrayLike, dtypes: Sequence[str], dimensions: Sequence[int] = (1,)) -> Array:
     """The array as a kernel binds it, or a ValueError that says what the kernel takes."""
+    require_unmasked(array)
     found = np.asarray(array)
     if dtype_name(found.dtype) not in dtypes:
         raise ValueError(f"the array holds {found.dtype}; this kernel takes {', '.join(dtypes)}")
@@ -57,6 +70,7 @@ def checked_input(array: npt.ArrayLike, dtypes: Sequence[str], dimensions: Seque
         )
     if not found.size:
         raise ValueError("the array is empty")
+    _require_bindable(found.size, found.dtype)
     return np.ascontiguousarray(found, found.dtype.newbyteorder("="))
 
 
@@ -78,6 +92,10 @@ def freeze(array: Array) -> Array:
         _frozen[id(owner)] = next(_serials)
         weakref.finalize(owner, _frozen.pop, id(owner))
     return array
+
+
+def is_frozen(array: Array) -> bool:
+    return id(_owner(array)) in _frozen
 
 
 def fingerprint(array: Array) -> str:
@@ -139,8 +157,7 @@ def per_problem(function: Callable[P, T]) -> Callable[P, T]:
 def random_array(shape: Shape, dtype: npt.DTypeLike = "f32", seed: int = 0) -> Array:
     """Seeded, read-only data: floats uniform in [-1, 1), integers over their whole range."""
     sides, element = to_shape(shape), to_dtype(dtype)
-    if math.prod(sides) * element.itemsize > MAX_ARRAY_BYTES:
-        raise Unsupported(f"{math.prod(sides):,} elements of {dtype_name(element)} are over Vulkan's 4 GiB per buffer")
+    _require_bindable(math.prod(sides), element)
     return _random_elements(math.prod(sides), element, seed).reshape(sides)
 
 

@@ -1,6 +1,7 @@
 """Plain data: all that a device is ever told. This module travels to the worker, so it imports nothing of ours."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 Triple = tuple[int, int, int]
 
@@ -10,11 +11,29 @@ CHUNK_BYTES = 32 << 20
 
 @dataclass(frozen=True)
 class Image:
-    """A 2-D sampled image. `format` is a VkFormat name without its prefix."""
+    """`format` is a VkFormat name without its prefix, and `view` a VkImageViewType's: 2D, 2D_ARRAY, 3D, CUBE ...
+
+    Its Buffer holds the texels with no padding: level after level, and in each, layer or slice after slice.
+    `storage` and `sampled` say how shaders reach it.
+    """
 
     width: int
     height: int
     format: str
+    texel_bytes: int
+    depth: int = 1
+    layers: int = 1
+    levels: int = 1
+    view: str = "2D"
+    storage: bool = False
+    sampled: bool = True
+
+    def extent(self, level: int) -> Triple:
+        return max(self.width >> level, 1), max(self.height >> level, 1), max(self.depth >> level, 1)
+
+    def offset(self, level: int) -> int:
+        """Where a level starts in the Buffer."""
+        return self.texel_bytes * self.layers * sum(x * y * z for x, y, z in map(self.extent, range(level)))
 
 
 @dataclass(frozen=True)
@@ -23,6 +42,9 @@ class Buffer:
 
     `guard` more bytes follow, inside the range that shaders are given, so that a write past the end lands where it
     can be seen. A fill from the host covers them; a Copy or Fill step does not.
+
+    With `image`, it has an image beside it, which a write or fill from the host also sets.
+    `uses` are VkBufferUsageFlagBits, besides storage and transfer, without prefix and suffix: UNIFORM_BUFFER ...
     """
 
     key: str
@@ -30,22 +52,71 @@ class Buffer:
     host_visible: bool = False
     image: Image | None = None
     guard: int = 0
+    uses: tuple[str, ...] = ()
+
+
+# Byte offsets at which a buffer's 64-bit device address is to be put.
+Addresses = tuple[tuple[int, Buffer], ...]
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """A VkFilter and a VkSamplerAddressMode, without their prefixes. The filter applies between mip levels too."""
+
+    filter: str = "NEAREST"
+    address: str = "CLAMP_TO_EDGE"
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """What one element of one binding holds. `kind` is a VkDescriptorType without its prefix.
+
+    buffer: None for a SAMPLER. The kinds of image see `buffer.image`, and the others the buffer itself.
+    level: the one mip level that is seen, or None for all. format: a texel buffer's.
+    addresses: what is put into a uniform block before it is used.
+    """
+
+    set: int
+    binding: int
+    buffer: Buffer | None
+    kind: str = "STORAGE_BUFFER"
+    element: int = 0
+    sampling: Sampling | None = None
+    level: int | None = None
+    format: str | None = None
+    addresses: Addresses = ()
 
 
 @dataclass(frozen=True)
 class Launch:
-    """One dispatch of one pipeline. Constants are 32-bit words, the specialisation constants by id."""
+    """One dispatch of one pipeline.
+
+    constants: the bits of the specialisation constants, by id. Each is 4 bytes, unless `constant_sizes` says otherwise.
+    push: a multiple of 4 bytes, with zeros where `addresses` go.
+    indirect: the buffer and byte offset of three words that stand in for `groups`.
+    """
 
     spirv: bytes
-    bindings: tuple[Buffer, ...]
+    descriptors: tuple[Descriptor, ...]
     writes: tuple[Buffer, ...]
     groups: Triple
     local_size: Triple
     constants: tuple[tuple[int, int], ...] = ()
-    push: tuple[int, ...] = ()
+    push: bytes = b""
     shared_bytes: int = 0
     subgroup_size: int | None = None
     barrier: bool = True
+    entry: str = "main"
+    constant_sizes: tuple[tuple[int, int], ...] = ()
+    addresses: Addresses = ()
+    indirect: tuple[Buffer, int] | None = None
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        found = [descriptor.buffer for descriptor in self.descriptors if descriptor.buffer]
+        found += [buffer for descriptor in self.descriptors for _, buffer in descriptor.addresses]
+        found += [buffer for _, buffer in self.addresses]
+        return [*found, self.indirect[0]] if self.indirect else found
 
 
 @dataclass(frozen=True)
@@ -60,7 +131,15 @@ class FillBuffer:
     word: int
 
 
-Step = Launch | CopyBuffer | FillBuffer
+@dataclass(frozen=True)
+class CopyImage:
+    """Every texel from the buffer into its image, or back."""
+
+    target: Buffer
+    into_image: bool
+
+
+Step = Launch | CopyBuffer | FillBuffer | CopyImage
 
 
 @dataclass(frozen=True)
@@ -80,9 +159,36 @@ class Job:
         found: list[Buffer] = []
         for step in self.steps:
             if isinstance(step, Launch):
-                found += step.bindings
+                found += step.buffers
             elif isinstance(step, CopyBuffer):
                 found += [step.source, step.target]
             else:
                 found.append(step.target)
         return list(dict.fromkeys(found))
+
+    def with_buffers(self, others: Mapping[Buffer, Buffer]) -> "Job":
+        """The same job, with each of these buffers replaced by another."""
+
+        def other(buffer: Buffer) -> Buffer:
+            return others.get(buffer, buffer)
+
+        def moved(addresses: Addresses) -> Addresses:
+            return tuple((offset, other(buffer)) for offset, buffer in addresses)
+
+        def changed(step: Step) -> Step:
+            if isinstance(step, CopyBuffer):
+                return CopyBuffer(other(step.source), other(step.target))
+            if not isinstance(step, Launch):
+                return replace(step, target=other(step.target))
+            return replace(
+                step,
+                descriptors=tuple(
+                    replace(one, buffer=one.buffer and other(one.buffer), addresses=moved(one.addresses))
+                    for one in step.descriptors
+                ),
+                writes=tuple(map(other, step.writes)),
+                addresses=moved(step.addresses),
+                indirect=step.indirect and (other(step.indirect[0]), step.indirect[1]),
+            )
+
+        return replace(self, steps=tuple(map(changed, self.steps)))

@@ -118,6 +118,7 @@ class Dispatch:
         refused where a driver cuts long loops short, or where it would hold the GPU for seconds.
     usual_iterations: what the time is predicted from instead, if that bound is reached only in a rare worst case.
     barrier: whether to wait for the step before. vulkan: the version that GLSL is compiled for.
+    folder: where relative paths start. By default the calling file's, or the current one if there is no such file.
     """
 
     shader: str | os.PathLike[str]
@@ -132,16 +133,20 @@ class Dispatch:
     usual_iterations: int | None = None
     barrier: bool = True
     vulkan: str = "1.1"
+    folder: str | os.PathLike[str] | None = None
     path: Path = field(init=False)
 
     def __post_init__(self) -> None:
         for name, sides in (("groups", self.groups), ("local_size", self.local_size)):
             for side in sides if isinstance(sides, tuple | list) else () if sides is None else (sides,):
                 require_positive(**{name: side})
-        frame = inspect.currentframe()
-        assert frame and frame.f_back and frame.f_back.f_back
-        caller = Path(frame.f_back.f_back.f_code.co_filename).absolute().parent
-        candidates = [caller / self.shader, paths.SHADERS / self.shader]
+        if self.folder is None:
+            frame = inspect.currentframe()
+            assert frame and frame.f_back and frame.f_back.f_back
+            caller = Path(frame.f_back.f_back.f_code.co_filename)
+            self.folder = caller.parent if caller.is_file() else Path()
+        self.folder = Path(self.folder).absolute()
+        candidates = [self.folder / self.shader, paths.SHADERS / self.shader]
         self.path = next((path for path in candidates if path.is_file()), candidates[0])
         if not self.path.is_file():
             raise ShaderError(f"{self.path}: no such shader")

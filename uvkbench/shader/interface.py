@@ -21,6 +21,16 @@ class Binding(NamedTuple):
     written: bool
     # f32, u32 and so on, if the buffer is declared to hold one kind of scalar.
     element: str
+    components: int
+
+
+class LengthQuery(NamedTuple):
+    """An OpArrayLength: its result id, the set and binding that it asks of if known, and how the array lies."""
+
+    result: int
+    place: tuple[int, int] | None
+    offset: int
+    stride: int
 
 
 class Constant(NamedTuple):
@@ -39,6 +49,7 @@ class Dimension(NamedTuple):
 @dataclass(frozen=True)
 class Interface:
     bindings: dict[int, Binding]
+    length_queries: tuple[LengthQuery, ...]
     constants: dict[int, Constant]
     local_size: tuple[Dimension, ...]
     # The type of each word of the push constants, empty for padding and for what is not made of one 32-bit type.
@@ -60,6 +71,7 @@ def interface(spirv: bytes) -> Interface:
     shared_types = (module.pointee(variable.result).result for variable in module.used_variables("Workgroup"))
     return Interface(
         bindings=dict(_bindings(module)),
+        length_queries=tuple(_length_queries(module)),
         constants=dict(_constants(module)),
         local_size=_local_size(module),
         push_kinds=_push_kinds(module),
@@ -117,7 +129,22 @@ def _bindings(module: Module) -> Iterator[tuple[int, Binding]]:
             raise ShaderError(f"binding {index} ({name}) is neither a storage buffer nor a sampler2D")
         if module.decorations[variable]["DescriptorSet"] != "0":
             raise ShaderError(f"binding {index} ({name}) is not in descriptor set 0, the only one that is bound")
-        yield index, Binding(name, is_image, variable in written, module.element_kind(block))
+        inner = block
+        while inner.op in ("OpTypeStruct", "OpTypeArray", "OpTypeRuntimeArray"):
+            inner = module.definitions[inner.operands[0]]
+        components = int(inner.operands[1]) if inner.op == "OpTypeVector" else 1
+        yield index, Binding(name, is_image, variable in written, module.element_kind(block), components)
+
+
+def _length_queries(module: Module) -> Iterator[LengthQuery]:
+    for found in module.find("OpArrayLength"):
+        _, pointer, member = found.operands
+        block, marks = module.pointee(pointer), module.decorations[module.variable_behind(pointer)]
+        members = (decoration.operands for decoration in module.find("OpMemberDecorate"))
+        offset = next(int(words[3]) for words in members if words[:3] == [block.result, member, "Offset"])
+        stride = int(module.decorations[block.operands[int(member)]]["ArrayStride"])
+        place = (int(marks["DescriptorSet"]), int(marks["Binding"])) if "Binding" in marks else None
+        yield LengthQuery(int(found.result[1:]), place, offset, stride)
 
 
 def _constants(module: Module) -> Iterator[tuple[int, Constant]]:

@@ -15,9 +15,10 @@ class Backend(Protocol):
     def free(self, buffer: Buffer) -> None: ...
 
     def write(self, buffer: Buffer, offset: int, data: memoryview) -> None:
-        """Store one chunk. Chunks come in order, and the contents are on the device after the last."""
+        """Store one chunk, anywhere up to the end of the guard. A full chunk may wait for the rest of the buffer."""
 
-    def fill(self, buffer: Buffer, word: int) -> None: ...
+    def fill(self, buffer: Buffer, word: int) -> None:
+        """Set every word, those of the guard too."""
 
     def read(self, buffer: Buffer, offset: int, size: int) -> memoryview:
         """One chunk, valid until the next call."""

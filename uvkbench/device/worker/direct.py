@@ -12,7 +12,7 @@ from uvkbench.device.worker.backend import Ticks
 from uvkbench.device.worker.instance import PhysicalDevice
 from uvkbench.device.worker.memory import Allocation, owned
 from uvkbench.device.worker.pipeline import Pipeline
-from uvkbench.model.job import CHUNK_BYTES, Buffer, CopyBuffer, FillBuffer, Job, Launch
+from uvkbench.model.job import CHUNK_BYTES, Buffer, CopyBuffer, FillBuffer, Job, Launch, Step
 
 _MAX_TIMESTAMPS = 4096
 _COMPUTE = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
@@ -84,7 +84,7 @@ class DirectBackend:
             self._execute(lambda: allocation.record_upload(self._commands))
 
     def fill(self, buffer: Buffer, word: int) -> None:
-        self._execute(lambda: self._record_fill(FillBuffer(buffer, word)))
+        self._execute(lambda: self._record_fill(buffer, buffer.size + buffer.guard, word))
 
     def read(self, buffer: Buffer, offset: int, size: int) -> memoryview:
         self._execute(lambda: self._record_copy(self._allocations[buffer], offset, self._staging, 0, size))
@@ -179,13 +179,13 @@ class DirectBackend:
             if timestamps:
                 vk.lib.vkCmdWriteTimestamp(commands, _BOTTOM, self._queries, 2 * position + 1)
 
-    def _record_step(self, step: Launch | CopyBuffer | FillBuffer) -> None:
+    def _record_step(self, step: Step) -> None:
         if isinstance(step, Launch):
             vk.lib.vkCmdDispatch(self._commands, *step.groups)
         elif isinstance(step, CopyBuffer):
             self._record_copy(self._allocations[step.source], 0, self._allocations[step.target], 0, step.source.size)
-        else:
-            self._record_fill(step)
+        elif isinstance(step, FillBuffer):
+            self._record_fill(step.target, step.target.size, step.word)
 
     def _record_barrier(self, after: int, before: int, memory: Any) -> None:
         vk.lib.vkCmdPipelineBarrier(self._commands, after, before, 0, 1, memory, 0, vk.ffi.NULL, 0, vk.ffi.NULL)
@@ -194,5 +194,5 @@ class DirectBackend:
         region = vk.ffi.new("VkBufferCopy*", (start, offset, size))
         vk.lib.vkCmdCopyBuffer(self._commands, source.buffer, target.buffer, 1, region)
 
-    def _record_fill(self, fill: FillBuffer) -> None:
-        vk.lib.vkCmdFillBuffer(self._commands, self._allocations[fill.target].buffer, 0, fill.target.size, fill.word)
+    def _record_fill(self, buffer: Buffer, size: int, word: int) -> None:
+        vk.lib.vkCmdFillBuffer(self._commands, self._allocations[buffer].buffer, 0, size, word)

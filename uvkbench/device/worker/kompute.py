@@ -8,7 +8,7 @@ import kp
 import numpy as np
 
 from uvkbench.device.worker.backend import Ticks
-from uvkbench.model.job import Buffer, Job, Launch
+from uvkbench.model.job import CHUNK_BYTES, Buffer, Job, Launch
 
 
 class KomputeBackend:
@@ -18,30 +18,31 @@ class KomputeBackend:
         if opened != name:
             raise RuntimeError(f"it opened {opened} instead of {name}")
         self._tensors: dict[Buffer, Any] = {}
+        # Kompute moves only whole tensors. These have a host copy that no dispatch has outdated.
+        self._current: set[Buffer] = set()
         self._jobs: dict[int, list[tuple[Any, Any]]] = {}
         self._check_round_trip()
 
     def allocate(self, buffer: Buffer) -> None:
-        self._tensors[buffer] = self._manager.tensor_t(np.zeros(buffer.size // 4, np.uint32))
+        self._tensors[buffer] = self._manager.tensor_t(np.zeros((buffer.size + buffer.guard) // 4, np.uint32))
+        self._current.add(buffer)
 
     def free(self, buffer: Buffer) -> None:
         self._tensors.pop(buffer).destroy()
+        self._current.discard(buffer)
 
     def write(self, buffer: Buffer, offset: int, data: memoryview) -> None:
-        tensor = self._tensors[buffer]
-        tensor.data().view(np.uint8)[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
-        if offset + len(data) == buffer.size:
-            self._evaluate(kp.OpTensorSyncDevice([tensor]))
+        self._host_copy(buffer)[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
+        if len(data) < CHUNK_BYTES or offset + len(data) >= buffer.size:
+            self._evaluate(kp.OpTensorSyncDevice([self._tensors[buffer]]))
 
     def fill(self, buffer: Buffer, word: int) -> None:
         self._tensors[buffer].data()[:] = word
         self._evaluate(kp.OpTensorSyncDevice([self._tensors[buffer]]))
+        self._current.add(buffer)
 
     def read(self, buffer: Buffer, offset: int, size: int) -> memoryview:
-        tensor = self._tensors[buffer]
-        if not offset:
-            self._evaluate(kp.OpTensorSyncLocal([tensor]))
-        return memoryview(tensor.data().view(np.uint8)[offset : offset + size].tobytes())
+        return memoryview(self._host_copy(buffer)[offset : offset + size].tobytes())
 
     def prepare(self, handle: int, job: Job) -> float:
         start = time.perf_counter()
@@ -53,6 +54,7 @@ class KomputeBackend:
         del self._jobs[handle]
 
     def submit(self, plan: Sequence[int], timestamps: bool) -> tuple[float, list[Ticks]]:
+        self._current.clear()
         operations = [operation for handle in plan for pair in self._jobs[handle] for operation in pair]
         if not timestamps:
             # Nothing follows the last dispatch, so a host timer need not pay for its ordering copy.
@@ -74,12 +76,18 @@ class KomputeBackend:
         self._tensors.clear()
         self._manager.destroy()
 
+    def _host_copy(self, buffer: Buffer) -> Any:
+        if buffer not in self._current:
+            self._evaluate(kp.OpTensorSyncLocal([self._tensors[buffer]]))
+            self._current.add(buffer)
+        return self._tensors[buffer].data().view(np.uint8)
+
     def _operations(self, launch: Launch) -> tuple[Any, Any]:
         """The dispatch, and the copy to the host of what it wrote: Kompute's only way to place a barrier."""
         given = dict(launch.constants)
         constants = np.array([given.get(index, 0) for index in range(max(given, default=-1) + 1)], np.uint32)
-        tensors = [self._tensors[buffer] for buffer in launch.bindings]
-        push = np.array(launch.push, np.uint32)
+        tensors = [self._tensors[buffer] for buffer in launch.buffers]
+        push = np.frombuffer(launch.push, np.uint32).copy()
         algorithm = self._manager.algorithm(tensors, launch.spirv, launch.groups, constants, push)
         written = [self._tensors[buffer] for buffer in launch.writes]
         return kp.OpAlgoDispatch(algorithm), kp.OpTensorSyncLocal(written)

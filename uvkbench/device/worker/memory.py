@@ -28,7 +28,9 @@ class Allocation:
     def __init__(self, physical: PhysicalDevice, device: Any, buffer: Buffer) -> None:
         self._physical, self._device = physical, device
         with ExitStack() as self._owner:
-            info = vk.VkBufferCreateInfo(size=buffer.size, usage=vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | _TRANSFERS)
+            info = vk.VkBufferCreateInfo(
+                size=buffer.size + buffer.guard, usage=vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | _TRANSFERS
+            )
             self.buffer = owned(self._owner, device, "Buffer", info)
             self.memory = self._allocate(vk.vkGetBufferMemoryRequirements(device, self.buffer), buffer.host_visible)
             vk.vkBindBufferMemory(device, self.buffer, self.memory, 0)

@@ -8,14 +8,14 @@ from typing import Any
 import vulkan as vk
 
 from uvkbench.device.worker.memory import Allocation, owned
-from uvkbench.model.job import Buffer, Launch
+from uvkbench.model.job import Buffer, Descriptor, Launch
 
 _COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
 _BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
 
 
-def _descriptor_type(buffer: Buffer) -> int:
-    return int(vk.VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER if buffer.image else vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER)
+def _descriptor_type(descriptor: Descriptor) -> int:
+    return int(getattr(vk, f"VK_DESCRIPTOR_TYPE_{descriptor.kind}"))
 
 
 class Pipeline:
@@ -33,13 +33,13 @@ class Pipeline:
         self._owner, self._device, self._launch = owner, device, launch
         bindings = [
             vk.VkDescriptorSetLayoutBinding(
-                binding=index, descriptorType=_descriptor_type(buffer), descriptorCount=1, stageFlags=_COMPUTE
+                binding=index, descriptorType=_descriptor_type(one), descriptorCount=1, stageFlags=_COMPUTE
             )
-            for index, buffer in enumerate(launch.bindings)
+            for index, one in enumerate(launch.descriptors)
         ]
         set_layout = self._own("DescriptorSetLayout", vk.VkDescriptorSetLayoutCreateInfo(pBindings=bindings))
-        self._push = vk.ffi.new("uint32_t[]", launch.push)
-        ranges = [vk.VkPushConstantRange(stageFlags=_COMPUTE, size=4 * len(launch.push))] if launch.push else []
+        self._push = vk.ffi.new("uint8_t[]", list(launch.push))
+        ranges = [vk.VkPushConstantRange(stageFlags=_COMPUTE, size=len(launch.push))] if launch.push else []
         layout = vk.VkPipelineLayoutCreateInfo(pSetLayouts=[set_layout], pPushConstantRanges=ranges)
         self._layout = self._own("PipelineLayout", layout)
         self._pipeline = self._create(pin, full_subgroups)
@@ -51,7 +51,7 @@ class Pipeline:
         if self._sets is not None:
             vk.lib.vkCmdBindDescriptorSets(commands, _BIND_POINT, self._layout, 0, 1, self._sets, 0, vk.ffi.NULL)
         if self._launch.push:
-            vk.lib.vkCmdPushConstants(commands, self._layout, _COMPUTE, 0, 4 * len(self._push), self._push)
+            vk.lib.vkCmdPushConstants(commands, self._layout, _COMPUTE, 0, len(self._push), self._push)
 
     def _own(self, kind: str, info: Any) -> Any:
         return owned(self._owner, self._device, kind, info)
@@ -81,20 +81,22 @@ class Pipeline:
         return pipeline
 
     def _describe(self, set_layout: Any, allocations: Mapping[Buffer, Allocation]) -> Any:
-        buffers = self._launch.bindings
-        sizes = [vk.VkDescriptorPoolSize(type=_descriptor_type(buffer), descriptorCount=1) for buffer in buffers]
+        descriptors = self._launch.descriptors
+        sizes = [vk.VkDescriptorPoolSize(type=_descriptor_type(one), descriptorCount=1) for one in descriptors]
         pool = self._own("DescriptorPool", vk.VkDescriptorPoolCreateInfo(maxSets=1, pPoolSizes=sizes))
         info = vk.VkDescriptorSetAllocateInfo(descriptorPool=pool, pSetLayouts=[set_layout])
         sets = vk.vkAllocateDescriptorSets(self._device, info)
-        for index, buffer in enumerate(buffers):
+        for index, one in enumerate(descriptors):
+            buffer = one.buffer
+            assert buffer
             allocation = allocations[buffer]
-            if buffer.image:
+            if one.sampling:
                 layout = vk.VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL
                 target = {"pImageInfo": [vk.VkDescriptorImageInfo(allocation.sampler, allocation.view, layout)]}
             else:
-                target = {"pBufferInfo": [vk.VkDescriptorBufferInfo(allocation.buffer, 0, buffer.size)]}
+                target = {"pBufferInfo": [vk.VkDescriptorBufferInfo(allocation.buffer, 0, buffer.size + buffer.guard)]}
             write = vk.VkWriteDescriptorSet(
-                dstSet=sets[0], dstBinding=index, descriptorCount=1, descriptorType=_descriptor_type(buffer), **target
+                dstSet=sets[0], dstBinding=index, descriptorCount=1, descriptorType=_descriptor_type(one), **target
             )
             vk.vkUpdateDescriptorSets(self._device, 1, [write], 0, None)
         return sets

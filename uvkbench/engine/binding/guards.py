@@ -1,0 +1,37 @@
+"""Guard words after a buffer, where a write past its end can be seen."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from uvkbench.model.job import Buffer, Launch
+from uvkbench.shader.interface import Interface, LengthQuery
+from uvkbench.shader.patch import with_lengths
+
+GUARD_BYTES = 1024
+
+
+def guarded(buffer: Buffer, limit: int) -> Buffer:
+    """An image has no end to write past, and a buffer at the device's `limit` has no room."""
+    return buffer if buffer.image or buffer.size + GUARD_BYTES > limit else replace(buffer, guard=GUARD_BYTES)
+
+
+def measured_by(query: LengthQuery, launch: Launch) -> list[Buffer]:
+    """The buffers whose length the query may give."""
+    return [one.buffer for one in launch.descriptors if one.buffer and query.place in (None, (one.set, one.binding))]
+
+
+def true_length(query: LengthQuery, launch: Launch) -> int | None:
+    """None if the answer depends on which of several buffers the shader picks."""
+    sizes = {buffer.size for buffer in measured_by(query, launch)}
+    return max(sizes.pop() - query.offset, 0) // query.stride if len(sizes) == 1 else None
+
+
+def hide_guards(launch: Launch, declared: Interface, buffers: Collection[Buffer]) -> Launch:
+    """The launch with a shader that is told the true lengths of these buffers."""
+    lengths = {
+        query.result: length
+        for query in declared.length_queries
+        if any(buffer in buffers for buffer in measured_by(query, launch))
+        and (length := true_length(query, launch)) is not None
+    }
+    return replace(launch, spirv=with_lengths(launch.spirv, lengths)) if lengths else launch
