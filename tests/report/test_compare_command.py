@@ -30,6 +30,15 @@ def compare(tmp_path, capsys):
         (row(100), row(180, flags="low-clock", clock_ratio=0.5), "inconclusive", 0),
         (row(100), row(300, flags="low-clock", clock_ratio=0.5), "slower", 1),
         (row(300, flags="throttled"), row(100), "inconclusive", 0),
+        (row(100), row(900, flags="shared-gpu"), "inconclusive", 0),
+        (row(100), row(50, flags="shared-gpu"), "faster", 0),
+        (row(100, samples=3), row(119, samples=3), "inconclusive", 0),
+        (row(100, samples=3), row(100, samples=3), "inconclusive", 0),
+        (row(100, device_type="cpu"), row(190, device_type="cpu"), "inconclusive", 0),
+        (row(100, device_type="cpu"), row(300, device_type="cpu"), "slower", 1),
+        (row(100, machine_id="a"), row(102.5, machine_id="b"), "inconclusive", 0),
+        (row(100, machine_id="a"), row(105, machine_id="b"), "slower", 1),
+        (row(100), row(105, machine_id="b"), "slower", 1),
         (row(100), row(status="wrong"), "newly wrong", 1),
         (row(100), row(status="error"), "stopped passing", 1),
         (row(100), row(status="unsupported"), "stopped passing", 1),
@@ -88,3 +97,60 @@ def test_a_change_of_device_driver_or_back_end_is_named(compare):
 def test_devices_and_back_ends_are_matched_with_their_own_kind(compare):
     rows = [row(1), row(5, backend="kompute"), row(50, device="Phone")]
     assert compare(rows, rows[::-1])[:2] == (0, ["same"] * 3)
+
+
+def test_on_one_card_a_smaller_change_counts(compare):
+    on_card = {"machine_id": "a", "empty_dispatch_us": 4.6, "spread": 0.001}
+    assert compare([row(25, **on_card)], [row(25.33, **on_card)])[:2] == (1, ["slower"])
+    assert compare([row(25, **on_card)], [row(25.22, **on_card)])[:2] == (0, ["same"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdicts"),
+    [
+        ({"a": 10, "b": 30, "c": 30}, {"a": 30, "b": 30, "c": 30}, ["slower", "same", "same"]),
+        ({"before": 10}, {"after": 30}, ["slower"]),
+        ({"a": 10, "before": 20}, {"a": 10, "after": 5}, ["same", "faster"]),
+        ({"base": 10}, {"base": 10, "mine": 30}, ["same", "slower"]),
+        ({"a": 10, "b": 10}, {"c": 10, "d": 10}, ["vanished", "vanished", "appeared", "appeared"]),
+    ],
+)
+def test_labels_are_paired_and_never_pooled(compare, old, new, verdicts):
+    sides = [[row(time, label=label) for label, time in side.items()] for side in (old, new)]
+    assert compare(*sides)[1] == verdicts
+
+
+def test_a_machine_on_both_sides_is_set_against_itself_and_runners_against_each_other(compare):
+    old = [row(10, machine_id="a"), row(30, machine_id="b")]
+    assert compare(old, [row(30, machine_id="a"), row(30, machine_id="b")])[1] == ["slower", "same"]
+    _, verdicts, text = compare(old[:1], [row(20, machine_id="c")])
+    assert verdicts == ["slower"]
+    assert "different machines" in text
+
+
+def test_an_older_run_matches_a_newer_ones_text_axes(compare):
+    rows = [row(version=name, tunable_axes="version") for name in ("1.0", "2.0")]
+    assert compare(rows, [{**cells, "text_axes": "version", "machine_id": "a"} for cells in rows])[1] == ["same"] * 2
+
+
+@pytest.mark.parametrize(
+    ("olds", "news", "device_type", "status"),
+    [
+        ([100, 100.2, 99.9], [106, 106.1, 105.8], "discrete", 1),
+        ([100, 92, 109], [106, 98, 115], "discrete", 0),
+        ([100], [180], "cpu", 0),
+        ([100, 104, 97, 101], [180, 175, 186, 183], "cpu", 1),
+    ],
+)
+def test_several_runs_a_side_are_judged_by_their_spread(tmp_path, olds, news, device_type, status):
+    def paths(side, times):
+        runs = {f"{side}{time}": time for time in times}
+        return [str(write(tmp_path / id, [row(time, run_id=id, device_type=device_type)])) for id, time in runs.items()]
+
+    assert main(["compare", "--old", *paths("old", olds), "--new", *paths("new", news)]) == status
+
+
+@pytest.mark.parametrize("arguments", [[], ["a"], ["--old", "a", "b"], ["a", "b", "--new", "c"]])
+def test_two_sides_are_needed(capsys, arguments):
+    assert main(["compare", *arguments]) == 2
+    assert "give two sides" in capsys.readouterr().err

@@ -185,3 +185,31 @@ def test_labels_and_device_names_survive_loading_and_exporting(tmp_path_factory,
 def test_every_column_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "results.md").read_text(encoding="utf-8")
     assert [name for name in COLUMNS if f"`{name}`" not in page] == []
+
+
+VERSIONS = ["1.1", "1.10", "1e3", "007", "1000"]
+
+
+def versioned(names, **cells):
+    return [row(1.5 + place, version=name, tunable_axes="version", **cells) for place, name in enumerate(names)]
+
+
+@pytest.mark.parametrize("cells", [{"text_axes": "version"}, {}], ids=["marked", "older file"])
+@pytest.mark.parametrize("names", [VERSIONS, ["1.10"], ["1e3", "2"]])
+def test_text_that_looks_like_a_number_stays_text_through_an_export(tmp_path, cells, names):
+    frame = frame_of(tmp_path, [*versioned(names, **cells), *versioned([1.1], benchmark="numeric")])
+    assert frame["version"].tolist() == [*names, 1.1]
+    (tmp_path / "merged.csv").write_text(as_csv(frame), encoding="utf-8", newline="")
+    pd.testing.assert_frame_equal(load(tmp_path / "merged.csv"), frame)
+
+
+def test_an_older_files_number_takes_the_spelling_of_a_newer_files_text(tmp_path):
+    old = write(tmp_path / "old.csv", versioned(["1.0", "2.5"]))
+    new = write(tmp_path / "new.csv", versioned(["1.0", "2.50"], text_axes="version", run_id="b"))
+    assert load(old, new)["version"].tolist() == ["1.0", 2.5, "1.0", "2.50"]
+
+
+def test_a_spreadsheets_padded_numbers_are_not_taken_for_text(tmp_path):
+    path = write(tmp_path / "results.csv", versioned([0.5, 0.25]))
+    resave(path, each_cell(r"^(\d+\.\d)$", r"\g<1>0"))
+    assert load(path)["version"].tolist() == [0.5, 0.25]

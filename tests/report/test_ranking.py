@@ -6,8 +6,8 @@ from hypothesis import given, settings, strategies as st
 from hypothesis.extra.numpy import arrays
 from report_samples import frame_of, row, write
 
-from uvkbench.analysis.ranking import portable_picks, rank, subgroup_gains
 from uvkbench.report.analysis import analyse
+from uvkbench.report.ranking import portable_picks, rank, subgroup_gains
 from uvkbench.results.load import load
 
 
@@ -60,7 +60,7 @@ def test_a_file_without_axis_lists_ranks_by_the_usual_axes(tmp_path):
     rows = [row(2), row(1, local_size=8), row(3, variant="shared"), row(9, n=8)]
     cases = rank(load(write(tmp_path / "few.csv", rows, [*names, "subgroup_size"])))
     assert cases[cases["best"]]["median_us"].tolist() == [9, 1]
-    assert subgroup_gains(cases)["gain"].tolist() == [3]
+    assert subgroup_gains(cases)["gain"].tolist() == [1.5]
 
 
 def test_repeats_are_pooled_and_one_wrong_result_condemns_a_case(ranked):
@@ -109,13 +109,47 @@ def test_devices_with_no_pinned_size_in_common_still_get_a_pick(ranked):
     assert (pick["configuration"], pick["partly_pinned"]) == ("variant=subgroup local_size=64", False)
 
 
-def test_each_subgroup_variant_is_set_against_the_best_plain_one(ranked):
-    rows = [row(10), row(20, local_size=8), row(2, variant="grid"), row(10, variant="shared"), row(99, variant="loop")]
-    gains = subgroup_gains(ranked(*rows))
-    assert gains[["variant", "gain", "gain_is_clear"]].to_numpy().tolist() == [
-        ["grid", 5, True],
-        ["subgroup", 1, False],
-    ]
+def test_subgroup_operations_are_credited_only_against_a_like_case(ranked):
+    axes = {"tunable_axes": "variant local_size groups"}
+    rows = [row(10), row(20, local_size=8), row(10.05, variant="shared"), row(1, variant="loop", local_size=1)]
+    whole_gpu = [row(2, variant="grid", groups=1024, **axes), row(3, variant="wide", launched_groups=512)]
+    gains = subgroup_gains(ranked(*rows, *whole_gpu, row(5, variant="ballot"), row(1, variant="x", flags="unverified")))
+    assert gains["variant"].tolist() == ["ballot", "subgroup"]
+    assert gains["gain"].tolist() == pytest.approx([2.01, 1.005])
+    assert gains["gain_is_clear"].tolist() == [True, False]
+
+
+def test_a_pick_far_from_the_best_is_not_offered_and_says_what_to_measure(ranked):
+    loop = {"variant": "loop", "local_size": 1}
+    rows = [row(88, **loop), row(1), row(30, device="B", **loop), row(1, device="B", local_size=8)]
+    pick = portable_picks(ranked(*rows)).iloc[0]
+    assert (pick["configuration"], pick["verdict"]) == ("variant=loop local_size=1", "too far from the best")
+    assert pick["to_measure"] == {"variant=subgroup local_size=64": ["B"], "variant=subgroup local_size=8": ["GPU A"]}
+    pick = portable_picks(ranked(*rows, row(1.2, device="B"))).iloc[0]
+    assert (pick["configuration"], pick["verdict"]) == ("variant=subgroup local_size=64", "offered")
+
+
+def test_an_unverified_configuration_is_never_offered(ranked):
+    unverified = [row(1, flags="unverified", device=device) for device in "AB"]
+    assert portable_picks(ranked(*unverified))["verdict"].tolist() == ["unproven"]
+    pick = portable_picks(ranked(*unverified, *(row(2, local_size=8, device=device) for device in "AB"))).iloc[0]
+    assert (pick["configuration"], pick["verdict"]) == ("variant=subgroup local_size=8", "offered")
+
+
+def test_two_machines_with_one_gpu_name_are_two_devices(ranked):
+    cases = ranked(row(1, machine_id="aaaaaa11"), row(2, machine_id="bbbbbb22"))
+    assert cases["target"].tolist() == ["GPU A [machine aaaaaa]", "GPU A [machine bbbbbb]"]
+    assert ranked(row(1, machine_id="aaaaaa11"), row(2, run_id="older"))["target"].tolist() == ["GPU A"]
+
+
+def test_a_software_driver_is_named_by_its_lanes_unless_that_is_ambiguous(ranked):
+    def on(version, bits):
+        name = f"llvmpipe (LLVM {version}, {bits} bits)"
+        return row(device=name, device_type="cpu", subgroup_size_measured=bits // 32)
+
+    names = ranked(on(15, 128), on(15, 256))["target_name"].tolist()
+    assert names == ["llvmpipe, 4 lanes (software)", "llvmpipe, 8 lanes (software)"]
+    assert ranked(on(15, 128), on(19, 128))["target_name"][1] == "llvmpipe (LLVM 19), 4 lanes (software)"
 
 
 def test_shares_are_of_the_same_devices_peak_at_its_largest_size(tmp_path):

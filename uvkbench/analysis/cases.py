@@ -6,12 +6,15 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
+from uvkbench.analysis.verdict import flagged, with_ranges, with_sampling_errors
+from uvkbench.model.status import UNPROVEN, Flag, Status
 from uvkbench.results.axes import CONDITIONS, axes_text
 
 QUESTION = ["benchmark", "conditions", "problem"]
 
 # One wrong result condemns a case, but a crash in one run does not undo a time from another.
-_STATUS_PRECEDENCE = {"wrong": 0, "ok": 1, "error": 2, "unsupported": 3}
+_STATUS_PRECEDENCE = {Status.WRONG: 0, Status.OK: 1, Status.ERROR: 2, Status.UNSUPPORTED: 3}
+_VECTOR_WIDTH = re.compile(r" \((LLVM [^,]*), [0-9]+ bits\)")
 
 
 def describe(frame: pd.DataFrame) -> pd.DataFrame:
@@ -20,7 +23,9 @@ def describe(frame: pd.DataFrame) -> pd.DataFrame:
     conditions     timer, clock mode and cache mode
     problem        the problem axes and the input, as text
     configuration  the tunable axes, as text
-    target         the device, with its driver, label or back end where the rows hold several
+    machine        the start of `machine_id`, where one device name was seen on several machines
+    target         the device, with its machine, driver, label or back end where the rows hold several
+    target_name    the same for people to read: a software driver is named by its lanes
     lanes          the subgroup size: the pinned one, else what the shader saw
     source_row     its position in `frame`
     question       a number shared by the rows of one benchmark, problem and conditions
@@ -43,9 +48,11 @@ def describe(frame: pd.DataFrame) -> pd.DataFrame:
             "source_row": rows.index,
         }
     )
-    derived["target"] = _targets(rows, derived)
+    derived["machine"] = _machines(rows)
+    derived["target"] = _targets(rows.assign(machine=derived["machine"]), derived)
+    derived["target_name"] = _names_by_lanes(derived["target"], rows)
     rows = rows.assign(**{name: derived[name] for name in derived.columns})
-    ok = rows["status"] == "ok"
+    ok = rows["status"] == Status.OK
     for column in ("median_us", "ci_low_us", "ci_high_us", "gbytes_per_s", "gops_per_s", "step_ns"):
         rows[column] = rows[column].where(ok)
     rows = rows.sort_values([*QUESTION, "target", "configuration"], key=natural_order, ignore_index=True)
@@ -55,19 +62,35 @@ def describe(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def pool(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """One row for each value of `by`: the run with the middle time, with an interval that spans every run's."""
-    rows = rows.assign(
-        ci_low_us=np.fmin(rows["ci_low_us"], rows["median_us"]),
-        ci_high_us=np.fmax(rows["ci_high_us"], rows["median_us"]),
-    )
+    """One row for each value of `by`: the run with the middle time, with an interval that spans every run's.
+
+    Adds `run_count`, `run_spread` (the deviation of the times' logarithms) and the columns of `with_ranges`.
+    """
+    rows = with_sampling_errors(rows)
     case = rows.groupby(by, sort=False).ngroup()
     if case.is_unique:
-        return rows.sort_index()
-    precedence = rows["status"].map(_STATUS_PRECEDENCE)
+        return with_ranges(rows.assign(run_count=1, run_spread=np.nan)).sort_index()
+    # A verified run, and then an undisturbed one, says more about a case than any other.
+    doubt = (flagged(rows, UNPROVEN) / 2 + flagged(rows, [Flag.SHARED_GPU]) / 4).where(rows["status"] == Status.OK, 0)
+    precedence = rows["status"].map(_STATUS_PRECEDENCE) + doubt
     rows = rows[precedence == precedence.groupby(case).transform("min")].sort_values("median_us", kind="stable")
-    runs = rows.groupby(case)
-    rows = rows.assign(ci_low_us=runs["ci_low_us"].transform("min"), ci_high_us=runs["ci_high_us"].transform("max"))
-    return rows[runs.cumcount() == (runs["status"].transform("size") - 1) // 2].sort_index()
+    runs, median = rows.groupby(case), rows["median_us"]
+    count = runs["status"].transform("size")
+    lows, highs = (rows[name].fillna(median).groupby(case) for name in ("ci_low_us", "ci_high_us"))
+    rows = rows.assign(
+        ci_low_us=rows["ci_low_us"].mask(count > 1, lows.transform("min")),
+        ci_high_us=rows["ci_high_us"].mask(count > 1, highs.transform("max")),
+        run_count=count,
+        run_spread=median.where(median > 0).apply(np.log).groupby(case).transform("std"),
+    )
+    return with_ranges(rows[runs.cumcount() == (count - 1) // 2]).sort_index()
+
+
+def candidates(cases: pd.DataFrame) -> pd.Series:
+    """The cases that slowdowns are reckoned from: the proven ones or, where none is, all that were timed in full."""
+    unproven = flagged(cases, UNPROVEN)
+    answered = cases["contest"].isin(cases["contest"][cases["median_us"].notna() & ~unproven])
+    return ~flagged(cases, [Flag.SCREENED]) & ~(unproven & answered)
 
 
 def natural_order(column: pd.Series) -> pd.Series:
@@ -95,7 +118,7 @@ def _conditions(rows: pd.DataFrame) -> pd.Series:
 def _targets(rows: pd.DataFrame, derived: pd.DataFrame) -> pd.Series:
     names = rows["device"] + np.where(rows["device_type"] == "cpu", " (software)", "")
     same_question = [rows["benchmark"], derived["conditions"], derived["problem"]]
-    for column, scope in (("driver", []), ("label", []), ("backend", same_question)):
+    for column, scope in (("machine", []), ("driver", []), ("label", []), ("backend", same_question)):
         if rows[column].nunique() == 1:
             continue
         given = rows[column] != ""
@@ -104,3 +127,25 @@ def _targets(rows: pd.DataFrame, derived: pd.DataFrame) -> pd.Series:
         several = values.groupby([names, *scope]).transform("nunique") > 1
         names = names.where(~(several & given), names + " [" + rows[column] + "]")
     return names
+
+
+def _machines(rows: pd.DataFrame) -> pd.Series:
+    """An older file names no machine, which is no reason to take it for another."""
+    known = rows["machine_id"].where(rows["machine_id"] != "")
+    several = known.groupby(rows["device"]).transform("nunique") > 1
+    short = known[several].dropna().str[:6]
+    if short.nunique() < known[several].nunique():
+        short = known[several].dropna()
+    return ("machine " + short).reindex(rows.index, fill_value="").astype("str")
+
+
+def _names_by_lanes(targets: pd.Series, rows: pd.DataFrame) -> pd.Series:
+    """ "llvmpipe (LLVM 15.0.6, 128 bits)" becomes "llvmpipe, 4 lanes", unless that would give two targets one name."""
+    sizes = rows[["subgroup_size_measured", "subgroup_size_reported"]].groupby(targets).max()
+    widths = sizes["subgroup_size_measured"].fillna(sizes["subgroup_size_reported"]).dropna()
+    for form in (", {} lanes", r" (\1), {} lanes"):
+        names = {target: target for target in targets.unique()}
+        names |= {target: _VECTOR_WIDTH.sub(form.format(width), str(target)) for target, width in widths.items()}
+        if len(set(names.values())) == len(names):
+            return targets.map(names).astype("str")
+    return targets

@@ -1,12 +1,12 @@
-"""Match the cases of two runs, and judge each change in time."""
+"""Match the cases of two sets of runs, and judge each change in time."""
 
 import numpy as np
 import pandas as pd
 
 from uvkbench.analysis.cases import natural_order, pool
-from uvkbench.results.axes import CONDITIONS, case_text
-
-DEFAULT_THRESHOLD = 0.02
+from uvkbench.analysis.verdict import Change, change, ratio_range_across_runs
+from uvkbench.model.status import Status
+from uvkbench.results.axes import CONDITIONS, case_text, with_text_restored
 
 # In the order that they are printed.
 VERDICTS = (
@@ -22,12 +22,19 @@ VERDICTS = (
     "same",
 )
 
-# A run's own interval leaves out what differs between runs: where buffers land, and the cost of a dispatch.
-_DRIFT_OF_TIME = 0.005
-_DRIFT_OF_EMPTY_DISPATCH = 0.1
-_SLOW_CLOCK_FLAGS = "low-clock|throttled"
+# Two runs on one card agree within 1%. Two cards of one model differ by more, and older files do not say which it was.
+_THRESHOLD_ON_ONE_CARD = 0.01
+_THRESHOLD = 0.02
 
-_KEPT = ["status", "reason", "flags", "device", "median_us", "below", "above", "empty_dispatch_us"]
+_KEPT = [
+    *("status", "reason", "flags", "device", "label", "machine_id", "kernel_digest"),
+    *("median_us", "least_us", "most_us", "sampling_error", "run_count", "host_unrest"),
+]
+
+
+def default_threshold(old: pd.DataFrame, new: pd.DataFrame) -> float:
+    machines = set(old["machine_id"])
+    return _THRESHOLD_ON_ONE_CARD if "" not in machines and machines == set(new["machine_id"]) else _THRESHOLD
 
 
 def pair_devices(old: pd.DataFrame, new: pd.DataFrame) -> dict[str, str]:
@@ -44,11 +51,17 @@ def setup_changes(old: pd.DataFrame, new: pd.DataFrame) -> list[str]:
     pairs = pair_devices(old, new)
     changes = [f"Device only in the old run: {name}" for name in sorted(set(old["device"]) - pairs.keys())]
     changes += [f"Device only in the new run: {name}" for name in sorted(set(new["device"]) - set(pairs.values()))]
-    nouns = {"driver": "Driver", "backend": "Back end", "timer": "Timer", "clocks": "Clock mode", "cache": "Cache mode"}
+    nouns = {"label": "Label", "driver": "Driver", "backend": "Back end"}
+    nouns |= {"timer": "Timer", "clocks": "Clock mode", "cache": "Cache mode"}
     for before, after in pairs.items():
         if before != after:
             changes.append(f"Device changed: {before} to {after}")
         sides = old[old["device"] == before], new[new["device"] == after]
+        machines = [set(side["machine_id"]) - {""} for side in sides]
+        if before == after and len(machines[0] | machines[1]) > 1 and machines[0] != machines[1]:
+            changes.append(
+                f"The runs on {after} come from different machines, which may differ in speed by themselves."
+            )
         for column, noun in nouns.items():
             was, now = (", ".join(sorted(set(side[column]) - {""})) or "not recorded" for side in sides)
             if was != now:
@@ -56,80 +69,93 @@ def setup_changes(old: pd.DataFrame, new: pd.DataFrame) -> list[str]:
     return changes
 
 
-def compare(old: pd.DataFrame, new: pd.DataFrame, threshold: float = DEFAULT_THRESHOLD) -> pd.DataFrame:
-    """A row per case of either run, with its `verdict`, and `fails` where that should stop a merge.
+def compare(old: pd.DataFrame, new: pd.DataFrame, threshold: float | None = None) -> pd.DataFrame:
+    """A row per case of either side, with its `verdict`, and `fails` where that should stop a merge.
 
-    `ratio` is the new time over the old, within `ratio_low` and `ratio_high`. `threshold` is a fraction.
+    A side may hold several runs. `ratio` is the new time over the old, within `ratio_low` and `ratio_high`.
+    `threshold` is a fraction.
     """
-    pairs = pair_devices(old, new)
-    key = ["benchmark", "case", *CONDITIONS, "paired_device"]
-    sides = [
-        old.assign(case=case_text(old), paired_device=old["device"].replace(pairs)),
-        new.assign(case=case_text(new), paired_device=new["device"]),
-    ]
-    # A change of back end is a change to judge, unless one run holds a case under both.
-    if any((side.groupby(key)["backend"].nunique() > 1).any() for side in sides):
-        key.append("backend")
-    before, after = (_with_margins(pool(side, key))[[*key, *_KEPT]] for side in sides)
-    both = before.merge(after, on=key, how="outer", suffixes=("_old", "_new"))
-    both = both.sort_values(key, key=natural_order, ignore_index=True)
+    threshold = default_threshold(old, new) if threshold is None else threshold
+    both, key = _matched(old, new)
+    before, after = (both[[f"{name}_{side}" for name in _KEPT]].set_axis(_KEPT, axis=1) for side in ("old", "new"))
+    was, now = before["status"], after["status"]
+    timed = (was == Status.OK) & (now == Status.OK) & (before["median_us"] > 0) & (after["median_us"] > 0)
+    ratio = (after["median_us"] / before["median_us"]).where(timed)
+    low, high = (bound.where(timed) for bound in ratio_range_across_runs(after, before))
+    precise = np.fmax(before["sampling_error"], after["sampling_error"]) <= np.log1p(threshold)
 
-    timed = (both["status_old"] == "ok") & (both["status_new"] == "ok")
-    timed &= (both["median_us_old"] > 0) & (both["median_us_new"] > 0)
-    ratio = (both["median_us_new"] / both["median_us_old"]).where(timed)
-    dispatch_us = both[["empty_dispatch_us_old", "empty_dispatch_us_new"]].max(axis=1).fillna(0)
-    drift = np.hypot(_DRIFT_OF_TIME, _DRIFT_OF_EMPTY_DISPATCH * dispatch_us / both["median_us_old"])
-    down = np.hypot(both["below_new"], both["above_old"])
-    up = np.hypot(both["above_new"], both["below_old"])
-    with np.errstate(over="ignore"):
-        low, high = ratio * np.exp(-np.hypot(down, drift)), ratio * np.exp(np.hypot(up, drift))
-
-    limit = 1 + threshold
-    was, now = both["status_old"], both["status_new"]
     rules = {
-        "newly wrong": (now == "wrong") & (was != "wrong"),
+        "newly wrong": (now == Status.WRONG) & (was != Status.WRONG),
         "appeared": was.isna(),
         "vanished": now.isna(),
-        "stopped passing": (was == "ok") & (now != "ok"),
-        "started passing": (was != "ok") & (now == "ok"),
-        "untimed": now != "ok",
-        "slower": (ratio > limit) & (low > 1),
-        "faster": (ratio < 1 / limit) & (high < 1),
-        "same": ratio.between(1 / limit, limit) & (np.fmax(down, up) <= np.log(limit)),
+        "stopped passing": (was == Status.OK) & (now != Status.OK),
+        "started passing": (was != Status.OK) & (now == Status.OK),
+        "untimed": now != Status.OK,
     }
-    verdict = pd.Series(np.select(list(rules.values()), list(rules), default="inconclusive"), dtype="str")
+    in_time = change(ratio, low, high, threshold, precise).to_numpy(dtype=str)
+    verdict = pd.Series(np.select(list(rules.values()), list(rules), default=in_time), dtype="str")
     # Another device may fairly lack what the old one had.
-    lost_support = (now == "unsupported") & (both["device_old"] != both["device_new"])
-    fails = verdict.isin(["slower", "newly wrong"]) | ((verdict == "stopped passing") & ~lost_support)
+    lost_support = (now == Status.UNSUPPORTED) & (before["device"] != after["device"])
+    fails = verdict.isin([Change.SLOWER, "newly wrong"]) | ((verdict == "stopped passing") & ~lost_support)
     # A case that fails before its timer is settled may not match its old row.
-    fails |= (verdict == "appeared") & (now == "error")
+    fails |= (verdict == "appeared") & (now == Status.ERROR)
+    digests = both[["kernel_digest_old", "kernel_digest_new"]]
+    kernel = (before["kernel_digest"] == after["kernel_digest"]).map({True: "unchanged", False: "changed"})
+    sides = {"old": before, "new": after}
     return (
         both[key]
         .rename(columns={"paired_device": "device"})
         .assign(
             verdict=verdict,
-            old_us=both["median_us_old"].where(was == "ok"),
-            new_us=both["median_us_new"].where(now == "ok"),
+            old_us=before["median_us"].where(was == Status.OK),
+            new_us=after["median_us"].where(now == Status.OK),
             ratio=ratio,
             ratio_low=low,
             ratio_high=high,
-            **{
-                f"{side}_{name}": both[f"{name}_{side}"].fillna("")
-                for name in ("status", "flags")
-                for side in ("old", "new")
-            },
-            reason=both["reason_new"].fillna(""),
+            **{f"{side}_{name}": rows[name].fillna("") for name in ("status", "flags") for side, rows in sides.items()},
+            reason=after["reason"].fillna(""),
             fails=fails,
+            **{f"{side}_label": rows["label"].fillna("") for side, rows in sides.items()},
+            **{f"{side}_runs": rows["run_count"].fillna(0).astype(int) for side, rows in sides.items()},
+            kernel=kernel.where(digests.fillna("").ne("").all(axis=1), ""),
         )
     )
 
 
-def _with_margins(cases: pd.DataFrame) -> pd.DataFrame:
-    """Add how far the true time may lie below and above the median, as logarithms of ratios."""
-    # A case timed at a low clock might have been faster at the full one: by any amount, if the ratio is unknown.
-    slowed = cases["flags"].str.contains(_SLOW_CLOCK_FLAGS)
-    clock = cases["clock_ratio"].clip(upper=1).fillna(0).where(slowed, 1)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        below = np.log(cases["median_us"] / (cases["ci_low_us"].clip(lower=0) * clock))
-        above = np.log(cases["ci_high_us"] / cases["median_us"])
-    return cases.assign(below=below, above=above)
+def _matched(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Each old case beside its new one, and the columns that name the pair."""
+    rows = with_text_restored(pd.concat([old, new], ignore_index=True))
+    is_new = pd.Series(rows.index >= len(old))
+    device = rows["device"].where(is_new, rows["device"].replace(pair_devices(old, new)))
+    rows = rows.assign(case=case_text(rows), paired_device=device + _machine_suffixes(rows, device, is_new))
+    sides = [rows[~is_new], rows[is_new]]
+    key = ["benchmark", "case", *CONDITIONS, "paired_device"]
+    # A change of back end is a change to judge, unless one side holds a case under both.
+    if any((side.groupby([*key, "label"])["backend"].nunique() > 1).any() for side in sides):
+        key.append("backend")
+    before, after = (pool(side, [*key, "label"])[[*key, *_KEPT]].reset_index(names="row") for side in sides)
+    pairs = _with_labels_paired(before, after, key)
+    lone = [
+        side[~side["row"].isin(pairs[f"row{suffix}"])].rename(columns={name: name + suffix for name in _KEPT})
+        for side, suffix in ((before, "_old"), (after, "_new"))
+    ]
+    both = pd.concat([pairs, *lone], ignore_index=True).fillna({"label_old": "", "label_new": ""})
+    return both.sort_values([*key, "label_new", "label_old"], key=natural_order, ignore_index=True), key
+
+
+def _machine_suffixes(rows: pd.DataFrame, device: pd.Series, is_new: pd.Series) -> pd.Series:
+    """A machine that is on both sides is set against itself. The others count as one device, as CI runners do."""
+    machine = rows["machine_id"]
+    on_both_sides = (machine != "") & (is_new.groupby([device, machine]).transform("nunique") == 2)
+    several = machine.groupby(device).transform("nunique") > 1
+    return (" [machine " + machine + "]").where(on_both_sides & several, "")
+
+
+def _with_labels_paired(before: pd.DataFrame, after: pd.DataFrame, key: list[str]) -> pd.DataFrame:
+    """Labels are never pooled. Equal ones pair up, then the only one left on each side; a lone one meets them all."""
+    pairs = before.merge(after, on=key, suffixes=("_old", "_new"))
+    same = pairs["label_old"] == pairs["label_new"]
+    left = ~pairs["row_old"].isin(pairs["row_old"][same]) & ~pairs["row_new"].isin(pairs["row_new"][same])
+    case = pairs.groupby(key, sort=False).ngroup()
+    alone = (pairs[["row_old", "row_new"]].groupby(case).transform("nunique") == 1).any(axis=1)
+    return pairs[same | alone | (left & (left.groupby(case).transform("sum") == 1))]

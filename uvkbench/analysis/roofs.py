@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-_HARDWARE = ["device", "driver"]
+_HARDWARE = ["device", "machine", "driver"]
 
 # Vulkan does not report cache sizes. This is about the last-level cache of a large GPU.
 _CACHE_BYTES = 64 * 2**20
@@ -12,7 +12,7 @@ _CLEARLY_OVER_ROOF = 1.15
 
 
 def roofs(rows: pd.DataFrame) -> pd.DataFrame:
-    """A row per device, driver, peak_of and dtype, with `roof` in GB/s or Gop/s and its `footprint_bytes`."""
+    """A row per device, machine, driver, peak_of and dtype, with `roof` in GB/s or Gop/s and its `footprint_bytes`."""
     rows = rows[(rows["status"] == "ok") & (rows["peak_of"] != "")]
     memory = rows[(rows["peak_of"] == "memory") & (rows["gbytes_per_s"] > 0)]
     # Small copies sit in cache. A read of the largest array has half the buffers of a copy of it.

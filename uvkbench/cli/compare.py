@@ -1,8 +1,10 @@
 """`uvkbench compare`: say which cases got faster or slower, and fail on a regression."""
 
 import argparse
+from typing import Any
 
-from uvkbench.analysis.comparison import DEFAULT_THRESHOLD, compare, setup_changes
+from uvkbench.analysis.comparison import compare, default_threshold, setup_changes
+from uvkbench.model.errors import UsageError
 from uvkbench.report.changes import changes, failure
 from uvkbench.report.export import as_csv
 from uvkbench.report.files import STDOUT, check_outputs, load_with_notices, write_output
@@ -10,33 +12,38 @@ from uvkbench.report.tables import as_markdown, as_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("old", metavar="OLD", help="the baseline: a run folder or a results CSV")
-    parser.add_argument("new", metavar="NEW", help="the run to judge")
-    parser.add_argument(
+    add = parser.add_argument
+    add("old", nargs="?", metavar="OLD", help="the baseline: a run folder or a results CSV")
+    add("new", nargs="?", metavar="NEW", help="the run to judge")
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "RUN"}
+    add("--old", dest="olds", help="several runs of the baseline, in place of OLD", **several)
+    add("--new", dest="news", help="several runs to judge, in place of NEW; their spread counts", **several)
+    add(
         "--threshold",
         type=_percentage,
-        default=DEFAULT_THRESHOLD,
         metavar="PERCENT",
-        help=f"the smallest change that counts, such as 5 or 5%% (default: {DEFAULT_THRESHOLD * 100:g}%%)",
+        help="the smallest change that counts, such as 5 or 5%% (default: 1%% on one card, else 2%%)",
     )
     parser.add_argument("--strict", action="store_true", help="also fail if a case vanished, as from an unfinished run")
-    parser.add_argument("--all", action="store_true", help="also list the cases that did not change")
+    parser.add_argument("--all", action="store_true", help="list every case, changed or not")
     outputs = parser.add_argument_group("outputs", "A FILE of - is standard output, in place of the usual text.")
     outputs.add_argument("--csv", metavar="FILE", help="write every case with its ratio and verdict")
     outputs.add_argument("--markdown", metavar="FILE", help="write the comparison as Markdown")
 
 
 def execute(args: argparse.Namespace) -> int:
+    olds, news = _sides(args)
     outputs = [args.csv, args.markdown]
-    check_outputs(outputs, [args.old, args.new])
-    old, new = load_with_notices(args.old), load_with_notices(args.new)
-    compared = compare(old, new, args.threshold)
+    check_outputs(outputs, [*olds, *news])
+    old, new = load_with_notices(*olds), load_with_notices(*news)
+    threshold = default_threshold(old, new) if args.threshold is None else args.threshold
+    compared = compare(old, new, threshold)
     if args.strict:
         compared["fails"] |= compared["verdict"] == "vanished"
     notes = setup_changes(old, new)
     if (new["device_type"] == "cpu").any():
-        notes.append("A software driver's times follow the load on its host, which the intervals do not cover.")
-    blocks = list(changes(compared, notes, args.threshold, list_all=args.all))
+        notes.append("A software driver's times follow the load on its host, so only a several-fold change shows.")
+    blocks = list(changes(compared, notes, threshold, list_all=args.all))
     if args.csv:
         write_output(args.csv, as_csv(compared))
     if args.markdown:
@@ -44,6 +51,13 @@ def execute(args: argparse.Namespace) -> int:
     if STDOUT not in outputs:
         write_output(STDOUT, as_text(blocks))
     return 1 if failure(compared) else 0
+
+
+def _sides(args: argparse.Namespace) -> tuple[list[str], list[str]]:
+    given = [[path] for path in (args.old, args.new) if path is not None]
+    if len(given) + bool(args.olds) + bool(args.news) != 2:
+        raise UsageError("give two sides: OLD NEW, or --old RUN... --new RUN...")
+    return args.olds or given[0], args.news or given[-1]
 
 
 def _percentage(text: str) -> float:

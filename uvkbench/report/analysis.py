@@ -38,7 +38,7 @@ def overview(rows: pd.DataFrame) -> str:
 
 
 def _cards(all_rows: pd.DataFrame, peaks: pd.DataFrame) -> dict[str, dict[str, str]]:
-    peak_facts = {hardware: _peak_facts(group) for hardware, group in peaks.groupby(["device", "driver"])}
+    peak_facts = {hardware: _peak_facts(group) for hardware, group in peaks.groupby(["device", "machine", "driver"])}
     cards = {}
     for target, rows in all_rows.groupby("target"):
         software = (rows["device_type"] == "cpu").any()
@@ -52,7 +52,7 @@ def _cards(all_rows: pd.DataFrame, peaks: pd.DataFrame) -> dict[str, dict[str, s
             "label": _distinct(rows["label"]),
             "subgroup size": _distinct(rows["lanes"][rows["status"] != "unsupported"]),
             "empty dispatch, µs": figure(rows["empty_dispatch_us"].dropna().median()),
-            **peak_facts.get((rows["device"].iloc[0], rows["driver"].iloc[0]), {}),
+            **peak_facts.get(tuple(rows[["device", "machine", "driver"]].iloc[0]), {}),
             "rows": _tally(rows),
         }
         cards[str(target)] = {name: fact for name, fact in facts.items() if fact}

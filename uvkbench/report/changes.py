@@ -42,16 +42,19 @@ def _tally(compared: pd.DataFrame) -> str:
 
 def _table(cases: pd.DataFrame, compared: pd.DataFrame) -> Table:
     varying = [name for name in ("device", "backend", *CONDITIONS) if name in compared and compared[name].nunique() > 1]
+    labels = ["old_label", "new_label"] if len(compared[["old_label", "new_label"]].drop_duplicates()) > 1 else []
     bounds = zip(cases["ratio_low"], cases["ratio_high"], strict=True)
     texts = pd.DataFrame(
         {
             **{name: cases[name] for name in ("benchmark", "case", *varying)},
+            **{name.replace("_", " "): cases[name] for name in labels},
             "old µs": figures(cases["old_us"]).where(cases["old_us"].notna(), cases["old_status"]),
             "new µs": figures(cases["new_us"]).where(cases["new_us"].notna(), cases["new_status"]),
             "change": cases["ratio"].map(_change),
             "interval": ["" if math.isnan(low) else f"{_change(low)} to {_change(high)}" for low, high in bounds],
             "old flags": cases["old_flags"],
             "new flags": cases["new_flags"],
+            "kernel": cases["kernel"],
             "reason": cases["reason"],
         }
     )
@@ -59,4 +62,6 @@ def _table(cases: pd.DataFrame, compared: pd.DataFrame) -> Table:
 
 
 def _change(ratio: float) -> str:
+    if math.isinf(ratio):
+        return "any"
     return "" if math.isnan(ratio) else f"{ratio - 1:+.1%}"

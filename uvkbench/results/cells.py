@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
@@ -9,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from uvkbench.model.errors import UsageError
-from uvkbench.results.records import Records
+from uvkbench.results.axes import is_plain_number
+from uvkbench.results.records import Records, plain_name
 from uvkbench.results.schema import COLUMNS, SCHEMA_VERSION, STATUSES, Cell, unguard_text
 
 REQUIRED = ("schema_version", "device", "benchmark", "status", "median_us")
 DTYPES: dict[type, str] = {str: "str", int: "Int64", float: "float64"}
 
-_FREE_TEXT = ("label", "device", "driver", "reason", "input")
+_FREE_TEXT = ("label", "device", "driver", "reason", "input", "variant_note")
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _LEADING_ZERO = re.compile(r"0[0-9]")
 _SPREADSHEET_TRUTHS = {"TRUE": "True", "FALSE": "False"}
@@ -45,8 +47,41 @@ def typed_frame(records: Records) -> pd.DataFrame:
             values = _convert(records, name, column, special.get(name, parsers[COLUMNS[name]]))
             columns[name] = pd.Series(values, dtype=DTYPES[COLUMNS[name]])
         else:
-            columns[name] = _narrowest(_convert(records, name, column, partial(_number_or_text, mark=mark)))
+            values = _convert(records, name, column, partial(_number_or_text, mark=mark))
+            if (is_text := _text_cells(name, values, cells)).any():
+                values[is_text] = [unguard_text(cell.strip()) or None for cell in column[is_text]]
+            columns[name] = _narrowest(values)
     return pd.DataFrame(columns)
+
+
+def _text_cells(name: str, values: np.ndarray, cells: dict[str, np.ndarray]) -> np.ndarray:
+    """Which cells of a benchmark's own column are text, however much they look like numbers."""
+    marked = _lists(name, cells, "text_axes")
+    unmarked = (_lists(name, cells, "problem_axes") | _lists(name, cells, "tunable_axes")) & ~marked
+    if "text_axes" in cells:
+        unmarked &= cells["text_axes"] == ""
+    # An older file lists no text axes. Its spellings show them, for each benchmark.
+    spelled = zip(cells["benchmark"][unmarked], cells[name][unmarked], values[unmarked], strict=True)
+    numbers = {(benchmark, cell.strip(), value) for benchmark, cell, value in set(spelled) if _NUMBER.fullmatch(cell)}
+    spellings = Counter((benchmark, value) for benchmark, _, value in numbers)
+    texts = {benchmark for (benchmark, _), count in spellings.items() if count > 1}
+    if (odd := {benchmark for benchmark, cell, _ in numbers if not is_plain_number(cell)}) and _is_as_written(cells):
+        texts |= odd
+    return np.where(unmarked, pd.Series(cells["benchmark"]).isin(texts), marked)
+
+
+def _lists(name: str, cells: dict[str, np.ndarray], listing: str) -> np.ndarray:
+    """Whether each row's `listing` holds the column `name`, whose heading may have been capitalised."""
+    if listing not in cells:
+        return np.zeros(len(cells[name]), dtype=bool)
+    codes, lists = pd.factorize(cells[listing])
+    return np.array([bool({name, plain_name(name)} & set(text.split())) for text in lists], dtype=bool)[codes]
+
+
+def _is_as_written(cells: dict[str, np.ndarray]) -> bool:
+    """False once a spreadsheet has spelled the numbers its own way: its 0.50 is then no sign of text."""
+    numeric = (column for name, column in cells.items() if COLUMNS.get(name) in (int, float))
+    return all(is_plain_number(cell) for column in numeric for cell in set(column) - {""})
 
 
 def _convert(records: Records, name: str, column: np.ndarray, parse: Callable[[str], Cell]) -> np.ndarray:

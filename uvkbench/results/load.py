@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from uvkbench.model.errors import UsageError
-from uvkbench.results.axes import CONDITIONS, DEFAULT_AXES, case_text
+from uvkbench.results.axes import CONDITIONS, DEFAULT_AXES, case_text, with_text_restored
 from uvkbench.results.cells import DTYPES, typed_frame
 from uvkbench.results.records import Records, ResultsWarning, plain_name, read_records
 from uvkbench.results.schema import COLUMNS, header
 
-_IDENTITY = ["run_id", "label", "device", "driver", "backend", "benchmark", *CONDITIONS]
+_IDENTITY = ["run_id", "label", "device", "machine_id", "driver", "backend", "benchmark", *CONDITIONS]
 
 
 def load(*paths: str | os.PathLike[str]) -> pd.DataFrame:
@@ -26,7 +26,7 @@ def load(*paths: str | os.PathLike[str]) -> pd.DataFrame:
         raise UsageError("give at least one run folder or results file")
     files = dict.fromkeys(results_file(path) for path in paths)
     frames = [_read(file) for file in files]
-    merged = pd.concat(frames, keys=range(len(frames)))
+    merged = with_text_restored(pd.concat(frames, keys=range(len(frames))))
     return _without_repeats(merged[header(merged.columns)]).reset_index(drop=True)
 
 

@@ -1,0 +1,106 @@
+"""The one configuration that is safest across devices, and whether it is good enough to offer."""
+
+import math
+from collections import defaultdict
+from enum import StrEnum
+from typing import NamedTuple
+
+import pandas as pd
+
+from uvkbench.analysis.cases import QUESTION, candidates
+from uvkbench.analysis.verdict import Standing, flagged
+from uvkbench.model.status import Flag, Status
+
+
+class Offer(StrEnum):
+    """A portable pick's `verdict`. Only `OFFERED` is a recommendation."""
+
+    OFFERED = "offered"
+    TOO_FAR = "too far from the best"
+    NONE_SHARED = "none shared"
+    UNPROVEN = "unproven"
+
+
+# A pick is withheld past the first slowdown if measuring more could improve it, and past the second in any case.
+_FAR = 2
+_TOO_FAR = 4
+
+# Slowdowns on one target: by configuration without its subgroup size, then by whole configuration.
+_Slowdowns = dict[str, dict[str, float]]
+
+
+class _Pick(NamedTuple):
+    configuration: str
+    worst_slowdown: float
+    worst_target: str
+    targets: int
+    left_out: list[str]
+    partly_pinned: bool
+
+
+def portable_picks(ranked: pd.DataFrame) -> pd.DataFrame:
+    """For each problem timed on any device, the configuration whose worst slowdown over those devices is least.
+
+    Columns: question, benchmark, conditions, problem, configuration, worst_slowdown, worst_target, targets (how
+    many have a time), left_out (the names of those with none), partly_pinned (some device cannot take the pinned
+    subgroup size and runs at its own), noisy (some device's best time is), verdict (an `Offer`) and to_measure (each
+    device's fastest configuration, with the devices that have not tried it).
+    `worst_slowdown` is missing if no configuration passed on them all.
+    """
+    columns = ["question", "target", "unpinned", "configuration", "status", "slowdown"]
+    ranked = ranked.loc[candidates(ranked), [*QUESTION, *columns, "flags", "verdict"]]
+    targets: dict[int, dict[str, _Slowdowns]] = defaultdict(lambda: defaultdict(lambda: defaultdict(dict)))
+    for question, target, unpinned, configuration, status, slowdown in zip(
+        *(ranked[column].tolist() for column in columns), strict=True
+    ):
+        sizes = targets[question][target][unpinned]
+        if status != Status.UNSUPPORTED:
+            sizes[configuration] = math.inf if math.isnan(slowdown) else slowdown
+
+    leaders = ranked[ranked["slowdown"] == 1].drop_duplicates(["question", "target"])
+    to_measure: dict[int, dict[str, list[str]]] = defaultdict(dict)
+    for question, unpinned in zip(leaders["question"].tolist(), leaders["unpinned"].tolist(), strict=True):
+        if untried := [name for name, table in targets[question].items() if unpinned not in table]:
+            to_measure[question][unpinned] = untried
+
+    timed = leaders.drop_duplicates("question")[["question", *QUESTION]].reset_index(drop=True)
+    questions = timed["question"]
+    picks = timed.join(pd.DataFrame([_pick(targets[question]) for question in questions], columns=_Pick._fields))
+    worst = picks["worst_slowdown"].astype("float64")
+    verdict = (
+        pd.Series(Offer.OFFERED.value, index=picks.index, dtype="str")
+        .mask((worst > _TOO_FAR) | ((worst > _FAR) & questions.isin(list(to_measure))), Offer.TOO_FAR.value)
+        .mask(questions.isin(leaders["question"][leaders["verdict"] == Standing.UNPROVEN]), Offer.UNPROVEN.value)
+        .mask(worst.isna(), Offer.NONE_SHARED.value)
+    )
+    return picks.assign(
+        noisy=questions.isin(leaders["question"][flagged(leaders, [Flag.NOISY])]),
+        verdict=verdict,
+        to_measure=pd.Series([to_measure.get(question, {}) for question in questions], dtype=object),
+    )
+
+
+def _pick(targets: dict[str, _Slowdowns]) -> _Pick:
+    timed = {name: table for name, table in targets.items() if any(1.0 in sizes.values() for sizes in table.values())}
+    left_out = [name for name in targets if name not in timed]
+    scored = []
+    for unpinned in next(iter(timed.values())):
+        sizes_by_target = [table.get(unpinned, {}) for table in timed.values()]
+        if not all(sizes_by_target):
+            continue
+        for configuration in {unpinned}.union(*sizes_by_target):
+            slowdowns = [_slowdown(sizes, configuration, unpinned) for sizes in sizes_by_target]
+            measured = all(configuration in sizes for sizes in sizes_by_target)
+            # Between equals, prefer what was measured everywhere, then what needs no pinning.
+            scored.append(
+                (max(slowdowns), sum(slowdowns), not measured, configuration != unpinned, configuration, slowdowns)
+            )
+    if not scored or math.isinf(min(scored)[0]):
+        return _Pick("", math.nan, "", len(timed), left_out, False)
+    worst, _, inferred, pinned, configuration, slowdowns = min(scored)
+    return _Pick(configuration, worst, list(timed)[slowdowns.index(worst)], len(timed), left_out, inferred and pinned)
+
+
+def _slowdown(sizes: dict[str, float], configuration: str, unpinned: str) -> float:
+    """A device that cannot pin this size runs at the driver's choice; if that is unmeasured, assume the worst."""
+    return sizes[configuration] if configuration in sizes else sizes.get(unpinned, max(sizes.values()))

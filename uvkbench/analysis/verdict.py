@@ -1,0 +1,148 @@
+"""The one rule for saying that a case is faster than another: their ranges must not overlap.
+
+A case's *range* is where its time could lie had it been measured at another moment. It is the 95% interval, widened by
+whatever drifts between cases and between runs. docs/reports.md gives the allowances and where they come from.
+
+    with_ranges(cases)                     adds `least_us` and `most_us`; `pool` calls it
+    ratio_range(a, b)                      the range of one time over another
+    ratio_range_across_runs(new, old)      the same between two runs, which drift further apart
+    standing(low, high)                    what a case is beside the one with the least time
+    change(ratio, low, high, ...)          what a new time is beside an old one
+"""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+import numpy as np
+import pandas as pd
+
+from uvkbench.model.status import Flag
+
+
+class Standing(StrEnum):
+    """A case's `verdict` among the configurations of one problem on one device."""
+
+    BEST = "best"  # faster than every other
+    TIED = "tied"  # as fast as any, as far as a good measurement can show
+    TOO_NOISY = "too noisy to tell"
+    SLOWER = "slower"
+    ALONE = "alone"  # there is nothing to set it against
+    UNPROVEN = "unproven"  # timed, but not shown to be right
+    UNTIMED = "untimed"
+
+
+class Change(StrEnum):
+    SLOWER = "slower"
+    FASTER = "faster"
+    SAME = "same"
+    INCONCLUSIVE = "inconclusive"
+
+
+FEWEST_SAMPLES = 6
+
+# Each allowance is for one case, as the logarithm of a ratio. Two cases must differ by the sum of theirs.
+_GPU_DRIFT = 0.005
+_SOFTWARE_DRIFT = np.log(2) / 2
+_NO_INTERVAL = np.log(1.25)
+# A busy host widens the intervals of a whole run, and moves the medians by about this share of that width.
+_SHARE_OF_UNREST = 0.4
+# The cost of a dispatch drifts too, which matters to short kernels.
+_LEAST_DISPATCH_DRIFT_US = 0.1
+_SHARE_OF_DISPATCH_BY_TIMESTAMP = 0.025
+_SHARE_OF_DISPATCH_BY_HOST = 0.05
+# Further factors between one run and another.
+_BETWEEN_MACHINES = 1.02
+_BETWEEN_SOFTWARE_RUNS = 1.2
+# Overlapping ranges make a tie only if the ratio's range is narrower than this.
+_WIDEST_TIE = 1.25
+
+
+def flagged(cases: pd.DataFrame, flags: Iterable[Flag]) -> pd.Series:
+    """Whether each case has any of `flags`."""
+    wanted = set(flags)
+    return cases["flags"].isin([text for text in cases["flags"].unique() if wanted.intersection(text.split())])
+
+
+def has_interval(rows: pd.DataFrame) -> pd.Series:
+    """Older files hold the samples' range where there were too few for an interval."""
+    too_few = rows["samples"].astype("float64") < FEWEST_SAMPLES
+    return rows["ci_low_us"].notna() & rows["ci_high_us"].notna() & ~too_few
+
+
+def with_sampling_errors(rows: pd.DataFrame) -> pd.DataFrame:
+    """Add what each row's own run shows, before runs are pooled: `error_below`, `error_above` and `host_unrest`."""
+    median, known = rows["median_us"], has_interval(rows)
+    below, above = _log_ratio(median, rows["ci_low_us"]), _log_ratio(rows["ci_high_us"], median)
+    to_minimum = _log_ratio(median, rows["min_us"]).fillna(0)
+    # Half the samples lie within the distance to the minimum, so it stands in for a missing interval's width.
+    width = (below + above).where(known, 2 * to_minimum).clip(upper=2)
+    on_cpu = rows["device_type"] == "cpu"
+    # A host that was busy for most of a case leaves a narrow interval in the wrong place, and a minimum far below it.
+    below = below.mask(on_cpu, np.fmax(below, to_minimum / 2))
+    return rows.assign(
+        error_below=below.where(known, to_minimum + _NO_INTERVAL),
+        error_above=above.where(known, _NO_INTERVAL),
+        host_unrest=width[on_cpu].groupby([rows["run_id"][on_cpu], rows["device"][on_cpu]]).transform("mean"),
+    )
+
+
+def with_ranges(cases: pd.DataFrame) -> pd.DataFrame:
+    """Add `least_us` and `most_us` to what `pool` gives, and `sampling_error`: the part that a better run would cut."""
+    median, runs = cases["median_us"], cases["run_count"]
+    # 2 + 4/df is near Student's t at 95%, but for two runs, where t would make a second run worse than none.
+    between_runs = ((2 + 4 / (runs - 1)) * cases["run_spread"] / np.sqrt(runs)).fillna(0)
+    host_load = ((_SOFTWARE_DRIFT + _SHARE_OF_UNREST * cases["host_unrest"]) / np.sqrt(runs)).fillna(0)
+    dispatch = cases["empty_dispatch_us"]
+    dispatch_drift_us = (_SHARE_OF_DISPATCH_BY_TIMESTAMP * dispatch).clip(lower=_LEAST_DISPATCH_DRIFT_US)
+    dispatch_drift_us = dispatch_drift_us.where(cases["timer"] == "timestamp", _SHARE_OF_DISPATCH_BY_HOST * dispatch)
+    drift = np.fmax(_GPU_DRIFT, np.log1p(dispatch_drift_us / median.where(median > 0)))
+    below, above = (np.hypot(cases[name], between_runs) for name in ("error_below", "error_above"))
+
+    # A disturbed case may really be faster: by its clock's shortfall if that is known, or else by any amount.
+    speed = cases["clock_ratio"].clip(upper=1).fillna(0).where(flagged(cases, [Flag.LOW_CLOCK, Flag.THROTTLED]), 1)
+    speed = speed.mask(flagged(cases, [Flag.SHARED_GPU, Flag.BELOW_FLOOR]), 0)
+    with np.errstate(divide="ignore", over="ignore"):
+        return cases.assign(
+            least_us=median * speed * np.exp(-np.hypot(below, drift) - host_load),
+            most_us=median * np.exp(np.hypot(above, drift) + host_load),
+            sampling_error=np.fmax(below - np.log(speed), above) + host_load,
+        )
+
+
+def ratio_range(cases: pd.DataFrame, others: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """The least and the most that each of `cases` can take, over what the same row of `others` takes."""
+    return cases["least_us"] / others["most_us"], cases["most_us"] / others["least_us"]
+
+
+def ratio_range_across_runs(new: pd.DataFrame, old: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """`ratio_range`, for cases that were measured at separate sittings, and perhaps on separate machines."""
+    machines = new["machine_id"].fillna(""), old["machine_id"].fillna("")
+    moved = (machines[0] != "") & (machines[1] != "") & (machines[0] != machines[1])
+    once_on_cpu = new["host_unrest"].notna() & (np.fmin(new["run_count"], old["run_count"]) == 1)
+    leeway = np.where(moved, _BETWEEN_MACHINES, 1) * np.where(once_on_cpu, _BETWEEN_SOFTWARE_RUNS, 1)
+    low, high = ratio_range(new, old)
+    return low / leeway, high * leeway
+
+
+def standing(low: pd.Series, high: pd.Series) -> pd.Series:
+    """`low` and `high` bound each case's time over the least time."""
+    names = np.select([low > 1, high <= _WIDEST_TIE * low], [Standing.SLOWER, Standing.TIED], Standing.TOO_NOISY)
+    return pd.Series(names, index=low.index, dtype="str")
+
+
+def change(ratio: pd.Series, low: pd.Series, high: pd.Series, threshold: float, precise: pd.Series) -> pd.Series:
+    """`ratio` is new over old, and `precise` says where a change as large as `threshold` would have shown."""
+    limit = 1 + threshold
+    rules = {
+        Change.SLOWER: (ratio > limit) & (low > 1),
+        Change.FASTER: (ratio < 1 / limit) & (high < 1),
+        Change.SAME: ratio.between(1 / limit, limit) & precise,
+    }
+    names = np.select(list(rules.values()), list(rules), Change.INCONCLUSIVE)
+    return pd.Series(names, index=ratio.index, dtype="str")
+
+
+def _log_ratio(larger: pd.Series, smaller: pd.Series) -> pd.Series:
+    with np.errstate(divide="ignore"):
+        logarithm: pd.Series = np.log((larger / smaller.clip(lower=0)).clip(lower=1).mask(larger == smaller, 1))
+    return logarithm
