@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from uvkbench.device.emulated import EmulatorHost
 from uvkbench.device.hosts import LocalHost, SshHost
 from uvkbench.device.startup import start_worker, stop_worker
 from uvkbench.device.transport import Host, Transport
@@ -10,10 +11,14 @@ from uvkbench.model.capabilities import Capabilities, MatrixShape
 from uvkbench.model.errors import UsageError
 
 # By the start of a selector: what makes a host of the rest, and returns it with the part that names its device.
-HOSTS: dict[str, Callable[[str], tuple[Host, str]]] = {"ssh://": SshHost.parse, "": lambda rest: (LocalHost(), rest)}
+HOSTS: dict[str, Callable[[str], tuple[Host, str]]] = {
+    "ssh://": SshHost.parse,
+    "emulator": EmulatorHost.parse,
+    "": lambda rest: (LocalHost(), rest),
+}
 
 _LAVAPIPE_WIDTHS = ("4", "8", "16")
-_PREFERENCE = ("discrete", "integrated", "virtual", "other", "cpu")
+_PREFERENCE = ("discrete", "integrated", "virtual", "other", "cpu", "emulator")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,69 @@
+"""What an emulated device says that it can do."""
+
+from uvkbench.emulator.dispatch import MAX_SHARED_BYTES
+from uvkbench.emulator.settings import Settings
+from uvkbench.model.capabilities import Capabilities
+
+_SUBGROUP_CLASSES = ("Basic", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative", "Clustered", "Quad")
+_FLOAT_WIDTHS = (16, 32, 64)
+_FEATURES = (
+    *(f"subgroup{name}" for name in _SUBGROUP_CLASSES),
+    *(f"shader{name}" for name in ("Float16", "Float64", "Int8", "Int16", "Int64", "IntegerDotProduct")),
+    *(f"shaderSubgroup{name}" for name in ("ExtendedTypes", "Rotate", "RotateClustered", "UniformControlFlow")),
+    *(
+        f"{access}{bits}{end}"
+        for bits in (8, 16)
+        for access, end in (
+            ("storageBuffer", "BitAccess"),
+            ("uniformAndStorageBuffer", "BitAccess"),
+            ("storagePushConstant", ""),
+            ("workgroupMemoryExplicitLayout", "BitAccess"),
+        )
+    ),
+    *(f"shader{place}Int64Atomics" for place in ("Buffer", "Shared", "Image")),
+    *(
+        f"shader{place}Float{bits}Atomic{kind}"
+        for place in ("Buffer", "Shared")
+        for bits in _FLOAT_WIDTHS
+        for kind in ("s", "Add", "MinMax")
+    ),
+    *(
+        f"shader{control}Float{bits}"
+        for control in ("RoundingModeRTE", "DenormPreserve", "SignedZeroInfNanPreserve")
+        for bits in _FLOAT_WIDTHS
+    ),
+    *("bufferDeviceAddress", "maintenance4", "scalarBlockLayout", "uniformBufferStandardLayout"),
+    *("vulkanMemoryModel", "vulkanMemoryModelDeviceScope", "variablePointers", "variablePointersStorageBuffer"),
+    *("workgroupMemoryExplicitLayout", "workgroupMemoryExplicitLayoutScalarBlockLayout"),
+    *("shaderMaximalReconvergence", "shaderZeroInitializeWorkgroupMemory", "shaderExpectAssume"),
+    *(f"shaderStorageImage{name}" for name in ("ExtendedFormats", "ReadWithoutFormat", "WriteWithoutFormat")),
+)
+
+
+def describe(settings: Settings) -> Capabilities:
+    size, full = settings.reported, settings.running == settings.reported
+    return Capabilities(
+        name=f"emulator:{size}" + ("" if full else f"/{settings.running}"),
+        vendor_id=0,
+        device_type="emulator",
+        driver="uvkbench's SPIR-V interpreter",
+        android=False,
+        api_version=(1, 3),
+        features=tuple(sorted(_FEATURES)),
+        subgroup_size=size,
+        subgroup_size_range=(size, size) if full else None,
+        pins_subgroup_size=False,
+        max_workgroup_subgroups=1024,
+        max_invocations=1024,
+        max_local_size=(1024, 1024, 64),
+        max_groups=(65535, 65535, 65535),
+        max_shared_bytes=MAX_SHARED_BYTES,
+        max_buffer_bytes=128 << 20,
+        max_push_bytes=256,
+        max_bindings=1024,
+        max_image_size=16384,
+        memory_bytes=768 << 20,
+        timestamp_period_ns=0.0,
+        timestamp_bits=0,
+        matrix_shapes=(),
+    )

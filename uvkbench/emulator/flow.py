@@ -1,0 +1,132 @@
+"""Structured control flow over a batch.
+
+Blocks are put in an order where every construct comes before its merge block. The first block that has lanes waiting
+always runs next, so lanes that part at a branch meet again as early as they can.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from uvkbench.emulator.batch import Batch, Frame, Step
+from uvkbench.emulator.faults import Fault, Kind
+from uvkbench.emulator.parse import Instruction
+from uvkbench.emulator.values import Mask, Value, merge
+
+
+@dataclass(slots=True)
+class Block:
+    """`targets` are positions in the function. A switch has its default first, and then one for each of its `cases`."""
+
+    steps: list[Step]
+    end: Instruction
+    targets: list[int]
+    cases: list[int]
+    # For a target, the pairs of one of its OpPhi and the id whose value that takes.
+    phis: dict[int, list[tuple[int, int]]] = field(default_factory=dict)
+
+
+def successors(code: Sequence[Instruction]) -> list[int]:
+    end = code[-1]
+    return end.ids if end.op == "Branch" else end.ids[1:] if end.op in ("BranchConditional", "Switch") else []
+
+
+def merge_of(code: Sequence[Instruction]) -> Instruction | None:
+    return code[-2] if len(code) > 1 and code[-2].op in ("LoopMerge", "SelectionMerge") else None
+
+
+def in_order(blocks: dict[int, list[Instruction]]) -> list[int]:
+    """The labels in reverse postorder, from a search that visits a construct's merge and continue blocks first."""
+
+    def onward(label: int) -> list[int]:
+        declared = merge_of(blocks[label])
+        return [*successors(blocks[label]), *reversed(declared.ids if declared else [])]
+
+    entry = next(iter(blocks))
+    finished, seen, stack = [], {entry}, [(entry, onward(entry))]
+    while stack:
+        remaining = stack[-1][1]
+        if not remaining:
+            finished.append(stack.pop()[0])
+        elif (following := remaining.pop()) not in seen:
+            seen.add(following)
+            stack.append((following, onward(following)))
+    return finished[::-1]
+
+
+def run(batch: Batch, blocks: Sequence[Block], frame: Frame) -> Value:
+    """Run a function for the active lanes, and return its value."""
+    caller, entered = batch.frame, batch.mask
+    batch.frame, result = frame, None
+    waiting: dict[int, Mask] = {0: entered}
+    # The step at which each block was last reached from before it.
+    reached: dict[int, int] = {}
+    while waiting:
+        position = min(waiting)
+        block, batch.mask = blocks[position], waiting.pop(position)
+        for step in block.steps:
+            step(batch)
+        batch.steps += len(block.steps) + 1
+        if batch.steps > batch.step_limit:
+            _stop_if_endless(batch, block, [reached[target] for target in block.targets if target <= position])
+        if not block.targets:
+            if block.end.op == "ReturnValue":
+                value = batch.values[block.end.operands[0]]
+                result = value if result is None else merge(batch.mask.bits, value, result)
+            elif block.end.op == "Unreachable":
+                text = f"{batch.describe(batch.mask.index[0])} runs past the end of the code that can be reached"
+                raise Fault(Kind.OUT_OF_RANGE, block.end.place, text)
+            frame.alive -= batch.mask.count
+            continue
+        for target, mask in _branches(batch, block):
+            if target in block.phis:
+                _set_phis(batch, block.phis[target], mask)
+            if target > position:
+                reached[target] = batch.steps
+            waiting[target] = waiting[target] | mask if target in waiting else mask
+    batch.frame, batch.mask = caller, entered
+    return result
+
+
+def _branches(batch: Batch, block: Block) -> list[tuple[int, Mask]]:
+    end, targets = block.end, block.targets
+    if end.op == "Branch":
+        return [(targets[0], batch.mask)]
+    value = batch.defined(batch.values[end.operands[0]], end, "branches on")
+    if end.op == "BranchConditional":
+        return [(target, mask) for target, mask in zip(targets, batch.mask.split(value), strict=True) if mask]
+    taken, rest = [], batch.mask
+    for case, target in zip(block.cases, targets[1:], strict=True):
+        matching, others = rest.split(value == case % (1 << 8 * value.itemsize))
+        if matching:
+            taken.append((target, matching))
+        if not others:
+            return taken
+        rest = others
+    return [*taken, (targets[0], rest)]
+
+
+def _set_phis(batch: Batch, phis: list[tuple[int, int]], mask: Mask) -> None:
+    values = batch.values
+    for phi, value in [(phi, values[source]) for phi, source in phis]:
+        alone = mask.count == batch.frame.alive or values[phi] is None
+        values[phi] = value if alone else merge(mask.bits, value, values[phi])
+
+
+def _stop_if_endless(batch: Batch, block: Block, loop_starts: list[int]) -> None:
+    """Goes on a little past the limit, to blame the loop that does not end and not a short one inside it."""
+    limit = batch.step_limit
+    if any(batch.steps - start > limit // 2 for start in loop_starts) or batch.steps > 2 * limit:
+        text = f"{batch.describe(batch.mask.index[0])} is still running after the limit of {limit:,} steps"
+        raise Fault(Kind.ENDLESS, block.end.place, f"{text}: this loop never ends, or the problem is too large")
+
+
+def kept_for_inactive_lanes(step: Step, result: int) -> Step:
+    """For a value that is used after its loop, by lanes that left that loop sooner than others."""
+
+    def keep(batch: Batch) -> None:
+        earlier = batch.values[result]
+        step(batch)
+        if earlier is not None and batch.mask.count < batch.frame.alive:
+            batch.values[result] = merge(batch.mask.bits, batch.values[result], earlier)
+
+    return keep

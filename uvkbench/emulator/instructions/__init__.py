@@ -1,0 +1,1 @@
+"""What each instruction does, a module to a class of them."""

@@ -1,0 +1,215 @@
+"""Subgroup operations. They see a scalar as a table with a row for each subgroup."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from uvkbench.emulator.batch import Batch, Step
+from uvkbench.emulator.context import Builder, Context, computed
+from uvkbench.emulator.faults import lacks
+from uvkbench.emulator.instructions import bits
+from uvkbench.emulator.layout import bits_below
+from uvkbench.emulator.parse import Instruction
+from uvkbench.emulator.values import (
+    SIGNED,
+    Lanes,
+    Undefined,
+    Value,
+    origin_of,
+    plain,
+    scalars,
+    where,
+    whole,
+    with_origin,
+)
+
+_FORMS = ("Reduce", "InclusiveScan", "ExclusiveScan", "ClusteredReduce")
+_FOLDS: dict[str, Any] = {
+    **dict.fromkeys(("IAdd", "FAdd"), np.add),
+    **dict.fromkeys(("IMul", "FMul"), np.multiply),
+    **dict.fromkeys(("SMin", "UMin", "FMin"), np.fmin),
+    **dict.fromkeys(("SMax", "UMax", "FMax"), np.fmax),
+    **dict.fromkeys(("BitwiseAnd", "LogicalAnd", "All"), np.bitwise_and),
+    **dict.fromkeys(("BitwiseOr", "LogicalOr", "Any"), np.bitwise_or),
+    **dict.fromkeys(("BitwiseXor", "LogicalXor"), np.bitwise_xor),
+}
+# The lane to read, from a lane's own number, the operand, and the size of the subgroup or cluster.
+_SOURCES: dict[str, Callable[[Lanes, Lanes, int], Lanes]] = {
+    **dict.fromkeys(("Broadcast", "Shuffle"), lambda own, given, size: given + 0 * own),
+    "ShuffleXor": lambda own, given, size: own ^ given,
+    "ShuffleUp": lambda own, given, size: own - given,
+    "ShuffleDown": lambda own, given, size: own + given,
+    "QuadBroadcast": lambda own, given, size: np.where(given < 4, (own & ~3) + given, -1),
+    "QuadSwap": lambda own, given, size: own ^ given + 1,
+    "RotateKHR": lambda own, given, size: own & -size | own + given & size - 1,
+}
+
+
+def _own(batch: Batch) -> Lanes:
+    return batch.lanes & batch.layout.width - 1
+
+
+def _leader(batch: Batch) -> Lanes:
+    width = batch.layout.width
+    return batch.mask.bits.reshape(-1, width).argmax(axis=1).repeat(width)
+
+
+def _identity(fold: Any, dtype: Any) -> Lanes:
+    if fold in (np.fmin, np.fmax):
+        low, high = (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        return dtype.type(high if fold is np.fmin else low)
+    return ~dtype.type(0) if fold is np.bitwise_and else dtype.type(fold is np.multiply)
+
+
+def _folded(batch: Batch, fold: Any, form: str, size: int, value: Value) -> Value:
+    if type(value) is tuple:
+        return tuple(_folded(batch, fold, form, size, part) for part in value)
+    if type(value) is Undefined:
+        origin = np.fmax(_folded(batch, np.fmax, form, size, value.origin), 0)
+        return with_origin(_folded(batch, fold, form, size, value.value), origin)
+    identity = _identity(fold, value.dtype)
+    # fmin and fmax pass over a NaN, and give one only if there is nothing else.
+    neutral = value.dtype.type(np.nan) if value.dtype.kind == "f" and fold in (np.fmin, np.fmax) else identity
+    rows = np.where(batch.mask.bits, value, neutral).reshape(-1, size)
+    if form.endswith("Reduce"):
+        return fold.reduce(rows, axis=1, dtype=rows.dtype).repeat(size)
+    rows = fold.accumulate(rows, axis=1, dtype=rows.dtype).reshape(-1)
+    return rows if form == "InclusiveScan" else np.where(_own(batch) <= _leader(batch), identity, np.roll(rows, 1))
+
+
+def _viewed(value: Value, dtype: Any) -> Value:
+    if type(value) is tuple:
+        return tuple(_viewed(part, dtype) for part in value)
+    return with_origin(plain(value).view(dtype), origin_of(value))
+
+
+def _arithmetic(context: Context, found: Instruction) -> Step:
+    name, dtype = _name(found), context.types[found.type].dtype
+    _, form, operand, *cluster = (0, "Reduce", found.operands[1]) if name in ("All", "Any") else found.operands
+    if form not in _FORMS:
+        raise lacks(f"the group operation {form}")
+    size = max(context.integer(cluster[0]), 1) if cluster else 0
+    if size & size - 1:
+        raise lacks(f"clusters of {size}, which is no power of two")
+    working = SIGNED[dtype.itemsize] if name in ("SMin", "SMax") else dtype
+
+    def run(batch: Batch) -> None:
+        layout, value = batch.layout, _viewed(batch.values[operand], working)
+        value = _viewed(_folded(batch, _FOLDS[name], form, min(size or layout.width, layout.width), value), dtype)
+        if size > layout.reported:
+            value = with_origin(value, batch.origin(found, layout.reported, np.True_))
+        batch.values[found.result] = value
+
+    return run
+
+
+def _gathered(value: Value, index: Lanes) -> Value:
+    if type(value) is tuple:
+        return tuple(_gathered(part, index) for part in value)
+    if type(value) is Undefined:
+        return with_origin(_gathered(value.value, index), _gathered(value.origin, index))
+    return value.take(index) if value.ndim else value
+
+
+def _from_lane(batch: Batch, site: Instruction, value: Value, source: Lanes) -> Value:
+    own = _own(batch)
+    inside = (source >= 0) & (source < batch.layout.width)
+    index = batch.lanes - batch.first + (source - own) * inside
+    missing = batch.mask.bits & ~(inside & batch.mask.bits.take(index))
+    value = _gathered(value, index)
+    return with_origin(value, batch.origin(site, source, missing)) if missing.any() else value
+
+
+def _shuffle(context: Context, found: Instruction) -> Step:
+    _, operand, argument, *cluster = found.operands
+    source_of, size = _SOURCES[_name(found)], context.integer(cluster[0]) if cluster else 0
+
+    def run(batch: Batch) -> None:
+        given = batch.values[argument]
+        source = source_of(_own(batch), plain(given).astype(np.int64), size or batch.layout.reported)
+        value = _from_lane(batch, found, batch.values[operand], source)
+        batch.values[found.result] = with_origin(value, origin_of(given))
+
+    return run
+
+
+def _all_equal(batch: Batch, site: Instruction, value: Value) -> Value:
+    firsts = _from_lane(batch, site, value, _leader(batch))
+    same = whole(lambda *sides: functools.reduce(operator.and_, map(operator.eq, *map(scalars, sides))), value, firsts)
+    return _folded(batch, np.bitwise_and, "Reduce", batch.layout.width, same)
+
+
+def _ballot(batch: Batch, _: Instruction, predicate: Value) -> Value:
+    width = batch.layout.width
+    packed = np.packbits((batch.mask.bits & plain(predicate)).reshape(-1, width), axis=1, bitorder="little")
+    words = np.zeros((len(packed), 16), np.uint8)
+    words[:, : packed.shape[1]] = packed
+    ballot = tuple(
+        word.repeat(width) if 32 * number < width else np.uint32(0) for number, word in enumerate(words.view("u4").T)
+    )
+    if type(predicate) is not Undefined:
+        return ballot
+    return with_origin(ballot, np.fmax(_folded(batch, np.fmax, "Reduce", width, predicate.origin), 0))
+
+
+def _bit(ballot: Value, number: Lanes) -> Lanes:
+    word = where(number < 64, where(number < 32, *ballot[:2]), where(number < 96, *ballot[2:]))
+    return word >> (number & 31) & 1 != 0
+
+
+def _within(ballot: Value, count: Lanes) -> list[Lanes]:
+    return [word & mask for word, mask in zip(ballot, bits_below(count), strict=True)]
+
+
+def _bit_count(batch: Batch, site: Instruction, ballot: Value) -> Value:
+    form = site.operands[1]
+    count = batch.layout.reported if form == "Reduce" else _own(batch) + (form == "InclusiveScan")
+    return whole(lambda words: sum(np.bitwise_count(word).astype(np.uint32) for word in _within(words, count)), ballot)
+
+
+def _find(lowest: bool, batch: Batch, _: Instruction, ballot: Value) -> Value:
+    def find(words: Value) -> Lanes:
+        number = ~np.uint32(0)
+        for place, word in list(enumerate(_within(words, batch.layout.reported)))[:: -1 if lowest else 1]:
+            number = where(word != 0, (bits.lowest if lowest else bits.highest)(word) + 32 * place, number)
+        return number
+
+    return whole(find, ballot)
+
+
+# These take the batch, the instruction and its operands after the scope.
+_OTHERS: dict[str, Callable[..., Value]] = {
+    "Elect": lambda batch, _: _own(batch) == _leader(batch),
+    "AllEqual": _all_equal,
+    "BroadcastFirst": lambda batch, site, value: _from_lane(batch, site, value, _leader(batch)),
+    "Ballot": _ballot,
+    "InverseBallot": lambda batch, _, ballot: whole(_bit, ballot, _own(batch)),
+    "BallotBitCount": _bit_count,
+    "BallotFindLSB": functools.partial(_find, True),
+    "BallotFindMSB": functools.partial(_find, False),
+}
+
+
+def _other(_: Context, found: Instruction) -> Step:
+    function, operands = _OTHERS[_name(found)], found.ids[1:]
+
+    def run(batch: Batch) -> None:
+        batch.values[found.result] = function(batch, found, *[batch.values[operand] for operand in operands])
+
+    return run
+
+
+def _name(found: Instruction) -> str:
+    return found.op.removeprefix("GroupNonUniform")
+
+
+_BY_NAME: dict[str, Builder] = {
+    **dict.fromkeys(_FOLDS, _arithmetic),
+    **dict.fromkeys(_SOURCES, _shuffle),
+    **dict.fromkeys(_OTHERS, _other),
+    "BallotBitExtract": lambda _, found: computed(found.result, functools.partial(whole, _bit), found.ids[1:]),
+}
+BUILDERS = {f"GroupNonUniform{name}": builder for name, builder in _BY_NAME.items()}

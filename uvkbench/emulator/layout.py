@@ -1,0 +1,101 @@
+"""Which invocation runs in which lane of a batch, and the built-in variables that tell it so."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from uvkbench.emulator.settings import Settings
+from uvkbench.emulator.values import Lanes, Value
+from uvkbench.model.job import Triple
+
+
+class Layout:
+    """A workgroup takes `stride` lanes: `subgroups` rows of `width`, a power of two. The end of a row may be unused.
+
+    Lanes are numbered through the whole dispatch, in the order in which its workgroups run.
+    """
+
+    def __init__(self, groups: Triple, local_size: Triple, settings: Settings, reverse: bool) -> None:
+        self.groups, self.local_size, self.reported, self._reverse = groups, local_size, settings.reported, reverse
+        self.workgroups, self.invocations = math.prod(groups), math.prod(local_size)
+        self.running = min(settings.running, self.invocations)
+        self.width = 1 << (self.running - 1).bit_length()
+        self.subgroups = -(-self.invocations // self.running)
+        self.stride = self.subgroups * self.width
+
+    def workgroup(self, lane: Lanes) -> Lanes:
+        turn = lane // self.stride
+        return self.workgroups - 1 - turn if self._reverse else turn
+
+    def local_index(self, lane: Lanes) -> Lanes:
+        return lane % self.stride // self.width * self.running + lane % self.width
+
+    def exists(self, lane: Lanes) -> Lanes:
+        return (lane % self.width < self.running) & (self.local_index(lane) < self.invocations)
+
+    def describe(self, lane: int) -> str:
+        invocation = _text(self.local_index(lane), self.local_size)
+        return f"invocation {invocation} of workgroup {_text(self.workgroup(lane), self.groups)}"
+
+    def built_in(self, name: str, lanes: Lanes) -> Value:
+        return _as_words(BUILT_INS[name](self, lanes))
+
+
+def _coordinates(index: Lanes, sides: Triple) -> tuple[Lanes, Lanes, Lanes]:
+    return index % sides[0], index // sides[0] % sides[1], index // (sides[0] * sides[1])
+
+
+def _text(index: int, sides: Triple) -> str:
+    return str(index) if sides[1:] == (1, 1) else str(tuple(map(int, _coordinates(index, sides))))
+
+
+def _as_words(value: Value) -> Value:
+    if type(value) is tuple:
+        return tuple(map(_as_words, value))
+    words = np.asarray(value, np.uint32).reshape(-1)
+    return words[0] if (words == words[0]).all() else words
+
+
+def _global_id(layout: Layout, lanes: Lanes) -> Value:
+    groups = _coordinates(layout.workgroup(lanes), layout.groups)
+    places = _coordinates(layout.local_index(lanes), layout.local_size)
+    return tuple(group * side + place for group, side, place in zip(groups, layout.local_size, places, strict=True))
+
+
+def bits_below(count: Lanes) -> tuple[Lanes, ...]:
+    """The four words of a ballot with its lowest `count` bits set."""
+    count = np.asarray(count, np.int64)[()]
+    return tuple(((1 << np.clip(count - 32 * word, 0, 32)) - 1).astype(np.uint32) for word in range(4))
+
+
+def _lane_mask(start: int | None, end: int | None) -> Callable[[Layout, Lanes], Value]:
+    """The bits between two distances from a lane's own. None is the subgroup's edge."""
+
+    def mask(layout: Layout, lanes: Lanes) -> Value:
+        own = lanes % layout.width
+        below_start = bits_below(0 if start is None else own + start)
+        below_end = bits_below(layout.reported if end is None else own + end)
+        return tuple(high & ~low for low, high in zip(below_start, below_end, strict=True))
+
+    return mask
+
+
+BUILT_INS: dict[str, Callable[[Layout, Lanes], Value]] = {
+    "NumWorkgroups": lambda layout, _: layout.groups,
+    "WorkgroupSize": lambda layout, _: layout.local_size,
+    "WorkgroupId": lambda layout, lanes: _coordinates(layout.workgroup(lanes), layout.groups),
+    "LocalInvocationIndex": Layout.local_index,
+    "LocalInvocationId": lambda layout, lanes: _coordinates(layout.local_index(lanes), layout.local_size),
+    "GlobalInvocationId": _global_id,
+    "SubgroupSize": lambda layout, _: layout.reported,
+    "NumSubgroups": lambda layout, _: layout.subgroups,
+    "SubgroupId": lambda layout, lanes: lanes % layout.stride // layout.width,
+    "SubgroupLocalInvocationId": lambda layout, lanes: lanes % layout.width,
+    "SubgroupEqMask": _lane_mask(0, 1),
+    "SubgroupGeMask": _lane_mask(0, None),
+    "SubgroupGtMask": _lane_mask(1, None),
+    "SubgroupLeMask": _lane_mask(None, 1),
+    "SubgroupLtMask": _lane_mask(None, 0),
+    "DeviceIndex": lambda *_: 0,
+}
