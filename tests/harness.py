@@ -1,13 +1,18 @@
 """The drivers that tests run on, and ways to drive the product."""
 
+import inspect
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from uvkbench.engine.case import Conditions, Measurement, measure
+from uvkbench.engine.plan.benchmarks import Benchmark
+from uvkbench.engine.run import measure_fully
+from uvkbench.engine.trial import Conditions, Trial
+from uvkbench.model.family import build
 
 FORGE = Path(__file__).parent.parent / ".tools/forge"
 SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
@@ -59,10 +64,32 @@ def is_komputes_own(message):
 
 
 def check(device, kernel, backend="vulkan", **conditions):
-    """Take a kernel through the benchmark's own checks and timing. Raises WrongResult, Unsupported and so on."""
-    found = Measurement()
-    measure(device, kernel, Conditions(backend, budget=0.001, **conditions), found)
-    return found
+    """Take a kernel through every stage, and return its Trial. Raises WrongResult, Unsupported and so on."""
+    trial = Trial(device, Conditions(budget=0.001, **conditions), backend)
+    try:
+        trial.bind(kernel)
+        measure_fully(trial)
+    finally:
+        trial.unload()
+    return trial
+
+
+def benchmarks_in(path):
+    found = runpy.run_path(str(path)).items()
+    return [Benchmark(name.removeprefix("test_"), value, path) for name, value in found if name.startswith("test_")]
+
+
+def kernel_of(benchmark, arguments):
+    """The kernel that a benchmark's function hands over, given these arguments or more."""
+    kernels = []
+
+    def capture(kernel, *arrays, **axes):
+        offered = {**arguments, "capabilities": arguments.get("gpu_capabilities")}
+        kernels.append(build(kernel, arrays, axes, offered) if callable(kernel) else kernel)
+
+    available, wanted = {**arguments, "gpu_benchmark": capture}, inspect.signature(benchmark.function).parameters
+    benchmark.function(**{name: available[name] for name in wanted if name in available})
+    return kernels[0]
 
 
 def command(*arguments):

@@ -7,7 +7,7 @@ import released_cases
 from harness import cli
 
 import uvkbench
-from uvkbench.run import catalog
+from uvkbench.engine.plan import benchmarks
 
 
 def run_quick(out, *arguments, env=None):
@@ -16,14 +16,14 @@ def run_quick(out, *arguments, env=None):
     failed = rows[rows["status"].isin(["wrong", "error"])]
     assert failed.empty, failed[["benchmark", "variant", "reason"]].to_string()
     assert done.returncode == 0
-    assert set(rows["benchmark"]) == set(catalog.built_in())
+    assert set(rows["benchmark"]) == set(benchmarks.built_in())
     return rows
 
 
 def test_the_direct_back_end_is_clean_under_validation(tmp_path):
     log = tmp_path / "log"
     rows = run_quick(tmp_path, "--device", "lavapipe:8", "--backend", "vulkan", env=harness.validation(log))
-    assert set(rows["benchmark"][rows["status"] == "ok"]) == set(catalog.built_in())
+    assert set(rows["benchmark"][rows["status"] == "ok"]) == set(benchmarks.built_in())
     assert not harness.validation_messages(log)
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from harness import cli
 
 import uvkbench
+from uvkbench.engine.plan import benchmarks
 from uvkbench.model import paths
 from uvkbench.results.schema import SCHEMA_VERSION
-from uvkbench.run import catalog
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -32,11 +32,11 @@ def test_the_first_format_opens_whole():
 
 def test_the_reference_results_cover_every_family():
     rows = uvkbench.load(paths.ROOT / "results/reference/nvidia-h200")
-    assert set(rows["benchmark"][rows["status"] == "ok"]) == set(catalog.built_in())
+    assert set(rows["benchmark"][rows["status"] == "ok"]) == set(benchmarks.built_in())
 
 
 def test_the_manual_has_a_page_per_family_and_no_broken_link():
-    assert {page.stem for page in (paths.ROOT / "docs/benchmarks").iterdir()} == set(catalog.built_in())
+    assert {page.stem for page in (paths.ROOT / "docs/benchmarks").iterdir()} == set(benchmarks.built_in())
     for page in [paths.ROOT / "README.md", *(paths.ROOT / "docs").rglob("*.md")]:
         for file, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)#?([\w-]*)\)", page.read_text()):
             target = page.parent / file if file else page

@@ -1,6 +1,9 @@
 from .device.client import Device as Device
-from .engine.api import evaluate as evaluate, open_device as open_device
-from .engine.sweeps import powers_of_two as powers_of_two, sweep as sweep
+from .engine.ab.api import ab as ab
+from .engine.ab.comparison import Comparison as Comparison
+from .engine.api import evaluate as evaluate, measure as measure, open_device as open_device
+from .engine.result import Result as Result
+from .engine.sweeps import by_device as by_device, powers_of_two as powers_of_two, sweep as sweep
 from .model.arrays import (
     DTYPES as DTYPES,
     MAX_ARRAY_BYTES as MAX_ARRAY_BYTES,

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 import uvkbench
+from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.model.errors import UsageError
-from uvkbench.run.plan import describe_axes
 
 if TYPE_CHECKING:
     from peer import Peer

@@ -82,7 +82,7 @@ def test_nothing_grows_over_many_cases(own_device, backend):
 def test_closing_frees_everything_and_ends_the_worker(tmp_path):
     log = tmp_path / "log"
     with uvkbench.open_device("lavapipe", environment=harness.validation(log)) as device:
-        check(device, argmax.kernel(X), cold=True)
+        check(device, argmax.kernel(X), cache="cold")
         worker = device.worker_pid
     assert not psutil.pid_exists(worker)
     assert not harness.validation_messages(log)

@@ -8,7 +8,6 @@ from harness import check
 from own_shaders import ADD, write_shader
 
 from uvkbench import Dispatch, Expected, Kernel, Output, Scratch, evaluate, random_floats
-from uvkbench.engine.case import Conditions, Measurement, measure
 from uvkbench.model.errors import WrongResult
 from uvkbench.shader import glsl
 
@@ -83,17 +82,16 @@ def test_passes_see_what_the_last_one_wrote(tmp_path, device, backend):
 @pytest.mark.parametrize("cold", [False, True])
 def test_an_in_place_kernel_starts_every_run_from_its_input(tmp_path, lavapipe, timer, cold):
     y = Output(100, initial=X, reference=lambda: X + 1)
-    found = Measurement()
     kernel = Kernel(add(write_shader(tmp_path, IN_PLACE), X, y))
-    measure(lavapipe, kernel, Conditions("vulkan", 0.001, timer=timer, cold=cold), found)
+    found = check(lavapipe, kernel, timer=timer, cache="cold" if cold else "hot")
     assert len(found.samples.durations) >= 3
 
 
-def test_state_that_is_not_restored_is_caught_after_timing(tmp_path, lavapipe):
+def test_state_that_is_not_restored_is_caught(tmp_path, lavapipe):
     counter = Scratch(100, "f32")
     y = Output(100, reference=lambda: np.full(100, 2))
     counting = add(write_shader(tmp_path, IN_PLACE, "count.comp"), X, counter)
-    with pytest.raises(WrongResult, match="after timing"):
+    with pytest.raises(WrongResult, match="in run 2"):
         check(lavapipe, Kernel(counting, add(write_shader(tmp_path), counter, y)))
 
 

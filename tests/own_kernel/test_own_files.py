@@ -13,7 +13,6 @@ from own_shaders import read_rows, write_shader
 from uvkbench import random_floats
 from uvkbench.cli import main
 from uvkbench.model.errors import WrongResult
-from uvkbench.run import catalog
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SMALL_CASES = {
@@ -24,8 +23,8 @@ SMALL_CASES = {
 
 
 def example_kernel(folder, name, **changes):
-    [benchmark] = catalog.find([str(folder / f"bench_{name}.py")])
-    return benchmark.kernel({**SMALL_CASES[name], **changes})
+    [benchmark] = harness.benchmarks_in(folder / f"bench_{name}.py")
+    return harness.kernel_of(benchmark, {**SMALL_CASES[name], **changes})
 
 
 def assert_all_verified(rows, count):

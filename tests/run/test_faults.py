@@ -103,15 +103,15 @@ import os, psutil
 from uvkbench import random_array, sweep
 from uvkbench.kernels import argmax
 
-def kill_the_worker():
+def kill_the_worker(read):
     for child in psutil.Process().children():
         child.kill()
-    return []
+    return {}
 
 @sweep(n=range(1, 12))
 def test_dies(gpu_benchmark, n):
     kernel = argmax.loop(random_array(n))
-    kernel.edge_cases = kill_the_worker
+    kernel.metrics = kill_the_worker
     gpu_benchmark(kernel)
 
 def test_lives(gpu_benchmark):

@@ -55,8 +55,8 @@ def interrupted(folder, command, on_import="", in_third_case="pass"):
 @pytest.mark.parametrize(
     ("command", "moment", "finished"),
     [
-        ("run", "press_in('CaptureManager.suspend_global_capture')", [1, 2, 3]),
-        ("tune", "press_in('CaptureManager.suspend_global_capture')", [1, 2, 3]),
+        ("run", "press_in('CaptureManager.suspend_global_capture')", [1, 2]),
+        ("tune", "press_in('CaptureManager.suspend_global_capture')", [1, 2]),
         ("run", "press_in('RunFolder.append')", [1, 2, 3]),
         ("tune", "press_in('RunFolder.append')", [1, 2, 3]),
         ("run", "press_in('write_page')", [1, 2, 3, 4]),

@@ -1,3 +1,4 @@
+import harness
 import pytest
 import real_devices as real
 from hypothesis import given, strategies as st
@@ -5,12 +6,13 @@ from hypothesis import given, strategies as st
 from uvkbench import random_array, sweep
 from uvkbench.device.support import why_device_cannot_run, why_kompute_cannot_run
 from uvkbench.engine.binding.program import Program
+from uvkbench.engine.plan import benchmarks
+from uvkbench.engine.plan.axes import parse_axes
 from uvkbench.kernels import argmax
 from uvkbench.model.errors import UsageError
-from uvkbench.run import catalog
-from uvkbench.run.options import parse_axes
 
-[ARGMAX] = catalog.find(["argmax"])
+BUILT_IN = {name: harness.benchmarks_in(path)[0] for name, path in benchmarks.built_in().items()}
+ARGMAX = BUILT_IN["argmax"]
 
 
 def declared(**arguments):
@@ -44,7 +46,7 @@ def test_the_full_sweep_fits_real_devices(device, sizes, largest_workgroup, larg
 @pytest.mark.parametrize("device", real.ALL, ids=lambda device: device.name)
 @pytest.mark.parametrize("preset", ["quick", "full"])
 def test_every_family_has_cases_on_real_devices(device, preset):
-    assert not [one.name for one in catalog.find([]) if not one.sweep.cases(preset, {}, device)]
+    assert not [one.name for one in BUILT_IN.values() if not one.sweep.cases(preset, {}, device)]
 
 
 def test_narrow_subgroups_lower_the_largest_workgroup():

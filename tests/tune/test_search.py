@@ -9,10 +9,9 @@ from pathlib import Path
 import pytest
 from hypothesis import given, strategies as st
 
-from uvkbench.engine.case import Effort
-from uvkbench.tune.race import FINALISTS, Race, Time
-from uvkbench.tune.schedule import portable_candidates
-from uvkbench.tune.search import RACED_IN_FULL, explore
+from uvkbench.engine.tune.race import FINALISTS, Effort, Race, Time
+from uvkbench.engine.tune.schedule import portable_candidates
+from uvkbench.engine.tune.search import RACED_IN_FULL, explore
 
 NO_DEADLINE = math.inf
 

@@ -12,8 +12,8 @@ from own_shaders import read_rows, write_shader
 
 import uvkbench
 from uvkbench.analysis.ranking import rank
-from uvkbench.tune.choice import Choice, DeviceChoice, Entry
-from uvkbench.tune.emit import as_header
+from uvkbench.engine.tune.choice import Choice, DeviceChoice, Entry
+from uvkbench.report.tuning import as_header
 
 # `trips` is the cost. FAULT 1 is always wrong, 2 wrong on the edge case alone, 3 never ends, and 4 crashes the driver.
 SHADER = """
@@ -35,15 +35,14 @@ BENCH = """
 import numpy as np
 import pytest
 from uvkbench import *
-from uvkbench.engine import case
-from uvkbench.engine.timing import timers
+from uvkbench.engine.timing import stage, timers
 
 def by_work(loaded, count):
     launches = loaded.program.job.launches
-    trips = launches[0].push[0] if launches[0].push else 0
+    trips = int.from_bytes(launches[0].push[:4], "little")
     return [50.0 + trips + index % 3 for index, _ in enumerate(timers.by_timestamps(loaded, count))]
 
-case.TIMERS["timestamp"] = by_work
+stage.TIMERS["timestamp"] = by_work
 
 FAULTS = {"wrong": 1, "edgy": 2, "endless": 3, "crashing": 4}
 
@@ -100,7 +99,8 @@ def test_the_fastest_right_configuration_wins_each_problem(tuned):
         [found] = choice["devices"]
         assert choice["configuration"] == found["winner"]["configuration"] == {"variant": "quick", "unroll": 20}
         assert found["default"]["configuration"] == {"variant": "plain", "unroll": 1}
-        assert found["gain"] == found["default"]["median_us"] / found["winner"]["median_us"]
+        assert found["gain"] == pytest.approx(found["default"]["median_us"] / found["winner"]["median_us"], rel=0.02)
+        assert found["gain_low"] <= found["gain"] <= found["gain_high"] and found["gain_verdict"] == "faster"
         assert f"Gain over the default: {found['gain']:,.2f}×" in done.stdout
     assert done.stdout.count("winner   variant=quick unroll=20") == 2
 

@@ -8,6 +8,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from uvkbench.engine import interrupts
@@ -16,6 +17,7 @@ from uvkbench.model.errors import DeviceError, ShaderError, UsageError
 COMMANDS = {
     "run": "measure benchmarks and write a run folder",
     "tune": "search a benchmark's tunable axes for the best configuration",
+    "ab": "time two variants, or two revisions, in turn, and say whether one is faster",
     "new": "write a shader and its benchmark, to start your own kernel from",
     "list": "show the benchmarks and their axes",
     "devices": "show the Vulkan devices and what they can do",
@@ -43,9 +45,26 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
+def _open_closed_streams() -> None:
+    """As after `>&-`. A file that was opened later would take the stream's number, and get what is printed."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+
+
+def _drop_unwritable_output() -> None:
+    """Python would fail again when it flushes at exit."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     # Python's last collection of garbage would add 0.3 s to a command that has loaded pandas and pytest.
     atexit.register(gc.freeze)
+    _open_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -55,10 +74,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             sys.stdout.flush()
         return status
     except BrokenPipeError:
-        # The reader has gone, as with `| head`. Python would fail again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # The reader has gone, as with `| head`.
+        _drop_unwritable_output()
         return 141
     except (UsageError, ShaderError, OSError) as error:
+        _drop_unwritable_output()
         print(f"uvkbench: {error}", file=sys.stderr)
         return 2
     except DeviceError as error:
@@ -66,4 +86,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         print("uvkbench: interrupted", file=sys.stderr)
-        return 130
+        return interrupts.exit_status()

@@ -8,9 +8,9 @@ from uvkbench.device.client import Device
 from uvkbench.device.selection import Target, select
 from uvkbench.device.support import size_text
 from uvkbench.engine import probes
+from uvkbench.engine.recording.manifest import describe_device
 from uvkbench.model.capabilities import BACKENDS
 from uvkbench.model.errors import DeviceError, UsageError
-from uvkbench.run.record import describe_device
 from uvkbench.shader.needs import KNOWN_FEATURES
 
 

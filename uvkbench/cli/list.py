@@ -4,7 +4,8 @@ import argparse
 import json
 import textwrap
 
-from uvkbench.run import catalog
+from uvkbench.engine.plan.benchmarks import Wanted
+from uvkbench.plugin.embedded import find_benchmarks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    benchmarks = catalog.find(args.names)
+    benchmarks = find_benchmarks(Wanted.parse(args.names))
     if args.json:
         listed = [{"name": one.name, "summary": one.summary, "axes": one.sweep.values()} for one in benchmarks]
         print(json.dumps(listed, indent=1))
@@ -24,4 +25,6 @@ def execute(args: argparse.Namespace) -> int:
             ordered = sorted(values, key=lambda value: value if isinstance(value, int | float) else 0)
             line = f"{axis}: {', '.join(map(str, ordered))}"
             print(textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="    "))
+            for variant, note in benchmark.sweep.descriptions.items() if axis == "variant" else ():
+                print(textwrap.fill(f"{variant}: {note}", 100, initial_indent="    ", subsequent_indent="      "))
     return 0

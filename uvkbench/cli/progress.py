@@ -3,13 +3,13 @@
 import shutil
 import sys
 
+from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.results.schema import Row
-from uvkbench.run.plan import describe_axes
 
 _CLEAR_LINE = "\r\x1b[K"
 
 
-def show_row(row: Row, number: int, total: int) -> None:
+def _show_row(row: Row, number: int, total: int) -> None:
     names = f"{row['problem_axes']} {row['tunable_axes']} cache".split()
     axes = describe_axes({name: row[name] for name in names})
     outcome = (
@@ -26,6 +26,25 @@ def show_row(row: Row, number: int, total: int) -> None:
     sys.stderr.flush()
 
 
-def clear() -> None:
-    if sys.stderr.isatty():
-        print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+class ShownProgress:
+    """A `Progress` of the engine. Leaving its `with` block clears the last line."""
+
+    def __init__(self) -> None:
+        self._done = self._total = 0
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        if sys.stderr.isatty():
+            print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+
+    def expect(self, device: str, count: int, done: int = 0) -> None:
+        self._done, self._total = self._done + done, self._total + done + count
+
+    def begin(self, device: str, title: str) -> None:
+        pass
+
+    def finish(self, row: Row) -> None:
+        self._done += 1
+        _show_row(row, self._done, self._total)

@@ -1,48 +1,64 @@
 """`uvkbench run`."""
 
 import argparse
+import functools
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
-from uvkbench.cli import progress
+from uvkbench.cli.progress import ShownProgress
+from uvkbench.device.selection import Target
 from uvkbench.engine import interrupts
+from uvkbench.engine.plan.benchmarks import Wanted
+from uvkbench.engine.plan.cases import Plan
+from uvkbench.engine.plan.settings import Settings, add_keyword_option, add_options
+from uvkbench.engine.recording.manifest import stored_manifest
+from uvkbench.engine.recording.record import Record, Recorder
+from uvkbench.engine.recording.several_hosts import by_host, run_at_once
+from uvkbench.engine.run import run_cases
+from uvkbench.engine.source import Source
 from uvkbench.model.errors import UsageError
-from uvkbench.run import catalog
-from uvkbench.run.lanes import run_lanes
-from uvkbench.run.options import Settings, add_options
-from uvkbench.run.plan import Plan
-from uvkbench.run.record import Record, stored_manifest
+from uvkbench.plugin.embedded import with_cases
+from uvkbench.report.finishing import finish_run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("names", nargs="*", metavar="NAME|FILE.py", help="what to run (default: every built-in)")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME|FILE.py[::TEST]", help="what to run (default: every built-in)"
+    )
+    add_keyword_option(parser.add_argument)
     add_options(parser.add_argument)
 
 
 def execute(args: argparse.Namespace) -> int:
     stored = stored_manifest(args.out, args.resume)
-    names = args.names or stored.get("asked", [])
     settings = Settings.from_options(args, stored=stored.get("settings"))
-    benchmarks = catalog.find(names)
+    wanted = Wanted.parse(args.names or stored.get("asked", []), args.keyword or stored.get("keyword"))
     plan = Plan(settings)
-    plan.check(benchmarks, each_named=bool(names))
-    found = [benchmark.name for benchmark in benchmarks]
     with interrupts.held():
-        record = Record(plan, found, args.out, args.resume, asked=names, show=progress.show_row)
-        return _measure(plan, list(dict.fromkeys(benchmark.path for benchmark in benchmarks)), record)
+        return with_cases(plan, wanted, functools.partial(_run, args, plan, wanted))
 
 
-def _measure(plan: Plan, files: list[Path], record: Record) -> int:
+def _run(args: argparse.Namespace, plan: Plan, wanted: Wanted, source: Source) -> int:
+    benchmarks, hosts = list(dict.fromkeys(case.benchmark for case in source.cases)), by_host(plan.targets)
+    progress = ShownProgress()
+    record = Record(plan, benchmarks, args.out, args.resume, wanted, progress)
     try:
         print("\n".join(plan.notices()), flush=True)
-        run_lanes(plan, files, record)
-    except (KeyboardInterrupt, UsageError):
-        progress.clear()
+        with progress:
+            if len(hosts) == 1:
+                run_cases(plan, source, record)
+            else:
+                run_at_once(functools.partial(_run_host, plan.settings, wanted), hosts, record)
+    except (KeyboardInterrupt, UsageError, OSError):
         with suppress(UsageError):
-            record.finish()
+            finish_run(record)
         print(f"The finished rows are in {record.folder}; --resume does the rest.", file=sys.stderr)
         raise
-    progress.clear()
-    print(record.finish())
+    print(finish_run(record))
     return record.exit_status
+
+
+def _run_host(settings: Settings, wanted: Wanted, targets: Sequence[Target], recorder: Recorder) -> None:
+    plan = Plan(settings, targets)
+    with_cases(plan, wanted, lambda source: run_cases(plan, source, recorder), check=False)

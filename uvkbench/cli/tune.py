@@ -3,18 +3,16 @@
 import argparse
 import math
 import time
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
-from uvkbench.cli import progress
 from uvkbench.device.client import DEFAULT_TIMEOUT, Device, open_first
 from uvkbench.engine import interrupts
+from uvkbench.engine.plan.benchmarks import Wanted
+from uvkbench.engine.plan.cases import Plan
+from uvkbench.engine.plan.settings import Settings, add_keyword_option, add_options
 from uvkbench.engine.timing.clock import raise_clock
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
-from uvkbench.run import catalog
-from uvkbench.run.options import Settings, add_options
-from uvkbench.run.plan import Plan
 
 # The rest of the budget is kept for what precedes `execute` and follows the last race.
 _RACING_SHARE = 0.95
@@ -23,7 +21,8 @@ _OVERHEAD_SECONDS = 1.0
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("name", metavar="NAME|FILE.py", help="what to tune")
+    add("name", metavar="NAME|FILE.py[::TEST]", help="what to tune")
+    add_keyword_option(add)
     add_options(add, without=["resume"])
     add("--budget", type=float, metavar="SECONDS", help="how long the whole command may take (default: no limit)")
     add("--default", action="append", metavar="NAME=VALUE", help="the configuration to state the gain against; repeats")
@@ -36,30 +35,29 @@ def execute(args: argparse.Namespace) -> int:
         raise UsageError("--budget takes seconds, above 0")
     deadline = time.monotonic() + _RACING_SHARE * (args.budget or math.inf) - _OVERHEAD_SECONDS
     settings = Settings.from_options(args)
-    benchmarks = catalog.find([args.name])
+    wanted = Wanted.parse([args.name], args.keyword)
     # Starting up is a large part of a short tuning, so the GPU gets ready while pytest, Optuna and pandas load.
     with ExitStack() as owner, ThreadPoolExecutor(1) as pool:
-        started = pool.submit(_start, settings, benchmarks, owner)
-        ready = pool.submit(lambda: _made_ready(started.result()[1], settings))
-        from uvkbench.tune.session import Request, tune
+        started = pool.submit(_start, settings, owner)
+        ready = pool.submit(lambda: _get_ready(started.result()[1], settings))
+        from uvkbench.cli.tune_session import Request, tune
 
-        request = Request(args.name, deadline, args.default or [], args.out, args.json, args.header)
-        plan, _ = started.result()
+        request = Request(wanted, deadline, args.default or [], args.out, args.json, args.header)
+        plan, device = started.result()
         with interrupts.held():
-            return tune(plan, benchmarks, request, ready, progress.show_row, progress.clear)
+            return tune(plan, request, (device, ready))
 
 
-def _start(settings: Settings, benchmarks: Sequence[catalog.Benchmark], owner: ExitStack) -> tuple[Plan, Device]:
+def _start(settings: Settings, owner: ExitStack) -> tuple[Plan, Device]:
     device, targets = open_first(settings.device, settings.timeout or DEFAULT_TIMEOUT)
     owner.enter_context(device)
     plan = Plan(settings, targets)
-    plan.check(benchmarks, each_named=True)
+    plan.require_timing()
     return plan, device
 
 
-def _made_ready(device: Device, settings: Settings) -> Device:
+def _get_ready(device: Device, settings: Settings) -> None:
     # The first case meets the same failure, and reports it.
     with suppress(DeviceError, ShaderError, Unsupported):
         if not device.why_backend_cannot_start("vulkan") and settings.clocks == "hold":
             raise_clock(device)
-    return device

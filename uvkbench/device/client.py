@@ -1,7 +1,7 @@
 """An open device: prepared jobs and resident buffers in a worker that is restarted when it fails."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -66,6 +66,12 @@ class Device:
     def worker_pid(self) -> int | None:
         return self._transport.pid if self._transport else None
 
+    @property
+    def memory_budget(self) -> int:
+        """The bytes that may stay on the device beyond what the job in hand needs."""
+        small = self.capabilities.is_software or self.capabilities.is_mobile
+        return min(self.capabilities.memory_bytes // 3, (256 << 20) if small else (4 << 30))
+
     def close(self) -> None:
         link, self._transport = self._transport, None
         for state in (self.memo, self._opened, self._live, self._resident):
@@ -98,7 +104,7 @@ class Device:
 
     def prepare(self, job: Job, contents: Mapping[Buffer, memoryview], backend: str) -> Prepared:
         """Make the job's pipelines. Buffers in `contents` are uploaded unless they are on the device already."""
-        if reason := self.why_unsupported(job, backend):
+        if reason := why_device_cannot_run(job, self.capabilities):
             raise Unsupported(reason)
         if problem := self.why_backend_cannot_start(backend):
             raise DeviceError(problem)
@@ -130,8 +136,17 @@ class Device:
     def fill(self, backend: str, buffer: Buffer, word: int) -> None:
         self._request("fill", backend, buffer, word)
 
-    def digest(self, backend: str, buffer: Buffer, size: int) -> bytes:
-        return bytes(self._request("digest", backend, buffer, size))
+    def has_other_users(self) -> bool:
+        """Whether the driver itself says that another process is working the GPU. Most drivers do not say."""
+        return bool(self._request("has_other_users", self.target.index))
+
+    def forget(self, backend: str, buffers: Iterable[Buffer]) -> None:
+        """Free those of the buffers that no prepared job uses, so that they are placed anew."""
+        used = {(live.backend, buffer) for live in self._live.values() for buffer in live.job.buffers}
+        for entry in ((backend, buffer) for buffer in buffers):
+            if entry in self._resident and entry not in used:
+                del self._resident[entry]
+                self._request("free", *entry)
 
     def read(self, backend: str, buffer: Buffer, into: memoryview, start: int = 0) -> None:
         """Fill `into`, a view of bytes, from that offset in the buffer."""
@@ -148,13 +163,11 @@ class Device:
 
     def _make_room(self, backend: str, job: Job) -> None:
         """Free the buffers unused for longest until the job's fit, in bytes and in number."""
-        small = self.capabilities.is_software or self.capabilities.is_mobile
-        budget = min(self.capabilities.memory_bytes // 3, (256 << 20) if small else (4 << 30))
         needed = {(backend, buffer) for buffer in job.buffers}
         needed |= {(live.backend, buffer) for live in self._live.values() for buffer in live.job.buffers}
         idle = [entry for entry in self._resident if entry not in needed]
         total = sum(buffer.size for _, buffer in [*needed, *idle])
-        while idle and (total > budget or len(idle) > 32):
+        while idle and (total > self.memory_budget or len(idle) > 32):
             entry = idle.pop(0)
             del self._resident[entry]
             self._request("free", *entry)

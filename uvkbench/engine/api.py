@@ -1,5 +1,6 @@
-"""Run a kernel from Python."""
+"""Run and time a kernel from Python."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,15 +9,20 @@ import numpy.typing as npt
 
 from uvkbench.device.client import DEFAULT_TIMEOUT, Device
 from uvkbench.device.selection import select
-from uvkbench.engine.admission import admit, choose_backend
-from uvkbench.engine.binding.program import Program
-from uvkbench.engine.loaded import POISONS, Loaded
+from uvkbench.engine.admission import choose_backend
+from uvkbench.engine.evaluation import run_once
+from uvkbench.engine.plan.settings import TIMERS, Settings
+from uvkbench.engine.result import Result, Subject, result_of
+from uvkbench.engine.run import measure_fully
+from uvkbench.engine.sweeps import ALWAYS_TUNABLE, Axes
+from uvkbench.engine.trial import Conditions, Trial
 from uvkbench.kernels import family_names, find_family
 from uvkbench.model.arrays import Array
 from uvkbench.model.capabilities import BACKENDS
-from uvkbench.model.errors import UsageError
-from uvkbench.model.family import build
+from uvkbench.model.errors import ShaderError, Unsupported, UsageError
+from uvkbench.model.family import Family, array_axes, build, defaults, name_of
 from uvkbench.model.kernel import Kernel, require_choice, require_positive
+from uvkbench.results.schema import AXIS_COLUMNS, COLUMNS, Cell
 
 
 def open_device(
@@ -34,38 +40,122 @@ def open_device(
 
 def evaluate(
     device: Device,
-    kernel: str | Kernel,
+    kernel: str | Family | Kernel,
     *arrays: npt.ArrayLike,
     backend: str = "auto",
     subgroup_size: int | None = None,
     **axes: Any,
 ) -> Array:
-    """Run a built-in family on these arrays, or a Kernel, once. Returns what the device computed, unchecked.
+    """Run a family on these arrays, or a Kernel, once. Returns what the device computed, unchecked.
 
     Axes left out get their defaults. Raises `Unsupported` if the device cannot run it, and ValueError for bad input.
     """
-    if not isinstance(device, Device) or not isinstance(kernel, str | Kernel):
-        raise ValueError("evaluate takes a device from open_device, then a benchmark's name or a Kernel")
+    request = _Request("evaluate", device, kernel, arrays, axes, subgroup_size)
     require_choice("backend", backend, ("auto", *BACKENDS))
-    # Values taken from a DataFrame are NumPy's.
-    axes = {name: value.item() if isinstance(value, np.generic) else value for name, value in axes.items()}
-    if subgroup_size is not None:
-        require_positive(subgroup_size=subgroup_size)
-        subgroup_size = int(subgroup_size)
-    if isinstance(kernel, str):
-        require_choice("benchmark", kernel, family_names())
-        function = find_family(kernel)
-        assert function
-        kernel = build(function, arrays, axes, {"capabilities": device.capabilities, "subgroup_size": subgroup_size})
-    elif arrays or axes:
-        raise ValueError("a Kernel holds its own arrays and settings")
-    program = Program(kernel, subgroup_size)
-    if not kernel.result and not program.outputs:
-        raise ValueError("the kernel has no Output to return")
-    if backend == "auto":
-        backend = choose_backend(device, [program])
-    admit(device, program, backend)
-    with Loaded(device, program, backend) as loaded:
-        loaded.poison(POISONS[0])
-        loaded.run()
-        return kernel.result(loaded.read) if kernel.result else loaded.read(program.outputs[-1])
+    return run_once(device, request.kernel(), backend, request.subgroup_size)
+
+
+def measure(
+    device: Device,
+    kernel: str | Family | Kernel,
+    *arrays: npt.ArrayLike,
+    backend: str = "auto",
+    subgroup_size: int | None = None,
+    timer: str = "timestamp",
+    cache: str = "hot",
+    clocks: str = "hold",
+    budget: float | None = None,
+    **axes: Any,
+) -> Result:
+    """Check and time a family on these arrays, or a Kernel, exactly as `uvkbench run` does one case.
+
+    The options are those of `run`; `budget` is its `--max-time`, in seconds. A kernel that is wrong, that the device
+    cannot run or that fails gives a Result that says so, with no time. Bad arguments raise ValueError.
+    """
+    request = _Request("measure", device, kernel, arrays, axes, subgroup_size)
+    trial = new_trial(device, backend, request.subgroup_size, timer, cache, clocks, budget)
+    try:
+        built = request.kernel()
+    except (Unsupported, ShaderError) as refusal:
+        return result_of(request.subject(trial), trial, refusal)
+    try:
+        trial.bind(built)
+        if backend == "auto" and trial.program:
+            trial.backend = choose_backend(device, [trial.program])
+        measure_fully(trial)
+    except Exception as error:
+        return result_of(request.subject(trial), trial, error)
+    finally:
+        trial.unload()
+    return result_of(request.subject(trial), trial)
+
+
+def new_trial(
+    device: Device, backend: str, subgroup_size: int | None, timer: str, cache: str, clocks: str, budget: float | None
+) -> Trial:
+    """Refuses an option that a script has got wrong."""
+    require_choice("backend", backend, ("auto", *BACKENDS))
+    require_choice("timer", timer, TIMERS)
+    require_choice("cache", cache, ("hot", "cold"))
+    require_choice("clocks", clocks, ("hold", "as-is"))
+    if budget is not None and not (isinstance(budget, int | float) and 0 < budget <= 86400):
+        raise UsageError(f"budget takes seconds, above 0 and up to a day, not {budget!r}")
+    seconds = Settings(max_time=budget).budget(device.capabilities.is_software)
+    conditions = Conditions(seconds, timer, clocks, cache, subgroup_size)
+    return Trial(device, conditions, "vulkan" if backend == "auto" else backend)
+
+
+def subject_of(trial: Trial, name: str | None = None, axes: Axes | None = None) -> Subject:
+    """A Kernel has no axes but its workgroup's size, and goes by its first shader's name."""
+    axes, program = dict(axes or {}), trial.program
+    if program and program.job.launches:
+        name = name or program.kernel.dispatches[0].path.stem
+        axes.setdefault("local_size", math.prod(program.job.launches[0].local_size))
+    conditions = {"subgroup_size": trial.conditions.subgroup_size, "cache": trial.conditions.cache}
+    return Subject(name or "kernel", axes | conditions, ALWAYS_TUNABLE)
+
+
+class _Request:
+    """The kernel that a script asks for."""
+
+    def __init__(
+        self,
+        verb: str,
+        device: Device,
+        kernel: str | Family | Kernel,
+        arrays: tuple[npt.ArrayLike, ...],
+        axes: Mapping[str, Any],
+        subgroup_size: int | None,
+    ) -> None:
+        if not isinstance(device, Device) or not (isinstance(kernel, str | Kernel) or callable(kernel)):
+            raise ValueError(f"{verb} takes a device from open_device, then a benchmark's name or a Kernel")
+        if isinstance(kernel, Kernel) and (arrays or axes):
+            raise ValueError("a Kernel holds its own arrays and settings")
+        if subgroup_size is not None:
+            require_positive(subgroup_size=subgroup_size)
+        if isinstance(kernel, str):
+            require_choice("benchmark", kernel, family_names())
+        self._device, self._arrays = device, arrays
+        self._kernel = find_family(kernel) if isinstance(kernel, str) else kernel
+        # Values taken from a DataFrame are NumPy's.
+        self._axes = {name: value.item() if isinstance(value, np.generic) else value for name, value in axes.items()}
+        self.subgroup_size = None if subgroup_size is None else int(subgroup_size)
+
+    def kernel(self) -> Kernel:
+        if isinstance(self._kernel, Kernel):
+            return self._kernel
+        assert self._kernel
+        offered = {"capabilities": self._device.capabilities, "subgroup_size": self.subgroup_size}
+        return build(self._kernel, self._arrays, self._axes, offered)
+
+    def subject(self, trial: Trial) -> Subject:
+        if not callable(self._kernel):
+            return subject_of(trial)
+        # A variant may fix its workgroup's size, so the launch knows that better than the default does.
+        usual = {name: value for name, value in defaults(self._kernel).items() if name != "local_size"}
+        axes = {
+            name: value
+            for name, value in {**array_axes(self._arrays), **usual, **self._axes}.items()
+            if isinstance(value, Cell) and (name in AXIS_COLUMNS or name not in COLUMNS)
+        }
+        return subject_of(trial, name_of(self._kernel), axes)

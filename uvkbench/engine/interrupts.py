@@ -1,4 +1,4 @@
-"""Ctrl-C, acted on only where that is safe.
+"""Ctrl-C and SIGTERM, acted on only where that is safe.
 
 Python raises KeyboardInterrupt between any two instructions. Inside pytest or between two writes that leaves things
 half done, and a finaliser or a library's import may swallow it. So a press is remembered until it has had its effect.
@@ -16,13 +16,19 @@ from dataclasses import dataclass
 class _State:
     presses: int = 0
     held: bool = False
+    last_signal: int = signal.SIGINT
 
 
 _state = _State()
 
 
-def _on_press(*_: object) -> None:
-    _state.presses += 1
+def exit_status() -> int:
+    """As a shell gives it, for the signal that came last."""
+    return 128 + _state.last_signal
+
+
+def _on_press(number: int, _: object) -> None:
+    _state.presses, _state.last_signal = _state.presses + 1, number
     if _state.presses > 1 or not _state.held:
         raise KeyboardInterrupt
 
@@ -37,17 +43,19 @@ def remembered() -> Iterator[None]:
     """After a press the block ends in KeyboardInterrupt, whatever became of the first one."""
     # A caller that handles or ignores the signal keeps it, and only the main thread may set a handler.
     in_main_thread = threading.current_thread() is threading.main_thread()
-    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
-        return
+    usual = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+    ours = [number for number in usual if in_main_thread and signal.getsignal(number) == usual[number]]
     report = sys.unraisablehook
     sys.unraisablehook = lambda lost: None if lost.exc_type is KeyboardInterrupt else report(lost)
-    signal.signal(signal.SIGINT, _on_press)
+    _state.last_signal = signal.SIGINT
+    for number in ours:
+        signal.signal(number, _on_press)
     try:
         with allowed():
             yield
     finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for number in ours:
+            signal.signal(number, usual[number])  # type: ignore[arg-type]
         sys.unraisablehook, _state.presses = report, 0
 
 

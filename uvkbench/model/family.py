@@ -26,6 +26,14 @@ def family(function: F) -> F:
     return function
 
 
+def name_of(function: Family) -> str:
+    """A `functools.partial` goes by the function that it wraps."""
+    function = getattr(function, "func", function)
+    return next(
+        (name for name, known in FAMILIES.items() if known is function), getattr(function, "__name__", "kernel")
+    )
+
+
 def defaults(function: Family) -> dict[str, str | int | float]:
     """The value of each axis that is left out."""
     parameters = inspect.signature(function).parameters.items()
@@ -35,7 +43,7 @@ def defaults(function: Family) -> dict[str, str | int | float]:
 def build(function: Family, arrays: Sequence[Any], axes: Mapping[str, Any], offered: Mapping[str, Any]) -> Kernel:
     """Call a family with all of `axes`, and with the values of `offered` that it names and does not have yet."""
     signature = inspect.signature(function)
-    name = next((name for name, known in FAMILIES.items() if known is function), getattr(function, "__name__", "it"))
+    name = name_of(function)
     unfilled = list(signature.parameters)[len(arrays) :]
     given = {axis: offered[axis] for axis in unfilled if offered.get(axis) is not None} | dict(axes)
     # A row's axes include the type and shape of its input, so they may be passed back, if they agree with the array.

@@ -90,7 +90,7 @@ class Output(Memory):
 
     dtype: npt.DTypeLike = "f32"
     _: KW_ONLY
-    reference: Callable[[], npt.ArrayLike | Expected] | None = None
+    reference: "Callable[[], npt.ArrayLike | Expected | Kernel] | Kernel | None" = None
     rtol: float = 0
     atol: float = 0
     check: Callable[[Array], str | None] | None = None

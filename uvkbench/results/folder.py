@@ -89,8 +89,11 @@ class RunFolder:
         ours = ("run.json", "results.csv", "report.html", "benchmark-*.json")
         if used := [found.name for pattern in ours for found in self.path.glob(pattern)]:
             raise UsageError(f"{self.path} already holds {used[0]}: choose another --out, or finish it with --resume")
-        _replace(self.path / "run.json", json.dumps(manifest, indent=1).encode() + b"\n")
+        self.write_manifest(manifest)
         self._rewrite([])
+
+    def write_manifest(self, manifest: Mapping[str, Any]) -> None:
+        _replace(self.path / "run.json", json.dumps(manifest, indent=1).encode() + b"\n")
 
     def resume(self) -> list[Row]:
         """The rows so far. A last line that a kill cut short is removed."""
@@ -132,7 +135,9 @@ class RunFolder:
         with self.results.open(encoding="utf-8", errors="replace", newline="") as file:
             columns, *records = [record for record in csv.reader(file) if record] or [header([])]
         whole = [record for record in records if len(record) == len(columns) and record[-1]]
-        if columns != header(columns) or whole not in (records, records[:-1]):
+        # An earlier release had fewer columns, in the same order.
+        in_order = columns == [name for name in header(columns) if name in columns] and "schema_version" in columns
+        if not in_order or whole not in (records, records[:-1]):
             raise UsageError(f"{self.results} was changed by another program, so the run cannot be resumed")
-        self._columns = columns
+        self._columns = header(columns)
         return [dict(zip(columns, record, strict=True)) for record in whole]

@@ -33,8 +33,6 @@ class Requests(Protocol):
 
     def read(self, backend: str, buffer: Buffer, offset: int, size: int) -> memoryview: ...
 
-    def digest(self, backend: str, buffer: Buffer, size: int) -> bytes: ...
-
     def prepare(self, backend: str, handle: int, job: Job) -> float:
         """Make the job's pipelines, to be known by `handle`. Returns the seconds that the driver took over them."""
 
@@ -45,6 +43,9 @@ class Requests(Protocol):
 
     def keep_busy(self, plan: list[int]) -> None:
         """Repeat these jobs of the direct back end between requests, to hold the clock. An empty list ends that."""
+
+    def has_other_users(self, index: int) -> bool:
+        """Whether the driver's own account shows another process working that device. False where it keeps none."""
 
     def close(self) -> None:
         """Comes last. Frees everything."""

@@ -1,18 +1,15 @@
 """The worker's side of `protocol.py`, over the Vulkan back ends."""
 
-import hashlib
 import importlib
 import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from uvkbench.device.worker.backend import Backend, Ticks
 from uvkbench.device.worker.idle_load import IdleLoad
+from uvkbench.device.worker.other_users import has_other_users
 from uvkbench.device.worker.protocol import Requests
-from uvkbench.model.job import CHUNK_BYTES, Buffer, Job
-
-_HASHED_PIECE = 2 << 20
+from uvkbench.model.job import Buffer, Job
 
 
 def _separate_mesa_cache() -> None:
@@ -31,7 +28,6 @@ class Service(Requests):
     def __init__(self) -> None:
         self._backends: dict[str, Backend] = {}
         self._idle_load = IdleLoad()
-        self._hashers = ThreadPoolExecutor()
 
     def start(self, environment: dict[str, str]) -> list[dict[str, Any]]:
         os.environ.update(environment)
@@ -68,16 +64,6 @@ class Service(Requests):
         with self._idle_load.paused():
             return self._backends[backend].read(buffer, offset, size)
 
-    def digest(self, backend: str, buffer: Buffer, size: int) -> bytes:
-        whole = hashlib.sha256()
-        with self._idle_load.paused():
-            for offset in range(0, size, CHUNK_BYTES):
-                chunk = self._backends[backend].read(buffer, offset, min(CHUNK_BYTES, size - offset))
-                pieces = [chunk[start : start + _HASHED_PIECE] for start in range(0, len(chunk), _HASHED_PIECE)]
-                for piece_hash in self._hashers.map(hashlib.sha256, pieces):
-                    whole.update(piece_hash.digest())
-        return whole.digest()
-
     def prepare(self, backend: str, handle: int, job: Job) -> float:
         return self._backends[backend].prepare(handle, job)
 
@@ -92,6 +78,11 @@ class Service(Requests):
         # Always on the direct back end: Kompute holds the interpreter's lock while it waits.
         with self._idle_load.paused():
             self._idle_load.load = (lambda: self._backends["vulkan"].submit(plan, False)) if plan else None
+
+    def has_other_users(self, index: int) -> bool:
+        return has_other_users(
+            bytes(self._instance.devices[index]._query("VkPhysicalDeviceIDProperties", 1000071004).deviceUUID)
+        )
 
     def close(self) -> None:
         self.keep_busy([])

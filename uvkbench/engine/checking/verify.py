@@ -1,78 +1,155 @@
-"""Compare a device's outputs with their references."""
+"""Run a loaded program many times, each on freshly poisoned outputs, and compare every run with the reference."""
 
-import math
+import time
+from collections.abc import Hashable, Sequence
+from contextlib import ExitStack
+from typing import NamedTuple
 
 import cachetools
-import numpy as np
 
+from uvkbench.engine.checking import guards
+from uvkbench.engine.checking.checksums import MOST_RUNS, Checksums
+from uvkbench.engine.checking.expectation import Expectation
+from uvkbench.engine.checking.poisons import UNWRITTEN, poisons
 from uvkbench.engine.loaded import Loaded
-from uvkbench.model.arrays import Array, fingerprint, to_dtype, to_shape
+from uvkbench.engine.timing.sampling import submission_seconds
 from uvkbench.model.errors import WrongResult
-from uvkbench.model.kernel import Expected, Output
 
-# Above this size an output is hashed where it lies, and fetched only if those bytes have not been compared before.
-_HASH_FROM_BYTES = 1 << 20
-_COMPARED_AT_ONCE = 1 << 18
+# A kernel gets fewer than MOST_RUNS checks only if they would take longer than this.
+_CHECKING_SECONDS = 0.2
+_LEAST_RUNS = 3
+# A smaller output is fetched as quickly as its checksum.
+_LARGE_BYTES = 1 << 20
 
-_passed: cachetools.LRUCache[tuple[object, ...], bool] = cachetools.LRUCache(256)
-
-
-def verify(loaded: Loaded, poison: int) -> None:
-    """Raise WrongResult unless every output is right. `poison` is the word that they held before the run."""
-    outputs = loaded.program.outputs
-    for number, output in enumerate(outputs):
-        problem = _against_reference(loaded, output, poison)
-        if not problem and output.check:
-            problem = output.check(loaded.read(output))
-            # False could mean "no fault" as well as "not right".
-            if not isinstance(problem, str | None):
-                raise TypeError(f"`check` must return what is wrong as text, or None, not {problem!r}")
-        if problem:
-            raise WrongResult(f"output {number}: {problem}" if len(outputs) > 1 else problem)
+# The expectations of large outputs, each with a checksum that met it. The next case of a problem often has the same.
+_passed: cachetools.LRUCache[Hashable, bool] = cachetools.LRUCache(256)
 
 
-def _against_reference(loaded: Loaded, output: Output, poison: int) -> str | None:
-    if not output.reference:
-        return None
-    reference = output.reference()
-    expected = reference if isinstance(reference, Expected) else Expected(reference)
-    values, error = np.asarray(expected.values), np.asarray(expected.error)
-    count, dtype = math.prod(to_shape(output.shape)), to_dtype(output.dtype)
-    if values.size != count and not (expected.prefix and values.size < count):
-        raise ValueError(f"the reference has {values.size:,} elements, and the output {count:,}")
-    key = None
-    if values.size * dtype.itemsize > _HASH_FROM_BYTES:
-        digest = loaded.device.digest(loaded.backend, loaded.program.memory[output], values.size * dtype.itemsize)
-        key = (digest, dtype, fingerprint(values), fingerprint(error), output.rtol, output.atol)
-        if _passed.get(key):
-            return None
-    bounds = np.broadcast_to(error, values.shape).reshape(-1) if error.ndim else error
-    problem = mismatch(loaded.read(output, values.size), values.reshape(-1), bounds + output.atol, output.rtol, poison)
-    if key and not problem:
-        _passed[key] = True
-    return problem
+class Checked(NamedTuple):
+    runs: int
+    seconds_per_run: float
 
 
-@np.errstate(invalid="ignore", over="ignore")
-def mismatch(actual: Array, expected: Array, atol: Array, rtol: float, poison: int) -> str | None:
-    """Describe the elements that are further than `atol + rtol * |expected|` from the reference, if any are."""
-    unwritten = np.array([poison, poison], np.uint32).view(f"u{actual.itemsize}")[0]
-    wrong_count, first = 0, 0
-    for start in range(0, len(expected), _COMPARED_AT_ONCE):
-        part = slice(start, start + _COMPARED_AT_ONCE)
-        got, wanted = actual[part], expected[part]
-        right = got == wanted
-        if right.all():
-            continue
-        bound = atol[part] if np.ndim(atol) else atol
-        if rtol or np.any(bound):
-            precise = wanted.astype(np.float64)
-            right |= np.isfinite(precise) & (np.abs(got - precise) <= bound + rtol * np.abs(precise))
-        right |= np.isnan(got) & np.isnan(wanted) & (got.view(unwritten.dtype) != unwritten)
-        if not wrong_count:
-            first = start + int(np.argmin(right))
-        wrong_count += int(np.count_nonzero(~right))
-    if not wrong_count:
-        return None
-    found = "was never written" if actual.view(unwritten.dtype)[first] == unwritten else f"is {actual[first]}"
-    return f"{wrong_count:,} of {len(expected):,} elements differ: [{first}] {found}, expected {expected[first]}"
+def _affordable(seconds_per_run: float) -> int:
+    return min(max(int(_CHECKING_SECONDS / seconds_per_run), _LEAST_RUNS), MOST_RUNS)
+
+
+class Verifier:
+    """Every method raises WrongResult for a run that is not right."""
+
+    def __init__(self, loaded: Loaded, expectations: Sequence[Expectation]) -> None:
+        self.loaded = loaded
+        self._several = len(expectations) > 1
+        self._expectations = {number: one for number, one in enumerate(expectations) if one.is_checked}
+        self._right: dict[int, set[int]] = {number: set() for number in self._expectations}
+        self._checksums: dict[int, Checksums] = {}
+        self._owner = ExitStack()
+
+    def close(self) -> None:
+        self._owner.close()
+
+    def poison(self, word: int) -> None:
+        guards.poison(self.loaded, word)
+
+    def inspect(self, word: int) -> None:
+        """Judge what the runs since `poison(word)` have left."""
+        if self.loaded.epilogue:
+            self.loaded.device.submit([self.loaded.epilogue])
+        for number, expectation in self._expectations.items():
+            self._judge(number, word, by_checksum=expectation.nbytes > _LARGE_BYTES and self._can_sum)
+        guards.inspect(self.loaded, word)
+
+    def once(self) -> Checked:
+        self.poison(UNWRITTEN[0])
+        seconds = self.loaded.run()
+        self.inspect(UNWRITTEN[0])
+        return Checked(int(bool(self._expectations)), seconds)
+
+    def repeatedly(self) -> Checked:
+        if not self._expectations or not self._can_sum:
+            return self.once()
+        self.poison(UNWRITTEN[0])
+        first_seconds = self.loaded.run()
+        for number in self._expectations:
+            self._judge(number, UNWRITTEN[0])
+        runs, seconds = self._summed_runs(first_seconds)
+        guards.inspect(self.loaded, UNWRITTEN[0])
+        return Checked(self._compare_one_by_one(runs) if self._odd(runs) else len(runs), min(seconds, first_seconds))
+
+    @property
+    def _can_sum(self) -> bool:
+        """The emulator would take as long over a checksum as over the kernel, and every run of it is the same."""
+        return self.loaded.device.capabilities.device_type != "emulator"
+
+    def _sums(self, number: int) -> Checksums:
+        if number not in self._checksums:
+            self._checksums[number] = Checksums(self.loaded, self._expectations[number], number)
+            self._owner.callback(self._checksums[number].close)
+        return self._checksums[number]
+
+    def _judge(self, number: int, poison: int, by_checksum: bool = True) -> None:
+        expectation = self._expectations[number]
+        checksum = self._sums(number).now() if by_checksum else None
+        if checksum in self._right[number]:
+            return
+        key = (expectation.identity, checksum) if by_checksum and expectation.nbytes > _LARGE_BYTES else None
+        if not _passed.get(key):
+            if fault := expectation.fault(self.loaded.read(expectation.output, expectation.count), poison):
+                raise WrongResult(f"output {number}: {fault}" if self._several else fault)
+            # A check is a function of its own case, and holds that case's arrays.
+            if key and not expectation.output.check:
+                _passed[key] = True
+        if checksum is not None:
+            self._right[number].add(checksum)
+
+    def _summed_runs(self, seconds: float) -> tuple[list[dict[int, int]], float]:
+        """The checksums of the run just made and of those that follow, and the least time that one of them took."""
+        loaded, device = self.loaded, self.loaded.device
+        sums = {number: self._sums(number) for number in self._expectations}
+        for one in sums.values():
+            one.start()
+        summing = [one.job for one in sums.values()]
+        seconds += device.submit([summing])[0].seconds
+        cycle, done = [*loaded.prelude, loaded.job, *loaded.epilogue, *summing], 1
+        while done < _affordable(seconds):
+            count = min(max(int(submission_seconds(device.capabilities) / seconds), 1), _affordable(seconds) - done)
+            seconds = min(seconds, device.submit([cycle * count])[0].seconds / count)
+            done += count
+        taken = [one.taken(done) for one in sums.values()]
+        return [dict(zip(sums, run, strict=True)) for run in zip(*taken, strict=True)], seconds
+
+    def _odd(self, runs: Sequence[dict[int, int]]) -> list[tuple[int, int]]:
+        """The runs, each with an output's number, whose bytes have not been seen to be right."""
+        return [
+            (run, number)
+            for run, checksums in enumerate(runs)
+            for number, checksum in checksums.items()
+            if checksum not in self._right[number]
+        ]
+
+    def _compare_one_by_one(self, runs: Sequence[dict[int, int]]) -> int:
+        """Some runs differed from the first, which a right kernel's may. Returns how many runs are known to be right.
+
+        Their outputs are gone, so the runs are made again from the same start, and each new output is fetched.
+        """
+        loaded, done, seconds = self.loaded, 0, _CHECKING_SECONDS
+        loaded.reset_scratch()
+        # Up to the first odd run at least, however long that takes: it is where a fault is likeliest.
+        least = self._odd(runs)[0][0] + 1
+        while self._odd(runs) and done < max(_affordable(seconds), least):
+            start = time.monotonic()
+            words = {number: poisons(one.dtype)[done % 8] for number, one in self._expectations.items()}
+            for number, word in words.items():
+                loaded.device.fill(loaded.backend, loaded.program.memory[self._expectations[number].output], word)
+            loaded.run()
+            done += 1
+            for number, word in words.items():
+                try:
+                    self._judge(number, word)
+                except WrongResult as error:
+                    raise WrongResult(f"in run {done}, on an output that held {word:#010x}, {error}") from None
+            seconds = min(seconds, time.monotonic() - start)
+        for run, number in self._odd(runs):
+            if self._expectations[number].has_one_answer and len(self._right[number]) == 1:
+                raise WrongResult(f"run {run + 1} of {len(runs)} gave another result, just once: is it a race?")
+        return max(done, len(runs) - len({run for run, _ in self._odd(runs)}))

@@ -38,6 +38,7 @@ class Canary:
 
     def __init__(self, device: Device) -> None:
         self._loaded = probes.spin(device, groups=1, steps=_CANARY_STEPS)
+        self.job = self._loaded.job
         self._timer = timers.finest(device)
 
     def read(self) -> float:

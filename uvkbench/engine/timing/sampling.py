@@ -2,17 +2,21 @@
 
 import statistics
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from uvkbench.analysis.statistics import summarise
 from uvkbench.engine.loaded import Loaded
 from uvkbench.engine.timing.clock import canary_of, held_clock
 from uvkbench.engine.timing.timers import Timer
+from uvkbench.model.capabilities import Capabilities
+from uvkbench.model.status import Flag
 
 _MAX_BATCH = 48
 _MAX_SAMPLES = 2000
 # Runs in one batch share the device's state of the moment, so an interval from a single batch would be too narrow.
 _MIN_BATCHES = 3
+# The budget is overrun, up to this, for the six samples that an interval needs.
+_SECONDS_FOR_AN_INTERVAL = 1.0
 _MAX_REDONE = 2
 _MAX_EMPTY_BATCHES = 3
 
@@ -22,9 +26,21 @@ class Samples:
     """Microseconds, none if the timer gave no reading that could be true."""
 
     durations: list[float] = field(default_factory=list)
-    flags: set[str] = field(default_factory=set)
+    flags: set[Flag] = field(default_factory=set)
     canary: float | None = None
     clock_ratio: float | None = None
+    empty_dispatch: float | None = None
+
+
+def pooled(earlier: Samples, later: Samples) -> Samples:
+    """The clock's figures are those from when it was slowest."""
+    slowest = max(earlier, later, key=lambda samples: samples.canary or 0)
+    return replace(slowest, durations=earlier.durations + later.durations, flags=earlier.flags | later.flags)
+
+
+def submission_seconds(device: Capabilities) -> float:
+    """What one submission aims at: far below any watchdog."""
+    return 0.005 if device.is_mobile else 0.025
 
 
 def collect(
@@ -35,8 +51,8 @@ def collect(
     on_gpu = not device.capabilities.is_software
     clock = held_clock(device) if on_gpu and hold_clock else None
     canary = clock or (canary_of(device) if on_gpu else None)
-    # Far below any watchdog, and short enough for the budget to hold several batches.
-    batch_seconds = min(budget / _MIN_BATCHES / 2, 0.005 if device.capabilities.is_mobile else 0.025)
+    # Short enough for the budget to hold several batches.
+    batch_seconds = min(budget / _MIN_BATCHES / 2, submission_seconds(device.capabilities))
     samples = Samples()
     readings: list[float] = []
     batches = redone = empty = 0
@@ -58,7 +74,7 @@ def collect(
                 if redone == _MAX_REDONE:
                     clock.settle_for(before)
                 elif clock.cool_down():
-                    samples.flags.add("throttled")
+                    samples.flags.add(Flag.THROTTLED)
             continue
         if not batch:
             empty += 1
@@ -67,7 +83,9 @@ def collect(
         readings.append(reading)
         batches += 1
         spent += elapsed
-        enough = spent >= budget or len(samples.durations) >= _MAX_SAMPLES or summarise(samples.durations).precise
+        summary = summarise(samples.durations)
+        out_of_time = spent >= (budget if summary.has_interval else max(budget, _SECONDS_FOR_AN_INTERVAL))
+        enough = out_of_time or summary.samples >= _MAX_SAMPLES or summary.precise
         if one_batch or (batches >= _MIN_BATCHES and enough):
             break
     if canary and readings:
@@ -75,5 +93,5 @@ def collect(
     if clock and samples.canary:
         samples.clock_ratio = clock.best / samples.canary
         if not all(map(clock.is_full, readings)):
-            samples.flags.add("low-clock")
+            samples.flags.add(Flag.LOW_CLOCK)
     return samples

@@ -1,0 +1,140 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from harness import check
+
+from uvkbench import Dispatch, Kernel, Output, Scratch, Unsupported, evaluate, random_array
+from uvkbench.device.client import Device
+from uvkbench.engine import probes
+from uvkbench.engine.checking import verify
+from uvkbench.kernels import argmax
+from uvkbench.model.errors import WrongResult
+
+LANES = {
+    "lavapipe4": (4, 4),
+    "lavapipe8": (8, 8),
+    "lavapipe16": (16, 16),
+    "swiftshader": (4, 4),
+    "reports32runs16": (32, 16),
+}
+
+
+def small(local_size=64):
+    return argmax.kernel(random_array(999), "subgroup", local_size)
+
+
+def posing(device, **capabilities):
+    return Device(replace(device.target, capabilities=replace(device.capabilities, **capabilities)))
+
+
+@pytest.mark.parametrize("name", LANES)
+@pytest.mark.parametrize("backend", ["vulkan", "kompute"])
+def test_a_partial_subgroup_is_not_a_narrow_one(driver, name, backend):
+    found = check(driver(name), small(local_size=3), backend)
+    assert found.width == LANES[name]
+    assert ("subgroup-mismatch" in found.flags) == (name == "reports32runs16")
+
+
+@pytest.mark.parametrize("name", ["lavapipe8", "reports32runs16"])
+@pytest.mark.parametrize("sizes", [(4, 32), None])
+def test_where_the_driver_chooses_each_pipeline_is_measured(driver, name, sizes):
+    with posing(driver(name), subgroup_size_range=sizes) as device:
+        assert check(device, small(64)).width == LANES[name]
+        # A driver with several widths may pick a narrower one for so small a workgroup.
+        assert check(device, small(3)).width == (LANES[name][0], None if sizes else LANES[name][1])
+
+
+def test_a_kernel_with_every_binding_still_runs(lavapipe):
+    with posing(lavapipe, subgroup_size_range=None, max_bindings=2) as device:
+        assert check(device, small()).width == (8, 8)
+
+
+def test_a_subgroup_size_is_pinned_or_refused(lavapipe):
+    assert check(lavapipe, small(), subgroup_size=8).width == (8, 8)
+    assert check(lavapipe, small(12), subgroup_size=8).width == (8, 8)
+    with pytest.raises(Unsupported, match="cannot run subgroup size 16: it offers 8"):
+        check(lavapipe, small(), subgroup_size=16)
+    with pytest.raises(Unsupported, match="32 subgroups of 8"):
+        check(lavapipe, small(512), subgroup_size=8)
+    with pytest.raises(Unsupported, match="Kompute cannot pin"):
+        check(lavapipe, small(), "kompute", subgroup_size=8)
+
+
+@pytest.mark.parametrize("backend", ["vulkan", "kompute"])
+@pytest.mark.parametrize("timer", ["timestamp", "submit", "submit-minus-empty"])
+@pytest.mark.parametrize("cold", [False, True])
+def test_timers_and_cache_modes(lavapipe, backend, timer, cold):
+    found = check(lavapipe, small(), backend, timer=timer, cache="cold" if cold else "hot")
+    assert (found.timer, "host-timed" in found.flags) == (timer, False)
+    assert min(found.samples.durations) > 0
+    assert found.samples.empty_dispatch > 0
+
+
+def test_a_cold_run_follows_a_sweep_of_the_caches(lavapipe, monkeypatch):
+    sweep, plans, submit = probes.cache_sweep(lavapipe, "vulkan"), [], lavapipe.submit
+    check(lavapipe, small())
+    monkeypatch.setattr(lavapipe, "submit", lambda batch, **how: plans.extend(batch) or submit(batch, **how))
+    check(lavapipe, small(), cache="cold")
+    assert set(plans[-1][::2]) == {sweep} != set(plans[-1][1::2])
+
+
+@pytest.mark.parametrize(
+    "fault", [{"timestamp_bits": 0}, {"timestamp_period_ns": 1e6}, {"timestamp_period_ns": 1e-6}], ids=str
+)
+def test_unusable_timestamps_mean_the_hosts_clock(lavapipe, fault):
+    with posing(lavapipe, **fault) as device:
+        found = check(device, small())
+    assert (found.timer, "host-timed" in found.flags) == ("submit", True)
+
+
+def test_a_case_that_would_hold_the_device_is_refused(driver):
+    kernel = small()
+    kernel.steps[0].loop_iterations = 10**11
+    with pytest.raises(Unsupported, match="predicted to hold the device"):
+        evaluate(driver("swiftshader"), kernel)
+    kernel.steps[0].usual_iterations = 100
+    assert evaluate(driver("swiftshader"), kernel) == random_array(999).argmax()
+
+
+def custom(tmp_path, body, count=1, **output):
+    shader = tmp_path / "custom.comp"
+    shader.write_text(
+        "#version 450\nlayout(local_size_x = 1) in;\n"
+        "layout(binding = 0) buffer A { uint result[]; };\nlayout(binding = 1) buffer B { uint runs; };\n"
+        f"void main() {{ {body} }}"
+    )
+    return Kernel(Dispatch(shader, [Output(count, "u32", **output), Scratch(1)]))
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("runs++;  if (runs == 0u) result[0] = 0u;", r"^1 of 1 elements differ: \[0\] was never written"),
+        ("result[0] = runs++;", "^in run 2"),
+        ("result[0] = runs++ / 32u;", "^after timing"),
+        ("if (runs++ < 32u) result[0] = 0u;", "^after timing.*never written"),
+    ],
+)
+def test_outputs_are_poisoned_and_checked_twice(lavapipe, tmp_path, monkeypatch, body, message):
+    monkeypatch.setattr(verify, "_CHECKING_SECONDS", 600)
+    with pytest.raises(WrongResult, match=message):
+        check(lavapipe, custom(tmp_path, body, reference=lambda: [0]))
+
+
+def test_a_check_cannot_answer_with_a_bool(lavapipe, tmp_path):
+    with pytest.raises(TypeError, match="not False"):
+        check(lavapipe, custom(tmp_path, "result[0] = 7u;", check=lambda found: np.array_equal(found, [123])))
+
+
+def test_a_large_output_that_once_passed_vouches_for_no_other(lavapipe, tmp_path):
+    def kernel(last, expected):
+        values = np.zeros(300_000, np.uint32)
+        values[-1] = expected
+        initial = np.zeros_like(values)
+        return custom(tmp_path, f"result[299999] = {last}u;", 300_000, reference=lambda: values, initial=initial)
+
+    check(lavapipe, kernel(7, 7))
+    for last, expected in [(8, 7), (7, 8)]:
+        with pytest.raises(WrongResult, match=r"\[299999\]"):
+            check(lavapipe, kernel(last, expected))

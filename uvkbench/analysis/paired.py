@@ -1,0 +1,37 @@
+"""The verdict on two kernels that were timed in turn. Drift hits both alike, so it needs no allowance."""
+
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from uvkbench.analysis.statistics import median_interval
+from uvkbench.analysis.verdict import Change
+
+DEFAULT_THRESHOLD = 0.005
+# Sampling looks at the interval several times, and stops when it is clear. Each look is another chance to be wrong.
+CONFIDENCE = 0.999
+# The fewest ratios that have an interval of that confidence.
+FEWEST_RATIOS = 11
+
+
+class PairedRatio(NamedTuple):
+    """B's time over A's. There is no interval under FEWEST_RATIOS."""
+
+    verdict: Change
+    ratio: float
+    low: float | None
+    high: float | None
+
+
+def judge(ratios: Sequence[float], threshold: float) -> PairedRatio:
+    """A difference is claimed only if the whole interval lies beyond the threshold, and sameness if it lies within."""
+    ratio, limit = statistics.median(ratios), 1 + threshold
+    if not (interval := median_interval(ratios, CONFIDENCE)):
+        return PairedRatio(Change.INCONCLUSIVE, ratio, None, None)
+    low, high = interval
+    rules = {
+        Change.SLOWER: low > limit,
+        Change.FASTER: high < 1 / limit,
+        Change.SAME: 1 / limit <= low and high <= limit,
+    }
+    return PairedRatio(next((name for name, holds in rules.items() if holds), Change.INCONCLUSIVE), ratio, low, high)

@@ -1,0 +1,83 @@
+"""One `uvkbench tune`, from its plan to the files and the summary that it leaves."""
+
+import sys
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from uvkbench.cli.progress import ShownProgress
+from uvkbench.device.client import Device
+from uvkbench.engine.plan.benchmarks import Wanted
+from uvkbench.engine.plan.cases import Plan
+from uvkbench.engine.recording.record import Record
+from uvkbench.engine.runner import Runner
+from uvkbench.engine.source import Source
+from uvkbench.engine.tune.choice import Choice, choose
+from uvkbench.engine.tune.default import parse_default
+from uvkbench.engine.tune.tuner import Tuner
+from uvkbench.model.errors import UsageError
+from uvkbench.plugin.embedded import with_cases
+from uvkbench.report import page, tuning
+from uvkbench.report.files import STDOUT, check_outputs, write_output
+from uvkbench.report.finishing import finish_run
+
+# Of the run folder, so that --json and --header cannot replace them.
+_FOLDER_FILES = ("results.csv", "run.json", "report.html")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options that `run` lacks, or keeps out of its settings. `deadline` is a reading of `time.monotonic`."""
+
+    wanted: Wanted
+    deadline: float
+    default: Sequence[str]
+    out: str | None
+    json: str | None
+    header: str | None
+
+
+def tune(plan: Plan, request: Request, first: tuple[Device, Future[None]]) -> int:
+    """Returns the exit status. `first` is as for a Runner."""
+    own_files = [str(Path(request.out, name)) for name in _FOLDER_FILES] if request.out else []
+    inputs = [*map(str, request.wanted.tests), *filter(None, [plan.settings.input])]
+    check_outputs([*own_files, request.json, request.header], inputs)
+    # The first device is still being opened, so this costs nothing now.
+    page.load_assets()
+    return with_cases(plan, request.wanted, lambda source: _tune(plan, request, first, source))
+
+
+def _tune(plan: Plan, request: Request, first: tuple[Device, Future[None]], source: Source) -> int:
+    default = parse_default(request.default, source.cases)
+    console = sys.stderr if STDOUT in (request.json, request.header) else sys.stdout
+    benchmarks, progress = list(dict.fromkeys(case.benchmark for case in source.cases)), ShownProgress()
+    record = Record(plan, benchmarks, request.out, wanted=request.wanted)
+    try:
+        print("\n".join(plan.notices()), file=console, flush=True)
+        with progress, Runner(plan, record.run_id, first) as runner:
+            tuner = Tuner(runner, source, record, progress, default, request.deadline)
+            tuner.run()
+    except (KeyboardInterrupt, UsageError, OSError):
+        with suppress(UsageError):
+            finish_run(record)
+        print(f"The rows so far are in {record.folder}.", file=sys.stderr)
+        raise
+    choices: list[Choice] = []
+
+    def summary(frame: pd.DataFrame) -> str:
+        choices.extend(choose(frame, tuner.rows, tuner.searches))
+        return tuning.as_summary(choices)
+
+    closing = finish_run(record, summary)
+    for output in filter(None, [str(record.folder / "tune.json"), request.json]):
+        write_output(output, tuning.as_json(choices, record.run_id))
+    chosen = any(choice.configuration is not None for choice in choices)
+    # A header that an earlier tuning wrote is worth more than an empty one.
+    if request.header and chosen:
+        write_output(request.header, tuning.as_header(choices, record.run_id))
+    print(closing, file=console)
+    return record.exit_status or int(not chosen)

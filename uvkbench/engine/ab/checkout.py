@@ -1,0 +1,128 @@
+"""The other side of `ab --against`: the same benchmark in another folder, or at a git revision."""
+
+import importlib
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from unittest import mock
+
+import uvkbench
+from uvkbench.model import family, paths
+from uvkbench.model.errors import UsageError
+
+# Where the families of commit 049fd13 import from.
+_MOVED = {f"uvkbench.{name}": f"uvkbench.model.{name}" for name in ("arrays", "capabilities", "errors", "kernel")}
+
+
+def _git(folder: Path, *arguments: str, index: Path | None = None) -> str | None:
+    if not shutil.which("git"):
+        return None
+    environment = {**os.environ, **({"GIT_INDEX_FILE": str(index)} if index else {})}
+    done = subprocess.run(["git", "-C", folder, *arguments], capture_output=True, env=environment, check=False)
+    return None if done.returncode else os.fsdecode(done.stdout).strip()
+
+
+class Checkout:
+    """`file` is the counterpart of ours. A revision is unpacked under `scratch`, through an index of its own."""
+
+    def __init__(self, against: str, ours: Path, scratch: Path) -> None:
+        top = _git(ours.parent, "rev-parse", "--show-toplevel")
+        repository = Path(top).resolve() if top else None
+        if Path(against).is_dir():
+            self._root = Path(against).resolve()
+            roots = [root for root in (paths.ROOT, repository, Path.cwd()) if root and ours.is_relative_to(root)]
+            roots.append(ours.parent)
+        elif not repository:
+            raise UsageError(f"{against} is not a folder, and {ours.name} is in no git repository")
+        else:
+            self._root, roots = _unpack(against, repository, scratch), [repository]
+        found = (root for root in roots if (self._root / ours.relative_to(root)).is_file())
+        if not (our_root := next(found, None)):
+            raise UsageError(f"{against} has no {ours.relative_to(roots[0])}")
+        self._our_root = our_root
+        self.file = self._root / ours.relative_to(our_root)
+        self._modules: dict[str, ModuleType] = {}
+        self._families: dict[str, family.Family] = {}
+        self._shaders = paths.SHADERS
+        self._has_families = (self._root / "uvkbench/kernels").is_dir() and (self._root / "shaders").is_dir()
+        if self._has_families:
+            # The probes belong to the engine, which is ours on both sides.
+            self._shaders = Path(shutil.copytree(self._root / "shaders", scratch / "shaders"))
+            shutil.copytree(paths.SHADERS / "probe", self._shaders / "probe", dirs_exist_ok=True)
+
+    @contextmanager
+    def in_force(self) -> Iterator[None]:
+        """Imports find its modules in place of ours, and a checkout of uvkbench brings its families and shaders."""
+        hidden = self._take_modules(self._our_root)
+        sys.modules.update(self._modules)
+        search = [str(self.file.parent), *map(self._counterpart, sys.path)]
+        try:
+            with (
+                mock.patch.object(sys, "path", search),
+                mock.patch.object(paths, "SHADERS", self._shaders),
+                mock.patch.dict(family.FAMILIES, self._families),
+                self._its_families(),
+            ):
+                try:
+                    yield
+                finally:
+                    self._families = dict(family.FAMILIES)
+        finally:
+            self._modules = self._take_modules(self._root)
+            sys.modules.update(hidden)
+
+    @contextmanager
+    def _its_families(self) -> Iterator[None]:
+        if not self._has_families:
+            yield
+            return
+        moved = {old: importlib.import_module(new) for old, new in _MOVED.items()}
+        sys.modules.update(moved)
+        ours = vars(uvkbench).pop("kernels", None)
+        try:
+            with mock.patch.object(uvkbench, "__path__", [str(self._root / "uvkbench")]):
+                importlib.import_module("uvkbench.kernels")
+            vars(uvkbench)["kernels"] = sys.modules["uvkbench.kernels"]
+            yield
+        finally:
+            vars(uvkbench)["kernels"] = ours
+            for old in moved:
+                del sys.modules[old]
+
+    def _counterpart(self, entry: str) -> str:
+        path = Path(entry).resolve()
+        return str(self._root / path.relative_to(self._our_root)) if _is_of(path, self._our_root) else entry
+
+    def _take_modules(self, root: Path) -> dict[str, ModuleType]:
+        def belongs(name: str, module: ModuleType) -> bool:
+            if name.partition(".")[0] == "uvkbench":
+                return self._has_families and f"{name}.".startswith("uvkbench.kernels.")
+            file = getattr(module, "__dict__", {}).get("__file__")
+            return (
+                name != "__main__" and isinstance(file, str) and file.startswith(str(root)) and _is_of(Path(file), root)
+            )
+
+        return {name: sys.modules.pop(name) for name, module in list(sys.modules.items()) if belongs(name, module)}
+
+
+def _is_of(path: Path, root: Path) -> bool:
+    """A project often holds its own virtual environment, which both sides use."""
+    libraries = (sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
+    return path.is_relative_to(root) and not any(map(path.is_relative_to, libraries))
+
+
+def _unpack(revision: str, repository: Path, scratch: Path) -> Path:
+    tree = _git(repository, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{tree}}")
+    if not tree:
+        raise UsageError(f"{revision} is neither a folder nor a revision of {repository}: is the clone shallow?")
+    root, index = scratch.resolve() / "revision", scratch / "index"
+    for step in (("read-tree", tree), ("checkout-index", "--all", f"--prefix={root}/")):
+        if _git(repository, *step, index=index) is None:
+            raise UsageError(f"git cannot unpack {revision}")
+    return root

@@ -1,0 +1,61 @@
+"""Checksums of an output, taken on the device, so that bytes which have been compared once need not travel again."""
+
+import numpy as np
+
+from uvkbench.device.client import Prepared
+from uvkbench.engine.binding.program import Program
+from uvkbench.engine.checking.expectation import Expectation
+from uvkbench.engine.checking.poisons import poisons
+from uvkbench.engine.loaded import Loaded
+from uvkbench.model.kernel import Dispatch, Kernel, Output, ceil_div
+
+MOST_RUNS = 32
+_LOCAL_SIZE = 64
+_ONLY_LOOK = 0x80000000
+
+
+class Checksums:
+    """`job` takes the checksum of one run and poisons the output for the next. See shaders/probe/checksum.comp."""
+
+    def __init__(self, loaded: Loaded, expectation: Expectation, number: int) -> None:
+        device, words = loaded.device, ceil_div(expectation.nbytes, 4)
+        # A software driver is quickest with few workgroups, but may end loops after 65,535 trips.
+        trips = 1024 if device.capabilities.is_software else 16
+        checked, self._sums = Output(1, "u32"), Output(1 + 2 * MOST_RUNS, "u32")
+        dispatch = Dispatch(
+            "probe/checksum.comp",
+            [checked, self._sums],
+            groups=min(max(ceil_div(words, _LOCAL_SIZE * trips), 1), 8192),
+            local_size=_LOCAL_SIZE,
+            push=[words, 0xFFFFFFFF >> 8 * (-expectation.nbytes % 4), *poisons(expectation.dtype)],
+        )
+        memory = {checked: loaded.program.memory[expectation.output]}
+        program = Program(Kernel(dispatch), namespace=f"checksum{number}", memory=memory)  # type: ignore[arg-type]
+        self._loaded = Loaded(device, program, loaded.backend)
+
+    @property
+    def job(self) -> Prepared:
+        return self._loaded.job
+
+    def close(self) -> None:
+        self._loaded.close()
+
+    def start(self) -> None:
+        self._fill(0)
+
+    def taken(self, runs: int) -> list[int]:
+        """Those of the runs since `start`."""
+        return self._read(runs, 0)
+
+    def now(self) -> int:
+        """Leaves the output as it is."""
+        self._fill(_ONLY_LOOK)
+        self._loaded.run()
+        return self._read(1, _ONLY_LOOK)[0]
+
+    def _fill(self, word: int) -> None:
+        self._loaded.device.fill(self._loaded.backend, self._loaded.program.memory[self._sums], word)
+
+    def _read(self, runs: int, filled_with: int) -> list[int]:
+        sums = self._loaded.read(self._sums)[1 : 1 + 2 * runs] - np.uint32(filled_with)
+        return [int(checksum) for checksum in sums.view(np.uint64)]

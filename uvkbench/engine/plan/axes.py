@@ -1,0 +1,51 @@
+"""Axes as they are typed and shown: `n=2**20,1000`."""
+
+import math
+import re
+from collections.abc import Collection, Iterable, Mapping
+
+from uvkbench.model.errors import UsageError
+from uvkbench.results.schema import Cell
+
+# Shaders count in 32 bits.
+MAX_AXIS_VALUE = 2**32
+
+
+def describe_axes(axes: Mapping[str, Cell], separator: str = " ") -> str:
+    shown = {name: value for name, value in axes.items() if value is not None and (name, value) != ("cache", "hot")}
+    return separator.join(f"{name}={value}" for name, value in shown.items())
+
+
+def split_axes(assignments: Iterable[str]) -> dict[str, list[str]]:
+    axes: dict[str, list[str]] = {}
+    for assignment in assignments:
+        name, _, listed = (part.strip() for part in assignment.partition("="))
+        texts = [text.strip() for text in listed.split(",") if text.strip()]
+        if not name or not texts:
+            raise UsageError(f"--axis takes NAME=V1,V2, not {assignment!r}")
+        axes[name] = [*axes.get(name, []), *texts]
+    return axes
+
+
+def parse_axes(assignments: Iterable[str]) -> dict[str, list[Cell]]:
+    return {name: values_for(name, texts) for name, texts in split_axes(assignments).items()}
+
+
+def values_for(name: str, texts: Iterable[str], known: Collection[Cell] = ()) -> list[Cell]:
+    """Each is a number if it reads as one, unless that very text is among the axis's `known` values."""
+    return list(dict.fromkeys(text if text in known else _parse_value(name, text) for text in texts))
+
+
+def _parse_value(name: str, text: str) -> Cell:
+    number: float
+    if match := re.fullmatch(r"(\d{1,20}) *(?:\*\*|\^) *(\d{1,20}) *([+-] *\d{1,20})?", text):
+        # Capped before it is computed: any base from 2 up is out of range by then.
+        number = int(match[1]) ** min(int(match[2]), 128) + int((match[3] or "0").replace(" ", ""))
+    else:
+        try:
+            number = float(text)
+        except ValueError:
+            return text
+    if abs(number) > MAX_AXIS_VALUE or math.isnan(number):
+        raise UsageError(f"--axis {name}={text} is out of range: the limit is 2**32")
+    return int(number) if number == int(number) else number

@@ -1,0 +1,170 @@
+"""Which cases a run has. Bad settings are refused here, before anything is measured or written."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from uvkbench.device.selection import Target, select
+from uvkbench.device.support import require_buffer_fits
+from uvkbench.engine.plan.axes import describe_axes, values_for
+from uvkbench.engine.plan.benchmarks import Benchmark
+from uvkbench.engine.plan.settings import Settings
+from uvkbench.engine.plan.user_input import UserInput
+from uvkbench.engine.result import describe_failure
+from uvkbench.engine.sweeps import AUTO, MAX_CASES, Axes
+from uvkbench.model.arrays import Array, random_array, to_dtype
+from uvkbench.model.errors import UsageError
+from uvkbench.results.folder import case_key
+from uvkbench.results.schema import Cell
+from uvkbench.shader.module import require_tools
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    benchmark: Benchmark
+    target: Target
+    axes: Axes
+
+    @cached_property
+    def key(self) -> str:
+        return case_key(self.target.name, self.benchmark.name, self.axes)
+
+    @property
+    def problem(self) -> Axes:
+        return {name: value for name, value in self.axes.items() if name not in self.benchmark.sweep.tunable}
+
+    @property
+    def configuration(self) -> Axes:
+        return {name: value for name, value in self.axes.items() if name in self.benchmark.sweep.tunable}
+
+    @cached_property
+    def ranking(self) -> str:
+        """Shared by the cases that are ranked together."""
+        return case_key(self.target.name, self.benchmark.name, self.problem)
+
+    @property
+    def title(self) -> str:
+        return f"{self.benchmark.name} {describe_axes(self.axes)}".strip()
+
+    @property
+    def subgroup_size(self) -> int | None:
+        size = self.axes["subgroup_size"]
+        return None if size is None else int(size)
+
+
+class Plan:
+    def __init__(self, settings: Settings, targets: Sequence[Target] | None = None) -> None:
+        self.settings = settings
+        self.input = UserInput.read(settings.input) if settings.input is not None else None
+        self.overrides: dict[str, list[Cell]] = dict(settings.axis)
+        if self.input:
+            for name, values in self.input.axes.items():
+                if self.overrides.setdefault(name, values) != values:
+                    raise UsageError(f"--axis {name} disagrees with the input, whose {name} is {values[0]}")
+        self._also_asked: dict[str, list[str]] = {}
+        require_tools()
+        self.targets = list(targets or select(settings.device))
+
+    def ask_for(self, axis: str, texts: list[str]) -> None:
+        """As `--axis` does, but the axis may also be a parametrize mark's, whose values cannot be replaced."""
+        self._also_asked[axis] = texts
+
+    def notices(self) -> list[str]:
+        """Which devices the run uses, and whether they are GPUs at all."""
+        lines = [] if self.settings.device or not self.targets[0].capabilities.is_software else ["No GPU found."]
+        for device in (target.capabilities for target in self.targets):
+            kind = "a software driver, so its times are the CPU's" if device.is_software else device.driver
+            lines.append(f"Device: {device.name}, {kind}")
+        return lines
+
+    def require_timing(self) -> None:
+        for target in self.targets:
+            if target.capabilities.device_type == "emulator":
+                raise UsageError(f"{target.name} never gives a time: use it with `uvkbench check`")
+
+    def check(self, benchmarks: Sequence[Benchmark], each_named: bool) -> None:
+        """Every `--axis` value must suit some benchmark. The input must suit some, or all if they were named."""
+        for name, count in Counter(benchmark.name for benchmark in benchmarks).items():
+            if count > 1:
+                raise UsageError(f"{count} benchmarks are named {name}: rename one, or run them apart")
+        for name, texts in self._typed().items():
+            sweeps = [benchmark.sweep for benchmark in benchmarks if name in benchmark.sweep.values()]
+            if not sweeps:
+                known = dict.fromkeys(axis for benchmark in benchmarks for axis in benchmark.sweep.values())
+                raise UsageError(f"unknown axis {name!r}: choose from {', '.join(known)}")
+            for text in texts:
+                values = [values_for(name, [text], sweep.values()[name])[0] for sweep in sweeps]
+                reasons = [sweep.why_illegal(name, value) for sweep, value in zip(sweeps, values, strict=True)]
+                if all(reasons):
+                    raise UsageError(f"--axis {name} cannot be {values[0]!r}: {reasons[0]}")
+        reasons = [reason for benchmark in benchmarks if (reason := self._why_input_is_refused(benchmark))]
+        if reasons and (each_named or len(reasons) == len(benchmarks)):
+            raise UsageError(reasons[0])
+        self._check_cases(benchmarks, each_named)
+
+    def _check_cases(self, benchmarks: Sequence[Benchmark], each_named: bool) -> None:
+        axes, total = self.settings.axis, 0
+        # A number may fairly apply to no variant in the run, but a choice that no case has is a mistake.
+        unmet = {name for name, values in axes.items() if isinstance(values[0], str) and AUTO not in values}
+        for benchmark in benchmarks:
+            before = total
+            for target in self.targets:
+                cases = self.cases(benchmark, target)
+                unmet -= {name for name in unmet for case in cases if case.axes.get(name) in axes[name]}
+                total += len(cases)
+                if total > MAX_CASES:
+                    raise UsageError(f"the run has more than {MAX_CASES:,} cases: narrow it with --axis")
+            if each_named and total == before:
+                raise self._no_case(f"no case of {benchmark.name}")
+        if not total or unmet:
+            raise self._no_case("no case")
+
+    def _no_case(self, subject: str) -> UsageError:
+        asked = " ".join(f"{name}={','.join(map(str, values))}" for name, values in self.settings.axis.items())
+        hint = ", or try --preset full" if self.settings.preset == "quick" else ""
+        return UsageError(f"{subject} has {asked or 'a place on this device'}: see `uvkbench list`{hint}")
+
+    def cases(self, benchmark: Benchmark, target: Target) -> list[Case]:
+        if self._why_input_is_refused(benchmark):
+            return []
+        pin_sizes = self.settings.backend != "kompute"
+        try:
+            spanned = benchmark.sweep.cases(
+                self.settings.preset, self.overrides_of(benchmark), target.capabilities, pin_sizes
+            )
+        except UsageError:
+            raise
+        except Exception as error:
+            # A constraint or an axis can be a function of the user's.
+            raise UsageError(f"cannot expand the sweep of {describe_failure(error, benchmark.path)}") from None
+        return [Case(benchmark, target, axes) for axes in spanned]
+
+    def overrides_of(self, benchmark: Benchmark) -> dict[str, list[Cell]]:
+        """What replaces its axes' values. 1.10 is text to an axis that has that text, and a number to any other."""
+        known = benchmark.sweep.values()
+        asked = self._typed() | self._also_asked
+        typed = {name: values_for(name, texts, known.get(name, [])) for name, texts in asked.items()}
+        return self.overrides | typed
+
+    def _typed(self) -> dict[str, list[str]]:
+        typed = self.settings.axis_text
+        return {name: typed.get(name) or list(map(str, values)) for name, values in self.settings.axis.items()}
+
+    def array(self, case: Case) -> Array:
+        """`gpu_input`: the user's array, or random data of the case's `rows`, `n` and `dtype`."""
+        if self.input:
+            return self.input.array
+        axes = case.axes
+        if axes.get("n") is None:
+            raise ValueError("gpu_input needs an axis named n")
+        rows, n = int(axes.get("rows") or 1), int(axes["n"] or 0)
+        dtype = str(axes.get("dtype") or "f32")
+        require_buffer_fits(rows * n * to_dtype(dtype).itemsize, case.target.capabilities)
+        return random_array((rows, n) if rows > 1 else n, dtype)
+
+    def _why_input_is_refused(self, benchmark: Benchmark) -> str | None:
+        if not self.input:
+            return None
+        reason = self.input.why_illegal(benchmark.sweep) if benchmark.takes_input else "it makes its own inputs"
+        return reason and f"{benchmark.name} cannot take {self.settings.input}: {reason}"

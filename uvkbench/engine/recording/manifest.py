@@ -1,0 +1,95 @@
+"""`run.json`: what was asked for, on what, with which software; and whether a run may go on from it."""
+
+import dataclasses
+import datetime
+import importlib.metadata
+import platform
+import secrets
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import uvkbench
+from uvkbench.engine.plan.benchmarks import Benchmark, Wanted
+from uvkbench.engine.plan.cases import Plan
+from uvkbench.engine.recording import edits
+from uvkbench.model.capabilities import BACKENDS, Capabilities
+from uvkbench.model.errors import UsageError
+from uvkbench.results.folder import read_manifest
+from uvkbench.results.schema import SCHEMA_VERSION
+from uvkbench.shader import glsl
+
+Manifest = dict[str, Any]
+
+# These say how to reach a device or a file, or how a value was typed. What they stand for is compared instead.
+_FREE_TO_CHANGE = ("device", "input", "timeout", "axis_text")
+
+
+def stored_manifest(out: str | None, resume: bool) -> Manifest:
+    """That of the run to resume. Empty for a new run, or for one that was killed before it wrote anything."""
+    if resume and not out:
+        raise UsageError("--resume needs --out, the folder of the run to finish")
+    return (read_manifest(Path(out)) if resume and out else None) or {}
+
+
+def new_manifest(plan: Plan, benchmarks: Sequence[Benchmark], wanted: Wanted | None) -> Manifest:
+    now, settings = datetime.datetime.now(datetime.UTC), plan.settings
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "run_id": f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}",
+        "started": now.isoformat(timespec="seconds"),
+        "asked": list(wanted.names) if wanted else [],
+        "keyword": wanted.keyword if wanted else None,
+        "benchmarks": [benchmark.name for benchmark in benchmarks],
+        "settings": settings.as_dict() | {"input": settings.input and str(Path(settings.input).resolve())},
+        "input": plan.input.identity if plan.input else None,
+        "versions": _versions(),
+        "devices": [describe_device(target.capabilities) for target in plan.targets],
+        "files": {one.name: edits.digests(edits.python_files(one), one.path) for one in benchmarks},
+    }
+
+
+def require_unchanged(stored: Manifest, now: Manifest, benchmarks: Sequence[Benchmark], folder: Path) -> None:
+    before = _identity(stored)
+    for name, value in _identity(now).items():
+        if before.get(name) != value:
+            raise UsageError(f"cannot resume {folder} with different {name}: {value}, not {before.get(name)}")
+    for was, device in zip(stored["devices"], now["devices"], strict=True):
+        if was.get("identity", device["identity"]) != device["identity"]:
+            raise UsageError(f"cannot resume {folder} on another machine's {device['name']}: start a new folder")
+    for benchmark in benchmarks:
+        if names := edits.edited(stored.get("files", {}).get(benchmark.name, {}), benchmark):
+            raise UsageError(
+                f"cannot resume {folder}: {', '.join(names)} of {benchmark.name} changed since it began, "
+                "so start a new folder"
+            )
+
+
+def describe_device(capabilities: Capabilities) -> dict[str, Any]:
+    return {
+        **dataclasses.asdict(capabilities),
+        "vendor": capabilities.vendor,
+        "subgroup_sizes": capabilities.subgroup_sizes,
+        "enabled": {backend: sorted(capabilities.enabled(backend)) for backend in BACKENDS},
+    }
+
+
+def _versions() -> dict[str, str]:
+    found = {"uvkbench": uvkbench.__version__, "python": platform.python_version(), "glslang": glsl.release()}
+    for package in ("kp", "vulkan", "numpy", "pytest-benchmark"):
+        with suppress(importlib.metadata.PackageNotFoundError):
+            found[package] = importlib.metadata.version(package)
+    return found
+
+
+def _identity(manifest: Mapping[str, Any]) -> dict[str, Any]:
+    """What must not change when a run is resumed."""
+    settings = {f"--{name}": value for name, value in manifest["settings"].items() if name not in _FREE_TO_CHANGE}
+    return {
+        "devices": [f"{device['name']}, {device['driver']}" for device in manifest["devices"]],
+        "benchmarks": sorted(manifest["benchmarks"]),
+        **{f"version of {name}": manifest["versions"].get(name) for name in ("uvkbench", "glslang")},
+        "--input": manifest["input"],
+        **{name.replace("_", "-"): value for name, value in settings.items()},
+    }

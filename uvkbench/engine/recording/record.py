@@ -1,0 +1,156 @@
+"""A run as it is recorded: its folder, its progress and its exit status."""
+
+import platform
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+from uvkbench.engine.plan.benchmarks import Benchmark, Wanted
+from uvkbench.engine.plan.cases import Plan
+from uvkbench.engine.recording.entry import Entry
+from uvkbench.engine.recording.manifest import new_manifest, require_unchanged
+from uvkbench.model.errors import UsageError
+from uvkbench.model.status import Status
+from uvkbench.results.folder import RunFolder, key_of_row, read_manifest
+from uvkbench.results.schema import Row
+
+
+class Progress(Protocol):
+    def expect(self, device: str, count: int, done: int = 0) -> None:
+        """This many more cases are to come on the device, after `done` of an earlier sitting."""
+
+    def begin(self, device: str, title: str) -> None: ...
+
+    def finish(self, row: Row) -> None: ...
+
+
+class Recorder(Protocol):
+    """Where a policy's results go: a Record, or the way to one in another process."""
+
+    run_id: str
+    # The back end of each case that has a row, by its key.
+    done: Mapping[str, str]
+
+    def expect(self, device: str, count: int) -> None: ...
+
+    def begin(self, device: str, title: str) -> None: ...
+
+    def add(self, entry: Entry) -> None: ...
+
+    def abandon(self, message: str) -> None:
+        """Some cases will have no row, and are left for `--resume`."""
+
+
+class Record:
+    """Holds the run folder until `closing`."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        benchmarks: Sequence[Benchmark],
+        out: str | None,
+        resume: bool = False,
+        wanted: Wanted | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        plan.require_timing()
+        self._manifest = new_manifest(plan, benchmarks, wanted)
+        self._numbers = {target.name: number for number, target in enumerate(plan.targets)}
+        self._progress = progress
+        self.folder = Path(out or Path("results", self._manifest["run_id"]))
+        with self._writing():
+            self._files = RunFolder(self.folder)
+            try:
+                rows = self._start(resume, benchmarks)
+            except BaseException:
+                self._files.close()
+                raise
+        self.run_id: str = self._manifest["run_id"]
+        self.done: Mapping[str, str] = {key_of_row(row): str(row["backend"]) for row in rows}
+        self.statuses = Counter(str(row["status"]) for row in rows)
+        self.problems: list[str] = []
+        self._even_sizes: dict[str, list[int]] = {}
+        for device, done in Counter(str(row["device"]) for row in rows).items() if progress else ():
+            assert progress
+            progress.expect(device, 0, done)
+
+    def expect(self, device: str, count: int) -> None:
+        if self._progress:
+            self._progress.expect(device, count)
+
+    def begin(self, device: str, title: str) -> None:
+        if self._progress:
+            self._progress.begin(device, title)
+
+    def add(self, entry: Entry) -> None:
+        row, benchmark = entry.row, str(entry.row["benchmark"])
+        known = self._manifest.setdefault("files", {}).setdefault(benchmark, {})
+        with self._writing():
+            if not entry.digests.items() <= known.items():
+                known |= entry.digests
+                self._files.write_manifest(self._manifest)
+            if entry.samples:
+                self._files.append_samples(self._numbers[str(row["device"])], entry.samples)
+            self._files.append(row)
+        self.statuses[str(row["status"])] += 1
+        if entry.even_size is not None:
+            self._even_sizes.setdefault(benchmark, []).append(entry.even_size)
+        if self._progress:
+            self._progress.finish(row)
+
+    def abandon(self, message: str) -> None:
+        self.problems.append(message)
+
+    @property
+    def cautions(self) -> list[str]:
+        """What the run's checks could not have seen."""
+        even = {name: sizes for name, sizes in self._even_sizes.items() if all(sizes)}
+        # The cases of an earlier sitting may have been ragged.
+        if not even or self.done:
+            return []
+        return [
+            f"Every size of {', '.join(even)} divides evenly into workgroups, so a kernel that drops its tail would "
+            f"pass. Add a ragged size, such as {max(map(max, even.values())) + 1}."
+        ]
+
+    @property
+    def exit_status(self) -> int:
+        failed = self.problems or self.statuses[Status.WRONG] or self.statuses[Status.ERROR]
+        return int(bool(failed or not self.statuses[Status.OK]))
+
+    @contextmanager
+    def closing(self) -> Iterator[None]:
+        """Write the samples' files, let the block write its own, and release the folder."""
+        try:
+            with self._writing():
+                for number, device in enumerate(self._manifest["devices"]):
+                    self._files.write_samples(number, self._envelope(device))
+                yield
+        finally:
+            self._files.close()
+
+    def _start(self, resume: bool, benchmarks: Sequence[Benchmark]) -> list[Row]:
+        stored = read_manifest(self.folder) if resume else None
+        if not stored:
+            self._files.start(self._manifest)
+            return []
+        require_unchanged(stored, self._manifest, benchmarks, self.folder)
+        self._manifest = stored
+        return self._files.resume()
+
+    def _envelope(self, device: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            "machine_info": {"node": device["name"], "driver": device["driver"], "system": platform.system()},
+            "commit_info": {},
+            "datetime": self._manifest["started"],
+            "version": self._manifest["versions"].get("pytest-benchmark"),
+        }
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UsageError(f"cannot write to {self.folder}: {error.strerror or error}") from None

@@ -1,0 +1,91 @@
+"""Different hosts measure at the same time, each in a process of its own, into one record."""
+
+import multiprocessing
+import multiprocessing.connection
+import os
+import signal
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from uvkbench.device.selection import Target
+from uvkbench.engine import interrupts
+from uvkbench.engine.recording.entry import Entry
+from uvkbench.engine.recording.record import Recorder
+from uvkbench.model.errors import UsageError
+
+# Measures on the devices of one host. It is pickled, to be run in that host's process.
+Work = Callable[[Sequence[Target], Recorder], None]
+
+
+class _Relay:
+    """Only the first process writes to the folder, so one that outlives it can add no row."""
+
+    def __init__(self, connection: Any, run_id: str, done: Mapping[str, str]) -> None:
+        self._connection, self.run_id, self.done = connection, run_id, done
+
+    def expect(self, device: str, count: int) -> None:
+        self._connection.send(("expect", device, count))
+
+    def begin(self, device: str, title: str) -> None:
+        self._connection.send(("begin", device, title))
+
+    def add(self, entry: Entry) -> None:
+        self._connection.send(("add", entry))
+
+    def abandon(self, message: str) -> None:
+        self._connection.send(("abandon", message))
+
+
+def by_host(targets: Sequence[Target]) -> list[list[Target]]:
+    groups: dict[object, list[Target]] = {}
+    for target in targets:
+        groups.setdefault(target.host.machine, []).append(target)
+    return list(groups.values())
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
+
+
+def _serve(work: Work, targets: Sequence[Target], relay: _Relay) -> None:
+    # Windows does not pass this on from the parent.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    try:
+        work(targets, relay)
+    except UsageError as error:
+        relay.abandon(str(error))
+
+
+def run_at_once(work: Work, groups: Sequence[Sequence[Target]], record: Recorder) -> None:
+    context = multiprocessing.get_context("spawn")
+    running: dict[Any, tuple[Any, str]] = {}
+    try:
+        for targets in groups:
+            reader, writer = context.Pipe(duplex=False)
+            process = context.Process(target=_serve, args=(work, targets, _Relay(writer, record.run_id, record.done)))
+            with interrupts.ignored():
+                process.start()
+            writer.close()
+            running[reader] = process, targets[0].name
+        while running:
+            with interrupts.allowed():
+                ready = multiprocessing.connection.wait(list(running))
+            for reader in ready:  # type: ignore[assignment]
+                try:
+                    method, *arguments = reader.recv()
+                except EOFError:
+                    process, device = running.pop(reader)
+                    process.join()
+                    if process.exitcode:
+                        record.abandon(f"The process for {device} died. Finish its cases with --resume.")
+                else:
+                    getattr(record, method)(*arguments)
+    finally:
+        for process, _ in running.values():
+            process.kill()
+            process.join()

@@ -1,0 +1,160 @@
+"""What the policies share: a trial for each case, its device and back end, and its failures."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+from uvkbench.device.client import DEFAULT_TIMEOUT, Device, DeviceGone
+from uvkbench.engine import host_memory, interrupts
+from uvkbench.engine.admission import choose_backend
+from uvkbench.engine.binding.program import Program
+from uvkbench.engine.plan.cases import Case, Plan
+from uvkbench.engine.result import Result, Subject, result_of
+from uvkbench.engine.source import Source
+from uvkbench.engine.trial import Conditions, Trial
+from uvkbench.model.errors import DeviceError, IllegalAxis, Unsupported
+from uvkbench.model.kernel import Kernel
+
+# After this many driver failures in a row, the rest of that variant is not tried on that device.
+MAX_RESTARTS = 8
+
+
+@dataclass(eq=False)
+class Attempt:
+    """A case's trial, and whatever ended it early."""
+
+    case: Case
+    trial: Trial
+    error: BaseException | None = None
+
+
+class Runner:
+    """One device is open at a time. `first` is the first, if another thread is getting it ready, with that work."""
+
+    def __init__(self, plan: Plan, run_id: str = "", first: tuple[Device, Future[None]] | None = None) -> None:
+        plan.require_timing()
+        self._plan, self._settings, self._run_id = plan, plan.settings, run_id
+        self._devices = {first[0].name: first[0]} if first else {}
+        self._getting_ready = first[1] if first else None
+        self._backends: dict[str, str] = {}
+        self._waiting: dict[Case, Attempt] = {}
+        self._failures: dict[tuple[object, ...], int] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._wait_until_ready()
+        for device in self._devices.values():
+            device.close()
+
+    def set_backend(self, case: Case, backend: str) -> None:
+        """For every case that is ranked with this one, unless the settings name a back end."""
+        self._backends[case.ranking] = backend
+
+    def begin(self, source: Source, case: Case, ranked_together: Sequence[Case]) -> Attempt:
+        """The case, bound and with its back end. To choose that, the cases ranked with it may be built ahead."""
+        if self._settings.backend == "auto" and case.ranking not in self._backends:
+            self._backends[case.ranking] = self._choose_backend(source, ranked_together)
+        attempt = self._waiting.pop(case, None) or self.build(source, case)
+        if self._settings.backend == "auto":
+            attempt.trial.backend = self._backends[case.ranking]
+        return attempt
+
+    def build(self, source: Source, case: Case) -> Attempt:
+        settings = self._settings
+        budget = settings.budget(case.target.capabilities.is_software)
+        conditions = Conditions(budget, settings.timer, settings.clocks, str(case.axes["cache"]), case.subgroup_size)
+        backend = "vulkan" if settings.backend == "auto" else settings.backend
+        attempt = Attempt(case, Trial(self._device(case), conditions, backend))
+
+        def take(kernel: Kernel) -> None:
+            # Waited for only now, so that the first input is made while the clock rises.
+            self._wait_until_ready()
+            self._counted(case, lambda: attempt.trial.bind(kernel))
+
+        attempt.error = source.build(case, take)
+        return attempt
+
+    def advance(self, attempt: Attempt, stages: Callable[[Trial], object]) -> None:
+        """Take the trial through these stages, unless it has failed. A failure is kept, and ends it."""
+        if attempt.error:
+            return
+        self._device(attempt.case)
+        try:
+            with interrupts.allowed():
+                self._counted(attempt.case, lambda: stages(attempt.trial))
+            self._failures.pop(_streak(attempt.case), None)
+        except Exception as error:
+            attempt.error = error
+            self.unload(attempt)
+
+    def unload(self, attempt: Attempt) -> None:
+        # The next request meets the same failure, and this case's outcome is known by now.
+        with suppress(DeviceError):
+            attempt.trial.unload()
+
+    def result(self, attempt: Attempt) -> Result:
+        case, error, plan = attempt.case, attempt.error, self._plan
+        # One --axis serves every family in the run. In a sweep's own values the same refusal is a fault.
+        if isinstance(error, IllegalAxis) and case.benchmark.is_built_in and self._settings.axis:
+            error = Unsupported(str(error))
+        sweep = case.benchmark.sweep
+        notes = {
+            "run_id": self._run_id,
+            "label": self._settings.label,
+            "input": plan.input.identity if plan.input else None,
+            "variant_note": sweep.descriptions.get(str(case.axes.get("variant"))),
+        }
+        subject = Subject(case.benchmark.name, case.axes, sweep.tunable, case.benchmark.path, notes)
+        return result_of(subject, attempt.trial, error)
+
+    def _choose_backend(self, source: Source, cases: Sequence[Case]) -> str:
+        """Each case's function is called once, so its kernel waits until Kompute is known to suit them all, or not."""
+
+        def programs() -> Iterator[Program]:
+            for case in cases:
+                if host_memory.is_over_budget(attempt.trial.host_bytes for attempt in self._waiting.values()):
+                    raise MemoryError
+                attempt = self._waiting[case] = self.build(source, case)
+                # A case that cannot be built has no say here, and reports its failure when its turn comes.
+                if attempt.trial.program:
+                    yield attempt.trial.program
+            self._wait_until_ready()
+
+        try:
+            return choose_backend(self._device(cases[0]), programs())
+        except (MemoryError, DeviceGone):
+            return "vulkan"
+
+    def _wait_until_ready(self) -> None:
+        if self._getting_ready:
+            self._getting_ready.result()
+
+    def _counted(self, case: Case, work: Callable[[], object]) -> None:
+        if self._failures.get(_streak(case), 0) >= MAX_RESTARTS:
+            raise DeviceError(f"not run: the driver failed in {MAX_RESTARTS} cases in a row")
+        try:
+            work()
+        except DeviceError:
+            self._failures[_streak(case)] = self._failures.get(_streak(case), 0) + 1
+            raise
+
+    def _device(self, case: Case) -> Device:
+        """A closed device starts a new worker when it is next used."""
+        for name, device in self._devices.items():
+            if name != case.target.name:
+                self._wait_until_ready()
+                device.close()
+        if case.target.name not in self._devices:
+            self._devices[case.target.name] = Device(case.target, self._settings.timeout or DEFAULT_TIMEOUT)
+        return self._devices[case.target.name]
+
+
+def _streak(case: Case) -> tuple[object, ...]:
+    return case.target.name, case.benchmark.name, case.axes.get("variant")

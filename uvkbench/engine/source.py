@@ -1,0 +1,20 @@
+"""Where a policy gets its cases and their kernels. The pytest plugin is one such place."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+
+from uvkbench.engine.plan.cases import Case
+from uvkbench.engine.result import Result
+from uvkbench.model.kernel import Kernel
+
+
+class Source(Protocol):
+    @property
+    def cases(self) -> Sequence[Case]:
+        """Device by device."""
+
+    def build(self, case: Case, take: Callable[[Kernel], None]) -> BaseException | None:
+        """Call the case's function, which hands its kernel to `take`. Returns what it raised. At most once a case."""
+
+    def publish(self, case: Case, result: Result) -> Mapping[str, Any] | None:
+        """Hand the samples to pytest-benchmark, and return its record of them."""

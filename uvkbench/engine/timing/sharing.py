@@ -1,0 +1,39 @@
+"""Whether another process is using the GPU, which slows a case by any amount and leaves its samples steady."""
+
+import itertools
+import statistics
+
+from uvkbench.device.client import Device
+from uvkbench.engine import probes
+from uvkbench.engine.timing import timers
+from uvkbench.engine.timing.clock import canary_of
+
+# A GPU gives its processes turns of a millisecond or two, so a train of canaries this long has to wait for one.
+_TRAIN_US = 3000
+_MOST_CANARIES = 64
+# No gap between two dispatches of one submission is this long, unless the GPU was taken away.
+_STALL_US = 100
+
+
+def stall(device: Device) -> float:
+    """The microseconds that a train of equal dispatches lost to interruptions, on the device's own clock."""
+    canary, capabilities = canary_of(device), device.capabilities
+    [submission] = device.submit([[canary.job] * _train_length(device)], timestamps=True)
+    ends = [stretches[-1][1] for stretches in submission.ticks]
+    ticks = [submission.ticks[0][0][0], *ends]
+    modulus, unit = 1 << capabilities.timestamp_bits, capabilities.timestamp_period_ns / 1000
+    steps = [(later - earlier) % modulus * unit for earlier, later in itertools.pairwise(ticks)]
+    usual = statistics.median(steps)
+    return sum(step - usual for step in steps if step - usual > max(_STALL_US, usual / 2))
+
+
+@probes.per_worker
+def _train_length(device: Device) -> int:
+    return min(max(round(_TRAIN_US / canary_of(device).read()), 5), _MOST_CANARIES)
+
+
+def is_shared(device: Device) -> bool:
+    """One stall may be the system's own doing, such as a frame of the desktop, so a second must confirm it."""
+    if device.capabilities.is_software or not timers.timestamps_work(device):
+        return False
+    return device.has_other_users() or (stall(device) > 0 and any(stall(device) for _ in range(2)))

@@ -1,0 +1,163 @@
+"""What the races decided, as the data of `--json`. The ranking is the report's, so that the two agree."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from uvkbench.analysis.portable import Offer, portable_picks
+from uvkbench.analysis.ranking import rank
+from uvkbench.analysis.verdict import Change, Standing, flagged
+from uvkbench.engine.plan.cases import Case
+from uvkbench.engine.sweeps import Axes
+from uvkbench.engine.tune.schedule import Search
+from uvkbench.model.status import UNPROVEN
+from uvkbench.results.schema import Row
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A configuration that was tried. It has a time only if it passed every check."""
+
+    configuration: Axes
+    status: str
+    median_us: float | None
+    ci_low_us: float | None
+    ci_high_us: float | None
+    flags: list[str]
+
+
+@dataclass(frozen=True)
+class DeviceChoice:
+    device: str
+    winner: Entry | None
+    ties: list[Entry]
+    default: Entry | None
+    gain: float | None
+    tried: int
+    configurations: int
+    out_of_time: bool
+    why_no_winner: str | None
+    # The winner's `Standing`: only "best" says that it is faster than every other finalist.
+    verdict: str | None = None
+    # The `Change` from the default to the winner when they were timed in turn, and the interval of `gain`.
+    gain_verdict: str | None = None
+    gain_low: float | None = None
+    gain_high: float | None = None
+
+
+@dataclass(frozen=True)
+class Portable:
+    configuration: Axes
+    worst_slowdown: float
+    worst_device: str
+    # The devices on which nothing passed, which the pick says nothing about.
+    left_out: list[str]
+    # Its `Offer`: only "offered" is a recommendation.
+    verdict: str = Offer.OFFERED.value
+
+
+@dataclass
+class Choice:
+    benchmark: str
+    problem: Axes
+    devices: list[DeviceChoice] = field(default_factory=list)
+    portable: Portable | None = None
+
+    @property
+    def configuration(self) -> Axes | None:
+        """The one to ship: the winner, or with several devices the portable pick."""
+        offered = self.portable if self.portable and self.portable.verdict == Offer.OFFERED else None
+        chosen = offered if len(self.devices) > 1 else self.devices[0].winner
+        return chosen.configuration if chosen else None
+
+
+def choose(frame: pd.DataFrame, rows: Sequence[tuple[Case, Row]], searches: Sequence[Search]) -> list[Choice]:
+    """`frame` is the run folder as loaded, and `rows` what was written to it, in the same order."""
+    eligible = frame[~flagged(frame, UNPROVEN)]
+    ranked = rank(eligible) if len(eligible) else None
+    leaders: dict[str, list[tuple[Entry, str]]] = {}
+    picks: dict[Hashable, Portable] = {}
+    questions = {search.cases[0].ranking: search.question for search in searches}
+    if ranked is not None:
+        ranked["row"] = eligible.index[ranked["source_row"]]
+        on_top = ranked[ranked["contends"]].sort_values(["best", "median_us"], ascending=[False, True])
+        for number, verdict in zip(on_top["row"], on_top["verdict"], strict=True):
+            case, row = rows[number]
+            leaders.setdefault(case.ranking, []).append((_entry(case, row), str(verdict)))
+        picks = {questions[case.ranking]: pick for case, pick in _portable(ranked, rows)}
+    tried: dict[str, dict[str, Row]] = {ranking: {} for ranking in questions}
+    for case, row in rows:
+        tried[case.ranking][case.key] = row
+    choices: dict[Hashable, Choice] = {}
+    for search in searches:
+        first = search.cases[0]
+        choice = choices.setdefault(search.question, Choice(first.benchmark.name, _given(first.problem)))
+        choice.devices.append(_on_device(search, leaders.get(first.ranking, []), tried[first.ranking]))
+        if len(choice.devices) > 1:
+            choice.portable = picks.get(search.question)
+    return list(choices.values())
+
+
+def _portable(ranked: pd.DataFrame, rows: Sequence[tuple[Case, Row]]) -> list[tuple[Case, Portable]]:
+    found = []
+    for pick in portable_picks(ranked).dropna(subset="worst_slowdown").to_dict("records"):
+        cases = ranked[ranked["question"] == pick["question"]]
+        exact = cases[cases["configuration"] == pick["configuration"]]
+        case, _ = rows[(exact if len(exact) else cases[cases["unpinned"] == pick["configuration"]])["row"].iloc[0]]
+        configuration = _given(case.configuration if len(exact) else case.configuration | {"subgroup_size": None})
+        devices = dict(zip(cases["target"], cases["device"], strict=True))
+        left_out = [devices[target] for target in pick["left_out"]]
+        worst = pick["worst_slowdown"], devices[pick["worst_target"]]
+        found.append((case, Portable(configuration, *worst, left_out, str(pick["verdict"]))))
+    return found
+
+
+def _on_device(search: Search, leaders: Sequence[tuple[Entry, str]], tried: dict[str, Row]) -> DeviceChoice:
+    case, paired = search.cases[search.race.default], search.gain
+    default = _entry(case, tried[case.key]) if case.key in tried else None
+    winner, verdict = leaders[0] if leaders else (None, None)
+    ties = [entry for entry, _ in leaders[1:]]
+    gain = None
+    if default and default.median_us and winner and winner.median_us:
+        gain = paired.ratio if paired else default.median_us / winner.median_us
+    # Timing two kernels in turn can part them where their own rows cannot.
+    if paired and paired.verdict is Change.SLOWER and default in ties:
+        ties = [entry for entry in ties if entry != default]
+        verdict = verdict if ties else Standing.BEST.value
+    gain_verdict = paired and {Change.SLOWER: Change.FASTER, Change.FASTER: Change.SLOWER}.get(paired[0], paired[0])
+    return DeviceChoice(
+        device=case.target.name,
+        winner=winner,
+        ties=ties,
+        default=default,
+        gain=gain,
+        tried=len(tried),
+        configurations=len(search.cases),
+        out_of_time=search.race.out_of_time,
+        why_no_winner=None if winner else _why_no_winner(list(tried.values())),
+        verdict=verdict,
+        gain_verdict=gain_verdict.value if gain_verdict else None,
+        gain_low=paired.low if paired else None,
+        gain_high=paired.high if paired else None,
+    )
+
+
+def _why_no_winner(rows: Sequence[Row]) -> str:
+    if any(row["status"] == "ok" for row in rows):
+        return "only a verified configuration can win: give every Output a tight reference or a check"
+    return f"none passed; the first was {rows[0]['status']}: {rows[0]['reason']}" if rows else "nothing was measured"
+
+
+def _entry(case: Case, row: Row) -> Entry:
+    flags = str(row["flags"]).split()
+    checked = row["status"] == "ok" and UNPROVEN.isdisjoint(flags)
+    median, low, high = (
+        float(row[name] or 0) if checked and row[name] is not None else None
+        for name in ("median_us", "ci_low_us", "ci_high_us")
+    )
+    return Entry(_given(case.configuration), str(row["status"]), median, low, high, flags)
+
+
+def _given(axes: Axes) -> Axes:
+    return {name: value for name, value in axes.items() if value is not None and (name, value) != ("cache", "hot")}

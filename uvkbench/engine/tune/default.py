@@ -1,0 +1,48 @@
+"""The configuration that a winner's gain is stated against."""
+
+from collections.abc import Iterable, Sequence
+
+from uvkbench.engine.plan.axes import describe_axes, split_axes, values_for
+from uvkbench.engine.plan.benchmarks import Benchmark
+from uvkbench.engine.plan.cases import Case
+from uvkbench.engine.sweeps import AUTO, Axes
+from uvkbench.kernels import find_family
+from uvkbench.model.errors import UsageError
+from uvkbench.model.family import FAMILIES, defaults
+
+
+def parse_default(assignments: Iterable[str], cases: Sequence[Case]) -> Axes:
+    asked: Axes = {}
+    for assignment in assignments:
+        if assignment.count("=") != 1 or "," in assignment or not all(map(str.strip, assignment.split("="))):
+            raise UsageError(f"--default takes NAME=VALUE, not {assignment!r}")
+        [(name, texts)] = split_axes([assignment]).items()
+        [value] = values_for(name, texts, {case.axes.get(name) for case in cases})
+        asked[name] = None if value == AUTO else value
+    _check_default(asked, cases)
+    return asked
+
+
+def _check_default(asked: Axes, cases: Sequence[Case]) -> None:
+    tunable = dict.fromkeys(name for case in cases for name in case.configuration)
+    if unknown := [name for name in asked if name not in tunable]:
+        raise UsageError(f"--default names {unknown[0]}, which is not a tunable axis: choose from {', '.join(tunable)}")
+    if not any(asked.items() <= case.configuration.items() for case in cases):
+        raise UsageError(f"--default {describe_axes(asked)} is not among the configurations: add it with --axis")
+
+
+def default_of(cases: Sequence[Case], asked: Axes) -> int:
+    """The position of the case that agrees most with `asked`, then with its family's defaults, then is first."""
+    preferences = asked, _family_defaults(cases[0].benchmark)
+
+    def agreement(index: int) -> list[int]:
+        return [len(wanted.items() & cases[index].configuration.items()) for wanted in preferences]
+
+    return max(range(len(cases)), key=agreement)
+
+
+def _family_defaults(benchmark: Benchmark) -> Axes:
+    """What `evaluate` uses for the axes that are left out, if a family has the benchmark's name."""
+    family = find_family(benchmark.name) if benchmark.is_built_in else FAMILIES.get(benchmark.name)
+    is_its_own = family and (benchmark.is_built_in or not family.__module__.startswith("uvkbench."))
+    return dict(defaults(family)) if family and is_its_own else {}

@@ -1,0 +1,94 @@
+"""The order of the races, and each one's share of the budget."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+from uvkbench.analysis.paired import PairedRatio
+from uvkbench.engine.plan.cases import Case
+from uvkbench.engine.sweeps import Axes
+from uvkbench.engine.tune.race import Race
+
+# A search gets twice the time of a final.
+_SEARCH_WEIGHT = 2
+# How many of each device's best, and of the best compromises, are verified on every device.
+_SHORTLIST = 3
+
+
+@dataclass(eq=False)
+class Search:
+    """The cases of one problem on one device, in the order of the race's configurations."""
+
+    cases: Sequence[Case]
+    race: Race
+    # The default's time over the leader's, if they differ and could be timed in turn.
+    gain: PairedRatio | None = None
+
+    @property
+    def question(self) -> Hashable:
+        """Shared by the searches of one problem on different devices."""
+        return self.cases[0].benchmark.name, tuple(self.cases[0].problem.items())
+
+
+class _Budget:
+    """Time that a step leaves unused goes to those after it."""
+
+    def __init__(self, deadline: float, weights: int) -> None:
+        self._deadline, self._weights = deadline, weights
+
+    def deadline(self, weight: int) -> float:
+        now, share = time.monotonic(), weight / self._weights
+        self._weights -= weight
+        return now + (self._deadline - now) * share
+
+
+def run_searches(searches: Sequence[Search], deadline: float, done: Callable[[Search], None]) -> None:
+    """`searches` come device by device. A final waits until its problem has been searched on all of them."""
+    budget = _Budget(deadline, (_SEARCH_WEIGHT + 1) * len(searches))
+    same_problem: dict[Hashable, list[Search]] = defaultdict(list)
+    for search in searches:
+        same_problem[search.question].append(search)
+    shortlists: dict[Search, list[int]] = {}
+
+    def decide(search: Search) -> None:
+        search.race.decide(budget.deadline(1), shortlists.pop(search))
+        done(search)
+
+    for search in searches:
+        # Before its share is set, since the first case also pays for opening the device and making the input.
+        search.race.screen(search.race.default)
+        search.race.search(budget.deadline(_SEARCH_WEIGHT))
+        if search is same_problem[search.question][-1]:
+            group = same_problem[search.question]
+            shortlists.update(zip(group, portable_candidates([other.race for other in group]), strict=True))
+            decide(search)
+    for search in searches:
+        if search in shortlists:
+            decide(search)
+
+
+def portable_candidates(races: Sequence[Race]) -> list[list[int]]:
+    """For each race of one problem, the configurations that may be the best compromise across them all."""
+    if len(races) == 1:
+        return [[]]
+    slowdowns = [table for race in races if (table := _slowdowns(race))]
+    shortlist = {key for table in slowdowns for key in list(table)[:_SHORTLIST]}
+    worst = {key: max(other.get(key, math.inf) for other in slowdowns) for table in slowdowns for key in table}
+    shortlist.update(sorted(worst, key=worst.__getitem__)[:_SHORTLIST])
+    return [[index for index, axes in enumerate(race.configurations) if _unpinned(axes) in shortlist] for race in races]
+
+
+def _slowdowns(race: Race) -> dict[Hashable, float]:
+    """Fastest first, each configuration at its best subgroup size."""
+    table: dict[Hashable, float] = {}
+    times = sorted((found.median, index) for index, found in race.screened.items())
+    for median, index in times:
+        table.setdefault(_unpinned(race.configurations[index]), median / times[0][0])
+    return table
+
+
+def _unpinned(configuration: Axes) -> Hashable:
+    """Devices offer different subgroup sizes, so configurations are matched without theirs."""
+    return tuple(item for item in configuration.items() if item[0] != "subgroup_size")

@@ -1,0 +1,177 @@
+"""pytest as a library, for the commands: it finds the cases, and a policy then asks it for their kernels."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Generator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+from unittest import mock
+
+import pytest
+
+from uvkbench.engine import interrupts
+from uvkbench.engine.plan.benchmarks import Benchmark, Wanted
+from uvkbench.engine.plan.cases import Case, Plan
+from uvkbench.engine.result import Result, describe_failure
+from uvkbench.model import paths
+from uvkbench.model.errors import UsageError
+from uvkbench.plugin.source import PLUGIN_NAME, PytestSource, benchmark_of, function_id
+
+T = TypeVar("T")
+_Context = Callable[[], AbstractContextManager[None]]
+
+
+class _Session(Generic[T]):
+    """Collects the wanted benchmarks alone, and then does `work`. What stops it comes back as an exception."""
+
+    def __init__(
+        self, wanted: Wanted, source: Any, work: Callable[[list[pytest.Item]], T], collecting: _Context = nullcontext
+    ) -> None:
+        self._wanted, self._source, self._work, self._collecting = wanted, source, work, collecting
+        self.benchmarks: list[Benchmark] = []
+        self.stopped_by: BaseException | None = None
+
+    def run(self) -> T:
+        files = list(self._wanted.tests)
+        # As under pytest, a file can import its neighbours.
+        sys.path += {str(file.parent) for file in files} - {*sys.path, str(paths.BENCHMARKS)}
+        root = paths.ROOT if all(file.is_relative_to(paths.BENCHMARKS) for file in files) else Path.cwd()
+        arguments = ["-c", os.devnull, f"--rootdir={root}", "--noconftest", "--import-mode=importlib", "--capture=no"]
+        # pytest-benchmark makes its storage folder even when it stores nothing, by default in the current one.
+        arguments += [f"--benchmark-storage=file://{tempfile.gettempdir()}", "--assert=plain"]
+        arguments += ["-k", f" {self._wanted.keyword}"] if self._wanted.keyword else []
+        unwanted = ("terminal", "cacheprovider", "faulthandler", "unraisableexception")
+        for plugin in (*(f"no:{name}" for name in unwanted), "pytest_benchmark.plugin", "uvkbench.plugin"):
+            arguments += ["-p", plugin]
+        # The user's own pytest settings, conftest files and plugins must not change the run.
+        with mock.patch.dict(os.environ, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1"):
+            for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_XDIST_WORKER"):
+                os.environ.pop(name, None)
+            pytest.main([*arguments, *map(str, files)], plugins=[self])
+        if self.stopped_by:
+            raise self.stopped_by
+        if not hasattr(self, "_outcome"):
+            raise UsageError("pytest cannot run these files")
+        return self._outcome
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        config.pluginmanager.register(self._source, PLUGIN_NAME)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self) -> Generator[None, object, object]:
+        with self._collecting():
+            return (yield)
+
+    def pytest_exception_interact(self, node: pytest.Item | pytest.Collector, call: pytest.CallInfo[object]) -> None:
+        if isinstance(node, pytest.Collector) and call.excinfo and not self.stopped_by:
+            error = call.excinfo.value
+            error = (error.__cause__ if isinstance(error, pytest.Collector.CollectError) else None) or error
+            self.stopped_by = UsageError(f"cannot load {describe_failure(error, node.path)}")
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
+        try:
+            items[:] = [] if self.stopped_by else self._named(items)
+            yield
+        except (UsageError, pytest.UsageError) as error:
+            self.stopped_by = UsageError(str(error))
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_pyfunc_call(self) -> Generator[None, object, object]:
+        with interrupts.allowed():
+            return (yield)
+
+    # Importing a file, and making the items of a large sweep, take seconds too.
+    pytest_make_collect_report = pytest_pyfunc_call
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        try:
+            if not self.stopped_by:
+                self._outcome = self._work(session.items)
+        except BaseException as error:
+            self.stopped_by = error
+        return True
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        error = excinfo.value
+        self.stopped_by = self.stopped_by or (
+            UsageError(error.msg) if isinstance(error, pytest.exit.Exception) else error
+        )
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> bool:
+        self.stopped_by = self.stopped_by or excinfo.value
+        return True
+
+    def _named(self, items: list[pytest.Item]) -> list[pytest.Item]:
+        ours = [item for item in items if isinstance(item, pytest.Function) and "gpu_benchmark" in item.fixturenames]
+        chosen: dict[pytest.Function, None] = {}
+        for file, tests in self._wanted.tests.items():
+            ids = {item: item.nodeid.partition("::")[2] for item in ours if item.path == file}
+            if not ids:
+                raise UsageError(f"{file.name} has no test function that takes gpu_benchmark")
+            for test in tests:
+                starts = (f"{test}::", f"{test}[") if test else ""
+                if not (matches := [item for item, id_ in ids.items() if id_ == test or id_.startswith(starts)]):
+                    known = dict.fromkeys(id_.partition("[")[0] for id_ in ids.values())
+                    raise UsageError(f"{file.name} has no benchmark {test!r}: it has {', '.join(known)}")
+                chosen |= dict.fromkeys(matches)
+        self.benchmarks = list(dict.fromkeys(self._source.benchmarks[function_id(item)] for item in chosen))
+        return [item for item in ours if item in chosen]
+
+
+class _CommandSource(PytestSource):
+    def publish(self, case: Case, result: Result) -> Mapping[str, Any] | None:
+        item, entry = self.item_of(case), super().publish(case, result)
+        # The run folder gets the samples, and no table will be printed from them.
+        item.config.pluginmanager.getplugin("pytest-benchmark").benchmarks.clear()
+        self.take_reports(item)
+        return entry
+
+
+def with_cases(
+    plan: Plan,
+    wanted: Wanted,
+    policy: Callable[[PytestSource], T],
+    check: bool = True,
+    collecting: _Context = nullcontext,
+) -> T:
+    """Collect the wanted cases, and give them to the policy. With `check`, first refuse settings that suit none.
+
+    `collecting` is entered while the files are imported.
+    """
+    source = _CommandSource(plan)
+
+    def work(items: list[pytest.Item]) -> T:
+        if check:
+            plan.check(session.benchmarks, each_named=bool(wanted.names) and not wanted.keyword)
+        source.adopt(items)
+        if check and not source.cases:
+            raise UsageError(f"no case matches -k {wanted.keyword!r}: a case is named like test_x[n=64-local_size=32]")
+        try:
+            return policy(source)
+        finally:
+            source.tear_down(None)
+
+    session = _Session(wanted, source, work, collecting)
+    return session.run()
+
+
+class _Lister:
+    """Stands in for a source where there is no device, and so no case."""
+
+    def __init__(self) -> None:
+        self.benchmarks: dict[tuple[str, str], Benchmark] = {}
+
+    def parametrize(self, metafunc: pytest.Metafunc) -> None:
+        benchmark = benchmark_of(metafunc.definition, metafunc.fixturenames)
+        self.benchmarks[function_id(metafunc.definition)] = benchmark
+        for name in benchmark.sweep.values().keys() & set(metafunc.fixturenames):
+            metafunc.parametrize(name, [None])
+
+
+def find_benchmarks(wanted: Wanted) -> list[Benchmark]:
+    session: _Session[list[Benchmark]] = _Session(wanted, _Lister(), lambda _: session.benchmarks)
+    return session.run()

@@ -1,0 +1,107 @@
+"""The run that plain `pytest` makes, from its `--uvk-` options."""
+
+import time
+from typing import Any
+
+import pytest
+
+from uvkbench.engine.plan.cases import Plan
+from uvkbench.engine.plan.settings import Settings
+from uvkbench.engine.recording.manifest import stored_manifest
+from uvkbench.engine.recording.record import Record
+from uvkbench.engine.run import Run
+from uvkbench.engine.runner import Attempt
+from uvkbench.model.errors import DeviceError, ShaderError, UsageError, WrongResult
+from uvkbench.model.status import Status
+from uvkbench.plugin.source import PytestSource
+from uvkbench.report.finishing import finish_run
+
+
+class Standalone(PytestSource):
+    """Each item is reported once its case has been measured, which may be some items after its function's call."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._out, self._resume = config.option.uvk_out, config.option.uvk_resume
+        stored = stored_manifest(self._out, self._resume)
+        super().__init__(Plan(Settings.from_options(config.option, "uvk_", stored.get("settings"))))
+        self._record: Record | None = None
+        self._run: Run | None = None
+        # What ended the run before its time.
+        self._failure: UsageError | None = None
+        self._closing = ""
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+        try:
+            self.plan.check(list(self.benchmarks.values()), each_named=False)
+            self.adopt(items)
+            calls_none = any(config.getoption(name) for name in ("collectonly", "setuponly", "benchmark_skip"))
+            if self.cases and not calls_none:
+                benchmarks = list(dict.fromkeys(case.benchmark for case in self.cases))
+                self._record = Record(self.plan, benchmarks, self._out, self._resume)
+                self._run = Run(self.plan, self, self._record)
+                config.add_cleanup(self._run.runner.close)
+        except UsageError as error:
+            pytest.exit(str(error), returncode=2)
+        others = [item for item in items if "uvk_case" not in getattr(item, "fixturenames", ())]
+        items[:] = [*others, *map(self.item_of, self._run.cases if self._run else self.cases)]
+
+    def pytest_report_collectionfinish(self) -> list[str]:
+        return [f"uvkbench: {notice}" for notice in self.plan.notices()]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
+        if not self._run or not (case := self.case_of(item)):
+            return None
+        session, start = item.session, time.monotonic()
+        item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        try:
+            attempt = self._run.measure(case)
+        except UsageError as error:
+            self._failure, session.shouldfail = error, str(error)
+            return True
+        if nextitem and self.is_built(nextitem):
+            later = session.items[session.items.index(nextitem) :]
+            nextitem = next((other for other in later if not self.is_built(other)), None)
+        self.tear_down(nextitem)
+        reports = self.take_reports(item)
+        for report in reports:
+            if report.when == "call" or (report.when == "setup" and not report.passed):
+                report = self._amended(item, report, attempt)
+                report.duration = time.monotonic() - start
+            item.ihook.pytest_runtest_logreport(report=report)
+        item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+        return True
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if not self._record:
+            return
+        try:
+            self._closing = finish_run(self._record)
+        except UsageError as error:
+            self._failure = self._failure or error
+        if self._failure:
+            self._closing, session.exitstatus = str(self._failure), 2
+        elif session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+            session.exitstatus = self._record.exit_status
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._closing:
+            terminalreporter.section("uvkbench")
+            terminalreporter.write_line(self._closing)
+
+    def _amended(self, item: pytest.Item, report: pytest.TestReport, attempt: Attempt) -> pytest.TestReport:
+        """A fault in the test's own code keeps its traceback. Any other outcome is told by its reason."""
+        assert self._run and report.when
+        result, error = self._run.runner.result(attempt), attempt.error
+        if not error or report.skipped:
+            return report
+        if result.status is Status.UNSUPPORTED:
+            call = pytest.CallInfo[None].from_call(lambda: pytest.skip(result.reason), report.when)
+        elif report.passed or isinstance(error, WrongResult | DeviceError | ShaderError):
+            call = pytest.CallInfo[None].from_call(lambda: pytest.fail(result.reason, pytrace=False), report.when)
+        else:
+            return report
+        amended: pytest.TestReport = item.ihook.pytest_runtest_makereport(item=item, call=call)
+        return amended

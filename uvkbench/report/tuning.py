@@ -1,0 +1,109 @@
+"""The choices as text for the terminal, as JSON and as a GLSL header."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Iterator, Sequence
+
+from uvkbench.analysis.portable import Offer
+from uvkbench.analysis.verdict import Change, Standing
+from uvkbench.engine.plan.axes import describe_axes
+from uvkbench.engine.sweeps import Axes
+from uvkbench.engine.tune.choice import Choice, DeviceChoice, Entry
+from uvkbench.report.tables import Block, Heading, Table, as_text
+from uvkbench.report.wording import figure, times
+
+_COLUMNS = ["", "configuration", "median µs", "95% interval µs", "notes"]
+_PLACES: dict[str, str] = {Standing.BEST: "winner", Standing.TIED: "tied", Standing.ALONE: "only one"}
+
+
+def as_summary(choices: Sequence[Choice]) -> str:
+    return as_text(block for choice in choices for block in _blocks(choice)).rstrip()
+
+
+def _blocks(choice: Choice) -> Iterator[Block]:
+    yield Heading(2, f"{choice.benchmark} {describe_axes(choice.problem)}".strip())
+    for found in choice.devices:
+        ending = ", until the budget ran out" if found.out_of_time else ""
+        yield f"On {found.device}: tried {found.tried:,} of {found.configurations:,} configurations{ending}."
+        if found.winner:
+            place = _PLACES.get(str(found.verdict), "too noisy to tell")
+            rows = [_row(place, found.winner), *(_row(place, entry) for entry in found.ties)]
+            yield Table(_COLUMNS, [*rows, *([_row("default", found.default)] if found.default else [])], _COLUMNS[2:4])
+            yield _gain(found)
+        else:
+            yield f"No winner: {found.why_no_winner}"
+    if (pick := choice.portable) and pick.verdict != Offer.OFFERED:
+        nearest = (
+            f"{_name(pick.configuration)}, takes {times(pick.worst_slowdown)} the best time on {pick.worst_device}"
+        )
+        yield f"No portable pick: the nearest, {nearest}. Measure every configuration with `uvkbench run`."
+    elif pick:
+        worst = f"at worst {times(pick.worst_slowdown)} the best time, on {pick.worst_device}"
+        standing = worst if pick.worst_slowdown > 1 else "the best on each device"
+        caveat = f" Nothing passed on {', '.join(pick.left_out)}." if pick.left_out else ""
+        yield f"Portable pick: {_name(pick.configuration)}, {standing}.{caveat}"
+    elif len(choice.devices) > 1:
+        yield "No portable pick: no configuration was verified on every device."
+
+
+def _name(configuration: Axes) -> str:
+    return describe_axes(configuration) or "(no tunable axis)"
+
+
+def _row(place: str, entry: Entry) -> list[str]:
+    if entry.median_us is None:
+        return [place, _name(entry.configuration), "", "", "not verified" if entry.status == "ok" else entry.status]
+    interval = f"{figure(entry.ci_low_us)} – {figure(entry.ci_high_us)}" if entry.ci_low_us and entry.ci_high_us else ""
+    return [place, _name(entry.configuration), figure(entry.median_us), interval, " ".join(entry.flags)]
+
+
+def _gain(found: DeviceChoice) -> str:
+    if found.gain is None:
+        return "Gain over the default: unknown, since the default has no verified time."
+    if found.default == found.winner:
+        return "The default is that configuration."
+    if found.gain_low is None or found.gain_high is None:
+        return "Against the default: too noisy to tell, since there was no time to measure the two in turn."
+    interval = f"{found.gain_low:,.3f} to {found.gain_high:,.3f}"
+    if found.gain_verdict == Change.FASTER:
+        return f"Gain over the default: {times(found.gain)} ({interval}), timed in turn."
+    outcome = {Change.SAME: "tied", Change.SLOWER: "slower"}.get(Change(str(found.gain_verdict)), "too noisy to tell")
+    return f"Against the default: {outcome}. Timed in turn, the default takes {interval} times as long."
+
+
+def as_json(choices: Sequence[Choice], run_id: str) -> str:
+    listed = [{"configuration": choice.configuration, **dataclasses.asdict(choice)} for choice in choices]
+    return json.dumps({"run_id": run_id, "choices": listed}, indent=1) + "\n"
+
+
+def as_header(choices: Sequence[Choice], run_id: str) -> str:
+    """A macro per axis. It needs no include guard, since a macro may be defined again with the same value."""
+    lines = [f"// Chosen by uvkbench tune, in run {run_id}."]
+    prefixes: list[str] = []
+    for choice in choices:
+        devices = ", ".join(found.device for found in choice.devices)
+        lines += ["", _comment(f"{choice.benchmark} {describe_axes(choice.problem)} on {devices}")]
+        siblings = [other.problem for other in choices if other.benchmark == choice.benchmark]
+        telling = [item for item in choice.problem.items() if any(item not in other.items() for other in siblings)]
+        prefix = _macro("tuned", choice.benchmark, *(part for item in telling for part in item))
+        prefixes.append(prefix)
+        if prefixes.count(prefix) > 1:
+            prefix += f"_ALT{prefixes.count(prefix)}"
+        if choice.configuration is None:
+            lines.append("// Nothing was chosen.")
+        for name, value in (choice.configuration or {}).items():
+            if isinstance(value, str):
+                lines.append(f"#define {_macro(prefix, name, value)} 1")
+            else:
+                lines.append(f"#define {_macro(prefix, name)} {int(value) if isinstance(value, bool) else value}")
+    return "\n".join(lines) + "\n"
+
+
+def _macro(*parts: object) -> str:
+    return "_".join(re.findall("[A-Z0-9]+", " ".join(map(str, parts)).upper()))
+
+
+def _comment(text: str) -> str:
+    """A line break or a final backslash in a user's text would otherwise reach the code."""
+    return "// " + re.sub(r"[^ -~]|\\", "_", text)

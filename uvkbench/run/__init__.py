@@ -1,1 +1,0 @@
-"""A run: its settings, its plan of cases, and their way through pytest into a run folder."""
