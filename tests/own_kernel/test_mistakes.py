@@ -65,8 +65,8 @@ def test_a_launch_that_disagrees_with_its_shader(tmp_path, settings, message):
         ("local_size_x_id = 0", "local_size_x = 32", {"local_size": 64}, "local_size_x is fixed at 32, so 64 would be"),
         ("_x_id = 0", "_x_id = 0, local_size_y_id = 0", {"local_size": (8, 4)}, "sides share a constant"),
         ("layout(push_constant) uniform Size { uint n; }", "const uint n = 8", {}, "declares no push constants"),
-        ("binding = 1", "set = 1, binding = 1", {}, r"binding 1 \(Out\) is not in descriptor set 0"),
-        ("readonly buffer In { float x[]; }", "uniform In { float x[8]; }", {}, "neither a storage buffer nor"),
+        ("binding = 1", "set = 1, binding = 1", {}, r"set 1, binding 1 \(Out\) has no buffer.*only set 0"),
+        ("readonly buffer In { float x[]; }", "uniform In { float x[8]; }", {}, "takes 116 bytes with its padding"),
         ("+ OFFSET", "+ MISSING", {}, r"10: 'MISSING' : undeclared identifier"),
     ],
 )

@@ -1,16 +1,23 @@
 """Whether a device and a back end can run a job, decided before any pipeline is made."""
 
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.errors import Unsupported
-from uvkbench.model.job import Job, Launch
+from uvkbench.model.job import Descriptor, Image, Job, Launch
 
 # Kompute orders two dispatches only by copying what the first wrote to the host, each time it runs.
 KOMPUTE_WRITE_LIMIT = 1 << 20
 # Kompute takes specialisation constants as an array indexed by id.
 _KOMPUTE_CONSTANT_IDS = 1024
+_COUNTED_KINDS = {
+    "uniform buffers": ("UNIFORM_BUFFER",),
+    "samplers": ("SAMPLER", "COMBINED_IMAGE_SAMPLER"),
+    "sampled images": ("SAMPLED_IMAGE", "COMBINED_IMAGE_SAMPLER", "UNIFORM_TEXEL_BUFFER"),
+    "storage images": ("STORAGE_IMAGE", "STORAGE_TEXEL_BUFFER"),
+}
 
 
 def size_text(size: int) -> str:
@@ -56,12 +63,53 @@ def _device_limits_passed(job: Job, device: Capabilities) -> Iterator[str]:
     for buffer in job.buffers:
         if buffer.size > device.max_buffer_bytes:
             yield _oversized(buffer.size, device.max_buffer_bytes)
-        if buffer.image and max(buffer.image.width, buffer.image.height) > device.max_image_size:
-            yield f"an image side is over the device's limit of {device.max_image_size}"
+        if buffer.image:
+            yield from _image_limits_passed(buffer.image, device)
     if (total := sum(buffer.size for buffer in job.buffers)) > device.memory_bytes:
         yield "needs {} of memory; the device has {}".format(*_sizes_apart(total, device.memory_bytes))
     for launch in job.launches:
         yield from _launch_limits_passed(launch, device)
+        yield from _descriptor_limits_passed(launch.descriptors, device)
+
+
+def _over(device: Capabilities, limit_name: str, value: int, what: str) -> Iterator[str]:
+    if value > (limit := dict(device.limits).get(limit_name, value)):
+        yield f"needs {value:,} {what}; the device's limit is {limit:,} ({limit_name})"
+
+
+def _image_limits_passed(image: Image, device: Capabilities) -> Iterator[str]:
+    side, kind = max(image.extent(0)), image.view.removesuffix("_ARRAY").replace("CUBE", "Cube")
+    if kind == "2D" and side > device.max_image_size:
+        yield f"an image side is over the device's limit of {device.max_image_size}"
+    yield from _over(device, f"maxImageDimension{kind}", side, "texels along an image's side")
+    yield from _over(device, "maxImageArrayLayers", image.layers, "layers in an image")
+
+
+def _descriptor_limits_passed(descriptors: Sequence[Descriptor], device: Capabilities) -> Iterator[str]:
+    for name, kinds in _COUNTED_KINDS.items():
+        count = sum(one.kind in kinds for one in descriptors)
+        yield from _over(device, f"maxPerStageDescriptor{name.title().replace(' ', '')}", count, name)
+    yield from _over(device, "maxBoundDescriptorSets", max((one.set + 1 for one in descriptors), default=0), "sets")
+    linear = any(one.kind == "SAMPLER" and one.sampling and one.sampling.filter == "LINEAR" for one in descriptors)
+    for one in descriptors:
+        if not one.buffer or one.kind == "STORAGE_BUFFER":
+            continue
+        if one.kind == "UNIFORM_BUFFER":
+            yield from _over(device, "maxUniformBufferRange", one.buffer.size, "bytes in a uniform block")
+            continue
+        format_ = one.buffer.image.format if one.buffer.image else one.format or ""
+        features = [one.kind.replace("COMBINED_IMAGE_SAMPLER", "SAMPLED_IMAGE")]
+        if one.format:
+            texel_bits = sum(map(int, re.findall(r"\d+", format_.partition("_")[0])))
+            yield from _over(device, "maxTexelBufferElements", 8 * one.buffer.size // texel_bits, "texels in a buffer")
+        # Which sampler meets which image is not known. Integers are never filtered.
+        elif (one.sampling and one.sampling.filter == "LINEAR") or (
+            linear and one.kind == "SAMPLED_IMAGE" and "INT" not in format_
+        ):
+            features.append("SAMPLED_IMAGE_FILTER_LINEAR")
+        for feature, formats in device.missing_format_features:
+            if feature in features and format_ in formats.split():
+                yield f"the device does not support {feature} for the format {format_}"
 
 
 def _launch_limits_passed(launch: Launch, device: Capabilities) -> Iterator[str]:
@@ -101,6 +149,16 @@ def _kompute_limits_passed(job: Job, device: Capabilities) -> Iterator[str]:
     if any(buffer.image or buffer.host_visible for buffer in job.buffers):
         yield "Kompute binds only device-local storage buffers here"
     for launch in job.launches:
+        if any(one.kind != "STORAGE_BUFFER" for one in launch.descriptors):
+            yield "Kompute binds only device-local storage buffers here"
+        if any((one.set, one.binding) != (0, index) for index, one in enumerate(launch.descriptors)):
+            yield "Kompute binds only one buffer each to bindings 0, 1, 2 ... of set 0"
+        if len(launch.buffers) > len(launch.descriptors):
+            yield "Kompute has no buffer addresses and no indirect dispatch"
+        if launch.entry != "main":
+            yield "Kompute starts only at an entry point named main"
+        if launch.constant_sizes:
+            yield "Kompute sets only 32-bit specialisation constants"
         if launch.subgroup_size:
             yield "Kompute cannot pin a subgroup size"
         if not launch.barrier:

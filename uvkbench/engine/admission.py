@@ -29,6 +29,8 @@ def admit(device: Device, program: Program, backend: str) -> None:
     if reason := why_unsupported(device, program, backend):
         shaders = (name for name, job in program.jobs_by_shader if device.why_unsupported(job, backend) == reason)
         raise Unsupported(f"{shader}: {reason}" if (shader := next(shaders, None)) else reason)
+    if device.capabilities.device_type == "emulator":
+        return
     if device.capabilities.is_software and any(buffer.image for buffer in program.job.buffers):
         # lavapipe, set wider than it can run, builds its samplers for the reported width and overruns its stack.
         reported, measured = probes.usual_width(device, None, backend)

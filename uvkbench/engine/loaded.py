@@ -8,6 +8,7 @@ import numpy as np
 from uvkbench.device.client import Device, Prepared
 from uvkbench.engine.binding.program import Program
 from uvkbench.model.arrays import Array, to_dtype, to_shape
+from uvkbench.model.job import Job
 from uvkbench.model.kernel import Memory, Scratch
 
 # Both are NaN as f32 and as two f16. With two, no right answer can pass for an unwritten one both times.
@@ -23,16 +24,21 @@ class Loaded:
     def __init__(self, device: Device, program: Program, backend: str) -> None:
         self.device, self.program, self.backend = device, program, backend
         with ExitStack() as self._owner:
-            prepared: list[Prepared] = []
-            for job in reversed(program.jobs):
-                prepared.append(device.prepare(job, program.contents, backend))
-                self._owner.callback(device.release, prepared[-1])
+            self.job = self._prepare(program.job)[0]
+            self._setup = self._prepare(program.setup)
             # The prelude runs before each run of the job, outside its time.
-            self.job, *self.prelude = prepared
+            self.prelude = self._prepare(program.restore)
             # The epilogue brings results into the outputs' buffers, where they are checked.
-            self.epilogue: list[Prepared] = []
+            self.epilogue = self._prepare(program.collect)
             self.reset_scratch()
             self._owner = self._owner.pop_all()
+
+    def _prepare(self, job: Job | None) -> list[Prepared]:
+        if not job:
+            return []
+        prepared = self.device.prepare(job, self.program.contents, self.backend)
+        self._owner.callback(self.device.release, prepared)
+        return [prepared]
 
     def __enter__(self) -> Self:
         return self
@@ -47,6 +53,8 @@ class Loaded:
         for memory, buffer in self.program.memory.items():
             if isinstance(memory, Scratch):
                 self.device.fill(self.backend, buffer, memory.fill)
+        if self._setup:
+            self.device.submit([self._setup])
 
     def poison(self, word: int) -> None:
         for output in self.program.outputs:
@@ -58,6 +66,8 @@ class Loaded:
 
     def read(self, memory: Memory, count: int | None = None) -> Array:
         """The buffer's contents, or its first `count` elements."""
+        if self.epilogue:
+            self.device.submit([self.epilogue])
         array = np.empty(to_shape(memory.shape) if count is None else count, to_dtype(memory.dtype))
         self.device.read(self.backend, self.program.memory[memory], array.reshape(-1).view(np.uint8).data)
         return array

@@ -11,11 +11,10 @@ import numpy as np
 from uvkbench.device.client import Device, Prepared
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.loaded import Loaded
-from uvkbench.model import paths
-from uvkbench.model.errors import ShaderError, Unsupported
+from uvkbench.model.errors import Unsupported
 from uvkbench.model.job import Buffer, Descriptor, Job
 from uvkbench.model.kernel import Dispatch, Kernel, Scratch
-from uvkbench.shader.glsl import compile_glsl
+from uvkbench.shader.patch import with_lane_count
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -108,15 +107,14 @@ def subgroup_width(device: Device, program: Program, backend: str) -> Width:
     capabilities = device.capabilities
     usual = usual_width(device, program.subgroup_size, backend)
     driver_chooses = not program.subgroup_size and not capabilities.has_fixed_subgroup_size
-    dispatches = program.kernel.dispatches
-    if not (usual.measured and driver_chooses and dispatches) or dispatches[0].path.suffix.lower() == ".spv":
+    if not (usual.measured and driver_chooses and program.job.launches):
         return usual
     # The usual width stands in for an unknown one only where the device admits to no other.
     unknown = Width(usual.reported, None) if capabilities.subgroup_size_range else usual
     try:
         reported, counted = _count_lanes(device, program, backend)
-    except (Unsupported, ShaderError, FileNotFoundError):
-        # The twin has one binding more than the kernel, and its source may be gone by now.
+    except Unsupported:
+        # The twin has one binding more than the kernel.
         return unknown
     # A workgroup that fits in one subgroup may not fill it, and then the count says nothing of the width.
     if counted == math.prod(program.job.launches[0].local_size) and counted < reported:
@@ -136,14 +134,14 @@ def usual_width(device: Device, subgroup_size: int | None, backend: str) -> Widt
 
 def _count_lanes(device: Device, program: Program, backend: str) -> tuple[int, int]:
     """Runs a twin of the program's first pipeline, with the counting code in front."""
-    dispatch, launch = program.kernel.dispatches[0], program.job.launches[0]
-    defines = {**dispatch.defines, "main": "uvk_shader_main", "UVK_WIDTH_BINDING": len(launch.descriptors)}
-    epilogue = (paths.SHADERS / "probe/width.glsl").read_text(encoding="utf-8")
+    launch = program.job.launches[0]
+    binding = max((one.binding + 1 for one in launch.descriptors if not one.set), default=0)
     counts = Buffer("width", 12)
     twin = replace(
         launch,
-        spirv=compile_glsl(dispatch.path, defines, dispatch.vulkan, epilogue),
-        descriptors=(*launch.descriptors, Descriptor(0, len(launch.descriptors), counts)),
+        spirv=with_lane_count(launch.spirv, launch.entry, binding),
+        descriptors=(*launch.descriptors, Descriptor(0, binding, counts)),
+        indirect=None,
         writes=(counts,),
         groups=(1, 1, 1),
     )

@@ -61,6 +61,10 @@ class Capabilities:
     matrix_shapes: tuple[MatrixShape, ...]
     # A digest that tells this card in this machine from every other, and names neither.
     identity: str = ""
+    # Vulkan's further limits on descriptors and images, by its names. One that is not here is not checked.
+    limits: tuple[tuple[str, int], ...] = ()
+    # A VkFormatFeatureFlagBits, and the formats that lack it, with spaces between them.
+    missing_format_features: tuple[tuple[str, str], ...] = ()
 
     @property
     def vendor(self) -> str:
@@ -68,7 +72,7 @@ class Capabilities:
 
     @property
     def is_software(self) -> bool:
-        return self.device_type == "cpu"
+        return self.device_type in ("cpu", "emulator")
 
     @property
     def is_mobile(self) -> bool:

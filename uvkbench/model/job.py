@@ -43,7 +43,7 @@ class Buffer:
     `guard` more bytes follow, inside the range that shaders are given, so that a write past the end lands where it
     can be seen. A fill from the host covers them; a Copy or Fill step does not.
 
-    With `image`, it has an image beside it, which a write or fill from the host also sets.
+    With `image`, it has an image beside it, which a write from the host also sets.
     `uses` are VkBufferUsageFlagBits, besides storage and transfer, without prefix and suffix: UNIFORM_BUFFER ...
     """
 
@@ -133,10 +133,11 @@ class FillBuffer:
 
 @dataclass(frozen=True)
 class CopyImage:
-    """Every texel from the buffer into its image, or back."""
+    """One mip level of the target's image, from the start of another buffer or back to there."""
 
     target: Buffer
     into_image: bool
+    level: tuple[int, Buffer]
 
 
 Step = Launch | CopyBuffer | FillBuffer | CopyImage
@@ -162,6 +163,8 @@ class Job:
                 found += step.buffers
             elif isinstance(step, CopyBuffer):
                 found += [step.source, step.target]
+            elif isinstance(step, CopyImage):
+                found += [step.target, step.level[1]]
             else:
                 found.append(step.target)
         return list(dict.fromkeys(found))
@@ -178,8 +181,10 @@ class Job:
         def changed(step: Step) -> Step:
             if isinstance(step, CopyBuffer):
                 return CopyBuffer(other(step.source), other(step.target))
-            if not isinstance(step, Launch):
-                return replace(step, target=other(step.target))
+            if isinstance(step, CopyImage):
+                return CopyImage(other(step.target), step.into_image, (step.level[0], other(step.level[1])))
+            if isinstance(step, FillBuffer):
+                return FillBuffer(other(step.target), step.word)
             return replace(
                 step,
                 descriptors=tuple(

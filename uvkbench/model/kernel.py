@@ -7,7 +7,9 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
 import numpy.typing as npt
 
 from uvkbench.model import paths
@@ -61,13 +63,6 @@ class Input:
 
 
 @dataclass(frozen=True, eq=False)
-class Texture:
-    """A sampler2D (or isampler2D, usampler2D) with nearest filtering. The array is height × width [× 1, 2 or 4]."""
-
-    array: Array
-
-
-@dataclass(frozen=True, eq=False)
 class Memory:
     """What `Output` and `Scratch` share."""
 
@@ -104,16 +99,75 @@ class Scratch(Memory):
     fill: int = field(default=0, kw_only=True)
 
 
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """For a shader that keeps its samplers apart from its textures.
+
+    filter: "nearest" or "linear". address: what lies beyond an edge, "clamp", "repeat", "mirror" or "border" (zeros).
+    """
+
+    filter: str = "nearest"
+    address: str = "clamp"
+
+    def __post_init__(self) -> None:
+        require_choice("filter", self.filter, ("nearest", "linear"))
+        require_choice("address", self.address, ("clamp", "repeat", "mirror", "border"))
+
+
+@dataclass(frozen=True, eq=False)
+class Texture:
+    """An image: an array, Output or Scratch of [depth or layers ×] height × width [× channels].
+
+    A list of them is its mip levels, largest first. `filter` and `address` are as for `Sampler`.
+    """
+
+    array: Array | Memory | Sequence[Array | Memory]
+    _: KW_ONLY
+    filter: str = "nearest"
+    address: str = "clamp"
+
+    def __post_init__(self) -> None:
+        Sampler(self.filter, self.address)
+        if not self.levels or not all(isinstance(level, np.ndarray | Memory) for level in self.levels):
+            raise ValueError("a Texture takes an array, Output or Scratch, or a list of them as its mip levels")
+
+    @property
+    def levels(self) -> Sequence[Array | Memory]:
+        return self.array if isinstance(self.array, Sequence) else [self.array]
+
+    def level(self, number: int) -> "MipLevel":
+        """One level, to bind alone."""
+        require_choice("mip level", number, range(len(self.levels)))
+        return MipLevel(self, number)
+
+
+class MipLevel(NamedTuple):
+    texture: Texture
+    number: int
+
+
+@dataclass(frozen=True, eq=False)
+class Indirect:
+    """As `groups`: the three 32-bit group counts lie `offset` bytes into this buffer when the dispatch starts."""
+
+    buffer: Array | Output | Scratch
+    offset: int = 0
+
+
 Resource = Array | Input | Texture | Output | Scratch
+# What one binding takes: a dict holds a block's members, and a list fills an array of descriptors.
+Bound = Resource | MipLevel | Sampler | Mapping[Any, Any] | Sequence[Any] | None
 
 
 @dataclass(eq=False)
 class Dispatch:
-    """One launch of a shader: GLSL, or a `.spv` file. A relative path is sought beside the calling file.
+    """One launch of a shader: GLSL, a `.hlsl` file or a `.spv` file. A relative path is sought beside the calling file.
 
-    buffers: what bindings 0, 1, 2 ... of set 0 hold.
+    buffers: a list for bindings 0, 1, 2 ... of set 0, with None for a gap; or a dict by name or by (set, binding).
     groups, local_size: a number or up to three. `local_size` sets the constants behind `local_size_x_id` and its kin.
-    constants: specialisation constants, by name or id. push: the push constants, one number per 32-bit word.
+    constants: specialisation constants, by name or id.
+    push: the push constants, as a dict by member, as bytes, or as one number per 32-bit word.
+    include_dirs, compiler_flags, preamble, entry: as the shader's own build has them. The preamble follows #version.
     loop_iterations: a bound on the trips that one invocation makes through all its loops together. It lets a case be
         refused where a driver cuts long loops short, or where it would hold the GPU for seconds.
     usual_iterations: what the time is predicted from instead, if that bound is reached only in a rare worst case.
@@ -122,22 +176,32 @@ class Dispatch:
     """
 
     shader: str | os.PathLike[str]
-    buffers: Sequence[Resource] = ()
+    buffers: Sequence[Bound] | Mapping[Any, Bound] = ()
     _: KW_ONLY
-    groups: Shape = 1
+    groups: Shape | Indirect = 1
     local_size: Shape | None = None
     constants: Mapping[str, Number] | Mapping[int, Number] = field(default_factory=dict[str, Number])
-    push: Sequence[Number] = ()
+    push: Sequence[Any] | Mapping[Any, Any] | bytes = ()
     defines: Mapping[str, object] = field(default_factory=dict)
     loop_iterations: int = 0
     usual_iterations: int | None = None
     barrier: bool = True
     vulkan: str = "1.1"
+    include_dirs: Sequence[str | os.PathLike[str]] = ()
+    compiler_flags: Sequence[str] = ()
+    preamble: str = ""
+    entry: str = "main"
     folder: str | os.PathLike[str] | None = None
     path: Path = field(init=False)
 
     def __post_init__(self) -> None:
-        for name, sides in (("groups", self.groups), ("local_size", self.local_size)):
+        for name in ("include_dirs", "compiler_flags"):
+            if isinstance(getattr(self, name), str | os.PathLike):
+                raise ValueError(f"{name} takes a list")
+        if isinstance(self.groups, Output | Scratch):
+            self.groups = Indirect(self.groups)
+        groups = None if isinstance(self.groups, Indirect) else self.groups
+        for name, sides in (("groups", groups), ("local_size", self.local_size)):
             for side in sides if isinstance(sides, tuple | list) else () if sides is None else (sides,):
                 require_positive(**{name: side})
         if self.folder is None:

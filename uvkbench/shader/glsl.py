@@ -1,5 +1,6 @@
-"""GLSL to SPIR-V by a glslang subprocess, with a cache keyed on every input."""
+"""GLSL and HLSL to SPIR-V by a glslang subprocess, with a cache keyed on every input."""
 
+import codecs
 import functools
 import hashlib
 import os
@@ -9,6 +10,7 @@ import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
@@ -20,10 +22,15 @@ from uvkbench.model.errors import ShaderError, Unsupported, UsageError
 _EXTENSION_SINCE = {
     "GL_KHR_cooperative_matrix": "13.0",
     "GL_KHR_shader_subgroup_rotate": "14.1",
+    "GL_EXT_maximal_reconvergence": "14.1",
     "GL_NV_cooperative_matrix2": "15.1",
     "GL_EXT_integer_dot_product": "15.2",
 }
-_INCLUDE = re.compile(rb'^\s*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
+_INCLUDE = re.compile(rb'#[ \t]*include[^\n"<]*["<](.+?)[">]')
+_SYSTEM_INCLUDE = re.compile(rb"(#[ \t]*include[ \t]*)<(.+?)>")
+_INCLUDES_ENABLED = re.compile(rb"^[ \t]*#[ \t]*extension[ \t]+GL_GOOGLE_include_directive", re.MULTILINE)
+# Only comments and blank space may come before the version.
+_THROUGH_VERSION = re.compile(rb"(?:\s|//[^\n]*+|/\*(?>.*?\*/))*+#[ \t]*version[^\n]*\n", re.DOTALL)
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -61,56 +68,115 @@ def cache_folder() -> Path:
     return Path(os.environ.get("UVKBENCH_CACHE") or platformdirs.user_cache_dir("uvkbench"), "spirv")
 
 
+@dataclass(frozen=True)
+class Build:
+    """What a project's build adds to a source. `flags` are glslang's, and `preamble` follows the #version line."""
+
+    include_dirs: tuple[Path, ...] = ()
+    flags: tuple[str, ...] = ()
+    entry: str = "main"
+    preamble: str = ""
+
+
+def is_hlsl(source: Path, flags: Sequence[str]) -> bool:
+    return source.suffix.lower() == ".hlsl" or "-D" in flags
+
+
 def compile_glsl(
-    source: Path, defines: Mapping[str, object] | None = None, vulkan: str = "1.1", epilogue: str = ""
+    source: Path, defines: Mapping[str, object] | None = None, vulkan: str = "1.1", build: Build | None = None
 ) -> bytes:
-    """Compile a compute shader, with `epilogue` appended. Includes are sought beside it, then in shaders/include."""
-    folders = [source.parent, paths.SHADERS / "include"]
+    """Compile a compute shader. Includes are sought beside it, in the build's folders, then in shaders/include."""
+    build = build or Build()
+    hlsl = is_hlsl(source, build.flags)
     options = ["-S", "comp", "--target-env", f"vulkan{vulkan}"]
     options += [f"-D{name}={value}" for name, value in sorted((defines or {}).items())]
-    key = _key(source, folders, [*options, epilogue])
+    if hlsl:
+        options += ["-D", "-e", build.entry]
+    options += build.flags
+    key = _key(source, build, options)
     entry = cache_folder() / f"{key}.spv"
     with suppress(OSError):
         stored = entry.read_bytes()
         checksum, spirv = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
         if hashlib.sha256(spirv).digest() == checksum:
             return spirv
-    spirv = _run_compiler(source, [*options, *(f"-I{folder}" for folder in folders)], epilogue)
+    includes = [f"-I{folder}" for folder in _folders(source, build)]
+    spirv = _run_compiler(source, [*options, *includes], _amended(source, build, hlsl))
     # A file saved during the compile must not be cached under its old contents.
-    if key == _key(source, folders, [*options, epilogue]):
+    if key == _key(source, build, options):
         _store(entry, hashlib.sha256(spirv).digest() + spirv)
     return spirv
 
 
-def _key(source: Path, folders: Sequence[Path], options: Sequence[str]) -> str:
-    """Covers every file that an #include could mean, which is more than glslang reads and never less."""
-    digest = hashlib.sha256(repr((version(compiler()), options)).encode())
-    files, search = [source], list(folders)
+def sources(source: Path, build: Build) -> dict[Path, tuple[int, bytes]]:
+    """Every file that an #include could mean, which is more than glslang reads and never less.
+
+    With each come its folder's place in the search and its contents.
+    """
+    found, search = {source: (0, source.read_bytes())}, _folders(source, build)
+    files = [source]
     for file in files:
-        text = file.read_bytes()
-        digest.update(hashlib.sha256(text).digest())
         if file.parent not in search:
             search.append(file.parent)
-        for name in _INCLUDE.findall(text):
+        for name in _INCLUDE.findall(found[file][1] + (build.preamble.encode() if file is source else b"")):
             for position, folder in enumerate(search):
-                candidate = Path(os.path.normpath(folder / os.fsdecode(name)))
-                if candidate not in files and candidate.is_file():
-                    digest.update(str(position).encode())
+                candidate = folder / os.fsdecode(name)
+                if os.path.isfile(candidate) and (candidate := candidate.resolve()) not in found:  # noqa: PTH113
+                    found[candidate] = position, candidate.read_bytes()
                     files.append(candidate)
+    return found
+
+
+def _folders(source: Path, build: Build) -> list[Path]:
+    return [source.parent, *build.include_dirs, paths.SHADERS / "include"]
+
+
+def _key(source: Path, build: Build, options: Sequence[str]) -> str:
+    digest = hashlib.sha256(repr((version(compiler()), options, build.entry, build.preamble)).encode())
+    for path, (position, text) in sources(source, build).items():
+        # Debug information holds the files' names.
+        name = path if any(option.startswith("-g") for option in options) else ""
+        digest.update(os.fsencode(f"{position}{name}") + hashlib.sha256(text).digest())
     return digest.hexdigest()
 
 
-def _run_compiler(source: Path, options: Sequence[str], epilogue: str) -> bytes:
+def _amended(source: Path, build: Build, hlsl: bool) -> bytes | None:
+    """What is compiled in the file's stead, if anything. Line numbers stay those of the file."""
+    original = source.read_bytes()
+    # glslang seeks <name> nowhere, and takes a byte-order mark for code.
+    text = _SYSTEM_INCLUDE.sub(rb'\1"\2"', original.removeprefix(codecs.BOM_UTF8))
+    before, after = build.preamble, ""
+    if not hlsl and build.entry != "main":
+        # GLSL can start only at main.
+        before += "\n#define main uvk_other_main"
+        after = f'\n#undef main\n#line 1 "the entry point"\nvoid main() {{ {build.entry}(); }}\n'
+    include = _INCLUDE.search(text)
+    lacks_extension = not hlsl and include and not _INCLUDES_ENABLED.search(text, 0, include.start())
+    if not (before or lacks_extension or text != original):
+        return None
+    head = match[0] if not hlsl and (match := _THROUGH_VERSION.match(text)) else b""
+    extension = "" if hlsl else "#extension GL_GOOGLE_include_directive : enable\n"
+    line, name = head.count(b"\n") + 1, re.sub(r'["\\\n]', "?", source.as_posix())
+    added = f'{extension}#line 1 "the preamble"\n{before}\n#line {line} "{name}"\n'
+    return head + added.encode(errors="replace") + text[len(head) :] + after.encode()
+
+
+def _run_compiler(source: Path, options: Sequence[str], amended: bytes | None) -> bytes:
     with tempfile.TemporaryDirectory(prefix="uvkbench-") as folder:
         output, text = Path(folder, "out.spv"), source
-        if epilogue:
-            text = Path(folder, source.name)
-            text.write_bytes(source.read_bytes() + b"\n" + epilogue.encode())
+        if amended is not None:
+            text = Path(folder, "uvkbench-amended")
+            text.write_bytes(amended)
         command = [compiler(), *options, "-o", str(output), str(text)]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False
+        )
         if done.returncode == 0 and output.exists():
+            # glslang only warns, and leaves an empty shader.
+            if "Entry point not found" in done.stdout + done.stderr:
+                raise ShaderError(f"{source}: it has no function named {options[options.index('-e') + 1]}")
             return output.read_bytes()
-    log = done.stdout + done.stderr
+    log = (done.stdout + done.stderr).replace(str(text), str(source))
     for extension, since in _EXTENSION_SINCE.items():
         if re.search(rf"extension not supported: {extension}\b", log):
             raise Unsupported(f"{extension} needs glslang {since} or newer; this is {release()}")

@@ -1,206 +1,189 @@
-"""What a shader expects of its launch: bindings, constants, workgroup size and shared memory."""
+"""What an entry point expects of its launch once its constants are set: bindings, push constants and sizes."""
 
 import functools
-import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.job import Triple
-from uvkbench.shader import needs
-from uvkbench.shader.module import Instruction, Module, run_tool
+from uvkbench.shader import layout
+from uvkbench.shader.entry import EntryPoint
+from uvkbench.shader.layout import Struct, TypeReader
+from uvkbench.shader.module import Instruction, Module
 
-_MAGIC = (0x07230203).to_bytes(4, "little")
-_HEADER_BYTES = 20
+Place = tuple[int, int]
+Path = tuple[int | None, ...]
 
 
-class Binding(NamedTuple):
+class Texels(NamedTuple):
+    """`view` is 2D, 2D_ARRAY, 3D, BUFFER and so on. `format` is SPIR-V's name, such as Rgba8 or Unknown."""
+
+    view: str
+    format: str
+    # What the shader gets from a texel: f32, i32, u32 ...
+    kind: str
+
+
+@dataclass(frozen=True)
+class Block:
+    """A block's type, and the paths to those of its members whose addresses the shader writes through."""
+
+    type: Struct
+    written_through: frozenset[Path]
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """One variable. Several may share a binding. `kind` is a VkDescriptorType, or a word for what cannot be bound."""
+
+    place: Place
+    kind: str
     name: str
-    is_image: bool
-    written: bool
-    # f32, u32 and so on, if the buffer is declared to hold one kind of scalar.
-    element: str
-    components: int
+    block_name: str
+    # Of an array of descriptors. None if the dispatch decides.
+    count: int | None
+    is_array: bool
+    block: Block | None
+    texels: Texels | None
+    used: bool
+    read: bool
+    # The elements that are written, with None for any that is chosen as it runs.
+    written: frozenset[int | None]
+
+    @property
+    def label(self) -> str:
+        where = f"set {self.place[0]}, binding {self.place[1]}" if self.place[0] else f"binding {self.place[1]}"
+        return f"{where} ({self.name or self.block_name or 'unnamed'})"
 
 
 class LengthQuery(NamedTuple):
-    """An OpArrayLength: its result id, the set and binding that it asks of if known, and how the array lies."""
+    """An OpArrayLength: its result id, the bindings that it may ask of, and how the array lies."""
 
     result: int
-    place: tuple[int, int] | None
+    # With the element of an array of descriptors, or None for any.
+    places: frozenset[tuple[Place, int | None]]
     offset: int
     stride: int
 
 
-class Constant(NamedTuple):
-    name: str
-    kind: str
-    default: float
-
-
-class Dimension(NamedTuple):
-    """One side of the workgroup: its size, and the id of the constant that can change it, if any."""
-
-    size: int
-    constant: int | None
-
-
 @dataclass(frozen=True)
 class Interface:
-    bindings: dict[int, Binding]
+    bindings: dict[Place, list[Declaration]]
+    push: Block | None
+    local_size: Triple
+    shared_bytes: int
     length_queries: tuple[LengthQuery, ...]
-    constants: dict[int, Constant]
-    local_size: tuple[Dimension, ...]
-    # The type of each word of the push constants, empty for padding and for what is not made of one 32-bit type.
-    push_kinds: tuple[str, ...]
-    # None if it depends on the constants.
-    shared_bytes: int | None
     features: frozenset[str]
     vulkan: tuple[int, int]
 
 
 @functools.lru_cache(maxsize=256)
-def interface(spirv: bytes) -> Interface:
-    if not spirv.startswith(_MAGIC) or len(spirv) % 4 or len(spirv) <= _HEADER_BYTES:
-        raise ShaderError("it is not a SPIR-V module")
-    run_tool("spirv-val", spirv, "--scalar-block-layout", "--workgroup-scalar-block-layout")
-    module = Module(spirv)
-    if not any(found.operands[0:3:2] == ["GLCompute", '"main"'] for found in module.find("OpEntryPoint")):
-        raise ShaderError("it has no compute entry point named main")
-    shared_types = (module.pointee(variable.result).result for variable in module.used_variables("Workgroup"))
+def interface(entry: EntryPoint, constants: tuple[tuple[int, int], ...] = ()) -> Interface:
+    """`constants` are bits by id."""
+    module, given = entry.module, dict(constants)
+    x, y, z = (size if isinstance(size, int) else module.integer(size, given) for size, _ in entry.local_size)
+    if min(x, y, z) < 1:
+        raise ShaderError(f"its constants make the workgroup {x, y, z}, which is empty")
+    types = TypeReader(module, given)
+    bindings: dict[Place, list[Declaration]] = defaultdict(list)
+    for variable in entry.variables("StorageBuffer", "Uniform", "UniformConstant"):
+        if "Binding" in module.decorations[variable.result]:
+            bindings[_place(module, variable.result)].append(_declaration(entry, types, variable))
+    push = max(entry.variables("PushConstant"), key=entry.uses, default=None)
     return Interface(
-        bindings=dict(_bindings(module)),
-        length_queries=tuple(_length_queries(module)),
-        constants=dict(_constants(module)),
-        local_size=_local_size(module),
-        push_kinds=_push_kinds(module),
-        shared_bytes=None if any(map(module.is_specialised, shared_types)) else _shared_size(module),
-        features=needs.features(spirv, module),
-        vulkan=needs.vulkan_version(spirv),
+        bindings=dict(sorted(bindings.items())),
+        push=push and _block(entry, types, push.result, module.pointee(push.result)),
+        local_size=(x, y, z),
+        shared_bytes=_shared_bytes(entry, types),
+        length_queries=tuple(_length_queries(entry)),
+        features=entry.features,
+        vulkan=entry.vulkan,
     )
 
 
-@functools.lru_cache(maxsize=256)
-def shared_bytes(spirv: bytes, constants: tuple[tuple[int, int], ...]) -> int:
-    """Shared memory used, once spirv-opt has folded these constants, as words by id, into the array lengths."""
-    declared = interface(spirv)
-    if declared.shared_bytes is not None:
-        return declared.shared_bytes
-    settings = " ".join(f"{id_}:{_literal(declared.constants[id_].kind, word)}" for id_, word in constants)
-    passes = ["--freeze-spec-const", "--fold-spec-const-op-composite", "--skip-validation", "-o", "-"]
-    folded = run_tool("spirv-opt", spirv, f"--set-spec-const-default-value={settings or '0:0'}", *passes)
-    return _shared_size(Module(folded))
+def _place(module: Module, variable: str) -> Place:
+    marks = module.decorations[variable]
+    return int(marks.get("DescriptorSet", 0)), int(marks["Binding"])
 
 
-def _shared_size(module: Module) -> int:
-    types = [module.pointee(variable.result) for variable in module.used_variables("Workgroup")]
-    # Shared blocks lie on top of each other.
-    overlap = any("Block" in module.decorations[type_.result] for type_ in types)
-    return max(map(module.size_of, types)) if overlap else sum(map(module.size_of, types))
+def _is_array(type_: Instruction) -> bool:
+    return type_.op in ("OpTypeArray", "OpTypeRuntimeArray")
 
 
-def _literal(kind: str, word: int) -> str:
-    if kind == "bool":
-        return "true" if word else "false"
-    # No array length can depend on a float.
-    return "0" if kind == "f32" else hex(word)
+def _element(module: Module, variable: str, path: Path) -> int | None:
+    return next(iter(path), None) if _is_array(module.pointee(variable)) else 0
 
 
-def _stored_pointers(code: list[Instruction]) -> Iterator[str]:
-    for found in code:
-        if found.op in ("OpStore", "OpAtomicStore", "OpCopyMemory") or found.op.startswith("OpCooperativeMatrixStore"):
-            yield found.operands[0]
-        elif found.op.startswith("OpAtomic") and found.op != "OpAtomicLoad":
-            yield found.operands[1]
+def _block(entry: EntryPoint, types: TypeReader, variable: str, type_: Instruction) -> Block:
+    struct = types.read(type_.result)
+    assert isinstance(struct, Struct)
+    skipped = _is_array(entry.module.pointee(variable))
+    paths = (origin.path[skipped:] for origin in entry.accesses.written_through if origin.variable == variable)
+    return Block(struct, frozenset(paths))
 
 
-def _bindings(module: Module) -> Iterator[tuple[int, Binding]]:
-    written = {module.variable_behind(pointer) for pointer in _stored_pointers(module.code)}
-    variables = module.used_variables("StorageBuffer", "Uniform", "UniformConstant")
-    # Several declarations may share a binding. The written ones come last, so that they stand for it.
-    for variable in sorted((variable.result for variable in variables), key=written.__contains__):
-        block = module.pointee(variable)
-        name = module.names.get(variable) or module.names.get(block.result, "unnamed")
-        index = int(module.decorations[variable]["Binding"])
-        is_image = block.op == "OpTypeSampledImage"
-        storage = module.type_of(variable).operands[0] == "StorageBuffer" and block.op == "OpTypeStruct"
-        if not (is_image or storage or "BufferBlock" in module.decorations[block.result]):
-            raise ShaderError(f"binding {index} ({name}) is neither a storage buffer nor a sampler2D")
-        if module.decorations[variable]["DescriptorSet"] != "0":
-            raise ShaderError(f"binding {index} ({name}) is not in descriptor set 0, the only one that is bound")
-        inner = block
-        while inner.op in ("OpTypeStruct", "OpTypeArray", "OpTypeRuntimeArray"):
-            inner = module.definitions[inner.operands[0]]
-        components = int(inner.operands[1]) if inner.op == "OpTypeVector" else 1
-        yield index, Binding(name, is_image, variable in written, module.element_kind(block), components)
+def _declaration(entry: EntryPoint, types: TypeReader, variable: Instruction) -> Declaration:
+    module, id_ = entry.module, variable.result
+    outer = module.pointee(id_)
+    type_ = module.definitions[outer.operands[0]] if _is_array(outer) else outer
+    block, texels = None, None
+    if type_.op == "OpTypeStruct":
+        storage = variable.operands[1] == "StorageBuffer" or "BufferBlock" in module.decorations[type_.result]
+        kind, block = "STORAGE_BUFFER" if storage else "UNIFORM_BUFFER", _block(entry, types, id_, type_)
+    elif type_.op in ("OpTypeImage", "OpTypeSampledImage"):
+        kind, texels = _image(module, type_)
+    else:
+        kind = "SAMPLER" if type_.op == "OpTypeSampler" else type_.op.removeprefix("OpType")
+    return Declaration(
+        place=_place(module, id_),
+        kind=kind,
+        name=module.names.get(id_, ""),
+        block_name=module.names.get(type_.result, "") if block else "",
+        count=types.length(outer) if _is_array(outer) else 1,
+        is_array=_is_array(outer),
+        block=block,
+        texels=texels,
+        used=entry.uses(variable),
+        read=any(origin.variable == id_ for origin in entry.accesses.read),
+        written=frozenset(_element(module, *origin) for origin in entry.accesses.written if origin.variable == id_),
+    )
 
 
-def _length_queries(module: Module) -> Iterator[LengthQuery]:
+def _image(module: Module, type_: Instruction) -> tuple[str, Texels]:
+    combined = type_.op == "OpTypeSampledImage"
+    image = module.definitions[type_.operands[0]] if combined else type_
+    component, dimensions, _, arrayed, multisampled, sampled, format_ = image.operands[:7]
+    view = dimensions.upper() + "_ARRAY" * (arrayed == "1")
+    texels = Texels(view, format_, module.scalar_kind(module.definitions[component]))
+    if multisampled == "1":
+        return "MultisampledImage", texels
+    if view == "BUFFER":
+        return "STORAGE_TEXEL_BUFFER" if sampled == "2" else "UNIFORM_TEXEL_BUFFER", texels
+    return "COMBINED_IMAGE_SAMPLER" if combined else "STORAGE_IMAGE" if sampled == "2" else "SAMPLED_IMAGE", texels
+
+
+def _shared_bytes(entry: EntryPoint, types: TypeReader) -> int:
+    """As Vulkan's limit counts them: with std430's padding, but for blocks, which lie on top of each other."""
+    module = entry.module
+    ids = [module.pointee(variable.result).result for variable in entry.variables("Workgroup") if entry.uses(variable)]
+    if any("Block" in module.decorations[id_] for id_ in ids):
+        return max(layout.extent(types.read(id_)) for id_ in ids)
+    return sum(layout.padded_size(types.read(id_)) for id_ in ids)
+
+
+def _length_queries(entry: EntryPoint) -> Iterator[LengthQuery]:
+    module = entry.module
     for found in module.find("OpArrayLength"):
         _, pointer, member = found.operands
-        block, marks = module.pointee(pointer), module.decorations[module.variable_behind(pointer)]
-        members = (decoration.operands for decoration in module.find("OpMemberDecorate"))
-        offset = next(int(words[3]) for words in members if words[:3] == [block.result, member, "Offset"])
-        stride = int(module.decorations[block.operands[int(member)]]["ArrayStride"])
-        place = (int(marks["DescriptorSet"]), int(marks["Binding"])) if "Binding" in marks else None
-        yield LengthQuery(int(found.result[1:]), place, offset, stride)
-
-
-def _constants(module: Module) -> Iterator[tuple[int, Constant]]:
-    for result, decorations in list(module.decorations.items()):
-        if "SpecId" in decorations:
-            found, kind = module.definitions[result], module.scalar_kind(module.type_of(result))
-            text = str(int(found.op == "OpSpecConstantTrue")) if kind == "bool" else found.operands[1]
-            # glslang declares the workgroup size's id twice if the shader also names it.
-            name = module.names.get(result, "")
-            if name or not any(
-                module.decorations[other].get("SpecId") == decorations["SpecId"] for other in module.names
-            ):
-                yield int(decorations["SpecId"]), Constant(name, kind, _number(text))
-
-
-def _number(text: str) -> float:
-    if "x" not in text:
-        return float(text)
-    # spirv-dis writes the infinities and NaN of f32 with the exponent 128.
-    if text.endswith("p+128"):
-        return math.nan if "." in text else -math.inf if text.startswith("-") else math.inf
-    return float.fromhex(text)
-
-
-def _local_size(module: Module) -> tuple[Dimension, ...]:
-    modes = [found.operands for found in module.instructions if found.op.startswith("OpExecutionMode")]
-    sides = next((mode[2:] for mode in modes if mode[1] == "LocalSizeId"), None)
-    for result, decorations in module.decorations.items():
-        if decorations.get("BuiltIn") == "WorkgroupSize":
-            sides = module.definitions[result].operands[1:]
-    if sides is None:
-        return tuple(Dimension(int(size), None) for mode in modes if mode[1] == "LocalSize" for size in mode[2:])
-    ids = [module.decorations[side].get("SpecId") for side in sides]
-    return tuple(
-        Dimension(module.integer(side), int(id_) if id_ else None) for side, id_ in zip(sides, ids, strict=True)
-    )
-
-
-def _push_kinds(module: Module) -> tuple[str, ...]:
-    kinds: list[str] = []
-    declared = [variable for variable in module.find("OpVariable") if variable.operands[1] == "PushConstant"]
-    for variable in module.used_variables("PushConstant") or declared[:1]:
-        block = module.pointee(variable.result)
-        decorations = (found.operands for found in module.find("OpMemberDecorate"))
-        offsets = {int(found[1]): int(found[3]) for found in decorations if found[0:3:2] == [block.result, "Offset"]}
-        for member, offset in sorted(offsets.items(), key=lambda item: item[1]):
-            type_ = module.definitions[block.operands[member]]
-            kind, size = module.element_kind(type_), module.size_of(type_)
-            if type_.op == "OpTypeArray":
-                size = module.integer(type_.operands[1]) * int(module.decorations[type_.result]["ArrayStride"])
-            kinds += [""] * (offset // 4 - len(kinds))
-            kinds += [kind if kind.endswith("32") else ""] * -(-size // 4)
-    return tuple(kinds)
-
-
-def workgroup(declared: Interface, constants: dict[int, int]) -> Triple:
-    """The workgroup size under these constants."""
-    x, y, z = (side.size if side.constant is None else constants[side.constant] for side in declared.local_size)
-    return x, y, z
+        if found.result not in entry.accesses.used:
+            continue
+        block = module.pointee(pointer)
+        origins = (origin for origin in entry.accesses.origins(pointer) if "Binding" in module.decorations[origin[0]])
+        yield LengthQuery(
+            int(found.result[1:]),
+            frozenset((_place(module, origin.variable), _element(module, *origin)) for origin in origins),
+            int(module.decorations[f"{block.result}.{member}"]["Offset"]),
+            int(module.decorations[block.operands[int(member)]]["ArrayStride"]),
+        )

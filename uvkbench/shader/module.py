@@ -1,14 +1,20 @@
 """A SPIR-V module as the instructions that spirv-dis prints."""
 
+import itertools
 import os
+import re
 import shutil
 import subprocess
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from uvkbench.model.errors import ShaderError, UsageError
-from uvkbench.shader import glsl
+from uvkbench.shader import folding, glsl
+
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*"', re.DOTALL)
+_IRREDUCIBLE = "an array length or workgroup size does not reduce to a number"
 
 
 def find_tool(name: str) -> str:
@@ -29,7 +35,9 @@ def run_tool(name: str, spirv: bytes, *options: str) -> bytes:
     done = subprocess.run([find_tool(name), *options, "-"], input=spirv, capture_output=True, check=False)
     if done.returncode:
         complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-        raise ShaderError(f"{name} rejects it: {complaint}")
+        newer = re.search(r"Invalid .*(operand|opcode): \d+", complaint)
+        hint = " (if the module is newer than SPIRV-Tools, name a newer glslang in UVKBENCH_GLSLANG)" if newer else ""
+        raise ShaderError(f"{name} rejects it: {complaint}{hint}")
     return done.stdout
 
 
@@ -41,26 +49,53 @@ class Instruction(NamedTuple):
 
 class Module:
     def __init__(self, spirv: bytes) -> None:
+        self._strings: list[str] = []
+        listing = run_tool("spirv-dis", spirv, "--raw-id", "--no-header").decode(errors="replace")
         self.instructions: list[Instruction] = []
-        for line in run_tool("spirv-dis", spirv, "--raw-id", "--no-header").decode(errors="replace").splitlines():
+        self._by_op: dict[str, list[Instruction]] = defaultdict(list)
+        for line in _STRING.sub(self._set_aside, listing).splitlines():
             words = line.split()
             result, words = (words[0], words[2:]) if words[1:2] == ["="] else ("", words)
             if words:
                 self.instructions.append(Instruction(result, words[0], words[1:]))
+                self._by_op[words[0]].append(self.instructions[-1])
         self.definitions = {found.result: found for found in self.instructions if found.result}
-        self.names = {found.operands[0]: found.operands[1].strip('"') for found in self.find("OpName")}
+        # Keyed by an id, or by a structure's id and a member's index, as in "%7.0".
+        self.names = {
+            ".".join(found.operands[:-1]): self.text(found.operands[-1])
+            for found in self.find("OpName") + self.find("OpMemberName")
+        }
         self.decorations: dict[str, dict[str, str]] = defaultdict(dict)
         for target, decoration, *value in (found.operands for found in self.find("OpDecorate")):
             self.decorations[target][decoration] = "".join(value)
-        first_function = self.instructions.index(self.find("OpFunction")[0])
-        self.code = self.instructions[first_function:]
+        for target, member, decoration, *value in (found.operands for found in self.find("OpMemberDecorate")):
+            self.decorations[f"{target}.{member}"][decoration] = "".join(value)
+        self.code = list(itertools.dropwhile(lambda found: found.op != "OpFunction", self.instructions))
+
+    def _set_aside(self, string: re.Match[str]) -> str:
+        """A string may hold spaces and line ends, so its number stands in for it."""
+        self._strings.append(re.sub(r"\\(.)", r"\1", string[0][1:-1]))
+        return f'"{len(self._strings) - 1}"'
+
+    def text(self, operand: str) -> str:
+        return self._strings[int(operand.strip('"'))]
 
     def find(self, op: str) -> list[Instruction]:
-        return [found for found in self.instructions if found.op == op]
+        return self._by_op.get(op, [])
 
-    def used_variables(self, *storage_classes: str) -> list[Instruction]:
-        used = {operand for found in self.code for operand in found.operands}
-        return [v for v in self.find("OpVariable") if v.operands[1] in storage_classes and v.result in used]
+    def reachable(self, function: str) -> list[Instruction]:
+        """The code of a function and of all that it calls."""
+        bodies: dict[str, list[Instruction]] = {}
+        for found in self.code:
+            if found.op == "OpFunction":
+                body = bodies[found.result] = []
+            body.append(found)
+        code = bodies.pop(function)
+        for found in code:
+            # Besides calls, some cooperative-matrix instructions name functions.
+            if found.op == "OpFunctionCall" or found.op.startswith("OpCooperative"):
+                code += [inner for operand in found.operands for inner in bodies.pop(operand, [])]
+        return code
 
     def type_of(self, value: str) -> Instruction:
         return self.definitions[self.definitions[value].operands[0]]
@@ -68,48 +103,40 @@ class Module:
     def pointee(self, pointer: str) -> Instruction:
         return self.definitions[self.type_of(pointer).operands[1]]
 
-    def variable_behind(self, pointer: str) -> str:
-        while "AccessChain" in self.definitions[pointer].op or self.definitions[pointer].op == "OpCopyObject":
-            pointer = self.definitions[pointer].operands[1]
-        return pointer
+    def storage_class(self, value: str) -> str:
+        """Empty for a value that is no pointer."""
+        type_ = self.type_of(value)
+        return type_.operands[0].removesuffix("EXT") if type_.op == "OpTypePointer" else ""
 
-    def integer(self, constant: str) -> int:
-        """The value of a constant, or the default of a specialisation constant."""
+    def integer(self, constant: str, given: Mapping[int, int] | None = None) -> int:
+        """The value of a constant. Specialisation constants have the bits `given` for their ids, or their defaults."""
         found = self.definitions[constant]
-        if found.op == "OpConstantNull":
-            return 0
-        if found.op not in ("OpConstant", "OpSpecConstant"):
-            raise ShaderError("an array length or workgroup size does not reduce to a number")
-        return int(found.operands[1])
+        type_ = self.type_of(constant)
+        id_ = int(self.decorations[constant].get("SpecId", -1))
+        if given and id_ in given:
+            value = given[id_]
+        elif found.op in ("OpConstant", "OpSpecConstant") and type_.op == "OpTypeInt":
+            value = int(found.operands[1])
+        elif found.op.endswith(("ConstantNull", "ConstantFalse", "ConstantTrue")):
+            value = int(found.op.endswith("True"))
+        elif found.op == "OpSpecConstantOp":
+            value = self._computed(found.operands[1], found.operands[2:], given)
+        else:
+            raise ShaderError(_IRREDUCIBLE)
+        return folding.wrap(value, self.scalar_kind(type_))
 
-    def is_specialised(self, result: str) -> bool:
-        """Whether a type or a constant depends on a specialisation constant."""
-        found = self.definitions[result]
-        parts = (operand for operand in found.operands if operand in self.definitions)
-        return found.op.startswith("OpSpecConstant") or any(map(self.is_specialised, parts))
-
-    def element_kind(self, type_: Instruction) -> str:
-        """The one kind of scalar that the type is made of. Empty if it mixes several."""
-        if type_.op in ("OpTypeArray", "OpTypeRuntimeArray", "OpTypeMatrix"):
-            return self.element_kind(self.definitions[type_.operands[0]])
-        if type_.op == "OpTypeStruct":
-            kinds = {self.element_kind(self.definitions[member]) for member in type_.operands}
-            return kinds.pop() if len(kinds) == 1 else ""
-        return self.scalar_kind(type_)
-
-    def size_of(self, type_: Instruction) -> int:
-        """Bytes that the type takes, tightly packed. A driver may pad it."""
-        if type_.op in ("OpTypeInt", "OpTypeFloat"):
-            return int(type_.operands[0]) // 8
-        if type_.op == "OpTypeStruct":
-            return sum(self.size_of(self.definitions[member]) for member in type_.operands)
-        if type_.op in ("OpTypeVector", "OpTypeMatrix", "OpTypeArray"):
-            element, length = type_.operands
-            count = self.integer(length) if type_.op == "OpTypeArray" else int(length)
-            if count < 1:
-                raise ShaderError(f"its constants give an array {count} elements")
-            return count * self.size_of(self.definitions[element])
-        return 4
+    def _computed(self, operation: str, operands: list[str], given: Mapping[int, int] | None) -> int:
+        if operation == "CompositeExtract":
+            part = operands[0]
+            for index in operands[1:]:
+                if not self.definitions[part].op.endswith("ConstantComposite"):
+                    raise ShaderError(_IRREDUCIBLE)
+                part = self.definitions[part].operands[1 + int(index)]
+            return self.integer(part, given)
+        if operation not in folding.OPERATIONS:
+            raise ShaderError(_IRREDUCIBLE)
+        typed = [(self.integer(operand, given), self.scalar_kind(self.type_of(operand))) for operand in operands]
+        return folding.apply(operation, typed)
 
     def scalar_kind(self, type_: Instruction) -> str:
         """f32, i32, u32, bool and so on, for a scalar or a vector. Empty for any other type."""
@@ -118,5 +145,6 @@ class Module:
         if type_.op == "OpTypeInt":
             return ("i" if type_.operands[1] == "1" else "u") + type_.operands[0]
         if type_.op == "OpTypeFloat":
-            return "f" + type_.operands[0]
+            # NumPy has no bfloat16 or 8-bit float, so such a number is given as its bits.
+            return ("u" if type_.operands[1:] else "f") + type_.operands[0]
         return "bool" if type_.op == "OpTypeBool" else ""

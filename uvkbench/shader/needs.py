@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from uvkbench.model.errors import ShaderError
-from uvkbench.shader.module import Module, run_tool
+from uvkbench.shader.module import Instruction, Module, run_tool
 
 _DEVICE_SCOPE = 1
 _WORKGROUP_SCOPE = 2
@@ -18,6 +18,9 @@ _FEATURE_OF_CAPABILITY = {
     "UniformAndStorageBuffer16BitAccess": "uniformAndStorageBuffer16BitAccess",
     "StorageBuffer8BitAccess": "storageBuffer8BitAccess",
     "UniformAndStorageBuffer8BitAccess": "uniformAndStorageBuffer8BitAccess",
+    "StoragePushConstant16": "storagePushConstant16",
+    "StoragePushConstant8": "storagePushConstant8",
+    "PhysicalStorageBufferAddresses": "bufferDeviceAddress",
     "VulkanMemoryModel": "vulkanMemoryModel",
     "VulkanMemoryModelDeviceScope": "vulkanMemoryModelDeviceScope",
     "WorkgroupMemoryExplicitLayout": "workgroupMemoryExplicitLayout",
@@ -42,8 +45,64 @@ _FEATURE_OF_CAPABILITY = {
     "CooperativeMatrixPerElementOperationsNV": "cooperativeMatrixPerElementOperations",
     "CooperativeMatrixBlockLoadsNV": "cooperativeMatrixBlockLoads",
 }
-# Always there, or a matter of how an instruction is used, which `_features_by_use` decides.
-_NO_FEATURE = {"Shader", "Matrix", "ImageQuery", "Int64Atomics", "AtomicFloat32AddEXT", "ShaderClock"}
+# Seldom asked for, so `uvkbench devices` does not list a device's lack of them.
+_FEATURE_OF_RARE_CAPABILITY = {
+    "VariablePointers": "variablePointers",
+    "VariablePointersStorageBuffer": "variablePointersStorageBuffer",
+    "WorkgroupMemoryExplicitLayout8BitAccess": "workgroupMemoryExplicitLayout8BitAccess",
+    "WorkgroupMemoryExplicitLayout16BitAccess": "workgroupMemoryExplicitLayout16BitAccess",
+    "ImageGatherExtended": "shaderImageGatherExtended",
+    "ImageCubeArray": "imageCubeArray",
+    "SampledCubeArray": "imageCubeArray",
+    "MinLod": "shaderResourceMinLod",
+    "StorageImageReadWithoutFormat": "shaderStorageImageReadWithoutFormat",
+    "StorageImageWriteWithoutFormat": "shaderStorageImageWriteWithoutFormat",
+    "Int64ImageEXT": "shaderImageInt64Atomics",
+    "RuntimeDescriptorArray": "runtimeDescriptorArray",
+    "ShaderNonUniform": "VK_EXT_descriptor_indexing",
+    **{
+        f"{kind}Array{how}Indexing": f"shader{kind}Array{how}Indexing"
+        for place in ("UniformBuffer StorageBuffer SampledImage StorageImage", "UniformTexelBuffer StorageTexelBuffer")
+        for kind in place.split()
+        for how in ("Dynamic", "NonUniform")
+    },
+    "SubgroupBallot": "VK_EXT_shader_subgroup_ballot",
+    "SubgroupVote": "VK_EXT_shader_subgroup_vote",
+    "Groups": "VK_AMD_shader_ballot",
+    "GroupNonUniformPartitionedNV": "VK_NV_shader_subgroup_partitioned",
+    "GroupNonUniformPartitionedEXT": "VK_NV_shader_subgroup_partitioned",
+    "ShaderSMBuiltinsNV": "shaderSMBuiltins",
+    "QuadControl": "shaderQuadControl",
+    "ExpectAssume": "shaderExpectAssume",
+    "FloatControls2": "shaderFloatControls2",
+    "ReplicatedCompositesEXT": "shaderReplicatedComposites",
+    "BFloat16Type": "shaderBFloat16Type",
+    "BFloat16DotProduct": "shaderBFloat16DotProduct",
+    "BFloat16CooperativeMatrix": "shaderBFloat16CooperativeMatrix",
+    "Float8EXT": "shaderFloat8",
+    "Float8CooperativeMatrixEXT": "shaderFloat8CooperativeMatrix",
+}
+_FLOAT_MODES = {
+    "denormBehavior": ("DenormPreserve", "DenormFlushToZero"),
+    "roundingMode": ("RoundingModeRTE", "RoundingModeRTZ"),
+}
+_FLOAT_CONTROLS = {"SignedZeroInfNanPreserve", *_FLOAT_MODES["denormBehavior"], *_FLOAT_MODES["roundingMode"]}
+_NO_FEATURE = {
+    *("Shader", "Matrix", "DeviceGroup", "ImageQuery", "StorageImageExtendedFormats"),
+    *("Sampled1D", "Image1D", "SampledBuffer", "ImageBuffer"),
+    # How these are used decides which feature they need.
+    *("Int64Atomics", "ShaderClock", *_FLOAT_CONTROLS),
+    *(f"AtomicFloat{bits}{operation}EXT" for bits in (16, 32, 64) for operation in ("Add", "MinMax")),
+}
+# Those that may come with no capability.
+_FEATURE_OF_EXTENSION = {
+    "SPV_KHR_non_semantic_info": "VK_KHR_shader_non_semantic_info",
+    "SPV_KHR_subgroup_uniform_control_flow": "shaderSubgroupUniformControlFlow",
+    "SPV_KHR_maximal_reconvergence": "shaderMaximalReconvergence",
+    "SPV_KHR_float_controls": "VK_KHR_shader_float_controls",
+    **{f"SPV_GOOGLE_{name}": f"VK_GOOGLE_{name}" for name in ("decorate_string", "hlsl_functionality1", "user_type")},
+    **{f"SPV_AMD_{name}": f"VK_AMD_{name}" for name in ("gcn_shader", "shader_ballot", "shader_trinary_minmax")},
+}
 
 _FEATURE_OF_LAYOUT = {
     "--scalar-block-layout": "scalarBlockLayout",
@@ -52,7 +111,12 @@ _FEATURE_OF_LAYOUT = {
 
 # The features that `uvkbench devices` shows whether or not a device has them.
 KNOWN_FEATURES = frozenset(
-    {*_FEATURE_OF_CAPABILITY.values(), *_FEATURE_OF_LAYOUT.values(), "shaderDeviceClock", "shaderSubgroupExtendedTypes"}
+    {
+        *_FEATURE_OF_CAPABILITY.values(),
+        *_FEATURE_OF_LAYOUT.values(),
+        *("shaderDeviceClock", "shaderSubgroupExtendedTypes"),
+        *("shaderSubgroupUniformControlFlow", "shaderMaximalReconvergence"),
+    }
 )
 
 
@@ -61,46 +125,75 @@ def vulkan_version(spirv: bytes) -> tuple[int, int]:
     return (1, 1) if spirv_minor <= 3 else (1, 2) if spirv_minor <= 5 else (1, 3)
 
 
-def features(spirv: bytes, module: Module) -> frozenset[str]:
-    """A capability that uvkbench cannot enable is named as a feature, which no device then has."""
+def features(module: Module, function: str, code: list[Instruction]) -> frozenset[str]:
+    """What an entry point needs. A capability that uvkbench cannot enable is named as a feature that no device has."""
+    known = _FEATURE_OF_CAPABILITY | _FEATURE_OF_RARE_CAPABILITY
     capabilities = {found.operands[0].removesuffix("KHR") for found in module.find("OpCapability")} - _NO_FEATURE
-    named = {_FEATURE_OF_CAPABILITY.get(name, f"SPIR-V capability {name} (through uvkbench)") for name in capabilities}
-    return frozenset({*named, *_features_by_use(module), *_layout_features(spirv)})
+    named = {
+        known.get(name) or known.get(name.removesuffix("EXT"), f"SPIR-V capability {name} (through uvkbench)")
+        for name in capabilities
+    }
+    extensions = {module.text(found.operands[0]) for found in module.find("OpExtension")}
+    named |= {feature for extension, feature in _FEATURE_OF_EXTENSION.items() if extension in extensions}
+    return frozenset({*named, *_float_controls(module, function), *_features_by_use(module, code)})
 
 
-def _features_by_use(module: Module) -> Iterator[str]:
+def _float_controls(module: Module, function: str) -> Iterator[str]:
+    """These are properties of a device, which the worker lists among its features."""
+    modes = [found.operands[1:] for found in module.find("OpExecutionMode") if found.operands[0] == function]
+    yield from (f"shader{mode[0]}Float{mode[1]}" for mode in modes if mode[0] in _FLOAT_CONTROLS)
+    for subject, choices in _FLOAT_MODES.items():
+        chosen = {mode[1]: mode[0] for mode in modes if mode[0] in choices}
+        if len({mode for bits, mode in chosen.items() if bits != "32"}) > 1:
+            yield f"{subject}IndependenceAll"
+        elif len(set(chosen.values())) > 1:
+            yield f"{subject}Independence32Bit"
+
+
+def _features_by_use(module: Module, code: list[Instruction]) -> Iterator[str]:
     if any("LocalSizeId" in found.operands for found in module.find("OpExecutionModeId")):
         yield "maintenance4"
+    if any(found.operands[1] == "Workgroup" and found.operands[2:] for found in module.find("OpVariable")):
+        yield "shaderZeroInitializeWorkgroupMemory"
     if any(
         module.integer(found.operands[1]) == _WORKGROUP_SCOPE for found in module.find("OpTypeCooperativeMatrixKHR")
     ):
         # `matrix_shapes` holds subgroup shapes only, so a workgroup's counts as flexible.
         yield from ("cooperativeMatrixWorkgroupScope", "cooperativeMatrixFlexibleDimensions")
-    for found in module.code:
+    for found in code:
         if found.op == "OpReadClockKHR":
             yield "shaderDeviceClock" if module.integer(found.operands[1]) == _DEVICE_SCOPE else "shaderSubgroupClock"
         elif found.op.startswith("OpGroupNonUniform"):
             if module.scalar_kind(module.type_of(found.result))[1:] in ("8", "16", "64"):
                 yield "shaderSubgroupExtendedTypes"
+            if found.op == "OpGroupNonUniformRotateKHR" and found.operands[4:]:
+                yield "shaderSubgroupRotateClustered"
         elif found.op.startswith("OpAtomic"):
             pointer = found.operands[1 if found.result else 0]
-            place = "Shared" if module.type_of(pointer).operands[0] == "Workgroup" else "Buffer"
+            place = {"Workgroup": "Shared", "Image": "Image"}.get(module.storage_class(pointer), "Buffer")
             kind = module.scalar_kind(module.pointee(pointer))
             if kind in ("i64", "u64"):
                 yield f"shader{place}Int64Atomics"
-            elif kind == "f32":
-                yield f"shader{place}Float32{'AtomicAdd' if 'FAdd' in found.op else 'Atomics'}"
+            elif kind.startswith("f"):
+                operations = {"OpAtomicFAddEXT": "Add", "OpAtomicFMinEXT": "MinMax", "OpAtomicFMaxEXT": "MinMax"}
+                yield f"shader{place}Float{kind[1:]}Atomic{operations.get(found.op, 's')}"
 
 
-def _layout_features(spirv: bytes) -> Iterator[str]:
-    """Validates the module. Scalar layout has no capability: it shows as being valid only when that is allowed."""
-    environment = "--target-env", "vulkan{}.{}".format(*vulkan_version(spirv))
-    try:
-        run_tool("spirv-val", spirv, *environment)
-    except ShaderError:
-        run_tool("spirv-val", spirv, *environment, *_FEATURE_OF_LAYOUT)
-        for option, feature in _FEATURE_OF_LAYOUT.items():
-            try:
-                run_tool("spirv-val", spirv, *environment, *(_FEATURE_OF_LAYOUT.keys() - {option}))
-            except ShaderError:
-                yield feature
+def validate(spirv: bytes) -> frozenset[str]:
+    """Returns the features of layout that the module needs. They have no capability: it is valid only with them."""
+    usual = "--target-env", "vulkan{}.{}".format(*vulkan_version(spirv)), "--allow-localsizeid"
+
+    def is_valid(*options: str) -> bool:
+        try:
+            run_tool("spirv-val", spirv, *usual, *options)
+        except ShaderError:
+            return False
+        return True
+
+    if is_valid():
+        return frozenset()
+    if is_valid("--uniform-buffer-standard-layout"):
+        return frozenset({"uniformBufferStandardLayout"})
+    run_tool("spirv-val", spirv, *usual, *_FEATURE_OF_LAYOUT)
+    options = _FEATURE_OF_LAYOUT.keys()
+    return frozenset(feature for option, feature in _FEATURE_OF_LAYOUT.items() if not is_valid(*options - {option}))

@@ -1,53 +1,120 @@
-"""Changed copies of a SPIR-V module, for runs that are never timed."""
+"""Changed copies of a SPIR-V module. No copy with other code in it is ever timed."""
 
-import struct
+import functools
 from collections.abc import Mapping
 
-_HEADER_WORDS = 5
-_BOUND = 3
-_CONSTANT, _FUNCTION, _ARRAY_LENGTH, _COPY_OBJECT = 43, 54, 68, 83
+from uvkbench.shader.binary import Binary, Op, text_words
+
+# Numbers from the SPIR-V specification.
+_COMPUTE = 5
+_NON_UNIFORM, _BALLOT = 61, 64
+_INPUT, _STORAGE_BUFFER = 1, 12
+_BLOCK, _BUILT_IN, _BINDING, _SET, _OFFSET = 2, 11, 33, 34, 35
+_SUBGROUP_SIZE = 36
+_WORKGROUP_SCOPE, _SUBGROUP_SCOPE = 2, 3
+_MAXIMALLY_RECONVERGES = 6023
+_HLSL, _SLANG = 5, 11
 
 
-class _Editor:
-    """Each instruction is its opcode and then its operands."""
+@functools.lru_cache(maxsize=64)
+def with_known_language(spirv: bytes) -> bytes:
+    """Older tools and layers reject a module for naming a source language that is newer than they are.
 
-    def __init__(self, spirv: bytes) -> None:
-        words = struct.unpack(f"<{len(spirv) // 4}I", spirv)
-        self._header: list[int] = list(words[:_HEADER_WORDS])
-        self.instructions: list[list[int]] = []
-        start = _HEADER_WORDS
-        while start < len(words):
-            end = start + (words[start] >> 16)
-            self.instructions.append([words[start] & 0xFFFF, *words[start + 1 : end]])
-            start = end
+    The name changes no code. Slang becomes HLSL, whose matrices it shares, and any other becomes unknown.
+    """
+    binary = Binary(spirv)
+    newer = [found for found in binary.find(Op.SOURCE) if found[1:] and found[1] > _HLSL]
+    for found in newer:
+        found[1] = _HLSL if found[1] == _SLANG else 0
+    return binary.to_bytes() if newer else spirv
 
-    def new_id(self) -> int:
-        self._header[_BOUND] += 1
-        return self._header[_BOUND] - 1
 
-    def find(self, opcode: int) -> list[list[int]]:
-        return [found for found in self.instructions if found[0] == opcode]
-
-    def declare(self, *instruction: int) -> None:
-        """Add a type, a constant or a global variable, after all the others."""
-        self.instructions.insert(self.instructions.index(self.find(_FUNCTION)[0]), list(instruction))
-
-    def constant(self, type_: int, value: int) -> int:
-        self.declare(_CONSTANT, type_, result := self.new_id(), value)
-        return result
-
-    def finish(self) -> bytes:
-        words = list(self._header)
-        for opcode, *operands in self.instructions:
-            words += [(len(operands) + 1) << 16 | opcode, *operands]
-        return struct.pack(f"<{len(words)}I", *words)
+def without_reconvergence(spirv: bytes) -> bytes:
+    """For SPIRV-Tools from before 2024, which cannot read that execution mode. It changes no declaration."""
+    binary = Binary(spirv)
+    modes = [found for found in binary.find(Op.EXECUTION_MODE) if found[2:] == [_MAXIMALLY_RECONVERGES]]
+    for found in modes:
+        binary.instructions.remove(found)
+    return binary.to_bytes() if modes else spirv
 
 
 def with_lengths(spirv: bytes, lengths: Mapping[int, int]) -> bytes:
     """Each OpArrayLength whose result id is given yields that number, whatever is bound."""
-    editor = _Editor(spirv)
-    for found in editor.find(_ARRAY_LENGTH):
+    binary = Binary(spirv)
+    for found in binary.find(Op.ARRAY_LENGTH):
         _, type_, result, *_ = found
         if result in lengths:
-            found[:] = [_COPY_OBJECT, type_, result, editor.constant(type_, lengths[result])]
-    return editor.finish()
+            found[:] = [Op.COPY_OBJECT, type_, result, binary.declare(Op.CONSTANT, type_, lengths[result])]
+    return binary.to_bytes()
+
+
+@functools.lru_cache(maxsize=64)
+def with_lane_count(spirv: bytes, entry: str, binding: int) -> bytes:
+    """A module that records its subgroup size and the most lanes that a ballot counts.
+
+    `binding` of set 0 holds three words: the two results, and whether to run the shader's own code. That code is
+    kept so that a driver which picks a width for each pipeline picks the same here.
+    """
+    binary = Binary(spirv)
+    binary.require_version(1, 3)
+    binary.instructions[:0] = [[Op.CAPABILITY, _NON_UNIFORM], [Op.CAPABILITY, _BALLOT]]
+    name = text_words(entry)
+    point = next(one for one in binary.find(Op.ENTRY_POINT) if one[1] == _COMPUTE and one[3:][: len(name)] == name)
+    word = binary.type(Op.TYPE_INT, 32, 0)
+    counts = _declare_counts(binary, word, binding)
+    size, size_type = _subgroup_size(binary, word, point[3 + len(name) :])
+    # From SPIR-V 1.4 an entry point lists every variable that it uses, and before that only its inputs.
+    listed = [size, counts] if spirv[5] >= 4 else [size]
+    point += [variable for variable in listed if variable not in point[3 + len(name) :]]
+    shader = point[2]
+    point[2] = _counting_function(binary, shader, counts, size, size_type)
+    for mode in binary.find(Op.EXECUTION_MODE, Op.EXECUTION_MODE_ID):
+        mode[1] = point[2] if mode[1] == shader else mode[1]
+    return binary.to_bytes()
+
+
+def _declare_counts(binary: Binary, word: int, binding: int) -> int:
+    block = binary.type(Op.TYPE_STRUCT, word, word, word)
+    counts = binary.declare(Op.VARIABLE, binary.type(Op.TYPE_POINTER, _STORAGE_BUFFER, block), _STORAGE_BUFFER)
+    for decoration in ((block, _BLOCK), (counts, _SET, 0), (counts, _BINDING, binding)):
+        binary.decorate(Op.DECORATE, *decoration)
+    for member in range(3):
+        binary.decorate(Op.MEMBER_DECORATE, block, member, _OFFSET, 4 * member)
+    return counts
+
+
+def _subgroup_size(binary: Binary, word: int, listed: list[int]) -> tuple[int, int]:
+    """The built-in variable and the type that it holds. An entry point may have it only once."""
+    for _, variable, *decoration in binary.find(Op.DECORATE):
+        if decoration == [_BUILT_IN, _SUBGROUP_SIZE] and variable in listed:
+            pointer = next(found[1] for found in binary.find(Op.VARIABLE) if found[2] == variable)
+            return variable, next(found[3] for found in binary.find(Op.TYPE_POINTER) if found[1] == pointer)
+    variable = binary.declare(Op.VARIABLE, binary.type(Op.TYPE_POINTER, _INPUT, word), _INPUT)
+    binary.decorate(Op.DECORATE, variable, _BUILT_IN, _SUBGROUP_SIZE)
+    return variable, word
+
+
+def _counting_function(binary: Binary, shader: int, counts: int, size: int, size_type: int) -> int:
+    word, truth = binary.type(Op.TYPE_INT, 32, 0), binary.type(Op.TYPE_BOOL)
+    quad, pointer = binary.type(Op.TYPE_VECTOR, word, 4), binary.type(Op.TYPE_POINTER, _STORAGE_BUFFER, word)
+    number = [binary.declare(Op.CONSTANT, word, value) for value in range(4)]
+    _, void, _, _, signature = next(found for found in binary.find(Op.FUNCTION) if found[2] == shader)
+    add, code = binary.append, binary.instructions
+    function = add(Op.FUNCTION, void, 0, signature)
+    code.append([Op.LABEL, binary.new_id()])
+    reported = add(Op.LOAD, size_type, size)
+    reported = reported if size_type == word else add(Op.BITCAST, word, reported)
+    # Counted by hand, since OpGroupNonUniformBallotBitCount would trust the reported size.
+    ballot = add(Op.BALLOT, quad, number[_SUBGROUP_SCOPE], binary.declare(Op.CONSTANT_TRUE, truth))
+    bits, counted = add(Op.BIT_COUNT, quad, ballot), number[0]
+    for part in range(4):
+        counted = add(Op.ADD, word, counted, add(Op.COMPOSITE_EXTRACT, word, bits, part))
+    members = [add(Op.ACCESS_CHAIN, pointer, counts, index) for index in number[:3]]
+    for member, value in zip(members[:2], (reported, counted), strict=True):
+        add(Op.ATOMIC_MAX, word, member, number[_WORKGROUP_SCOPE], number[0], value)
+    wanted = add(Op.NOT_EQUAL, truth, add(Op.LOAD, word, members[2]), number[0])
+    run, end = binary.new_id(), binary.new_id()
+    code += [[Op.SELECTION_MERGE, end, 0], [Op.BRANCH_CONDITIONAL, wanted, run, end], [Op.LABEL, run]]
+    add(Op.FUNCTION_CALL, void, shader)
+    code += [[Op.BRANCH, end], [Op.LABEL, end], [Op.RETURN], [Op.FUNCTION_END]]
+    return function

@@ -12,11 +12,12 @@ from uvkbench.device.worker.backend import Ticks
 from uvkbench.device.worker.instance import PhysicalDevice
 from uvkbench.device.worker.memory import Allocation, owned
 from uvkbench.device.worker.pipeline import Pipeline
-from uvkbench.model.job import CHUNK_BYTES, Buffer, CopyBuffer, FillBuffer, Job, Launch, Step
+from uvkbench.model.job import CHUNK_BYTES, Buffer, CopyBuffer, FillBuffer, Image, Job, Launch, Step
 
 _MAX_TIMESTAMPS = 4096
 _COMPUTE = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
 _TRANSFER = vk.VK_PIPELINE_STAGE_TRANSFER_BIT
+_INDIRECT = vk.VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT
 _HOST = vk.VK_PIPELINE_STAGE_HOST_BIT
 _BOTTOM = vk.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT
 _READS = {_COMPUTE: vk.VK_ACCESS_SHADER_READ_BIT, _TRANSFER: vk.VK_ACCESS_TRANSFER_READ_BIT}
@@ -46,6 +47,17 @@ class _Prepared:
     def __init__(self, job: Job, pipelines: dict[Launch, Pipeline], owner: ExitStack) -> None:
         self.steps = [(step, pipelines[step] if isinstance(step, Launch) else None) for step in job.steps]
         self.owner = owner
+        written = {buffer for launch in job.launches for buffer in launch.writes}
+        written |= {step.target for step in job.steps if not isinstance(step, Launch)}
+        # The steps that take their group counts or a uniform block from another, which the usual barrier leaves out.
+        self.widely_ordered = {
+            index
+            for index, step in enumerate(job.steps)
+            if isinstance(step, Launch)
+            and (
+                step.indirect or any(one.kind == "UNIFORM_BUFFER" and one.buffer in written for one in step.descriptors)
+            )
+        }
 
 
 class DirectBackend:
@@ -72,6 +84,8 @@ class DirectBackend:
 
     def allocate(self, buffer: Buffer) -> None:
         self._allocations[buffer] = Allocation(self._physical, self._device, buffer)
+        if buffer.image:
+            self._execute(lambda: self._allocations[buffer].record_first_layout(self._commands))
 
     def free(self, buffer: Buffer) -> None:
         self._allocations.pop(buffer).close()
@@ -80,8 +94,8 @@ class DirectBackend:
         self._mapped[: len(data)] = data
         allocation = self._allocations[buffer]
         self._execute(lambda: self._record_copy(self._staging, 0, allocation, offset, len(data)))
-        if buffer.image and offset + len(data) == buffer.size:
-            self._execute(lambda: allocation.record_upload(self._commands))
+        if (image := buffer.image) and offset + len(data) == buffer.size:
+            self._execute(lambda: self._record_upload(allocation, image))
 
     def fill(self, buffer: Buffer, word: int) -> None:
         self._execute(lambda: self._record_fill(buffer, buffer.size + buffer.guard, word))
@@ -92,6 +106,10 @@ class DirectBackend:
 
     def prepare(self, handle: int, job: Job) -> float:
         full_subgroups = "computeFullSubgroups" in self._features
+        for descriptor in (one for launch in job.launches for one in launch.descriptors):
+            for offset, target in descriptor.addresses:
+                assert descriptor.buffer
+                self.write(descriptor.buffer, offset, memoryview(self._allocations[target].address()))
         with ExitStack() as owner:
             pipelines = {
                 launch: Pipeline(owner, self._device, launch, self._allocations, self._pins, full_subgroups)
@@ -167,7 +185,11 @@ class DirectBackend:
             for index, (step, pipeline) in enumerate(job.steps):
                 stage = _COMPUTE if pipeline else _TRANSFER
                 if unordered and (not index or not isinstance(step, Launch) or step.barrier):
-                    self._record_barrier(unordered, stage, _between_steps(unordered, stage) if index else _ALL_MEMORY)
+                    if index in job.widely_ordered:
+                        self._record_barrier(_COMPUTE | _TRANSFER, _COMPUTE | _INDIRECT, _ALL_MEMORY)
+                    else:
+                        memory = _between_steps(unordered, stage) if index else _ALL_MEMORY
+                        self._record_barrier(unordered, stage, memory)
                     unordered = 0
                 unordered |= stage
                 if pipeline and pipeline is not bound:
@@ -180,12 +202,21 @@ class DirectBackend:
                 vk.lib.vkCmdWriteTimestamp(commands, _BOTTOM, self._queries, 2 * position + 1)
 
     def _record_step(self, step: Step) -> None:
-        if isinstance(step, Launch):
+        if isinstance(step, Launch) and step.indirect:
+            vk.lib.vkCmdDispatchIndirect(self._commands, self._allocations[step.indirect[0]].buffer, step.indirect[1])
+        elif isinstance(step, Launch):
             vk.lib.vkCmdDispatch(self._commands, *step.groups)
         elif isinstance(step, CopyBuffer):
             self._record_copy(self._allocations[step.source], 0, self._allocations[step.target], 0, step.source.size)
         elif isinstance(step, FillBuffer):
             self._record_fill(step.target, step.target.size, step.word)
+        else:
+            level, other = step.level[0], self._allocations[step.level[1]]
+            self._allocations[step.target].record_image_copy(self._commands, level, other, 0, step.into_image)
+
+    def _record_upload(self, allocation: Allocation, image: Image) -> None:
+        for level in range(image.levels):
+            allocation.record_image_copy(self._commands, level, allocation, image.offset(level), into_image=True)
 
     def _record_barrier(self, after: int, before: int, memory: Any) -> None:
         vk.lib.vkCmdPipelineBarrier(self._commands, after, before, 0, 1, memory, 0, vk.ffi.NULL, 0, vk.ffi.NULL)

@@ -9,10 +9,16 @@ from typing import Any
 import vulkan as vk
 
 from uvkbench.device.worker.features import FeatureChain
+from uvkbench.device.worker.formats import missing_format_features
 
 _NEWEST_API = (1, 3)
 _DEVICE_TYPES = ("other", "integrated", "discrete", "virtual", "cpu")
 _SUBGROUP_OPERATIONS = ("Basic", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative", "Clustered", "Quad")
+_LIMITS = (
+    *("maxBoundDescriptorSets", "maxUniformBufferRange", "maxTexelBufferElements", "maxImageArrayLayers"),
+    *(f"maxImageDimension{kind}" for kind in ("1D", "3D", "Cube")),
+    *(f"maxPerStageDescriptor{kind}" for kind in ("UniformBuffers", "Samplers", "SampledImages", "StorageImages")),
+)
 _COMPONENT_TYPES = dict(enumerate(("f16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64")))
 
 
@@ -87,6 +93,8 @@ class PhysicalDevice:
         if subgroup.supportedStages & vk.VK_SHADER_STAGE_COMPUTE_BIT:
             operations = subgroup.supportedOperations
             features |= {f"subgroup{name}" for bit, name in enumerate(_SUBGROUP_OPERATIONS) if operations >> bit & 1}
+        if "VK_KHR_shader_float_controls" in features:
+            features |= self._float_controls()
         control = self._size_control() if "subgroupSizeControl" in features else None
         heaps = self.memory.memoryHeaps[0 : self.memory.memoryHeapCount]
         return {
@@ -114,14 +122,31 @@ class PhysicalDevice:
             "timestamp_bits": next(iter(self.queue_families.values())),
             "matrix_shapes": self._matrix_shapes() if "cooperativeMatrix" in features else (),
             "identity": self._identity(),
+            "limits": tuple((name, getattr(limits, name)) for name in _LIMITS),
+            "missing_format_features": missing_format_features(self.handle),
         }
+
+    @property
+    def uuid(self) -> bytes:
+        card = self._query("VkPhysicalDeviceIDProperties", 1000071004)
+        return bytes(vk.ffi.buffer(card.deviceUUID))
+
+    def _float_controls(self) -> set[str]:
+        """Properties, which need no enabling, under names that a shader's needs can be compared with."""
+        controls = self._query("VkPhysicalDeviceFloatControlsProperties", 1000197000)
+        found = {name for name in dir(controls) if name.startswith("shader") and getattr(controls, name)}
+        for name in ("denormBehaviorIndependence", "roundingModeIndependence"):
+            if getattr(controls, name) != vk.VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE:
+                found.add(f"{name}32Bit")
+            if getattr(controls, name) == vk.VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL:
+                found.add(f"{name}All")
+        return found
 
     def _identity(self) -> str:
         """A card's UUID may be no more than its slot, so the machine counts too."""
-        card = self._query("VkPhysicalDeviceIDProperties", 1000071004)
         machine_id = Path("/etc/machine-id")
         machine = platform.node().encode() + (machine_id.read_bytes() if machine_id.is_file() else b"")
-        return hashlib.sha256(b"uvkbench" + machine + bytes(vk.ffi.buffer(card.deviceUUID))).hexdigest()[:12]
+        return hashlib.sha256(b"uvkbench" + machine + self.uuid).hexdigest()[:12]
 
     def _query(self, structure: str, structure_type: int) -> Any:
         link = vk.ffi.new(f"{structure}*", {"sType": structure_type})

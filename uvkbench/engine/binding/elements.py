@@ -1,11 +1,14 @@
 """Whether an array's elements are what a shader will take them for."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from uvkbench.model.arrays import Array, require_unmasked, to_dtype
 from uvkbench.model.errors import ShaderError
+from uvkbench.model.kernel import Input, Output
+from uvkbench.shader import layout
 
 
 def plain(array: Array) -> Array:
@@ -17,7 +20,7 @@ def plain(array: Array) -> Array:
     return found if found.dtype.isnative else found.astype(found.dtype.newbyteorder("="))
 
 
-def fits(dtype: np.dtype[Any], element: str, components: int = 1) -> bool:
+def _fits(dtype: np.dtype[Any], element: str, components: int) -> bool:
     """Unsigned integers and records stand for raw bits, and an integer buffer may hold packed smaller numbers."""
     if not element or dtype.kind in "uV":
         return True
@@ -30,10 +33,28 @@ def fits(dtype: np.dtype[Any], element: str, components: int = 1) -> bool:
     return wanted.itemsize < 8 or wanted.kind == "u" or dtype == wanted
 
 
-def refusal(label: str, dtype: np.dtype[Any], element: str) -> ShaderError:
-    wanted = to_dtype(element)
-    kind = "floats" if wanted.kind == "f" else "integers"
-    return ShaderError(
-        f"{label} holds {8 * wanted.itemsize}-bit {kind}, but its array is {dtype}: "
-        f"convert it to {wanted}, or view it as unsigned integers if its bits are meant"
-    )
+def dtypes(resource: object) -> list[np.dtype[Any]]:
+    """Scratch is never looked at, so its type only gives its size."""
+    if isinstance(resource, Output):
+        return [to_dtype(resource.dtype), *dtypes(resource.initial)]
+    array = resource.array if isinstance(resource, Input) else resource
+    return [to_dtype(array.dtype)] if isinstance(array, np.ndarray) else []
+
+
+def check(label: str, resource: object, types: Sequence[layout.Type]) -> None:
+    """Refuse a resource that none of the types, through which the shader sees it, would read right."""
+    seen_as = [layout.element(type_) for type_ in types]
+    for dtype in dtypes(resource):
+        if seen_as and not any(_fits(dtype, *element) for element in seen_as):
+            wanted = to_dtype(seen_as[0][0])
+            raise ShaderError(
+                f"{label} holds {8 * wanted.itemsize}-bit {'floats' if wanted.kind == 'f' else 'integers'}, but its "
+                f"array is {dtype}: convert it to {wanted}, or view it as unsigned integers if its bits are meant"
+            )
+
+
+def check_start(label: str, levels: Sequence[object]) -> None:
+    """An image that is changed in place starts as texels of its own type."""
+    for level in levels:
+        if len(set(found := dtypes(level))) > 1:
+            raise ShaderError(f"{label} holds {found[0]}, but its `initial` is {found[1]}")

@@ -11,13 +11,18 @@ GUARD_BYTES = 1024
 
 
 def guarded(buffer: Buffer, limit: int) -> Buffer:
-    """An image has no end to write past, and a buffer at the device's `limit` has no room."""
-    return buffer if buffer.image or buffer.size + GUARD_BYTES > limit else replace(buffer, guard=GUARD_BYTES)
+    """A buffer at the device's `limit` has no room."""
+    return buffer if buffer.size + GUARD_BYTES > limit else replace(buffer, guard=GUARD_BYTES)
 
 
 def measured_by(query: LengthQuery, launch: Launch) -> list[Buffer]:
     """The buffers whose length the query may give."""
-    return [one.buffer for one in launch.descriptors if one.buffer and query.place in (None, (one.set, one.binding))]
+    return [
+        one.buffer
+        for one in launch.descriptors
+        if one.buffer
+        and (not query.places or query.places & {((one.set, one.binding), one.element), ((one.set, one.binding), None)})
+    ]
 
 
 def true_length(query: LengthQuery, launch: Launch) -> int | None:

@@ -1,0 +1,84 @@
+"""The descriptor sets of one pipeline of the direct back end."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import vulkan as vk
+
+from uvkbench.device.worker.memory import Allocation, owned
+from uvkbench.model.job import Buffer, Descriptor, Sampling
+
+
+def _type(kind: str) -> int:
+    return int(getattr(vk, f"VK_DESCRIPTOR_TYPE_{kind}"))
+
+
+class DescriptorSets:
+    """Every set up to the highest that is used. Everything it creates is left to `owner` to destroy."""
+
+    def __init__(
+        self, owner: ExitStack, device: Any, descriptors: Sequence[Descriptor], allocations: Mapping[Buffer, Allocation]
+    ) -> None:
+        self._owner, self._device, self._allocations = owner, device, allocations
+        counts = Counter((one.set, one.binding, one.kind) for one in descriptors)
+        highest = max((one.set for one in descriptors), default=0)
+        self.layouts = [self._layout(number, counts) for number in range(highest + 1)]
+        self.handles = None
+        if descriptors:
+            sizes = [vk.VkDescriptorPoolSize(_type(kind), count) for (_, _, kind), count in counts.items()]
+            pool = self._own("DescriptorPool", vk.VkDescriptorPoolCreateInfo(maxSets=highest + 1, pPoolSizes=sizes))
+            info = vk.VkDescriptorSetAllocateInfo(descriptorPool=pool, pSetLayouts=self.layouts)
+            self.handles = vk.vkAllocateDescriptorSets(device, info)
+            for one in descriptors:
+                write = vk.VkWriteDescriptorSet(
+                    dstSet=self.handles[one.set],
+                    dstBinding=one.binding,
+                    dstArrayElement=one.element,
+                    descriptorCount=1,
+                    descriptorType=_type(one.kind),
+                    **self._target(one),
+                )
+                vk.vkUpdateDescriptorSets(device, 1, [write], 0, None)
+
+    def _own(self, kind: str, info: Any) -> Any:
+        return owned(self._owner, self._device, kind, info)
+
+    def _layout(self, number: int, counts: Mapping[tuple[int, int, str], int]) -> Any:
+        bindings = [
+            vk.VkDescriptorSetLayoutBinding(binding, _type(kind), count, vk.VK_SHADER_STAGE_COMPUTE_BIT)
+            for (set_, binding, kind), count in counts.items()
+            if set_ == number
+        ]
+        return self._own("DescriptorSetLayout", vk.VkDescriptorSetLayoutCreateInfo(pBindings=bindings))
+
+    def _target(self, descriptor: Descriptor) -> dict[str, Any]:
+        buffer, sampling = descriptor.buffer, descriptor.sampling
+        if not buffer:
+            return {"pImageInfo": [vk.VkDescriptorImageInfo(sampler=sampling and self._sampler(sampling, True))]}
+        allocation = self._allocations[buffer]
+        if descriptor.format:
+            format_ = getattr(vk, f"VK_FORMAT_{descriptor.format}")
+            info = vk.VkBufferViewCreateInfo(buffer=allocation.buffer, format=format_, range=buffer.size)
+            return {"pTexelBufferView": [self._own("BufferView", info)]}
+        if buffer.image and "IMAGE" in descriptor.kind:
+            sampler = sampling and self._sampler(sampling, buffer.image.levels > 1)
+            view = self._own("ImageView", allocation.view_info(descriptor.level))
+            return {"pImageInfo": [vk.VkDescriptorImageInfo(sampler, view, allocation.layout)]}
+        guard = buffer.guard if descriptor.kind == "STORAGE_BUFFER" else 0
+        return {"pBufferInfo": [vk.VkDescriptorBufferInfo(allocation.buffer, 0, buffer.size + guard)]}
+
+    def _sampler(self, sampling: Sampling, mipmapped: bool) -> Any:
+        filter_ = getattr(vk, f"VK_FILTER_{sampling.filter}")
+        address = getattr(vk, f"VK_SAMPLER_ADDRESS_MODE_{sampling.address}")
+        info = vk.VkSamplerCreateInfo(
+            magFilter=filter_,
+            minFilter=filter_,
+            mipmapMode=getattr(vk, f"VK_SAMPLER_MIPMAP_MODE_{sampling.filter}"),
+            addressModeU=address,
+            addressModeV=address,
+            addressModeW=address,
+            maxLod=vk.VK_LOD_CLAMP_NONE if mipmapped else 0,
+        )
+        return self._own("Sampler", info)

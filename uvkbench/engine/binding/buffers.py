@@ -1,0 +1,102 @@
+"""The device's buffers and images for a kernel's arrays, outputs and scratch."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from uvkbench.device.support import require_buffer_fits
+from uvkbench.engine.binding import elements
+from uvkbench.model.arrays import Array, fingerprint, is_frozen
+from uvkbench.model.capabilities import Capabilities
+from uvkbench.model.errors import ShaderError
+from uvkbench.model.job import Addresses, Buffer, Image
+from uvkbench.model.kernel import Input, Memory
+
+Level = Array | Memory
+
+
+class Buffers:
+    """Hands out provisional buffers, since a later step may use one in a new way. `settled` gives the final ones."""
+
+    def __init__(self, namespace: str, capabilities: Capabilities | None, given: Mapping[Memory, Buffer]) -> None:
+        self._namespace, self._capabilities, self._given = namespace, capabilities, given
+        self.contents: dict[Buffer, memoryview] = {}
+        self.memory: dict[Memory, Buffer] = {}
+        # Keys of the inputs whose contents are still their owner's.
+        self.borrowed: set[str] = set()
+        self.blocks: list[bytes] = []
+        # Images that are put together on the device, with what each level is copied from.
+        self.assembled: dict[Buffer, list[tuple[Level, Buffer]]] = {}
+        self._uses: dict[Buffer, set[str]] = defaultdict(set)
+        self._as_buffer: set[Memory] = set()
+        self._as_image: dict[Memory, Buffer] = {}
+
+    def of(self, resource: object, use: str = "") -> Buffer:
+        """`use` is a VkBufferUsageFlagBits, if it is needed for more than storage and transfer."""
+        if isinstance(resource, Memory):
+            self._as_buffer.add(resource)
+        buffer = self.plain(resource)
+        if use:
+            self._uses[buffer].add(use)
+        return buffer
+
+    def plain(self, resource: object, image: Image | None = None) -> Buffer:
+        """The resource's buffer, with no word on how it is used."""
+        if isinstance(resource, Memory):
+            key = f"{self._namespace}:{len(self.memory)}"
+            made = self._given.get(resource) or Buffer(key, _padded(resource.nbytes), resource.host_visible)
+            return self.memory.setdefault(resource, made)
+        array = resource.array if isinstance(resource, Input) else resource
+        if not isinstance(array, np.ndarray):
+            raise ValueError(f"a buffer is an array, Input, Output or Scratch, not {type(array).__name__}")
+        require_buffer_fits(array.nbytes, self._capabilities)
+        array = elements.plain(array)
+        host_visible = isinstance(resource, Input) and resource.host_visible
+        buffer = Buffer(fingerprint(array), _padded(array.nbytes), host_visible, image)
+        packed = np.ascontiguousarray(array)
+        self.contents[buffer] = packed.reshape(-1).view(np.uint8).data
+        if np.may_share_memory(packed, array) and not is_frozen(array):
+            self.borrowed.add(buffer.key)
+        return buffer
+
+    def block(self, data: bytes, addresses: Addresses, use: str) -> Buffer:
+        """Holds the packed members of a block."""
+        key = hashlib.sha256(data + repr(addresses).encode()).hexdigest()
+        buffer = Buffer(f"block:{key}", _padded(len(data)), uses=(use,) if use else ())
+        self.contents[buffer] = memoryview(data)
+        self.blocks.append(data)
+        return buffer
+
+    def image(self, levels: Sequence[Level], image: Image, label: str) -> Buffer:
+        if len(levels) == 1 and not isinstance(levels[0], Memory):
+            return self.plain(levels[0], image)
+        parts = [(level, self.plain(level)) for level in levels]
+        key = hashlib.sha256(repr([buffer.key for _, buffer in parts]).encode()).hexdigest()
+        buffer = Buffer(f"{self._namespace}:image:{key}", _padded(image.offset(image.levels)))
+        buffer = replace(buffer, image=replace(image, storage=False, sampled=False))
+        for level in levels:
+            if isinstance(level, Memory) and self._as_image.setdefault(level, buffer) != buffer:
+                raise ShaderError(f"{label} holds memory that is already an image of another format, kind or levels")
+        self.assembled[buffer] = parts
+        self._uses[buffer].add("storage" if image.storage else "sampled")
+        return buffer
+
+    def settled(self) -> dict[Buffer, Buffer]:
+        if self._as_buffer & self._as_image.keys():
+            raise ValueError("one Output or Scratch cannot be both an image and a buffer in a kernel")
+        return {
+            buffer: replace(buffer, image=replace(buffer.image, storage="storage" in uses, sampled="sampled" in uses))
+            if buffer.image
+            else replace(buffer, uses=tuple(sorted(uses)))
+            for buffer, uses in self._uses.items()
+            if buffer not in self._given.values()
+        }
+
+
+def _padded(size: int) -> int:
+    if size < 1:
+        raise ValueError("a buffer cannot be empty")
+    return size + -size % 4

@@ -1,0 +1,74 @@
+"""Which binding each entry of `Dispatch.buffers` is for."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from uvkbench.model.errors import ShaderError
+from uvkbench.shader.interface import Declaration, Interface, Place
+
+
+def match(declared: Interface, buffers: Any) -> dict[Place, Any]:
+    """Every binding that the shader uses gets something. A list may also fill bindings that it does not declare."""
+    given: dict[Place, Any] = {}
+    if isinstance(buffers, Mapping):
+        for key, value in buffers.items():
+            if (place := _place(declared, key)) in given:
+                raise ShaderError(f"{declared.bindings[place][0].label} is given twice, the second time as {key!r}")
+            given[place] = value
+    elif isinstance(buffers, Sequence) and not isinstance(buffers, str):
+        given = {(0, index): value for index, value in enumerate(buffers)}
+    else:
+        raise ShaderError(f"buffers are a list or a dict, not {type(buffers).__name__}")
+    given = {place: value for place, value in sorted(given.items(), key=lambda item: item[0]) if value is not None}
+    for place, aliases in declared.bindings.items():
+        if place not in given and (used := [one for one in aliases if one.used]):
+            advice = ", and a list fills only set 0" if place[0] and not isinstance(buffers, Mapping) else ""
+            raise ShaderError(
+                f"{used[0].label} has no buffer: the dispatch gives {len(given)}{advice} {listing(declared)}"
+            )
+    return given
+
+
+def listing(declared: Interface) -> str:
+    labels = (f"{one.label} as {kind_text(one)}" for aliases in declared.bindings.values() for one in aliases)
+    return f"(it declares {'; '.join(labels) or 'no binding'})"
+
+
+def kind_text(declaration: Declaration) -> str:
+    kind = declaration.kind.lower().replace("_", " ")
+    return f"{declaration.count or 'any number of'} {kind}s" if declaration.is_array else f"a {kind}"
+
+
+def _member_names(declaration: Declaration) -> list[str | int]:
+    """The members of a block with no instance name are variables of the shader."""
+    return [one.name for one in declaration.block.type.members] if declaration.block and not declaration.name else []
+
+
+_NAMES: list[Callable[[Declaration], list[str | int]]] = [
+    lambda declaration: [declaration.name],
+    lambda declaration: [declaration.block_name],
+    _member_names,
+]
+
+
+def places_named(declared: Interface, name: str) -> list[Place]:
+    """Instance names come before block names, and those before members' names."""
+    for names in _NAMES:
+        if found := [place for place, aliases in declared.bindings.items() if any(name in names(a) for a in aliases)]:
+            return found
+    return []
+
+
+def _place(declared: Interface, key: object) -> Place:
+    if isinstance(key, str):
+        found = places_named(declared, key) if key else []
+    else:
+        wanted = (0, key) if isinstance(key, int | np.integer) else key
+        found = [place for place in declared.bindings if place == wanted]
+    if not found:
+        raise ShaderError(f"it has no binding {key!r} {listing(declared)}")
+    if found[1:]:
+        raise ShaderError(f"{key!r} names {len(found)} bindings, so give (set, binding) {listing(declared)}")
+    return found[0]

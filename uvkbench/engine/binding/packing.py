@@ -1,0 +1,196 @@
+"""Python values to the bytes that a shader reads: specialisation constants, push constants and blocks."""
+
+import numbers
+import struct
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from uvkbench.model.arrays import to_shape
+from uvkbench.model.errors import ShaderError
+from uvkbench.model.job import Triple
+from uvkbench.model.kernel import Dispatch, Input, Memory
+from uvkbench.shader import layout
+from uvkbench.shader.entry import EntryPoint
+from uvkbench.shader.interface import Block, Path
+from uvkbench.shader.layout import Pointer, Repeated, Scalar, Struct, Type
+
+_CODES = {"f16": "e", "f32": "f", "f64": "d", "bool": "I"}
+_CODES |= dict(zip(("i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64"), "bBhHiIqQ", strict=True))
+# A C structure may end in this much padding that the shader's block lacks.
+_MOST_PADDING = 15
+
+
+class Address(NamedTuple):
+    """A member that was given a buffer. `target` is the type that the shader sees there, if it says."""
+
+    offset: int
+    resource: Any
+    label: str
+    target: Type | None
+    written: bool
+
+
+class Packed(NamedTuple):
+    data: bytes
+    addresses: Sequence[Address] = ()
+
+
+def number(kind: str, value: Any, label: str) -> bytes:
+    """With no `kind`, the value's own type picks one of 32 bits."""
+    if isinstance(value, np.generic | np.ndarray) and not value.ndim:
+        value = value.item()
+    if not isinstance(value, numbers.Real):
+        raise ShaderError(f"{label} takes a number, not {_shown(value)}")
+    kind = kind or ("f32" if isinstance(value, float) else "i32" if value < 0 else "u32")
+    try:
+        return struct.pack("<" + _CODES[kind], bool(value) if kind == "bool" else value)
+    except (struct.error, OverflowError):
+        raise ShaderError(f"{label} is {kind}, which cannot hold {value!r}") from None
+
+
+def triple(sides: Any) -> Triple:
+    given = to_shape(sides)
+    if len(given) > 3:
+        raise ShaderError(f"{given} has more than three dimensions")
+    x, y, z, *_ = (*given, 1, 1)
+    return x, y, z
+
+
+def constants(entry: EntryPoint, dispatch: Dispatch) -> dict[int, int]:
+    """Bits by id. Kompute sets every id up to the highest, so those not given keep their defaults here."""
+    declared = entry.constants
+    ids: dict[str | int, int] = {constant.name: id_ for id_, constant in declared.items() if constant.name}
+    values = {}
+    for name, value in dispatch.constants.items():
+        if (id_ := ids.get(name, name)) not in declared:
+            known = ", ".join(constant.name or f"id {id_}" for id_, constant in declared.items()) or "none"
+            raise ShaderError(f"it declares no specialisation constant {name!r} (it has {known})")
+        values[int(id_)] = value
+    if dispatch.local_size is not None:
+        sides = zip(entry.local_size, triple(dispatch.local_size), strict=True)
+        values |= {side.constant: size for side, size in sides if side.constant is not None}
+    highest = max((id_ for id_, constant in declared.items() if constant.size == 4), default=-1)
+    bits = {id_: constant.default_bits for id_, constant in declared.items() if id_ <= highest}
+    for id_, value in values.items():
+        bits[id_] = int.from_bytes(number(declared[id_].kind, value, f"constant {declared[id_].name or id_}"), "little")
+    return bits
+
+
+def push_constants(block: Block | None, given: Any) -> Packed:
+    if isinstance(given, np.ndarray | np.void) and given.dtype.names:
+        given = given.tobytes()
+    if not isinstance(given, Mapping | Sequence | np.ndarray) or isinstance(given, str):
+        raise ShaderError(f"push constants are a dict, a list or bytes, not {_shown(given)}")
+    if not block:
+        if len(given):
+            raise ShaderError(f"it declares no push constants; the dispatch gives {len(given)}")
+        return Packed(b"")
+    if isinstance(given, Mapping):
+        return members(block, given, "push constant")
+    if not isinstance(given, bytes | bytearray | memoryview):
+        return _words(block, given)
+    data, size = bytes(given), layout.extent(block.type)
+    if not size <= len(data) <= size + _MOST_PADDING:
+        raise ShaderError(f"its push constants take {size} bytes; the dispatch gives {len(data)} {listing(block.type)}")
+    return Packed(data[:size] + bytes(-size % 4))
+
+
+def members(block: Block, values: Mapping[Any, Any], label: str) -> Packed:
+    """The block as the shader lays it out, from a value for each member."""
+    packer, struct_ = _Packer(block), block.type
+    # HLSL's habit is a block that holds nothing but one structure, whose members may then be named directly.
+    if len(struct_.members) == 1 and isinstance(struct_.members[0].type, Struct):
+        values = values if struct_.members[0].name in values else {struct_.members[0].name: values}
+    packer.put_members(struct_, 0, values, (), label, " ")
+    return Packed(bytes(packer.data + bytes(-len(packer.data) % 4)), packer.addresses)
+
+
+def listing(struct_: Struct) -> str:
+    return f"(it declares {', '.join(f'{layout.describe(one.type)} {one.name}' for one in struct_.members)})"
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return f"an array of shape {value.shape}"
+    return text if len(text := repr(value)) <= 40 else f"a {type(value).__name__}"
+
+
+def _is_buffer(value: object) -> bool:
+    return isinstance(value, Input | Memory) or (isinstance(value, np.ndarray) and value.ndim > 0)
+
+
+def _words(block: Block, values: Any) -> Packed:
+    """One number for each 32-bit word, padding included. A buffer stands for the two words of its address."""
+    kinds = dict(layout.leaves(block.type))
+    paths = {member.offset: (index,) for index, member in enumerate(block.type.members)}
+    least = -(-layout.extent(block.type) // 4)
+    most = max(least, *((one.offset + layout.padded_size(one.type)) // 4 for one in block.type.members))
+    count = len(values) + sum(map(_is_buffer, values))
+    if not least <= count <= most:
+        raise ShaderError(f"its push constants take {least} words; the dispatch gives {count} {listing(block.type)}")
+    packer, offset = _Packer(block), 0
+    for index, value in enumerate(values):
+        type_, label = kinds.get(offset), f"push constant {index}"
+        if type_ and type_ != Scalar("u32") and _is_buffer(value):
+            packer.put(type_, offset, value, paths.get(offset, ()), label)
+            offset += 8
+        else:
+            kind = type_.kind if isinstance(type_, Scalar) and type_.kind.endswith("32") else ""
+            packer.write(offset, number(kind, value, label))
+            offset += 4
+    return Packed(bytes(packer.data), packer.addresses)
+
+
+class _Packer:
+    def __init__(self, block: Block) -> None:
+        self._written = block.written_through
+        self.data = bytearray(layout.extent(block.type))
+        self.addresses: list[Address] = []
+
+    def write(self, offset: int, data: bytes) -> None:
+        self.data += bytes(max(offset + len(data) - len(self.data), 0))
+        self.data[offset : offset + len(data)] = data
+
+    def put(self, type_: Type, offset: int, value: Any, path: Path, label: str) -> None:
+        if _is_buffer(value) and (isinstance(type_, Pointer) or type_ == Scalar("u64")):
+            target = type_.target if isinstance(type_, Pointer) else None
+            self.addresses.append(Address(offset, value, label, target, path in self._written))
+        elif isinstance(type_, Scalar):
+            self.write(offset, number(type_.kind, value, label))
+        elif isinstance(value, int) and value == 0:
+            # Zero clears a member of any type, so that a defaultdict(int) serves for those that do not matter.
+            pass
+        elif isinstance(type_, Pointer):
+            raise ShaderError(f"{label} is a buffer_reference: give an array, Output or Scratch, not {_shown(value)}")
+        elif isinstance(type_, Struct):
+            self.put_members(type_, offset, value, path, label, ".")
+        else:
+            self._put_elements(type_, offset, value, path, label)
+
+    def put_members(self, struct_: Struct, offset: int, values: Any, path: Path, label: str, joint: str) -> None:
+        if isinstance(values, np.void) and values.dtype.names:
+            values = {name: values[name] for name in values.dtype.names}
+        if not isinstance(values, Mapping):
+            raise ShaderError(f"{label} takes a dict of its members, not {_shown(values)} {listing(struct_)}")
+        names = [member.name for member in struct_.members]
+        if unknown := [name for name in values if name not in names]:
+            raise ShaderError(f"there is no {label}{joint}{unknown[0]} {listing(struct_)}")
+        if not isinstance(values, defaultdict) and (missing := [name for name in names if name not in values]):
+            raise ShaderError(f"no value for {label}{joint}{', '.join(map(str, missing))} {listing(struct_)}")
+        for index, (name, start, type_) in enumerate(struct_.members):
+            self.put(type_, offset + start, values[name], (*path, index), f"{label}{joint}{name}")
+
+    def _put_elements(self, type_: Repeated, offset: int, values: Any, path: Path, label: str) -> None:
+        listed = isinstance(values, list | tuple | range) or (isinstance(values, np.ndarray) and values.ndim > 0)
+        if not listed or type_.length not in (None, len(values)):
+            wanted = f"{type_.length or 'a list of'} {'rows' if type_.form == 'matrix' else 'values'}"
+            given = len(values) if listed else _shown(values)
+            raise ShaderError(f"{label} is {layout.describe(type_)}, which takes {wanted}, not {given}")
+        for index, value in enumerate(values):
+            self.put(type_.element, offset + index * type_.stride, value, (*path, index), f"{label}[{index}]")
+        if type_.length is None:
+            # The last element's padding counts towards the length that a shader is told.
+            self.write(offset + len(values) * type_.stride, b"")

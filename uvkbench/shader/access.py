@@ -1,0 +1,105 @@
+"""Which variables an entry point reads and writes, found by following each pointer back to where it came from."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from uvkbench.shader.module import Instruction, Module
+
+_BY_ADDRESS = "PhysicalStorageBuffer"
+_DEVICE_MEMORY = ("StorageBuffer", "Uniform", "Image", _BY_ADDRESS)
+# The result leads where the first operand does.
+_PASSING_ON = (
+    "OpCopyObject",
+    "OpCopyLogical",
+    "OpBitcast",
+    "OpConvertUToPtr",
+    "OpConvertPtrToU",
+    "OpImageTexelPointer",
+)
+
+
+class Origin(NamedTuple):
+    """A global variable, and the indices that lead into it. None is an index that is known only when it runs."""
+
+    variable: str
+    path: tuple[int | None, ...] = ()
+
+
+class Accesses:
+    def __init__(self, module: Module, code: list[Instruction]) -> None:
+        self._module = module
+        self.used = {operand for found in code for operand in found.operands}
+        self.read: set[Origin] = set()
+        self.written: set[Origin] = set()
+        # Members that hold an address which is certainly written through.
+        self.written_through: set[Origin] = set()
+        # The values that a local variable or a parameter is given.
+        self._given: dict[str, list[str]] = defaultdict(list)
+        parameters: dict[str, list[str]] = {}
+        for found in code:
+            if found.op == "OpFunction":
+                current = parameters[found.result] = []
+            elif found.op == "OpFunctionParameter":
+                current.append(found.result)
+            elif found.op == "OpStore":
+                self._given[found.operands[0]].append(found.operands[1])
+        for call in (found for found in code if found.op == "OpFunctionCall"):
+            for parameter, argument in zip(parameters[call.operands[1]], call.operands[2:], strict=True):
+                self._given[parameter].append(argument)
+        for found in code:
+            for target, writes in _targets(found):
+                self._note(target, writes)
+
+    def origins(self, value: str) -> set[Origin]:
+        return set(self._follow(value, set()))
+
+    def _note(self, target: str, writes: bool) -> None:
+        storage = self._module.storage_class(target)
+        if storage == _BY_ADDRESS:
+            if writes and len(origins := self.origins(target)) == 1:
+                self.written_through |= origins
+        elif not storage or storage in _DEVICE_MEMORY:
+            (self.written if writes else self.read).update(self.origins(target))
+
+    def _follow(self, value: str, seen: set[str]) -> Iterator[Origin]:
+        if value in seen:
+            return
+        seen.add(value)
+        module = self._module
+        found = module.definitions[value]
+        earlier: list[str] = []
+        if found.op == "OpVariable" and found.operands[1] not in ("Function", "Private"):
+            yield Origin(value)
+        elif "AccessChain" in found.op:
+            indices = [module.definitions[index] for index in found.operands[2:]]
+            path = tuple(int(index.operands[1]) if index.op == "OpConstant" else None for index in indices)
+            for origin in self._follow(found.operands[1], seen):
+                yield origin if module.storage_class(value) == _BY_ADDRESS else Origin(origin[0], origin.path + path)
+        elif found.op in _PASSING_ON or (
+            found.op == "OpLoad" and module.storage_class(found.operands[1]) != _BY_ADDRESS
+        ):
+            earlier = found.operands[1:2]
+        elif found.op == "OpPhi":
+            earlier = found.operands[1::2]
+        elif found.op == "OpSelect":
+            earlier = found.operands[2:]
+        elif found.op in ("OpVariable", "OpFunctionParameter"):
+            earlier = self._given[value]
+        for source in earlier:
+            yield from self._follow(source, seen)
+
+
+def _targets(found: Instruction) -> Iterator[tuple[str, bool]]:
+    """The pointers and images that an instruction reaches, and whether it writes them."""
+    op = found.op
+    if op in ("OpStore", "OpAtomicStore", "OpCopyMemory", "OpImageWrite") or op.startswith("OpCooperativeMatrixStore"):
+        yield found.operands[0], True
+    elif op.startswith("OpAtomic") and op != "OpAtomicLoad":
+        yield found.operands[1], True
+    if (
+        op in ("OpLoad", "OpCopyMemory", "OpImageRead")
+        or op.startswith("OpCooperativeMatrixLoad")
+        or (op.startswith("OpAtomic") and found.result)
+    ):
+        yield found.operands[1], False
