@@ -8,11 +8,10 @@ import pytest
 from harness import check
 from own_shaders import write_shader
 
-from uvkbench import Dispatch, Fill, Kernel, Output, Scratch, ShaderError, Unsupported, WrongResult, evaluate
+from uvkbench import Dispatch, Fill, Indirect, Kernel, Output, Scratch, ShaderError, Unsupported, WrongResult, evaluate
 from uvkbench.device.support import why_device_cannot_run
 from uvkbench.engine.admission import choose_backend
 from uvkbench.engine.binding.program import Program
-from uvkbench.model.kernel import Indirect
 
 X = np.arange(1, 9, dtype=np.float32)
 SETS = """

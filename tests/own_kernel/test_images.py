@@ -7,10 +7,20 @@ import pytest
 from harness import check
 from own_shaders import write_shader
 
-from uvkbench import Dispatch, Kernel, Output, Scratch, ShaderError, Texture, WrongResult, evaluate, random_array
+from uvkbench import (
+    Dispatch,
+    Kernel,
+    Output,
+    Sampler,
+    Scratch,
+    ShaderError,
+    Texture,
+    WrongResult,
+    evaluate,
+    random_array,
+)
 from uvkbench.device.support import why_device_cannot_run
 from uvkbench.engine.binding.program import Program
-from uvkbench.model.kernel import Sampler
 
 SWIZZLE = """
 layout(binding = 0, FORMAT) readonly uniform IMAGE source;

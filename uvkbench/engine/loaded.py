@@ -11,9 +11,6 @@ from uvkbench.model.arrays import Array, to_dtype, to_shape
 from uvkbench.model.job import Job
 from uvkbench.model.kernel import Memory, Scratch
 
-# Both are NaN as f32 and as two f16. With two, no right answer can pass for an unwritten one both times.
-POISONS = (0x7FA57FA5, 0xFFDAFFDA)
-
 
 def why_unsupported(device: Device, program: Program, backend: str) -> str | None:
     """Why the program cannot run on that back end, if so."""

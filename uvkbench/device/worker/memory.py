@@ -12,8 +12,9 @@ _DEVICE_LOCAL = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
 _MAPPABLE = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
 _CACHED = vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT
 _TRANSFERS = vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
-# The package lacks some of these as constants.
+# The package lacks some of these as constants, or has None for them.
 _USES = vk.ffi.typeof("VkBufferUsageFlagBits").relements
+_ADDRESSED = vk.ffi.typeof("VkMemoryAllocateFlagBits").relements["VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT"]
 _COLOUR = vk.VK_IMAGE_ASPECT_COLOR_BIT
 
 
@@ -87,7 +88,7 @@ class Allocation:
         if host_visible:
             # The host's own memory rather than a window on the card's, and cached so that reading it is quick.
             chosen = min(candidates, key=lambda i: (candidates[i] & _DEVICE_LOCAL, not candidates[i] & _CACHED, i))
-        flags = vk.VkMemoryAllocateFlagsInfo(flags=vk.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT_KHR) if addressed else None
+        flags = vk.VkMemoryAllocateFlagsInfo(flags=_ADDRESSED) if addressed else None
         info = vk.VkMemoryAllocateInfo(pNext=flags, allocationSize=needs.size, memoryTypeIndex=chosen)
         memory = vk.vkAllocateMemory(self._device, info, None)
         self._owner.callback(vk.vkFreeMemory, self._device, memory, None)

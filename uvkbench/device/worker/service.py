@@ -80,9 +80,7 @@ class Service(Requests):
             self._idle_load.load = (lambda: self._backends["vulkan"].submit(plan, False)) if plan else None
 
     def has_other_users(self, index: int) -> bool:
-        return has_other_users(
-            bytes(self._instance.devices[index]._query("VkPhysicalDeviceIDProperties", 1000071004).deviceUUID)
-        )
+        return has_other_users(self._instance.devices[index].uuid)
 
     def close(self) -> None:
         self.keep_busy([])

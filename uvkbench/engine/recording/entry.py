@@ -25,7 +25,7 @@ class Entry:
 
 def entry_of(attempt: Attempt, result: Result, source: Source) -> Entry:
     case, program = attempt.case, attempt.trial.program
-    files = digests([dispatch.path for dispatch in program.kernel.dispatches] if program else [], case.benchmark.path)
+    files = digests(program.sources if program else [], case.benchmark.path)
     return Entry(result.row, source.publish(case, result), files, _even_size(attempt) if result.samples_us else None)
 
 
