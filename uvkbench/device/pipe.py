@@ -6,6 +6,7 @@ each message is one pickle: (timeout, name, arguments, bytes in the window) out,
 moves a gigabyte in seconds, and the window in a fraction of one.
 """
 
+import math
 import mmap
 import os
 import pickle
@@ -14,6 +15,8 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,6 +31,7 @@ from uvkbench.model.errors import DeviceError, UsageError
 LOADER = "import sys;sys.path[:]=filter(None,sys.path);import pickle;exec(pickle.load(sys.stdin.buffer))"
 # Long enough to type a password or accept a host key.
 START_SECONDS = 120.0
+_WATCH_SECONDS = 0.25
 # Kompute never frees a few bytes per object, and those would pin freed tensors in the heap of glibc.
 _HEAP = {"MALLOC_MMAP_THRESHOLD_": "131072"}
 
@@ -50,7 +54,7 @@ class PipeTransport:
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str], far_end: str = "") -> None:
         self._far_end = far_end
-        self._timed_out = False
+        self._timed_out, self._deadline = False, math.inf
         self._window: mmap.mmap | None = None
         log = {**os.environ, **environment}.get("UVKBENCH_WORKER_LOG")
         self._log = Path(log).open("a+b") if log else tempfile.TemporaryFile()  # noqa: SIM115
@@ -64,6 +68,7 @@ class PipeTransport:
             raise UsageError(f"{command[0]} is not installed, and a remote device needs it") from None
         assert self._process.stdin and self._process.stdout
         self._requests, self._answers = self._process.stdin, self._process.stdout
+        threading.Thread(target=_watch, args=[weakref.ref(self)], daemon=True).start()
         folder = tempfile.TemporaryDirectory(prefix="uvkbench-", ignore_cleanup_errors=True)
         self._window_folder = folder.name
         with folder, self._watched(START_SECONDS):
@@ -122,9 +127,7 @@ class PipeTransport:
     @contextmanager
     def _watched(self, timeout: float) -> Iterator[None]:
         """Killing a silent worker frees a blocked send as well as a receive. An unanswered request ends the worker."""
-        watchdog = threading.Timer(timeout, self._give_up)
-        watchdog.daemon = True
-        watchdog.start()
+        self._deadline = time.monotonic() + timeout
         try:
             yield
         except (EOFError, OSError, pickle.UnpicklingError):
@@ -135,11 +138,12 @@ class PipeTransport:
             self.kill()
             raise
         finally:
-            watchdog.cancel()
+            self._deadline = math.inf
 
-    def _give_up(self) -> None:
-        self._timed_out = True
-        self._process.kill()
+    def stop_if_overdue(self) -> None:
+        if time.monotonic() > self._deadline:
+            self._timed_out = True
+            self._process.kill()
 
     def _cause(self) -> str:
         with suppress(subprocess.TimeoutExpired):
@@ -152,3 +156,14 @@ class PipeTransport:
             return f"the link to {self._far_end} ended{last_words}"
         ending = signal.strsignal(-status) if status < 0 else f"status {status}"
         return f"the worker died ({ending}){last_words}"
+
+
+def _watch(watched: "weakref.ref[PipeTransport]") -> None:
+    """One thread serves all requests, since starting one takes as long as a small request does.
+
+    Its reference is weak, so that a device which a notebook has dropped closes its pipe, and the worker ends.
+    """
+    while (transport := watched()) and transport.alive:
+        transport.stop_if_overdue()
+        del transport
+        time.sleep(_WATCH_SECONDS)

@@ -17,15 +17,15 @@ from uvkbench.model.status import Flag, Status
 from uvkbench.results.schema import COLUMNS, SCHEMA_VERSION, Cell, Row, header
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class Result(Mapping[str, Cell]):
     """One measured case. It maps each column of `results.csv` to its value, so `pandas.DataFrame(results)` is a table.
 
     Times are microseconds, and None unless `status` is "ok". The interval also needs six samples.
     """
 
-    row: Row
-    samples_us: Sequence[float] = field(default_factory=list)
+    # Not a dataclass, of which pandas would take the fields for the columns.
+    def __init__(self, row: Row, samples_us: Sequence[float] = ()) -> None:
+        self.row, self.samples_us = row, list(samples_us)
 
     @property
     def status(self) -> Status:

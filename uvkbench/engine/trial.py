@@ -1,6 +1,7 @@
 """One kernel on one device, on its way through the stages: compile and bind, verify, sample."""
 
 import copy
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -105,14 +106,14 @@ class Trial:
         """Sample until the median is known, or for one batch; check again; and add the samples to `samples`."""
         if self._is_emulated:
             raise Unsupported("the emulator checks a kernel and never times it")
-        shared = sharing.is_shared(self.device)
+        start = time.monotonic()
         with self.checked_afterwards():
             samples = self.time(budget, one_batch)
         kernel, loaded = self.bound.kernel, self._turn().loaded
         self.metrics = kernel.metrics(loaded.read) if kernel.metrics else {}
         if kernel.clock_readings:
             self.metrics = {**self.metrics, **shader_clock.metrics(loaded)}
-        if shared or sharing.is_shared(self.device):
+        if sharing.was_shared(self.device, start):
             samples.flags.add(Flag.SHARED_GPU)
         self.samples = pooled(self.samples, samples) if self.samples else samples
 

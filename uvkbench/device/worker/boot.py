@@ -60,8 +60,9 @@ def serve() -> None:
     while True:
         answers.flush()
         timeout, name, arguments, in_window = requests.get()
-        # This watchdog needs no interpreter lock, which a hung call into Kompute would hold.
-        faulthandler.dump_traceback_later(timeout + 5, exit=True)
+        if arguments[:1] == ("kompute",):
+            # A hung call into Kompute holds the interpreter's lock, which this watchdog does not need.
+            faulthandler.dump_traceback_later(timeout + 5, exit=True)
         try:
             kind, value = "value", getattr(service, name)(*arguments, *([window[:in_window]] if in_window else []))
             if isinstance(value, memoryview) and window:

@@ -8,8 +8,7 @@ from typing import Any
 
 # A desktop's compositor takes a few per cent.
 _BUSY_PERCENT = 10
-# NVML is slow to answer, and takes no more than a few readings a second.
-_KEPT_SECONDS = 1.0
+_COVERED_SECONDS = 1.0
 
 
 @functools.cache
@@ -27,17 +26,12 @@ def _nvml_card(card_uuid: bytes) -> tuple[Any, Any] | None:
 
 
 def has_other_users(card_uuid: bytes) -> bool:
-    return _two_are_busy(card_uuid, time.monotonic() // _KEPT_SECONDS)
-
-
-@functools.lru_cache(maxsize=1)
-def _two_are_busy(card_uuid: bytes, moment: float) -> bool:
     """In a container NVML numbers processes as the host does, so ours is known only as one of the busy ones."""
     if not (found := _nvml_card(card_uuid)):
         return False
     nvml, card = found
     try:
-        readings = nvml.nvmlDeviceGetProcessUtilization(card, int((time.time() - _KEPT_SECONDS) * 1e6))
+        readings = nvml.nvmlDeviceGetProcessUtilization(card, int((time.time() - _COVERED_SECONDS) * 1e6))
     except nvml.NVMLError:
         return False
     return len({reading.pid for reading in readings if reading.smUtil >= _BUSY_PERCENT}) > 1

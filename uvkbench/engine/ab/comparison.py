@@ -32,11 +32,11 @@ class Untimed(StrEnum):
     ONLY_B = "only in B"
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Mapping[str, Cell]):
     """B against A. It maps each column of `uvkbench ab --csv` to its value; `ratio` is B's time over A's."""
 
-    row: Row
+    def __init__(self, row: Row) -> None:
+        self.row = row
 
     @property
     def verdict(self) -> str:

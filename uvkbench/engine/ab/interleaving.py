@@ -65,7 +65,7 @@ def interleave(a: Trial, b: Trial, threshold: float, budget: float | None, limit
         with blamed_on(trial):
             with trial.checked_afterwards():
                 trial.time(_ROUND_BUDGET, one_batch=True)
-            if sharing.is_shared(trial.device):
+            if sharing.was_shared(trial.device, start):
                 trial.flags.add(Flag.SHARED_GPU)
     a_us, b_us = (statistics.median(block[side] for block in blocks) for side in (a, b))
     return Interleaved(paired, a_us, b_us, len(blocks))

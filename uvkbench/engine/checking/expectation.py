@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,8 @@ from uvkbench.model.arrays import Array, fingerprint, is_frozen, to_dtype, to_sh
 from uvkbench.model.kernel import Expected, Kernel, Output
 
 _COMPARED_AT_ONCE = 1 << 18
+# More than this only wait for memory.
+_THREADS = 8
 
 
 class Expectation:
@@ -91,28 +94,30 @@ def _own(values: object) -> Array:
     return array if is_frozen(array) else array.copy()
 
 
-@np.errstate(invalid="ignore", over="ignore")
 def mismatch(actual: Array, expected: Array, atol: Array, rtol: float, poison: int = UNWRITTEN[0]) -> str | None:
     """Describe the elements that are further than `atol + rtol * |expected|` from the reference, if any are."""
     # The other poisons are values that a kernel may well write.
     word = poison if poison in UNWRITTEN else UNWRITTEN[0]
     unwritten = np.array([word, word], np.uint32).view(f"u{actual.itemsize}")[0]
-    wrong_count, first = 0, 0
-    for start in range(0, len(expected), _COMPARED_AT_ONCE):
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def count_and_first(start: int) -> tuple[int, int]:
         part = slice(start, start + _COMPARED_AT_ONCE)
         got, wanted = actual[part], expected[part]
         right = got == wanted
-        if right.all():
-            continue
-        bound = atol[part] if np.ndim(atol) else atol
-        if rtol or np.any(bound):
-            precise = wanted.astype(np.float64)
-            right |= np.isfinite(precise) & (np.abs(got - precise) <= bound + rtol * np.abs(precise))
-        right |= np.isnan(got) & np.isnan(wanted) & (got.view(unwritten.dtype) != unwritten)
-        if not wrong_count:
-            first = start + int(np.argmin(right))
-        wrong_count += int(np.count_nonzero(~right))
-    if not wrong_count:
+        if not right.all():
+            bound = atol[part] if np.ndim(atol) else atol
+            if rtol or np.any(bound):
+                precise = wanted.astype(np.float64)
+                right |= np.isfinite(precise) & (np.abs(got - precise) <= bound + rtol * np.abs(precise))
+            right |= np.isnan(got) & np.isnan(wanted) & (got.view(unwritten.dtype) != unwritten)
+        return len(right) - int(np.count_nonzero(right)), start + int(np.argmin(right))
+
+    starts = range(0, len(expected), _COMPARED_AT_ONCE)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        wrong = [found for found in (pool.map if len(starts) > 1 else map)(count_and_first, starts) if found[0]]
+    if not wrong:
         return None
+    total, first = sum(count for count, _ in wrong), wrong[0][1]
     found = "was never written" if actual.view(unwritten.dtype)[first] == unwritten else f"is {actual[first]}"
-    return f"{wrong_count:,} of {len(expected):,} elements differ: [{first}] {found}, expected {expected[first]}"
+    return f"{total:,} of {len(expected):,} elements differ: [{first}] {found}, expected {expected[first]}"

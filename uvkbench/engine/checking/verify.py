@@ -30,8 +30,8 @@ class Checked(NamedTuple):
     seconds_per_run: float
 
 
-def _affordable(seconds_per_run: float) -> int:
-    return min(max(int(_CHECKING_SECONDS / seconds_per_run), _LEAST_RUNS), MOST_RUNS)
+def _affordable(seconds_per_run: float, least: int = _LEAST_RUNS) -> int:
+    return min(max(int(_CHECKING_SECONDS / seconds_per_run), least), MOST_RUNS)
 
 
 class Verifier:
@@ -70,9 +70,11 @@ class Verifier:
             return self.once()
         self.poison(UNWRITTEN[0])
         first_seconds = self.loaded.run()
-        for number in self._expectations:
-            self._judge(number, UNWRITTEN[0])
+        for number, expectation in self._expectations.items():
+            self._judge(number, UNWRITTEN[0], by_checksum=expectation.nbytes > _LARGE_BYTES)
         runs, seconds = self._summed_runs(first_seconds)
+        for number, checksum in runs[0].items():
+            self._right[number].add(checksum)
         guards.inspect(self.loaded, UNWRITTEN[0])
         return Checked(self._compare_one_by_one(runs) if self._odd(runs) else len(runs), min(seconds, first_seconds))
 
@@ -109,12 +111,11 @@ class Verifier:
         for one in sums.values():
             one.start()
         summing = [one.job for one in sums.values()]
-        seconds += device.submit([summing])[0].seconds
-        cycle, done = [*loaded.prelude, loaded.job, *loaded.epilogue, *summing], 1
+        cycle, done, first = [*loaded.prelude, loaded.job, *loaded.epilogue, *summing], 1, summing
         while done < _affordable(seconds):
             count = min(max(int(submission_seconds(device.capabilities) / seconds), 1), _affordable(seconds) - done)
-            seconds = min(seconds, device.submit([cycle * count])[0].seconds / count)
-            done += count
+            seconds = min(seconds, device.submit([[*first, *cycle * count]])[0].seconds / count)
+            done, first = done + count, []
         taken = [one.taken(done) for one in sums.values()]
         return [dict(zip(sums, run, strict=True)) for run in zip(*taken, strict=True)], seconds
 
@@ -135,14 +136,16 @@ class Verifier:
         loaded, done, seconds = self.loaded, 0, _CHECKING_SECONDS
         loaded.reset_scratch()
         # Up to the first odd run at least, however long that takes: it is where a fault is likeliest.
-        least = self._odd(runs)[0][0] + 1
-        while self._odd(runs) and done < max(_affordable(seconds), least):
+        first_odd = self._odd(runs)[0][0]
+        while self._odd(runs) and done < _affordable(seconds, first_odd + 1):
             start = time.monotonic()
             words = {number: poisons(one.dtype)[done % 8] for number, one in self._expectations.items()}
             for number, word in words.items():
                 loaded.device.fill(loaded.backend, loaded.program.memory[self._expectations[number].output], word)
             loaded.run()
             done += 1
+            if done <= first_odd:
+                continue
             for number, word in words.items():
                 try:
                     self._judge(number, word)

@@ -1,7 +1,9 @@
 """Whether another process is using the GPU, which slows a case by any amount and leaves its samples steady."""
 
 import itertools
+import math
 import statistics
+import time
 
 from uvkbench.device.client import Device
 from uvkbench.engine import probes
@@ -13,6 +15,8 @@ _TRAIN_US = 3000
 _MOST_CANARIES = 64
 # No gap between two dispatches of one submission is this long, unless the GPU was taken away.
 _STALL_US = 100
+# The driver is slow to give its own account, which covers about this long. A finding of either kind stands as long.
+_DRIVER_SECONDS = 1.0
 
 
 def stall(device: Device) -> float:
@@ -32,8 +36,21 @@ def _train_length(device: Device) -> int:
     return min(max(round(_TRAIN_US / canary_of(device).read()), 5), _MOST_CANARIES)
 
 
-def is_shared(device: Device) -> bool:
-    """One stall may be the system's own doing, such as a frame of the desktop, so a second must confirm it."""
+@probes.per_worker
+def _last_look(device: Device) -> dict[str, float]:
+    """When the GPU was last found shared, and when the driver was last asked."""
+    return {"shared": -math.inf, "asked": -math.inf}
+
+
+def was_shared(device: Device, since: float) -> bool:
+    """Whether the GPU is shared now, or was seen to be shortly before `since`, a reading of `time.monotonic`."""
     if device.capabilities.is_software or not timers.timestamps_work(device):
         return False
-    return device.has_other_users() or (stall(device) > 0 and any(stall(device) for _ in range(2)))
+    last, now = _last_look(device), time.monotonic()
+    # One stall may be the system's own doing, such as a frame of the desktop, so a second must confirm it.
+    shared = stall(device) > 0 and any(stall(device) for _ in range(2))
+    if not shared and now - last["asked"] > _DRIVER_SECONDS:
+        last["asked"], shared = now, device.has_other_users()
+    if shared:
+        last["shared"] = now
+    return last["shared"] >= since - _DRIVER_SECONDS
