@@ -41,6 +41,8 @@ class _Session(Generic[T]):
         arguments = ["-c", os.devnull, f"--rootdir={root}", "--noconftest", "--import-mode=importlib", "--capture=no"]
         # pytest-benchmark makes its storage folder even when it stores nothing, by default in the current one.
         arguments += [f"--benchmark-storage=file://{tempfile.gettempdir()}", "--assert=plain"]
+        # Without the cut, -k would match the names of the folders above the root too.
+        arguments += [f"--confcutdir={root}"]
         arguments += ["-k", f" {self._wanted.keyword}"] if self._wanted.keyword else []
         unwanted = ("terminal", "cacheprovider", "faulthandler", "unraisableexception")
         for plugin in (*(f"no:{name}" for name in unwanted), "pytest_benchmark.plugin", "uvkbench.plugin"):

@@ -1,0 +1,153 @@
+"""`uvkbench ab` and `uvkbench.ab`. The work differs 300-fold wherever a verdict is asserted."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from harness import cli
+from own_shaders import adding, write_shader
+
+import uvkbench
+from uvkbench.engine.ab import interleaving
+from uvkbench.engine.trial import Trial
+from uvkbench.model import paths
+
+SHADER = """#version 450
+layout(local_size_x = 64) in;
+layout(binding = 0) writeonly buffer Y { uint y[]; };
+layout(push_constant) uniform Work { uint steps; uint zero; };
+void main() {
+    uint state = gl_GlobalInvocationID.x;
+    for (uint step = 0u; step < steps * REPEATS; ++step) state += state * state * zero;
+    y[gl_GlobalInvocationID.x] = state + ERROR;
+}
+"""
+BENCH = """
+import numpy as np
+from sizes import SIZES
+from uvkbench import Dispatch, Kernel, Output, sweep
+
+@sweep(n=SIZES, variant=["quick", "slow", "broken"], tunable=["variant"])
+def test_spin(gpu_benchmark, n, variant):
+    y, steps = Output(n, "u32", reference=np.arange(n)), 3000 if variant == "slow" else 10
+    gpu_benchmark(Kernel(Dispatch("spin.comp", [y], groups=n // 64, push=[steps, int(variant == "broken")])))
+"""
+DEVICE = ["--device", "lavapipe:4", "--threshold", "20"]
+
+
+def write_project(folder, repeats=1, error=0, sizes=(4096,)):
+    folder.mkdir(exist_ok=True)
+    (folder / "spin.comp").write_text(SHADER.replace("REPEATS", f"{repeats}u").replace("ERROR", f"{error}u"))
+    (folder / "bench_spin.py").write_text(BENCH)
+    (folder / "sizes.py").write_text(f"SIZES = {list(sizes)}")
+    return folder
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    return subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True).stdout
+
+
+def ab(folder, *arguments):
+    done = cli("ab", "bench_spin.py", *arguments, *DEVICE, "--csv", folder.parent / "ab.csv", cwd=folder)
+    return done, pd.read_csv(folder.parent / "ab.csv")
+
+
+@pytest.mark.parametrize(("values", "verdict", "status"), [("quick,slow", "slower", 1), ("slow,quick", "faster", 0)])
+def test_between_two_values(tmp_path, values, verdict, status):
+    done, rows = ab(write_project(tmp_path / "b"), "--between", f"variant={values}", "--markdown", tmp_path / "ab.md")
+    [row] = rows.to_dict("records")
+    assert (done.returncode, row["verdict"]) == (status, verdict)
+    assert row["ratio_low"] <= row["ratio"] <= row["ratio_high"] and (row["ratio"] > 1) == (verdict == "slower")
+    sentence = done.stdout.splitlines()[-1].partition(": ")[2]
+    assert sentence.startswith("B is ") and f"× {verdict} (" in sentence
+    assert f"× {verdict}" in (tmp_path / "ab.md").read_text()
+
+
+@pytest.mark.parametrize(("values", "verdict", "status"), [("quick,broken", "wrong", 1), ("broken,quick", "no baseline", 0)])
+def test_a_wrong_side_is_not_timed(tmp_path, values, verdict, status):
+    done, rows = ab(write_project(tmp_path / "b"), "--between", f"variant={values}")
+    assert (done.returncode, rows["verdict"].tolist()) == (status, [verdict])
+    assert rows["ratio"].isna().all() and "is wrong: " in done.stdout
+
+
+def test_against_a_folder_with_its_own_shaders_and_modules(tmp_path):
+    write_project(tmp_path / "a", repeats=300, sizes=[4096, 64])
+    done, rows = ab(write_project(tmp_path / "b", sizes=[4096, 128]), "--against", "../a", "--axis", "variant=quick")
+    assert (done.returncode, rows["verdict"].tolist()) == (0, ["faster", "only in B", "only in A"])
+    assert "n=128" in done.stdout and "A has no such case" in done.stdout
+
+
+def test_against_a_revision_leaves_the_working_tree_alone(tmp_path):
+    folder = write_project(tmp_path / "b")
+    git(folder, "init")
+    git(folder, "add", ".")
+    git(folder, "commit", "-m", "First")
+    write_project(folder, repeats=300)
+    git(folder, "add", "spin.comp")
+    (folder / ".git/info/exclude").write_text("__pycache__")
+    before = git(folder, "status", "--porcelain"), git(folder, "diff", "HEAD")
+    done, rows = ab(folder, "--against", "HEAD", "-k", "quick")
+    assert (done.returncode, rows["verdict"].tolist()) == (1, ["slower"])
+    assert before == (git(folder, "status", "--porcelain"), git(folder, "diff", "HEAD"))
+    unknown = cli("ab", "bench_spin.py", "--against", "v9", *DEVICE, cwd=folder)
+    assert unknown.returncode == 2 and "v9 is neither a folder nor a revision" in unknown.stderr
+
+
+def test_a_built_in_family_against_another_checkout_uses_its_shaders(tmp_path):
+    for name in ("shaders", "benchmarks", "uvkbench/kernels"):
+        shutil.copytree(paths.ROOT / name, tmp_path / name)
+    shader = tmp_path / "shaders/argmax/loop.comp"
+    shader.write_text(shader.read_text() + "\n#error only in the other checkout\n")
+    axes = ["--axis", "n=1000", "--axis", "variant=loop,subgroup", "--axis", "local_size=64"]
+    done = cli("ab", "argmax", "--against", tmp_path, *axes, *DEVICE, "--budget", 0.1, "--csv", tmp_path / "ab.csv")
+    rows = pd.read_csv(tmp_path / "ab.csv")
+    assert rows["a_status"].tolist() == ["error", "ok"] and set(rows["b_status"]) == {"ok"}
+    assert "only in the other checkout" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--between", "variant=quick"], "AXIS=A,B"),
+        (["--between", "colour=red,green"], "colour"),
+        (["--between", "variant=quick,rapid"], "rapid"),
+        (["--against", "HEAD"], "in no git repository"),
+        (["--against", ".."], "has no bench_spin.py"),
+        (["--between", "variant=quick,slow", "--device", "lavapipe:8"], "one device"),
+    ],
+)
+def test_bad_usage(tmp_path, arguments, message):
+    done = cli("ab", "bench_spin.py", *arguments, *DEVICE, cwd=write_project(tmp_path / "b"))
+    assert done.returncode == 2 and message in done.stderr and len(done.stderr.splitlines()) == 1
+
+
+def test_from_python(lavapipe, tmp_path):
+    shader, x = write_shader(tmp_path), uvkbench.random_array(3_000_000)
+    found = uvkbench.ab(lavapipe, adding(shader, x), adding(shader, x[:64]))
+    assert found.verdict == "faster" and found.ratio_high < 1 and not found.fails
+    wrong = uvkbench.ab(lavapipe, adding(shader, x[:64]), adding(shader, x[:64], offset=2.0))
+    assert (wrong.verdict, wrong.ratio, wrong.fails) == ("wrong", None, True)
+    assert pd.DataFrame([found, wrong])["verdict"].tolist() == ["faster", "wrong"]
+
+
+@pytest.mark.parametrize("bias", ["drift", "placement"])
+def test_what_is_not_the_kernels_doing_is_no_difference(lavapipe, tmp_path, monkeypatch, bias):
+    """Simulated times: a device that slows with every round, or a speed that is drawn whenever a side is loaded."""
+    generator, rounds, placed, time = np.random.default_rng(0), [], {}, Trial.time
+
+    def simulated(trial, *arguments, **options):
+        samples = time(trial, *arguments, **options)
+        rounds.append(trial)
+        luck = placed.setdefault(trial.load(), generator.choice([100.0, 110.0]))
+        samples.durations = [luck if bias == "placement" else 100 * 1.001 ** len(rounds)]
+        return samples
+
+    monkeypatch.setattr(Trial, "time", simulated)
+    monkeypatch.setattr(interleaving, "DEFAULT_SECONDS", 0)
+    shader, x = write_shader(tmp_path), uvkbench.random_array(64)
+    found = uvkbench.ab(lavapipe, adding(shader, x), adding(shader, x + 1), backend="vulkan")
+    assert found.verdict == ("same" if bias == "drift" else "inconclusive")
+    assert len(placed) >= 2 * found["blocks"]
