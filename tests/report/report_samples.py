@@ -1,9 +1,15 @@
 """Made-up results, written as `uvkbench run` writes them."""
 
 import csv
+import itertools
+from pathlib import Path
 
 from uvkbench.results.load import load
 from uvkbench.results.schema import SCHEMA_VERSION, guard_text, header
+
+# Real results: `uvkbench run argmax` on lavapipe at 4, 8 and 16 lanes, and the reference GPU's.
+LAVAPIPE = Path(__file__).with_name("argmax_lavapipe.csv")
+REFERENCE = Path(__file__).parents[2] / "results/reference/nvidia-h200"
 
 AWKWARD_TEXTS = [
     "<script>alert(1)</script>",
@@ -86,4 +92,27 @@ def sweep():
     rows.append(row(device="Phone B", local_size=1024, status="unsupported", reason="over 512 invocations"))
     rows.append(row(device="Phone B", local_size=8, status="wrong", reason="index 0, not 5"))
     rows.append(row(local_size=8, status="error", reason="device lost"))
+    return rows
+
+
+def fleet():
+    """A desktop card at 32 lanes, an RDNA card at 32 and 64, and phones at 16, 64 and 128."""
+    devices = [
+        ("GeForce", "NVIDIA", {None: 32}, 256),
+        ("Radeon", "AMD", {None: 64, 32: 32, 64: 64}, 128),
+        ("Mali", "Arm", {None: 16}, 64),
+        ("Adreno", "Qualcomm", {64: 64, 128: 128}, 128),
+    ]
+    notes = {"subgroup": "Subgroup arithmetic, then one atomic.", "shared": "A tree in shared memory."}
+    rows = []
+    for device, vendor, widths, favourite in devices:
+        for (pinned, lanes), variant, size in itertools.product(widths.items(), notes, (32, 64, 128, 256, 1024)):
+            cells = {"device": device, "vendor": vendor, "variant": variant, "variant_note": notes[variant]}
+            cells |= {"local_size": size, "subgroup_size": pinned}
+            distance = abs(size.bit_length() - (favourite * lanes // max(widths.values())).bit_length())
+            time = 100 * (1 + distance**2 / 8) * (1.4 if variant == "shared" else 1) * (1 + lanes / 1000)
+            if size == 1024 and device == "Mali":
+                rows.append(row(status="unsupported", reason="over 512 invocations", **cells))
+            else:
+                rows.append(row(time * (1 if pinned else 1.03), subgroup_size_measured=lanes, **cells))
     return rows

@@ -1,12 +1,15 @@
 import os
+import re
 import shutil
 
 import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from report_samples import AWKWARD_TEXTS, frame_of, row, sweep
+from report_samples import AWKWARD_TEXTS, LAVAPIPE, REFERENCE, fleet, frame_of, row, sweep
 
+from uvkbench import Flag
 from uvkbench.report.page import write_page
+from uvkbench.report.ranking import rank
 from uvkbench.results.load import load
 
 PATIENCE_MS = 60_000
@@ -25,18 +28,18 @@ def browser():
 
 @pytest.fixture
 def open_report(browser, tmp_path):
-    """Opens the page for some rows. The test then fails on any error, dialog or request."""
+    """Opens the page for some rows, or for loaded results. The test then fails on any error, dialog or request."""
     context = browser.new_context(offline=True)
     context.set_default_timeout(PATIENCE_MS)
     path = tmp_path / "report.html"
     faults = []
 
     def open_page(rows, width=1200):
-        write_page(frame_of(tmp_path, rows), path)
+        write_page(frame_of(tmp_path, rows) if isinstance(rows, list) else rows, path)
         page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 3000})
+        page.set_viewport_size({"width": width, "height": 900})
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("request", lambda request: request.url != path.as_uri() and faults.append(request.url))
+        page.on("request", lambda request: not request.url.startswith(path.as_uri()) and faults.append(request.url))
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.goto(path.as_uri())
@@ -55,34 +58,145 @@ def download(page, folder):
     return load(folder / "downloaded.csv")
 
 
-def test_findings_and_charts_on_a_phone(open_report):
-    page = open_report(sweep(), width=375)
-    expect(page.locator("#findings")).to_contain_text("On GPU A, variant=subgroup local_size=256 is fastest at 338 µs")
-    expect(page.locator("#findings")).to_contain_text("the portable pick is variant=subgroup local_size=64")
-    expect(page.locator("#devices")).to_contain_text("1,000 GB/s over 512 MiB")
-    expect(page.locator("#heat-maps")).to_contain_text("★338")
-    expect(page.locator("#curves")).to_contain_text("memory roof, 1,000 GB/s")
-    expect(page.locator("#curves .chart").first.locator(".errorbar")).to_have_count(6)
+@pytest.fixture(scope="module")
+def real():
+    return load(LAVAPIPE, REFERENCE)
+
+
+def headings(page):
+    return page.locator("#table th").all_text_contents()
+
+
+def in_view(page, selector, box):
+    inner, outer = (page.locator(name).first.bounding_box() for name in (selector, box))
+    return all(0 <= inner[axis] - outer[axis] < outer[size] - 10 for axis, size in (("x", "width"), ("y", "height")))
+
+
+def test_real_devices_lead_and_every_label_and_flag_is_clear(open_report, real):
+    page = open_report(real)
+    expect(page.locator("#opening li").first).to_contain_text("On NVIDIA H200, ship variant=grid")
+    expect(page.locator("#opening")).to_contain_text(re.compile(r"Of [\d,]+ rankings, one for each problem and GPU"))
+    firsts = page.locator("#findings li:first-child").all_text_contents()
+    assert len(firsts) == real["benchmark"].nunique() and all(text.startswith("On NVIDIA H200") for text in firsts)
+    devices = ["NVIDIA H200", *(f"llvmpipe, {lanes} lanes (software)" for lanes in (4, 8, 16))]
+    assert page.locator("#grid tbody").first.locator(".device").all_text_contents() == devices
+    assert "bits" not in page.inner_text("body")
+    expect(page.locator("#table td").first).to_have_text("NVIDIA H200")
+    expect(page.locator("#view-flags")).to_contain_text(Flag.NOISY.advice)
+    expect(page.locator("#trouble")).to_contain_text(Flag.NOISY.advice)
+
+    labels = page.locator("#problem option").all_text_contents()
+    assert len(set(labels)) == len(labels) == rank(real).query("benchmark == 'argmax'")["question"].nunique()
+    page.click("#findings >> a:text-is('copy')")
+    expect(page.locator("#shown")).to_contain_text("copy")
+    expect(page.locator("#answers")).to_contain_text("of memory peak")
+
+
+@pytest.mark.parametrize("kind", ["noisy", "tied", "alone"])
+def test_a_run_that_settles_nothing_names_no_best(open_report, real, kind):
+    cases = rank(real).query("benchmark == 'argmax'")
+    tied = cases[cases["verdict"] == "tied"]
+    chosen, said = {
+        "noisy": (cases[(cases["verdict"] == "too noisy to tell") & (cases["flags"] == "noisy")], "too noisy to tell"),
+        "tied": (tied[tied["contest"] == tied["contest"].iloc[0]], "It is tied with"),
+        "alone": (tied.head(1), "it is not ranked"),
+    }[kind]
+    page = open_report(real.iloc[chosen["source_row"]])
+    expect(page.locator("#opening li").first).to_contain_text(said)
+    assert not re.search("best|fastest|★", "".join(page.inner_text(part) for part in ("#opening", "#grid", "#answers")))
+
+
+def test_the_subgroup_size_view_of_desktop_cards_and_phones_on_a_phone(open_report):
+    reason = "output 0 differs at index 5. " * 20 + "The end."
+    older = [{**cells, "variant_note": ""} for cells in fleet()[:10]]
+    page = open_report(
+        [*older, *fleet()[10:], row(device="GeForce", local_size=16, status="wrong", reason=reason)], 375
+    )
+    expect(page.locator("#opening")).to_contain_text(f"1 case gave a wrong result, in argmax. The reason: {reason}")
+    first = page.locator("#grid tbody").first
+    expect(first.locator(".variant")).to_have_text("subgroup Subgroup arithmetic, then one atomic.")
+    assert first.locator(".lanes").all_text_contents() == ["64", "128", "32", "16", "32", "64", "64 auto"]
+    mali = first.locator("tr", has_text="Mali").locator("td")
+    assert mali.all_text_contents() == ["", "1.13×", "★1.00×", "1.13×pick", "1.50×", "n/a"]
+    picks = page.locator("#grid .pick button").evaluate_all("all => all.map(one => one.ariaLabel)")
+    places = ["Adreno, subgroup size 128", "GeForce, subgroup size 32", "Mali, subgroup size 16", "size 64 auto"]
+    assert all(f"{place}, local_size 128" in label for place, label in zip(places, picks, strict=True))
+
+    page.locator("#grid button[tabindex='0']").focus()
+    for key in ("ArrowRight", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#cell h4")).to_have_text("subgroup, Adreno, subgroup size 128, local_size 64")
+    page.click("#grid .failed button")
+    expect(page.locator("#cell")).to_contain_text(reason)
+    page.click(".chip[value=failed]")
+    assert page.locator("#table td.prose").evaluate(
+        "cell => [cell.textContent, cell.scrollWidth <= cell.clientWidth]"
+    ) == [reason, True]
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
-    page.select_option("#problem", index=0)
-    for label in ("★2.52", "3.78!", "wrong", "n/a"):
-        expect(page.locator("#heat-maps")).to_contain_text(label)
-    page.click(".finding >> a:text('copy')")
-    expect(page.locator("#answers")).to_contain_text("100% of memory peak")
+
+def test_curves_have_intervals_and_a_roof(open_report):
+    page = open_report(sweep())
+    expect(page.locator("#devices")).to_contain_text("1,000 GB/s over 512 MiB")
+    expect(page.locator("#curves")).to_contain_text("memory roof, 1,000 GB/s")
+    expect(page.locator("#curves .chart").first.locator(".errorbar")).to_have_count(6)
+    page.select_option("#benchmark", "copy")
     expect(page.locator("#against-n")).to_be_hidden()
 
 
-def test_the_table_filters_sorts_pages_and_downloads(open_report, tmp_path):
+def test_the_table_of_real_results_filters_in_a_click_and_its_address_brings_it_back(open_report, real):
+    page = open_report(real)
+    page.check("#all-columns")
+    filled = page.locator("#table tbody").evaluate(
+        "body => [...body.rows[0].cells].map((_, at) => [...body.rows].some(line => line.cells[at].textContent))"
+    )
+    assert all(filled) and "run_id" in headings(page)
+    page.locator("#table").evaluate("box => box.scrollTo(900, 600)")
+    for part in ("th:first-child", "th:nth-child(2)", "tbody tr:nth-child(25) td:nth-child(2)"):
+        assert in_view(page, f"#table {part}", "#table")
+    assert not in_view(page, "#table th:nth-child(3)", "#table")
+    page.uncheck("#all-columns")
+
+    for value in ("flagged", "argmax", "llvmpipe, 8 lanes (software)"):
+        page.click(f".chip[value='{value}']")
+    wanted = real.query("flags != '' and benchmark == 'argmax' and device.str.contains('256 bits')")
+    expect(page.locator("#count")).to_have_text(f"Rows 1 to {len(wanted)} of {len(wanted)}")
+    page.locator("#table summary").first.click()
+    expect(page.locator("#table details").first).to_contain_text(Flag.NOISY.advice, use_inner_text=True)
+    page.locator("#table th button", has_text="median_us").focus()
+    for direction in ("ascending", "descending"):
+        page.keyboard.press("Enter")
+        expect(page.locator(f"th[aria-sort={direction}] button")).to_be_focused()
+    page.select_option("#benchmark", "scan")
+    page.select_option("#problem", index=1)
+    page.fill("#search", "variant=grid")
+
+    before = [page.inner_text(part) for part in ("#view", "#table", "#count")]
+    page.reload()
+    expect(page.locator("#loading")).to_be_hidden()
+    assert [page.inner_text(part) for part in ("#view", "#table", "#count")] == before
+    expect(page.locator(".chip[aria-pressed=true]")).to_have_count(3)
+
+
+def test_a_search_finds_whatever_a_row_holds(open_report):
+    special = row(10070.25, device="Ünï GPU", driver="r535-beta", status="ok", reason="got n=5, not 6", samples=4321)
+    page = open_report([special, row(n=8192), row(n=5000, status="error")])
+    for text in ("10,070", "10070.25", "ÜNÏ", "device=Ünï GPU", "n=5,", "n=4096", "samples=4321", "535-BETA"):
+        page.fill("#search", text)
+        expect(page.locator("#count")).to_have_text("Rows 1 to 1 of 1")
+    assert "driver" in headings(page)
+    page.click(".chip[value=failed]")
+    expect(page.locator("#count")).to_have_text("1 row is hidden by the filters")
+    page.fill("#search", "n=409")
+    expect(page.locator("#count")).to_have_text("No row matches")
+
+
+def test_the_table_pages_sorts_and_downloads_what_matches(open_report, tmp_path):
     page = open_report([*sweep(), *(row(benchmark="sum", n=n) for n in range(1, 21))])
     lines = page.locator("#table tbody tr")
     page.click("#next")
     expect(page.locator("#count")).to_have_text("Rows 51 to 61 of 61")
-    page.fill("#search", "NOISY")
-    expect(lines).to_have_count(1)
-    page.fill("#search", "local_size=16 shared")
-    expect(lines).to_have_count(6)
-    page.select_option("[data-filter=device]", label="Phone B")
+    page.fill("#search", "local_size=16 shared phone")
     page.click("th >> text=median_us")
     expect(lines).to_contain_text(["4.36", "161", "10,070"])
     page.click("th >> text=median_us")
@@ -107,11 +221,11 @@ def test_sizes_too_close_to_label_give_way_to_powers_of_two(open_report):
 
 def test_names_stay_text(open_report, tmp_path):
     rows = [row(device=text, label=text) for text in AWKWARD_TEXTS]
-    page = open_report([*rows, *(row(variant="<b>bold</b>", n=n) for n in (1, 4096))])
+    page = open_report([*rows, *(row(variant="<b>bold</b>", variant_note="<i>x</i>", n=n) for n in (1, 4096))])
     assert set(AWKWARD_TEXTS) <= set(page.locator("#table td").all_text_contents())
-    expect(page.locator("#findings")).to_contain_text('"><img src=x onerror=alert(1)>')
+    expect(page.locator("#opening")).to_contain_text('"><img src=x onerror=alert(1)>')
     expect(page.locator("#devices")).to_contain_text("<script>alert(1)</script>")
-    expect(page.locator("#heat-maps")).to_contain_text("<b>bold</b>")
+    expect(page.locator("#grid")).to_contain_text("<b>bold</b> <i>x</i>")
     assert download(page, tmp_path)["label"].tolist()[: len(rows)] == AWKWARD_TEXTS
     assert ",'=1+1," in (tmp_path / "downloaded.csv").read_text(encoding="utf-8")
 

@@ -129,6 +129,16 @@ def test_a_pick_far_from_the_best_is_not_offered_and_says_what_to_measure(ranked
     assert (pick["configuration"], pick["verdict"]) == ("variant=subgroup local_size=64", "offered")
 
 
+@pytest.mark.parametrize(
+    ("elsewhere", "verdict"),
+    [({"status": "unsupported"}, "too far from the best"), ({}, "offered"), ({"flags": "screened"}, "offered")],
+)
+def test_a_slow_compromise_is_offered_only_if_every_best_has_a_time_everywhere(ranked, elsewhere, verdict):
+    rows = [row(1, local_size=8), row(1, device="B", local_size=16), row(30), row(30, device="B")]
+    rows += [row(99, local_size=16, **elsewhere), row(99, device="B", local_size=8, **elsewhere)]
+    assert portable_picks(ranked(*rows))[["worst_slowdown", "verdict"]].to_numpy().tolist() == [[30, verdict]]
+
+
 def test_an_unverified_configuration_is_never_offered(ranked):
     unverified = [row(1, flags="unverified", device=device) for device in "AB"]
     assert portable_picks(ranked(*unverified))["verdict"].tolist() == ["unproven"]

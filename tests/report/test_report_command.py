@@ -8,18 +8,24 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings, strategies as st
 from markdown_it import MarkdownIt
-from report_samples import AWKWARD_TEXTS, frame_of, row, sweep, write
+from report_samples import AWKWARD_TEXTS, LAVAPIPE, REFERENCE, fleet, frame_of, row, sweep, write
+from rich.cells import cell_len
 
 from uvkbench.analysis.comparison import compare
 from uvkbench.cli import main
 from uvkbench.report.analysis import analyse
-from uvkbench.report.closing import closing_tables
 from uvkbench.report.findings import findings
-from uvkbench.report.summary import summary
+from uvkbench.report.shipping import engine_table, table_json
+from uvkbench.report.summary import Detail, summary
 from uvkbench.report.tables import as_text
 from uvkbench.report.wording import terminal_text
 from uvkbench.results.load import load
 from uvkbench.results.schema import STATUSES
+
+
+@pytest.fixture(autouse=True)
+def screen(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
 
 
 @pytest.fixture
@@ -32,20 +38,121 @@ def report(tmp_path, capsys):
 
 
 def squeezed(text):
-    return re.sub(" +", " ", text)
+    return " ".join(text.split())
 
 
-def test_the_report_answers_each_question(report):
-    text = squeezed(report([*sweep(), row(device="llvmpipe", device_type="cpu", benchmark="sum")]))
-    large = "dtype=f32 n=67108864"
-    assert f"{large} GPU A best variant=subgroup local_size=256 338 337 – 339 794 GB/s 79% of memory peak\n" in text
-    assert f"{large} variant=subgroup local_size=64 1.25× GPU A across 2 devices" in text
-    assert f"{large} GPU A subgroup 32 507 423 *338" in text
-    assert f"{large} GPU A variant=subgroup local_size=256 338 variant=shared local_size=256 507 1.50×" in text
-    assert "54% of memory peak likely in cache" in text
-    for shown in ("unsupported over 512 invocations", "wrong index 0, not 5", "error device lost", "ok noisy 3.78"):
+def test_the_full_report_answers_each_question(report):
+    text = squeezed(report([*sweep(), row(device="llvmpipe", device_type="cpu", benchmark="sum")], "--all"))
+    large = text.partition("argmax dtype=f32 n=67108864")[2].partition("==")[0]
+    for shown in (
+        "GPU A 338 best variant=subgroup local_size=256 (95% interval 337 – 339 µs; 794 GB/s, 79% of memory peak)",
+        "Portable pick for 2 devices: variant=subgroup local_size=64, at worst 1.25× the least time, on GPU A.",
+        "Subgroup operations (subgroup against shared): 1.50× faster on GPU A; 1.50× faster on Phone B.",
+        "subgroup GPU A 32 1.50 1.25 *1.00",
+    ):
+        assert shown in large
+    for shown in (
+        "54% of memory peak, likely in cache",
+        "unsupported, 1 case in argmax: over 512 invocations",
+        "wrong, 1 case in argmax: index 0, not 5 argmax dtype=f32 n=4096 variant=subgroup local_size=8 on Phone B",
+        "error, 1 case in argmax: device lost",
+        "noisy GPU A argmax dtype=f32 n=4096 variant=subgroup local_size=16",
+        "llvmpipe (software): type: software driver",
+    ):
         assert shown in text
-    assert "llvmpipe (software) best" in text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "most_lines", "shown"),
+    [
+        ([LAVAPIPE], 60, "llvmpipe, 16 lanes 16"),
+        ([LAVAPIPE, REFERENCE], 200, "`--only argmax` or `--all`"),
+        ([LAVAPIPE, REFERENCE, "--only", "argmax"], 200, "argmax dtype=f32 rows=1 n=1048576 cache=cold NVIDIA H200:"),
+    ],
+)
+def test_real_results_fit_the_screen(capsys, arguments, most_lines, shown):
+    assert main(["report", *map(str, arguments)]) == 0
+    text = capsys.readouterr().out
+    assert len(text.splitlines()) <= most_lines and max(map(len, text.splitlines())) <= 100
+    assert shown in squeezed(text)
+    assert ("matmul" in text) == (arguments == [LAVAPIPE, REFERENCE])
+
+
+@pytest.mark.parametrize("columns", [40, 73, 100])
+def test_no_line_is_wider_than_the_screen_and_no_text_is_lost(report, monkeypatch, columns):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    reason = "图形 " * 40 + "x" * 150
+    rows = [row(size, local_size=size, device="A GPU with a long name " * 4) for size in range(101, 131)]
+    for options in ([], ["--all"]):
+        text = report([*rows, row(status="error", reason=reason)], *options)
+        assert max(map(cell_len, text.splitlines())) <= columns
+        assert "".join(reason.split()) in "".join(text.split())
+        assert {str(size) for size in range(101, 131)} <= set(text.split())
+
+
+def test_what_is_left_out_is_counted_and_stays_in_the_markdown(report):
+    rows = [row(benchmark=f"kernel{number}") for number in range(100)]
+    assert re.search(r"one problem of \d\d of 100 benchmarks", report(rows))
+    assert "kernel99" not in report(rows) and "kernel99" in report(rows, "--markdown", "-")
+
+
+def test_an_unknown_benchmark_is_refused_with_the_known_ones(capsys):
+    assert main(["report", str(LAVAPIPE), "--only", "argmin"]) == 2
+    assert "no benchmark is named 'argmin': these results hold argmax" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("rows", "shown"),
+    [
+        ([row(100), row(100.3, variant="twin")], "GPU A 100 tied variant=subgroup local_size=64 100 tied variant=twin"),
+        ([row(100, device_type="cpu"), row(170, variant="twin", device_type="cpu")], "100 too noisy to tell"),
+        ([row(100)], "GPU A 100 alone"),
+        ([row(100), row(5, variant="x", flags="unverified")], "5.00 unproven variant=x local_size=64 (unverified)"),
+    ],
+)
+def test_no_winner_is_named_without_evidence(report, rows, shown):
+    text = squeezed(report(rows))
+    assert shown in text and not re.search("best|fast|winner", text)
+
+
+def test_a_pick_that_is_withheld_is_not_named(report):
+    loop = {"variant": "loop", "local_size": 1}
+    text = squeezed(report([row(88, **loop), row(1), row(30, device="B", **loop), row(1, device="B", local_size=8)]))
+    assert "No portable pick: whatever the devices share takes 88.00× the least time or more on one of them." in text
+    assert "Measure variant=subgroup local_size=8 on GPU A; variant=subgroup local_size=64 on B." in text
+
+
+def test_software_drivers_have_no_say_in_a_pick_between_gpus(report):
+    software = [row(time, local_size=size, device="llvmpipe", device_type="cpu") for size, time in ((32, 1), (128, 9))]
+    assert "Portable pick for 4 devices: variant=subgroup local_size=128" in squeezed(report([*fleet(), *software]))
+
+
+def test_failures_are_grouped_by_cause(report):
+    rows = [row(n=n, status="wrong", reason=f"index {n} differs") for n in range(1, 21)]
+    rows += [row(n=n, local_size=8, status="error", reason="device lost") for n in range(1, 4)]
+    text = squeezed(report(rows))
+    assert "wrong, 20 cases in argmax, such as: index 1 differs" in text
+    assert "error, 3 cases in argmax: device lost" in text
+    assert "index 17 differs" in report(rows, "--all")
+
+
+def test_pooling_different_kernels_is_warned_of(report):
+    runs = [row(kernel_digest="aa"), row(kernel_digest="bb", run_id="b")]
+    assert "runs of different kernels were pooled" in report(runs)
+    assert "pooled" not in report([runs[0], {**runs[1], "label": "after"}])
+
+
+def test_text_axes_are_apart_in_every_output(report):
+    names = ["1.1", "1.10", "1e3", "007"]
+    rows = [
+        row(place + 1, version=name, tunable_axes="version", text_axes="version") for place, name in enumerate(names)
+    ]
+    assert re.findall(r"version=(\S+)", report(rows)) == names
+    for option in ("--csv", "--pivot"):
+        assert sorted(line["version"] for line in csv.DictReader(io.StringIO(report(rows, option, "-")))) == sorted(
+            names
+        )
+    assert '"version": "1.1"' in report(rows, "--json", "-")
 
 
 def test_the_order_of_rows_does_not_matter(report):
@@ -53,7 +160,11 @@ def test_the_order_of_rows_does_not_matter(report):
 
 
 def test_every_output_copes_with_a_run_where_nothing_passed(report, tmp_path):
-    outputs = [part for name in ("html", "csv", "pivot", "markdown") for part in (f"--{name}", tmp_path / name)]
+    outputs = [
+        part
+        for name in ("html", "csv", "pivot", "markdown", "json", "header")
+        for part in (f"--{name}", tmp_path / name)
+    ]
     text = report([row(status="wrong"), row(device="B", status="unsupported")], *outputs)
     assert text.count("nothing passed") == 2
     assert "No case has a time" in (tmp_path / "html").read_text(encoding="utf-8")
@@ -100,18 +211,11 @@ def test_a_terminal_without_unicode_gets_escapes(tmp_path, monkeypatch):
     assert rb"median \xb5s" in terminal.getvalue()
 
 
-def test_closing_tables_put_devices_side_by_side(tmp_path):
-    text = squeezed(closing_tables(frame_of(tmp_path, sweep())))
-    for line in ("#2 Phone B", "#1 sg 32 #2 sg 16", "subgroup 8 error wrong", "16 3.78! *2.91", "1024 unsupported"):
-        assert line in text
-
-
-def test_closing_tables_name_the_winners_other_axes_and_hide_no_failure(tmp_path):
+def test_the_grid_hides_no_failure_behind_a_time(report):
     axes = {"tunable_axes": "variant local_size loads"}
-    rows = [row(4, loads=1, **axes), row(3, loads=2, **axes), row(5, local_size=8, loads=1, **axes)]
-    text = squeezed(closing_tables(frame_of(tmp_path, [*rows, row(local_size=8, loads=2, status="wrong", **axes)])))
-    assert text.endswith("subgroup 5.00 +wrong *3.00 loads=2")
-    assert closing_tables(frame_of(tmp_path, [])) == "No results."
+    rows = [row(4, loads=1, **axes), row(3, loads=2, **axes), row(6, local_size=8, loads=1, **axes)]
+    text = squeezed(report([*rows, row(local_size=8, loads=2, status="wrong", **axes)]))
+    assert "subgroup GPU A 32 2.00+wrong *1.00" in text
 
 
 ODD_ROWS = st.fixed_dictionaries(
@@ -126,7 +230,8 @@ ODD_ROWS = st.fixed_dictionaries(
         "peak_of": st.sampled_from(["memory", "arithmetic", "matrix"]),
         "gbytes_per_s": st.sampled_from([0, 5]),
         "gops_per_s": st.sampled_from([0, 5]),
-        "flags": st.just("low-clock"),
+        "flags": st.sampled_from(["low-clock", "unverified", "screened", "shared-gpu"]),
+        "device_type": st.just("cpu"),
         **{name: st.none() for name in ("n", "local_size", "ci_low_us", "timer", "tunable_axes", "problem_axes")},
     },
 )
@@ -138,6 +243,12 @@ def test_odd_rows_never_print_as_nan_or_differ_from_themselves(tmp_path_factory,
     frame = frame_of(tmp_path_factory.mktemp("odd"), [row(**cells, samples=n) for n, cells in enumerate(changes)])
     analysis = analyse(frame)
     sentences = [sentence for finding in findings(analysis) for sentence in finding.sentences]
-    text = " ".join([closing_tables(frame), as_text(summary(analysis)), *sentences])
-    assert not re.search(r"\b(nan|NaN|None|inf)\b|<NA>", text)
+    text = " ".join(
+        [
+            *(as_text(summary(analysis, detail)) for detail in (Detail.FITTED, Detail.ALL)),
+            *sentences,
+            table_json(engine_table(frame, analysis)),
+        ]
+    )
+    assert not re.search(r"\b(nan|NaN|None|inf|Infinity)\b|<NA>", text)
     assert not compare(frame, frame)["fails"].any()

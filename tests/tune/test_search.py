@@ -5,12 +5,13 @@ import itertools
 import math
 import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, strategies as st
 
 from uvkbench.engine.tune.race import FINALISTS, Effort, Race, Time
-from uvkbench.engine.tune.schedule import portable_candidates
+from uvkbench.engine.tune.schedule import Search, Stop, portable_candidates, run_searches
 from uvkbench.engine.tune.search import RACED_IN_FULL, explore
 
 NO_DEADLINE = math.inf
@@ -114,3 +115,18 @@ def test_a_compromise_that_leads_nowhere_is_a_portable_candidate(flip):
     tables = [[1.0, 1.1, 1.2, 1.3, *slow, 1.5], [*slow, 1.0, 1.1, 1.2, 1.3, 1.5]]
     candidates = portable_candidates([race_of(table)[0] for table in (tables[::-1] if flip else tables)])
     assert all({0, 4, 8} <= set(indices) for indices in candidates)
+
+
+@pytest.mark.parametrize(("cost", "stopped"), [(1, Stop.SEARCH_ENDED), (4, Stop.SHARE_SPENT), (500, Stop.BUDGET_SPENT)])
+def test_a_search_says_truly_why_it_stopped(monkeypatch, cost, stopped):
+    clock = [0]
+    monkeypatch.setattr("time.monotonic", lambda: clock[0])
+
+    def measure(index, effort):
+        clock[0] += cost
+        return Time(*[5 + index] * 3)
+
+    case = SimpleNamespace(benchmark=SimpleNamespace(name="mine"), problem={})
+    search = Search([case], Race([{"local_size": size} for size in range(30)], 0, measure))
+    run_searches([search], 120, lambda _: None)
+    assert (search.stopped, clock[0] >= 120) == (stopped, stopped is Stop.BUDGET_SPENT)

@@ -103,6 +103,8 @@ def test_the_fastest_right_configuration_wins_each_problem(tuned):
         assert found["gain_low"] <= found["gain"] <= found["gain_high"] and found["gain_verdict"] == "faster"
         assert f"Gain over the default: {found['gain']:,.2f}×" in done.stdout
     assert done.stdout.count("winner   variant=quick unroll=20") == 2
+    reasons = {row["reason"] for row in read_rows(folder / "out") if row["status"] == "wrong"}
+    assert reasons and all(reason in " ".join(done.stdout.split()) for reason in reasons)
 
 
 def test_the_folder_is_an_ordinary_run_that_agrees(tuned):
@@ -132,10 +134,10 @@ def test_a_shader_can_use_the_header(tuned, lavapipe):
 #include "tuned.glsl"
 #include "tuned.glsl"
 layout(binding = 0) buffer Out { uint y[]; };
-void main() { y[0] = TUNED_MINE_N_1_UNROLL; y[1] = TUNED_MINE_N_2_VARIANT_QUICK; }
+void main() { y[0] = TUNED_MINE_N_1_UNROLL; y[1] = TUNED_MINE_N_2_VARIANT_QUICK; y[2] = UVK_MINE_N_1_UNROLL(0, 32); }
 """
-    dispatch = uvkbench.Dispatch(write_shader(tuned[0], source, "user.comp"), [uvkbench.Output(2, "u32")])
-    np.testing.assert_array_equal(uvkbench.evaluate(lavapipe, uvkbench.Kernel(dispatch)), [20, 1])
+    dispatch = uvkbench.Dispatch(write_shader(tuned[0], source, "user.comp"), [uvkbench.Output(3, "u32")])
+    np.testing.assert_array_equal(uvkbench.evaluate(lavapipe, uvkbench.Kernel(dispatch)), [20, 1, 20])
 
 
 def test_a_users_text_cannot_break_the_header():
@@ -165,6 +167,12 @@ def test_mine(gpu_benchmark, gpu_capabilities, variant):
     [choice] = json.loads(done.stdout)["choices"]
     assert [found["winner"]["configuration"]["variant"] for found in choice["devices"]] == ["narrow", "wide"]
     assert choice["configuration"] == choice["portable"]["configuration"] == {"variant": "fair"}
+    [table] = json.loads(done.stdout)["tables"]
+    assert {entry["subgroup_size"]: entry["configuration"]["variant"] for entry in table["entries"]} == {
+        4: "narrow",
+        8: "wide",
+    }
+    assert table["fallback"] == {"variant": "fair"}
     assert "Portable pick: variant=fair, at worst" in done.stderr
     assert not any("screened" in row["flags"] for row in read_rows(tmp_path / "out") if row["variant"] == "fair")
 
@@ -187,14 +195,16 @@ def test_mine(gpu_benchmark, step):
 def test_a_budget_too_small_for_a_search_still_gives_a_verified_answer(tmp_path):
     write_bench(tmp_path, MANY)
     done = tune(tmp_path, "--budget", "0.01")
-    assert done.returncode == 0 and "tried 1 of 100 configurations, until the budget ran out" in done.stdout
+    assert done.returncode == 0 and "tried 1 of 100 configurations, until the budget ran out" in " ".join(
+        done.stdout.split()
+    )
     [row] = read_rows(tmp_path / "out")
     assert row["step"] == "0" and "screened" not in row["flags"]
 
 
 def test_an_interrupt_keeps_the_rows_so_far(tmp_path):
     write_bench(tmp_path, MANY)
-    command = harness.command("tune", "bench_mine.py", "--out", "out")
+    command = harness.command("tune", "bench_mine.py", "--out", "out", "--verbose")
     with subprocess.Popen(
         command, cwd=tmp_path, env=harness.environment(), stderr=subprocess.PIPE, text=True
     ) as tuning:

@@ -21,7 +21,8 @@ class Offer(StrEnum):
     UNPROVEN = "unproven"
 
 
-# A pick is withheld past the first slowdown if measuring more could improve it, and past the second in any case.
+# A pick is withheld past the first slowdown if some device's best is untried on another, and past the second if it
+# cannot run there. Where every best has a time everywhere, the compromise is the true answer, however slow.
 _FAR = 2
 _TOO_FAR = 4
 
@@ -48,28 +49,37 @@ def portable_picks(ranked: pd.DataFrame) -> pd.DataFrame:
     `worst_slowdown` is missing if no configuration passed on them all.
     """
     columns = ["question", "target", "unpinned", "configuration", "status", "slowdown"]
+    keys = [ranked[name].tolist() for name in ("question", "target", "unpinned", "median_us")]
+    has_time: dict[tuple[int, str, str], bool] = {}
+    for question, target, unpinned, median_us in zip(*keys, strict=True):
+        has_time[question, target, unpinned] = has_time.get((question, target, unpinned)) or not math.isnan(median_us)
     ranked = ranked.loc[candidates(ranked), [*QUESTION, *columns, "flags", "verdict"]]
     targets: dict[int, dict[str, _Slowdowns]] = defaultdict(lambda: defaultdict(lambda: defaultdict(dict)))
     for question, target, unpinned, configuration, status, slowdown in zip(
         *(ranked[column].tolist() for column in columns), strict=True
     ):
-        sizes = targets[question][target][unpinned]
+        on_target = targets[question][target]
         if status != Status.UNSUPPORTED:
-            sizes[configuration] = math.inf if math.isnan(slowdown) else slowdown
+            on_target[unpinned][configuration] = math.inf if math.isnan(slowdown) else slowdown
 
     leaders = ranked[ranked["slowdown"] == 1].drop_duplicates(["question", "target"])
     to_measure: dict[int, dict[str, list[str]]] = defaultdict(dict)
+    unshared = set()
     for question, unpinned in zip(leaders["question"].tolist(), leaders["unpinned"].tolist(), strict=True):
-        if untried := [name for name, table in targets[question].items() if unpinned not in table]:
+        outcomes = {name: has_time.get((question, name, unpinned)) for name in targets[question]}
+        if untried := [name for name, outcome in outcomes.items() if outcome is None]:
             to_measure[question][unpinned] = untried
+        if False in outcomes.values():
+            unshared.add(question)
 
     timed = leaders.drop_duplicates("question")[["question", *QUESTION]].reset_index(drop=True)
     questions = timed["question"]
     picks = timed.join(pd.DataFrame([_pick(targets[question]) for question in questions], columns=_Pick._fields))
     worst = picks["worst_slowdown"].astype("float64")
+    too_far = ((worst > _FAR) & questions.isin(list(to_measure))) | ((worst > _TOO_FAR) & questions.isin(unshared))
     verdict = (
         pd.Series(Offer.OFFERED.value, index=picks.index, dtype="str")
-        .mask((worst > _TOO_FAR) | ((worst > _FAR) & questions.isin(list(to_measure))), Offer.TOO_FAR.value)
+        .mask(too_far, Offer.TOO_FAR.value)
         .mask(questions.isin(leaders["question"][leaders["verdict"] == Standing.UNPROVEN]), Offer.UNPROVEN.value)
         .mask(worst.isna(), Offer.NONE_SHARED.value)
     )

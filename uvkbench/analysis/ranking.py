@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 
 from uvkbench.analysis.cases import candidates, describe, pool
-from uvkbench.analysis.portable import portable_picks as portable_picks
 from uvkbench.analysis.verdict import Standing, flagged, ratio_range, standing
-from uvkbench.model.status import UNPROVEN, Flag
+from uvkbench.model.status import UNPROVEN
 
 _RANGE = ["median_us", "least_us", "most_us"]
 
@@ -54,16 +53,12 @@ def rank_described(rows: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def screened(cases: pd.DataFrame) -> pd.Series:
-    return flagged(cases, [Flag.SCREENED])
-
-
 def subgroup_gains(ranked: pd.DataFrame) -> pd.DataFrame:
     """The best case of each variant that uses subgroup operations, beside the best plain case that is like it.
 
     Two cases are alike if they launch as many workgroups and differ only in `variant` and subgroup size. Each side's
     best is taken among the cases that have a like on the other, so a variant with no like has no row.
-    Adds plain_configuration, plain_us, gain (above 1: the subgroup variant is faster) and gain_is_clear.
+    Adds plain_configuration, plain_variant, plain_us, gain (above 1: the subgroup variant is faster) and gain_is_clear.
     """
     shape = ["contest", "local_size", "other_tunables", "launched_groups"]
     timed = ranked.loc[(ranked["median_us"] > 0) & ~flagged(ranked, UNPROVEN)]
@@ -77,10 +72,11 @@ def subgroup_gains(ranked: pd.DataFrame) -> pd.DataFrame:
     variants = pairs.groupby(["contest", "variant"])
     ours, theirs = (pairs.loc[variants[f"median_us{side}"].idxmin(), f"row{side}"] for side in ("", "_plain"))
     cases: pd.DataFrame = ranked.loc[ours]
-    rival = ranked.loc[theirs, ["configuration", *_RANGE]].set_axis(cases.index)
+    rival = ranked.loc[theirs, ["variant", "configuration", *_RANGE]].set_axis(cases.index)
     low, high = ratio_range(rival, cases)
     return cases.assign(
         plain_configuration=rival["configuration"],
+        plain_variant=rival["variant"],
         plain_us=rival["median_us"],
         gain=rival["median_us"] / cases["median_us"],
         gain_is_clear=(low > 1) | (high < 1),

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from uvkbench.analysis.paired import DEFAULT_THRESHOLD
-from uvkbench.cli.compare import _percentage as percentage
+from uvkbench.cli.compare import percentage
 from uvkbench.engine import interrupts
 from uvkbench.engine.ab.checkout import Checkout
 from uvkbench.engine.ab.comparison import Comparison

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--new", dest="news", help="several runs to judge, in place of NEW; their spread counts", **several)
     add(
         "--threshold",
-        type=_percentage,
+        type=percentage,
         metavar="PERCENT",
         help="the smallest change that counts, such as 5 or 5%% (default: 1%% on one card, else 2%%)",
     )
@@ -60,7 +60,7 @@ def _sides(args: argparse.Namespace) -> tuple[list[str], list[str]]:
     return args.olds or given[0], args.news or given[-1]
 
 
-def _percentage(text: str) -> float:
+def percentage(text: str) -> float:
     refusal = argparse.ArgumentTypeError(f"{text!r} is not a percentage of 0 or more, such as 5 or 2.5%")
     try:
         percent = float(text.removesuffix("%"))

@@ -1,50 +1,160 @@
-"""A line per case on the error stream. On a terminal each replaces the last, unless the case failed."""
+"""How far a run has come, on the error stream: a bar per device on a terminal, and a few plain lines elsewhere."""
 
-import shutil
+import argparse
+import math
+import os
 import sys
+import textwrap
+import time
+from dataclasses import dataclass, field
+from shutil import get_terminal_size
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
+from rich.table import Column
 
 from uvkbench.engine.plan.axes import describe_axes
+from uvkbench.model.status import Status
 from uvkbench.results.schema import Row
 
-_CLEAR_LINE = "\r\x1b[K"
+# Plain lines come at the first and last case, at each quarter if this long has passed, and else as a sign of life.
+_QUIET_SECONDS = 5
+_SILENT_SECONDS = 120
+_BAR = 10
+_OTHER_COLUMNS = _BAR + len(" 100/100 about 0:00 left   ")
 
 
-def _show_row(row: Row, number: int, total: int) -> None:
-    names = f"{row['problem_axes']} {row['tunable_axes']} cache".split()
-    axes = describe_axes({name: row[name] for name in names})
-    outcome = (
-        f"{row['median_us']:,.2f} us {row['flags']}" if row["status"] == "ok" else f"{row['status']}: {row['reason']}"
-    )
-    line = f"[{number}/{total}] {row['benchmark']} {axes} on {row['device']}: {outcome}".rstrip()
-    line = "".join(character if character.isprintable() else "?" for character in line)
-    if not sys.stderr.isatty():
-        sys.stderr.write(f"{line}\n")
-    elif row["status"] in ("wrong", "error"):
-        sys.stderr.write(f"{_CLEAR_LINE}{line}\n")
-    else:
-        sys.stderr.write(_CLEAR_LINE + line[: shutil.get_terminal_size().columns - 1])
-    sys.stderr.flush()
+def add_verbose_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--verbose", action="store_true", help="print a line for each case")
 
 
+@dataclass
+class _Count:
+    total: int = 0
+    done: int = 0
+    # Of this sitting: the cases finished, and when the first and the last of them did.
+    timed: int = 0
+    first: float = 0
+    last: float = 0
+
+    def advance(self) -> None:
+        self.done, self.timed, self.last = self.done + 1, self.timed + 1, time.monotonic()
+        self.first = self.first or self.last
+
+    def seconds_left(self) -> float | None:
+        """The first case also opens the device, so it does not count."""
+        return (self.last - self.first) / (self.timed - 1) * (self.total - self.done) if self.timed > 2 else None
+
+
+@dataclass
 class ShownProgress:
-    """A `Progress` of the engine. Leaving its `with` block clears the last line."""
+    """A `Progress` of the engine. A search has a `deadline`, which may be infinite, and need not try every case."""
 
-    def __init__(self) -> None:
-        self._done = self._total = 0
+    verbose: bool = False
+    deadline: float | None = None
+    _whole: _Count = field(default_factory=_Count)
+    _devices: dict[str, tuple[_Count, TaskID]] = field(default_factory=dict)
+    _last_line: tuple[float, int] = (-math.inf, 0)  # its time, and the quarter of the run that it was in
+
+    def __post_init__(self) -> None:
+        console = Console(stderr=True, force_terminal=sys.stderr.isatty(), highlight=False, markup=False, emoji=False)
+        self._live = console.is_interactive and not os.environ.get("CI")
+        self._bars = Progress(
+            _text("{task.description}", max_width=console.width * 2 // 5),
+            BarColumn(bar_width=_BAR),
+            MofNCompleteColumn(),
+            _text("{task.fields[left]}"),
+            _text("{task.fields[case]}", ratio=1),
+            console=console,
+            expand=True,
+            transient=True,
+            # Drawing takes the CPU from a software driver, so it happens only between cases.
+            auto_refresh=False,
+            redirect_stdout=sys.stdout.isatty(),
+            disable=not self._live,
+        )
+        self._drawn = -math.inf
 
     def __enter__(self) -> None:
-        pass
+        self._bars.start()
 
     def __exit__(self, *_: object) -> None:
-        if sys.stderr.isatty():
-            print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+        if self._live:
+            self._bars.stop()
 
     def expect(self, device: str, count: int, done: int = 0) -> None:
-        self._done, self._total = self._done + done, self._total + done + count
+        if device not in self._devices:
+            self._devices[device] = _Count(), self._bars.add_task(_printable(device), left="", case="")
+        own, task = self._devices[device]
+        for tally in (own, self._whole):
+            tally.total, tally.done = tally.total + count + done, tally.done + done
+        self._bars.update(task, total=own.total, completed=own.done)
 
     def begin(self, device: str, title: str) -> None:
-        pass
+        own, task = self._devices[device]
+        room = max(self._bars.console.width - max(map(len, self._devices)) - _OTHER_COLUMNS, 12)
+        self._bars.update(task, case=_shortened(_printable(title), room), left=self._left(own))
+        if self._live and time.monotonic() - self._drawn > 0.1:
+            self._bars.refresh()
+            self._drawn = time.monotonic()
 
     def finish(self, row: Row) -> None:
-        self._done += 1
-        _show_row(row, self._done, self._total)
+        own, task = self._devices[str(row["device"])]
+        # A search tells of a case again if it fails a later check.
+        for tally in (own, self._whole) if own.done < own.total else ():
+            tally.advance()
+        self._bars.update(task, completed=own.done, case="", left=self._left(own))
+        count = f"[{self._whole.done}/{self._whole.total}]"
+        if self.verbose or (self._live and row["status"] in (Status.WRONG, Status.ERROR)):
+            self._print(f"{count} {_outcome(row)}")
+        elif not self._live and self._line_is_due():
+            line = ", ".join(filter(None, [f"{count} {row['benchmark']} on {row['device']}", self._left(self._whole)]))
+            self._print(textwrap.shorten(line, max(get_terminal_size((100, 24)).columns, 40), placeholder="..."))
+
+    def _line_is_due(self) -> bool:
+        whole, (then, quarter_then) = self._whole, self._last_line
+        waited, quarter = whole.last - then, 4 * whole.done // max(whole.total, 1)
+        due = waited > (_QUIET_SECONDS if quarter > quarter_then else _SILENT_SECONDS) or quarter == 4 > quarter_then
+        if due:
+            self._last_line = whole.last, quarter
+        return due
+
+    def _left(self, count: _Count) -> str:
+        seconds = count.seconds_left()
+        if seconds is None or count.done == count.total:
+            return ""
+        if self.deadline is not None:
+            seconds = min(seconds, max(self.deadline - time.monotonic(), 0))
+        minutes, rest = divmod(math.ceil(seconds), 60)
+        return f"{'about' if self.deadline is None else 'up to'} {minutes}:{rest:02} left"
+
+    def _print(self, line: str) -> None:
+        if self._live:
+            self._bars.console.print(_printable(line), soft_wrap=True)
+        else:
+            print(_printable(line), file=sys.stderr, flush=True)
+
+
+def _text(template: str, max_width: int | None = None, ratio: int | None = None) -> TextColumn:
+    column = Column(no_wrap=True, overflow="ellipsis", max_width=max_width, ratio=ratio)
+    return TextColumn(template, markup=False, table_column=column)
+
+
+def _outcome(row: Row) -> str:
+    axes = describe_axes({name: row[name] for name in f"{row['problem_axes']} {row['tunable_axes']} cache".split()})
+    timed = row["status"] == Status.OK
+    outcome = f"{row['median_us']:,.2f} us {row['flags']}" if timed else f"{row['status']}: {row['reason']}"
+    return f"{row['benchmark']} {axes} on {row['device']}: {outcome}".rstrip()
+
+
+def _shortened(title: str, room: int) -> str:
+    """Keeps the benchmark's name and the last axes, which change from case to case."""
+    name, *axes = title.split() or [""]
+    while len(title) > room and axes:
+        axes.pop(0)
+        title = " ".join([name, "..", *axes])
+    return title
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in text)

@@ -3,13 +3,16 @@
 import argparse
 import gc
 
+from uvkbench.analysis.cases import natural_key
 from uvkbench.model.errors import UsageError
 from uvkbench.report.analysis import analyse
 from uvkbench.report.export import as_csv, wide_table
 from uvkbench.report.files import STDOUT, check_outputs, load_with_notices, write_output
 from uvkbench.report.page import page
-from uvkbench.report.summary import summary
+from uvkbench.report.shipping import engine_table, table_header, table_json
+from uvkbench.report.summary import Detail, summary
 from uvkbench.report.tables import as_markdown, as_text
+from uvkbench.report.wording import listed
 
 # Without it, Excel reads UTF-8 as the local code page.
 _BYTE_ORDER_MARK = "\ufeff"
@@ -17,31 +20,52 @@ _BYTE_ORDER_MARK = "\ufeff"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="a run folder or a results CSV")
+    parser.add_argument(
+        "--only",
+        action="append",
+        metavar="BENCHMARK",
+        help="give every problem of this benchmark, and leave out the others; repeats",
+    )
+    parser.add_argument(
+        "--all", action="store_true", help="print every problem in full, and every failed or flagged case"
+    )
     outputs = parser.add_argument_group("outputs", "A FILE of - is standard output, in place of the usual report.")
     outputs.add_argument("--html", metavar="FILE", help="write a page with charts, which works offline")
     outputs.add_argument("--csv", metavar="FILE", help="write the merged table, a row per case")
     outputs.add_argument("--pivot", metavar="FILE", help="write a CSV for spreadsheets, with a column per device")
-    outputs.add_argument("--markdown", metavar="FILE", help="write the report as Markdown")
+    outputs.add_argument("--markdown", metavar="FILE", help="write the whole report as Markdown")
+    outputs.add_argument("--json", metavar="FILE", help="write what to ship, by vendor and subgroup size, as JSON")
+    outputs.add_argument("--header", metavar="FILE", help="write the same table as macros for C and GLSL")
 
 
 def execute(args: argparse.Namespace) -> int:
     # A large report makes millions of cells and few cycles, so frequent collections only cost time.
     gc.set_threshold(200_000)
-    outputs = [args.html, args.csv, args.pivot, args.markdown]
+    outputs = [args.html, args.csv, args.pivot, args.markdown, args.json, args.header]
     check_outputs(outputs, args.paths)
     frame = load_with_notices(*args.paths)
     if frame.empty:
         raise UsageError(f"no results in {', '.join(args.paths)}: there is a header but no row")
+    known = sorted(frame["benchmark"].unique(), key=natural_key)
+    only = [name for text in args.only or [] for name in ([text] if text in known else text.split(","))]
+    if unknown := [name for name in only if name not in known]:
+        raise UsageError(f"no benchmark is named {unknown[0]!r}: these results hold {listed(known, most=30)}")
     analysis = analyse(frame)
-    blocks = list(summary(analysis))
+    chosen = analysis.only(only) if only else analysis
+    table = engine_table(frame, chosen) if args.json or args.header else []
+    if args.json:
+        write_output(args.json, table_json(table))
+    if args.header:
+        write_output(args.header, table_header(table))
     if args.csv:
         write_output(args.csv, as_csv(frame))
     if args.pivot:
         write_output(args.pivot, _BYTE_ORDER_MARK + as_csv(wide_table(frame, analysis.ranked)))
     if args.markdown:
-        write_output(args.markdown, as_markdown(blocks))
+        write_output(args.markdown, as_markdown(summary(chosen)))
     if args.html:
         write_output(args.html, page(frame, analysis))
     if STDOUT not in outputs:
-        write_output(STDOUT, as_text(blocks))
+        detail = Detail.ALL if args.all else Detail.EVERY_PROBLEM if only else Detail.FITTED
+        write_output(STDOUT, as_text(summary(chosen, detail)))
     return 0

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from uvkbench.cli.progress import ShownProgress
+from uvkbench.cli.progress import ShownProgress, add_verbose_option
 from uvkbench.device.selection import Target
 from uvkbench.engine import interrupts
 from uvkbench.engine.plan.benchmarks import Wanted
@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_keyword_option(parser.add_argument)
     add_options(parser.add_argument)
+    add_verbose_option(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -41,7 +42,7 @@ def execute(args: argparse.Namespace) -> int:
 
 def _run(args: argparse.Namespace, plan: Plan, wanted: Wanted, source: Source) -> int:
     benchmarks, hosts = list(dict.fromkeys(case.benchmark for case in source.cases)), by_host(plan.targets)
-    progress = ShownProgress()
+    progress = ShownProgress(args.verbose)
     record = Record(plan, benchmarks, args.out, args.resume, wanted, progress)
     try:
         print("\n".join(plan.notices()), flush=True)

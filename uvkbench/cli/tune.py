@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
+from uvkbench.cli.progress import add_verbose_option
 from uvkbench.device.client import DEFAULT_TIMEOUT, Device, open_first
 from uvkbench.engine import interrupts
 from uvkbench.engine.plan.benchmarks import Wanted
@@ -27,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--budget", type=float, metavar="SECONDS", help="how long the whole command may take (default: no limit)")
     add("--default", action="append", metavar="NAME=VALUE", help="the configuration to state the gain against; repeats")
     add("--json", metavar="FILE", help="write the choices as JSON; - for standard output")
-    add("--header", metavar="FILE", help="write the choices as GLSL macros; - for standard output")
+    add("--header", metavar="FILE", help="write the choices as macros for GLSL and C; - for standard output")
+    add_verbose_option(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -42,7 +44,7 @@ def execute(args: argparse.Namespace) -> int:
         ready = pool.submit(lambda: _get_ready(started.result()[1], settings))
         from uvkbench.cli.tune_session import Request, tune
 
-        request = Request(wanted, deadline, args.default or [], args.out, args.json, args.header)
+        request = Request(wanted, deadline, args.default or [], args.out, args.json, args.header, args.verbose)
         plan, device = started.result()
         with interrupts.held():
             return tune(plan, request, (device, ready))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from uvkbench.analysis.lookup import Lookup
 from uvkbench.cli.progress import ShownProgress
 from uvkbench.device.client import Device
 from uvkbench.engine.plan.benchmarks import Wanted
@@ -22,8 +23,12 @@ from uvkbench.engine.tune.tuner import Tuner
 from uvkbench.model.errors import UsageError
 from uvkbench.plugin.embedded import with_cases
 from uvkbench.report import page, tuning
+from uvkbench.report.analysis import Analysis
 from uvkbench.report.files import STDOUT, check_outputs, write_output
 from uvkbench.report.finishing import finish_run
+from uvkbench.report.shipping import engine_table, table_header
+from uvkbench.report.summary import failures_and_flags
+from uvkbench.report.tables import Block
 
 # Of the run folder, so that --json and --header cannot replace them.
 _FOLDER_FILES = ("results.csv", "run.json", "report.html")
@@ -39,6 +44,7 @@ class Request:
     out: str | None
     json: str | None
     header: str | None
+    verbose: bool
 
 
 def tune(plan: Plan, request: Request, first: tuple[Device, Future[None]]) -> int:
@@ -54,7 +60,8 @@ def tune(plan: Plan, request: Request, first: tuple[Device, Future[None]]) -> in
 def _tune(plan: Plan, request: Request, first: tuple[Device, Future[None]], source: Source) -> int:
     default = parse_default(request.default, source.cases)
     console = sys.stderr if STDOUT in (request.json, request.header) else sys.stdout
-    benchmarks, progress = list(dict.fromkeys(case.benchmark for case in source.cases)), ShownProgress()
+    benchmarks = list(dict.fromkeys(case.benchmark for case in source.cases))
+    progress = ShownProgress(request.verbose, request.deadline)
     record = Record(plan, benchmarks, request.out, wanted=request.wanted)
     try:
         print("\n".join(plan.notices()), file=console, flush=True)
@@ -67,17 +74,19 @@ def _tune(plan: Plan, request: Request, first: tuple[Device, Future[None]], sour
         print(f"The rows so far are in {record.folder}.", file=sys.stderr)
         raise
     choices: list[Choice] = []
+    table: list[Lookup] = []
 
-    def summary(frame: pd.DataFrame) -> str:
+    def summary(frame: pd.DataFrame, analysis: Analysis) -> list[Block]:
         choices.extend(choose(frame, tuner.rows, tuner.searches))
-        return tuning.as_summary(choices)
+        table.extend(engine_table(frame, analysis))
+        return [*tuning.summary(choices), *failures_and_flags(analysis.rows)]
 
     closing = finish_run(record, summary)
     for output in filter(None, [str(record.folder / "tune.json"), request.json]):
-        write_output(output, tuning.as_json(choices, record.run_id))
+        write_output(output, tuning.as_json(choices, table, record.run_id))
     chosen = any(choice.configuration is not None for choice in choices)
     # A header that an earlier tuning wrote is worth more than an empty one.
     if request.header and chosen:
-        write_output(request.header, tuning.as_header(choices, record.run_id))
+        write_output(request.header, f"{tuning.as_header(choices, record.run_id)}\n{table_header(table)}")
     print(closing, file=console)
     return record.exit_status or int(not chosen)

@@ -1,80 +1,91 @@
 """Everything that the text report and the page say, worked out once."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Self
 
 import pandas as pd
 
-from uvkbench.analysis.cases import describe
-from uvkbench.analysis.ranking import portable_picks, rank_described, subgroup_gains
+from uvkbench.analysis.cases import describe, natural_order
+from uvkbench.analysis.portable import Offer, portable_picks
+from uvkbench.analysis.ranking import rank_described, subgroup_gains
 from uvkbench.analysis.roofs import roofs, with_shares
-from uvkbench.report.wording import byte_size, counted, figure
-from uvkbench.results.axes import cell_text
-from uvkbench.results.schema import STATUSES
+
+_USUAL_CONDITIONS = {"timer": "timestamp", "clocks": "hold", "cache": "hot"}
 
 
 @dataclass(frozen=True)
 class Analysis:
+    """Both `rows` and `ranked` have `software` and `problem_label`. `ranked` has real devices first, and `is_pick`."""
+
     rows: pd.DataFrame  # every row, repeats included
     ranked: pd.DataFrame
     peaks: pd.DataFrame
-    picks: pd.DataFrame  # only for problems that ran on several devices
+    picks: pd.DataFrame  # only for problems that ran on several devices, which it calls by `target_name`
     gains: pd.DataFrame
-    cards: dict[str, dict[str, str]]  # for each device, its facts by name
+
+    def about(self, questions: Collection[int]) -> Self:
+        parts = {name: getattr(self, name) for name in ("rows", "ranked", "picks", "gains")}
+        return replace(self, **{name: part[part["question"].isin(questions)] for name, part in parts.items()})
+
+    def only(self, benchmarks: Collection[str]) -> Self:
+        return self.about(self.ranked["question"][self.ranked["benchmark"].isin(benchmarks)])
 
 
 def analyse(frame: pd.DataFrame) -> Analysis:
     rows = describe(frame)
+    rows = rows.assign(software=rows["device_type"] == "cpu", problem_label=_problem_labels(rows))
     peaks = roofs(rows)
     ranked = with_shares(rank_described(rows), peaks)
-    shared = ranked[ranked.groupby("question")["contest"].transform("nunique") > 1]
-    picks = portable_picks(shared)
-    return Analysis(rows, ranked, peaks, picks[picks["targets"] > 1], subgroup_gains(ranked), _cards(rows, peaks))
+    order = ranked[["question", "software"]].assign(name=natural_order(ranked["target_name"]))
+    ranked = ranked.loc[order.sort_values(list(order.columns), kind="stable").index].reset_index(drop=True)
+
+    # Software drivers have a say in the pick only where fewer than two GPUs could make one.
+    gpus = ranked["contest"].where(ranked["best"] & ~ranked["software"]).groupby(ranked["question"]).transform("count")
+    weighed = ~(ranked["software"] & (gpus > 1)) & (ranked.groupby("question")["contest"].transform("nunique") > 1)
+    picks = portable_picks(ranked.assign(target=ranked["target_name"])[weighed])
+    picks = picks[picks["targets"] > 1]
+    ranked = ranked.assign(is_pick=_is_pick(ranked, picks) & weighed)
+    return Analysis(rows, ranked, peaks, picks, subgroup_gains(ranked))
 
 
-def overview(rows: pd.DataFrame) -> str:
-    devices = counted(rows["device"].nunique(), "device")
-    return f"{counted(len(rows), 'row')} from {counted(rows['run_id'].nunique(), 'run')} on {devices}: {_tally(rows)}."
+def by_interest(ranked: pd.DataFrame) -> pd.DataFrame:
+    """A row per problem, the most telling first: timed on the most GPUs, with a choice to make, and large."""
+    timed = ranked["median_us"].notna()
+    contests = ranked["contest"].where(timed)
+    counts = ranked[["question"]].assign(gpus=contests.mask(ranked["software"]), devices=contests, timed=timed)
+    counts = counts.groupby("question").agg({"gpus": "nunique", "devices": "nunique", "timed": "sum"})
+    problems = ranked.drop_duplicates("question")
+    keys = problems[["question", "n"]].join(counts, on="question")
+    keys = keys.assign(choice=keys["timed"] > keys["devices"], f32=problems["dtype"] == "f32")
+    keys = keys.assign(hot=problems["cache"] != "cold")
+    order = keys.sort_values(["gpus", "choice", "devices", "hot", "f32", "n", "timed"], ascending=False, kind="stable")
+    return problems.loc[order.index, ["question", "benchmark", "problem_label"]].join(counts, on="question")
 
 
-def _cards(all_rows: pd.DataFrame, peaks: pd.DataFrame) -> dict[str, dict[str, str]]:
-    peak_facts = {hardware: _peak_facts(group) for hardware, group in peaks.groupby(["device", "machine", "driver"])}
-    cards = {}
-    for target, rows in all_rows.groupby("target"):
-        software = (rows["device_type"] == "cpu").any()
-        facts = {
-            "type": "software driver: its times say nothing about a GPU"
-            if software
-            else _distinct(rows["device_type"]),
-            "vendor": _distinct(rows["vendor"]),
-            "driver": _distinct(rows["driver"]),
-            "back end": _distinct(rows["backend"]),
-            "label": _distinct(rows["label"]),
-            "subgroup size": _distinct(rows["lanes"][rows["status"] != "unsupported"]),
-            "empty dispatch, µs": figure(rows["empty_dispatch_us"].dropna().median()),
-            **peak_facts.get(tuple(rows[["device", "machine", "driver"]].iloc[0]), {}),
-            "rows": _tally(rows),
-        }
-        cards[str(target)] = {name: fact for name, fact in facts.items() if fact}
-    return cards
+def headlines(ranked: pd.DataFrame) -> pd.DataFrame:
+    """Each benchmark's most telling problem, with the benchmarks that ran on a GPU first."""
+    chosen = by_interest(ranked).drop_duplicates("benchmark")
+    return chosen.assign(no_gpu=chosen["gpus"] == 0).sort_values(["no_gpu", "question"])
 
 
-def _peak_facts(peaks: pd.DataFrame) -> dict[str, str]:
-    facts = {}
-    for peak in peaks.to_dict("records"):
-        if peak["peak_of"] == "memory":
-            facts["memory peak"] = f"{figure(peak['roof'])} GB/s over {byte_size(peak['footprint_bytes'])}"
-        else:
-            facts[f"{peak['dtype']} {peak['peak_of']} peak"] = f"{figure(peak['roof'])} Gop/s"
-    return facts
+def _problem_labels(rows: pd.DataFrame) -> pd.Series:
+    """The problem's axes, and any unusual conditions, so that no two problems of a benchmark read alike."""
+    problems = rows.drop_duplicates("question").set_index("question")
+    labels = problems["problem"]
+    for name, usual in _USUAL_CONDITIONS.items():
+        values = problems[name]
+        named = (values != usual) & ((values != "") | (values != "").groupby(problems["benchmark"]).transform("any"))
+        labels = labels.mask(named, labels + f" {name}=" + values.replace("", "unknown"))
+    return rows["question"].map(labels.str.strip()).astype("str")
 
 
-def _distinct(column: pd.Series) -> str:
-    return ", ".join(cell_text(value) for value in sorted(column.dropna().unique().tolist()) if value != "")
-
-
-def _tally(rows: pd.DataFrame) -> str:
-    statuses = Counter(rows["status"].tolist())
-    counts = {status: statuses[status] for status in STATUSES}
-    counts["flagged"] = int((rows["flags"] != "").sum())
-    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+def _is_pick(ranked: pd.DataFrame, picks: pd.DataFrame) -> pd.Series:
+    """The cases that the offered pick stands for: itself or, on a device that cannot pin its size, the nearest."""
+    offered = picks[picks["verdict"] == Offer.OFFERED].set_index("question")["configuration"]
+    picked = ranked["question"].map(offered)
+    exact = ranked["configuration"] == picked
+    unpinned = ranked["unpinned"].where(exact).groupby(ranked["question"]).transform("first").fillna(picked)
+    alike = (ranked["unpinned"] == unpinned) & ranked["median_us"].notna()
+    distance = ((~exact).astype(int) + (~exact & ranked["subgroup_size"].notna())).where(alike)
+    return distance == distance.groupby(ranked["contest"]).transform("min")

@@ -1,40 +1,59 @@
-"""The report's answers as columns of text. Each frame also has `question`, which says whose answer a row is."""
+"""Each problem's answers in words, for the terminal and the page alike."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping
+from typing import Any
 
 import pandas as pd
 
-from uvkbench.report.wording import counted, figures, times
+from uvkbench.analysis.portable import Offer
+from uvkbench.analysis.verdict import Standing, has_interval
+from uvkbench.report.analysis import Analysis
+from uvkbench.report.wording import figures, listed, times
 
-NUMERIC = ["median µs", "95% interval µs", "worst slowdown", "plain µs", "gain", "throughput"]
+NOTHING_PASSED = "nothing passed"
+NO_AXES = "the only configuration"
 
-_TIES_SHOWN = 8
+_FEW_CASES = 8
 
 
-def best_rows(ranked: pd.DataFrame) -> pd.DataFrame:
-    """Each device's winner, then those tied with it. A device where nothing passed gets a row that says so."""
-    leaders = ranked[ranked["best"] | ranked["tied"]]
-    unanswered = ranked[~ranked["contest"].isin(leaders["contest"])].drop_duplicates("contest")
-    cases = pd.concat([leaders, unanswered.assign(configuration="nothing passed", flags="")])
-    cases = cases.sort_values(["contest", "median_us"], kind="stable")
-    place = cases.groupby("contest").cumcount()
-    hidden = cases.groupby("contest")["contest"].transform("size") - 1 - _TIES_SHOWN
-    cases = cases[place <= _TIES_SHOWN]
-    more = ("and " + hidden.astype("str") + " more tied").where((place == _TIES_SHOWN) & (hidden > 0), "")
-    notes = zip(cases["cache_note"].tolist(), cases["flags"].tolist(), more[cases.index].tolist(), strict=True)
-    return pd.DataFrame(
-        {
-            **_placed(cases),
-            "rank": cases["best"].map({True: "best", False: "tied"}).where(cases["median_us"].notna(), ""),
-            "configuration": cases["configuration"],
-            "median µs": figures(cases["median_us"]),
-            "95% interval µs": (figures(cases["ci_low_us"]) + " – " + figures(cases["ci_high_us"])).replace(" – ", ""),
-            "throughput": throughputs(cases),
-            "share of peak": shares(cases),
-            "notes": ["; ".join(filter(None, parts)) for parts in notes],
-        }
+def leaders(ranked: pd.DataFrame, most_ties: int | None) -> pd.DataFrame:
+    """For each device, the case with the least time and then those tied with it, with their figures as text.
+
+    A problem of few cases lists them all, unless `most_ties` is 0. `place` counts from 0 on each device, `others` is
+    how many cannot be told from the first, and `unlisted` how many ties were left out, on a device's last line.
+    """
+    contest, timed = ranked["contest"], ranked["median_us"].notna()
+    few = timed & (timed.groupby(ranked["question"]).transform("sum") <= _FEW_CASES) & (most_ties != 0)
+    follows = ranked["contends"] if most_ties is None else ranked["verdict"] == Standing.TIED
+    keys = pd.DataFrame({"device": pd.factorize(contest)[0], "behind": ~ranked["best"], "time": ranked["median_us"]})
+    keys = keys.sort_values(list(keys.columns))
+    keys = keys[~keys["device"].duplicated() | (follows | few)[keys.index]]
+    place = keys.groupby("device").cumcount()
+    unlisted = pd.Series(0, index=place.index)
+    if most_ties is not None:
+        cut = ~few[place.index]
+        unlisted = (place.groupby(keys["device"]).transform("max") - place).where(cut & (place == most_ties), 0)
+        place = place[~cut | (place <= most_ties)]
+    cases = ranked.loc[place.index]
+    timed = timed[place.index]
+    slower = cases["verdict"] == Standing.SLOWER
+    interval = figures(cases["ci_low_us"]) + " – " + figures(cases["ci_high_us"])
+    details = zip(_throughputs(cases).tolist(), _shares(cases), cases["cache_note"].tolist(), strict=True)
+    return cases[["question", "contest", "software", "target_name"]].assign(
+        place=place,
+        others=cases["contest"].map((ranked["contends"] & ~ranked["best"]).groupby(contest).sum()),
+        unlisted=unlisted,
+        verdict=cases["verdict"].where(timed, NOTHING_PASSED).mask(slower, figures(cases["slowdown"]) + "× slower"),
+        configuration=cases["configuration"].replace("", NO_AXES).where(timed, ""),
+        median=figures(cases["median_us"]),
+        interval=interval.where(has_interval(cases), ""),
+        details=[", ".join(filter(None, parts)) for parts in details],
+        flags=cases["flags"].where(timed, ""),
     )
 
 
-def throughputs(cases: pd.DataFrame) -> pd.Series:
+def _throughputs(cases: pd.DataFrame) -> pd.Series:
     """The rate that matters most for each case, with its unit."""
     texts = pd.Series("", index=cases.index, dtype="str")
     compute_bound = ~cases["share_of"].isin(["", "memory"])
@@ -47,7 +66,7 @@ def throughputs(cases: pd.DataFrame) -> pd.Series:
     return texts
 
 
-def shares(cases: pd.DataFrame) -> list[str]:
+def _shares(cases: pd.DataFrame) -> list[str]:
     pairs = zip(cases["share"].tolist(), cases["share_of"].tolist(), strict=True)
     return [f"{_percent(share)} of {roof} peak" if roof else "" for share, roof in pairs]
 
@@ -56,60 +75,64 @@ def _percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else "under 1%"
 
 
-def gain_rows(gains: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            **_placed(gains),
-            "with subgroup operations": gains["configuration"],
-            "median µs": figures(gains["median_us"]),
-            "best without": gains["plain_configuration"],
-            "plain µs": figures(gains["plain_us"]),
-            "gain": gains["gain"].map(times),
-            "notes": gains["gain_is_clear"].map({True: "", False: "within noise"}),
-        }
-    )
+def pick_sentences(analysis: Analysis) -> dict[int, str]:
+    """For each problem that was timed on several devices."""
+    ranked = analysis.ranked
+    standings, software = defaultdict(set), Counter[int]()
+    for question, verdict, on_cpu in (
+        ranked.loc[ranked["is_pick"], ["question", "verdict", "software"]].to_numpy().tolist()
+    ):
+        standings[question].add(verdict)
+        software[question] += on_cpu
+    picks = analysis.picks.to_dict("records")
+    return {pick["question"]: _pick(pick, standings[pick["question"]], software[pick["question"]]) for pick in picks}
 
 
-def pick_rows(picks: pd.DataFrame) -> pd.DataFrame:
-    found = picks["worst_slowdown"].notna()
-    notes = zip(picks["targets"], picks["partly_pinned"], picks["left_out"], picks["noisy"], strict=True)
-    return pd.DataFrame(
-        {
-            "question": picks["question"],
-            "problem": picks["problem"],
-            "portable pick": picks["configuration"].where(found, "none has a time on every device"),
-            "worst slowdown": picks["worst_slowdown"].map(times).where(found, ""),
-            "worst on": picks["worst_target"].where(picks["worst_slowdown"] > 1, ""),
-            "notes": ["; ".join(pick_notes(*parts)) for parts in notes],
-        }
-    )
+def _pick(pick: Mapping[Hashable, Any], standings: set[str], software: int) -> str:
+    left_out = f" Nothing passed on {listed(pick['left_out'])}." if pick["left_out"] else ""
+    worst = f"{times(pick['worst_slowdown'])} the least time"
+    if pick["verdict"] == Offer.OFFERED:
+        cost = f"at worst {worst}, on {pick['worst_target']}" if pick["worst_slowdown"] > 1 else "slower on none"
+        if Standing.TOO_NOISY in standings:
+            cost = f"at worst {times(pick['worst_slowdown'])}, but too noisy to be sure"
+        elif standings == {Standing.ALONE}:
+            cost = "as nothing else has a time"
+        pin = " Pin the size where the device allows it." if pick["partly_pinned"] else ""
+        devices = f"{pick['targets']} devices" + (f" ({software} software)" if 0 < software < pick["targets"] else "")
+        return f"Portable pick for {devices}: {pick['configuration'] or NO_AXES}, {cost}.{pin}{left_out}"
+    if pick["verdict"] == Offer.UNPROVEN:
+        return "No portable pick: on some device nothing was shown to be right." + left_out
+    why = "no configuration passed on every device"
+    if pick["verdict"] == Offer.TOO_FAR:
+        why = f"whatever the devices share takes {worst} or more on one of them"
+    untried = [f"{configuration} on {listed(devices)}" for configuration, devices in pick["to_measure"].items()]
+    advice = f"Measure {'; '.join(untried[:3])}." if untried else "Ship one for each device: see `report --header`."
+    return f"No portable pick: {why}. {advice}{left_out}"
 
 
-def pick_notes(targets: int, partly_pinned: bool, left_out: list[str], noisy: bool) -> list[str]:
-    parts = [f"across {counted(targets, 'device')}"]
-    if partly_pinned:
-        parts.append("pin the subgroup size where the device allows it")
-    if left_out:
-        parts.append(f"nothing passed on {', '.join(left_out)}")
-    if noisy:
-        parts.append("the times are noisy, so raise --max-time or add a second run")
-    return parts
+def gain_sentences(gains: pd.DataFrame) -> dict[int, list[str]]:
+    """For each problem, a sentence about each variant that uses subgroup operations and has a like that does not."""
+    outcomes: dict[tuple[int, str, str], dict[str, float | None]] = defaultdict(dict)
+    columns = ["question", "variant", "plain_variant", "target_name", "gain", "gain_is_clear"]
+    for question, ours, plain, device, gain, is_clear in zip(*(gains[name].tolist() for name in columns), strict=True):
+        outcomes[question, ours, plain][device] = gain if is_clear else None
+    sentences = defaultdict(list)
+    for (question, ours, plain), devices in outcomes.items():
+        clear = [
+            f"{times(gain)} faster on {device}" if gain > 1 else f"{times(1 / gain)} slower on {device}"
+            for device, gain in devices.items()
+            if gain
+        ]
+        unclear = ["no clear difference" + (" elsewhere" if clear else "")] if len(clear) < len(devices) else []
+        pair = f" ({ours} against {plain})" if ours != plain else ""
+        sentences[question].append(f"Subgroup operations{pair}: {'; '.join(clear + unclear)}.")
+    return sentences
 
 
-def trouble_rows(rows: pd.DataFrame) -> pd.DataFrame:
-    """Every row that is flagged or has no time."""
-    cases = rows[rows["median_us"].isna() | (rows["flags"] != "")]
-    return pd.DataFrame(
-        {
-            **_placed(cases),
-            "configuration": cases["configuration"],
-            "status": cases["status"],
-            "flags": cases["flags"],
-            "median µs": figures(cases["median_us"]),
-            "reason": cases["reason"],
-        }
-    )
-
-
-def _placed(cases: pd.DataFrame) -> dict[str, pd.Series]:
-    return {"question": cases["question"], "problem": cases["problem"], "device": cases["target"]}
+def variant_notes(rows: pd.DataFrame) -> dict[str, dict[str, str]]:
+    """By benchmark and variant. A row of an older file has no note, and borrows that of any newer one."""
+    noted = rows.loc[rows["variant_note"] != "", ["benchmark", "variant", "variant_note"]]
+    notes: dict[str, dict[str, str]] = defaultdict(dict)
+    for benchmark, variant, note in noted.drop_duplicates(["benchmark", "variant"]).to_numpy().tolist():
+        notes[benchmark][variant] = note
+    return notes

@@ -1,17 +1,28 @@
-"""The page's opening: what the results say, in sentences."""
+"""The page's opening: what to ship, how sure that is, and what went wrong, in sentences."""
 
-import math
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
-from uvkbench.report.analysis import Analysis
-from uvkbench.report.answers import pick_notes, shares, throughputs
-from uvkbench.report.wording import counted, figure, times
+from uvkbench.analysis.verdict import Standing
+from uvkbench.model.status import Flag, Status
+from uvkbench.report.analysis import Analysis, headlines
+from uvkbench.report.answers import leaders, pick_sentences
+from uvkbench.report.trouble import causes, explanation, mixed_kernels
+from uvkbench.report.wording import counted, listed
 
 _BENCHMARKS_SHOWN = 60
-_DEVICES_SHOWN = 8
+_DEVICES_SHOWN = 6
+
+_TALLIED = {
+    Standing.BEST: "a clear best in {}",
+    Standing.TIED: "a tie in {}",
+    Standing.TOO_NOISY: "too noisy to tell in {}",
+    Standing.ALONE: "one configuration alone in {}",
+}
 
 
 @dataclass(frozen=True)
@@ -23,83 +34,60 @@ class Finding:
 
 
 def findings(analysis: Analysis) -> list[Finding]:
-    """One for each benchmark, about its largest problem among those timed on the most devices."""
-    winners = analysis.ranked[analysis.ranked["best"]]
-    contests = analysis.ranked.groupby("contest")
-    winners = winners.assign(
-        reach=winners.groupby("question")["contest"].transform("size"),
-        rivals=winners["contest"].map(contests["median_us"].count()) - 1,
-        ties=winners["contest"].map(contests["tied"].sum()),
-        is_f32=winners["dtype"] == "f32",
-    )
-    by_interest = winners.sort_values(["reach", "is_f32", "n", "rivals"], kind="stable", na_position="first")
-    headlines = by_interest.drop_duplicates("benchmark", keep="last").sort_values("question").head(_BENCHMARKS_SHOWN)
-    shown = winners[winners["question"].isin(headlines["question"])].groupby("question").head(_DEVICES_SHOWN)
-
-    gains = analysis.gains[analysis.gains["contest"].isin(shown["contest"])]
-    gain_sentences = _gain_sentences(gains.sort_values("gain", ascending=False))
+    """One for each benchmark, about its most telling problem. Where a GPU has a time, software drivers keep quiet."""
+    chosen = headlines(analysis.ranked).head(_BENCHMARKS_SHOWN)
+    part = analysis.about(chosen["question"])
+    firsts = leaders(part.ranked, most_ties=0)
+    firsts = firsts[~(firsts["software"] & firsts["question"].isin(chosen["question"][chosen["gpus"] > 0]))]
     sentences = defaultdict(list)
-    for question, contest, sentence in zip(shown["question"], shown["contest"], _winner_sentences(shown), strict=True):
-        sentences[question].append(sentence + gain_sentences.get(contest, ""))
-    for question, sentence in _pick_sentences(analysis.picks[analysis.picks["question"].isin(headlines["question"])]):
+    for first in firsts.groupby("question").head(_DEVICES_SHOWN).to_dict("records"):
+        sentences[first["question"]].append(_advice(first))
+    for question, sentence in pick_sentences(part).items():
         sentences[question].append(sentence)
-    return [
-        Finding(headline["question"], headline["benchmark"], headline["problem"], sentences[headline["question"]])
-        for headline in headlines.to_dict("records")
-    ]
+    problems = chosen[["question", "benchmark", "problem_label"]].to_numpy().tolist()
+    return [Finding(question, benchmark, problem, sentences[question]) for question, benchmark, problem in problems]
+
+
+def _advice(first: Mapping[Hashable, Any]) -> str:
+    device, name, others = first["target_name"], first["configuration"], counted(first["others"], "other")
+    time = f"{first['median']} µs" + (f" ({first['details']})" if first["details"] else "")
+    sentences = {
+        Standing.BEST: f"On {device}, ship {name}: it is clearly the best, at {time}.",
+        Standing.TIED: f"On {device}, ship {name}, at {time}. It is tied with {others}, which would do as well.",
+        Standing.TOO_NOISY: f"On {device}, it is too noisy to tell {name}, at {time}, from {others}.",
+        Standing.ALONE: f"On {device}, {name} takes {time}. Nothing else passed or was tried, so it is not ranked.",
+        Standing.UNPROVEN: f"On {device}, {name} takes {time}, but it was not shown to be right: do not ship it yet.",
+    }
+    flags = (f" It is flagged {flag}. {explanation(flag)}" for flag in first["flags"].split() if flag != Flag.NOISY)
+    return sentences.get(first["verdict"], f"On {device}, nothing passed.") + "".join(flags)
+
+
+def certainty(ranked: pd.DataFrame) -> list[str]:
+    """How many of the rankings settle anything: those of the GPUs, if there are any."""
+    firsts = ranked[ranked["best"]]
+    on_gpus = firsts[~firsts["software"]]
+    counts = Counter((on_gpus if len(on_gpus) else firsts)["verdict"].tolist())
+    sentences = []
+    if counts.total() > 1:
+        parts = [text.format(f"{counts[verdict]:,}") for verdict, text in _TALLIED.items() if counts[verdict]]
+        scope = "GPU" if len(on_gpus) else "device"
+        sentences.append(f"Of {counts.total():,} rankings, one for each problem and {scope}: {', '.join(parts)}.")
+    if counts[Standing.TOO_NOISY]:
+        sentences.append("To settle a noisy one, raise --max-time, add another run, or pit two with `uvkbench ab`.")
+    return sentences
 
 
 def cautions(rows: pd.DataFrame) -> list[str]:
     """What to know before trusting the findings."""
     sentences = []
-    for status, outcome in (("wrong", "gave a wrong result"), ("error", "failed to run")):
-        benchmarks = rows.loc[rows["status"] == status, "benchmark"]
-        if len(benchmarks):
-            sentences.append(f"{counted(len(benchmarks), 'case')} {outcome}, in {', '.join(benchmarks.unique())}.")
+    for status, outcome in ((Status.WRONG, "gave a wrong result"), (Status.ERROR, "failed to run")):
+        if found := causes(rows, status, most_cases=1):
+            benchmarks = list(dict.fromkeys(name for cause in found for name in cause.benchmarks))
+            count = counted(sum(cause.count for cause in found), "case")
+            lead = "The reason" if len(found) == 1 and not found[0].varies else "One reason"
+            sentences.append(f"{count} {outcome}, in {listed(benchmarks)}. {lead}: {found[0].reason}")
     if rows["median_us"].isna().all():
         sentences.append("No case has a time, so there is nothing to rank or chart.")
-    if (rows["device_type"] == "cpu").any():
+    if rows["software"].any():
         sentences.append("Devices marked (software) run on the CPU: their times say nothing about a GPU.")
-    return sentences
-
-
-def _winner_sentences(winners: pd.DataFrame) -> list[str]:
-    sentences = []
-    for winner in winners.assign(rate=throughputs(winners), share_text=shares(winners)).to_dict("records"):
-        flags = f"flagged {winner['flags']}" if winner["flags"] else ""
-        details = ", ".join(filter(None, (winner["rate"], winner["share_text"], winner["cache_note"], flags)))
-        verb = "is fastest at" if winner["rivals"] else "takes"
-        sentence = f"On {winner['target']}, {winner['configuration'] or 'it'} {verb} {figure(winner['median_us'])} µs"
-        sentence += f" ({details})" if details else ""
-        sentence += f", tied with {counted(winner['ties'], 'other')}" if winner["ties"] else ""
-        sentences.append(sentence + ".")
-    return sentences
-
-
-def _gain_sentences(gains: pd.DataFrame) -> dict[int, str]:
-    clauses = defaultdict(list)
-    for case in gains.groupby("contest").head(3).to_dict("records"):
-        name = case["variant"] or "the best"
-        if not case["gain_is_clear"]:
-            clauses[case["contest"]].append(f"{name} is within noise of it")
-        elif case["gain"] > 1:
-            clauses[case["contest"]].append(f"{name} is {times(case['gain'])} faster")
-        else:
-            clauses[case["contest"]].append(f"{name} is {times(1 / case['gain'])} slower")
-    lead = " Against the best without subgroup operations, "
-    return {contest: lead + " and ".join(parts) + "." for contest, parts in clauses.items()}
-
-
-def _pick_sentences(picks: pd.DataFrame) -> list[tuple[int, str]]:
-    sentences = []
-    for pick in picks.to_dict("records"):
-        scope, *remarks = pick_notes(pick["targets"], pick["partly_pinned"], pick["left_out"], pick["noisy"])
-        if math.isnan(pick["worst_slowdown"]):
-            outcome = "no configuration passed on them all"
-        elif pick["worst_slowdown"] == 1:
-            outcome = f"the portable pick is {pick['configuration']}, the best everywhere"
-        else:
-            worst = f"at worst {times(pick['worst_slowdown'])} the best time, on {pick['worst_target']}"
-            outcome = f"the portable pick is {pick['configuration']}: {worst}"
-        sentences.append((pick["question"], "; ".join([f"{scope.capitalize()}, {outcome}", *remarks]) + "."))
-    return sentences
+    return sentences + mixed_kernels(rows)

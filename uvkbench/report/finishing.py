@@ -1,6 +1,6 @@
 """The end of a run: its page, and its closing text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from uvkbench.engine.recording.record import Record
@@ -8,18 +8,25 @@ from uvkbench.engine.recording.record import Record
 if TYPE_CHECKING:
     import pandas as pd
 
+    from uvkbench.report.analysis import Analysis
+    from uvkbench.report.tables import Block
 
-def finish_run(record: Record, tables: "Callable[[pd.DataFrame], str] | None" = None) -> str:
+
+def finish_run(record: Record, answers: "Callable[[pd.DataFrame, Analysis], Iterable[Block]] | None" = None) -> str:
     """Write the files that sum the run up, release its folder, and return the closing text."""
     # pandas is imported last, so that the first case does not wait for it.
-    from uvkbench.report.closing import closing_tables
+    from uvkbench.report.analysis import analyse
     from uvkbench.report.page import write_page
+    from uvkbench.report.summary import Detail, results
+    from uvkbench.report.tables import Location, as_text
     from uvkbench.results.load import load
 
     with record.closing():
         frame = load(record.folder)
-        write_page(frame, record.folder / "report.html")
-    hint = "Open its report.html, or run `uvkbench report` on it, for ties and the portable pick."
+        analysis = None if frame.empty else analyse(frame)
+        write_page(frame, record.folder / "report.html", analysis)
+    found = () if analysis is None else answers(frame, analysis) if answers else results(analysis, Detail.FITTED)
     counts = ", ".join(f"{count} {status}" for status, count in record.statuses.items()) or "No case ran"
-    ending = [*record.cautions, *record.problems, f"{counts}. Results are in {record.folder}", hint]
-    return "\n".join([(tables or closing_tables)(frame), "", *ending])
+    ending = Location(f"{counts}. Results are in", str(record.folder))
+    hint = "Open its report.html for the subgroup-size view, or give the folder to `uvkbench report`."
+    return "\n" + as_text([*found, "", *record.cautions, *record.problems, ending, hint]).rstrip()

@@ -1,20 +1,27 @@
-"""The cells of a table of time by variant, `local_size` and subgroup size."""
+"""The table of slowdown by subgroup size and `local_size`."""
+
+import math
+from collections import defaultdict
 
 import pandas as pd
 
-from uvkbench.report.wording import figure
+from uvkbench.analysis.cases import natural_key
+from uvkbench.analysis.verdict import Standing
+from uvkbench.model.status import Flag, Status
+from uvkbench.report.tables import Table
+from uvkbench.report.wording import figure, short_name
 from uvkbench.results.axes import column_text
 
-KEY = "* best on its device, = tied with the best, ! flagged, +wrong or +error: another case of this cell failed"
-
-_CELL = ["contest", "variant", "lanes_text", "local_size_text"]
+_MARKS = {Standing.BEST: "*", Standing.TIED: "=", Standing.TOO_NOISY: "?"}
+_MEANINGS = {"*": "best", "=": "tied", "?": "too noisy to tell", "!": "flagged", "+": "another case there failed"}
 
 
 def with_grid_places(ranked: pd.DataFrame) -> pd.DataFrame:
     """Add `lanes_text` and `local_size_text`."""
     # A case that never ran saw no subgroup size. It belongs in the line of its neighbours.
     usual = ranked["lanes"].where(ranked["subgroup_size"].isna()).groupby(ranked["contest"]).transform("max")
-    lanes = pd.Series(column_text(ranked["lanes"].fillna(usual)), index=ranked.index, dtype="str")
+    ran_at = ranked["lanes"].where(ranked["median_us"].notna() | ranked["subgroup_size"].notna())
+    lanes = pd.Series(column_text(ran_at.fillna(usual)), index=ranked.index, dtype="str")
     pins = ranked["subgroup_size"].notna()
     beside_pinned = ~pins & pins.groupby(ranked["contest"]).transform("any")
     return ranked.assign(
@@ -23,23 +30,44 @@ def with_grid_places(ranked: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def grid_cells(ranked: pd.DataFrame) -> pd.DataFrame:
-    """In each cell, the best case over the remaining tunable axes, with its `cell_text`."""
+def grids(ranked: pd.DataFrame, *, by_variant: bool) -> dict[int, Table]:
+    """For each problem with more than one cell on some device. A cell holds its best case over the other axes."""
     cases = with_grid_places(ranked)
-    cell = cases.groupby(_CELL, sort=False).ngroup()
+    cases = cases.assign(device=pd.factorize(cases["contest"])[0], variant=cases["variant"] if by_variant else "")
+    place = ["question", "variant", "device", "target_name", "lanes_text", "local_size_text"]
+    cell = cases.groupby(place, sort=False).ngroup()
     failure = pd.Series("", index=cases.index)
-    for status in ("error", "wrong"):
-        failure = failure.mask((cases["status"] == status).groupby(cell).transform("any"), status)
-    order = cases["median_us"].sort_values(kind="stable").index
-    shown = cases.loc[order[~cell[order].duplicated()].sort_values()]
-    columns = [shown[name].tolist() for name in ("median_us", "status", "best", "tied", "flags")]
-    texts = [_cell_text(*case) for case in zip(*columns, failure[shown.index].tolist(), strict=True)]
-    return shown.assign(cell_text=pd.Series(texts, index=shown.index, dtype="str"))
+    for status in (Status.ERROR, Status.WRONG):
+        failure = failure.mask((cases["status"] == status).groupby(cell).transform("any"), status.value)
+    # An unproven case must not stand in front of one that passed.
+    ordered = cases.assign(failure=failure, unproven=cases["verdict"].isin([Standing.UNPROVEN, Standing.UNTIMED]))
+    shown = ordered.sort_values(["unproven", "median_us"], kind="stable").drop_duplicates(place)
+    shown = shown[shown["question"].isin(shown["question"][shown["device"].duplicated()])]
+
+    lines: dict[int, dict[tuple[str, int, str, str], dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
+    columns = [*place, "slowdown", "status", "verdict", "flags", "failure"]
+    for question, variant, device, name, lanes, size, *case in shown[columns].to_numpy(dtype=object).tolist():
+        lines[question][variant, device, name, lanes][size or "-"] = _cell_text(*case)
+    return {question: _table(cells) for question, cells in lines.items()}
 
 
-def _cell_text(median_us: float, status: str, best: bool, tied: bool, flags: str, failure: str) -> str:
-    time = figure(median_us)
-    if not time:
-        return failure or ("no time" if status == "ok" else status)
-    mark = "*" if best else "=" if tied else ""
-    return mark + time + ("!" if flags else "") + (f" +{failure}" if failure else "")
+def _table(lines: dict[tuple[str, int, str, str], dict[str, str]]) -> Table:
+    sizes = sorted({size for cells in lines.values() for size in cells}, key=natural_key)
+    order = sorted(lines, key=lambda line: (*line[:2], natural_key(line[3])))
+    rows = [[line[0], short_name(line[2]), line[3], *(lines[line].get(size, "") for size in sizes)] for line in order]
+    return Table(["variant", "slowdown on", "subgroup \\ local_size", *sizes], rows, sizes)
+
+
+def key(tables: list[Table]) -> list[str]:
+    """A sentence that explains the marks which these tables use."""
+    used = {mark for table in tables for row in table.rows for cell in row[3:] for mark in cell}
+    marks = ", ".join(f"{mark} {meaning}" for mark, meaning in _MEANINGS.items() if mark in used)
+    return [f"Slowdown is time over the device's least{': ' if marks else ''}{marks}."] if tables else []
+
+
+def _cell_text(slowdown: float, status: str, verdict: Standing, flags: str, failure: str) -> str:
+    if not math.isfinite(slowdown):
+        return failure or ("n/a" if status == Status.UNSUPPORTED else "-")
+    # Noise shows in the verdict already.
+    flagged = "!" if set(flags.split()) - {Flag.NOISY} else ""
+    return _MARKS.get(verdict, "") + figure(slowdown) + flagged + (f"+{failure}" if failure else "")

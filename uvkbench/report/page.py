@@ -12,21 +12,34 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from uvkbench.report import answers
-from uvkbench.report.analysis import Analysis, analyse, overview
-from uvkbench.report.findings import cautions, findings
+from uvkbench.analysis.verdict import has_interval
+from uvkbench.model.status import Status
+from uvkbench.report import answers, trouble
+from uvkbench.report.analysis import Analysis, analyse, headlines
+from uvkbench.report.devices import cards, overview
+from uvkbench.report.findings import cautions, certainty, findings
 from uvkbench.report.grid import with_grid_places
 
 _CHARTED = [
-    *("question", "benchmark", "conditions", "problem", "problem_but_n", "n", "target", "variant", "configuration"),
-    *("local_size_text", "lanes_text", "status", "reason", "flags", "median_us", "ci_low_us", "ci_high_us"),
-    *("gbytes_per_s", "memory_roof", "slowdown", "best", "tied"),
+    *("question", "benchmark", "conditions", "problem_label", "problem_but_n", "n", "target_name", "software"),
+    *("variant", "configuration", "local_size_text", "lanes_text", "status", "reason", "flags", "median_us"),
+    *("ci_low_us", "ci_high_us", "gbytes_per_s", "memory_roof", "slowdown", "verdict", "is_pick"),
 ]
+_LEADING = [
+    *("question", "target_name", "place", "others", "verdict"),
+    *("configuration", "median", "interval", "details", "flags"),
+]
+_TIES_SHOWN = 4
+_CAUSES_SHOWN = 20
+_CASES_SHOWN = 3
 
 
-def write_page(frame: pd.DataFrame, path: Path) -> None:
+def write_page(frame: pd.DataFrame, path: Path, analysis: Analysis | None = None) -> None:
     """Write the page for `frame`, as `load` gives it."""
-    path.write_text(page(frame, analyse(frame)), encoding="utf-8")
+    text = (
+        load_assets().empty.render(overview="No results.") if frame.empty else page(frame, analysis or analyse(frame))
+    )
+    path.write_text(text, encoding="utf-8")
 
 
 class Assets(NamedTuple):
@@ -55,24 +68,37 @@ class _Arrays(NamedTuple):
 
 def page(frame: pd.DataFrame, analysis: Analysis) -> str:
     assets = load_assets()
-    if frame.empty:
-        return assets.empty.render(overview="No results.")
+    rows, ranked = analysis.rows, with_grid_places(analysis.ranked)
+    known = has_interval(ranked)
     tables = {
         "rows": frame,
-        "cases": with_grid_places(analysis.ranked)[_CHARTED],
-        "best": answers.best_rows(analysis.ranked),
-        "picks": answers.pick_rows(analysis.picks),
-        "gains": answers.gain_rows(analysis.gains),
+        "names": rows.set_index("source_row")[["target_name", "software"]].sort_index(),
+        "cases": ranked[_CHARTED].assign(**{name: ranked[name].where(known) for name in ("ci_low_us", "ci_high_us")}),
+        "leaders": answers.leaders(ranked, _TIES_SHOWN)[_LEADING],
     }
     arrays = _Arrays(codes=bytearray(), doubles=bytearray())
-    data = {name: [_packed_column(table[column], arrays) for column in table] for name, table in tables.items()}
+    flags, devices = trouble.flag_counts(rows), cards(analysis)
+    data = {
+        "tables": {name: [_packed_column(table[column], arrays) for column in table] for name, table in tables.items()},
+        "headlines": headlines(ranked)["question"].tolist(),
+        "picks": answers.pick_sentences(analysis),
+        "gains": answers.gain_sentences(analysis.gains),
+        "notes": [[name, list(notes.items())] for name, notes in answers.variant_notes(rows).items()],
+        "explanations": [[flag, trouble.explanation(flag)] for flag in flags],
+        "devices": list(devices),
+    }
+    statuses = (*trouble.FAILED, Status.UNSUPPORTED)
     return assets.report.render(
-        overview=overview(analysis.rows),
-        cautions=cautions(analysis.rows),
+        overview=overview(rows),
         findings=findings(analysis),
-        benchmarks=analysis.rows["benchmark"].nunique(),
-        cards=analysis.cards,
-        data=_compressed(json.dumps({"tables": data, "numeric": answers.NUMERIC}, separators=(",", ":")).encode()),
+        certainty=certainty(ranked),
+        cautions=cautions(rows),
+        benchmarks=rows["benchmark"].nunique(),
+        causes=[cause for status in statuses for cause in trouble.causes(rows, status, _CASES_SHOWN)],
+        causes_shown=_CAUSES_SHOWN,
+        flags=[(flag, count, trouble.explanation(flag)) for flag, count in flags.items()],
+        cards=devices,
+        data=_compressed(json.dumps(data, separators=(",", ":")).encode()),
         codes=_compressed(bytes(arrays.codes), level=1),
         # Compressing these is slow and gains little.
         doubles=base64.b64encode(arrays.doubles).decode(),

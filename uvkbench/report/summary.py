@@ -1,63 +1,181 @@
-"""The report that `uvkbench report` prints."""
+"""The text of `uvkbench report`, and of the end of a run: as much detail as fits on a screen or two."""
 
+import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from enum import Enum, auto
+from typing import Any
 
 import pandas as pd
 
-from uvkbench.analysis.cases import natural_key
-from uvkbench.report import answers
-from uvkbench.report.analysis import Analysis, overview
-from uvkbench.report.grid import KEY, grid_cells
-from uvkbench.report.tables import Block, Heading, Table
+from uvkbench.analysis.verdict import Standing
+from uvkbench.model.status import Flag, Status
+from uvkbench.report import answers, grid, trouble
+from uvkbench.report.analysis import Analysis, by_interest, headlines
+from uvkbench.report.devices import cards, overview
+from uvkbench.report.tables import Block, Heading, Item, Table, line_count
+from uvkbench.report.wording import counted, listed, short_name
 
-_Section = tuple[str, str]  # benchmark and conditions
+
+class Detail(Enum):
+    FITTED = auto()
+    EVERY_PROBLEM = auto()  # at least a line each
+    ALL = auto()
 
 
-def summary(analysis: Analysis) -> Iterator[Block]:
+# Lines for the answers, beside those on devices and on what went wrong.
+_ONE_SCREEN = 40
+_DIGEST_LINES = 82
+_FEW_BENCHMARKS = 3
+_FEW_PROBLEMS = 4
+_TIES_SHOWN = 3
+_DEVICES_SHOWN = 12
+_CAUSES_SHOWN = {Status.WRONG: 8, Status.ERROR: 8, Status.UNSUPPORTED: 2}
+_CASES_SHOWN = 2
+
+_Leader = Mapping[Hashable, Any]
+
+
+def summary(analysis: Analysis, detail: Detail = Detail.ALL) -> Iterator[Block]:
     yield Heading(1, "uvkbench report")
     yield overview(analysis.rows)
-    for device, facts in analysis.cards.items():
-        yield f"Device {device}: " + "; ".join(f"{name}: {fact}" for name, fact in facts.items())
-    yield f"Marks in the grids: {KEY}."
-
-    questions = analysis.ranked.drop_duplicates("question")
-    sections = dict(
-        zip(questions["question"], zip(questions["benchmark"], questions["conditions"], strict=True), strict=True)
-    )
-    parts = {
-        "Best configuration on each device": _split(answers.best_rows(analysis.ranked), sections),
-        "Portable pick": _split(answers.pick_rows(analysis.picks), sections),
-        "Median µs by subgroup size (down) and local_size (across)": _grids(analysis.ranked),
-        "What subgroup operations gain": _split(answers.gain_rows(analysis.gains), sections),
-        "Flagged, unsupported and failed rows": _split(answers.trouble_rows(analysis.rows), sections),
-    }
-    for section in dict.fromkeys(sections.values()):
-        benchmark, conditions = section
-        yield Heading(2, f"{benchmark} ({conditions})" if conditions else benchmark)
-        for title, tables in parts.items():
-            if section in tables:
-                yield Heading(3, title)
-                yield tables[section]
+    devices = list(cards(analysis).items())
+    for name, facts in devices if detail is Detail.ALL else devices[:_DEVICES_SHOWN]:
+        shown = (
+            facts if detail is Detail.ALL else {key: facts[key] for key in ("subgroup size", "driver") if key in facts}
+        )
+        yield Item(f"{name}: " + "; ".join(f"{key}: {fact}" for key, fact in shown.items()))
+    yield from results(analysis, detail)
 
 
-def _split(texts: pd.DataFrame, sections: Mapping[int, _Section]) -> dict[_Section, Table]:
-    rows = defaultdict(list)
-    for question, *cells in texts.to_numpy(dtype=object).tolist():
-        rows[sections[question]].append(cells)
-    return {section: Table(list(texts.columns[1:]), cells, answers.NUMERIC) for section, cells in rows.items()}
+def results(analysis: Analysis, detail: Detail) -> Iterator[Block]:
+    if detail is Detail.ALL:
+        yield from _in_full(analysis, everything=True, by_variant=True)
+    else:
+        yield from _fitted(analysis, every_problem=detail is Detail.EVERY_PROBLEM)
+    yield from failures_and_flags(analysis.rows, everything=detail is Detail.ALL)
 
 
-def _grids(ranked: pd.DataFrame) -> dict[_Section, Table]:
-    columns = ["benchmark", "conditions", "local_size_text", "cell_text", "problem", "target", "variant", "lanes_text"]
-    grids: dict[_Section, dict[tuple[str, ...], dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
-    cells = grid_cells(ranked)[[*columns, "contest", "lanes"]].sort_values(["contest", "variant", "lanes"])
-    for benchmark, conditions, local_size, text, *line in cells[columns].to_numpy(dtype=object).tolist():
-        grids[benchmark, conditions][tuple(line)][local_size or "-"] = text
+def _fitted(analysis: Analysis, *, every_problem: bool) -> list[Block]:
+    problems = by_interest(analysis.ranked)
+    for by_variant in (True, False) if len(problems) <= _FEW_PROBLEMS else ():
+        blocks = _in_full(analysis, everything=False, by_variant=by_variant)
+        if every_problem or line_count(blocks) <= _ONE_SCREEN:
+            return blocks
+    chosen = headlines(analysis.ranked)
+    if len(chosen) > _FEW_BENCHMARKS and not every_problem:
+        blocks, shown = _digest(analysis, chosen, _DIGEST_LINES)
+        scope = "each benchmark" if shown == len(chosen) else f"{shown} of {len(chosen):,} benchmarks"
+        option = f"--only {shlex.quote(chosen['benchmark'].iloc[0])}"
+        return [*blocks, "", f"That is one problem of {scope}. For more: `uvkbench report` with `{option}` or `--all`."]
 
-    tables = {}
-    for section, lines in grids.items():
-        sizes = sorted({size for texts in lines.values() for size in texts}, key=natural_key)
-        rows = [[*line, *(texts.get(size, "") for size in sizes)] for line, texts in lines.items()]
-        tables[section] = Table(["problem", "device", "variant", "subgroup", *sizes], rows, ["subgroup", *sizes])
-    return tables
+    blocks = _in_full(analysis.about(chosen["question"]), everything=False, by_variant=every_problem)
+    others = problems[~problems["question"].isin(chosen["question"])]
+    digest, shown = _digest(analysis, others, None if every_problem else _ONE_SCREEN - line_count(blocks))
+    if shown < len(others):
+        left = others["benchmark"].iloc[shown:]
+        hint = f"`uvkbench report` with `--only {shlex.quote(left.iloc[0])}` or `--all`"
+        return [*blocks, *digest, "", f"For {counted(len(left), 'more problem')}: {hint}."]
+    return [*blocks, *digest, "", "For every problem's table: `uvkbench report` with `--all`."] if shown else blocks
+
+
+def _in_full(analysis: Analysis, *, everything: bool, by_variant: bool) -> list[Block]:
+    """For each problem: the leaders on each device, the pick, the gains and the grid."""
+    leaders = _by_question(answers.leaders(analysis.ranked, None if everything else _TIES_SHOWN))
+    picks, gains = answers.pick_sentences(analysis), answers.gain_sentences(analysis.gains)
+    grids = grid.grids(analysis.ranked, by_variant=by_variant)
+    notes = answers.variant_notes(analysis.rows) if everything else {}
+    blocks: list[Block] = []
+    problems = analysis.ranked.drop_duplicates("question")[["question", "benchmark", "problem_label"]]
+    for question, benchmark, problem in problems.to_numpy().tolist():
+        blocks.append(Heading(2, f"{benchmark} {problem}".strip()))
+        blocks += [Item(f"{variant}: {note}") for variant, note in notes.pop(benchmark, {}).items()]
+        rows = [row for leader in leaders[question] for row in _leader_rows(leader, everything)]
+        blocks.append(Table(["device", "median µs", "verdict", "configuration"], rows, ["median µs"]))
+        blocks += [*filter(None, [picks.get(question)]), *gains.get(question, [])]
+        blocks += filter(None, [grids.get(question)])
+    return [*blocks, *grid.key(list(grids.values()))]
+
+
+def _leader_rows(leader: _Leader, everything: bool) -> Iterator[list[str]]:
+    first = leader["place"] == 0
+    notes = [leader["details"] if everything or (first and not leader["software"]) else "", _flags(leader, everything)]
+    if everything and leader["interval"]:
+        notes.insert(0, f"95% interval {leader['interval']} µs")
+    remark = f" ({text})" if (text := "; ".join(filter(None, notes))) else ""
+    yield [
+        short_name(leader["target_name"]) * first,
+        leader["median"],
+        leader["verdict"],
+        leader["configuration"] + remark,
+    ]
+    if leader["unlisted"]:
+        yield ["", "", "", f"and {leader['unlisted']:,} more"]
+
+
+def _flags(leader: _Leader, everything: bool = False) -> str:
+    """Noise shows in the verdict already."""
+    return " ".join(flag for flag in leader["flags"].split() if everything or flag != Flag.NOISY)
+
+
+def _digest(analysis: Analysis, problems: pd.DataFrame, room: int | None) -> tuple[list[Block], int]:
+    """A few lines for each of the first problems, within `room` lines, and how many problems that is."""
+    problems = problems if room is None else problems.head(max(room, 0) // 2)
+    part = analysis.about(problems["question"])
+    leaders, picks = _by_question(answers.leaders(part.ranked, most_ties=0)), answers.pick_sentences(part)
+    listing = problems[["question", "benchmark", "problem_label"]].to_numpy().tolist()
+    # Software drivers are the first to lose their lines.
+    for each_device in (True, False):
+        sections: dict[int, list[Block]] = {
+            question: [
+                Heading(4, f"{benchmark} {problem}".strip()),
+                *map(Item, _digest_lines(leaders[question], picks.get(question), each_device)),
+            ]
+            for question, benchmark, problem in listing
+        }
+        lengths = pd.Series([line_count(blocks) for blocks in sections.values()], dtype=int).cumsum()
+        shown = len(sections) if room is None else int((lengths <= room).sum())
+        if shown == len(sections):
+            break
+    kept = list(sections)[:shown]
+    ordered = kept if problems["benchmark"].is_unique else sorted(kept)
+    return ["", *(block for question in ordered for block in sections[question])] if shown else [], shown
+
+
+def _digest_lines(leaders: list[_Leader], pick: str | None, each_device: bool) -> Iterator[str]:
+    for leader in leaders:
+        if each_device or not pick or not leader["software"]:
+            verdict = f"tied with {leader['others']:,}" if leader["verdict"] == Standing.TIED else leader["verdict"]
+            parts = [verdict, leader["median"] and f"{leader['median']} µs", leader["configuration"], _flags(leader)]
+            yield f"{short_name(leader['target_name'])}: {', '.join(filter(None, parts))}"
+    if pick:
+        yield pick
+
+
+def _by_question(leaders: pd.DataFrame) -> dict[int, list[_Leader]]:
+    found: dict[int, list[_Leader]] = defaultdict(list)
+    for leader in leaders.to_dict("records"):
+        found[leader["question"]].append(leader)
+    return found
+
+
+def failures_and_flags(rows: pd.DataFrame, *, everything: bool = False) -> Iterator[Block]:
+    blocks: list[Block] = [*trouble.mixed_kernels(rows)]
+    for status, most in _CAUSES_SHOWN.items():
+        causes = trouble.causes(rows, status, None if everything else _CASES_SHOWN)
+        for cause in causes if everything else causes[:most]:
+            lead = f"{status}, {counted(cause.count, 'case')} in {listed(cause.benchmarks)}"
+            blocks.append(f"{lead}{', such as' if cause.varies else ''}: {cause.reason}")
+            if everything or status in trouble.FAILED:
+                more = cause.count - len(cause.cases)
+                blocks += map(Item, [*cause.cases, *([f"and {more:,} more"] if more else [])])
+        if not everything and (left := sum(cause.count for cause in causes[most:])):
+            blocks.append(f"{status}, {counted(left, 'more case')}: `uvkbench report` with `--all` gives each reason.")
+    for flag, count in trouble.flag_counts(rows).items():
+        blocks.append(f"{flag}, {counted(count, 'case')}: {trouble.explanation(flag)}")
+    if everything and len(flagged := rows[rows["flags"] != ""]):
+        case = (flagged["benchmark"] + " " + flagged["problem_label"] + " " + flagged["configuration"]).str.strip()
+        lines = zip(flagged["flags"], flagged["target_name"].map(short_name), case, strict=True)
+        blocks.append(Table(["flags", "device", "case"], list(lines)))
+    if blocks:
+        yield from (Heading(2, "Failures and flags"), *blocks)

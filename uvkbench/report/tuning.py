@@ -2,45 +2,60 @@
 
 import dataclasses
 import json
-import re
 from collections.abc import Iterator, Sequence
 
+from uvkbench.analysis.lookup import Lookup
 from uvkbench.analysis.portable import Offer
 from uvkbench.analysis.verdict import Change, Standing
 from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.engine.sweeps import Axes
 from uvkbench.engine.tune.choice import Choice, DeviceChoice, Entry
-from uvkbench.report.tables import Block, Heading, Table, as_text
+from uvkbench.engine.tune.schedule import Stop
+from uvkbench.report.shipping import comment, macro_name
+from uvkbench.report.tables import Block, Heading, Table
 from uvkbench.report.wording import figure, times
 
 _COLUMNS = ["", "configuration", "median µs", "95% interval µs", "notes"]
+_TIES_SHOWN = 3
 _PLACES: dict[str, str] = {Standing.BEST: "winner", Standing.TIED: "tied", Standing.ALONE: "only one"}
+_STOPS: dict[str, str] = {
+    Stop.SEARCH_ENDED: ", after which the search found nothing worth trying",
+    Stop.SHARE_SPENT: ", until this search's share of the budget ended; the rest was for finals and other searches",
+    Stop.BUDGET_SPENT: ", until the budget ran out",
+}
 
 
-def as_summary(choices: Sequence[Choice]) -> str:
-    return as_text(block for choice in choices for block in _blocks(choice)).rstrip()
+def summary(choices: Sequence[Choice]) -> list[Block]:
+    return [block for choice in choices for block in _blocks(choice)]
 
 
 def _blocks(choice: Choice) -> Iterator[Block]:
     yield Heading(2, f"{choice.benchmark} {describe_axes(choice.problem)}".strip())
     for found in choice.devices:
-        ending = ", until the budget ran out" if found.out_of_time else ""
-        yield f"On {found.device}: tried {found.tried:,} of {found.configurations:,} configurations{ending}."
+        tried = f"tried {found.tried:,} of {found.configurations:,} configurations{_STOPS.get(found.stopped, '')}"
+        final = (
+            " Its time ran out in the final." if found.final_cut_short and found.stopped != Stop.BUDGET_SPENT else ""
+        )
+        yield f"On {found.device}: {tried}.{final}"
         if found.winner:
             place = _PLACES.get(str(found.verdict), "too noisy to tell")
-            rows = [_row(place, found.winner), *(_row(place, entry) for entry in found.ties)]
+            rows = [_row(place, found.winner), *(_row(place, entry) for entry in found.ties[:_TIES_SHOWN])]
+            if more := len(found.ties[_TIES_SHOWN:]):
+                rows.append(["", f"and {more:,} more, in tune.json", "", "", ""])
             yield Table(_COLUMNS, [*rows, *([_row("default", found.default)] if found.default else [])], _COLUMNS[2:4])
             yield _gain(found)
         else:
             yield f"No winner: {found.why_no_winner}"
     if (pick := choice.portable) and pick.verdict != Offer.OFFERED:
         nearest = (
-            f"{_name(pick.configuration)}, takes {times(pick.worst_slowdown)} the best time on {pick.worst_device}"
+            f"{_name(pick.configuration)}, takes {times(pick.worst_slowdown)} the least time on {pick.worst_device}"
         )
         yield f"No portable pick: the nearest, {nearest}. Measure every configuration with `uvkbench run`."
     elif pick:
-        worst = f"at worst {times(pick.worst_slowdown)} the best time, on {pick.worst_device}"
-        standing = worst if pick.worst_slowdown > 1 else "the best on each device"
+        worst = f"at worst {times(pick.worst_slowdown)} the least time, on {pick.worst_device}"
+        standing = worst if pick.worst_slowdown > 1 else "slower on no device"
+        if any(found.verdict == Standing.TOO_NOISY for found in choice.devices):
+            standing = f"at worst {times(pick.worst_slowdown)}, but too noisy to be sure"
         caveat = f" Nothing passed on {', '.join(pick.left_out)}." if pick.left_out else ""
         yield f"Portable pick: {_name(pick.configuration)}, {standing}.{caveat}"
     elif len(choice.devices) > 1:
@@ -72,9 +87,10 @@ def _gain(found: DeviceChoice) -> str:
     return f"Against the default: {outcome}. Timed in turn, the default takes {interval} times as long."
 
 
-def as_json(choices: Sequence[Choice], run_id: str) -> str:
+def as_json(choices: Sequence[Choice], table: Sequence[Lookup], run_id: str) -> str:
     listed = [{"configuration": choice.configuration, **dataclasses.asdict(choice)} for choice in choices]
-    return json.dumps({"run_id": run_id, "choices": listed}, indent=1) + "\n"
+    tables = [dataclasses.asdict(lookup) for lookup in table]
+    return json.dumps({"run_id": run_id, "choices": listed, "tables": tables}, indent=1) + "\n"
 
 
 def as_header(choices: Sequence[Choice], run_id: str) -> str:
@@ -83,10 +99,10 @@ def as_header(choices: Sequence[Choice], run_id: str) -> str:
     prefixes: list[str] = []
     for choice in choices:
         devices = ", ".join(found.device for found in choice.devices)
-        lines += ["", _comment(f"{choice.benchmark} {describe_axes(choice.problem)} on {devices}")]
+        lines += ["", comment(f"{choice.benchmark} {describe_axes(choice.problem)} on {devices}")]
         siblings = [other.problem for other in choices if other.benchmark == choice.benchmark]
         telling = [item for item in choice.problem.items() if any(item not in other.items() for other in siblings)]
-        prefix = _macro("tuned", choice.benchmark, *(part for item in telling for part in item))
+        prefix = macro_name("tuned", choice.benchmark, *(part for item in telling for part in item))
         prefixes.append(prefix)
         if prefixes.count(prefix) > 1:
             prefix += f"_ALT{prefixes.count(prefix)}"
@@ -94,16 +110,7 @@ def as_header(choices: Sequence[Choice], run_id: str) -> str:
             lines.append("// Nothing was chosen.")
         for name, value in (choice.configuration or {}).items():
             if isinstance(value, str):
-                lines.append(f"#define {_macro(prefix, name, value)} 1")
+                lines.append(f"#define {macro_name(prefix, name, value)} 1")
             else:
-                lines.append(f"#define {_macro(prefix, name)} {int(value) if isinstance(value, bool) else value}")
+                lines.append(f"#define {macro_name(prefix, name)} {int(value) if isinstance(value, bool) else value}")
     return "\n".join(lines) + "\n"
-
-
-def _macro(*parts: object) -> str:
-    return "_".join(re.findall("[A-Z0-9]+", " ".join(map(str, parts)).upper()))
-
-
-def _comment(text: str) -> str:
-    """A line break or a final backslash in a user's text would otherwise reach the code."""
-    return "// " + re.sub(r"[^ -~]|\\", "_", text)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -37,6 +38,17 @@ def byte_size(count: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """Such as "a, b and c", or "a, b and 5 more"."""
+    *first, last = names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def short_name(target: str) -> str:
+    """For narrow tables, under a list of devices that says which are software."""
+    return target.replace(" (software)", "")
 
 
 def terminal_text(text: str) -> str:

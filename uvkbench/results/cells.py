@@ -58,8 +58,6 @@ def _text_cells(name: str, values: np.ndarray, cells: dict[str, np.ndarray]) -> 
     """Which cells of a benchmark's own column are text, however much they look like numbers."""
     marked = _lists(name, cells, "text_axes")
     unmarked = (_lists(name, cells, "problem_axes") | _lists(name, cells, "tunable_axes")) & ~marked
-    if "text_axes" in cells:
-        unmarked &= cells["text_axes"] == ""
     # An older file lists no text axes. Its spellings show them, for each benchmark.
     spelled = zip(cells["benchmark"][unmarked], cells[name][unmarked], values[unmarked], strict=True)
     numbers = {(benchmark, cell.strip(), value) for benchmark, cell, value in set(spelled) if _NUMBER.fullmatch(cell)}
@@ -99,8 +97,11 @@ def _plain_numbers(column: np.ndarray, mark: str) -> np.ndarray | None:
     """A whole column at once, or None if some cell needs a closer look."""
     if not re.fullmatch(f"[0-9eE+{mark}-]*", "".join(column)):
         return None
+    texts = column if mark == "." else np.array([cell.replace(mark, ".") for cell in column], dtype=object)
+    filled = texts != ""
+    numbers = np.full(len(column), np.nan)
     try:
-        numbers = np.array([float(cell.replace(mark, ".") or "nan") for cell in column])
+        numbers[filled] = texts[filled].astype(float)
     except ValueError:
         return None
     return None if np.isinf(numbers).any() else numbers

@@ -10,8 +10,8 @@ from uvkbench.analysis.ranking import rank
 from uvkbench.analysis.verdict import Change, Standing, flagged
 from uvkbench.engine.plan.cases import Case
 from uvkbench.engine.sweeps import Axes
-from uvkbench.engine.tune.schedule import Search
-from uvkbench.model.status import UNPROVEN
+from uvkbench.engine.tune.schedule import Search, Stop
+from uvkbench.model.status import UNPROVEN, Flag
 from uvkbench.results.schema import Row
 
 
@@ -44,6 +44,9 @@ class DeviceChoice:
     gain_verdict: str | None = None
     gain_low: float | None = None
     gain_high: float | None = None
+    # The `Stop` of the search, and whether the final had fewer rounds than it wanted.
+    stopped: str = Stop.ALL_TRIED.value
+    final_cut_short: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,8 @@ class Choice:
 
 def choose(frame: pd.DataFrame, rows: Sequence[tuple[Case, Row]], searches: Sequence[Search]) -> list[Choice]:
     """`frame` is the run folder as loaded, and `rows` what was written to it, in the same order."""
-    eligible = frame[~flagged(frame, UNPROVEN)]
+    # A screened row cannot win, but it shows that its configuration was tried.
+    eligible = frame[~flagged(frame, UNPROVEN - {Flag.SCREENED})]
     ranked = rank(eligible) if len(eligible) else None
     leaders: dict[str, list[tuple[Entry, str]]] = {}
     picks: dict[Hashable, Portable] = {}
@@ -140,6 +144,8 @@ def _on_device(search: Search, leaders: Sequence[tuple[Entry, str]], tried: dict
         gain_verdict=gain_verdict.value if gain_verdict else None,
         gain_low=paired.low if paired else None,
         gain_high=paired.high if paired else None,
+        stopped=(Stop.ALL_TRIED if len(tried) == len(search.cases) else search.stopped).value,
+        final_cut_short=search.race.final_cut_short,
     )
 
 

@@ -43,8 +43,13 @@ class Race:
         self.screened: dict[int, Time] = {}
         self.verified: dict[int, Time] = {}
         self.failed: set[int] = set()
-        self.out_of_time = False
+        # Whether the deadline ended the search, and the final.
+        self.search_cut_short = self.final_cut_short = False
         self._first_times: dict[int, float] = {}
+
+    @property
+    def out_of_time(self) -> bool:
+        return self.search_cut_short or self.final_cut_short
 
     def screen(self, index: int) -> None:
         if index not in self._first_times:
@@ -53,7 +58,8 @@ class Race:
 
     def search(self, deadline: float) -> None:
         for index in explore(self.configurations, self._first_times):
-            if self._late(deadline):
+            if time.monotonic() >= deadline:
+                self.search_cut_short = True
                 return
             self.screen(index)
 
@@ -102,5 +108,5 @@ class Race:
 
     def _late(self, deadline: float) -> bool:
         late = time.monotonic() >= deadline
-        self.out_of_time |= late
+        self.final_cut_short |= late
         return late

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 from uvkbench.analysis.paired import PairedRatio
 from uvkbench.engine.plan.cases import Case
@@ -17,6 +18,15 @@ _SEARCH_WEIGHT = 2
 _SHORTLIST = 3
 
 
+class Stop(StrEnum):
+    """Why a search tried no more configurations."""
+
+    ALL_TRIED = "all tried"
+    SEARCH_ENDED = "search ended"
+    SHARE_SPENT = "share spent"
+    BUDGET_SPENT = "budget spent"
+
+
 @dataclass(eq=False)
 class Search:
     """The cases of one problem on one device, in the order of the race's configurations."""
@@ -25,6 +35,7 @@ class Search:
     race: Race
     # The default's time over the leader's, if they differ and could be timed in turn.
     gain: PairedRatio | None = None
+    stopped: Stop = Stop.SEARCH_ENDED
 
     @property
     def question(self) -> Hashable:
@@ -60,6 +71,8 @@ def run_searches(searches: Sequence[Search], deadline: float, done: Callable[[Se
         # Before its share is set, since the first case also pays for opening the device and making the input.
         search.race.screen(search.race.default)
         search.race.search(budget.deadline(_SEARCH_WEIGHT))
+        if search.race.search_cut_short:
+            search.stopped = Stop.BUDGET_SPENT if time.monotonic() >= deadline else Stop.SHARE_SPENT
         if search is same_problem[search.question][-1]:
             group = same_problem[search.question]
             shortlists.update(zip(group, portable_candidates([other.race for other in group]), strict=True))

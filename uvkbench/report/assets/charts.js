@@ -1,16 +1,11 @@
 // Okabe and Ito's palette. Marker shapes differ too, so no line is told by colour alone.
 const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
 const MARKERS = ["circle", "square", "diamond", "triangle-up", "x", "triangle-down"];
-// One hue, ordered by lightness.
-const HEAT = ["#f2f8fd", "#9cc6e6", "#3a7fbd", "#0b2f66"];
-const WORST_SHADED_SLOWDOWN = 4;
 const MOST_POINTS = 200;
 const FONT = { family: "system-ui, sans-serif", size: 12, color: "#1c2430" };
 
 // Plotly reads a subset of HTML in its labels.
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-const isTimed = (item) => item.median_us !== null;
-const fastest = (cases) => cases.filter(isTimed).sort((a, b) => a.median_us - b.median_us)[0];
 
 // A chart is drawn as it nears the screen, so that a report of many devices opens as fast as one of few.
 const drawings = new WeakMap();
@@ -41,70 +36,14 @@ function replaceCharts(container, cards) {
   container.replaceChildren(...cards);
 }
 
-function caseDetails(item) {
-  const time = () => `${figure(item.median_us)} µs (${figure(item.ci_low_us)} – ${figure(item.ci_high_us)})`;
-  const outcome = isTimed(item) ? time() : `${item.status}: ${item.reason.slice(0, 80)}`;
-  return [item.problem, item.configuration, outcome, item.flags].filter(Boolean).map(plain).join("<br>");
-}
-
-function heatCell(cases) {
-  const item = fastest(cases) ?? cases.find((other) => other.status !== "unsupported") ?? cases[0];
-  if (!item) return { shade: null, label: "", details: "" };
-  const details = caseDetails(item);
-  if (!isTimed(item)) return { shade: null, label: item.status === "unsupported" ? "n/a" : item.status, details };
-  const failed = cases.find((other) => other.status === "wrong" || other.status === "error");
-  const mark = item.best ? "★" : item.tied ? "=" : "";
-  return {
-    shade: Math.min(1, Math.log(item.slowdown ?? Infinity) / Math.log(WORST_SHADED_SLOWDOWN)),
-    label: mark + figure(item.median_us) + (item.flags ? "!" : "") + (failed ? `<br>+${failed.status}` : ""),
-    details,
-  };
-}
-
-function heatMap(target, cases) {
-  const sizes = [...new Set(cases.map((item) => item.local_size_text))].sort(naturalOrder);
-  const lines = groupBy(cases, (item) => [item.variant, item.lanes_text && `sg ${item.lanes_text}`].filter(Boolean).join(", "));
-  const names = [...lines.keys()].sort(naturalOrder);
-  const cells = names.map((name) => sizes.map((size) => heatCell(lines.get(name).filter((item) => item.local_size_text === size))));
-  const trace = {
-    type: "heatmap",
-    z: cells.map((line) => line.map((cell) => cell.shade)),
-    text: cells.map((line) => line.map((cell) => cell.details)),
-    hoverinfo: "text",
-    colorscale: HEAT.map((colour, index) => [index / (HEAT.length - 1), colour]),
-    zmin: 0,
-    zmax: 1,
-    xgap: 2,
-    ygap: 2,
-    showscale: false,
-  };
-  const annotations = cells.flatMap((line, y) =>
-    line.map((cell, x) => ({ x, y, text: cell.label, showarrow: false, font: { size: 11, color: cell.shade > 0.6 ? "#fff" : "#000" } })),
-  );
-  const axis = (title, labels) => ({
-    title: { text: title, standoff: 6 },
-    tickvals: [...labels.keys()],
-    ticktext: labels.map((label) => plain(label).replace(", sg ", "<br>sg ") || "–"),
-    ticks: "",
-    showgrid: false,
-    zeroline: false,
-    automargin: true,
-    fixedrange: true,
-  });
-  return chartCard(target, "", `height: ${60 + 36 * names.length}px; min-width: ${70 + 50 * sizes.length}px`, [trace], {
-    annotations: annotations.filter((annotation) => annotation.text),
-    xaxis: { ...axis("local_size (invocations)", sizes), range: [-0.5, sizes.length - 0.5] },
-    yaxis: { ...axis("", names), range: [names.length - 0.5, -0.5] },
-    margin: { t: 4, r: 4, b: 44, l: 40 },
-  });
-}
+const caseDetails = (item) => [item.problem_label, item.configuration, timeText(item), item.flags].filter(Boolean).map(plain).join("<br>");
 
 // A measure gives a case's value, and the ends of its interval.
-const TIME = { name: "time", unit: "median time (µs)", of: (item) => [item.median_us, item.ci_low_us, item.ci_high_us] };
+const TIME = { name: "time", unit: "median time (µs)", of: (item) => [item.median_us, item.ci_low_us ?? item.median_us, item.ci_high_us ?? item.median_us] };
 const BANDWIDTH = {
   name: "bandwidth",
   unit: "bandwidth (GB/s)",
-  of: (item) => [item.median_us, item.ci_high_us, item.ci_low_us].map((time) => (item.gbytes_per_s * item.median_us) / time),
+  of: (item) => [item.median_us, item.ci_high_us, item.ci_low_us].map((time) => (item.gbytes_per_s * item.median_us) / (time ?? item.median_us)),
 };
 
 function curve(variant, style, cases, measure) {
@@ -172,7 +111,7 @@ function curveCharts(series) {
   const timed = series.filter((item) => isTimed(item) && item.n > 0);
   if (new Set(timed.map((item) => item.n)).size < 2) return [];
   const variants = [...new Set(timed.map((item) => item.variant))].sort(naturalOrder);
-  return [...groupBy(timed, (item) => item.target)].flatMap(([target, cases]) => {
+  return [...groupBy(timed, (item) => item.target_name)].flatMap(([target, cases]) => {
     const moving = cases.filter((item) => item.gbytes_per_s > 0);
     const time = curveChart(target, cases, variants, TIME);
     return moving.length ? [time, curveChart(target, moving, variants, BANDWIDTH)] : [time];

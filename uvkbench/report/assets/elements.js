@@ -7,13 +7,11 @@ function element(tag, properties, ...children) {
   return node;
 }
 
-function tableElement(headings, lines, numeric) {
-  const align = (index) => ({ className: numeric[index] ? "number" : "" });
-  const head = element("tr", {}, ...headings.map((heading, index) => element("th", align(index), heading)));
-  const body = lines.map((cells) =>
-    element("tr", {}, ...cells.map((cell, index) => element("td", { ...align(index), title: cell }, cell))),
-  );
-  return element("table", {}, element("thead", {}, head), element("tbody", {}, ...body));
+// A cell is a text or a node. `kinds` gives each column's class.
+function tableElement(headings, lines, kinds) {
+  const head = headings.map((heading, index) => element("th", { className: kinds[index], scope: "col" }, heading));
+  const body = lines.map((cells) => element("tr", {}, ...cells.map((cell, index) => element("td", { className: kinds[index] }, cell))));
+  return element("table", {}, element("thead", {}, element("tr", {}, ...head)), element("tbody", {}, ...body));
 }
 
 function setOptions(select, pairs) {
@@ -42,3 +40,22 @@ function thinned(items, limit) {
 const THREE_DIGITS = new Intl.NumberFormat("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const figure = (value) => (Math.abs(value) < 100 ? THREE_DIGITS : WHOLE).format(value);
+
+const isTimed = (item) => item.median_us !== null;
+const isUnproven = (item) => item.verdict === "unproven";
+// An unproven case must not stand in front of one that passed.
+const byTime = (a, b) => isTimed(b) - isTimed(a) || isUnproven(a) - isUnproven(b) || a.median_us - b.median_us;
+const fastest = (cases) => cases.filter(isTimed).sort(byTime)[0];
+const wordsOf = (text) => text.split(/\s+/).filter(Boolean);
+
+function timeText(item) {
+  const interval = item.ci_low_us === null ? "no interval" : `${figure(item.ci_low_us)} – ${figure(item.ci_high_us)}`;
+  return `${figure(item.median_us)} µs (${interval})`;
+}
+
+// Each flag opens to say what it means and what to do.
+const explanations = new Map();
+function flagElements(flags) {
+  const explained = (flag) => element("details", { className: "flag" }, element("summary", {}, flag), explanations.get(flag));
+  return element("div", {}, ...wordsOf(flags).map(explained));
+}

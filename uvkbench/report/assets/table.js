@@ -1,9 +1,6 @@
 const PAGE_LENGTH = 50;
-const LEADING_COLUMNS = ["device", "label", "benchmark"];
-const TRAILING_COLUMNS = ["status", "median_us", "ci_low_us", "ci_high_us", "gbytes_per_s", "gops_per_s", "step_ns", "flags", "reason"];
-
-// A column holds its distinct values and each row's code, so a filter or a sort looks at each value once.
-const cellOf = (column, row) => column.values[column.codes[row]] ?? "";
+const OUTCOME_COLUMNS = ["status", "median_us", "flags"];
+const TRAILING_COLUMNS = ["reason", "ci_low_us", "ci_high_us", "gbytes_per_s", "gops_per_s", "step_ns"];
 
 function csvCell(value) {
   if (typeof value !== "string") return value;
@@ -18,83 +15,96 @@ function downloadRows(columns, rows) {
   element("a", { href: URL.createObjectURL(file), download: "results.csv" }).click();
 }
 
-// A test of a row for one word of the search: `name=value` exactly, or else part of any cell.
-function wordFilter(columns, word) {
-  const [name, value] = word.split("=");
-  const named = value === undefined ? [] : columns.filter((column) => column.name.toLowerCase() === name);
-  const matches = named.length ? (text) => text === value : (text) => text.includes(word);
-  const hits = (named.length ? named : columns)
-    .map((column) => [column.codes, column.values.map((cell) => matches(String(cell).toLowerCase()))])
-    .filter(([, found]) => found.includes(true));
-  return (row) => hits.some(([codes, found]) => found[codes[row]]);
+// A filter is a button that adds its value to a name of the address, or takes it away.
+function filterButton(name, value, text) {
+  const button = element("button", { type: "button", className: "chip", name, value }, text);
+  button.onclick = () => {
+    const values = address.getAll(name);
+    go({ [name]: values.includes(value) ? values.filter((other) => other !== value) : [...values, value], page: "", at: "rows" });
+  };
+  return button;
 }
 
-function sortedRows(rows, column, direction) {
-  const compare = (a, b) => (typeof a === "number" && typeof b === "number" ? a - b : naturalOrder(a, b));
-  const ordered = column.values.filter((value) => value !== "").sort(compare);
-  const places = new Map(ordered.map((value, place) => [value, place * direction]));
-  const placeOf = column.values.map((value) => places.get(value));
-  // Empty cells come last in both directions.
-  const key = (row) => placeOf[column.codes[row]] ?? ordered.length;
-  return rows.sort((a, b) => key(a) - key(b));
-}
+function startTable({ tables, devices }) {
+  const stored = new Map(tables.rows.map((column) => [column.name, column]));
+  const [names, software] = tables.names;
+  const device = { ...names, name: "device" };
+  const columns = [device, ...tables.rows.map((column) => (column.name === "device" ? { ...column, name: "device_name" } : column))];
+  const named = new Map(columns.toReversed().map((column) => [column.name, column]));
+  const axes = ["problem_axes", "tunable_axes"].flatMap((name) => wordsOf(stored.get(name).values.join(" ")));
+  const varying = ["input", "backend", "timer", "clocks", "cache"].filter((name) => stored.get(name).values.length > 1);
+  const mainNames = ["device", "benchmark", "variant", ...OUTCOME_COLUMNS, "label", ...axes, ...varying, ...TRAILING_COLUMNS];
+  const main = [...new Set(mainNames)].map((name) => named.get(name));
+  const kinds = {
+    flagged: (row) => cellOf(stored.get("flags"), row) !== "",
+    failed: (row) => isFailed({ status: cellOf(stored.get("status"), row) }),
+    unsupported: (row) => cellOf(stored.get("status"), row) === "unsupported",
+  };
+  const everyRow = [...device.codes.keys()];
+  let [found, rows] = [null, []];
 
-function startTable(columns) {
-  const named = new Map(columns.map((column) => [column.name, column]));
-  const filled = columns.filter((column) => column.values.some((value) => value !== ""));
-  const axes = ["problem_axes", "tunable_axes"].flatMap((name) => named.get(name).values.join(" ").split(" "));
-  const varying = ["input", "backend", "timer", "clocks", "cache"].filter((name) => named.get(name).values.length > 1);
-  const mainNames = new Set([...LEADING_COLUMNS, ...axes, ...varying, ...TRAILING_COLUMNS]);
-  const main = [...mainNames].map((name) => named.get(name)).filter((column) => filled.includes(column));
-  const selects = [...document.querySelectorAll("select[data-filter]")];
-  const state = { rows: [], first: 0, sortColumn: null, direction: 1 };
+  function refilter() {
+    const text = address.get("search") ?? "";
+    if (byId("search").value !== text) byId("search").value = text;
+    for (const chip of document.querySelectorAll(".chip")) chip.ariaPressed = address.getAll(chip.name).includes(chip.value);
+    const anyOf = (name, passes) => {
+      const values = address.getAll(name);
+      return (row) => !values.length || values.some((value) => passes(row, value));
+    };
+    const filters = [
+      anyOf("show", (row, kind) => Object.hasOwn(kinds, kind) && kinds[kind](row)),
+      anyOf("device", (row, name) => cellOf(device, row) === name),
+      anyOf("only", (row, name) => cellOf(stored.get("benchmark"), row) === name),
+    ];
+    found = search(columns, main, text);
+    rows = found.rows.filter((row) => filters.every((passes) => passes(row)));
+    rows.sort((a, b) => cellOf(software, a) - cellOf(software, b));
+    if (named.has(address.get("sort"))) sortedRows(rows, named.get(address.get("sort")), address.has("down") ? -1 : 1);
+  }
 
-  function sortBy(column) {
-    state.direction = state.sortColumn === column ? -state.direction : 1;
-    state.sortColumn = column;
-    refilter();
+  function heading(column) {
+    const down = address.get("sort") === column.name && !address.has("down");
+    const onclick = () => go({ sort: column.name, down: down ? "1" : "", page: "", at: "rows" });
+    return element("button", { type: "button", value: column.name, onclick }, column.name);
   }
 
   function draw() {
-    const shown = byId("all-columns").checked ? filled : main;
-    const rows = state.rows.slice(state.first, state.first + PAGE_LENGTH);
-    const text = (value) => (typeof value === "number" && !Number.isInteger(value) ? figure(value) : String(value));
-    const table = tableElement(
-      shown.map((column) => element("button", { type: "button", onclick: () => sortBy(column) }, column.name)),
-      rows.map((row) => shown.map((column) => text(cellOf(column, row)))),
-      shown.map((column) => typeof column.values[0] === "number"),
-    );
-    const sortedHeading = table.querySelectorAll("th")[shown.indexOf(state.sortColumn)];
-    sortedHeading?.setAttribute("aria-sort", state.direction > 0 ? "ascending" : "descending");
+    const lastPage = Math.max(Math.ceil(rows.length / PAGE_LENGTH), 1);
+    const page = Math.min(Math.max(Math.trunc(address.get("page")) || 1, 1), lastPage);
+    const first = (page - 1) * PAGE_LENGTH;
+    const visible = rows.slice(first, first + PAGE_LENGTH);
+    byId("all-columns").checked = address.has("columns");
+    const wanted = new Set([...main, ...found.revealed(visible), ...(address.has("columns") ? columns : [])]);
+    // The column that sorts stays, so that its button keeps the focus.
+    const shown = [...wanted].filter((column) => column.name === address.get("sort") || visible.some((row) => cellOf(column, row) !== ""));
+    const cell = (column, row) => (column.name === "flags" ? flagElements : cellText)(cellOf(column, row));
+    const kind = (column) => (typeof column.values[0] === "number" ? "number" : column.name === "reason" ? "prose" : "");
+    const table = tableElement(shown.map(heading), visible.map((row) => shown.map((column) => cell(column, row))), shown.map(kind));
+
+    const buttonOf = (name) => [...table.querySelectorAll("th button")].find((button) => button.value === name);
+    const focused = document.activeElement.closest("#table th button")?.value;
     byId("table").replaceChildren(table);
-    const last = state.first + rows.length;
-    byId("count").textContent = rows.length ? `Rows ${state.first + 1} to ${last} of ${state.rows.length}` : "No row matches";
-    byId("previous").disabled = state.first === 0;
-    byId("next").disabled = last === state.rows.length;
-  }
+    buttonOf(address.get("sort"))?.parentNode.setAttribute("aria-sort", address.has("down") ? "descending" : "ascending");
+    buttonOf(focused)?.focus({ preventScroll: true });
 
-  function refilter() {
-    const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-    const filters = words.map((word) => wordFilter(byId("all-columns").checked ? filled : main, word));
-    for (const select of selects.filter(({ value }) => value !== "")) {
-      const [codes, code] = [named.get(select.dataset.filter).codes, Number(select.value)];
-      filters.push((row) => codes[row] === code);
+    const hidden = `${found.rows.length} ${found.rows.length === 1 ? "row is" : "rows are"} hidden by the filters`;
+    const none = found.rows.length ? hidden : "No row matches";
+    byId("count").textContent = visible.length ? `Rows ${first + 1} to ${first + visible.length} of ${rows.length}` : none;
+    // A disabled button would lose the focus.
+    for (const [id, to] of [["previous", page - 1], ["next", page + 1]]) {
+      byId(id).ariaDisabled = to < 1 || to > lastPage;
+      byId(id).onclick = () => to >= 1 && to <= lastPage && go({ page: to, at: "rows" });
     }
-    const rows = [...columns[0].codes.keys()].filter((row) => filters.every((passes) => passes(row)));
-    state.rows = state.sortColumn ? sortedRows(rows, state.sortColumn, state.direction) : rows;
-    state.first = 0;
-    draw();
   }
 
-  function turnPage(pages) {
-    state.first += pages * PAGE_LENGTH;
-    draw();
-  }
-
-  for (const select of selects) setOptions(select, [["", "all"], ...named.get(select.dataset.filter).values.entries()]);
-  for (const control of [...selects, byId("search"), byId("all-columns")]) control.oninput = refilter;
-  byId("previous").onclick = () => turnPage(-1);
-  byId("next").onclick = () => turnPage(1);
-  byId("download").onclick = () => downloadRows(columns, state.rows);
-  refilter();
+  const count = (passes) => everyRow.filter(passes).length;
+  byId("kinds").append(...Object.entries(kinds).map(([kind, passes]) => filterButton("show", kind, `${kind} (${count(passes)})`)));
+  for (const name of devices) byId("device-filters").append(filterButton("device", name, name));
+  for (const name of stored.get("benchmark").values.toSorted(naturalOrder)) byId("benchmark-filters").append(filterButton("only", name, name));
+  byId("search").oninput = () => go({ search: byId("search").value, page: "", at: "rows" });
+  byId("all-columns").onchange = () => go({ columns: byId("all-columns").checked ? "all" : "", at: "rows" });
+  byId("clear").onclick = () => go({ show: "", device: "", only: "", page: "" });
+  byId("download").onclick = () => downloadRows(tables.rows, rows);
+  const filtering = ["search", "show", "device", "only", "sort", "down"];
+  return [whenChanged(filtering, refilter), whenChanged([...filtering, "page", "columns"], draw)];
 }

@@ -1,0 +1,66 @@
+"""What the rows say about each device, and about the run as a whole."""
+
+from collections import Counter
+
+import pandas as pd
+
+from uvkbench.analysis.cases import natural_key
+from uvkbench.model.status import Status
+from uvkbench.report.analysis import Analysis
+from uvkbench.report.wording import byte_size, counted, figure
+from uvkbench.results.axes import cell_text
+
+_HARDWARE = ["device", "machine", "driver"]
+_DESCRIBED = [
+    *("target_name", "software", "device_type", "vendor", "backend", "label"),
+    *("lanes", "status", "flags", "empty_dispatch_us"),
+]
+
+
+def overview(rows: pd.DataFrame) -> str:
+    devices = counted(len(rows[["device", "machine"]].drop_duplicates()), "device")
+    return f"{counted(len(rows), 'row')} from {counted(rows['run_id'].nunique(), 'run')} on {devices}: {_tally(rows)}."
+
+
+def cards(analysis: Analysis) -> dict[str, dict[str, str]]:
+    """For each device, real ones first, its facts by name."""
+    peak_facts = {hardware: _peak_facts(group) for hardware, group in analysis.peaks.groupby(_HARDWARE)}
+    found = []
+    for name, rows in analysis.rows[[*_HARDWARE, *_DESCRIBED]].groupby("target_name"):
+        software = rows["software"].any()
+        facts = {
+            "type": "software driver: its times say nothing about a GPU"
+            if software
+            else _distinct(rows["device_type"]),
+            "vendor": _distinct(rows["vendor"]),
+            "driver": _distinct(rows["driver"]),
+            "back end": _distinct(rows["backend"]),
+            "label": _distinct(rows["label"]),
+            "subgroup size": _distinct(rows["lanes"][rows["status"] != Status.UNSUPPORTED]),
+            "empty dispatch, µs": figure(rows["empty_dispatch_us"].dropna().median()),
+            **peak_facts.get(tuple(rows[_HARDWARE].iloc[0]), {}),
+            "rows": _tally(rows),
+        }
+        found.append((software, natural_key(str(name)), str(name), {key: fact for key, fact in facts.items() if fact}))
+    return {name: facts for *_, name, facts in sorted(found)}
+
+
+def _peak_facts(peaks: pd.DataFrame) -> dict[str, str]:
+    facts = {}
+    for peak in peaks.to_dict("records"):
+        if peak["peak_of"] == "memory":
+            facts["memory peak"] = f"{figure(peak['roof'])} GB/s over {byte_size(peak['footprint_bytes'])}"
+        else:
+            facts[f"{peak['dtype']} {peak['peak_of']} peak"] = f"{figure(peak['roof'])} Gop/s"
+    return facts
+
+
+def _distinct(column: pd.Series) -> str:
+    return ", ".join(cell_text(value) for value in sorted(column.dropna().unique().tolist()) if value != "")
+
+
+def _tally(rows: pd.DataFrame) -> str:
+    statuses = Counter(rows["status"].tolist())
+    counts = {status.value: statuses[status] for status in Status}
+    counts["flagged"] = int((rows["flags"] != "").sum())
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)

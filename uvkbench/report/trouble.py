@@ -1,0 +1,67 @@
+"""What went wrong, grouped by cause, and what each flag means."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import pandas as pd
+
+from uvkbench.model.status import Flag, Status
+from uvkbench.report.wording import counted
+
+FAILED = (Status.WRONG, Status.ERROR)
+
+_FEW_REASONS = 8
+
+
+@dataclass(frozen=True)
+class Cause:
+    status: Status
+    reason: str  # the first case's, whole
+    varies: bool  # the others' differ from it in their numbers
+    count: int
+    benchmarks: list[str]
+    cases: list[str]
+
+
+def causes(rows: pd.DataFrame, status: Status, most_cases: int | None) -> list[Cause]:
+    """The commonest first. Unless every case is listed, many reasons that differ only in their numbers are one."""
+    rows = rows[rows["status"] == status]
+    reasons = rows["reason"].replace("", "no reason was recorded")
+    keys = reasons
+    if most_cases is not None and (status == Status.UNSUPPORTED or reasons.nunique() > _FEW_REASONS):
+        keys = reasons.str.replace(r"-?[0-9][0-9.,e+-]*", "#", regex=True)
+    names = (rows["benchmark"] + " " + rows["problem_label"]).str.strip() + " " + rows["configuration"]
+    names = names.str.strip() + " on " + rows["target_name"]
+    texts, benchmarks, cases = (column.to_numpy() for column in (reasons, rows["benchmark"], names))
+    found = [
+        Cause(
+            status,
+            texts[places[0]],
+            len(set(texts[places])) > 1,
+            len(places),
+            list(dict.fromkeys(benchmarks[places])),
+            cases[places[:most_cases]].tolist(),
+        )
+        for places in keys.groupby(keys.to_numpy()).indices.values()
+    ]
+    return sorted(found, key=lambda cause: -cause.count)
+
+
+def flag_counts(rows: pd.DataFrame) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for text, count in rows["flags"].value_counts().items():
+        counts.update(dict.fromkeys(str(text).split(), count))
+    return dict(sorted(counts.items()))
+
+
+def explanation(flag: str) -> str:
+    known = {member.value: f"{member.meaning} {member.advice}" for member in Flag}
+    return known.get(flag, "This release does not know the flag. Upgrade uvkbench.")
+
+
+def mixed_kernels(rows: pd.DataFrame) -> list[str]:
+    """A warning, if runs of different code were pooled as repeats of one case."""
+    digests = rows.loc[rows["kernel_digest"] != "", ["contest", "configuration", "kernel_digest"]].drop_duplicates()
+    count = int((digests.groupby(["contest", "configuration"]).size() > 1).sum())
+    advice = "Give the runs labels to keep them apart, or use `uvkbench compare`."
+    return [f"In {counted(count, 'case')}, runs of different kernels were pooled. {advice}"] if count else []
