@@ -2,20 +2,23 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from uvkbench.emulator import dispatch
 from uvkbench.emulator.bindings import Storage
 from uvkbench.emulator.datatypes import JUNK
+from uvkbench.emulator.faults import Fault, Kind
 from uvkbench.emulator.memory import Memory
 from uvkbench.emulator.ordering import Events
-from uvkbench.emulator.settings import Settings
+from uvkbench.emulator.settings import Order, Settings
 from uvkbench.emulator.values import Lanes
 from uvkbench.model.errors import Unsupported
 from uvkbench.model.job import Buffer, CopyBuffer, CopyImage, FillBuffer, Job, Launch, Step
 
-NO_TIME = "the emulator gives no times: use `uvkbench check` or `evaluate` on it, and time on a real device"
+# The steps after which workgroups in lock step that poll a buffer are taken to be waiting for each other.
+_PATIENCE = 50_000
 
 
 class Emulator:
@@ -44,8 +47,7 @@ class Emulator:
             target[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
 
     def fill(self, buffer: Buffer, word: int) -> None:
-        for target in self._copies(buffer):
-            target.view(np.uint32)[:] = word
+        self._data[buffer].view(np.uint32)[:] = word
 
     def read(self, buffer: Buffer, offset: int, size: int) -> memoryview:
         return memoryview(self._data[buffer][offset : offset + size])
@@ -61,7 +63,7 @@ class Emulator:
 
     def submit(self, plan: Sequence[int], timestamps: bool) -> tuple[float, list[list[tuple[int, int]]]]:
         if timestamps:
-            raise Unsupported(NO_TIME)
+            raise Unsupported("the emulator has no timestamps")
         for job in map(self._jobs.__getitem__, plan):
             for steps in _between_barriers(job.steps):
                 if isinstance(steps[0], Launch):
@@ -83,11 +85,30 @@ class Emulator:
             data[: step.target.size].view(np.uint32)[:] = step.word
         elif isinstance(step, CopyBuffer):
             data[: step.source.size] = self._data[step.source][: step.source.size]
-        else:
-            source, target = (data, self._images[step.target])[:: 1 if step.into_image else -1]
-            target[: step.target.size] = source[: step.target.size]
+        elif image := step.target.image:
+            level, other = step.level
+            texels = self._images[step.target][image.offset(level) : image.offset(level + 1)]
+            if step.into_image:
+                texels[:] = self._data[other][: len(texels)]
+            else:
+                self._data[other][: len(texels)] = texels
 
     def _launch(self, job: Job, launches: list[Launch]) -> None:
+        settings = self.settings
+        if settings.order is Order.TOGETHER and any(map(dispatch.may_wait, launches)):
+            # In lock step, a workgroup that waits for another keeps that one from going on.
+            before = [(data, data.copy()) for one in launches for buffer in one.writes for data in self._copies(buffer)]
+            try:
+                return self._run(job, launches, replace(settings, step_limit=min(settings.step_limit, _PATIENCE)))
+            except Fault as fault:
+                if fault.kind is not Kind.ENDLESS:
+                    raise
+            for data, contents in before:
+                data[:] = contents
+            settings = replace(settings, order=Order.FORWARD)
+        return self._run(job, launches, settings)
+
+    def _run(self, job: Job, launches: list[Launch], settings: Settings) -> None:
         """Nothing orders these against each other, so they share their records of accesses."""
         written, events = {buffer for launch in launches for buffer in launch.writes}, Events()
         storage = {
@@ -99,7 +120,7 @@ class Emulator:
             for buffer in job.buffers
         }
         for launch in launches:
-            dispatch.run(launch, storage, events, self.settings)
+            dispatch.run(launch, storage, events, settings)
 
 
 def _between_barriers(steps: Sequence[Step]) -> Iterator[list[Step]]:

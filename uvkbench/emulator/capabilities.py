@@ -1,7 +1,7 @@
 """What an emulated device says that it can do."""
 
 from uvkbench.emulator.dispatch import MAX_SHARED_BYTES
-from uvkbench.emulator.settings import Settings
+from uvkbench.emulator.settings import Order, Settings
 from uvkbench.model.capabilities import Capabilities
 
 _SUBGROUP_CLASSES = ("Basic", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative", "Clustered", "Quad")
@@ -36,14 +36,24 @@ _FEATURES = (
     *("vulkanMemoryModel", "vulkanMemoryModelDeviceScope", "variablePointers", "variablePointersStorageBuffer"),
     *("workgroupMemoryExplicitLayout", "workgroupMemoryExplicitLayoutScalarBlockLayout"),
     *("shaderMaximalReconvergence", "shaderZeroInitializeWorkgroupMemory", "shaderExpectAssume"),
-    *(f"shaderStorageImage{name}" for name in ("ExtendedFormats", "ReadWithoutFormat", "WriteWithoutFormat")),
+    *(f"shaderStorageImage{name}WithoutFormat" for name in ("Read", "Write")),
+    *(f"shaderImageFloat32Atomic{kind}" for kind in ("s", "Add", "MinMax")),
+    *(
+        f"shader{kind}Array{how}Indexing"
+        for kind in ("UniformBuffer", "StorageBuffer", "SampledImage", "StorageImage")
+        for how in ("Dynamic", "NonUniform")
+    ),
+    *("runtimeDescriptorArray", "VK_EXT_descriptor_indexing", "imageCubeArray"),
+    *("VK_KHR_shader_non_semantic_info", "VK_KHR_shader_float_controls"),
+    *(f"VK_GOOGLE_{name}" for name in ("decorate_string", "hlsl_functionality1", "user_type")),
 )
 
 
 def describe(settings: Settings) -> Capabilities:
     size, full = settings.reported, settings.running == settings.reported
+    order = "" if settings.order is Order.TOGETHER else f":{settings.order}"
     return Capabilities(
-        name=f"emulator:{size}" + ("" if full else f"/{settings.running}"),
+        name=f"emulator:{size}{'' if full else f'/{settings.running}'}{order}",
         vendor_id=0,
         device_type="emulator",
         driver="uvkbench's SPIR-V interpreter",

@@ -23,7 +23,7 @@ _WITHOUT_EFFECT = {
 # These ask for what the emulator does anyway.
 _MODES = {
     *("LocalSize", "LocalSizeId", "LocalSizeHint", "RoundingModeRTE", "DenormPreserve", "SignedZeroInfNanPreserve"),
-    *("SubgroupUniformControlFlowKHR", "MaximallyReconvergesKHR", "FPFastMathDefault", "ContractionOff"),
+    *("SubgroupUniformControlFlowKHR", "FPFastMathDefault", "ContractionOff"),
 }
 
 

@@ -43,6 +43,11 @@ def prepare(launch: Launch) -> Shader:
     return shader
 
 
+def may_wait(launch: Launch) -> bool:
+    """Whether one of its workgroups may wait for another."""
+    return prepare(launch).main.waits and (launch.groups != (1, 1, 1) or launch.indirect is not None)
+
+
 @np.errstate(all="ignore")
 def run(launch: Launch, storage: Mapping[Buffer, Storage], events: Events, settings: Settings) -> None:
     """Raises Fault at the first that the shader commits."""
@@ -54,10 +59,8 @@ def run(launch: Launch, storage: Mapping[Buffer, Storage], events: Events, setti
     if layout.workgroups * layout.stride > _MAX_LANES:
         raise TooLarge(f"{layout.workgroups:,} workgroups of {layout.invocations} are too many to emulate")
     bindings, ordering = Bindings(shader, launch, storage), Ordering(layout, events)
-    # In lock step, a workgroup that waits for another would keep it from going on.
-    together = settings.order is Order.TOGETHER and not shader.main.waits
     fitting = min(_BATCH_LANES // layout.stride, _BATCH_SHARED_BYTES // max(sum(_shared_sizes(shader).values()), 1))
-    size, work = max(fitting, 1) if together else 1, 0.0
+    size, work = max(fitting, 1) if settings.order is Order.TOGETHER else 1, 0.0
     for first in range(0, layout.workgroups, size):
         if settings.work_limit and first and work * layout.workgroups / first > settings.work_limit:
             raise TooLarge(f"{layout.workgroups:,} workgroups of {layout.invocations} would take too long to emulate")

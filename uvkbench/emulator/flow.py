@@ -67,7 +67,7 @@ def run(batch: Batch, blocks: Sequence[Block], frame: Frame) -> Value:
             step(batch)
         batch.steps += len(block.steps) + 1
         if batch.steps > batch.step_limit:
-            _stop_if_endless(batch, block, [reached[target] for target in block.targets if target <= position])
+            _stop_if_endless(batch, block, [(blocks[one], reached[one]) for one in block.targets if one <= position])
         if not block.targets:
             if block.end.op == "ReturnValue":
                 value = batch.values[block.end.operands[0]]
@@ -112,12 +112,15 @@ def _set_phis(batch: Batch, phis: list[tuple[int, int]], mask: Mask) -> None:
         values[phi] = value if alone else merge(mask.bits, value, values[phi])
 
 
-def _stop_if_endless(batch: Batch, block: Block, loop_starts: list[int]) -> None:
+def _stop_if_endless(batch: Batch, block: Block, loops: list[tuple[Block, int]]) -> None:
     """Goes on a little past the limit, to blame the loop that does not end and not a short one inside it."""
     limit = batch.step_limit
-    if any(batch.steps - start > limit // 2 for start in loop_starts) or batch.steps > 2 * limit:
+    blamed = next((header for header, start in loops if batch.steps - start > limit // 2), None)
+    if blamed or batch.steps > 2 * limit:
         text = f"{batch.describe(batch.mask.index[0])} is still running after the limit of {limit:,} steps"
-        raise Fault(Kind.ENDLESS, block.end.place, f"{text}: this loop never ends, or the problem is too large")
+        raise Fault(
+            Kind.ENDLESS, (blamed or block).end.place, f"{text}: this loop never ends, or the problem is too large"
+        )
 
 
 def kept_for_inactive_lanes(step: Step, result: int) -> Step:

@@ -2,16 +2,20 @@
 
 import functools
 import re
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any
 
 from uvkbench.model.errors import ShaderError
 from uvkbench.shader.module import run_tool
+from uvkbench.shader.patch import without_reconvergence
 
 _MAGIC = (0x07230203).to_bytes(4, "little")
 _HEADER_BYTES = 20
+_LARGEST_SOURCE = 16 << 20
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[^\s"]+|\n', re.DOTALL)
+_DECLARATION = re.compile(r"\b(shared|const|layout)\b|^\w+ \w+\[")
 _ALLOWANCE = re.compile(r"//.*\bcheck: allow ([a-z-]+)")
 
 
@@ -39,9 +43,10 @@ def parse(spirv: bytes) -> tuple[Instruction, ...]:
     """Raises ShaderError unless the module is valid."""
     if not spirv.startswith(_MAGIC) or len(spirv) % 4 or len(spirv) <= _HEADER_BYTES:
         raise ShaderError("it is not a SPIR-V module")
+    spirv = without_reconvergence(spirv)
     environment = "vulkan1.2" if spirv[5] <= 5 else "vulkan1.3"
-    layouts = "--scalar-block-layout", "--workgroup-scalar-block-layout"
-    run_tool("spirv-val", spirv, "--target-env", environment, *layouts)
+    allowed = "--scalar-block-layout", "--workgroup-scalar-block-layout", "--allow-localsizeid"
+    run_tool("spirv-val", spirv, "--target-env", environment, *allowed)
     text = run_tool("spirv-dis", spirv, "--raw-id", "--no-header", "--no-indent").decode(errors="replace")
     instructions: list[Instruction] = []
     types: set[int] = set()
@@ -75,7 +80,7 @@ def _instruction(tokens: list[Any], raw: bytes, types: set[int], number: int) ->
 
 def _locate(instructions: list[Instruction]) -> None:
     """Give each instruction its file and line, if the module was compiled with them."""
-    files = {found.result: PurePath(found.operands[0]).name for found in instructions if found.op == "String"}
+    files = {found.result: Path(found.operands[0]) for found in instructions if found.op == "String"}
     texts: dict[int, str] = {}
     file = 0
     for found in instructions:
@@ -87,12 +92,29 @@ def _locate(instructions: list[Instruction]) -> None:
     # For SPIR-V 1.0 glslang puts lines of its own in front of the text.
     lines = {file: text.split("#line 1\n", 1)[-1].split("\n") for file, text in texts.items()}
     place = allowed = ""
+    # The file and line of the latest OpLine, and those at which the current function starts.
+    latest, start = (0, 0), None
     for found in instructions:
         if found.op == "Line":
-            file, line = found.operands[0], int(found.operands[1])
-            allowance = _ALLOWANCE.search("".join(lines.get(file, [])[line - 1 : line]))
-            place, allowed = f"{files[file]}:{line}", allowance[1] if allowance else ""
+            latest = file, line = found.operands[0], int(found.operands[1])
+            if file not in lines:
+                lines[file] = _read(files[file]).split("\n")
+            text = "".join(lines[file][line - 1 : line])
+            # Where code names an array of a specialised size, glslang slips to the line that declares it.
+            if not (start and (file != start[0] or line < start[1]) and _DECLARATION.search(text)):
+                allowance = _ALLOWANCE.search(text)
+                place, allowed = f"{files[file].name}:{line}", allowance[1] if allowance else ""
+        elif found.op == "Function":
+            start = latest
         elif found.op == "FunctionEnd":
-            place = allowed = ""
+            place, allowed, start = "", "", None
         elif place:
             found.place, found.allowed = place, allowed
+
+
+def _read(path: Path) -> str:
+    """A module holds no text for a file that it knows only from a #line."""
+    with suppress(OSError, ValueError):
+        if path.is_file() and path.stat().st_size < _LARGEST_SOURCE:
+            return path.read_text(errors="replace")
+    return ""

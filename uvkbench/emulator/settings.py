@@ -12,7 +12,7 @@ STEP_LIMIT = 2_000_000
 class Order(StrEnum):
     """How a dispatch's workgroups take turns. Vulkan allows all three."""
 
-    # In lock step. A shader that may wait for another workgroup runs as FORWARD.
+    # In lock step. If one seems to be waiting for another, the dispatch starts again as FORWARD.
     TOGETHER = "together"
     # Each finishes before the next starts.
     FORWARD = "forward"

@@ -10,7 +10,8 @@ from uvkbench.model.kernel import Kernel
 
 
 def run_once(device: Device, kernel: Kernel, backend: str = "auto", subgroup_size: int | None = None) -> Array:
-    program = Program(kernel, subgroup_size, capabilities=device.capabilities)
+    emulated = device.capabilities.device_type == "emulator"
+    program = Program(kernel, subgroup_size, capabilities=device.capabilities, debug=emulated)
     if not kernel.result and not program.outputs:
         raise ValueError("the kernel has no Output to return")
     if backend == "auto":

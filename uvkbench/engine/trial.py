@@ -63,7 +63,9 @@ class Trial:
         """Compile, bind and work out the references. The kernel's files and arrays may change after this."""
         capabilities = self.device.capabilities
         self.timer = kernel.timer or self.timer
-        self.program = Program(kernel, self.conditions.subgroup_size, capabilities=capabilities)
+        self.program = Program(
+            kernel, self.conditions.subgroup_size, capabilities=capabilities, debug=self._is_emulated
+        )
         require_choice("timer", self.timer, stage.TIMERS)
         if self.timer == "shader" and not kernel.clock_readings:
             if "shaderDeviceClock" in capabilities.features:
@@ -76,7 +78,9 @@ class Trial:
         admit(self.device, self.program, self.backend)
         _, self._expectations = self._fixed(self.program)
         self.edge_cases = [
-            self._fixed(Program(edge_case, self.conditions.subgroup_size, capabilities=capabilities))
+            self._fixed(
+                Program(edge_case, self.conditions.subgroup_size, capabilities=capabilities, debug=self._is_emulated)
+            )
             for edge_case in kernel.edge_cases()
         ]
         if not self._expectations or not all(expectation.is_checked for expectation in self._expectations):

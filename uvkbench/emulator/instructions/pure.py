@@ -42,7 +42,7 @@ def function(found: Instruction, result: Type, type_of: Callable[[int], Type]) -
         return partial(whole, _WHOLE[op])
     if signs := _DOT_SIGNS.get(op.removesuffix("AccSat")):
         return partial(whole, partial(algebra.integer_dot, signs, result.dtype))
-    if op == "Bitcast" and result.dtype:
+    if op == "Bitcast" and result.dtype and type_of(found.operands[0]).dtype:
         if type_of(found.operands[0]).length == result.length:
             return partial(each, lambda value: value.view(result.dtype))
         return partial(whole, partial(bits.recut, dtype=result.dtype))

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +26,7 @@ from uvkbench.emulator.values import (
     whole,
     with_origin,
 )
+from uvkbench.model.errors import ShaderError
 
 _FORMS = ("Reduce", "InclusiveScan", "ExclusiveScan", "ClusteredReduce")
 _FOLDS: dict[str, Any] = {
@@ -212,4 +214,28 @@ _BY_NAME: dict[str, Builder] = {
     **dict.fromkeys(_OTHERS, _other),
     "BallotBitExtract": lambda _, found: computed(found.result, functools.partial(whole, _bit), found.ids[1:]),
 }
-BUILDERS = {f"GroupNonUniform{name}": builder for name, builder in _BY_NAME.items()}
+# The types of the result and of the operands after the scope, each as its kind, bytes and components.
+_BOOL, _WORD, _BALLOT, _INTEGER = "b1x0", "u4x0", "u4x4", "u.x0"
+_SIGNATURES = {
+    **{name: rf"({'f' if name[0] == 'F' else 'b' if name[0] in 'LA' else 'u'}...) \1( {_INTEGER})?" for name in _FOLDS},
+    **dict.fromkeys(_SOURCES, rf"(....) \1( {_INTEGER})+"),
+    "Elect": _BOOL,
+    "AllEqual": f"{_BOOL} ....",
+    "BroadcastFirst": r"(....) \1",
+    "Ballot": f"{_BALLOT} {_BOOL}",
+    "InverseBallot": f"{_BOOL} {_BALLOT}",
+    "BallotBitExtract": f"{_BOOL} {_BALLOT} {_INTEGER}",
+    **dict.fromkeys(("BallotBitCount", "BallotFindLSB", "BallotFindMSB"), f"{_WORD} {_BALLOT}"),
+}
+
+
+def _checked(context: Context, found: Instruction) -> Step:
+    """Debian 12's spirv-val does not check the types of these."""
+    types = [context.types.get(context.definitions[id_].type) for id_ in (found.result, *found.ids[1:])]
+    forms = (f"{one.dtype.kind}{one.dtype.itemsize}x{one.length}" if one and one.dtype else "?" for one in types)
+    if not re.fullmatch(_SIGNATURES[_name(found)], " ".join(forms)):
+        raise ShaderError(f"{found.place}: Op{found.op} cannot take or give these types")
+    return _BY_NAME[_name(found)](context, found)
+
+
+BUILDERS: dict[str, Builder] = {f"GroupNonUniform{name}": _checked for name in _BY_NAME}

@@ -1,0 +1,55 @@
+"""`uvkbench check`."""
+
+import argparse
+import functools
+import itertools
+from dataclasses import replace
+
+from uvkbench.device.selection import select
+from uvkbench.engine import interrupts
+from uvkbench.engine.check import WIDTHS, CheckPlan, Finding, check_cases
+from uvkbench.engine.plan.benchmarks import Wanted
+from uvkbench.engine.plan.settings import Settings, add_keyword_option, add_options
+from uvkbench.engine.source import Source
+from uvkbench.model.errors import UsageError
+from uvkbench.plugin.embedded import with_cases
+from uvkbench.report import check as report
+
+_OF_TIMING = ("backend", "timer", "clocks", "label", "max-time", "timeout", "out", "resume")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME|FILE.py[::TEST]", help="what to check (default: every built-in)"
+    )
+    parser.add_argument(
+        "--device",
+        action="append",
+        metavar="emulator:N[/M]",
+        help="report N lanes and run M; repeats (default: one for each --axis subgroup_size, or 4 to 128 lanes)",
+    )
+    add_keyword_option(parser.add_argument)
+    add_options(parser.add_argument, without=("device", *_OF_TIMING))
+
+
+def execute(args: argparse.Namespace) -> int:
+    settings = Settings.from_options(args)
+    widths = settings.axis.get("subgroup_size", WIDTHS)
+    if wrong := [width for width in widths if not isinstance(width, int) or width < 1]:
+        raise UsageError(f"--axis subgroup_size takes powers of two from 1 to 128 here, not {wrong[0]!r}")
+    devices = settings.device or [f"emulator:{width}" for width in widths]
+    if real := [name for name in devices if not name.startswith("emulator")]:
+        raise UsageError(f"check runs on emulator:N only, not on {real[0]!r}: `uvkbench run` verifies on a driver")
+    plan = CheckPlan(replace(settings, device=devices), select(devices))
+    with interrupts.held():
+        return with_cases(plan, Wanted.parse(args.names, args.keyword), functools.partial(_check, plan))
+
+
+def _check(plan: CheckPlan, source: Source) -> int:
+    findings: list[Finding] = []
+    for _, of_benchmark in itertools.groupby(check_cases(plan, source), lambda finding: finding.case.benchmark):
+        start = len(findings)
+        findings += of_benchmark
+        print(report.table(findings[start:]), end="\n\n", flush=True)
+    print(report.closing(findings))
+    return int(any(one.failed for one in findings) or not any(one.passed for one in findings))
