@@ -12,6 +12,8 @@ from uvkbench.device.worker.memory import Allocation, owned
 from uvkbench.model.job import Buffer, Launch
 
 _COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
+# VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT, for which the package has None.
+_FULL_SUBGROUPS = 2
 _BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
 
 
@@ -63,7 +65,7 @@ class Pipeline:
         if pin and launch.subgroup_size:
             required = vk.VkPipelineShaderStageRequiredSubgroupSizeCreateInfo(requiredSubgroupSize=launch.subgroup_size)
             if full_subgroups and launch.local_size[0] % launch.subgroup_size == 0:
-                flags = vk.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT
+                flags = _FULL_SUBGROUPS
         stage = vk.VkPipelineShaderStageCreateInfo(
             pNext=required,
             flags=flags,
