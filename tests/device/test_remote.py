@@ -100,6 +100,14 @@ def test_the_far_side_needs_no_numpy(server, monkeypatch):
         assert uvkbench.evaluate(device, "argmax", x) == x.argmax()
 
 
+def test_every_kind_of_binding_travels(server, tmp_path):
+    examples = Path(__file__).parents[2] / "examples/bindings/bench_bindings.py"
+    options = ["--device", f"{server.url}/lavapipe", "--max-time", "0.001", "--out", tmp_path]
+    done = cli("run", examples, *options, env=server.env)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert uvkbench.load(tmp_path)["status"].tolist() == ["ok"] * 8
+
+
 MEETING = """
 import time
 from pathlib import Path

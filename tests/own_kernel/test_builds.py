@@ -118,6 +118,21 @@ def test_hlsl(tmp_path, lavapipe, either_glslang):
         word(lavapipe, tmp_path / "mine.hlsl")
 
 
+def test_slangs_wrappers_take_a_plain_array_or_matrix(tmp_path, lavapipe):
+    source = """
+    struct _Array_std140_float2 { float data[2]; };
+    struct _MatrixStorage_float2x3_ColMajorstd140 { vec2 data[3]; };
+    struct _MatrixStorage_float2x3std140 { vec3 data[2]; };
+    layout(binding = 1) uniform U {
+        _Array_std140_float2 list; _MatrixStorage_float2x3_ColMajorstd140 columns; _MatrixStorage_float2x3std140 rows;
+    };
+    void main() { y = uint(100.0 * list.data[1] + 10.0 * columns.data[2].x + rows.data[1].x); }
+    """
+    matrix = [[1, 2, 3], [4, 5, 6]]
+    buffers = [Output(1, "u32"), {"list": [7, 8], "columns": matrix, "rows": matrix}]
+    assert word(lavapipe, write_shader(tmp_path, OUT + source), buffers) == 834
+
+
 @pytest.fixture
 def two_entries(tmp_path):
     command = [find_tool("spirv-as"), "--target-env", "vulkan1.0", "-o", "-", "-"]

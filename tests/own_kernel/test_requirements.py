@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings, strategies as st
-from own_shaders import write_shader
+from own_shaders import ADD, write_shader
 
-from uvkbench import Dispatch, Kernel, Output, Unsupported, evaluate
+from uvkbench import Dispatch, Kernel, Output, Unsupported, evaluate, measure, random_floats
 from uvkbench.device.support import why_device_cannot_run
 from uvkbench.engine.binding.program import Program
 
@@ -37,6 +37,19 @@ def test_a_float_control_runs_or_is_refused_by_name(tmp_path, lavapipe, name, ru
     else:
         with pytest.raises(Unsupported, match=f"does not support shader{name}Float32$"):
             evaluate(lavapipe, controlled(tmp_path, (name, 32)))
+
+
+@pytest.mark.parametrize("vulkan", ["1.1", "1.2"])
+def test_a_rounding_mode_is_measured_wherever_the_device_has_it(tmp_path, device, vulkan):
+    mode = 'spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4467], 4462, 32);\n'
+    x = random_floats(100)
+    y = Output(100, reference=lambda: x + 1)
+    shader = write_shader(tmp_path, INTRINSICS + mode + ADD)
+    result = measure(device, Kernel(Dispatch(shader, [x, y], local_size=100, push=[100], vulkan=vulkan)), budget=0.001)
+    if "shaderRoundingModeRTEFloat32" in device.capabilities.features:
+        assert result.status == "ok", result.reason
+    else:
+        assert result.status == "unsupported" and "shaderRoundingModeRTEFloat32" in result.reason
 
 
 @pytest.mark.parametrize(("bits", "needed"), [(32, "32Bit"), (64, "All")])
@@ -107,8 +120,11 @@ def test_shared_memory_is_counted_with_its_padding(tmp_path, declaration, read, 
 
 
 def test_padding_can_pass_the_limit(tmp_path, lavapipe):
-    with pytest.raises(Unsupported, match="needs 35,200 bytes of shared memory; the device's limit is 32,768"):
-        evaluate(lavapipe, kernel(tmp_path, OUT + "shared uvec3 s[2200]; void main() { y[0] = s[y[1]].x; }"))
+    source = OUT + "shared uvec3 s[LENGTH]; void main() { s[y[1] & 1023u] = uvec3(7u); y[0] = s[y[1] & 1023u].z; }"
+    assert evaluate(lavapipe, kernel(tmp_path, source, defines={"LENGTH": 2048}))[0] == 7
+    result = measure(lavapipe, kernel(tmp_path, source, defines={"LENGTH": 2049}))
+    assert result.status == "unsupported"
+    assert "needs 32,784 bytes of shared memory; the device's limit is 32,768" in result.reason
 
 
 FOLDED = """

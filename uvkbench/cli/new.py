@@ -8,26 +8,69 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-from uvkbench.model.errors import UsageError
+from uvkbench.engine.draft.benchmark import draft
+from uvkbench.model.errors import Unsupported, UsageError
+from uvkbench.model.kernel import Dispatch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="writes NAME.comp and bench_NAME.py into the current folder")
+    parser.add_argument(
+        "--from", dest="shader", metavar="SHADER", help="write only the benchmark, for this GLSL, .hlsl or .spv file"
+    )
+    add = parser.add_argument_group("how SHADER is built").add_argument
+    add("-D", dest="defines", action="append", default=[], metavar="MACRO[=VALUE]", help="define a macro")
+    add("-I", dest="folders", action="append", default=[], metavar="FOLDER", help="seek includes here too")
+    add("--flag", dest="flags", action="append", default=[], metavar="FLAG", help="for the compiler, as in --flag=-O")
+    add("--entry", metavar="FUNCTION", help="the entry point (default: main, or a .spv file's only one)")
+    add("--vulkan", choices=["1.1", "1.2", "1.3"], help="the version to compile for (default: 1.1)")
 
 
 def execute(args: argparse.Namespace) -> int:
     name = args.name
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,99}", name):
         raise UsageError(f"{name!r} cannot name a kernel: use a letter, then up to 99 letters, digits, _ or -")
-    shader, bench = Path(f"{name}.comp"), Path(f"bench_{name}.py")
-    if taken := [str(path) for path in (shader, bench) if os.path.lexists(path)]:
-        raise UsageError(f"this folder already has {' and '.join(taken)}, so nothing was written")
-    with ExitStack() as undo:
-        for path, template in ((shader, "shader.comp.in"), (bench, "bench.py.in")):
-            text = (resources.files(__package__) / "templates" / template).read_text(encoding="utf-8")
-            with path.open("x", encoding="utf-8") as file:
-                undo.callback(path.unlink)
-                file.write(Template(text).substitute(name=name, identifier=name.replace("-", "_")))
-        undo.pop_all()
+    bench, identifier = Path(f"bench_{name}.py"), name.replace("-", "_")
+    if args.shader is not None:
+        _write({bench: _drafted(identifier, args)})
+        print(f"Wrote {bench}, with placeholders for its sizes, values and references. Next:\n  uvkbench run {bench}")
+        return 0
+    if args.defines or args.folders or args.flags or args.entry or args.vulkan:
+        raise UsageError("-D, -I, --flag, --entry and --vulkan say how a shader is built: name it with --from")
+    shader, folder = Path(f"{name}.comp"), resources.files(__package__) / "templates"
+    _write(
+        {
+            path: Template((folder / file).read_text(encoding="utf-8")).substitute(name=name, identifier=identifier)
+            for path, file in ((shader, "shader.comp.in"), (bench, "bench.py.in"))
+        }
+    )
     print(f"Wrote {shader} and {bench}. Next:\n  uvkbench run {bench}\n  uvkbench tune {bench}")
     return 0
+
+
+def _drafted(identifier: str, args: argparse.Namespace) -> str:
+    dispatch = Dispatch(
+        args.shader,
+        defines={name: value if sign else "1" for name, sign, value in (one.partition("=") for one in args.defines)},
+        include_dirs=args.folders,
+        compiler_flags=args.flags,
+        entry=args.entry or "main",
+        vulkan=args.vulkan or "1.1",
+        folder=Path(),
+    )
+    try:
+        return draft(identifier, dispatch)
+    except Unsupported as error:
+        raise UsageError(f"{args.shader}: {error}") from None
+
+
+def _write(texts: dict[Path, str]) -> None:
+    """All of the files, or none."""
+    if taken := [str(path) for path in texts if os.path.lexists(path)]:
+        raise UsageError(f"this folder already has {' and '.join(taken)}, so nothing was written")
+    with ExitStack() as undo:
+        for path, text in texts.items():
+            with path.open("x", encoding="utf-8") as file:
+                undo.callback(path.unlink)
+                file.write(text)
+        undo.pop_all()

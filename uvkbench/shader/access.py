@@ -32,7 +32,8 @@ class Accesses:
         self.used = {operand for found in code for operand in found.operands}
         self.read: set[Origin] = set()
         self.written: set[Origin] = set()
-        # Members that hold an address which is certainly written through.
+        # Members that hold an address which is certainly read or written through.
+        self.read_through: set[Origin] = set()
         self.written_through: set[Origin] = set()
         # The values that a local variable or a parameter is given.
         self._given: dict[str, list[str]] = defaultdict(list)
@@ -57,8 +58,8 @@ class Accesses:
     def _note(self, target: str, writes: bool) -> None:
         storage = self._module.storage_class(target)
         if storage == _BY_ADDRESS:
-            if writes and len(origins := self.origins(target)) == 1:
-                self.written_through |= origins
+            if len(origins := self.origins(target)) == 1:
+                (self.written_through if writes else self.read_through).update(origins)
         elif not storage or storage in _DEVICE_MEMORY:
             (self.written if writes else self.read).update(self.origins(target))
 
@@ -80,6 +81,9 @@ class Accesses:
             found.op == "OpLoad" and module.storage_class(found.operands[1]) != _BY_ADDRESS
         ):
             earlier = found.operands[1:2]
+        elif found.op == "OpIAdd":
+            # An address and an offset, usually in that order.
+            yield from list(self._follow(found.operands[1], seen)) or self._follow(found.operands[2], seen)
         elif found.op == "OpPhi":
             earlier = found.operands[1::2]
         elif found.op == "OpSelect":

@@ -34,8 +34,7 @@ class EntryPoint:
         readable = without_reconvergence(spirv)
         layout_features = needs.validate(readable)
         self.module = module = Module(readable)
-        points = (found.operands for found in module.find("OpEntryPoint"))
-        functions = {module.text(point[2]): point[1] for point in points if point[0] == "GLCompute"}
+        functions = _functions(module)
         if name not in functions:
             raise ShaderError(f"it has no compute entry point named {name} (it has {', '.join(functions) or 'none'})")
         self.code = module.reachable(functions[name])
@@ -55,6 +54,15 @@ class EntryPoint:
 @functools.lru_cache(maxsize=128)
 def entry_point(spirv: bytes, name: str = "main") -> EntryPoint:
     return EntryPoint(spirv, name)
+
+
+def entry_names(spirv: bytes) -> list[str]:
+    return list(_functions(Module(without_reconvergence(spirv))))
+
+
+def _functions(module: Module) -> dict[str, str]:
+    points = (found.operands for found in module.find("OpEntryPoint"))
+    return {module.text(point[2]): point[1] for point in points if point[0] == "GLCompute"}
 
 
 def _constants(module: Module, binary: Binary) -> dict[int, Constant]:

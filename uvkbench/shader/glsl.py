@@ -29,8 +29,11 @@ _EXTENSION_SINCE = {
 _INCLUDE = re.compile(rb'#[ \t]*include[^\n"<]*["<](.+?)[">]')
 _SYSTEM_INCLUDE = re.compile(rb"(#[ \t]*include[ \t]*)<(.+?)>")
 _INCLUDES_ENABLED = re.compile(rb"^[ \t]*#[ \t]*extension[ \t]+GL_GOOGLE_include_directive", re.MULTILINE)
+_PUSHED_STRUCT = re.compile(rb"(\[\[\s*vk::push_constant\s*\]\]\s*)(\w+)(?=\s+\w+\s*;)")
 # Only comments and blank space may come before the version.
 _THROUGH_VERSION = re.compile(rb"(?:\s|//[^\n]*+|/\*(?>.*?\*/))*+#[ \t]*version[^\n]*\n", re.DOTALL)
+# Raise it with any change to what `_amended` makes of a source, so that cached results are not used.
+_AMENDMENTS = 2
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -132,7 +135,7 @@ def _folders(source: Path, build: Build) -> list[Path]:
 
 
 def _key(source: Path, build: Build, options: Sequence[str]) -> str:
-    digest = hashlib.sha256(repr((version(compiler()), options, build.entry, build.preamble)).encode())
+    digest = hashlib.sha256(repr((_AMENDMENTS, version(compiler()), options, build.entry, build.preamble)).encode())
     for path, (position, text) in sources(source, build).items():
         # Debug information holds the files' names.
         name = path if any(option.startswith("-g") for option in options) else ""
@@ -145,6 +148,9 @@ def _amended(source: Path, build: Build, hlsl: bool) -> bytes | None:
     original = source.read_bytes()
     # glslang seeks <name> nowhere, and takes a byte-order mark for code.
     text = _SYSTEM_INCLUDE.sub(rb'\1"\2"', original.removeprefix(codecs.BOM_UTF8))
+    if hlsl:
+        # glslang heeds this attribute only on a constant buffer, and DXC on a plain structure too.
+        text = _PUSHED_STRUCT.sub(rb"\1ConstantBuffer<\2>", text)
     before, after = build.preamble, ""
     if not hlsl and build.entry != "main":
         # GLSL can start only at main.

@@ -28,9 +28,10 @@ class Texels(NamedTuple):
 
 @dataclass(frozen=True)
 class Block:
-    """A block's type, and the paths to those of its members whose addresses the shader writes through."""
+    """A block's type, and the paths to those of its members whose addresses the shader reads or writes through."""
 
     type: Struct
+    read_through: frozenset[Path]
     written_through: frozenset[Path]
 
 
@@ -120,8 +121,11 @@ def _block(entry: EntryPoint, types: TypeReader, variable: str, type_: Instructi
     struct = types.read(type_.result)
     assert isinstance(struct, Struct)
     skipped = _is_array(entry.module.pointee(variable))
-    paths = (origin.path[skipped:] for origin in entry.accesses.written_through if origin.variable == variable)
-    return Block(struct, frozenset(paths))
+    read, written = (
+        frozenset(origin.path[skipped:] for origin in origins if origin.variable == variable)
+        for origins in (entry.accesses.read_through, entry.accesses.written_through)
+    )
+    return Block(struct, read, written)
 
 
 def _declaration(entry: EntryPoint, types: TypeReader, variable: Instruction) -> Declaration:

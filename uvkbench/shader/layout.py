@@ -121,6 +121,21 @@ def _alignment(type_: Type) -> int:
     return extent(type_)
 
 
+def _unwrapped(struct: Struct) -> Type:
+    """Slang puts each array and matrix of a block into a structure of its own, which its source does not have."""
+    inner = struct.members[0].type if len(struct.members) == 1 else None
+    if not isinstance(inner, Repeated) or not struct.name.startswith(("_Array_", "_MatrixStorage_")):
+        return struct
+    line = inner.element
+    if struct.name.startswith("_Array_") or not isinstance(line, Repeated):
+        return inner
+    if "_ColMajor" in struct.name:
+        return Repeated(
+            Repeated(line.element, inner.length, inner.stride, "vector"), line.length, line.stride, "matrix"
+        )
+    return Repeated(line, inner.length, inner.stride, "matrix")
+
+
 class TypeReader:
     """Reads types under these specialisation constants. What has no stated layout, as in shared memory, gets std430."""
 
@@ -143,7 +158,7 @@ class TypeReader:
         module = self._module
         found = module.definitions[id_]
         if found.op == "OpTypeStruct":
-            return self._struct(found)
+            return _unwrapped(self._struct(found))
         if found.op == "OpTypePointer":
             return self._pointer(module.definitions[found.operands[1]])
         if found.op == "OpTypeMatrix":

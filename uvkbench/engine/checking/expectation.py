@@ -96,6 +96,8 @@ def _own(values: object) -> Array:
 
 def mismatch(actual: Array, expected: Array, atol: Array, rtol: float, poison: int = UNWRITTEN[0]) -> str | None:
     """Describe the elements that are further than `atol + rtol * |expected|` from the reference, if any are."""
+    if actual.dtype.names:
+        return _record_mismatch(actual, expected, atol, rtol, poison)
     # The other poisons are values that a kernel may well write.
     word = poison if poison in UNWRITTEN else UNWRITTEN[0]
     unwritten = np.array([word, word], np.uint32).view(f"u{actual.itemsize}")[0]
@@ -121,3 +123,16 @@ def mismatch(actual: Array, expected: Array, atol: Array, rtol: float, poison: i
     total, first = sum(count for count, _ in wrong), wrong[0][1]
     found = "was never written" if actual.view(unwritten.dtype)[first] == unwritten else f"is {actual[first]}"
     return f"{total:,} of {len(expected):,} elements differ: [{first}] {found}, expected {expected[first]}"
+
+
+def _record_mismatch(actual: Array, expected: Array, atol: Array, rtol: float, poison: int) -> str | None:
+    """Member by member, so padding is not looked at. The tolerance is for those that are floats."""
+    if expected.dtype.names != actual.dtype.names:
+        raise ValueError(f"the output holds records of {actual.dtype}, and its reference {expected.dtype}")
+    for name in actual.dtype.names or ():
+        got, wanted = actual[name].reshape(-1), expected[name].reshape(-1)
+        bound = np.repeat(atol, len(got) // len(actual)) if np.ndim(atol) else atol
+        tolerance = (bound, rtol) if got.dtype.kind in "fV" else (np.array(0), 0.0)
+        if fault := mismatch(got, wanted, *tolerance, poison):
+            return f"member {name}: {fault}"
+    return None

@@ -1,0 +1,1 @@
+"""A first benchmark for a shader, written from its reflection."""
