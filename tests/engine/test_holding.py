@@ -11,9 +11,9 @@ from uvkbench.engine.trial import Conditions, Trial
 
 
 @pytest.mark.parametrize(("budget", "most_held"), [(1 << 30, 5), (2 << 20, 2)])
-def test_kernels_take_turns_in_any_order_within_the_memory_budget(tmp_path, budget, most_held):
+def test_kernels_take_turns_in_any_order_within_the_memory_budget(tmp_path, monkeypatch, budget, most_held):
     with uvkbench.open_device("lavapipe:8") as device:
-        device.memory_budget = budget
+        monkeypatch.setattr(type(device), "memory_budget", budget)
         trials = [Trial(device, Conditions(budget=0.001)) for _ in range(5)]
         for number, trial in enumerate(trials):
             trial.bind(adding(write_shader(tmp_path), random_array(100_000 + number)))
