@@ -1,5 +1,4 @@
-from uvkbench import sweep
-from uvkbench.engine.sweeps import by_device
+from uvkbench import by_device, sweep
 from uvkbench.kernels import conv2d
 from uvkbench.kernels.common.convolution import operands
 

@@ -1,5 +1,4 @@
-from uvkbench import powers_of_two, sweep
-from uvkbench.engine.sweeps import by_device
+from uvkbench import by_device, powers_of_two, sweep
 from uvkbench.kernels import copy
 
 BEYOND_CACHE = 2**26

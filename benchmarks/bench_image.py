@@ -1,6 +1,6 @@
-from uvkbench import sweep
-from uvkbench.engine.sweeps import by_device
+from uvkbench import by_device, sweep
 from uvkbench.kernels import image
+from uvkbench.kernels.common.groups import PORTABLE_LOCAL_SIZES
 
 BEYOND_CACHE = by_device(software=[], desktop=2**25)
 BOTH = by_device(software=2**20, desktop=[2**20, 2**25])
@@ -10,7 +10,7 @@ VARIANTS = list(image.VARIANTS)
 @sweep(
     dtype=["f32"],
     variant=VARIANTS,
-    local_size=[256],
+    local_size=PORTABLE_LOCAL_SIZES,
     channels=[4],
     loads=[4],
     patch_rows=[8],

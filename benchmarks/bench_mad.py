@@ -1,5 +1,4 @@
-from uvkbench import sweep
-from uvkbench.engine.sweeps import by_device
+from uvkbench import by_device, sweep
 from uvkbench.kernels import mad
 from uvkbench.kernels.common.matrix_units import listed_shapes
 

@@ -1,5 +1,4 @@
-from uvkbench import sweep
-from uvkbench.engine.sweeps import by_device
+from uvkbench import by_device, sweep
 from uvkbench.kernels import mmt
 from uvkbench.kernels.common.product_sweep import DESCRIPTIONS, NAIVE, TUNABLE, cubes, tiles
 

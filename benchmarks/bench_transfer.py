@@ -1,5 +1,6 @@
 from uvkbench import random_array, sweep
 from uvkbench.kernels import transfer
+from uvkbench.kernels.common.groups import PORTABLE_LOCAL_SIZES
 
 
 @sweep(
@@ -8,7 +9,7 @@ from uvkbench.kernels import transfer
     source_memory=["device"],
     destination_memory=["device"],
     fence=["on", "off"],
-    local_size=[256],
+    local_size=PORTABLE_LOCAL_SIZES,
     groups=[1024],
     quick={"n": [2**18], "sources": [2], "destination_memory": ["device", "host"], "groups": [64]},
     full=[

@@ -1,6 +1,6 @@
-from uvkbench import sweep
-from uvkbench.engine.sweeps import by_device
+from uvkbench import by_device, sweep
 from uvkbench.kernels import unaligned
+from uvkbench.kernels.common.groups import PORTABLE_LOCAL_SIZES
 
 INVOCATIONS = by_device(software=256, mobile=2**13, desktop=2**18)
 OFFSETS = {"vector": [0, 4, 8, 12], "realign": [0, 1], "words": [1, 2, 3], "bytes": [1]}
@@ -17,7 +17,7 @@ def at(offsets):
 @sweep(
     dtype=["f32"],
     op=list(unaligned.OPS),
-    local_size=[256],
+    local_size=PORTABLE_LOCAL_SIZES,
     quick=[
         {"n": [2**19], "memory": {"buffer": {}}, "op": ["load"], "variant": at({"vector": [0, 4], "words": [1]})},
         {"n": [2**12], "memory": shared(128), "op": ["load"], "variant": at({"words": [0, 1]})},

@@ -1,5 +1,4 @@
-from uvkbench import random_array, sweep
-from uvkbench.engine.sweeps import by_device
+from uvkbench import by_device, random_array, sweep
 from uvkbench.kernels import vmt
 
 

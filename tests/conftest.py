@@ -22,7 +22,7 @@ def validation_log(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def open_driver(validation_log):
-    """Each driver is opened once. lavapipe8 runs under the validation layer."""
+    """Each driver is opened once. lavapipe8 runs under the validation layer. Any other name is a selector."""
     recipes = {
         "lavapipe4": lambda: ("lavapipe:4", {}),
         "lavapipe8": lambda: ("lavapipe:8", harness.validation(validation_log)),
@@ -35,7 +35,7 @@ def open_driver(validation_log):
 
     def get(name):
         if name not in opened:
-            selector, environment = recipes[name]()
+            selector, environment = recipes[name]() if name in recipes else (name, {})
             opened[name] = uvkbench.open_device(selector, timeout=120, environment=environment)
         return opened[name]
 

@@ -74,6 +74,16 @@ def check(device, kernel, backend="vulkan", **conditions):
     return trial
 
 
+def verify(device, kernel):
+    """`check` without the timing, which is all that the emulator can do."""
+    trial = Trial(device, Conditions(budget=0.001))
+    try:
+        trial.bind(kernel)
+        trial.verify()
+    finally:
+        trial.unload()
+
+
 def benchmarks_in(path):
     found = runpy.run_path(str(path)).items()
     return [Benchmark(name.removeprefix("test_"), value, path) for name, value in found if name.startswith("test_")]

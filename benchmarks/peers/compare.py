@@ -2,23 +2,28 @@
 
 import argparse
 import importlib
+import inspect
 import math
+import runpy
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 import uvkbench
+from uvkbench import UsageError
 from uvkbench.engine.plan.axes import describe_axes
-from uvkbench.model.errors import UsageError
 
 if TYPE_CHECKING:
     from peer import Peer
 
+Line = dict[str, Any]
+
+BENCHMARKS = Path(__file__).parents[1]
 FAMILIES = sorted(path.stem.removeprefix("peer_") for path in Path(__file__).parent.glob("peer_*.py"))
 
 
@@ -29,59 +34,79 @@ def measure_ours(benchmarks: Sequence[str], card: str, backend: str) -> pd.DataF
         return uvkbench.load(folder)
 
 
-def beside(peer: "Peer", peer_us: float, ours: pd.DataFrame) -> Iterator[dict[str, object]]:
-    """One line for each back end that has a row for the peer's problem."""
+def measure_default(device: uvkbench.Device, peer: "Peer") -> uvkbench.Result:
+    """The benchmark's own inputs for the peer's problem, with every tunable axis and the back end left alone."""
+    problem, results = peer.problem, []
+
+    def measure(family: Callable[..., uvkbench.Kernel], *arrays: Any, **options: Any) -> None:
+        taken = {name: value for name, value in problem.items() if name in inspect.signature(family).parameters}
+        results.append(uvkbench.measure(device, family, *arrays, **(taken | options)))
+
+    test = runpy.run_path(str(BENCHMARKS / f"bench_{peer.benchmark}.py"))[f"test_{peer.benchmark}"]
+    offered: dict[str, object] = {**problem, "gpu_benchmark": measure, "gpu_capabilities": device.capabilities}
+    wanted = inspect.signature(test).parameters
+    if "gpu_input" in wanted:
+        rows, n = int(problem.get("rows") or 1), int(problem["n"] or 0)
+        offered["gpu_input"] = uvkbench.random_array((rows, n) if rows > 1 else n, str(problem.get("dtype") or "f32"))
+    test(**{name: offered.get(name) for name in wanted})
+    return results[0]
+
+
+def best_rows(peer: "Peer", ours: pd.DataFrame) -> Iterator[Line]:
+    """One for each back end that has a row for the peer's problem."""
     conditions = {"benchmark": peer.benchmark, "status": "ok", "cache": "hot", "timer": "timestamp", "clocks": "hold"}
     for column, value in {**conditions, **peer.problem}.items():
         ours = ours[ours[column] == value] if column in ours else ours[:0]
-    if peer.variants:
-        ours = ours[ours["variant"].isin(peer.variants)]
-    line: dict[str, object] = {
-        "benchmark": peer.benchmark,
-        "problem": describe_axes(dict(peer.problem)),
-        "peer": peer.name,
-        "peer_us": round(peer_us, 2),
-    }
-    if ours.empty:
-        yield line
     for backend, rows in ours.groupby("backend"):
         best = rows.sort_values("median_us").iloc[0]
         chosen = {name: best[name] for name in best["tunable_axes"].split() if pd.notna(best[name])}
-        yield line | {
-            "backend": backend,
-            "ours_us": round(best["median_us"], 2),
-            "speed_ratio": round(peer_us / best["median_us"], 3),
-            "configuration": describe_axes(chosen),
-        }
+        yield {"ours": "best", "backend": backend, "ours_us": best["median_us"], "configuration": describe_axes(chosen)}
 
 
-def compare(args: argparse.Namespace) -> pd.DataFrame:
+def compare(args: argparse.Namespace) -> tuple[pd.DataFrame, dict[str, float]]:
+    """The table, and what each way of timing reads for an empty launch."""
     if unknown := set(args.families) - set(FAMILIES):
         raise UsageError(f"no peer for {', '.join(unknown)}: choose from {', '.join(FAMILIES)}")
     try:
         import torch
-        from peer import median_us
+        from peer import build_libraries, cub_call, median_us, times_us
     except ImportError:
         raise UsageError("the peers need PyTorch with CUDA, and PyTorch is not installed") from None
     if not torch.cuda.is_available():
         raise UsageError("the peers need a CUDA device, and PyTorch finds none")
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
     card = torch.cuda.get_device_name()
+    build_libraries()
     peers = [peer for name in args.families or FAMILIES for peer in importlib.import_module(f"peer_{name}").PEERS]
     benchmarks = list(dict.fromkeys(peer.benchmark for peer in peers))
     ours = uvkbench.load(*args.results) if args.results else measure_ours(benchmarks, card, args.backend)
     ours = ours[ours["device"] == card]
     if ours.empty:
         raise UsageError(f"the results have no row from this card, {card}")
-    lines: list[dict[str, object]] = []
+    # The device is closed before the peers run, since it keeps a load on the card to hold its clock.
+    with uvkbench.open_device(card) as device:
+        by_problem = {(peer.benchmark, *peer.problem.items()): peer for peer in peers}
+        defaults = {problem: measure_default(device, peer) for problem, peer in by_problem.items()}
+    lines: list[Line] = []
     for peer in peers:
+        problem = describe_axes(dict(peer.problem))
         try:
-            peer_us = median_us(peer.prepare())
+            called, replayed = times_us(peer.prepare())
         except (RuntimeError, AssertionError) as error:
-            print(f"peers: {peer.name} failed on {describe_axes(dict(peer.problem))}: {error}", file=sys.stderr)
-            peer_us = math.nan
-        lines += beside(peer, peer_us, ours)
-    return pd.DataFrame(lines).assign(device=card)
+            print(f"peers: {peer.name} failed on {problem}: {error}", file=sys.stderr)
+            called = replayed = math.nan
+        theirs = {"benchmark": peer.benchmark, "problem": problem, "peer": peer.name}
+        times = {"peer_call_us": called, "peer_graph_us": replayed}
+        default = defaults[peer.benchmark, *peer.problem.items()]
+        if default.median_us is None:
+            print(f"peers: our default failed on {problem}: {default}", file=sys.stderr)
+        as_default = {"ours": "default", "backend": default.backend, "ours_us": default.median_us or math.nan}
+        lines += [theirs | times | line for line in (as_default, *best_rows(peer, ours))]
+    table = pd.DataFrame(lines)
+    table["speed_ratio"] = table[["peer_call_us", "peer_graph_us"]].min(axis=1) / table["ours_us"]
+    floors = ours[ours["timer"] == "timestamp"].groupby("backend")["empty_dispatch_us"].median()
+    cuda_floor = median_us(cub_call("empty", "launch_nothing", n=1))
+    return table.round(3).assign(device=card), {"CUDA": cuda_floor, **{str(name): us for name, us in floors.items()}}
 
 
 def main() -> int:
@@ -94,14 +119,15 @@ def main() -> int:
     parser.add_argument("--csv", metavar="FILE", help="also write the table here")
     args = parser.parse_args()
     try:
-        table = compare(args)
+        table, floors = compare(args)
     except UsageError as error:
         print(f"peers: {error}", file=sys.stderr)
         return 2
     print(f"{table['device'].iloc[0]}\n{table.drop(columns='device').to_string(index=False, na_rep='')}")
+    print("An empty launch reads, in us:", ", ".join(f"{name} {us:.2f}" for name, us in floors.items()))
     if args.csv:
         table.to_csv(args.csv, index=False)
-    return int(table["peer_us"].isna().any())
+    return int(table["speed_ratio"].isna().any())
 
 
 if __name__ == "__main__":

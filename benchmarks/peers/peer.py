@@ -6,7 +6,8 @@ import hashlib
 import shutil
 import statistics
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,17 +15,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from uvkbench.model.arrays import Array
-from uvkbench.model.errors import UsageError
+from uvkbench import Array, UsageError
 from uvkbench.results.schema import Cell
 from uvkbench.shader.glsl import cache_folder
 
 Launch = Callable[[], object]
 
-_BATCHES = 5
-_RUNS_PER_BATCH = 20
-# About 10 ms, which the host needs less than to queue a batch.
-_SPIN_CYCLES = 20_000_000
+_SAMPLES = 40
+# About half a millisecond, which the host needs less than to queue one launch.
+_SPIN_CYCLES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -32,14 +31,13 @@ class Peer:
     """A CUDA library's answer to one problem of a benchmark.
 
     `prepare` puts the data on the card, checks the library's result, and returns the call to time.
-    It is set beside our best row of that problem, among `variants` if any are named.
+    `problem` gives every axis that the benchmark makes its inputs from.
     """
 
     benchmark: str
     problem: Mapping[str, Cell]
     name: str
     prepare: Callable[[], Launch]
-    variants: Sequence[str] = ()
 
 
 def on_card(array: Array) -> Any:
@@ -48,19 +46,41 @@ def on_card(array: Array) -> Any:
 
 
 def median_us(launch: Launch) -> float:
-    """Event times with a warm cache. A spin kernel is queued first, so that the gaps between launches stay out."""
-    samples = []
-    for _ in range(_BATCHES):
-        pairs = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(_RUNS_PER_BATCH)]
-        torch.cuda._sleep(_SPIN_CYCLES)
+    """The lower of `times_us`."""
+    return min(times_us(launch))
+
+
+def times_us(launch: Launch) -> tuple[float, float]:
+    """Median times with a warm cache: of the call itself, and replayed as a CUDA graph, which has shorter gaps."""
+    called = _median_us(launch)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
         launch()
-        for start, end in pairs:
-            start.record()
-            launch()
-            end.record()
+    return called, _median_us(graph.replay)
+
+
+def _median_us(launch: Launch) -> float:
+    """One launch between two events, behind a spin kernel that keeps the host's gaps out.
+
+    With several pairs of events queued together, each reads about 0.7 us longer.
+    """
+    samples = []
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    launch()
+    for _ in range(_SAMPLES):
+        torch.cuda._sleep(_SPIN_CYCLES)
+        start.record()
+        launch()
+        end.record()
         torch.cuda.synchronize()
-        samples += [1000 * start.elapsed_time(end) for start, end in pairs]
+        samples.append(1000 * start.elapsed_time(end))
     return float(statistics.median(samples))
+
+
+def build_libraries() -> None:
+    """All at once, since each takes nvcc several seconds."""
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(_library, (path.stem for path in Path(__file__).parent.glob("*.cu"))))
 
 
 @functools.cache
@@ -79,8 +99,8 @@ def _library(name: str) -> ctypes.CDLL:
 
 
 def cub_call(library: str, function: str, *tensors: Any, n: int) -> Launch:
-    """Calls `int function(void* scratch, size_t* scratch_bytes, <tensors>, int n)` of `<library>.cu` once, and
-    returns the call. As in CUB, a null `scratch` asks for its size.
+    """Calls `int function(void* scratch, size_t* scratch_bytes, <tensors>, int n, cudaStream_t)` of `<library>.cu`
+    once, and returns the call. As in CUB, a null `scratch` asks for its size.
     """
     entry = getattr(_library(library), function)
     size = ctypes.c_size_t()
@@ -88,7 +108,8 @@ def cub_call(library: str, function: str, *tensors: Any, n: int) -> Launch:
     def call(scratch: Any) -> None:
         pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in tensors]
         address = None if scratch is None else ctypes.c_void_p(scratch.data_ptr())
-        if status := entry(address, ctypes.byref(size), *pointers, ctypes.c_int(n)):
+        stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
+        if status := entry(address, ctypes.byref(size), *pointers, ctypes.c_int(n), stream):
             raise RuntimeError(f"{function} failed with CUDA error {status}")
 
     call(None)

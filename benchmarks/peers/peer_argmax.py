@@ -26,7 +26,7 @@ def pytorch(rows: int, n: int, dtype: str) -> Launch:
 
 def _peer(name: str, rows: int, n: int, dtype: str = "f32") -> Peer:
     prepare = partial(cub, n) if name == "CUB ArgMax" else partial(pytorch, rows, n, dtype)
-    return Peer("argmax", {"dtype": dtype, "rows": rows, "n": n}, name, prepare, variants=["grid"])
+    return Peer("argmax", {"dtype": dtype, "rows": rows, "n": n}, name, prepare)
 
 
 PEERS = [

@@ -1,6 +1,6 @@
-"""CUB's DeviceSelect::If with half of the elements kept, beside our single-pass variants and the portable ones."""
+"""CUB's DeviceSelect::If with half of the elements kept."""
 
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,7 +9,6 @@ from peer import Launch, Peer, cub_call, on_card
 from uvkbench import random_array
 
 
-@lru_cache(1)
 def cub(n: int) -> Launch:
     x = on_card(random_array(n))
     kept, count = torch.empty_like(x), torch.empty(1, dtype=torch.int32, device="cuda")
@@ -18,8 +17,4 @@ def cub(n: int) -> Launch:
     return launch
 
 
-PEERS = [
-    Peer("compact", {"dtype": "f32", "n": 2**k}, "CUB Select", partial(cub, 2**k), variants=variants)
-    for k in (20, 24, 26, 28)
-    for variants in (["lookback_scan", "lookback_ballot"], ["scan", "ballot"])
-]
+PEERS = [Peer("compact", {"dtype": "f32", "n": 2**k}, "CUB Select", partial(cub, 2**k)) for k in (20, 24, 26, 28)]

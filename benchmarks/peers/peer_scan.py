@@ -1,6 +1,6 @@
-"""CUB's DeviceScan::InclusiveSum, beside our single-pass variant and beside the portable one."""
+"""CUB's DeviceScan::InclusiveSum."""
 
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,7 +9,6 @@ from peer import Launch, Peer, cub_call, on_card
 from uvkbench import random_array
 
 
-@lru_cache(1)
 def cub(n: int) -> Launch:
     x = on_card(random_array(n, "u32"))
     sums = torch.empty_like(x)
@@ -19,8 +18,4 @@ def cub(n: int) -> Launch:
     return launch
 
 
-PEERS = [
-    Peer("scan", {"dtype": "u32", "n": 2**k}, "CUB InclusiveSum", partial(cub, 2**k), variants=[variant])
-    for k in (20, 24, 26, 28)
-    for variant in ("lookback", "subgroup")
-]
+PEERS = [Peer("scan", {"dtype": "u32", "n": 2**k}, "CUB InclusiveSum", partial(cub, 2**k)) for k in (20, 24, 26, 28)]

@@ -1,6 +1,6 @@
 // What the argmax variants share: `rows` rows of `n` elements, read as keys, and one index per row.
 // ELEMENT_f32, ELEMENT_f16, ELEMENT_i32 or ELEMENT_u32 picks the type. Halves are read from words, with no f16 feature.
-#include "argmax_key.glsl"
+#include "word_key.glsl"
 
 layout(local_size_x_id = 0) in;
 layout(binding = 0) readonly buffer Words { uint words[]; };
@@ -16,16 +16,6 @@ uint element_key(uint element) {
     return (element & 1u) == 0u ? keys.x : keys.y;
 }
 #else
-uint word_key(uint word) {
-#if defined(ELEMENT_f32)
-    return argmax_key_of_bits(word, 0x7f800000u);
-#elif defined(ELEMENT_i32)
-    return argmax_key(int(word));
-#else
-    return argmax_key(word);
-#endif
-}
-
 uint element_key(uint element) { return word_key(words[element]); }
 #endif
 

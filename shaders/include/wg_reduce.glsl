@@ -49,8 +49,10 @@ uint wg_reduce(uint operation, uint word) {
     if (wg_reduce_subgroup == 0u) {
         Lane lane = subgroup_lane();
         uint total = reduce_identity(operation);
-        for (uint i = lane.index; i < wg_reduce_subgroups; i += lane.count) {
-            total = reduce_combine(operation, total, wg_reduce_partials[i]);
+        // Every lane takes as many trips, since a subgroup that parts inside a branch need not come together again.
+        for (uint first = 0u; first < wg_reduce_subgroups; first += lane.count) {
+            uint i = first + lane.index, partial = wg_reduce_partials[min(i, wg_reduce_subgroups - 1u)];
+            total = reduce_combine(operation, total, mix(reduce_identity(operation), partial, i < wg_reduce_subgroups));
         }
         total = subgroup_reduce(operation, total);
         if (subgroupElect()) wg_reduce_result = total;

@@ -4,8 +4,7 @@ from dataclasses import replace
 import pytest
 import real_devices
 
-from uvkbench import UsageError, sweep
-from uvkbench.engine.sweeps import by_device
+from uvkbench import UsageError, by_device, sweep
 from uvkbench.model import paths
 
 SOFTWARE = replace(real_devices.NVIDIA, device_type="cpu")

@@ -132,6 +132,7 @@ class Convolution:
         constants: Mapping[str, int],
         trips: int,
         roundings: float | None = None,
+        vulkan: str = "1.1",
     ) -> Kernel:
         shape = (*self.x.shape[:-3], *self.out_size, self.out_channels)
         output = Output(
@@ -148,6 +149,7 @@ class Convolution:
             push=[self.images, *self.x.shape[-3:-1], *self.out_size],
             defines={f"ELEMENT_{dtype_name(self.x.dtype)}": 1, f"SUM_{self.accumulator}": 1},
             loop_iterations=trips,
+            vulkan=vulkan,
         )
         return Kernel(
             dispatch,

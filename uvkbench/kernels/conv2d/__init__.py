@@ -4,10 +4,20 @@ import math
 
 import numpy.typing as npt
 
-from uvkbench import Kernel, Unsupported, ceil_div, checked_input, family, require_choice, require_positive
+from uvkbench import (
+    Capabilities,
+    Kernel,
+    Unsupported,
+    ceil_div,
+    checked_input,
+    family,
+    require_choice,
+    require_positive,
+)
 from uvkbench.kernels.common.convolution import DTYPES, Convolution, Stride
+from uvkbench.kernels.conv2d import coopmat
 
-VARIANTS = ("direct", "shared", "winograd")
+VARIANTS = ("direct", "shared", "winograd", "coopmat")
 
 # The sums that an invocation may hold. No device has more registers.
 _MAX_TILE = 256
@@ -29,23 +39,29 @@ def kernel(
     tile_channels: int = 4,
     group_channels: int = 32,
     depth: int = 4,
+    capabilities: Capabilities | None = None,
+    subgroup_size: int | None = None,
 ) -> Kernel:
     """An invocation makes `tile_width` pixels of `tile_channels` channels, and a workgroup at most `group_channels`.
 
     `shared` and `winograd` stage at most `depth` input channels at a time. Channels are counted in whole fours.
+    In `coopmat` the tile is a subgroup's, and `depth` counts the products of an output.
     """
     require_choice("variant", variant, VARIANTS)
     if tile_width is None:
-        tile_width = 8 if variant == "winograd" else 4
+        tile_width = {"winograd": 8, "coopmat": 32}.get(variant, 4)
     require_positive(
         local_size=local_size, tile_width=tile_width, tile_channels=tile_channels, group_channels=group_channels
     )
     tile_quads = ceil_div(tile_channels, 4)
-    if tile_width * 4 * tile_quads > _MAX_TILE:
+    if variant != "coopmat" and tile_width * 4 * tile_quads > _MAX_TILE:
         raise Unsupported(f"tile_width × tile_channels is over the limit of {_MAX_TILE} sums per invocation")
     problem = Convolution.checked(x, checked_input(filters, DTYPES, dimensions=(4,)), stride, accumulator)
     if problem.filters.shape[2] != problem.channels:
         raise ValueError(f"the input has {problem.channels} channels, and the filters take {problem.filters.shape[2]}")
+    if variant == "coopmat":
+        block = (tile_width, tile_channels)
+        return coopmat.kernel(problem, local_size, block, group_channels, depth, capabilities, subgroup_size)
 
     wanted_lanes = ceil_div(min(group_channels, problem.out_channels), 4 * tile_quads)
     lanes = _largest_divisor(local_size, wanted_lanes)

@@ -1,0 +1,26 @@
+from uvkbench import by_device, sweep
+from uvkbench.kernels import quantized_matvec
+from uvkbench.kernels.quantized_matvec import BLOCK_BYTES, LAYERED_SHAPES, VARIANTS
+
+
+def shape(n, k, layers):
+    return {"n": by_device(software=n // 64, desktop=n), "k": [k], "layers": by_device(mobile=1, desktop=layers)}
+
+
+@sweep(
+    quant=list(BLOCK_BYTES),
+    variant=VARIANTS,
+    local_size=[64],
+    tile=[16],
+    loads=[4],
+    quick={"n": [256], "k": [2048], "layers": [1], "quant": ["q4_0"], "tile": [2], "loads": [2]},
+    full=[
+        *({**shape(*sizes), "local_size": [32, 64, 128]} for sizes in LAYERED_SHAPES),
+        *({**shape(n, k, 1), "cache": ["cold"], "tile": [8, 16]} for n, k, _ in LAYERED_SHAPES),
+    ],
+    tunable=["tile", "loads"],
+    describe={"shared": "a row is summed through shared memory", "subgroup": "a row is summed by subgroup arithmetic"},
+)
+def test_quantized_matvec(gpu_benchmark, quant, n, k, layers):
+    """A matrix in ggml's q4_0 or q8_0 blocks times a vector, at the shapes of a 7B language model."""
+    gpu_benchmark(quantized_matvec.kernel, *quantized_matvec.operands(n, k, quant, layers))

@@ -1,0 +1,19 @@
+from uvkbench import random_array, sweep
+from uvkbench.kernels import rms_norm
+from uvkbench.kernels.common.rows import MODEL_GRIDS
+from uvkbench.kernels.common.scaled_rows import DESCRIPTIONS
+
+
+@sweep(
+    dtype=["f32"],
+    variant=rms_norm.VARIANTS,
+    local_size=[128],
+    loads=[8],
+    quick={"rows": [64], "n": [1024], "local_size": [64]},
+    full=[{**shape, **axes} for shape in MODEL_GRIDS for axes in ({"local_size": [64, 128, 256]}, {"dtype": ["f16"]})],
+    tunable=["loads"],
+    describe=DESCRIPTIONS,
+)
+def test_rms_norm(gpu_benchmark, gpu_input, n, dtype):
+    """Each row over its root mean square, times a weight, in f32 or f16. One long row uses the whole GPU."""
+    gpu_benchmark(rms_norm.kernel, gpu_input, random_array(n, dtype, seed=1))

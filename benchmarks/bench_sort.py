@@ -1,0 +1,29 @@
+from uvkbench import by_device, random_array, sweep
+from uvkbench.kernels import sort
+
+TYPICAL = by_device(software=2**16, mobile=2**20, desktop=2**24)
+
+
+@sweep(
+    dtype=["u32"],
+    payload=["keys", "pairs"],
+    variant=sort.VARIANTS,
+    local_size=[256],
+    loads=[4],
+    rounds=[2],
+    quick={"n": [2**14], "payload": ["keys"], "local_size": [64], "loads": [1], "rounds": [1]},
+    full=[
+        {"n": by_device(software=[2**16], mobile=[2**16, 2**20], desktop=[2**16, 2**20, 2**24, 2**26])},
+        {"n": by_device(mobile=[], desktop=2**28), "variant": ["ballot"]},
+        {"n": TYPICAL, "variant": ["ballot"], "local_size": [128, 256, 512], "rounds": [1, 2]},
+        {"n": TYPICAL, "variant": ["ballot"], "dtype": ["i32", "f32"], "payload": ["keys"]},
+    ],
+    tunable=["loads", "rounds"],
+    describe={
+        "shared": "keys are ranked by masks in shared memory",
+        "ballot": "keys are ranked by a ballot for each bit of the digit",
+    },
+)
+def test_sort(gpu_benchmark, gpu_input, n, payload):
+    """A stable radix sort of 32-bit keys, alone or with a value for each."""
+    gpu_benchmark(sort.kernel, gpu_input, random_array(n, "u32", seed=1) if payload == "pairs" else None)

@@ -1,0 +1,39 @@
+// The first step of a pass. A workgroup counts the digits of one chunk, and notes the counts so far before each tile.
+// Needs no feature.
+#version 450
+#extension GL_GOOGLE_include_directive : require
+#include "digits.glsl"
+
+// For each tile and digit, the keys with that digit in the chunk's earlier tiles.
+layout(binding = 1) writeonly buffer InChunk { uint in_chunk[]; };
+// For each chunk and digit, its keys with that digit, and those with a smaller one.
+layout(binding = 2) writeonly buffer ChunkCounts { uvec2 chunk_counts[]; };
+
+shared uint counts[DIGITS];
+shared uint sixteens[16];
+
+void main() {
+    uint self = gl_LocalInvocationIndex, chunk = gl_WorkGroupID.x;
+    for (uint digit = self; digit < DIGITS; digit += gl_WorkGroupSize.x) counts[digit] = 0u;
+    uint end = min((chunk + 1u) * chunk_tiles, tile_count());
+    [[dont_unroll]] for (uint tile = chunk * chunk_tiles; tile < end; ++tile) {
+        hold_keys(tile, self, gl_WorkGroupSize.x);
+        for (uint digit = self; digit < DIGITS; digit += gl_WorkGroupSize.x) in_chunk[tile * DIGITS + digit] = counts[digit];
+        barrier();
+        [[unroll]] for (uint i = 0u; i < KEYS; ++i) atomicAdd(counts[digit_of(held[i])], 1u);
+        barrier();
+    }
+    for (uint group = self; group < 16u; group += gl_WorkGroupSize.x) {
+        uint total = 0u;
+        [[unroll]] for (uint i = 0u; i < 16u; ++i) total += counts[16u * group + (group + i) % 16u];
+        sixteens[group] = total;
+    }
+    barrier();
+    for (uint digit = self; digit < DIGITS; digit += gl_WorkGroupSize.x) {
+        uint smaller = 0u;
+        [[unroll]] for (uint i = 0u; i < 15u; ++i) {
+            smaller += sixteens[i] * uint(i < digit / 16u) + counts[(digit & ~15u) + i] * uint(i < digit % 16u);
+        }
+        chunk_counts[chunk * DIGITS + digit] = uvec2(counts[digit], smaller);
+    }
+}

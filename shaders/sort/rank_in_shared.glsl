@@ -1,0 +1,28 @@
+// A team is 32 neighbouring invocations with a slot of their own. Each sets its bit in a shared mask for its digit,
+// which then shows the others that have the same one. The masks lie after the counters.
+
+void hold_and_rank(uint tile) {
+    uint member = gl_LocalInvocationIndex % 32u;
+    slot = gl_LocalInvocationIndex / 32u;
+    first = 32u * slot * KEYS + member;
+    stride = min(32u, gl_WorkGroupSize.x - 32u * slot);
+    hold_keys(tile, first, stride);
+    clear_stage(2u * SLOTS * DIGITS);
+    barrier();
+    [[unroll]] for (uint i = 0u; i < KEYS; ++i) {
+        uint counter = slot * DIGITS + digit_of(held[i]), mask = SLOTS * DIGITS + counter;
+        atomicOr(stage[mask], 1u << member);
+        barrier();
+        uint same = stage[mask], earlier = bitCount(same & ((1u << member) - 1u));
+        places[i] = stage[counter] + earlier;
+        barrier();
+        if (earlier == 0u) {
+            stage[counter] = places[i] + bitCount(same);
+            stage[mask] = 0u;
+        }
+        barrier();
+    }
+}
+
+// Room for this many keys in the stage.
+uint reserve_stage(uint count) { return atomicAdd(staged, count); }

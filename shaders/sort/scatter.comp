@@ -1,0 +1,116 @@
+// The last step of a pass. A workgroup ranks a tile's keys among those with the same digit, groups them by digit in
+// shared memory, and writes each group out in one unbroken run. With VALUES, a value follows each key.
+// Needs subgroup arithmetic and ballot if SUBGROUPS is defined, or else no feature.
+#version 450
+#extension GL_GOOGLE_include_directive : require
+#extension GL_KHR_memory_scope_semantics : require
+#ifdef SUBGROUPS
+#include "subgroup_reduce.glsl"
+#endif
+#include "digits.glsl"
+
+// The tile is cut into slabs, each ranked by a team of invocations against one of SLOTS sets of counters.
+layout(constant_id = 2) const uint SLOTS = 8u;
+// Shared memory limits how many workgroups run at once, so the tile passes through it in several rounds.
+layout(constant_id = 3) const uint ROUNDS = 2u;
+// Enough for the ranking's counters, and then for a round.
+layout(constant_id = 4) const uint STAGE_WORDS = 2048u;
+layout(binding = 1) readonly buffer InChunk { uint in_chunk[]; };
+layout(binding = 2) readonly buffer ChunkStarts { uint chunk_starts[]; };
+layout(binding = 3) writeonly buffer SortedKeys { uint sorted_keys[]; };
+#ifdef VALUES
+layout(binding = 4) readonly buffer Values { uint values[]; };
+layout(binding = 5) writeonly buffer SortedValues { uint sorted_values[]; };
+#endif
+
+const uint ROUND_KEYS = KEYS / ROUNDS, WINDOW = TILE / ROUNDS;
+const uint DIGITS_EACH = (DIGITS - 1u) / gl_WorkGroupSize.x + 1u;
+
+shared uint stage[STAGE_WORDS];
+// For each digit, what to add to a key's place in the stage to get its place in the result.
+shared uint moves[DIGITS];
+shared uint staged;
+
+// This invocation holds every `stride`-th key of the tile from its `first`.
+uint first, stride, slot;
+// A key's rank among its slot's keys with the same digit, and later its place in the stage.
+uint places[KEYS];
+
+void clear_stage(uint words) {
+    uint self = gl_LocalInvocationIndex;
+    [[unroll]] for (uint base = 0u; base < words; base += gl_WorkGroupSize.x) {
+        if (words % gl_WorkGroupSize.x == 0u || base + self < words) stage[base + self] = 0u;
+    }
+    if (self == 0u) staged = 0u;
+}
+
+#ifdef SUBGROUPS
+#include "rank_by_ballot.glsl"
+#else
+#include "rank_in_shared.glsl"
+#endif
+
+// Turns each slot's count of a digit into the place where its keys start. The groups may lie in any order.
+void place_digit(uint digit, uint start_in_result) {
+    uint counts[SLOTS], total = 0u;
+    [[unroll]] for (uint i = 0u; i < SLOTS; ++i) {
+        counts[i] = 0u;
+        if (digit < DIGITS) counts[i] = stage[i * DIGITS + digit];
+        total += counts[i];
+    }
+    uint start = reserve_stage(total);
+    if (digit >= DIGITS) return;
+    moves[digit] = start_in_result - start;
+    [[unroll]] for (uint i = 0u; i < SLOTS; ++i) {
+        stage[i * DIGITS + digit] = start;
+        start += counts[i];
+    }
+}
+
+void stage_round(uint round) {
+    barrier();
+    [[unroll]] for (uint i = 0u; i < KEYS; ++i) {
+        uint place = places[i] - round * WINDOW;
+        if (ROUNDS == 1u || place < WINDOW) stage[place] = held[i];
+    }
+}
+
+void main() {
+    uint self = gl_LocalInvocationIndex, tile = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+    if (tile >= tile_count()) return;
+    uint starts[DIGITS_EACH];
+    [[unroll]] for (uint i = 0u; i < DIGITS_EACH; ++i) {
+        uint digit = min(i * gl_WorkGroupSize.x + self, DIGITS - 1u);
+        starts[i] = chunk_starts[tile / chunk_tiles * DIGITS + digit] + in_chunk[tile * DIGITS + digit];
+    }
+    hold_and_rank(tile);
+    [[unroll]] for (uint i = 0u; i < DIGITS_EACH; ++i) place_digit(i * gl_WorkGroupSize.x + self, starts[i]);
+    barrier();
+    [[unroll]] for (uint i = 0u; i < KEYS; ++i) places[i] += stage[slot * DIGITS + digit_of(held[i])];
+
+    uint targets[KEYS];
+    [[unroll]] for (uint round = 0u; round < ROUNDS; ++round) {
+        stage_round(round);
+#ifdef VALUES
+        if (round == ROUNDS - 1u) {
+            [[unroll]] for (uint i = 0u; i < KEYS; ++i) held[i] = values[min(tile * TILE + first + i * stride, n - 1u)];
+        }
+#endif
+        barrier();
+        [[unroll]] for (uint i = 0u; i < ROUND_KEYS; ++i) {
+            uint place = i * gl_WorkGroupSize.x + self, word = stage[place];
+            uint target = targets[round * ROUND_KEYS + i] = moves[digit_of(word)] + round * WINDOW + place;
+            if (target < n) sorted_keys[target] = word;
+        }
+    }
+#ifdef VALUES
+    [[unroll]] for (uint round = 0u; round < ROUNDS; ++round) {
+        stage_round(round);
+        barrier();
+        [[unroll]] for (uint i = 0u; i < ROUND_KEYS; ++i) {
+            uint target = targets[round * ROUND_KEYS + i], word = stage[i * gl_WorkGroupSize.x + self];
+            if (target < n) sorted_values[target] = word;
+        }
+    }
+#endif
+}

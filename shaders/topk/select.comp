@@ -1,0 +1,128 @@
+// The indices of the k largest elements of each row, largest first and the lowest index first in a tie.
+// Each of a row's `parts` workgroups selects from its own stretch, and the last to finish selects from their winners:
+// none waits. A selection counts the entries by their leading byte, then by the next among those on the boundary, until
+// few more than k are left. Those are ranked by comparing each with all.
+// Needs subgroup arithmetic and ballot if SUBGROUPS is defined, or else no feature.
+#version 450
+#extension GL_GOOGLE_include_directive : require
+#extension GL_EXT_control_flow_attributes : require
+#extension GL_KHR_memory_scope_semantics : require
+#ifdef SUBGROUPS
+#include "subgroup_reduce.glsl"
+#endif
+
+layout(local_size_x_id = 0) in;
+layout(constant_id = 1) const uint LOADS = 4u;
+layout(push_constant) uniform Shape { uint n, rows, k, parts; };
+layout(binding = 1) writeonly buffer Indices { uint indices[]; };
+
+#include "entries.glsl"
+#include "boundary.glsl"
+
+// Counting stops once at most this many more than k are left.
+const uint SPARE = 64u, MAX_K = 256u;
+
+shared uvec2 finalists[MAX_K + SPARE + 8u];
+shared uint finalist_count;
+shared bool arrived_last;
+
+// Entries that equal `floor_bits` in the `known` bits are on the boundary. All that are larger are among the k.
+uvec2 floor_bits, known;
+
+void count_entry(uvec2 entry, bool present, uint digit_number) {
+    uvec2 differences = (entry ^ floor_bits) & known;
+    uint digit = ((digit_number < 4u ? entry.x : entry.y) >> (24u - 8u * (digit_number % 4u))) & 0xffu;
+    if (present && (differences.x | differences.y) == 0u) atomicAdd(bins[bin_slot(digit)], 1u);
+}
+
+// With a digit number it counts the entries by that digit. With GATHER it collects the finalists.
+const uint GATHER = 8u;
+
+// A stretch that fits is read only once.
+uvec4 loaded[LOADS];
+
+void visit(Stretch stretch, uint action, bool is_first) {
+    uint first = first_vector(stretch), last = last_vector(stretch), tile = gl_WorkGroupSize.x * LOADS;
+    [[dont_unroll]] for (uint base = first + gl_LocalInvocationIndex; base <= last; base += tile) {
+        if (is_first || last - first >= tile) {
+            [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
+                loaded[load] = load_vector(stretch, min(base + load * gl_WorkGroupSize.x, last));
+            }
+        }
+        [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
+            uint place = (base + load * gl_WorkGroupSize.x) * per_vector(stretch);
+            if (base + load * gl_WorkGroupSize.x > last) continue;
+            [[unroll]] for (uint i = 0u; i < PER_VECTOR; ++i) {
+                uvec2 entry = entry_of(stretch, loaded[load], i, place + i);
+                bool present = i < per_vector(stretch) && place + i - stretch.start < stretch.count;
+                if (action != GATHER) count_entry(entry, present, action);
+                else if (present && !precedes(floor_bits, entry)) finalists[atomicAdd(finalist_count, 1u)] = entry;
+            }
+        }
+    }
+}
+
+// The whole workgroup calls it. The k go in order to `target`: in the indices if they are final, or in the winners.
+void select(Stretch stretch, bool is_final, uint target) {
+    uint self = gl_LocalInvocationIndex;
+    floor_bits = known = uvec2(0u);
+    if (self == 0u) finalist_count = 0u;
+    uint above = 0u, left = stretch.count;
+    // Entries differ, so the eighth digit leaves exactly k.
+    [[dont_unroll]] for (uint digit_number = 0u; left > k + SPARE; ++digit_number) {
+        for (uint slot = self; slot < BIN_SLOTS; slot += gl_WorkGroupSize.x) bins[slot] = 0u;
+        barrier();
+        visit(stretch, digit_number % GATHER, digit_number == 0u);
+        barrier();
+        Boundary found = boundary(k - above);
+        uvec2 unit = (digit_number < 4u ? uvec2(1u, 0u) : uvec2(0u, 1u)) << (24u - 8u * (digit_number % 4u));
+        floor_bits |= found.digit * unit;
+        known |= 0xffu * unit;
+        above += found.above;
+        left = above + bins[bin_slot(found.digit)];
+        barrier();
+    }
+    // No entry comes after zeros, so they can fill up the last eight.
+    for (uint i = left + self; i < left + 8u; i += gl_WorkGroupSize.x) finalists[i] = uvec2(0u);
+    barrier();
+    visit(stretch, GATHER, stretch.count <= k + SPARE);
+    barrier();
+    for (uint i = self; i < left; i += gl_WorkGroupSize.x) {
+        uvec2 mine = finalists[i];
+        uint rank = 0u;
+        for (uint eight = 0u; eight < left; eight += 8u) {
+            [[unroll]] for (uint other = 0u; other < 8u; ++other) rank += uint(precedes(finalists[eight + other], mine));
+        }
+        if (rank < k) {
+            if (is_final) indices[target + rank] = ~mine.y;
+            else winners[target + rank] = mine;
+        }
+    }
+}
+
+void buffer_barrier() {
+    controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, gl_StorageSemanticsBuffer | gl_StorageSemanticsShared,
+                   gl_SemanticsAcquireRelease);
+}
+
+void main() {
+    uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+    uint row = group / parts, part = group % parts;
+    if (row >= rows) return;
+    uint start = part * (n / parts) + min(part, n % parts), count = n / parts + uint(part < n % parts);
+    select(Stretch(false, row * n + start, count, row * n), parts == 1u, group * k);
+    if (parts == 1u) return;
+
+    buffer_barrier();
+    if (gl_LocalInvocationIndex == 0u) {
+        memoryBarrierBuffer();
+        bool last = atomicAdd(tickets[row], 1u) == parts - 1u;
+        if (last) {
+            memoryBarrierBuffer();
+            atomicExchange(tickets[row], 0u);
+        }
+        arrived_last = last;
+    }
+    buffer_barrier();
+    if (arrived_last) select(Stretch(true, row * parts * k, parts * k, 0u), true, row * k);
+}

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from harness import check, verify
+from hypothesis import given, strategies as st
+from hypothesis.extra import numpy as hnp
+
+from uvkbench import evaluate, random_array
+from uvkbench.kernels import histogram
+from uvkbench.model.errors import WrongResult
+
+SMALL = {"local_size": 22, "loads": 2, "groups": 3, "copies": 3}
+
+
+def test_passes_the_benchmarks_checks(device):
+    check(device, histogram.kernel(random_array(9001, "u8"), "subgroup", **SMALL))
+
+
+@pytest.mark.parametrize("variant", histogram.VARIANTS)
+@given(x=hnp.arrays("uint8", st.integers(1, 3000)))
+def test_equals_numpy_on_any_array(lavapipe, variant, x):
+    found = evaluate(lavapipe, "histogram", x, variant=variant, **SMALL)
+    np.testing.assert_array_equal(found, np.bincount(x, minlength=256), strict=True)
+
+
+def test_defaults_on_an_image_and_on_one_bin_with_a_phones_limits(driver):
+    for x in (random_array((99, 101, 3), "u8"), np.full(70_001, 7, np.uint8)):
+        found = evaluate(driver("swiftshader"), "histogram", x)
+        np.testing.assert_array_equal(found, np.bincount(x.ravel(), minlength=256))
+
+
+def test_only_bytes_are_taken():
+    with pytest.raises(ValueError, match="uint32"):
+        histogram.kernel(np.zeros(4, np.uint32))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("i < n % 16u", "i + 1u < n % 16u"),
+        ("copy < COPIES", "copy < COPIES - 1u"),
+        ("load_vector(index + step)", "load_vector(index)"),
+        ("differs || !present", "!present"),
+        ("16u * uint(lanes.x + lanes.y + lanes.z + lanes.w)", "16u * gl_SubgroupSize"),
+    ],
+)
+def test_the_benchmark_catches_a_broken_shader(driver, mutate, old, new):
+    mutate("histogram/bytes.comp", old, new)
+    with pytest.raises(WrongResult):
+        verify(driver("emulator:32"), histogram.kernel(random_array(1024, "u8"), "subgroup", **SMALL))

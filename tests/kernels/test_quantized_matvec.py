@@ -1,0 +1,63 @@
+import struct
+
+import numpy as np
+import pytest
+from harness import check, verify
+from hypothesis import given, strategies as st
+
+from uvkbench import evaluate
+from uvkbench.kernels import quantized_matvec
+from uvkbench.kernels.quantized_matvec import BLOCK_BYTES, VARIANTS, operands
+from uvkbench.model.errors import WrongResult
+
+SMALL = {"local_size": 6, "tile": 2, "loads": 1}
+
+
+def weights(row, quant):
+    """ggml's layout, byte by byte."""
+    for scale, *fields in struct.iter_unpack("<e32b" if quant == "q8_0" else "<e16B", row.tobytes()):
+        if quant == "q4_0":
+            fields = [byte % 16 - 8 for byte in fields] + [byte // 16 - 8 for byte in fields]
+        yield from (scale * field for field in fields)
+
+
+def assert_right(device, n, k, quant, **axes):
+    vector, blocks = operands(n, k, quant)
+    matrix = np.array([list(weights(row, quant)) for row in blocks])
+    found = evaluate(device, "quantized_matvec", vector, blocks, **axes)
+    np.testing.assert_array_less(abs(found - matrix @ vector), 1e-6 * abs(matrix) @ abs(vector))
+
+
+@pytest.mark.parametrize(("name", "quant"), [("lavapipe8", "q4_0"), ("reports32runs16", "q8_0")])
+def test_passes_the_benchmarks_checks(driver, name, quant):
+    check(driver(name), quantized_matvec.kernel(*operands(19, 32 * 23, quant), **{**SMALL, "local_size": 22}))
+
+
+@given(n=st.integers(1, 20), blocks=st.integers(1, 9), quant=st.sampled_from(list(BLOCK_BYTES)), variant=st.sampled_from(VARIANTS))
+def test_equals_the_unpacked_product_at_any_shape(driver, n, blocks, quant, variant):
+    assert_right(driver("emulator:4"), n, 32 * blocks, quant, variant=variant, **SMALL)
+
+
+def test_defaults(driver):
+    assert_right(driver("emulator:32"), 21, 4096, "q4_0")
+
+
+@pytest.mark.parametrize(("k", "row_bytes", "message"), [(33, 18, "whole number of blocks"), (32, 20, "18 in q4_0")])
+def test_bad_shapes(k, row_bytes, message):
+    with pytest.raises(ValueError, match=message):
+        quantized_matvec.kernel(np.ones(k, np.float32), np.ones((2, row_bytes), np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("quant", "file", "old", "new"),
+    [
+        ("q4_0", "blocks.comp", "block + self < blocks", "block + self + 1u < blocks"),
+        ("q4_0", "blocks.comp", "i <= last", "i < last"),
+        ("q4_0", "blocks.comp", "subgroupAdd", "subgroupMax"),
+        ("q8_0", "weights.glsl", "FLIP = 0x80u", "FLIP = 0u"),
+    ],
+)
+def test_the_benchmark_catches_a_broken_shader(driver, mutate, quant, file, old, new):
+    mutate(f"quantized_matvec/{file}", old, new)
+    with pytest.raises(WrongResult):
+        verify(driver("emulator:4"), quantized_matvec.kernel(*operands(8, 256, quant), **SMALL))

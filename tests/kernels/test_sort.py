@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from harness import check, verify
+from hypothesis import given, strategies as st
+from hypothesis.extra import numpy as hnp
+
+from uvkbench import evaluate, random_array
+from uvkbench.kernels import sort
+from uvkbench.model.errors import WrongResult
+
+SMALL = {"local_size": 40, "loads": 1, "rounds": 2}
+
+
+def test_passes_the_benchmarks_checks(lavapipe):
+    check(lavapipe, sort.kernel(random_array(2003), random_array(2003, "u32", 1), **SMALL))
+
+
+@given(keys=hnp.arrays("float32", st.integers(1, 700)))
+def test_values_come_in_numpys_stable_order(lavapipe, keys):
+    found = evaluate(lavapipe, sort.kernel(keys, np.arange(keys.size, dtype=np.uint32), **SMALL), backend="vulkan")
+    np.testing.assert_array_equal(found, np.argsort(keys, kind="stable"))
+
+
+def test_defaults_on_more_tiles_than_one(driver):
+    keys = random_array(20_011, "i32")
+    np.testing.assert_array_equal(evaluate(driver("lavapipe4"), "sort", keys), np.sort(keys), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("keys", "values", "axes", "message"),
+    [
+        (np.zeros(0, np.uint32), None, {}, "empty"),
+        (np.zeros(4), None, {}, "float64"),
+        (np.zeros(4, np.uint32), np.zeros(3, np.uint32), {}, "4 keys and 3 values"),
+        (np.zeros(4, np.uint32), None, {"rounds": 3}, "unknown rounds"),
+    ],
+)
+def test_bad_arguments(keys, values, axes, message):
+    with pytest.raises(ValueError, match=message):
+        sort.kernel(keys, values, **axes)
+
+
+@pytest.mark.parametrize(
+    ("variant", "file", "old", "new"),
+    [
+        ("ballot", "sort/rank_by_ballot.glsl", "bit < DIGITS;", "bit < DIGITS / 2u;"),
+        ("ballot", "sort/scatter.comp", "if (target < n) sorted_values", "if (target < n - 1u) sorted_values"),
+        # Not stable.
+        ("shared", "sort/rank_in_shared.glsl", "same & ((1u << member) - 1u)", "same >> member >> 1u"),
+        ("shared", "include/word_key.glsl", "argmax_key(int(word))", "word"),
+    ],
+)
+def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, file, old, new):
+    mutate(file, old, new)
+    with pytest.raises(WrongResult):
+        verify(driver("emulator:32"), sort.kernel(random_array(512, "i32"), random_array(512, "u32", 1), variant, 256, 1))

@@ -1,0 +1,98 @@
+"""How often each of the 256 values occurs in an array of bytes, as `numpy.bincount` gives it."""
+
+import numpy as np
+import numpy.typing as npt
+
+from uvkbench import (
+    Array,
+    Capabilities,
+    Dispatch,
+    Fill,
+    Kernel,
+    Output,
+    ceil_div,
+    checked_input,
+    family,
+    per_problem,
+    random_array,
+    require_at_most,
+    require_choice,
+    require_positive,
+)
+from uvkbench.kernels.common.groups import MAX_GROUPS
+
+VARIANTS = ("shared", "subgroup")
+BINS = 256
+
+_MAX_LOADS = 16
+_MAX_COPIES = 64
+_CHUNK = 1 << 18
+
+
+@family
+def kernel(
+    x: npt.ArrayLike,
+    variant: str = "shared",
+    local_size: int = 256,
+    loads: int = 4,
+    groups: int = 512,
+    copies: int = 32,
+    capabilities: Capabilities | None = None,
+) -> Kernel:
+    """At most `groups` workgroups, each with `copies` counters per bin, or as many as the device has room for."""
+    require_choice("variant", variant, VARIANTS)
+    require_positive(local_size=local_size, loads=loads, groups=groups, copies=copies)
+    require_at_most(_MAX_LOADS, loads=loads)
+    require_at_most(_MAX_COPIES, copies=copies)
+    array = checked_input(x, ["u8"], dimensions=(1, 2, 3)).reshape(-1)
+    if capabilities:
+        copies = min(copies, capabilities.max_shared_bytes // (4 * BINS))
+    tile = 16 * local_size * loads
+
+    def launch(data: Array, most_groups: int) -> Kernel:
+        tiles = ceil_div(data.size, tile)
+        used = min(most_groups, tiles, MAX_GROUPS)
+        counts = Output(BINS, "u32", reference=lambda: reference(data))
+        dispatch = Dispatch(
+            "histogram/bytes.comp",
+            [data, counts],
+            groups=used,
+            local_size=local_size,
+            constants={"LOADS": loads, "COPIES": copies},
+            push=[data.size],
+            defines={"SUBGROUPS": 1} if variant == "subgroup" else {},
+            loop_iterations=ceil_div(tiles, used) * (1 + 18 * loads) + 2 * copies * ceil_div(BINS, local_size) + 16,
+        )
+        return Kernel(
+            Fill(counts),
+            dispatch,
+            bytes_moved=data.size,
+            operations=data.size,
+            result=lambda read: read(counts).astype(np.int64),
+        )
+
+    timed = launch(array, groups)
+    # Three workgroups share five tiles, so that some go round twice.
+    timed.edge_cases = lambda: [launch(_planted(n), min(groups, 3)) for n in (4 * tile + 27, 5 * tile - 1)]
+    return timed
+
+
+@per_problem
+def one_bin(x: Array) -> Array:
+    """As many bytes, all the same as the first: the most contention that there can be."""
+    return np.full_like(x, x.flat[0])
+
+
+@per_problem
+def reference(array: Array) -> Array:
+    chunks = (array[start : start + _CHUNK] for start in range(0, array.size, _CHUNK))
+    return np.asarray(sum(np.bincount(chunk, minlength=BINS) for chunk in chunks))
+
+
+@per_problem
+def _planted(n: int) -> Array:
+    """Random bytes, then a run to the end, with one other byte in it."""
+    array = random_array(n, "u8").copy()
+    array[n // 3 :] = 255
+    array[n // 2] = 0
+    return array

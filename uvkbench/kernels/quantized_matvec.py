@@ -1,0 +1,157 @@
+"""A matrix in ggml's `q4_0` or `q8_0` blocks times a vector of f32."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+
+from uvkbench import (
+    Array,
+    Dispatch,
+    Expected,
+    Kernel,
+    Output,
+    Unsupported,
+    ceil_div,
+    checked_input,
+    family,
+    per_problem,
+    random_array,
+    require_at_most,
+    require_choice,
+    require_positive,
+)
+from uvkbench.kernels.common.groups import spread
+from uvkbench.kernels.common.rows import by_rows
+from uvkbench.kernels.common.words import to_words
+
+VARIANTS = ("shared", "subgroup")
+# A block is a half-precision scale, then this many weights.
+BLOCK = 32
+BLOCK_BYTES = {"q4_0": 18, "q8_0": 34}
+# A 7B model's attention, feed-forward and output matrices as n and k, each with enough layers to outgrow any cache.
+LAYERED_SHAPES = ((4096, 4096, 24), (11_008, 4096, 8), (4096, 11_008, 8), (32_000, 4096, 3))
+
+_MAX_TILE = 32
+_MAX_LOADS = 8
+_TWO_TO_23 = int(np.float32(2**23).view(np.uint32))
+
+
+@family
+def kernel(
+    vector: npt.ArrayLike,
+    blocks: npt.ArrayLike,
+    variant: str = "subgroup",
+    local_size: int = 64,
+    tile: int = 16,
+    loads: int = 4,
+) -> Kernel:
+    """`blocks` is u8, a row of the matrix along its last axis. That axis's length tells the format.
+
+    A workgroup takes `tile` rows, and an invocation has `loads` blocks in flight.
+    """
+    require_choice("variant", variant, VARIANTS)
+    require_positive(local_size=local_size, tile=tile, loads=loads)
+    require_at_most(_MAX_TILE, tile=tile)
+    require_at_most(_MAX_LOADS, loads=loads)
+    factors, matrix = checked_input(vector, ["f32"]), checked_input(blocks, ["u8"], dimensions=(2, 3))
+    quant = format_of(factors.size, matrix.shape[-1])
+    plan = _Plan(quant, variant, local_size, tile, min(tile, loads))
+    timed = plan.launch(factors, matrix)
+    # A second round with few blocks, and rows that start at the same bytes of a vector as the timed ones.
+    k = BLOCK * (8 * (local_size // 8 + 1) + factors.size // BLOCK % 8)
+    timed.edge_cases = lambda: [plan.launch(*_whole_operands(_row_step(k) * tile + 3, k, quant), exact=True)]
+    return timed
+
+
+def format_of(k: int, row_bytes: int) -> str:
+    if k % BLOCK:
+        raise ValueError(f"the vector has {k:,} elements, which is not a whole number of blocks of {BLOCK}")
+    sizes = {k // BLOCK * size: quant for quant, size in BLOCK_BYTES.items()}
+    if row_bytes not in sizes:
+        expected = " or ".join(f"{size:,} in {quant}" for size, quant in sizes.items())
+        raise ValueError(f"a row has {row_bytes:,} bytes, but {k:,} weights take {expected}")
+    return sizes[row_bytes]
+
+
+def _row_step(k: int) -> int:
+    """How many rows of either format make a whole number of 16-byte vectors."""
+    return 8 // math.gcd(k // BLOCK, 8)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    quant: str
+    variant: str
+    local_size: int
+    tile: int
+    loads: int
+
+    def launch(self, vector: Array, matrix: Array, exact: bool = False) -> Kernel:
+        n, blocks, size = matrix.size // matrix.shape[-1], vector.size // BLOCK, self.local_size
+        rounds, row_step = ceil_div(blocks, size), _row_step(vector.size)
+
+        def expected() -> Expected:
+            values, magnitudes = np.moveaxis(reference(vector, matrix), -1, 0)
+            depth = 0 if exact else BLOCK + rounds + size
+            return Expected(values, depth * float(np.finfo(np.float32).eps) * magnitudes)
+
+        products = Output(matrix.shape[:-1], reference=expected)
+        dispatch = Dispatch(
+            "quantized_matvec/blocks.comp",
+            [vector, to_words(matrix, 16), products],
+            groups=spread(row_step * ceil_div(n, row_step * self.tile)),
+            local_size=size,
+            constants={"TILE": self.tile, "LOADS": self.loads, "ROW_STEP": row_step},
+            push=[n, blocks, _TWO_TO_23],
+            defines=dict.fromkeys([f"QUANT_{self.quant}", *["SUBGROUPS"] * (self.variant == "subgroup")], 1),
+            loop_iterations=rounds * (100 + 60 * self.tile) + 2 * size * ceil_div(self.tile, size),
+            usual_iterations=rounds * self.tile,
+        )
+        size = matrix.nbytes + vector.nbytes + products.nbytes
+        return Kernel(dispatch, bytes_moved=size, operations=2 * n * vector.size)
+
+
+def unpack(blocks: Array, quant: str) -> tuple[Array, Array]:
+    """The scale of each block, and its 32 whole numbers. A weight is their product."""
+    split = blocks.reshape(*blocks.shape[:-1], -1, BLOCK_BYTES[quant])
+    scales, fields = split[..., :2].copy().view("<f2")[..., 0], split[..., 2:]
+    if quant == "q8_0":
+        return scales, fields.view(np.int8)
+    return scales, np.concatenate([fields & 15, fields >> 4], axis=-1).view(np.int8) - np.int8(8)
+
+
+@per_problem
+def reference(vector: Array, matrix: Array) -> Array:
+    """For each row the product, and the most that the magnitudes of its terms could add up to."""
+    quant = format_of(vector.size, matrix.shape[-1])
+    factors = vector.astype(np.float64).reshape(-1, BLOCK)
+    reach = np.abs(factors).sum(axis=1) * (8 if quant == "q4_0" else 128)
+
+    def products(rows: Array) -> Array:
+        halves, numbers = unpack(rows, quant)
+        scales = halves.astype(np.float64)
+        values = (np.einsum("rbi,bi->rb", numbers.astype(np.float64), factors) * scales).sum(axis=1)
+        return np.stack([values, np.abs(scales) @ reach], axis=1)
+
+    return by_rows(products, matrix, np.float64).reshape(*matrix.shape[:-1], 2)
+
+
+@per_problem
+def operands(n: int, k: int, quant: str, layers: int = 1) -> tuple[Array, Array]:
+    """A random vector, and `layers` matrices of n × k random weights with scales of either sign."""
+    if k % BLOCK:
+        raise Unsupported(f"k must be a multiple of {BLOCK}")
+    blocks = random_array((layers * n, k // BLOCK, BLOCK_BYTES[quant]), "u8", seed=2).copy()
+    # From 2^-7 to 2^-3.
+    blocks[..., 1] = blocks[..., 1] & 0x8F | 0x20
+    return random_array(k, seed=1), blocks.reshape((layers, n, -1) if layers > 1 else (n, -1))
+
+
+@per_problem
+def _whole_operands(n: int, k: int, quant: str) -> tuple[Array, Array]:
+    """Small whole numbers, whose sums are exact in any order."""
+    blocks = random_array((n, k // BLOCK, BLOCK_BYTES[quant]), "u8", seed=3).copy()
+    blocks[..., :2] = np.array([1, -1, 2], "<f2")[blocks[..., :1] % 3].view(np.uint8)
+    return (random_array(k, "i8") // 32).astype(np.float32), blocks.reshape(n, -1)

@@ -1,0 +1,165 @@
+"""A stable radix sort of 32-bit keys, alone or with a value for each, in the order of `numpy.sort`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+
+from uvkbench import (
+    Array,
+    Capabilities,
+    Dispatch,
+    Kernel,
+    Output,
+    Resource,
+    Scratch,
+    ceil_div,
+    checked_input,
+    dtype_name,
+    family,
+    per_problem,
+    random_array,
+    require_at_most,
+    require_choice,
+    to_dtype,
+)
+from uvkbench.kernels.common.ordering import order_keys, with_places
+from uvkbench.kernels.common.tiles import DTYPES, Tiling
+
+VARIANTS = ("shared", "ballot")
+ROUNDS = (1, 2, 4)
+
+_DIGITS = 256
+# Enough workgroups for the count to fill a large GPU.
+_MAX_CHUNKS = 1024
+# The digits that a workgroup of shaders/sort/starts.comp takes.
+_STARTS_WIDTH = 4
+_MAX_LOADS = 8
+# The invocations of a team in `shared`, and the lanes that `ballot` plans for on an unknown device.
+_TEAM = 32
+_MAX_SLOTS = 32
+
+
+@family
+def kernel(
+    keys: npt.ArrayLike,
+    values: npt.ArrayLike | None = None,
+    variant: str = "ballot",
+    local_size: int = 256,
+    loads: int = 4,
+    rounds: int = 2,
+    capabilities: Capabilities | None = None,
+    subgroup_size: int | None = None,
+) -> Kernel:
+    """The result is the sorted keys, or with `values` those in the keys' order.
+
+    An invocation holds `4 * loads` keys, and a workgroup's keys pass through shared memory in `rounds` parts.
+    """
+    require_choice("variant", variant, VARIANTS)
+    tiling = Tiling(local_size, loads)
+    require_at_most(_MAX_LOADS, loads=loads)
+    require_choice("rounds", rounds, ROUNDS)
+    array = checked_input(keys, DTYPES)
+    payload = None if values is None else checked_input(values, DTYPES)
+    if payload is not None and payload.size != array.size:
+        raise ValueError(f"there are {array.size:,} keys and {payload.size:,} values")
+    slots = ceil_div(local_size, _TEAM)
+    if variant == "ballot":
+        lanes = subgroup_size or (capabilities.subgroup_size if capabilities else _TEAM)
+        # Narrow subgroups get a slot each, as far as that takes no more shared memory than the tile does.
+        slots = min(ceil_div(local_size, lanes), max(slots, tiling.elements // _DIGITS), _MAX_SLOTS)
+    plan = _Plan(tiling, variant == "ballot", slots, rounds)
+    timed = plan.launch(array, payload, _MAX_CHUNKS)
+    # Five tiles in three chunks.
+    n = tiling.ragged_lengths[0]
+    timed.edge_cases = lambda: [
+        plan.launch(_planted(n, dtype_name(array.dtype)), None if payload is None else random_array(n, "u32", 1), 3)
+    ]
+    return timed
+
+
+@dataclass(frozen=True)
+class _Plan:
+    tiling: Tiling
+    by_ballot: bool
+    slots: int
+    rounds: int
+
+    def launch(self, keys: Array, values: Array | None, most_chunks: int) -> Kernel:
+        n, tiles = keys.size, self.tiling.tiles(keys.size)
+        chunk_tiles = ceil_div(tiles, most_chunks)
+        chunks = ceil_div(tiles, chunk_tiles)
+        arrays = [keys] if values is None else [keys, values]
+
+        def output(array: Array) -> Output:
+            # As words, so that the order of the two zeros and of NaNs is checked too.
+            return Output(n, "u32", reference=lambda: reference(keys, array).view(np.uint32))
+
+        results, spares = [output(array) for array in arrays], [Scratch(n) for _ in arrays]
+        in_chunk, counts, starts = Scratch((tiles, _DIGITS)), Scratch((chunks, _DIGITS, 2)), Scratch((chunks, _DIGITS))
+        element = f"ELEMENT_{dtype_name(keys.dtype)}"
+        local_size, held = self.tiling.local_size, 4 * self.tiling.loads
+        digits_each = ceil_div(_DIGITS, local_size)
+        stage_words = max(self.tiling.elements // self.rounds, self.slots * _DIGITS * (1 if self.by_ballot else 2))
+        find_starts = Dispatch(
+            "sort/starts.comp",
+            [counts, starts],
+            groups=_DIGITS // _STARTS_WIDTH,
+            local_size=_STARTS_WIDTH * ceil_div(local_size, _STARTS_WIDTH),
+            push=[chunks],
+            loop_iterations=4 * chunks + 100,
+        )
+        sources: list[Resource] = list(arrays)
+        steps = []
+        for shift, targets in zip((0, 8, 16, 24), (spares, results) * 2, strict=True):
+            count = Dispatch(
+                "sort/count.comp",
+                [sources[0], in_chunk, counts],
+                groups=chunks,
+                local_size=local_size,
+                constants={"KEYS": held},
+                push=[n, shift, chunk_tiles],
+                defines={element: 1},
+                loop_iterations=chunk_tiles * (3 * held + digits_each + 4) + 34 * digits_each,
+            )
+            scatter = Dispatch(
+                "sort/scatter.comp",
+                [sources[0], in_chunk, starts, targets[0], *sources[1:], *targets[1:]],
+                groups=self.tiling.groups(n),
+                local_size=local_size,
+                constants={"KEYS": held, "SLOTS": self.slots, "ROUNDS": self.rounds, "STAGE_WORDS": stage_words},
+                push=[n, shift, chunk_tiles],
+                defines=dict.fromkeys([element, *["SUBGROUPS"] * self.by_ballot, *["VALUES"] * len(arrays[1:])], 1),
+                loop_iterations=held * (20 + local_size // 4) + 4 * self.slots * digits_each,
+            )
+            steps += [count, find_starts, scatter]
+            sources = list(targets)
+        return Kernel(
+            *steps,
+            bytes_moved=2 * sum(array.nbytes for array in arrays),
+            operations=n,
+            result=lambda read: read(results[-1]).view(arrays[-1].dtype),
+        )
+
+
+@per_problem
+def reference(keys: Array, array: Array) -> Array:
+    """`array` in the stable order of `keys`."""
+    if array is keys and keys.dtype.kind != "f":
+        return np.sort(keys)
+    # Many times faster than NumPy's stable argsort.
+    entries = with_places(order_keys(keys))
+    entries.sort()
+    entries &= np.uint64(0xFFFFFFFF)
+    return array.take(entries.view(np.int64))
+
+
+@per_problem
+def _planted(n: int, dtype: str) -> Array:
+    """Random keys, many ties, a run of one key, and the words on each side of each type's limits."""
+    words = random_array(n, "u32").copy()
+    words[: n // 3] &= 0x81018001
+    words[n // 3 : n // 2] = words[n // 2]
+    limits = 0xFFFFFFFF, 0x7FFFFFFF, 0x80000000, 0, 0x7F800000, 0x7F800001, 0xFF800000, 0x80000001, 1
+    words[-18:] = limits * 2
+    return words.view(to_dtype(dtype))
