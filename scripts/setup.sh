@@ -15,5 +15,5 @@ if ! .tools/uv/bin/uv --version >/dev/null 2>&1; then
     .tools/uv/bin/python -m pip install --quiet 'uv>=0.9,<1'
 fi
 echo "Setting up .venv/. Building Kompute from source takes a minute or two, once."
-.tools/uv/bin/uv sync --quiet --extra kompute
+.tools/uv/bin/uv sync --quiet --extra android --extra kompute
 echo "$stamp" >.venv/.ready

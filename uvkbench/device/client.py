@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 from uvkbench.device.selection import Target, select
 from uvkbench.device.startup import start_worker, stop_worker
 from uvkbench.device.support import why_device_cannot_run, why_kompute_cannot_run
-from uvkbench.device.transport import RequestFailed, Transport
+from uvkbench.device.transport import Condition, DeviceGone as DeviceGone, RequestFailed, Transport
 from uvkbench.device.worker.backend import Ticks
 from uvkbench.model.errors import DeviceError, Unsupported, UsageError
 from uvkbench.model.job import CHUNK_BYTES, Buffer, Job
@@ -17,10 +17,6 @@ DEFAULT_TIMEOUT = 30.0
 
 # After these failures the device is still sound. Any other may have left work running, so the worker is replaced.
 _HARMLESS = {"VkErrorOutOfDeviceMemory", "VkErrorOutOfHostMemory", "MemoryError"}
-
-
-class DeviceGone(DeviceError):
-    """A new worker cannot be started."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +90,8 @@ class Device:
                 # The fence gives up first, so that a hang is reported as one.
                 self._request("open", backend, self.target.index, 0.9 * self.timeout, harmless=True)
                 self._opened.add(backend)
+            except DeviceGone:
+                raise
             except DeviceError as error:
                 # Kompute aborts where it finds no driver, as with MoltenVK. The direct back end gets another try.
                 if backend != "kompute":
@@ -139,6 +137,10 @@ class Device:
     def has_other_users(self) -> bool:
         """Whether the driver itself says that another process is working the GPU. Most drivers do not say."""
         return bool(self._request("has_other_users", self.target.index))
+
+    def condition(self) -> Condition:
+        """Only a phone behind adb says anything."""
+        return self._request("condition") if self.capabilities.phone else Condition()
 
     def forget(self, backend: str, buffers: Iterable[Buffer]) -> None:
         """Free those of the buffers that no prepared job uses, so that they are placed anew."""

@@ -41,18 +41,30 @@ class _BuiltInTypesOnly(pickle.Unpickler):
         raise pickle.UnpicklingError(f"{module}.{name} is not a built-in type")
 
 
-def _worker_sources() -> dict[str, str]:
-    sources = dict.fromkeys(["uvkbench", "uvkbench.device", "uvkbench.model"], "")
-    for path in [Path(job.__file__), *Path(boot.__file__).parent.glob("*.py")]:
+def _worker_sources(further: Sequence[Path] = ()) -> dict[str, str]:
+    sources: dict[str, str] = {}
+    for path in [Path(job.__file__), *Path(boot.__file__).parent.glob("*.py"), *further]:
         parts = path.relative_to(Path(__file__).parents[2]).with_suffix("").parts
+        for depth in range(1, len(parts)):
+            sources.setdefault(".".join(parts[:depth]), "")
         sources[".".join(parts).removesuffix(".__init__")] = path.read_text(encoding="utf-8")
     return sources
 
 
 class PipeTransport:
-    """`command` starts a Python that runs LOADER. `far_end` names its machine, if that is not this one."""
+    """`command` starts a Python that runs LOADER. `far_end` names its machine, if that is not this one.
 
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str], far_end: str = "") -> None:
+    `service` is the module whose Service answers, and `modules` are the files that it needs beyond the worker's own.
+    """
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        far_end: str = "",
+        service: str = "uvkbench.device.worker.service",
+        modules: Sequence[Path] = (),
+    ) -> None:
         self._far_end = far_end
         self._timed_out, self._deadline = False, math.inf
         self._window: mmap.mmap | None = None
@@ -72,7 +84,7 @@ class PipeTransport:
         folder = tempfile.TemporaryDirectory(prefix="uvkbench-", ignore_cleanup_errors=True)
         self._window_folder = folder.name
         with folder, self._watched(START_SECONDS):
-            self._boot(None if far_end else Path(folder.name, "window"))
+            self._boot(None if far_end else Path(folder.name, "window"), service, modules)
 
     @property
     def alive(self) -> bool:
@@ -111,14 +123,14 @@ class PipeTransport:
         self._requests.write(pickle.dumps(message, protocol=4))
         self._requests.flush()
 
-    def _boot(self, window: Path | None) -> None:
+    def _boot(self, window: Path | None, service: str, modules: Sequence[Path]) -> None:
         if window:
             window.write_bytes(bytes(job.CHUNK_BYTES))
             with window.open("r+b") as file:
                 self._window = mmap.mmap(file.fileno(), 0)
-        sources = _worker_sources()
+        sources = _worker_sources(modules)
         self._send(sources[boot.__name__])
-        self._send((sources, window and str(window)))
+        self._send((sources, window and str(window), service))
         if not (greeting := self._answers.read(len(boot.GREETING))):
             raise EOFError
         if greeting != boot.GREETING:

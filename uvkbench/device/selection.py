@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from uvkbench.device.android.host import AdbHost
 from uvkbench.device.emulated import EmulatorHost
 from uvkbench.device.hosts import LocalHost, SshHost
 from uvkbench.device.startup import start_worker, stop_worker
@@ -13,6 +14,7 @@ from uvkbench.model.errors import UsageError
 # By the start of a selector: what makes a host of the rest, and returns it with the part that names its device.
 HOSTS: dict[str, Callable[[str], tuple[Host, str]]] = {
     "ssh://": SshHost.parse,
+    "adb://": AdbHost.parse,
     "emulator": EmulatorHost.parse,
     "": lambda rest: (LocalHost(), rest),
 }
@@ -39,7 +41,7 @@ class Target:
 Retire = Callable[[Transport], None]
 
 
-def _discover(host: Host, environment: Mapping[str, str], retire: Retire) -> list[Target]:
+def devices_of(host: Host, environment: Mapping[str, str], retire: Retire = stop_worker) -> list[Target]:
     transport, descriptions = start_worker(host, environment)
     retire(transport)
     targets: list[Target] = []
@@ -77,7 +79,7 @@ def _select(selector: str, environment: dict[str, str], retire: Retire) -> list[
             if lanes not in _LAVAPIPE_WIDTHS:
                 raise UsageError(f"unknown device {selector!r}: lavapipe has 4, 8 or 16 lanes, one per --device")
             environment["LP_NATIVE_VECTOR_WIDTH"] = str(32 * int(lanes))
-    targets = _discover(host, environment, retire)
+    targets = devices_of(host, environment, retire)
     if wanted == "all":
         return targets
     if not wanted:

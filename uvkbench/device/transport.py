@@ -4,7 +4,7 @@ A new transport is a `Transport`, a `Host` that makes one, and a line in `select
 """
 
 from collections.abc import Hashable, Mapping
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from uvkbench.model.errors import DeviceError
 
@@ -14,7 +14,25 @@ class RequestFailed(DeviceError):
 
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(f"{kind}: {message}" if message else kind)
-        self.kind = kind
+        self.kind, self.message = kind, message
+
+
+class DeviceGone(DeviceError):
+    """The link to the device has dropped, or a new worker cannot be started."""
+
+
+class Condition(NamedTuple):
+    """What a phone says of itself. `thermal_status` is Android's: 0 when cool, and from 1 to 6 ever more throttled."""
+
+    thermal_status: int | None = None
+    gpu_clock_mhz: float | None = None
+    screen_off: bool = False
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """Those that could be read."""
+        named = {"thermal_status": self.thermal_status, "gpu_clock_mhz": self.gpu_clock_mhz}
+        return {name: value for name, value in named.items() if value is not None}
 
 
 class Transport(Protocol):

@@ -65,6 +65,8 @@ class Capabilities:
     limits: tuple[tuple[str, int], ...] = ()
     # A VkFormatFeatureFlagBits, and the formats that lack it, with spaces between them.
     missing_format_features: tuple[tuple[str, str], ...] = ()
+    # What a phone behind adb said of itself when it was found: its model, chip, Android version and so on.
+    phone: tuple[tuple[str, str], ...] = ()
 
     @property
     def vendor(self) -> str:

@@ -50,10 +50,13 @@ def serve() -> None:
     os.dup2(2, 1)
     if sys.version_info < (3, 10):  # noqa: UP036
         sys.exit("Python 3.10 or newer is needed")
-    sources, window_path = pickle.load(sys.stdin.buffer)
+    if sys.maxsize < 1 << 32:
+        # The `vulkan` package declares every handle as a pointer, and drivers would write past those.
+        sys.exit("a 64-bit Python is needed, and this one is 32-bit")
+    sources, window_path, service_module = pickle.load(sys.stdin.buffer)
     sys.meta_path.insert(0, _SentModules(sources))
     window = _mapped(window_path) if window_path else memoryview(b"")
-    service = importlib.import_module("uvkbench.device.worker.service").Service()
+    service = importlib.import_module(service_module).Service()
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=[requests], daemon=True).start()
     answers.write(GREETING)

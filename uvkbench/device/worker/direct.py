@@ -1,13 +1,13 @@
 """The direct Vulkan back end: every feature the device supports, pinned subgroup sizes, images and real barriers."""
 
 import functools
-import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
 import vulkan as vk
 
+from uvkbench.device.worker import library
 from uvkbench.device.worker.backend import Ticks
 from uvkbench.device.worker.instance import PhysicalDevice
 from uvkbench.device.worker.memory import Allocation, owned
@@ -80,7 +80,10 @@ class DirectBackend:
         self._queries = self._own("QueryPool", queries)
         self._staging = Allocation(physical, self._device, Buffer("staging", CHUNK_BYTES, host_visible=True))
         self._owner.callback(self._staging.close)
-        self._mapped = memoryview(vk.vkMapMemory(self._device, self._staging.memory, 0, CHUNK_BYTES, 0))
+        mapped = vk.ffi.new("void**")
+        if result := vk.lib.vkMapMemory(self._device, self._staging.memory, 0, CHUNK_BYTES, 0, mapped):
+            raise vk.exception_codes[result]
+        self._mapped = mapped[0]
 
     def allocate(self, buffer: Buffer) -> None:
         self._allocations[buffer] = Allocation(self._physical, self._device, buffer)
@@ -91,7 +94,7 @@ class DirectBackend:
         self._allocations.pop(buffer).close()
 
     def write(self, buffer: Buffer, offset: int, data: memoryview) -> None:
-        self._mapped[: len(data)] = data
+        library.current.write(self._mapped, data)
         allocation = self._allocations[buffer]
         self._execute(lambda: self._record_copy(self._staging, 0, allocation, offset, len(data)))
         if (image := buffer.image) and offset + len(data) == buffer.size:
@@ -102,7 +105,7 @@ class DirectBackend:
 
     def read(self, buffer: Buffer, offset: int, size: int) -> memoryview:
         self._execute(lambda: self._record_copy(self._allocations[buffer], offset, self._staging, 0, size))
-        return self._mapped[:size]
+        return library.current.read(self._mapped, size)
 
     def prepare(self, handle: int, job: Job) -> float:
         full_subgroups = "computeFullSubgroups" in self._features
@@ -122,16 +125,19 @@ class DirectBackend:
         self._jobs.pop(handle).owner.close()
 
     def submit(self, plan: Sequence[int], timestamps: bool) -> tuple[float, list[Ticks]]:
+        return self.begin(plan, timestamps)()
+
+    def begin(self, plan: Sequence[int], timestamps: bool) -> Callable[[], tuple[float, list[Ticks]]]:
+        """`submit`, with its outcome left to a later call, so that an agent can be sent several at once."""
         count = 2 * len(plan) if timestamps else 0
         if count > _MAX_TIMESTAMPS:
             raise ValueError(f"a submission holds at most {_MAX_TIMESTAMPS // 2} timed jobs")
-        seconds = self._execute(lambda: self._record_plan([self._jobs[handle] for handle in plan], timestamps))
-        if not timestamps:
-            return seconds, []
+        clock = self._execute(lambda: self._record_plan([self._jobs[handle] for handle in plan], timestamps))
         ticks = vk.ffi.new("uint64_t[]", count)
-        flags = vk.VK_QUERY_RESULT_64_BIT | vk.VK_QUERY_RESULT_WAIT_BIT
-        vk.vkGetQueryPoolResults(self._device, self._queries, 0, count, 8 * count, ticks, 8, flags)
-        return seconds, [[(ticks[first], ticks[first + 1])] for first in range(0, count, 2)]
+        if timestamps:
+            flags = vk.VK_QUERY_RESULT_64_BIT | vk.VK_QUERY_RESULT_WAIT_BIT
+            vk.vkGetQueryPoolResults(self._device, self._queries, 0, count, 8 * count, ticks, 8, flags)
+        return lambda: (library.current.seconds(*clock), [[(ticks[at], ticks[at + 1])] for at in range(0, count, 2)])
 
     def close(self) -> None:
         for handle in list(self._jobs):
@@ -155,8 +161,8 @@ class DirectBackend:
         self._owner.callback(vk.vkDestroyDevice, device, None)
         return device
 
-    def _execute(self, record: Callable[[], None]) -> float:
-        """Record, submit and wait. Returns the seconds from the submit to the end of the wait."""
+    def _execute(self, record: Callable[[], None]) -> tuple[Any, Any]:
+        """Record, submit and wait. Returns the clock's readings at the submit and at the end of the wait."""
         vk.vkResetCommandPool(self._device, self._pool, 0)
         vk.vkResetFences(self._device, 1, self._fences)
         once = vk.VkCommandBufferBeginInfo(flags=vk.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT)
@@ -166,15 +172,15 @@ class DirectBackend:
         vk.vkEndCommandBuffer(self._commands)
         info = vk.VkSubmitInfo(pCommandBuffers=[self._commands])
         pointer, timeout_ns = vk.ffi.addressof(info), int(self._timeout * 1e9)
-        start = time.perf_counter()
+        start = library.current.now()
         result = vk.lib.vkQueueSubmit(self._queue, 1, pointer, self._fences[0])
         result = result or vk.lib.vkWaitForFences(self._device, 1, self._fences, True, timeout_ns)
-        seconds = time.perf_counter() - start
+        end = library.current.now()
         if result == vk.VK_TIMEOUT:
             raise TimeoutError(f"the device did not finish within {self._timeout:g} s")
         if result:
             raise vk.exception_codes[result]
-        return seconds
+        return start, end
 
     def _record_plan(self, jobs: Sequence[_Prepared], timestamps: bool) -> None:
         commands = self._commands

@@ -1,12 +1,12 @@
 """A compute pipeline of the direct back end, with its descriptors."""
 
-import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
 import vulkan as vk
 
+from uvkbench.device.worker import library
 from uvkbench.device.worker.descriptors import DescriptorSets
 from uvkbench.device.worker.memory import Allocation, owned
 from uvkbench.model.job import Buffer, Launch
@@ -75,8 +75,8 @@ class Pipeline:
             pSpecializationInfo=constants,
         )
         info = vk.VkComputePipelineCreateInfo(stage=stage, layout=self._layout)
-        start = time.perf_counter()
+        start = library.current.now()
         pipeline = vk.vkCreateComputePipelines(self._device, vk.VK_NULL_HANDLE, 1, [info], None)[0]
-        self.seconds = time.perf_counter() - start
+        self.seconds = library.current.seconds(start, library.current.now())
         self._owner.callback(vk.vkDestroyPipeline, self._device, pipeline, None)
         return pipeline

@@ -30,8 +30,7 @@ class Service(Requests):
         self._idle_load = IdleLoad()
 
     def start(self, environment: dict[str, str]) -> list[dict[str, Any]]:
-        os.environ.update(environment)
-        _separate_mesa_cache()
+        self._load_drivers(environment)
         self._instance = importlib.import_module("uvkbench.device.worker.instance").Instance()
         return [device.describe() for device in self._instance.devices]
 
@@ -87,3 +86,7 @@ class Service(Requests):
         for backend in self._backends.values():
             backend.close()
         self._instance.close()
+
+    def _load_drivers(self, environment: dict[str, str]) -> None:
+        os.environ.update(environment)
+        _separate_mesa_cache()

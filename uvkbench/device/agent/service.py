@@ -1,0 +1,61 @@
+"""The worker's side of `worker/protocol.py`, where the driver is behind an agent."""
+
+import subprocess
+from typing import Any
+
+from uvkbench.device.agent.library import FarLibrary
+from uvkbench.device.android.adb import Ended, Shell
+from uvkbench.device.worker import library, service
+from uvkbench.device.worker.backend import Ticks
+
+
+class _Process:
+    """An agent on this machine, with which the forwarding is checked on a driver that the worker can also load."""
+
+    def __init__(self, path: str) -> None:
+        self._process = subprocess.Popen([path], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def send(self, data: bytes) -> None:
+        assert self._process.stdin
+        self._process.stdin.write(data)
+        self._process.stdin.flush()
+
+    def receive(self, size: int) -> bytes:
+        assert self._process.stdout
+        if len(data := self._process.stdout.read(size)) < size:
+            raise Ended(f"status {self._process.wait()}")
+        return data
+
+
+class Service(service.Service):
+    def attach(self, serial: str | None, command: str) -> None:
+        """Comes before `start`. Runs the agent by that shell command on the phone, or else by that path here."""
+        library.current = self._far = FarLibrary(_Process(command) if serial is None else Shell(serial, command))
+
+    def open(self, backend: str, index: int, timeout: float) -> None:
+        if backend == "kompute":
+            raise NotImplementedError("it would have to be installed on the phone")
+        super().open(backend, index, timeout)
+        self._far.flush()
+
+    def submit(self, backend: str, plans: list[list[int]], timestamps: bool) -> list[tuple[float, list[Ticks]]]:
+        """All the plans travel in one frame."""
+        direct: Any = self._backends[backend]
+        with self._idle_load.paused():
+            return [outcome() for outcome in [direct.begin(plan, timestamps) for plan in plans]]
+
+    def keep_busy(self, plan: list[int]) -> None:
+        self._far.flush()
+        super().keep_busy(plan)
+
+    def has_other_users(self, index: int) -> bool:
+        return False
+
+    def close(self) -> None:
+        super().close()
+        self._far.flush()
+
+    def _load_drivers(self, environment: dict[str, str]) -> None:
+        # Mesa's shader cache ignores lavapipe's vector width.
+        uncached = {"MESA_SHADER_CACHE_DISABLE": "true"} if "LP_NATIVE_VECTOR_WIDTH" in environment else {}
+        self._far.load(environment | uncached)

@@ -1,0 +1,1 @@
+"""The device `adb://[SERIAL]`: a stock Android phone, reached through adb."""
