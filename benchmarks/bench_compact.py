@@ -13,7 +13,12 @@ SMALL = {"local_size": [16, 64], "loads": [1]}
     dtype=["f32"],
     quick={
         "n": [2**16],
-        "variant": {"shared": {"local_size": [64]}, "scan": SMALL, "ballot": SMALL, "lookback_ballot": {**LOOKBACK, **SMALL, "local_size": [64]}},
+        "variant": {
+            "shared": {"local_size": [64]},
+            "scan": SMALL,
+            "ballot": SMALL,
+            "lookback_ballot": {**LOOKBACK, **SMALL, "local_size": [64]},
+        },
     },
     full=[
         {"n": [2**20, 2**24, 2**26, 2**28], "variant": {**PORTABLE, "lookback_ballot": LOOKBACK}},

@@ -14,7 +14,11 @@ SMALL = {"local_size": [64], "loads": [2]}
     dtype=["u32"],
     quick={
         "n": [2**16],
-        "variant": {"shared": {"local_size": [64]}, "subgroup": {**SMALL, "local_size": [16, 64]}, "lookback": {**LOOKBACK, **SMALL}},
+        "variant": {
+            "shared": {"local_size": [64]},
+            "subgroup": {**SMALL, "local_size": [16, 64]},
+            "lookback": {**LOOKBACK, **SMALL},
+        },
     },
     full=[
         {"n": [2**20, 2**24, 2**26, 2**28], "variant": EVERY},

@@ -39,7 +39,9 @@ def measure_default(device: uvkbench.Device, peer: "Peer") -> uvkbench.Result:
     problem, results = peer.problem, []
 
     def measure(family: Callable[..., uvkbench.Kernel], *arrays: Any, **options: Any) -> None:
-        taken = {name: value for name, value in problem.items() if name in inspect.signature(family).parameters}
+        taken: dict[str, Any] = {
+            name: value for name, value in problem.items() if name in inspect.signature(family).parameters
+        }
         results.append(uvkbench.measure(device, family, *arrays, **(taken | options)))
 
     test = runpy.run_path(str(BENCHMARKS / f"bench_{peer.benchmark}.py"))[f"test_{peer.benchmark}"]
@@ -100,7 +102,7 @@ def compare(args: argparse.Namespace) -> tuple[pd.DataFrame, dict[str, float]]:
         default = defaults[peer.benchmark, *peer.problem.items()]
         if default.median_us is None:
             print(f"peers: our default failed on {problem}: {default}", file=sys.stderr)
-        as_default = {"ours": "default", "backend": default.backend, "ours_us": default.median_us or math.nan}
+        as_default = {"ours": "default", "backend": default["backend"], "ours_us": default.median_us or math.nan}
         lines += [theirs | times | line for line in (as_default, *best_rows(peer, ours))]
     table = pd.DataFrame(lines)
     table["speed_ratio"] = table[["peer_call_us", "peer_graph_us"]].min(axis=1) / table["ours_us"]

@@ -66,7 +66,9 @@ def test_between_two_values(tmp_path, values, verdict, status):
     assert f"× {verdict}" in (tmp_path / "ab.md").read_text()
 
 
-@pytest.mark.parametrize(("values", "verdict", "status"), [("quick,broken", "wrong", 1), ("broken,quick", "no baseline", 0)])
+@pytest.mark.parametrize(
+    ("values", "verdict", "status"), [("quick,broken", "wrong", 1), ("broken,quick", "no baseline", 0)]
+)
 def test_a_wrong_side_is_not_timed(tmp_path, values, verdict, status):
     done, rows = ab(write_project(tmp_path / "b"), "--between", f"variant={values}")
     assert (done.returncode, rows["verdict"].tolist()) == (status, [verdict])

@@ -106,7 +106,14 @@ class Phone:
     def __init__(self, lab):
         self._lab, self.folder = lab, lab.folder / f"phone{len(lab.phones)}"
         lab.phones.append(self)
-        for name in ("root", "data/local/tmp", "data/properties", "data/cache", "system/bin", "sys/class/kgsl/kgsl-3d0"):
+        for name in (
+            "root",
+            "data/local/tmp",
+            "data/properties",
+            "data/cache",
+            "system/bin",
+            "sys/class/kgsl/kgsl-3d0",
+        ):
             (self.folder / name).mkdir(parents=True)
         for name, script in COMMANDS.items():
             (self.folder / "system/bin" / name).write_text(f"#!/bin/sh\n{script}\n")

@@ -59,7 +59,11 @@ def be_phone(folder, port):
     root = folder / "root"
     run("mount", "-t", "tmpfs", "-o", "mode=755", "phone", root)
     shared = {name: Path("/", name) for name in ("usr", "etc", "bin", "sbin", "lib", "lib64", "dev")}
-    for name, source in {**shared, "tools": TOOLS, **{name: folder / name for name in ("data", "system", "sys")}}.items():
+    for name, source in {
+        **shared,
+        "tools": TOOLS,
+        **{name: folder / name for name in ("data", "system", "sys")},
+    }.items():
         if source.is_symlink() and name in shared:
             (root / name).symlink_to(source.readlink())
         elif source.exists():

@@ -13,14 +13,17 @@ BLOCKS = """
 #extension GL_EXT_nonuniform_qualifier : require
 layout(local_size_x = 8) in;
 layout(buffer_reference, buffer_reference_align = 4) readonly buffer Float { float v; };
-layout(set = 1, binding = 2) uniform Settings { float scale; layout(row_major) mat3x2 turn; vec3 shifts[2]; Float far; };
+layout(set = 1, binding = 2) uniform Settings {
+    float scale; layout(row_major) mat3x2 turn; vec3 shifts[2]; Float far;
+};
 layout(push_constant) uniform Push { Float near; uint16_t step; };
 layout(binding = 0) readonly buffer Part { float v[]; } parts[2];
 layout(binding = 1) writeonly buffer Out { vec4 y[]; };
 void main() {
     uint i = gl_GlobalInvocationID.x, part = gl_WorkGroupID.x;
     Float either = i % 3u == 0u ? near : far;
-    y[i] = vec4(turn * shifts[i % 2u] + turn[i % 3u], scale * either[i * uint(step)].v, parts[part].v[i % 8u] + parts[1].v.length());
+    y[i] = vec4(turn * shifts[i % 2u] + turn[i % 3u],
+                scale * either[i * uint(step)].v, parts[part].v[i % 8u] + parts[1].v.length());
 }
 """
 SAMPLED = """

@@ -33,7 +33,12 @@ def test_passes_the_benchmarks_checks(driver, name, quant):
     check(driver(name), quantized_matvec.kernel(*operands(19, 32 * 23, quant), **{**SMALL, "local_size": 22}))
 
 
-@given(n=st.integers(1, 20), blocks=st.integers(1, 9), quant=st.sampled_from(list(BLOCK_BYTES)), variant=st.sampled_from(VARIANTS))
+@given(
+    n=st.integers(1, 20),
+    blocks=st.integers(1, 9),
+    quant=st.sampled_from(list(BLOCK_BYTES)),
+    variant=st.sampled_from(VARIANTS),
+)
 def test_equals_the_unpacked_product_at_any_shape(driver, n, blocks, quant, variant):
     assert_right(driver("emulator:4"), n, 32 * blocks, quant, variant=variant, **SMALL)
 

@@ -53,4 +53,6 @@ def test_bad_arguments(keys, values, axes, message):
 def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, file, old, new):
     mutate(file, old, new)
     with pytest.raises(WrongResult):
-        verify(driver("emulator:32"), sort.kernel(random_array(512, "i32"), random_array(512, "u32", 1), variant, 256, 1))
+        verify(
+            driver("emulator:32"), sort.kernel(random_array(512, "i32"), random_array(512, "u32", 1), variant, 256, 1)
+        )

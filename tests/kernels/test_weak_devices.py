@@ -12,7 +12,9 @@ from uvkbench.engine.binding.program import Program
 from uvkbench.model import paths
 
 WEAK = {
-    "128 invocations": replace(real_devices.BIFROST, max_invocations=128, max_local_size=(128, 128, 64), max_shared_bytes=16384),
+    "128 invocations": replace(
+        real_devices.BIFROST, max_invocations=128, max_local_size=(128, 128, 64), max_shared_bytes=16384
+    ),
     "no subgroup arithmetic": real_devices.PI,
 }
 

@@ -88,7 +88,7 @@ def test_devices_of_one_vendor_and_size_get_what_is_safest_on_all(tables):
 def test_a_withheld_pick_is_no_fallback(tables, values):
     on = {"A": {"device": "A", "vendor": "AMD"}, "B": {"device": "B", "vendor": "0x1234"}}
     [table] = tables(
-        [row(88, **on["A"]), row(1, local_size=8, **on["A"]), row(9, **on["B"])] + [row(1, local_size=4, **on["B"])]
+        [row(88, **on["A"]), row(1, local_size=8, **on["A"]), row(9, **on["B"]), row(1, local_size=4, **on["B"])]
     )
     assert table["fallback"] is None
     assert values("UVK_ARGMAX_LOCAL_SIZE(0x1234, 32)", "UVK_ARGMAX_LOCAL_SIZE(1, 32)", "UVK_NONE") == [4, -1, -1]

@@ -99,7 +99,10 @@ def test_sigterm_keeps_what_a_tuning_has_measured(project):
 def test_a_run_is_resumed_from_anywhere_unless_its_code_was_edited(project, tmp_path_factory):
     before, elsewhere = stopped(project), tmp_path_factory.mktemp("elsewhere")
     resume = ["run", "--out", project / "out", "--resume"]
-    for name, edited in [("mine.comp", f"#version 450\n{ADD.replace('i < n', 'n > i')}"), ("bench_mine.py", f"{BENCH}#")]:
+    for name, edited in [
+        ("mine.comp", f"#version 450\n{ADD.replace('i < n', 'n > i')}"),
+        ("bench_mine.py", f"{BENCH}#"),
+    ]:
         original = (project / name).read_text()
         (project / name).write_text(edited)
         done = cli(*resume, cwd=elsewhere)

@@ -1,5 +1,6 @@
 """A stable radix sort of 32-bit keys, alone or with a value for each, in the order of `numpy.sort`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -95,7 +96,8 @@ class _Plan:
             # As words, so that the order of the two zeros and of NaNs is checked too.
             return Output(n, "u32", reference=lambda: reference(keys, array).view(np.uint32))
 
-        results, spares = [output(array) for array in arrays], [Scratch(n) for _ in arrays]
+        results = [output(array) for array in arrays]
+        rooms: list[Sequence[Resource]] = [[Scratch(n) for _ in arrays], results]
         in_chunk, counts, starts = Scratch((tiles, _DIGITS)), Scratch((chunks, _DIGITS, 2)), Scratch((chunks, _DIGITS))
         element = f"ELEMENT_{dtype_name(keys.dtype)}"
         local_size, held = self.tiling.local_size, 4 * self.tiling.loads
@@ -111,7 +113,7 @@ class _Plan:
         )
         sources: list[Resource] = list(arrays)
         steps = []
-        for shift, targets in zip((0, 8, 16, 24), (spares, results) * 2, strict=True):
+        for shift, targets in zip((0, 8, 16, 24), rooms * 2, strict=True):
             count = Dispatch(
                 "sort/count.comp",
                 [sources[0], in_chunk, counts],

@@ -4,12 +4,12 @@ A call whose outcome is not needed yet joins a frame, which leaves when somethin
 slot in which the agent will keep the real one, so even a call that creates something need not wait.
 """
 
+import functools
 import importlib.util
 import itertools
 import struct
 import sys
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -162,7 +162,7 @@ class _Function:
             self._promise_handles(copies.pop())
         for copy in copies if self._awaited or self._name == _ANSWERED_LATER else ():
             # The arguments are held until then, so that their memory lasts.
-            frame.want(copy.place, len(copy.memory), _holding(copy.take, values))
+            frame.want(copy.place, len(copy.memory), functools.partial(_take, copy, values))
         if not self._awaited:
             return 0
         taken: list[memoryview] = []
@@ -186,8 +186,8 @@ class _Function:
             output.memory[offset : offset + 8] = slot.number.to_bytes(8, "little")
 
 
-def _holding(take: Callable[[memoryview], None], *kept: object) -> Callable[[memoryview], object]:
-    return lambda data: (take(data), kept)
+def _take(copy: Copy, _held: object, data: memoryview) -> None:
+    copy.take(data)
 
 
 @dataclass(frozen=True)

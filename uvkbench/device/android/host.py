@@ -58,7 +58,9 @@ def _ready_phone(serial: str) -> str:
         states = adb.devices(phone.ANSWER_SECONDS)
     except adb.LinkLost as error:
         raise UsageError(str(error)) from None
-    listing = ", ".join(f"adb://{name}" + (f" ({state})" if state != "device" else "") for name, state in states.items())
+    listing = ", ".join(
+        f"adb://{name}" + (f" ({state})" if state != "device" else "") for name, state in states.items()
+    )
     if not states:
         raise UsageError("adb sees no phone: plug one in, and turn on USB debugging in its developer options")
     if not serial and len(states) > 1:

@@ -70,7 +70,9 @@ def facts(serial: str) -> Facts:
 
 
 def parse_facts(serial: str, output: bytes) -> Facts:
-    said = {printable(name): printable(value) for name, _, value in (line.partition(b"=") for line in output.split(b"\n"))}
+    said = {
+        printable(name): printable(value) for name, _, value in (line.partition(b"=") for line in output.split(b"\n"))
+    }
     found = {name: said.get(name, "") for name in (*_PROPERTIES, "processor", "bionic")}
     # A 32-bit Android may run on a 64-bit kernel, so its own word comes first.
     processor = found["abi"] or found["processor"]

@@ -138,7 +138,8 @@ def _dtype(type_: Type, size: int) -> np.dtype[Any]:
 def _record(dtype: np.dtype[Any]) -> str:
     if len(short := f"np.{dtype!r}") <= 80:
         return short
-    fields = dtype.fields or {}
+    fields = dtype.fields
+    assert fields
     formats = (str(one) if one.kind == "V" else literal(str(one)) for one, *_ in fields.values())
     parts = [
         f'"names": [{", ".join(map(literal, fields))}]',
