@@ -5,8 +5,8 @@ BIN := .venv/bin
 bench: setup
 	$(BIN)/uvkbench run $$($(BIN)/python scripts/bench_devices.py) $(ARGS)
 
-test:
-	@scripts/setup.sh vulkan-validationlayers
+test: setup
+	@scripts/install-test-extras.sh
 	$(BIN)/pytest -q -rs -n 2 --dist loadfile $(ARGS)
 
 lint: setup

@@ -14,7 +14,8 @@ TYPICAL = by_device(software=2**16, mobile=2**20, desktop=2**24)
     quick={"n": [2**14], "payload": ["keys"], "local_size": [64], "loads": [1], "rounds": [1]},
     full=[
         {"n": by_device(software=[2**16], mobile=[2**16, 2**20], desktop=[2**16, 2**20, 2**24, 2**26])},
-        {"n": by_device(mobile=[], desktop=2**28), "variant": ["ballot"]},
+        # On the memory of an integrated GPU this would come near a watchdog.
+        {"n": lambda device: [2**28] * (device.device_type == "discrete"), "variant": ["ballot"]},
         {"n": TYPICAL, "variant": ["ballot"], "local_size": [128, 256, 512], "rounds": [1, 2]},
         {"n": TYPICAL, "variant": ["ballot"], "dtype": ["i32", "f32"], "payload": ["keys"]},
     ],

@@ -1,10 +1,18 @@
 #!/usr/bin/env bash
-# What `make test` skips tests without: SwiftShader and a browser, sshd, and a newer lavapipe and glslang.
-set -euo pipefail
+# Installs what some tests need beyond scripts/setup.sh. Whatever cannot be had is named, and its tests skip.
+set -uo pipefail
 cd "$(dirname "$0")/.."
 
-scripts/apt-install.sh chromium chromium-common openssh-server openssh-client
-if [ ! -x .tools/forge/bin/glslang ]; then
-    command -v micromamba >/dev/null || { echo "The newer lavapipe and glslang need micromamba on the PATH." >&2; exit 2; }
+forge() {
+    [ ! -x .tools/forge/bin/glslang ] || return 0
+    command -v micromamba >/dev/null || return 1
+    echo "Installing a newer lavapipe and glslang from conda-forge into .tools/forge."
     micromamba create --yes --quiet --prefix "$PWD/.tools/forge" --channel conda-forge 'mesa-lavapipe=26.2' 'glslang=16'
-fi
+}
+
+skipped=""
+scripts/apt-install.sh git iproute2 vulkan-validationlayers spirv-cross chromium chromium-common \
+    openssh-server openssh-client || skipped+="; the validation layer, spirv-cross, Chromium, SwiftShader and sshd"
+forge || skipped+="; the newer lavapipe and glslang, which come through micromamba"
+scripts/unpack-adb.sh || skipped+="; adb and adbd"
+[ -z "$skipped" ] || echo "Tests will be skipped for lack of: ${skipped#; }." >&2

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Makes .venv/ with uvkbench and Kompute in it. Arguments are further system packages.
+# Makes .venv/ with uvkbench and Kompute in it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 scripts/apt-install.sh ca-certificates python3 python3-venv python3-dev g++ make \
-    libvulkan1 libvulkan-dev libfmt-dev glslang-tools spirv-tools mesa-vulkan-drivers "$@"
+    libvulkan1 libvulkan-dev libfmt-dev glslang-tools spirv-tools mesa-vulkan-drivers
 
 stamp="$PWD $(cksum <pyproject.toml)"
 [ "$(cat .venv/.ready 2>/dev/null)" != "$stamp" ] || exit 0

@@ -8,10 +8,10 @@ target=$PWD/.tools/adb
 [ ! -e "$target" ] || exit 0
 # shellcheck source=/dev/null
 if ! source /etc/os-release 2>/dev/null || [ "${ID:-}" != debian ]; then
-    echo "This is not Debian, so the tests over adb will be skipped." >&2
-    exit 0
+    exit 1
 fi
 
+echo "Unpacking adb and adbd into .tools/adb."
 mkdir -p .tools
 work=$(mktemp -d "$PWD/.tools/adb.XXXXXX")
 trap 'rm -rf "$work"' EXIT

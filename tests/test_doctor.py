@@ -13,7 +13,7 @@ from uvkbench.model import paths
 def test_a_healthy_machine():
     done = cli("doctor")
     assert done.returncode == 0
-    assert [line.split()[0] for line in done.stdout.splitlines()] == ["ok"] * 5
+    assert [line.split()[0] for line in done.stdout.splitlines()][:5] == ["ok"] * 5
 
 
 @pytest.mark.parametrize(
@@ -23,6 +23,12 @@ def test_what_is_missing_comes_with_its_mend(env, mend):
     done = cli("doctor", env=env)
     assert done.returncode == 1
     assert f"run: sudo apt-get install {mend}" in done.stdout
+
+
+def test_a_missing_compiler_for_a_chip_is_named_and_is_no_failure(tmp_path):
+    done = cli("doctor", env={"UVKBENCH_MESA": str(tmp_path)})
+    assert done.returncode == 0
+    assert "mesa:adreno740 needs Mesa's freedreno driver" in done.stdout
 
 
 def test_without_kompute_runs_go_direct_and_doctor_says_how_to_build_it(tmp_path):

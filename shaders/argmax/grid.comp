@@ -4,7 +4,6 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_control_flow_attributes : require
-#extension GL_KHR_memory_scope_semantics : require
 #include "wg_argmax.glsl"
 #include "rows.glsl"
 
@@ -13,7 +12,8 @@ layout(binding = 0) readonly buffer Vectors { uvec4 vectors[]; };
 // For each row, a slot whose first word counts tickets, then a slot for each workgroup's best.
 layout(binding = 2) coherent buffer Slots { uvec2 slots[]; };
 
-shared bool arrived_last;
+#define TICKETS(slot) slots[slot].x
+#include "last_to_arrive.glsl"
 
 #ifdef ELEMENT_f16
 const uint PER_VECTOR = 8u;
@@ -73,20 +73,8 @@ void main() {
 
     if (groups > 1u) {
         uint tickets = row * (groups + 1u), partials = tickets + 1u;
-        if (leader) {
-            slots[partials + gl_WorkGroupID.x] = uvec2(best.key, best.index);
-            memoryBarrierBuffer();
-            bool last = atomicAdd(slots[tickets].x, 1u) == groups - 1u;
-            if (last) {
-                memoryBarrierBuffer();
-                slots[tickets].x = 0u;
-            }
-            arrived_last = last;
-        }
-        // Hands the leader's view of the partials to the rest of the workgroup.
-        controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, gl_StorageSemanticsBuffer | gl_StorageSemanticsShared,
-                       gl_SemanticsAcquireRelease);
-        if (!arrived_last) return;
+        if (leader) slots[partials + gl_WorkGroupID.x] = uvec2(best.key, best.index);
+        if (!arrives_last(tickets, groups)) return;
         for (uint group = gl_LocalInvocationIndex; group < groups; group += gl_WorkGroupSize.x) {
             uvec2 partial = slots[partials + group];
             best = argmax_merge(best, Argmax(partial.x, partial.y));

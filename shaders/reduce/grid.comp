@@ -2,7 +2,6 @@
 // arrive merges the shares in a fixed order: none waits. Needs subgroup arithmetic and ballot.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#extension GL_KHR_memory_scope_semantics : require
 #include "grid_share.glsl"
 
 layout(binding = 2) coherent buffer Shares { uint shares[]; };
@@ -11,7 +10,8 @@ layout(binding = 3) coherent buffer Tickets { uint tickets; };
 // Shares read at once by each invocation of the last workgroup, while the rest of the GPU idles.
 const uint MERGED = 8u;
 
-shared bool arrived_last;
+#define TICKETS(counter) tickets
+#include "last_to_arrive.glsl"
 
 void main() {
     uint groups = gl_NumWorkGroups.x;
@@ -19,20 +19,8 @@ void main() {
     uint total = workgroup_share();
 
     if (groups > 1u) {
-        if (leader) {
-            shares[gl_WorkGroupID.x] = total;
-            memoryBarrierBuffer();
-            bool last = atomicAdd(tickets, 1u) == groups - 1u;
-            if (last) {
-                memoryBarrierBuffer();
-                tickets = 0u;
-            }
-            arrived_last = last;
-        }
-        // Hands the leader's view of the shares to the rest of the workgroup.
-        controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, gl_StorageSemanticsBuffer | gl_StorageSemanticsShared,
-                       gl_SemanticsAcquireRelease);
-        if (!arrived_last) return;
+        if (leader) shares[gl_WorkGroupID.x] = total;
+        if (!arrives_last(0u, groups)) return;
         total = identity();
         for (uint base = gl_LocalInvocationIndex; base < groups; base += MERGED * gl_WorkGroupSize.x) {
             [[unroll]] for (uint load = 0u; load < MERGED; ++load) {

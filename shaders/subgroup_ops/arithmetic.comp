@@ -4,11 +4,18 @@
 #ifdef IN_CLUSTERS
 #extension GL_KHR_shader_subgroup_clustered : require
 #define APPLY(Name, value) subgroupClustered##Name(value, CLUSTER)
+#define APPLY_OR_SCAN APPLY
 #else
 #extension GL_KHR_shader_subgroup_arithmetic : require
-#define APPLY(Name, value) \
+#define APPLY_OR_SCAN(Name, value) \
     (FORM == REDUCE ? subgroup##Name(value) \
      : FORM == INCLUSIVE ? subgroupInclusive##Name(value) : subgroupExclusive##Name(value))
+// Metal scans only sums and products, and refuses a whole module that holds any other scan.
+#ifdef EVERY_SCAN
+#define APPLY APPLY_OR_SCAN
+#else
+#define APPLY(Name, value) subgroup##Name(value)
+#endif
 #endif
 #include "chain.glsl"
 
@@ -18,10 +25,10 @@ Element apply(Element value) {
     if (OP == OR) return APPLY(Or, value);
     if (OP == XOR) return APPLY(Xor, value);
 #endif
-    if (OP == MUL) return APPLY(Mul, value);
+    if (OP == MUL) return APPLY_OR_SCAN(Mul, value);
     if (OP == MIN) return APPLY(Min, value);
     if (OP == MAX) return APPLY(Max, value);
-    return APPLY(Add, value);
+    return APPLY_OR_SCAN(Add, value);
 }
 
 void prepare() {}

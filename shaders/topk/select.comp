@@ -6,7 +6,6 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_control_flow_attributes : require
-#extension GL_KHR_memory_scope_semantics : require
 #ifdef SUBGROUPS
 #include "subgroup_reduce.glsl"
 #endif
@@ -18,13 +17,14 @@ layout(binding = 1) writeonly buffer Indices { uint indices[]; };
 
 #include "entries.glsl"
 #include "boundary.glsl"
+#define TICKETS(row) tickets[row]
+#include "last_to_arrive.glsl"
 
 // Counting stops once at most this many more than k are left.
 const uint SPARE = 64u, MAX_K = 256u;
 
 shared uvec2 finalists[MAX_K + SPARE + 8u];
 shared uint finalist_count;
-shared bool arrived_last;
 
 // Entries that equal `floor_bits` in the `known` bits are on the boundary. All that are larger are among the k.
 uvec2 floor_bits, known;
@@ -100,11 +100,6 @@ void select(Stretch stretch, bool is_final, uint target) {
     }
 }
 
-void buffer_barrier() {
-    controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, gl_StorageSemanticsBuffer | gl_StorageSemanticsShared,
-                   gl_SemanticsAcquireRelease);
-}
-
 void main() {
     uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
     uint row = group / parts, part = group % parts;
@@ -113,16 +108,6 @@ void main() {
     select(Stretch(false, row * n + start, count, row * n), parts == 1u, group * k);
     if (parts == 1u) return;
 
-    buffer_barrier();
-    if (gl_LocalInvocationIndex == 0u) {
-        memoryBarrierBuffer();
-        bool last = atomicAdd(tickets[row], 1u) == parts - 1u;
-        if (last) {
-            memoryBarrierBuffer();
-            atomicExchange(tickets[row], 0u);
-        }
-        arrived_last = last;
-    }
-    buffer_barrier();
-    if (arrived_last) select(Stretch(true, row * parts * k, parts * k, 0u), true, row * k);
+    workgroup_barrier();
+    if (arrives_last(row, parts)) select(Stretch(true, row * parts * k, parts * k, 0u), true, row * k);
 }

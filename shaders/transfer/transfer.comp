@@ -19,7 +19,7 @@ const uint LOADS = 4u;
 
 void transfer(uint begin, uint end) {
     for (uint base = begin + gl_LocalInvocationIndex; base < end; base += LOADS * gl_WorkGroupSize.x) {
-        // Precise, so that the sum is taken in NumPy's order and matches it exactly.
+        // Precise, so that the sum is taken in NumPy's order.
         precise vec4 sums[LOADS];
         [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
             uint i = min(base + load * gl_WorkGroupSize.x, end - 1u);

@@ -192,6 +192,8 @@ def test_what_is_missing_there_is_named(server, tmp_path):
         (f"ssh://127.0.0.1:{free_port()}", sys.executable, "Connection refused"),
         (server.url, make_python(tmp_path / "bare", []), "pip install vulkan"),
         (server.url, "no-such-python", "no-such-python: command not found"),
+        (server.url, "/no such/python", "/no such/python: No such file"),
+        (server.url, "$(python)", "must be a plain path"),
         (f"{server.url}/Adreno", server.python, "unknown device 'Adreno'"),
     ]:
         env = {**server.env, "UVKBENCH_REMOTE_PYTHON": python}

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from harness import check
 
+import uvkbench
 from uvkbench import Dispatch, Kernel, Output, Scratch, Unsupported, evaluate, random_array
 from uvkbench.device.client import Device
 from uvkbench.engine import probes
@@ -86,6 +87,36 @@ def test_unusable_timestamps_mean_the_hosts_clock(lavapipe, fault):
     with posing(lavapipe, **fault) as device:
         found = check(device, small())
     assert (found.timer, "host-timed" in found.flags) == ("submit", True)
+
+
+@pytest.mark.parametrize("lateness", ["by one job", "until the end"])
+def test_late_timestamps_mean_the_hosts_clock(lavapipe, monkeypatch, lateness):
+    """As MoltenVK takes them before macOS 15."""
+    with posing(lavapipe) as device:
+        submit = device.submit
+
+        def late(run):
+            ends = [stretches[-1][1] for stretches in run.ticks]
+            pairs = zip(ends, [*ends[1:], *ends[-1:]], strict=True) if lateness == "by one job" else []
+            ticks = [[(start, end + 30)] for start, end in pairs] or [[(ends[-1], ends[-1] + 30)] for _ in ends]
+            return run._replace(ticks=ticks)
+
+        monkeypatch.setattr(device, "submit", lambda *given, **how: list(map(late, submit(*given, **how))))
+        found = check(device, small())
+    assert (found.timer, "host-timed" in found.flags) == ("submit", True)
+
+
+def test_kompute_is_not_chosen_where_it_would_take_no_timestamps(lavapipe):
+    with posing(lavapipe, limits=(("timestampComputeAndGraphics", 0),)) as device:
+        assert uvkbench.measure(device, small(), budget=0.001)["backend"] == "vulkan"
+
+
+def test_doubles_are_predicted_at_their_own_rate(lavapipe, monkeypatch):
+    assert probes.operations_per_second(lavapipe, True) > 0
+    monkeypatch.setattr(probes, "operations_per_second", lambda _, doubles: 1e6 if doubles else 1e12)
+    assert evaluate(lavapipe, "mad", dtype="f32", streams=4096, iterations=8).size == 4096
+    with pytest.raises(Unsupported, match="predicted to hold the device"):
+        evaluate(lavapipe, "mad", dtype="f64", streams=4096, iterations=8)
 
 
 def test_a_case_that_would_hold_the_device_is_refused(driver):

@@ -120,7 +120,7 @@ def test_a_workgroup_over_the_limit_is_unsupported(lavapipe):
         ("shared", "include/argmax_key.glsl", "? 0xffffffffu : key", "? 0u : key"),
         ("grid", "argmax/grid.comp", "i < n - body;", "i < head;"),
         ("grid", "argmax/grid.comp", "group < groups;", "group < 1u;"),
-        ("grid", "argmax/grid.comp", "slots[tickets].x = 0u;", ""),
+        ("grid", "include/last_to_arrive.glsl", "if (last) atomicExchange(TICKETS(counter), 0u);", ""),
     ],
 )
 def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, file, old, new):

@@ -95,7 +95,7 @@ def test_bad_arguments(axes, message):
         ("tree", "sum", "reduce/tree.comp", "partner < count", "partner < count - 1u"),
         ("global_atomic", "sum", "reduce/global_atomic.comp", "Index != 0u", "Index != 0u || gl_WorkGroupID.x == 2u"),
         ("grid", "min", "reduce/grid_share.glsl", "4u * count, n", "n, n"),
-        ("grid", "sum", "reduce/grid.comp", "tickets = 0u;", ""),
+        ("grid", "sum", "include/last_to_arrive.glsl", "if (last) atomicExchange(TICKETS(counter), 0u);", ""),
         # Lost only in a last tile that is nearly whole.
         ("grid", "sum", "reduce/grid_share.glsl", "< count ? word", "< count / tile * tile ? word"),
         ("grid", "max", "reduce/grid_share.glsl", "< count ? word", "< count / tile * tile ? word"),

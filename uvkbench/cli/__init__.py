@@ -19,6 +19,7 @@ COMMANDS = {
     "tune": "search a benchmark's tunable axes for the best configuration",
     "ab": "time two variants, or two revisions, in turn, and say whether one is faster",
     "check": "run benchmarks on an emulator at 4 to 128 lanes, and report races and other faults",
+    "inspect": "show what a driver's compiler made of each configuration: registers, spills, width",
     "new": "write a benchmark for a shader of yours, or a shader and its benchmark to start from",
     "list": "show the benchmarks and their axes",
     "devices": "show the Vulkan devices and what they can do",

@@ -3,11 +3,14 @@
 import argparse
 import importlib.util
 import shlex
+import shutil
 import sys
 import sysconfig
 
 from uvkbench import evaluate, random_array
+from uvkbench.device import native
 from uvkbench.device.client import Device
+from uvkbench.device.mesa.host import CHIPS, MesaHost
 from uvkbench.device.selection import Target, select
 from uvkbench.device.startup import MissingLoader
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
@@ -118,9 +121,26 @@ def _check_dispatch(target: Target) -> bool:
     return not direct
 
 
+def _check_extras() -> None:
+    """What only phones and `inspect` need."""
+    if native.can_build() and shutil.which("adb"):
+        _say("ok", "phones", "adb and ziglang are installed")
+    else:
+        mends = [_APT + "adb"] * (not shutil.which("adb")) + [native.INSTALL_COMMAND] * (not native.can_build())
+        _say("missing", "phones (optional)", "adb://, which needs adb and ziglang", *mends)
+    for chip in CHIPS:
+        try:
+            MesaHost(chip).variables()
+        except UsageError as error:
+            _say("missing", "inspect (optional)", str(error))
+        else:
+            _say("ok", "inspect", f"Mesa's compiler for mesa:{chip} is installed")
+
+
 def execute(args: argparse.Namespace) -> int:
     can_compile, targets = _check_compiler(), _check_drivers(args.device or [])
     if not (can_compile and targets):
         return 1
     dispatched = [_check_dispatch(target) for target in targets]
+    _check_extras()
     return 0 if all(dispatched) else 1

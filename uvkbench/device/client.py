@@ -11,7 +11,7 @@ from uvkbench.device.support import why_device_cannot_run, why_kompute_cannot_ru
 from uvkbench.device.transport import Condition, DeviceGone as DeviceGone, RequestFailed, Transport
 from uvkbench.device.worker.backend import Ticks
 from uvkbench.model.errors import DeviceError, Unsupported, UsageError
-from uvkbench.model.job import CHUNK_BYTES, Buffer, Job
+from uvkbench.model.job import CHUNK_BYTES, Buffer, Job, Launch
 
 DEFAULT_TIMEOUT = 30.0
 
@@ -126,6 +126,12 @@ class Device:
         """Each plan is one submission, whose jobs run one after another. All use one back end."""
         handles = [[prepared.handle for prepared in plan] for plan in plans]
         return [Submission(*answer) for answer in self._request("submit", plans[0][0].backend, handles, timestamps)]
+
+    def inspect(self, launch: Launch, backend: str, with_code: bool) -> dict[str, Any]:
+        """Needs the feature pipelineExecutableInfo."""
+        if problem := self.why_backend_cannot_start("vulkan"):
+            raise DeviceError(problem)
+        return dict(self._request("inspect", backend, launch, with_code))
 
     def keep_busy(self, plan: Sequence[Prepared]) -> None:
         """Have the worker repeat this plan of the direct back end between requests."""

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import sys
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -50,12 +49,17 @@ class SshHost:
 
     def command(self) -> list[str]:
         python = os.environ.get("UVKBENCH_REMOTE_PYTHON", "python3")
+        # Double quotes mean the same to a POSIX shell, cmd and PowerShell, as long as none finds anything to expand.
+        if re.search(r'["$`%!\n]|\\\\|\\$', python):
+            raise UsageError(f"UVKBENCH_REMOTE_PYTHON must be a plain path, not {python!r}")
+        if not re.fullmatch(r"[\w./:-]+", python, re.ASCII):
+            python = f'"{python}"'
         options = ["-T", "-o", "ConnectTimeout=15"]
         if self.port:
             options += ["-p", str(self.port)]
         if self.user:
             options += ["-l", self.user]
-        return ["ssh", *options, "--", self.address, shlex.join([python, "-c", LOADER])]
+        return ["ssh", *options, "--", self.address, f'{python} -c "{LOADER}"']
 
     def connect(self, environment: Mapping[str, str]) -> PipeTransport:
         return PipeTransport(self.command(), environment, self.name)

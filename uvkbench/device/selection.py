@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from uvkbench.device.android.host import AdbHost
 from uvkbench.device.emulated import EmulatorHost
 from uvkbench.device.hosts import LocalHost, SshHost
+from uvkbench.device.mesa.host import MesaHost
 from uvkbench.device.startup import start_worker, stop_worker
 from uvkbench.device.transport import Host, Transport
 from uvkbench.model.capabilities import Capabilities, MatrixShape
@@ -15,12 +16,13 @@ from uvkbench.model.errors import UsageError
 HOSTS: dict[str, Callable[[str], tuple[Host, str]]] = {
     "ssh://": SshHost.parse,
     "adb://": AdbHost.parse,
+    "mesa:": MesaHost.parse,
     "emulator": EmulatorHost.parse,
     "": lambda rest: (LocalHost(), rest),
 }
 
 _LAVAPIPE_WIDTHS = ("4", "8", "16")
-_PREFERENCE = ("discrete", "integrated", "virtual", "other", "cpu", "emulator")
+_PREFERENCE = ("discrete", "integrated", "virtual", "other", "cpu", "emulator", "compiler")
 
 
 @dataclass(frozen=True)

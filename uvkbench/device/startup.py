@@ -1,5 +1,7 @@
 """Start a worker and its drivers, or say what is missing; and stop one."""
 
+import functools
+import sys
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -22,7 +24,10 @@ def start_worker(host: Host, environment: Mapping[str, str]) -> tuple[Transport,
             on_failure.callback(transport.kill)
             devices = transport.request(START_SECONDS, "start", dict(environment))
             on_failure.pop_all()
-        return transport, devices
+        for fields in devices:
+            if "left_out" in fields:
+                _warn(f"uvkbench: left out{where}, since it cannot be described: {fields['left_out']!r}")
+        return transport, [fields for fields in devices if "left_out" not in fields]
     except DeviceError as error:
         kind = error.kind if isinstance(error, RequestFailed) else ""
         if kind == "ModuleNotFoundError":
@@ -32,6 +37,11 @@ def start_worker(host: Host, environment: Mapping[str, str]) -> tuple[Transport,
         if kind.startswith("VkError"):
             raise UsageError(f"no Vulkan driver{where} ({error}): install one, or mesa-vulkan-drivers") from None
         raise UsageError(f"cannot start a worker{where}: {error}") from None
+
+
+@functools.cache
+def _warn(line: str) -> None:
+    print(line, file=sys.stderr)
 
 
 def stop_worker(transport: Transport) -> None:

@@ -142,6 +142,8 @@ def _launch_limits_passed(launch: Launch, device: Capabilities) -> Iterator[str]
 def _kompute_limits_passed(job: Job, device: Capabilities) -> Iterator[str]:
     if disabled := job.features - device.enabled("kompute"):
         yield f"the device supports {', '.join(sorted(disabled))}, but Kompute does not enable it"
+    if device.timestamp_bits and not dict(device.limits).get("timestampComputeAndGraphics", True):
+        yield "Kompute takes no timestamps on a device without timestampComputeAndGraphics"
     if job.vulkan > (1, 1):
         yield "Kompute is limited to Vulkan 1.1"
     if len(job.launches) < len(job.steps):

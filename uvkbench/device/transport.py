@@ -29,6 +29,11 @@ class Condition(NamedTuple):
     screen_off: bool = False
 
     @property
+    def is_throttled(self) -> bool:
+        """Android's first level is already throttling, though too light for a user to notice."""
+        return bool(self.thermal_status)
+
+    @property
     def figures(self) -> dict[str, float]:
         """Those that could be read."""
         named = {"thermal_status": self.thermal_status, "gpu_clock_mhz": self.gpu_clock_mhz}

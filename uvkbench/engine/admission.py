@@ -47,8 +47,10 @@ def admit(device: Device, program: Program, backend: str) -> None:
             )
         usual = sum(dispatch.usual_iterations or dispatch.loop_iterations for dispatch in kernel.dispatches)
         predicted = usual * facts.seconds_per_trip
-    if kernel.operations and kernel.operations > _FEW_OPERATIONS:
-        predicted = max(predicted, kernel.operations / probes.operations_per_second(device))
+    # Most GPUs work on doubles up to 64 times more slowly.
+    doubles = kernel.peak_of == "arithmetic" and "shaderFloat64" in program.job.features
+    if kernel.operations and kernel.operations * (64 if doubles else 1) > _FEW_OPERATIONS:
+        predicted = max(predicted, kernel.operations / probes.operations_per_second(device, doubles))
     # Desktop watchdogs fire at 2 s and those of phones sooner. A software driver has none.
     limit = 5.0 if device.capabilities.is_software else 0.25 if device.capabilities.is_mobile else 1.0
     if predicted > limit:

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -41,9 +41,9 @@ def _load(device: Device, name: str, dispatch: Dispatch, backend: str = "vulkan"
     return Loaded(device, Program(Kernel(dispatch), namespace=name), backend)
 
 
-def spin(device: Device, groups: int, steps: int) -> Loaded:
-    dispatch = Dispatch("probe/spin.comp", [Scratch(1)], groups=groups, local_size=SPIN_LOCAL_SIZE, push=[steps])
-    return _load(device, "spin", dispatch)
+def spin(device: Device, groups: int, steps: int, doubles: bool = False) -> Loaded:
+    launch: dict[str, Any] = {"local_size": SPIN_LOCAL_SIZE, "defines": {"DOUBLES": 1} if doubles else {}}
+    return _load(device, "spin", Dispatch("probe/spin.comp", [Scratch(1)], groups=groups, push=[steps], **launch))
 
 
 @per_worker
@@ -78,11 +78,11 @@ def loop_facts(device: Device) -> LoopFacts:
     return LoopFacts(trips if trips < _CHASE_STEPS else None, seconds / max(trips, 1))
 
 
-def sized_spin(device: Device, seconds: float) -> tuple[Loaded, float]:
+def sized_spin(device: Device, seconds: float, doubles: bool = False) -> tuple[Loaded, float]:
     """A spin with enough workgroups to take about this long, and the operations per second that it reaches."""
     groups, steps, repeats = 4, 2000, 4
     while True:
-        loaded = spin(device, groups, steps)
+        loaded = spin(device, groups, steps, doubles)
         taken = min(run.seconds for run in device.submit([[loaded.job] * repeats] * 2)) / repeats
         if taken >= seconds or groups > 30_000:
             return loaded, groups * SPIN_LOCAL_SIZE * steps * SPIN_OPERATIONS_PER_STEP / taken
@@ -91,8 +91,8 @@ def sized_spin(device: Device, seconds: float) -> tuple[Loaded, float]:
 
 
 @per_worker
-def operations_per_second(device: Device) -> float:
-    loaded, rate = sized_spin(device, 0.002)
+def operations_per_second(device: Device, doubles: bool) -> float:
+    loaded, rate = sized_spin(device, 0.002, doubles)
     loaded.close()
     return rate
 
@@ -106,8 +106,8 @@ def subgroup_width(device: Device, program: Program, backend: str) -> Width:
     """The subgroup size that the program's pipeline is told, and the lanes that a ballot in it counts."""
     capabilities = device.capabilities
     usual = usual_width(device, program.subgroup_size, backend)
-    driver_chooses = not program.subgroup_size and not capabilities.has_fixed_subgroup_size
-    if not (usual.measured and driver_chooses and program.job.launches):
+    # A pinned size is no promise either: Adreno compiles most pipelines for 64 lanes when asked for 128.
+    if not usual.measured or capabilities.has_fixed_subgroup_size or not program.job.launches:
         return usual
     # The usual width stands in for an unknown one only where the device admits to no other.
     unknown = Width(usual.reported, None) if capabilities.subgroup_size_range else usual

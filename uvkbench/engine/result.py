@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from uvkbench.analysis.statistics import summarise
+from uvkbench.engine.compiled import columns
 from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.engine.sweeps import Axes
 from uvkbench.engine.timing.sampling import Samples
@@ -122,6 +123,7 @@ def result_of(subject: Subject, trial: Trial, error: BaseException | None = None
         row["uses_subgroups"] = int(program.uses_subgroups)
         row["peak_of"] = program.kernel.peak_of
         row["kernel_digest"] = program.digest
+        row |= {name: value for name, value in columns(trial.compiled).items() if name not in row}
         if not any(launch.indirect for launch in program.job.launches):
             row["launched_groups"] = sum(math.prod(launch.groups) for launch in program.job.launches)
     if program and samples:

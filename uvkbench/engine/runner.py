@@ -10,11 +10,11 @@ from uvkbench.device.client import DEFAULT_TIMEOUT, Device, DeviceGone
 from uvkbench.engine import host_memory, interrupts
 from uvkbench.engine.admission import choose_backend
 from uvkbench.engine.binding.program import Program
-from uvkbench.engine.plan.cases import Case, Plan
+from uvkbench.engine.plan.cases import Case, Plan, refusal_of
 from uvkbench.engine.result import Result, Subject, result_of
 from uvkbench.engine.source import Source
 from uvkbench.engine.trial import Conditions, Trial
-from uvkbench.model.errors import DeviceError, IllegalAxis, Unsupported
+from uvkbench.model.errors import DeviceError
 from uvkbench.model.kernel import Kernel
 
 # After this many driver failures in a row, the rest of that variant is not tried on that device.
@@ -100,10 +100,8 @@ class Runner:
             attempt.trial.unload()
 
     def result(self, attempt: Attempt) -> Result:
-        case, error, plan = attempt.case, attempt.error, self._plan
-        # One --axis serves every family in the run. In a sweep's own values the same refusal is a fault.
-        if isinstance(error, IllegalAxis) and case.benchmark.is_built_in and self._settings.axis:
-            error = Unsupported(str(error))
+        case, plan = attempt.case, self._plan
+        error = refusal_of(case, attempt.error, bool(self._settings.axis))
         sweep = case.benchmark.sweep
         notes = {
             "run_id": self._run_id,

@@ -15,10 +15,11 @@ from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.loop_cap import loop_cap_hint
 from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.engine.checking.verify import Verifier
+from uvkbench.engine.compiled import Compiled, can_inspect, compiled, compiled_width
 from uvkbench.engine.evaluation import run_once
 from uvkbench.engine.holding import holding
 from uvkbench.engine.loaded import Loaded
-from uvkbench.engine.timing import shader_clock, sharing, stage
+from uvkbench.engine.timing import heat, shader_clock, sharing, stage
 from uvkbench.engine.timing.clock import raise_clock
 from uvkbench.engine.timing.sampling import Samples, pooled
 from uvkbench.model.arrays import Array
@@ -50,6 +51,7 @@ class Trial:
         self.program: Program | None = None
         self.edge_cases: list[Bound] = []
         self.width: probes.Width | None = None
+        self.compiled: Sequence[Compiled] = []
         self.flags: set[Flag] = set()
         self.checked_runs = 0
         # Of every call of `sample` since the last `verify`.
@@ -92,10 +94,8 @@ class Trial:
         """A screen is one checked run and no edge cases: enough to rule a case out, not to choose it."""
         program = self.bound
         admit(self.device, program, self.backend)
-        if not self.width and not self._is_emulated:
-            self.width = probes.subgroup_width(self.device, program, self.backend)
-            if len({*self.width, self.conditions.subgroup_size} - {None}) > 1:
-                self.flags.add(Flag.SUBGROUP_MISMATCH)
+        if not self._is_emulated:
+            self._examine_pipelines(screen)
         self.samples = None
         self.flags = self.flags | {Flag.SCREENED} if screen else self.flags - {Flag.SCREENED}
         for edge_case in [] if screen else self.edge_cases:
@@ -110,6 +110,7 @@ class Trial:
         """Sample until the median is known, or for one batch; check again; and add the samples to `samples`."""
         if self._is_emulated:
             raise Unsupported("the emulator checks a kernel and never times it")
+        heat.wait_until_cool(self.device)
         start = time.monotonic()
         with self.checked_afterwards():
             samples = self.time(budget, one_batch)
@@ -119,6 +120,10 @@ class Trial:
             self.metrics = {**self.metrics, **shader_clock.metrics(loaded)}
         if sharing.was_shared(self.device, start):
             samples.flags.add(Flag.SHARED_GPU)
+        condition = heat.after_sampling(self.device)
+        self.metrics = {**self.metrics, **condition.figures}
+        if condition.is_throttled:
+            samples.flags.add(Flag.THROTTLED)
         self.samples = pooled(self.samples, samples) if self.samples else samples
 
     @contextmanager
@@ -171,6 +176,18 @@ class Trial:
     @property
     def _is_emulated(self) -> bool:
         return self.device.capabilities.device_type == "emulator"
+
+    def _examine_pipelines(self, screen: bool) -> None:
+        device, program = self.device, self.bound
+        self.width = self.width or probes.subgroup_width(device, program, self.backend)
+        if not screen and not self.compiled and can_inspect(device.capabilities):
+            self.compiled = compiled(device, program, self.backend)
+            self.width = compiled_width(self.compiled, self.width, device.capabilities, program, self.backend)
+            self.flags -= {Flag.SUBGROUP_MISMATCH}
+            if any(pipeline.spills for pipeline in self.compiled):
+                self.flags.add(Flag.SPILLS)
+        if len({*self.width, self.conditions.subgroup_size} - {None}) > 1:
+            self.flags.add(Flag.SUBGROUP_MISMATCH)
 
     def _turn(self) -> Verifier:
         return holding(self.device).use(self.bound, self.backend, self._expectations)

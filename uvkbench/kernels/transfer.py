@@ -52,6 +52,7 @@ def kernel(
     sums = Output(
         (destinations, 4 * vectors),
         reference=lambda: _reference(padded, destinations),
+        atol=_rounding(padded),
         host_visible=destination_memory == "host",
     )
     buffers: list[Resource] = [Input(padded, host_visible=source_memory == "host"), sums]
@@ -82,6 +83,16 @@ def kernel(
 def _padded(array: Array) -> Array:
     """Each source starts on a 16-byte vector."""
     return np.pad(array, [(0, 0), (0, -array.shape[1] % 4)], mode="edge")
+
+
+@per_problem
+def _rounding(array: Array) -> float:
+    """Vulkan lets an addition round towards zero, and flush denormals. One source is copied exactly."""
+    if len(array) == 1:
+        return 0.0
+    single = np.finfo(np.float32)
+    largest = sum(float(np.abs(source).max(initial=0, where=np.isfinite(source))) for source in array)
+    return (len(array) - 1) * (2 * float(single.eps) * largest + 2 * float(single.tiny))
 
 
 @per_problem

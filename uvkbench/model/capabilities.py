@@ -77,10 +77,21 @@ class Capabilities:
         return self.device_type in ("cpu", "emulator")
 
     @property
+    def why_untimed(self) -> str | None:
+        """Set for the devices that never give a time."""
+        command = {"emulator": "check", "compiler": "inspect"}.get(self.device_type)
+        return command and f"{self.name} never gives a time: use it with `uvkbench {command}`"
+
+    @property
     def is_mobile(self) -> bool:
         """A phone or a small board: little memory, and no fan to count on."""
         small = self.android or self.vendor in _MOBILE_VENDORS or "Tegra" in self.name
         return small and not self.is_software
+
+    @property
+    def runs_on_metal(self) -> bool:
+        """Its shaders are translated to Metal's language, which lacks a few things that Vulkan cannot report."""
+        return "MoltenVK" in self.driver
 
     @property
     def has_fixed_subgroup_size(self) -> bool:

@@ -43,12 +43,17 @@ class Flag(_Explained):
         "Raise --max-time, or quiet the machine.",
     )
     LOW_CLOCK = "low-clock", "The GPU was below its full clock.", "Let it cool, check its power limit, and run again."
-    THROTTLED = "throttled", "The device slowed down, and the run paused.", "Let it cool, and run again."
+    THROTTLED = "throttled", "The device was hot or slowed down, and the run paused.", "Let it cool, and run again."
     SHARED_GPU = "shared-gpu", "Another process was using the GPU.", "Stop that process, and run again."
     SUBGROUP_MISMATCH = (
         "subgroup-mismatch",
         "The reported and the measured subgroup size differ.",
         "Trust the measured size, and do not size work by gl_SubgroupSize.",
+    )
+    SPILLS = (
+        "spills",
+        "The driver's compiler keeps some of an invocation's values in memory, for lack of registers.",
+        "Hold fewer values at once, or try a smaller workgroup or another subgroup size.",
     )
     UNVERIFIED = (
         "unverified",

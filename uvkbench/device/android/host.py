@@ -132,6 +132,8 @@ class AdbTransport:
 
     def _described(self, fields: dict[str, Any], shown: tuple[tuple[str, str], ...]) -> dict[str, Any]:
         """The worker has described this machine where the phone is meant."""
+        if "left_out" in fields:
+            return fields
         identity = hashlib.sha256(f"uvkbench {self._facts.serial} {fields['name']}".encode()).hexdigest()[:12]
         texts = {name: adb.printable(fields[name].encode()) for name in ("name", "driver")}
         return fields | texts | {"android": self._facts.is_android, "identity": identity, "phone": shown}

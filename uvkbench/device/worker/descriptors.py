@@ -15,20 +15,37 @@ def _type(kind: str) -> int:
     return int(getattr(vk, f"VK_DESCRIPTOR_TYPE_{kind}"))
 
 
+def set_layouts(owner: ExitStack, device: Any, descriptors: Sequence[Descriptor]) -> list[Any]:
+    """Of every set up to the highest that is used."""
+    counts = Counter((one.set, one.binding, one.kind) for one in descriptors)
+    layouts = []
+    for number in range(max((one.set for one in descriptors), default=0) + 1):
+        bindings = [
+            vk.VkDescriptorSetLayoutBinding(binding, _type(kind), count, vk.VK_SHADER_STAGE_COMPUTE_BIT)
+            for (set_, binding, kind), count in counts.items()
+            if set_ == number
+        ]
+        layouts.append(
+            owned(owner, device, "DescriptorSetLayout", vk.VkDescriptorSetLayoutCreateInfo(pBindings=bindings))
+        )
+    return layouts
+
+
 class DescriptorSets:
-    """Every set up to the highest that is used. Everything it creates is left to `owner` to destroy."""
+    """Everything it creates is left to `owner` to destroy."""
 
     def __init__(
         self, owner: ExitStack, device: Any, descriptors: Sequence[Descriptor], allocations: Mapping[Buffer, Allocation]
     ) -> None:
         self._owner, self._device, self._allocations = owner, device, allocations
-        counts = Counter((one.set, one.binding, one.kind) for one in descriptors)
-        highest = max((one.set for one in descriptors), default=0)
-        self.layouts = [self._layout(number, counts) for number in range(highest + 1)]
+        self.layouts = set_layouts(owner, device, descriptors)
         self.handles = None
         if descriptors:
-            sizes = [vk.VkDescriptorPoolSize(_type(kind), count) for (_, _, kind), count in counts.items()]
-            pool = self._own("DescriptorPool", vk.VkDescriptorPoolCreateInfo(maxSets=highest + 1, pPoolSizes=sizes))
+            counts = Counter(one.kind for one in descriptors)
+            sizes = [vk.VkDescriptorPoolSize(_type(kind), count) for kind, count in counts.items()]
+            pool = self._own(
+                "DescriptorPool", vk.VkDescriptorPoolCreateInfo(maxSets=len(self.layouts), pPoolSizes=sizes)
+            )
             info = vk.VkDescriptorSetAllocateInfo(descriptorPool=pool, pSetLayouts=self.layouts)
             self.handles = vk.vkAllocateDescriptorSets(device, info)
             for one in descriptors:
@@ -44,14 +61,6 @@ class DescriptorSets:
 
     def _own(self, kind: str, info: Any) -> Any:
         return owned(self._owner, self._device, kind, info)
-
-    def _layout(self, number: int, counts: Mapping[tuple[int, int, str], int]) -> Any:
-        bindings = [
-            vk.VkDescriptorSetLayoutBinding(binding, _type(kind), count, vk.VK_SHADER_STAGE_COMPUTE_BIT)
-            for (set_, binding, kind), count in counts.items()
-            if set_ == number
-        ]
-        return self._own("DescriptorSetLayout", vk.VkDescriptorSetLayoutCreateInfo(pBindings=bindings))
 
     def _target(self, descriptor: Descriptor) -> dict[str, Any]:
         buffer, sampling = descriptor.buffer, descriptor.sampling

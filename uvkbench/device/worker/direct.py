@@ -7,11 +7,11 @@ from typing import Any
 
 import vulkan as vk
 
-from uvkbench.device.worker import library
+from uvkbench.device.worker import inspection, library
 from uvkbench.device.worker.backend import Ticks
 from uvkbench.device.worker.instance import PhysicalDevice
 from uvkbench.device.worker.memory import Allocation, owned
-from uvkbench.device.worker.pipeline import Pipeline
+from uvkbench.device.worker.pipeline import Pipeline, Sizing
 from uvkbench.model.job import CHUNK_BYTES, Buffer, CopyBuffer, FillBuffer, Image, Job, Launch, Step
 
 _MAX_TIMESTAMPS = 4096
@@ -68,22 +68,38 @@ class DirectBackend:
         self._jobs: dict[int, _Prepared] = {}
         self._owner = ExitStack()
         self._features = physical.features()
-        self._pins = physical.pins_subgroup_size()
+        self._sizing = Sizing(
+            physical.pins_subgroup_size(), "computeFullSubgroups" in self._features, physical.varies()
+        )
         family = min(physical.queue_families)
         self._device = self._create_device(family)
         self._queue = vk.vkGetDeviceQueue(self._device, family, 0)
         self._pool = self._own("CommandPool", vk.VkCommandPoolCreateInfo(queueFamilyIndex=family))
         commands = vk.VkCommandBufferAllocateInfo(commandPool=self._pool, commandBufferCount=1)
         self._commands = vk.vkAllocateCommandBuffers(self._device, commands)[0]
-        self._fences = vk.ffi.new("VkFence[]", [self._own("Fence", vk.VkFenceCreateInfo())])
-        queries = vk.VkQueryPoolCreateInfo(queryType=vk.VK_QUERY_TYPE_TIMESTAMP, queryCount=_MAX_TIMESTAMPS)
-        self._queries = self._own("QueryPool", queries)
-        self._staging = Allocation(physical, self._device, Buffer("staging", CHUNK_BYTES, host_visible=True))
-        self._owner.callback(self._staging.close)
+
+    # These are made on first use, since a driver that only compiles has none to give.
+    @functools.cached_property
+    def _fences(self) -> Any:
+        return vk.ffi.new("VkFence[]", [self._own("Fence", vk.VkFenceCreateInfo())])
+
+    @functools.cached_property
+    def _queries(self) -> Any:
+        info = vk.VkQueryPoolCreateInfo(queryType=vk.VK_QUERY_TYPE_TIMESTAMP, queryCount=_MAX_TIMESTAMPS)
+        return self._own("QueryPool", info)
+
+    @functools.cached_property
+    def _staging(self) -> Allocation:
+        staging = Allocation(self._physical, self._device, Buffer("staging", CHUNK_BYTES, host_visible=True))
+        self._owner.callback(staging.close)
+        return staging
+
+    @functools.cached_property
+    def _mapped(self) -> Any:
         mapped = vk.ffi.new("void**")
         if result := vk.lib.vkMapMemory(self._device, self._staging.memory, 0, CHUNK_BYTES, 0, mapped):
             raise vk.exception_codes[result]
-        self._mapped = mapped[0]
+        return mapped[0]
 
     def allocate(self, buffer: Buffer) -> None:
         self._allocations[buffer] = Allocation(self._physical, self._device, buffer)
@@ -104,18 +120,18 @@ class DirectBackend:
         self._execute(lambda: self._record_fill(buffer, buffer.size + buffer.guard, word))
 
     def read(self, buffer: Buffer, offset: int, size: int) -> memoryview:
+        mapped = self._mapped
         self._execute(lambda: self._record_copy(self._allocations[buffer], offset, self._staging, 0, size))
-        return library.current.read(self._mapped, size)
+        return library.current.read(mapped, size)
 
     def prepare(self, handle: int, job: Job) -> float:
-        full_subgroups = "computeFullSubgroups" in self._features
         for descriptor in (one for launch in job.launches for one in launch.descriptors):
             for offset, target in descriptor.addresses:
                 assert descriptor.buffer
                 self.write(descriptor.buffer, offset, memoryview(self._allocations[target].address()))
         with ExitStack() as owner:
             pipelines = {
-                launch: Pipeline(owner, self._device, launch, self._allocations, self._pins, full_subgroups)
+                launch: Pipeline(owner, self._device, launch, self._allocations, self._sizing)
                 for launch in dict.fromkeys(job.launches)
             }
             self._jobs[handle] = _Prepared(job, pipelines, owner.pop_all())
@@ -123,6 +139,9 @@ class DirectBackend:
 
     def release(self, handle: int) -> None:
         self._jobs.pop(handle).owner.close()
+
+    def inspect(self, launch: Launch, as_kompute: bool, with_code: bool) -> dict[str, Any]:
+        return inspection.inspect(self._device, launch, Sizing() if as_kompute else self._sizing, with_code)
 
     def submit(self, plan: Sequence[int], timestamps: bool) -> tuple[float, list[Ticks]]:
         return self.begin(plan, timestamps)()

@@ -66,6 +66,7 @@ _STRUCTURES = (
     _Structure(1000225002, "VK_EXT_subgroup_size_control", (1, 3), "subgroupSizeControl computeFullSubgroups"),
     _Structure(1000280000, "VK_KHR_shader_integer_dot_product", (1, 3), "shaderIntegerDotProduct"),
     _Structure(1000413000, "VK_KHR_maintenance4", (1, 3), "maintenance4"),
+    _Structure(1000269000, "VK_KHR_pipeline_executable_properties", None, "pipelineExecutableInfo"),
     _Structure(1000181000, "VK_KHR_shader_clock", None, "shaderSubgroupClock shaderDeviceClock"),
     _Structure(
         1000260000,

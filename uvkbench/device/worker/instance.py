@@ -16,6 +16,7 @@ _DEVICE_TYPES = ("other", "integrated", "discrete", "virtual", "cpu")
 _SUBGROUP_OPERATIONS = ("Basic", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative", "Clustered", "Quad")
 _LIMITS = (
     *("maxBoundDescriptorSets", "maxUniformBufferRange", "maxTexelBufferElements", "maxImageArrayLayers"),
+    "timestampComputeAndGraphics",
     *(f"maxImageDimension{kind}" for kind in ("1D", "3D", "Cube")),
     *(f"maxPerStageDescriptor{kind}" for kind in ("UniformBuffers", "Samplers", "SampledImages", "StorageImages")),
 )
@@ -26,7 +27,7 @@ def _major_minor(version: int) -> tuple[int, int]:
     return (version >> 22) & 0x7F, (version >> 12) & 0x3FF
 
 
-def _text(characters: Any) -> str:
+def text(characters: Any) -> str:
     return str(vk.ffi.string(characters), "utf-8", "replace")
 
 
@@ -45,10 +46,19 @@ class Instance:
             ppEnabledExtensionNames=[portability] if portable else None,
         )
         self.handle = vk.vkCreateInstance(info, None)
-        devices = [
-            PhysicalDevice(self, *numbered) for numbered in enumerate(vk.vkEnumeratePhysicalDevices(self.handle))
-        ]
-        self.devices = [device for device in devices if device.api_version >= (1, 1) and device.queue_families]
+        self.devices: list[PhysicalDevice] = []
+        self.descriptions: list[dict[str, Any]] = []
+        for number, handle in enumerate(vk.vkEnumeratePhysicalDevices(self.handle)):
+            try:
+                device = PhysicalDevice(self, number, handle)
+                if device.api_version >= (1, 1) and device.queue_families:
+                    self.descriptions.append(device.describe())
+                    self.devices.append(device)
+            except Exception as error:
+                # One odd device must not hide the others.
+                self.descriptions.append(
+                    {"left_out": f"device {number} of the loader: {type(error).__name__}: {error}"}
+                )
 
     def close(self) -> None:
         vk.vkDestroyInstance(self.handle, None)
@@ -61,7 +71,7 @@ class PhysicalDevice:
         self.handle = handle
         self._properties = vk.ffi.new("VkPhysicalDeviceProperties*")
         vk.lib.vkGetPhysicalDeviceProperties(handle, self._properties)
-        self.name = _text(self._properties.deviceName)
+        self.name = text(self._properties.deviceName)
         self.api_version = min(_major_minor(self._properties.apiVersion), instance.api_version)
         self.extensions = {found.extensionName for found in vk.vkEnumerateDeviceExtensionProperties(handle, None)}
         self.memory = vk.ffi.new("VkPhysicalDeviceMemoryProperties*")
@@ -84,6 +94,11 @@ class PhysicalDevice:
             return False
         return bool(self._size_control().requiredSubgroupSizeStages & vk.VK_SHADER_STAGE_COMPUTE_BIT)
 
+    def varies(self) -> bool:
+        """Whether it has several subgroup sizes."""
+        control = self._size_control() if "subgroupSizeControl" in self.features() else None
+        return bool(control and control.minSubgroupSize != control.maxSubgroupSize)
+
     def describe(self) -> dict[str, Any]:
         """The fields of the host's `Capabilities`."""
         limits = self._properties.limits
@@ -97,6 +112,7 @@ class PhysicalDevice:
             features |= self._float_controls()
         control = self._size_control() if "subgroupSizeControl" in features else None
         heaps = self.memory.memoryHeaps[0 : self.memory.memoryHeapCount]
+        local = [heap.size for heap in heaps if heap.flags & vk.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT]
         return {
             "name": self.name,
             "vendor_id": self._properties.vendorID,
@@ -117,7 +133,7 @@ class PhysicalDevice:
             "max_push_bytes": limits.maxPushConstantsSize,
             "max_bindings": limits.maxPerStageDescriptorStorageBuffers,
             "max_image_size": limits.maxImageDimension2D,
-            "memory_bytes": max(heap.size for heap in heaps if heap.flags & vk.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT),
+            "memory_bytes": max(local or [heap.size for heap in heaps], default=0),
             "timestamp_period_ns": limits.timestampPeriod,
             "timestamp_bits": next(iter(self.queue_families.values())),
             "matrix_shapes": self._matrix_shapes() if "cooperativeMatrix" in features else (),
@@ -161,7 +177,7 @@ class PhysicalDevice:
         if self.api_version < (1, 2) and "VK_KHR_driver_properties" not in self.extensions:
             return f"version {self._properties.driverVersion:#x}"
         driver = self._query("VkPhysicalDeviceDriverProperties", 1000196000)
-        return f"{_text(driver.driverName)} {_text(driver.driverInfo)}".strip()
+        return f"{text(driver.driverName)} {text(driver.driverInfo)}".strip()
 
     def _matrix_shapes(self) -> tuple[tuple[int, int, int, str, str], ...]:
         """The subgroup-scope shapes whose two operands share a type, as do accumulator and result."""

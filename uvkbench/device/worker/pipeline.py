@@ -1,8 +1,8 @@
 """A compute pipeline of the direct back end, with its descriptors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
 import vulkan as vk
 
@@ -12,33 +12,34 @@ from uvkbench.device.worker.memory import Allocation, owned
 from uvkbench.model.job import Buffer, Launch
 
 _COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
-# VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT, for which the package has None.
-_FULL_SUBGROUPS = 2
+# VkPipelineShaderStageCreateFlagBits, for which the package has None.
+_VARYING_SIZE, _FULL_SUBGROUPS = 1, 2
 _BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
+
+
+class Sizing(NamedTuple):
+    """What a pipeline may ask of its subgroups."""
+
+    pin: bool = False
+    full: bool = False
+    # Unless it is allowed to vary, Intel's driver runs 8 or 16 lanes and tells the shader 32.
+    vary: bool = False
 
 
 class Pipeline:
     """Everything it creates is left to `owner` to destroy."""
 
     def __init__(
-        self,
-        owner: ExitStack,
-        device: Any,
-        launch: Launch,
-        allocations: Mapping[Buffer, Allocation],
-        pin: bool,
-        full_subgroups: bool,
+        self, owner: ExitStack, device: Any, launch: Launch, allocations: Mapping[Buffer, Allocation], sizing: Sizing
     ) -> None:
-        self._owner, self._device, self._launch = owner, device, launch
+        self._launch = launch
         self._sets = DescriptorSets(owner, device, launch.descriptors, allocations)
         push = bytearray(launch.push)
         for offset, buffer in launch.addresses:
             push[offset : offset + 8] = allocations[buffer].address()
         self._push = vk.ffi.new("uint8_t[]", list(push))
-        ranges = [vk.VkPushConstantRange(stageFlags=_COMPUTE, size=len(push))] if push else []
-        layout = vk.VkPipelineLayoutCreateInfo(pSetLayouts=self._sets.layouts, pPushConstantRanges=ranges)
-        self._layout = self._own("PipelineLayout", layout)
-        self._pipeline = self._create(pin, full_subgroups)
+        self._layout = create_layout(owner, device, launch, self._sets.layouts)
+        self._pipeline, self.seconds = create_pipeline(owner, device, launch, self._layout, sizing)
 
     def record_bind(self, commands: Any) -> None:
         # The bare C functions: the package's wrappers take ten times as long, and a batch records hundreds.
@@ -48,35 +49,40 @@ class Pipeline:
         if self._launch.push:
             vk.lib.vkCmdPushConstants(commands, self._layout, _COMPUTE, 0, len(self._push), self._push)
 
-    def _own(self, kind: str, info: Any) -> Any:
-        return owned(self._owner, self._device, kind, info)
 
-    def _create(self, pin: bool, full_subgroups: bool) -> Any:
-        launch = self._launch
-        module = self._own("ShaderModule", vk.VkShaderModuleCreateInfo(codeSize=len(launch.spirv), pCode=launch.spirv))
-        sizes = dict(launch.constant_sizes)
-        entries = [
-            vk.VkSpecializationMapEntry(constantID=constant, offset=8 * index, size=sizes.get(constant, 4))
-            for index, (constant, _) in enumerate(launch.constants)
-        ]
-        words = vk.ffi.new("uint64_t[]", [bits for _, bits in launch.constants])
-        constants = vk.VkSpecializationInfo(pMapEntries=entries, dataSize=8 * len(entries), pData=words)
-        required, flags = None, 0
-        if pin and launch.subgroup_size:
-            required = vk.VkPipelineShaderStageRequiredSubgroupSizeCreateInfo(requiredSubgroupSize=launch.subgroup_size)
-            if full_subgroups and launch.local_size[0] % launch.subgroup_size == 0:
-                flags = _FULL_SUBGROUPS
-        stage = vk.VkPipelineShaderStageCreateInfo(
-            pNext=required,
-            flags=flags,
-            stage=_COMPUTE,
-            module=module,
-            pName=launch.entry,
-            pSpecializationInfo=constants,
-        )
-        info = vk.VkComputePipelineCreateInfo(stage=stage, layout=self._layout)
-        start = library.current.now()
-        pipeline = vk.vkCreateComputePipelines(self._device, vk.VK_NULL_HANDLE, 1, [info], None)[0]
-        self.seconds = library.current.seconds(start, library.current.now())
-        self._owner.callback(vk.vkDestroyPipeline, self._device, pipeline, None)
-        return pipeline
+def create_layout(owner: ExitStack, device: Any, launch: Launch, sets: Sequence[Any]) -> Any:
+    ranges = [vk.VkPushConstantRange(stageFlags=_COMPUTE, size=len(launch.push))] if launch.push else []
+    info = vk.VkPipelineLayoutCreateInfo(pSetLayouts=sets, pPushConstantRanges=ranges)
+    return owned(owner, device, "PipelineLayout", info)
+
+
+def create_pipeline(
+    owner: ExitStack, device: Any, launch: Launch, layout: Any, sizing: Sizing, flags: int = 0
+) -> tuple[Any, float]:
+    """Also returns the seconds that the driver took."""
+    code = vk.VkShaderModuleCreateInfo(codeSize=len(launch.spirv), pCode=launch.spirv)
+    sizes = dict(launch.constant_sizes)
+    entries = [
+        vk.VkSpecializationMapEntry(constantID=constant, offset=8 * index, size=sizes.get(constant, 4))
+        for index, (constant, _) in enumerate(launch.constants)
+    ]
+    words = vk.ffi.new("uint64_t[]", [bits for _, bits in launch.constants])
+    constants = vk.VkSpecializationInfo(pMapEntries=entries, dataSize=8 * len(entries), pData=words)
+    required, subgroups = None, _VARYING_SIZE if sizing.vary else 0
+    if sizing.pin and launch.subgroup_size:
+        required = vk.VkPipelineShaderStageRequiredSubgroupSizeCreateInfo(requiredSubgroupSize=launch.subgroup_size)
+        subgroups = _FULL_SUBGROUPS if sizing.full and launch.local_size[0] % launch.subgroup_size == 0 else 0
+    stage = vk.VkPipelineShaderStageCreateInfo(
+        pNext=required,
+        flags=subgroups,
+        stage=_COMPUTE,
+        module=owned(owner, device, "ShaderModule", code),
+        pName=launch.entry,
+        pSpecializationInfo=constants,
+    )
+    info = vk.VkComputePipelineCreateInfo(flags=flags, stage=stage, layout=layout)
+    start = library.current.now()
+    pipeline = vk.vkCreateComputePipelines(device, vk.VK_NULL_HANDLE, 1, [info], None)[0]
+    seconds = library.current.seconds(start, library.current.now())
+    owner.callback(vk.vkDestroyPipeline, device, pipeline, None)
+    return pipeline, seconds

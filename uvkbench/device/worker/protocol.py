@@ -11,12 +11,15 @@ at most CHUNK_BYTES, as the last argument or as the answer, and is valid until t
 from typing import Any, Protocol
 
 from uvkbench.device.worker.backend import Ticks
-from uvkbench.model.job import Buffer, Job
+from uvkbench.model.job import Buffer, Job, Launch
 
 
 class Requests(Protocol):
     def start(self, environment: dict[str, str]) -> list[dict[str, Any]]:
-        """Comes first. Loads the drivers under these variables, and returns each device's `Capabilities` fields."""
+        """Comes first. Loads the drivers under these variables, and returns each device's `Capabilities` fields.
+
+        A device that cannot be described has only `left_out`, which says why, and takes no place in the list.
+        """
 
     def open(self, backend: str, index: int, timeout: float) -> None:
         """Open a back end on the device at that place in the list. A submission fails after `timeout` seconds."""
@@ -40,6 +43,12 @@ class Requests(Protocol):
 
     def submit(self, backend: str, plans: list[list[int]], timestamps: bool) -> list[tuple[float, list[Ticks]]]:
         """Run each list of jobs as one submission. Returns for each the seconds waited, and each job's timestamps."""
+
+    def inspect(self, backend: str, launch: Launch, with_code: bool) -> dict[str, Any]:
+        """Compile the launch as that back end would, on the open direct one, and run nothing.
+
+        Returns `lanes`, and as pairs of name and value its `statistics` and the forms of its `code`.
+        """
 
     def keep_busy(self, plan: list[int]) -> None:
         """Repeat these jobs of the direct back end between requests, to hold the clock. An empty list ends that."""

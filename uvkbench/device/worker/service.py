@@ -9,7 +9,7 @@ from uvkbench.device.worker.backend import Backend, Ticks
 from uvkbench.device.worker.idle_load import IdleLoad
 from uvkbench.device.worker.other_users import has_other_users
 from uvkbench.device.worker.protocol import Requests
-from uvkbench.model.job import Buffer, Job
+from uvkbench.model.job import Buffer, Job, Launch
 
 
 def _separate_mesa_cache() -> None:
@@ -32,7 +32,7 @@ class Service(Requests):
     def start(self, environment: dict[str, str]) -> list[dict[str, Any]]:
         self._load_drivers(environment)
         self._instance = importlib.import_module("uvkbench.device.worker.instance").Instance()
-        return [device.describe() for device in self._instance.devices]
+        return list(self._instance.descriptions)
 
     def open(self, backend: str, index: int, timeout: float) -> None:
         physical = self._instance.devices[index]
@@ -72,6 +72,10 @@ class Service(Requests):
     def submit(self, backend: str, plans: list[list[int]], timestamps: bool) -> list[tuple[float, list[Ticks]]]:
         with self._idle_load.paused():
             return [self._backends[backend].submit(plan, timestamps) for plan in plans]
+
+    def inspect(self, backend: str, launch: Launch, with_code: bool) -> dict[str, Any]:
+        direct: Any = self._backends["vulkan"]
+        return dict(direct.inspect(launch, backend == "kompute", with_code))
 
     def keep_busy(self, plan: list[int]) -> None:
         # Always on the direct back end: Kompute holds the interpreter's lock while it waits.

@@ -28,8 +28,8 @@ def ab(
     """
     if not (isinstance(device, Device) and isinstance(a, Kernel) and isinstance(b, Kernel)):
         raise UsageError("ab takes a device from open_device, then two Kernels")
-    if device.capabilities.device_type == "emulator":
-        raise UsageError(f"{device.name} never gives a time")
+    if reason := device.capabilities.why_untimed:
+        raise UsageError(reason)
     if not (isinstance(threshold, int | float) and 0 <= threshold < 1):
         raise UsageError(f"threshold is a fraction from 0 up to 1, such as 0.005, not {threshold!r}")
     sides = [Side(new_trial(device, backend, subgroup_size, timer, cache, clocks, budget)) for _ in "ab"]

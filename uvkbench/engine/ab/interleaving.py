@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from uvkbench.analysis.paired import FEWEST_RATIOS, PairedRatio, judge
 from uvkbench.analysis.verdict import Change
-from uvkbench.engine.timing import sharing
+from uvkbench.engine.timing import heat, sharing
 from uvkbench.engine.trial import Trial
 from uvkbench.model.status import Flag
 
@@ -48,6 +48,8 @@ def blamed_on(trial: Trial) -> Iterator[None]:
 
 def interleave(a: Trial, b: Trial, threshold: float, budget: float | None, limit: float = _MOST_SECONDS) -> Interleaved:
     """Each block gives one ratio. Raises SideFailed. `limit` is the seconds that it may take if `budget` is None."""
+    with blamed_on(b):
+        heat.wait_until_cool(b.device)
     order, start = random.Random(), time.monotonic()
     blocks: list[dict[Trial, float]] = []
     next_look = FEWEST_RATIOS
@@ -67,6 +69,8 @@ def interleave(a: Trial, b: Trial, threshold: float, budget: float | None, limit
                 trial.time(_ROUND_BUDGET, one_batch=True)
             if sharing.was_shared(trial.device, start):
                 trial.flags.add(Flag.SHARED_GPU)
+            if heat.after_sampling(trial.device).is_throttled:
+                trial.flags.add(Flag.THROTTLED)
     a_us, b_us = (statistics.median(block[side] for block in blocks) for side in (a, b))
     return Interleaved(paired, a_us, b_us, len(blocks))
 

@@ -14,7 +14,7 @@ from uvkbench.engine.plan.user_input import UserInput
 from uvkbench.engine.result import describe_failure
 from uvkbench.engine.sweeps import AUTO, MAX_CASES, Axes
 from uvkbench.model.arrays import Array, random_array, to_dtype
-from uvkbench.model.errors import UsageError
+from uvkbench.model.errors import IllegalAxis, Unsupported, UsageError
 from uvkbench.results.folder import case_key
 from uvkbench.results.schema import Cell
 from uvkbench.shader.module import require_tools
@@ -53,6 +53,13 @@ class Case:
         return None if size is None else int(size)
 
 
+def refusal_of(case: Case, error: BaseException | None, axes_were_asked: bool) -> BaseException | None:
+    """One --axis serves every built-in family in a run. In a sweep's own values an illegal one is a fault."""
+    if isinstance(error, IllegalAxis) and case.benchmark.is_built_in and axes_were_asked:
+        return Unsupported(str(error))
+    return error
+
+
 class Plan:
     def __init__(self, settings: Settings, targets: Sequence[Target] | None = None) -> None:
         self.settings = settings
@@ -80,8 +87,8 @@ class Plan:
 
     def require_timing(self) -> None:
         for target in self.targets:
-            if target.capabilities.device_type == "emulator":
-                raise UsageError(f"{target.name} never gives a time: use it with `uvkbench check`")
+            if reason := target.capabilities.why_untimed:
+                raise UsageError(reason)
 
     def check(self, benchmarks: Sequence[Benchmark], each_named: bool) -> None:
         """Every `--axis` value must suit some benchmark. The input must suit some, or all if they were named."""

@@ -16,8 +16,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "device": {
         "action": "append",
         "metavar": "D",
-        "help": "an index, part of a name, all, lavapipe:4|8|16 or ssh://[user@]host[:port][/D]; repeats "
-        "(default: the best GPU)",
+        "help": "an index, part of a name, all, lavapipe:4|8|16, adb://[SERIAL] or ssh://[user@]host[:port][/D]; "
+        "repeats (default: the best GPU)",
     },
     "preset": {"choices": ("quick", "full"), "help": "how much to sweep (default: quick)"},
     "axis": {"action": "append", "metavar": "NAME=V1,V2", "help": "replace an axis's values, as in n=2**20; repeats"},

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Callable
 from dataclasses import replace
 
-from uvkbench.device.client import Device, Submission
+from uvkbench.device.client import Device, Prepared, Submission
 from uvkbench.engine import probes
 from uvkbench.engine.loaded import Loaded
 from uvkbench.model.capabilities import Capabilities
@@ -16,6 +16,8 @@ Timer = Callable[[Loaded, int], list[float]]
 CLOCK_SLACK = 1.05
 # A shader that declares this constant id misses the driver's caches under the pipeline timer.
 FRESH_CONSTANT = 999
+# A busy machine can spoil any one submission.
+_PROBE_TRIES = 12
 
 
 def durations(submission: Submission, capabilities: Capabilities) -> list[float | None]:
@@ -33,14 +35,22 @@ def durations(submission: Submission, capabilities: Capabilities) -> list[float 
 
 @probes.per_worker
 def timestamps_work(device: Device) -> bool:
-    """Whether the device's timestamps account for a fair share of a submission that the host also timed."""
+    """Whether timestamps give known work its due share of submissions that the host also timed."""
     if not device.capabilities.timestamp_bits or device.capabilities.timestamp_period_ns <= 0:
         return False
-    loaded, _ = probes.sized_spin(device, 0.001)
-    with loaded:
-        submissions = device.submit([[loaded.job] * 3] * 4, timestamps=True)
-    shares = (sum(filter(None, durations(run, device.capabilities))) / 1e6 / run.seconds for run in submissions)
-    return max(shares) > 0.1
+    spin, _ = probes.sized_spin(device, 0.001)
+    with spin:
+        # MoltenVK before macOS 15 takes them late. Equal runs hide that, but not one run alone, or a gap between two.
+        plans = [spin.job], [spin.job, probes.empty(device, "vulkan").job, spin.job]
+        return all(any(_is_plausible(device, plan) for _ in range(_PROBE_TRIES)) for plan in plans)
+
+
+def _is_plausible(device: Device, plan: list[Prepared]) -> bool:
+    """The plan's first and last jobs are the same work, and any between them is empty."""
+    [submission] = device.submit([plan], timestamps=True)
+    taken = [duration or 0.0 for duration in durations(submission, device.capabilities)]
+    work = min(taken[0], taken[-1])
+    return work * len(plan) > 0.1e6 * submission.seconds and all(gap < work / 2 for gap in taken[1:-1])
 
 
 def by_timestamps(loaded: Loaded, count: int) -> list[float]:

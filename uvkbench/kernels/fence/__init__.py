@@ -6,6 +6,7 @@ import numpy as np
 
 from uvkbench import (
     Array,
+    Capabilities,
     Dispatch,
     IllegalAxis,
     Kernel,
@@ -49,6 +50,7 @@ def kernel(
     n: int = 512,
     local_size: int = 128,
     steps: int = 16,
+    capabilities: Capabilities | None = None,
 ) -> Kernel:
     """`n` invocations, rounded up to whole workgroups, each take `steps` steps. In `boundary` a step is a dispatch.
 
@@ -62,6 +64,8 @@ def kernel(
     require_positive(n=n, local_size=local_size, steps=steps)
     if reason := why_illegal(op, scope, order, sharing):
         raise IllegalAxis(reason)
+    if op in ("atomic", "message") and order != "relaxed" and capabilities and capabilities.runs_on_metal:
+        raise Unsupported(f"all of Metal's atomics are relaxed, so the order {order} means nothing there")
     groups, ordering = ceil_div(n, local_size), Ordering(scope, order, sharing)
     if op == "boundary":
         return _boundary(variant == "dependent", n, local_size, steps)

@@ -6,10 +6,12 @@ import numpy as np
 
 from uvkbench import (
     Array,
+    Capabilities,
     Dispatch,
     IllegalAxis,
     Kernel,
     Output,
+    Unsupported,
     ceil_div,
     family,
     random_array,
@@ -57,6 +59,7 @@ def kernel(
     n: int = 128,
     local_size: int = 128,
     steps: int = 64,
+    capabilities: Capabilities | None = None,
 ) -> Kernel:
     """`n` invocations, rounded up to whole workgroups, each run a chain of `steps` operations.
 
@@ -75,6 +78,8 @@ def kernel(
     seeds = random_array(local_size, "u32")
     reports = Output((groups, local_size, 2), "u32", check=functools.partial(_fault, operation, seeds, steps))
     shader, defines = _shader(operation, variant)
+    if "EVERY_SCAN" in defines and capabilities and capabilities.runs_on_metal:
+        raise Unsupported(f"Metal has no {form} scan of {op}: the variants shuffle and shared do without it")
     varying, always_set = operation.operand_bits
     inner_trips = {"intrinsic": 0, "shuffle": _TREE_LEVELS, "shared": min(local_size, MAX_LANES)}[variant]
     dispatch = Dispatch(
@@ -105,8 +110,10 @@ def _shader(operation: Operation, variant: str) -> tuple[str, list[str]]:
     op = operation.op
     if variant != "intrinsic":
         return variant, []
+    if op in ARITHMETIC and operation.form == "clustered":
+        return "arithmetic", ["IN_CLUSTERS"]
     if op in ARITHMETIC:
-        return "arithmetic", ["IN_CLUSTERS"] if operation.form == "clustered" else []
+        return "arithmetic", [] if operation.form == "reduce" or op in ("add", "mul") else ["EVERY_SCAN"]
     if op in BALLOTS:
         return "ballot", []
     if op in ("shuffle_up", "shuffle_down"):

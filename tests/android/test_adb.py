@@ -1,0 +1,206 @@
+"""The real adb, a real adbd and the real agent, against lavapipe."""
+
+import json
+import signal
+
+import android_lab
+import harness
+import pytest
+import released_cases
+import sandbox
+from android_lab import Phone, finished, wait_until
+
+import uvkbench
+
+SMALL = ("argmax", "--axis", "variant=subgroup", "--axis", "local_size=32", "--max-time", 0.01)
+ONE = (*SMALL, "--axis", "n=4096")
+SIZES = list(range(1000, 1030))
+MANY = (*SMALL, "--axis", f"n={','.join(map(str, SIZES))}")
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    if reason := android_lab.why_not_isolated():
+        pytest.skip(f"adbd has no authentication, and cannot be isolated here: {reason}")
+    harness.require((sandbox.PROGRAMS / "adbd").exists(), "adbd (scripts/unpack-adb.sh)")
+    opened = android_lab.Lab(tmp_path_factory.mktemp("lab"))
+    Phone(opened), Phone(opened)
+    yield opened
+    opened.close()
+
+
+@pytest.fixture
+def phone(lab):
+    """The only one that is plugged in. Nothing may be left on it afterwards."""
+    first = lab.phones[0]
+    first.cable("plug")
+    yield first
+    for one in lab.phones:
+        one.cable("unplug")
+        one.cable("delay", 0)
+    wait_until(lambda: not lab.processes("uvkbench-agent") and not first.files)
+    first.reset()
+
+
+def run_until_first_row(lab, folder, *arguments):
+    process = lab.start(*harness.command("run", *MANY, *arguments, "--out", folder))
+    results = folder / "results.csv"
+    wait_until(lambda: results.exists() and len(results.read_text().splitlines()) > 1)
+    return process
+
+
+def refusal(done):
+    assert (done.returncode, done.stderr.count("uvkbench: ")) == (2, 1), done.stderr
+    return " ".join(done.stderr.split())
+
+
+def test_adb_puts_desktop_and_phone_into_one_csv(lab, phone, tmp_path):
+    done = lab.cli("run", *ONE, "--device", "0", "--device", "adb://", "--out", tmp_path)
+    rows = uvkbench.load(tmp_path)
+    assert (done.returncode, rows["status"].tolist()) == (0, ["ok", "ok"])
+    [far] = rows[rows["device"].str.endswith(f"@ {phone.serial}")].itertuples()
+    assert (far.backend, far.thermal_status, far.gpu_clock_mhz) == ("vulkan", 0, 680)
+    recorded = (tmp_path / "run.json").read_text()
+    assert all(fact in recorded for fact in ("Acme Phone 7", "AC8550", '"14"'))
+    assert (tmp_path / "report.html").exists()
+
+
+def test_the_quick_preset_over_adb_has_the_local_statuses(lab, phone, tmp_path):
+    devices = ("--device", "lavapipe:8", "--device", f"{phone.selector}/lavapipe:8", "--backend", "vulkan")
+    assert lab.cli("run", *devices, "--max-time", 0.001, "--timeout", 120, "--out", tmp_path).returncode == 0
+    near, far = (
+        sorted(released_cases.outcomes(rows).itertuples(False)) for _, rows in uvkbench.load(tmp_path).groupby("device")
+    )
+    assert near == far and len(near) > 100
+
+
+def test_every_command_works_over_adb(lab, phone, tmp_path):
+    device = ("--device", phone.selector)
+    [listed] = json.loads(lab.cli("devices", *device, "--json").stdout)
+    assert listed["backends"]["vulkan"] == "ready" and listed["subgroup_size_measured"]
+    assert "ok       direct back end" in lab.cli("doctor", *device).stdout
+    problem = ("argmax", "--axis", "n=4096", "--axis", "variant=subgroup")
+    tuned = lab.cli("tune", *problem, "--axis", "local_size=16,32", *device, "--out", tmp_path / "tuned")
+    assert tuned.returncode == 0 and set(uvkbench.load(tmp_path / "tuned")["status"]) == {"ok"}
+    lab.cli("ab", *problem, "--between", "local_size=16,32", *device, "--max-time", 0.5, "--csv", tmp_path / "ab.csv")
+    assert len((tmp_path / "ab.csv").read_text().splitlines()) == 2
+    # lavapipe has no statistics to give.
+    assert "VK_KHR_pipeline_executable_properties" in refusal(lab.cli("inspect", *problem, *device))
+
+
+def test_the_adb_cable_is_in_no_time_and_carries_inputs_once(lab, phone):
+    """An empty dispatch takes microseconds, so the least of many samples would show a round trip of 50 ms."""
+    phone.cable("delay", 0.05)
+    sent, received = phone.cable("traffic")
+    program = f"""
+import uvkbench
+x = uvkbench.random_array(1 << 20)
+with uvkbench.open_device("{phone.selector}") as device:
+    print(min(uvkbench.measure(device, "argmax", x[:9], variant="loop", timer="submit", budget=0.01).samples_us))
+    print(uvkbench.measure(device, "scan", x.view("u4"), budget=0.01).status)
+"""
+    least, status = lab.python(program).stdout.split()
+    assert float(least) < 50_000 and status == "ok"
+    traffic = phone.cable("traffic")
+    # The input and its sums are 4 MiB each, and 32 runs are checked.
+    assert traffic[0] - sent < 16 << 20 and traffic[1] - received < 16 << 20
+
+
+def test_adb_lists_several_phones_and_runs_them_together(lab, phone, tmp_path):
+    other = lab.phones[1]
+    other.cable("plug")
+    message = refusal(lab.cli("run", *ONE, "--device", "adb://", "--out", tmp_path))
+    assert phone.selector in message and other.selector in message
+    devices = ("--device", phone.selector, "--device", other.selector)
+    assert lab.cli("run", *ONE, *devices, "--out", tmp_path).returncode == 0
+    assert uvkbench.load(tmp_path)["device"].nunique() == 2
+
+
+def test_no_adb_no_phone_and_an_unknown_serial(lab, phone, tmp_path):
+    def said(selector, **env):
+        return refusal(lab.cli("devices", "--device", selector, env=env))
+
+    assert "sees no phone 'x;touch y'" in said("adb://x;touch y")
+    assert "adb is not installed" in said("adb://", PATH=str(tmp_path), ANDROID_ADB_SERVER_PORT="15038")
+    phone.cable("pull")
+    wait_until(lambda: "offline" in lab.order("adb", "devices"))
+    assert "is offline" in said("adb://")
+    phone.cable("unplug")
+    assert "plug one in" in said("adb://")
+
+
+def test_a_phone_that_has_not_authorised_adb(lab):
+    serial = lab.order("add", None)
+    lab.order("plug", serial)
+    assert "accept the question" in refusal(lab.cli("devices", "--device", f"adb://{serial}"))
+    lab.order("unplug", serial)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [("ro.product.cpu.abi", "armeabi-v7a", "needs 64-bit"), ("ro.build.version.sdk", "27", "Android 9 or newer")],
+)
+def test_an_android_that_the_agent_cannot_run_on(lab, phone, name, value, message):
+    phone.set(f"properties/{name}", value)
+    assert message in refusal(lab.cli("devices", "--device", "adb://"))
+
+
+def test_an_android_with_no_vulkan(lab, phone):
+    program = f"""
+import uvkbench
+try:
+    uvkbench.open_device("adb://", environment={harness.only_driver("absent.json")})
+except uvkbench.UsageError as error:
+    print(error)
+"""
+    assert "has no Vulkan 1.1" in lab.python(program).stdout
+
+
+@pytest.mark.parametrize(("fault", "message"), [("pull", "check the cable"), ("freeze", "no answer over adb")])
+def test_a_lost_adb_link_keeps_its_rows_and_resumes(lab, phone, tmp_path, fault, message):
+    process = run_until_first_row(lab, tmp_path, "--device", "adb://", "--timeout", 5)
+    phone.cable(fault)
+    done = finished(process)
+    assert done.returncode and message in " ".join(done.stderr.split())
+    assert set(uvkbench.load(tmp_path)["status"]) == {"ok"}
+    phone.cable("plug")
+    assert lab.cli("run", "--resume", "--out", tmp_path).returncode == 0
+    assert uvkbench.load(tmp_path)["n"].tolist() == SIZES
+
+
+def test_a_crashed_android_agent_costs_one_case_at_most(lab, phone, tmp_path):
+    process = run_until_first_row(lab, tmp_path, "--device", "adb://")
+    lab.processes("uvkbench-agent")[0].send_signal(signal.SIGSEGV)
+    finished(process)
+    rows = uvkbench.load(tmp_path)
+    assert rows["n"].tolist() == SIZES
+    failed = rows["reason"][rows["status"] != "ok"]
+    assert len(failed) <= 1 and failed.str.contains("died .SIGSEGV").all()
+
+
+def test_a_hot_android_is_waited_for_and_flagged(lab, phone, tmp_path):
+    # Read twice as it is found and opened; then hot, cool before the case, and hot after it.
+    phone.set("thermal", "0 0 3 0 2")
+    phone.set("screen", "Asleep")
+    done = lab.cli("run", *ONE, "--device", "adb://", "--out", tmp_path)
+    [row] = uvkbench.load(tmp_path).itertuples()
+    assert row.thermal_status == 2 and "throttled" in row.flags
+    assert "screen" in done.stderr
+
+
+@pytest.mark.parametrize("way_out", ["end", signal.SIGINT, signal.SIGKILL, "pull"], ids=str)
+def test_androids_fixed_performance_mode_is_put_back(lab, phone, tmp_path, way_out):
+    process = run_until_first_row(lab, tmp_path, "--device", f"{phone.selector}+fixed-performance")
+    assert "true" in phone.modes
+    if way_out == "pull":
+        phone.cable("pull")
+    elif way_out != "end":
+        process.send_signal(way_out)
+    finished(process)
+    wait_until(lambda: phone.modes[-1] == "false")
+
+
+def test_what_an_android_says_is_never_a_command(lab, phone):
+    phone.set("properties/ro.product.model", "$(touch /data/local/tmp/x)\x1b[2J")
+    done = lab.cli("devices", "--device", "adb://", "--json")
+    assert "$(touch /data/local/tmp/x)?[2J" in done.stdout and not phone.modes

@@ -1,0 +1,1 @@
+"""The devices `mesa:CHIP`: a real driver's compiler, with no hardware behind it."""

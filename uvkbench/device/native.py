@@ -1,0 +1,55 @@
+"""Build one of our C files with the clang and lld of the `ziglang` package. No NDK or system library is needed."""
+
+import hashlib
+import importlib.util
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import platformdirs
+
+from uvkbench.model.errors import UsageError
+
+INSTALL_COMMAND = "pip install 'uvkbench[android]'"
+
+
+def can_build() -> bool:
+    return importlib.util.find_spec("ziglang") is not None
+
+
+def built(source: Path, triple: str, libraries: Sequence[str], link_flags: Sequence[str], user: str) -> Path:
+    """Built on first use, and again when the source or the recipe changes. `user` is what needs it, for messages."""
+    recipe = source.read_bytes() + Path(__file__).read_bytes() + repr([*libraries, *link_flags]).encode()
+    name = f"{source.stem}-{triple}-{hashlib.sha256(recipe).hexdigest()[:16]}"
+    program = platformdirs.user_cache_path("uvkbench") / "programs" / name
+    if not program.exists():
+        if not can_build():
+            raise UsageError(f"{user} needs a small program built for it: run `{INSTALL_COMMAND}`")
+        try:
+            program.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=program.parent) as folder:
+                _build(source, triple, libraries, link_flags, Path(folder)).replace(program)
+        except OSError as error:
+            raise UsageError(f"cannot keep a program in {program.parent}: {error.strerror}") from None
+    return program
+
+
+def _build(source: Path, triple: str, libraries: Sequence[str], link_flags: Sequence[str], folder: Path) -> Path:
+    def zig(*arguments: str) -> None:
+        done = subprocess.run([sys.executable, "-m", "ziglang", *arguments], cwd=folder, capture_output=True)
+        if done.returncode:
+            complaint = done.stderr.decode(errors="replace").strip()[-300:]
+            raise UsageError(f"ziglang cannot build {source.name}: {complaint}")
+
+    (folder / "empty.c").touch()
+    freestanding = ("-ffreestanding", "-nostdinc", "-fno-stack-protector")
+    for file in (source, Path("empty.c")):
+        zig("clang", f"--target={triple}", "-O2", "-fPIC", *freestanding, "-c", str(file))
+    # Empty libraries give their names, and the system's own loader finds the functions.
+    for library in libraries:
+        zig("ld.lld", "-shared", "-soname", library, "empty.o", "-o", library)
+    inputs = (f"{source.stem}.o", *libraries)
+    zig("ld.lld", *link_flags, "--unresolved-symbols=ignore-all", "--strip-all", *inputs, "-o", "program")
+    return folder / "program"
