@@ -26,6 +26,7 @@ SMALL = {"local_size": [16, 64], "loads": [1]}
             "n": [2**20, 2**24, 2**26, 2**28],
             "variant": {"lookback_scan": TUNED_LOOKBACK, "lookback_ballot": TUNED_LOOKBACK},
         },
+        {"n": [2**20, 2**24, 2**26, 2**28], "variant": {"lookback_ballot": {**TUNED_LOOKBACK, "local_size": [256]}}},
         {"n": [2**24], "variant": {name: {**axes, "local_size": LOCAL_SIZES} for name, axes in PORTABLE.items()}},
         {"n": [2**20], "dtype": ["i32", "u32"], "variant": {"ballot": PASSES}},
     ],

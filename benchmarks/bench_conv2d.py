@@ -35,6 +35,7 @@ def tiles(variant, local_size, tile_width, tile_channels, group_channels=64, dep
         {**SIZED, "stride": [2], **tiles("direct", [128], 4, 8)},
         {**SIZED, "stride": [2], **tiles("shared", [128], 8, 8, group_channels=128)},
         {**SIZED, **HALF, **tiles("winograd", [256], 16, 4)},
+        {**SIZED, **HALF, **tiles("coopmat", [128, 256], 64, 32, group_channels=128, depth=16)},
         {**SIZED, **HALF, "accumulator": ["f16"], **tiles("shared", [128], 16, 4)},
     ],
     tunable=["tile_width", "tile_channels", "group_channels", "depth"],
@@ -42,6 +43,7 @@ def tiles(variant, local_size, tile_width, tile_channels, group_channels=64, dep
         "direct": "operands read straight from the buffers",
         "shared": "pixels and filters staged in shared memory",
         "winograd": "staged and transformed by F(4, 3) along each row, which halves the multiplies",
+        "coopmat": "f16 on the matrix units, as a product of windows and filters",
     },
 )
 def test_conv2d(gpu_benchmark, dtype, batch, height, width, channels, out_channels, window):

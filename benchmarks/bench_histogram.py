@@ -1,6 +1,7 @@
 from uvkbench import by_device, sweep
 from uvkbench.kernels import histogram
 
+SIZES = by_device(mobile=[2**20], desktop=[2**20, 2**24, 2**26, 2**28])
 TYPICAL = by_device(software=2**20, mobile=2**24, desktop=2**26)
 
 
@@ -10,12 +11,13 @@ TYPICAL = by_device(software=2**20, mobile=2**24, desktop=2**26)
     variant=histogram.VARIANTS,
     local_size=[256],
     loads=[4],
-    groups=[128],
-    copies=[32],
+    groups=[256],
+    copies=[16],
     quick={"n": [2**18], "data": ["one_bin"], "local_size": [64], "loads": [1], "groups": [8]},
     full=[
-        {"n": by_device(mobile=[2**20], desktop=[2**20, 2**24, 2**26, 2**28]), "local_size": [1024, 256]},
-        {"n": TYPICAL, "variant": ["shared"], "groups": [1024], "copies": [1, 8]},
+        {"n": SIZES},
+        {"n": SIZES, "local_size": [1024], "loads": [2], "groups": [128], "copies": [32]},
+        {"n": TYPICAL, "variant": ["shared"], "groups": [1024], "copies": [1]},
     ],
     tunable=["loads", "groups", "copies"],
     describe={

@@ -4,20 +4,26 @@ from uvkbench.kernels import sort
 TYPICAL = by_device(software=2**16, mobile=2**20, desktop=2**24)
 
 
+def large(device):
+    """On the memory of an integrated GPU these would come near a watchdog."""
+    return [2**26, 2**28] if device.device_type == "discrete" else []
+
+
 @sweep(
     dtype=["u32"],
     payload=["keys", "pairs"],
     variant=sort.VARIANTS,
     local_size=[256],
-    loads=[4],
+    loads=[8],
     rounds=[2],
     quick={"n": [2**14], "payload": ["keys"], "local_size": [64], "loads": [1], "rounds": [1]},
     full=[
-        {"n": by_device(software=[2**16], mobile=[2**16, 2**20], desktop=[2**16, 2**20, 2**24, 2**26])},
-        # On the memory of an integrated GPU this would come near a watchdog.
-        {"n": lambda device: [2**28] * (device.device_type == "discrete"), "variant": ["ballot"]},
-        {"n": TYPICAL, "variant": ["ballot"], "local_size": [128, 256, 512], "rounds": [1, 2]},
-        {"n": TYPICAL, "variant": ["ballot"], "dtype": ["i32", "f32"], "payload": ["keys"]},
+        {"n": by_device(software=[2**16], mobile=[2**16, 2**20], desktop=[2**20, 2**24])},
+        {"n": large, "variant": ["ballot"], "payload": ["keys"]},
+        {"n": large, "variant": ["ballot"], "payload": ["pairs"], "local_size": [256, 512]},
+        {"n": TYPICAL, "variant": ["ballot"], "local_size": [128, 256, 512], "loads": [4]},
+        {"n": TYPICAL, "variant": ["ballot"], "payload": ["pairs"], "local_size": [512]},
+        {"n": TYPICAL, "variant": ["ballot"], "dtype": ["f32"], "payload": ["keys"]},
     ],
     tunable=["loads", "rounds"],
     describe={

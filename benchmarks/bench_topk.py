@@ -12,7 +12,7 @@ from uvkbench.kernels.common.rows import MODEL_GRIDS
     groups=[1024],
     quick={"rows": [1], "n": [2**14], "local_size": [64], "loads": [1]},
     full=[
-        *({**shape, "local_size": [64, 256, 1024]} for shape in MODEL_GRIDS),
+        *({**shape, "local_size": [64, 256, 512]} for shape in MODEL_GRIDS),
         {**MODEL_GRIDS[0], "k": [1, 256]},
         {**MODEL_GRIDS[0], "dtype": ["f16", "i32", "u32"]},
     ],

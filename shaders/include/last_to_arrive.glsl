@@ -1,6 +1,5 @@
 // Finds the last of several workgroups to finish, which can then merge what they all wrote. None waits for another.
 // The including shader defines TICKETS(counter) as a coherent word that starts at zero, and is zero again afterwards.
-// No barrier is inside a branch that only some invocations take: Metal before macOS 15 leaves that undefined.
 #extension GL_KHR_memory_scope_semantics : require
 
 shared bool arrived_last;
@@ -10,17 +9,28 @@ void workgroup_barrier() {
                    gl_SemanticsAcquireRelease);
 }
 
+bool takes_last_ticket(uint counter, uint groups) {
+    bool last = atomicAdd(TICKETS(counter), 1u) == groups - 1u;
+    if (last) atomicExchange(TICKETS(counter), 0u);
+    return last;
+}
+
 // The whole workgroup calls it. What its first invocation has written or seen is then visible to all of the last.
 bool arrives_last(uint counter, uint groups) {
+#ifdef UVKBENCH_METAL
+    // Before macOS 15, a memory barrier that only some invocations reach is undefined. On NVIDIA this way costs 0.2 us.
     memoryBarrierBuffer();
+    if (gl_LocalInvocationIndex == 0u) arrived_last = takes_last_ticket(counter, groups);
+    barrier();
+    if (arrived_last) memoryBarrierBuffer();
+#else
     if (gl_LocalInvocationIndex == 0u) {
-        bool last = atomicAdd(TICKETS(counter), 1u) == groups - 1u;
-        if (last) atomicExchange(TICKETS(counter), 0u);
+        memoryBarrierBuffer();
+        bool last = takes_last_ticket(counter, groups);
+        if (last) memoryBarrierBuffer();
         arrived_last = last;
     }
-    barrier();
-    if (!arrived_last) return false;
-    memoryBarrierBuffer();
+#endif
     workgroup_barrier();
-    return true;
+    return arrived_last;
 }

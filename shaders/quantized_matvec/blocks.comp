@@ -10,6 +10,7 @@
 #endif
 
 layout(local_size_x_id = 0) in;
+// A multiple of LOADS.
 layout(constant_id = 1) const uint TILE = 16u;
 layout(constant_id = 2) const uint LOADS = 4u;
 // A tile's rows are this far apart, so that a block starts at the same byte of a vector in all of them.
@@ -31,7 +32,6 @@ const uint SIZE = gl_WorkGroupSize.x;
 const uint STAGED = SIZE < 32u ? SIZE : 32u, PITCH = 17u;
 shared vec2 pairs[STAGED * PITCH];
 
-float sums[TILE];
 
 // Through shared memory, since lanes that each read 128 bytes of their own would take 32 times as many accesses.
 void hold_factors(uint first_block, uint offset) {
@@ -61,25 +61,32 @@ void hold_factors(uint first_block, uint offset) {
 const uint STRIDE = (SIZE + 3u) / 4u | 1u;
 shared float parts[TILE * STRIDE];
 
-// Leaves each row's sum in parts, and returns how many.
-uint share_sums() {
-    wg_reduce_number_subgroups();
-    [[unroll]] for (uint i = 0u; i < TILE; ++i) sums[i] = subgroupAdd(sums[i]);
-    if (subgroupElect()) {
-        [[unroll]] for (uint i = 0u; i < TILE; ++i) parts[i * STRIDE + wg_reduce_subgroup] = sums[i];
-    }
-    return wg_reduce_subgroups;
+void begin_sums() { wg_reduce_number_subgroups(); }
+
+// The whole subgroup calls it.
+void add_to_row(uint row, float product, bool is_first) {
+    float sum = subgroupAdd(product);
+    uint place = row * STRIDE + wg_reduce_subgroup;
+    if (subgroupElect()) parts[place] = is_first ? sum : parts[place] + sum;
 }
+
+// Leaves each row's sum in parts, and returns how many.
+uint end_sums() { return wg_reduce_subgroups; }
 #else
 const uint STRIDE = SIZE | 1u, PARTS = SIZE > TILE ? SIZE / TILE : 1u;
 shared float parts[TILE * STRIDE];
 
+void begin_sums() {}
+
+void add_to_row(uint row, float product, bool is_first) {
+    uint place = row * STRIDE + gl_LocalInvocationIndex;
+    parts[place] = is_first ? product : parts[place] + product;
+}
+
 // Leaves each row's sum in parts, and returns how many. An invocation adds up every PARTS-th of one row's sums.
-uint share_sums() {
-    uint self = gl_LocalInvocationIndex;
-    [[unroll]] for (uint i = 0u; i < TILE; ++i) parts[i * STRIDE + self] = sums[i];
+uint end_sums() {
     barrier();
-    for (uint job = self; job < TILE * PARTS; job += SIZE) {
+    for (uint job = gl_LocalInvocationIndex; job < TILE * PARTS; job += SIZE) {
         uint start = job % TILE * STRIDE, part = job / TILE;
         float total = 0.0;
         [[unroll]] for (uint i = 0u; i < SIZE; i += PARTS) {
@@ -97,21 +104,22 @@ void main() {
     if (first_row >= n) return;
     // Past the end the last row is read again, for results that are never stored.
     uint last = (n - 1u - first_row) / ROW_STEP, step = ROW_STEP * blocks * BLOCK_BYTES / 16u;
-    [[unroll]] for (uint i = 0u; i < TILE; ++i) sums[i] = 0.0;
+    begin_sums();
     [[dont_unroll]] for (uint block = 0u; block < blocks; block += SIZE) {
         uint byte = (first_row * blocks + min(block + self, blocks - 1u)) * BLOCK_BYTES;
         Block loaded[LOADS];
         [[unroll]] for (uint i = 0u; i < LOADS; ++i) loaded[i] = load_block(byte / 16u + min(i, last) * step);
         hold_factors(block, byte % 16u);
-        if (block + self < blocks) {
-            [[unroll]] for (uint i = 0u; i < TILE; ++i) {
-                Block next = loaded[i % LOADS];
-                if (i + LOADS < TILE) loaded[i % LOADS] = load_block(byte / 16u + min(i + LOADS, last) * step);
-                sums[i] += block_product(next, byte % 16u);
+        // Unrolled whole, the compiler would start every load at once, and its registers would halve the occupancy.
+        [[dont_unroll]] for (uint row = 0u; row < TILE; row += LOADS) {
+            [[unroll]] for (uint i = 0u; i < LOADS; ++i) {
+                float product = block_product(loaded[i], byte % 16u);
+                if (row + LOADS < TILE) loaded[i] = load_block(byte / 16u + min(row + LOADS + i, last) * step);
+                add_to_row(row + i, block + self < blocks ? product : 0.0, block == 0u);
             }
         }
     }
-    uint count = share_sums();
+    uint count = end_sums();
     barrier();
     for (uint i = self; i < TILE; i += SIZE) {
         float total = 0.0;

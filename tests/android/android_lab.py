@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -75,7 +76,7 @@ class Lab:
     def start(self, *command, env=None, cwd=None):
         """In the sandbox's network, where the only adb server is its own."""
         user = ["--user", "--preserve-credentials"] if os.getuid() else []
-        entered = ["nsenter", f"--target={self._process.pid}", *user, "--net", *map(str, command)]
+        entered = [shutil.which("nsenter"), f"--target={self._process.pid}", *user, "--net", *map(str, command)]
         server = {"ADB_SERVER_SOCKET": "", "ANDROID_ADB_SERVER_ADDRESS": ""}
         server["ANDROID_ADB_SERVER_PORT"] = str(sandbox.SERVER_PORT)
         return subprocess.Popen(

@@ -161,7 +161,7 @@ def test_a_lost_adb_link_keeps_its_rows_and_resumes(lab, phone, tmp_path, fault,
     process = run_until_first_row(lab, tmp_path, "--device", "adb://", "--timeout", 5)
     phone.cable(fault)
     done = finished(process)
-    assert done.returncode and message in " ".join(done.stderr.split())
+    assert done.returncode and message in " ".join(done.stdout.split()) and "Warning" not in done.stderr
     assert set(uvkbench.load(tmp_path)["status"]) == {"ok"}
     phone.cable("plug")
     assert lab.cli("run", "--resume", "--out", tmp_path).returncode == 0

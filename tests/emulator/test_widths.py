@@ -6,6 +6,7 @@ from emulation import HEAD, evaluate, run
 
 import uvkbench
 from uvkbench import Dispatch, Output, UsageError
+from uvkbench.kernels import compact, scan
 
 BODY = """
 uint result = 0u;
@@ -85,11 +86,13 @@ def test_rotations_and_dot_products(tmp_path, new_glslang):
 
 
 @pytest.mark.parametrize("order", ["forward", "reverse"])
-def test_a_look_back_scan_needs_no_other_workgroup_to_make_progress(order):
-    x = uvkbench.random_array(700, "u32")
+@pytest.mark.parametrize("dealing", [None, "launch"])
+def test_the_default_scan_and_compact_need_no_other_workgroup_to_make_progress(order, dealing):
+    x, axes = uvkbench.random_array(700, "i32"), {"local_size": 64, "loads": 1, "order": dealing}
+    assert len(scan.kernel(x, **axes).steps) == len(compact.kernel(x, **axes).steps) == 1
     with uvkbench.open_device(f"emulator:64:{order}") as device:
-        y = uvkbench.evaluate(device, "scan", x, variant="lookback", local_size=64, loads=1, order="launch")
-    np.testing.assert_array_equal(y, np.cumsum(x, dtype=np.uint32))
+        np.testing.assert_array_equal(uvkbench.evaluate(device, "scan", x, **axes), np.cumsum(x, dtype=np.int32))
+        np.testing.assert_array_equal(uvkbench.evaluate(device, "compact", x, **axes), x[x > 0])
 
 
 def test_it_gives_no_time():

@@ -9,10 +9,10 @@ import harness
 import pytest
 import real_devices
 
-from uvkbench import Unsupported, random_array
+from uvkbench import Device, Unsupported, random_array
 from uvkbench.device.support import why_device_cannot_run
 from uvkbench.engine.binding.program import Program
-from uvkbench.kernels import fence, subgroup_ops
+from uvkbench.kernels import fence, find_family, subgroup_ops
 from uvkbench.model import paths
 
 # Metal has no doubles, clocks or cooperative matrices, so MoltenVK lists none.
@@ -66,6 +66,15 @@ def test_subgroup_ops_loses_exactly_what_metal_lacks(op, form):
         assert "Metal doesn't support" in complaint(launch.spirv)
         with pytest.raises(Unsupported, match="Metal has no"):
             subgroup_ops.kernel(op=op, form=form, capabilities=APPLE)
+
+
+@pytest.mark.parametrize("family", ["argmax", "reduce", "topk"])
+def test_the_barriers_that_metal_gets_are_free_of_races(driver, family):
+    target = driver("emulator:32").target
+    x, axes = random_array(3000), {"variant": "subgroup" if family == "topk" else "grid", "local_size": 64, "loads": 1}
+    with Device(replace(target, capabilities=replace(target.capabilities, driver="MoltenVK"))) as posing:
+        harness.verify(posing, kernel := find_family(family)(x, **axes))
+    assert Program(kernel, capabilities=APPLE).job.launches[-1].spirv != Program(kernel).job.launches[-1].spirv
 
 
 def test_orders_that_metal_would_drop_are_not_timed():

@@ -56,7 +56,7 @@ def test_bad_shapes(k, row_bytes, message):
 @pytest.mark.parametrize(
     ("quant", "file", "old", "new"),
     [
-        ("q4_0", "blocks.comp", "block + self < blocks", "block + self + 1u < blocks"),
+        ("q4_0", "blocks.comp", "block + self < blocks ?", "block + self + 1u < blocks ?"),
         ("q4_0", "blocks.comp", "i <= last", "i < last"),
         ("q4_0", "blocks.comp", "subgroupAdd", "subgroupMax"),
         ("q8_0", "weights.glsl", "FLIP = 0x80u", "FLIP = 0u"),

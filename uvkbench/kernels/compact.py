@@ -5,6 +5,7 @@ import numpy.typing as npt
 
 from uvkbench import (
     Array,
+    Capabilities,
     Expected,
     Kernel,
     Output,
@@ -15,7 +16,7 @@ from uvkbench import (
     random_array,
     require_choice,
 )
-from uvkbench.kernels.common.prefix import Lookback, Prefix
+from uvkbench.kernels.common.prefix import Lookback, Prefix, usual_order
 from uvkbench.kernels.common.tiles import DTYPES, SUM, Tiling
 
 VARIANTS = ("shared", "scan", "ballot", "lookback_scan", "lookback_ballot")
@@ -28,10 +29,11 @@ _CHUNK = 1 << 18
 @family
 def kernel(
     x: npt.ArrayLike,
-    variant: str = "ballot",
+    variant: str = "lookback_ballot",
     local_size: int = 256,
-    loads: int = 4,
-    order: str = "ticket",
+    loads: int = 8,
+    order: str | None = None,
+    capabilities: Capabilities | None = None,
 ) -> Kernel:
     """An invocation holds `4 * loads` elements, or four in `shared`. `order` is a look-back's."""
     require_choice("variant", variant, VARIANTS)
@@ -39,7 +41,7 @@ def kernel(
     array = checked_input(x, DTYPES)
     dtype = dtype_name(array.dtype)
     constants = {} if variant == "shared" else {"BALLOT": int(variant.endswith("ballot"))}
-    lookback = Lookback(order) if variant.startswith("lookback") else None
+    lookback = Lookback(order or usual_order(capabilities)) if variant.startswith("lookback") else None
     prefix = Prefix(tiling, variant != "shared", lookback, SUM, _LARGEST_KEPT[dtype], constants)
     timed = _launch(array, prefix)
     timed.edge_cases = lambda: [

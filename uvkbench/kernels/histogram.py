@@ -35,8 +35,8 @@ def kernel(
     variant: str = "shared",
     local_size: int = 256,
     loads: int = 4,
-    groups: int = 512,
-    copies: int = 32,
+    groups: int = 256,
+    copies: int = 16,
     capabilities: Capabilities | None = None,
 ) -> Kernel:
     """At most `groups` workgroups, each with `copies` counters per bin, or as many as the device has room for."""

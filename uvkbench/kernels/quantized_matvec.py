@@ -33,7 +33,7 @@ BLOCK_BYTES = {"q4_0": 18, "q8_0": 34}
 # A 7B model's attention, feed-forward and output matrices as n and k, each with enough layers to outgrow any cache.
 LAYERED_SHAPES = ((4096, 4096, 24), (11_008, 4096, 8), (4096, 11_008, 8), (32_000, 4096, 3))
 
-_MAX_TILE = 32
+_MAX_TILE = 128
 _MAX_LOADS = 8
 _TWO_TO_23 = int(np.float32(2**23).view(np.uint32))
 
@@ -49,7 +49,7 @@ def kernel(
 ) -> Kernel:
     """`blocks` is u8, a row of the matrix along its last axis. That axis's length tells the format.
 
-    A workgroup takes `tile` rows, and an invocation has `loads` blocks in flight.
+    A workgroup takes `tile` rows, rounded up to a multiple of `loads`, and an invocation has `loads` blocks in flight.
     """
     require_choice("variant", variant, VARIANTS)
     require_positive(local_size=local_size, tile=tile, loads=loads)
@@ -57,7 +57,9 @@ def kernel(
     require_at_most(_MAX_LOADS, loads=loads)
     factors, matrix = checked_input(vector, ["f32"]), checked_input(blocks, ["u8"], dimensions=(2, 3))
     quant = format_of(factors.size, matrix.shape[-1])
-    plan = _Plan(quant, variant, local_size, tile, min(tile, loads))
+    loads = min(tile, loads)
+    tile = loads * ceil_div(tile, loads)
+    plan = _Plan(quant, variant, local_size, tile, loads)
     timed = plan.launch(factors, matrix)
     # A second round with few blocks, and rows that start at the same bytes of a vector as the timed ones.
     k = BLOCK * (8 * (local_size // 8 + 1) + factors.size // BLOCK % 8)

@@ -7,6 +7,7 @@ import numpy.typing as npt
 
 from uvkbench import (
     Array,
+    Capabilities,
     Expected,
     Kernel,
     Output,
@@ -18,7 +19,7 @@ from uvkbench import (
     require_choice,
 )
 from uvkbench.kernels.common.float_sums import expected_running_sums, sparse_ones, whole_floats
-from uvkbench.kernels.common.prefix import Lookback, Prefix
+from uvkbench.kernels.common.prefix import Lookback, Prefix, usual_order
 from uvkbench.kernels.common.tiles import DTYPES, FLOAT_SUM, SUM, Tiling
 
 VARIANTS = ("shared", "subgroup", "lookback")
@@ -27,16 +28,17 @@ VARIANTS = ("shared", "subgroup", "lookback")
 @family
 def kernel(
     x: npt.ArrayLike,
-    variant: str = "subgroup",
+    variant: str = "lookback",
     local_size: int = 256,
-    loads: int = 4,
-    order: str = "ticket",
+    loads: int = 8,
+    order: str | None = None,
+    capabilities: Capabilities | None = None,
 ) -> Kernel:
     """An invocation holds `4 * loads` elements, or four in `shared`. `order` is a look-back's."""
     require_choice("variant", variant, VARIANTS)
     tiling = Tiling(local_size, 1 if variant == "shared" else loads)
     array = checked_input(x, DTYPES)
-    lookback = Lookback(order) if variant == "lookback" else None
+    lookback = Lookback(order or usual_order(capabilities), polls=2) if variant == "lookback" else None
     prefix = Prefix(tiling, variant != "shared", lookback, FLOAT_SUM if array.dtype.kind == "f" else SUM)
     timed = _launch(array, prefix)
     timed.edge_cases = lambda: _edge_cases(array, prefix)

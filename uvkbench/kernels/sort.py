@@ -47,7 +47,7 @@ def kernel(
     values: npt.ArrayLike | None = None,
     variant: str = "ballot",
     local_size: int = 256,
-    loads: int = 4,
+    loads: int = 8,
     rounds: int = 2,
     capabilities: Capabilities | None = None,
     subgroup_size: int | None = None,
@@ -69,6 +69,8 @@ def kernel(
         lanes = subgroup_size or (capabilities.subgroup_size if capabilities else _TEAM)
         # Narrow subgroups get a slot each, as far as that takes no more shared memory than the tile does.
         slots = min(ceil_div(local_size, lanes), max(slots, tiling.elements // _DIGITS), _MAX_SLOTS)
+        if capabilities:
+            slots = min(slots, capabilities.max_shared_bytes // (4 * _DIGITS) - 2)
     plan = _Plan(tiling, variant == "ballot", slots, rounds)
     timed = plan.launch(array, payload, _MAX_CHUNKS)
     # Five tiles in three chunks.

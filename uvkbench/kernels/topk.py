@@ -42,7 +42,7 @@ def kernel(
     k: int = 40,
     variant: str = "subgroup",
     local_size: int = 256,
-    loads: int = 2,
+    loads: int = 4,
     groups: int = 1024,
 ) -> Kernel:
     """An invocation keeps `loads` 16-byte vectors in flight. There are at most `groups` workgroups, or one per row."""

@@ -85,7 +85,8 @@ def _is_pick(ranked: pd.DataFrame, picks: pd.DataFrame) -> pd.Series:
     offered = picks[picks["verdict"] == Offer.OFFERED].set_index("question")["configuration"]
     picked = ranked["question"].map(offered)
     exact = ranked["configuration"] == picked
-    unpinned = ranked["unpinned"].where(exact).groupby(ranked["question"]).transform("first").fillna(picked)
+    of_exact = ranked["unpinned"].where(exact).groupby(ranked["question"]).transform("first").astype("str")
+    unpinned = of_exact.where(exact.groupby(ranked["question"]).transform("any"), picked.astype(object))
     alike = (ranked["unpinned"] == unpinned) & ranked["median_us"].notna()
     distance = ((~exact).astype(int) + (~exact & ranked["subgroup_size"].notna())).where(alike)
     return distance == distance.groupby(ranked["contest"]).transform("min")

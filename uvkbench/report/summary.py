@@ -160,7 +160,7 @@ def _by_question(leaders: pd.DataFrame) -> dict[int, list[_Leader]]:
 
 
 def failures_and_flags(rows: pd.DataFrame, *, everything: bool = False) -> Iterator[Block]:
-    blocks: list[Block] = [*trouble.mixed_kernels(rows)]
+    blocks: list[Block] = [*trouble.mixed_kernels(rows), *trouble.kompute_floor(rows)]
     for status, most in _CAUSES_SHOWN.items():
         causes = trouble.causes(rows, status, None if everything else _CASES_SHOWN)
         for cause in causes if everything else causes[:most]:

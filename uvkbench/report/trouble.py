@@ -11,6 +11,7 @@ from uvkbench.report.wording import counted
 FAILED = (Status.WRONG, Status.ERROR)
 
 _FEW_REASONS = 8
+_NEAR_FLOOR = 2
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,19 @@ def flag_counts(rows: pd.DataFrame) -> dict[str, int]:
 def explanation(flag: str) -> str:
     known = {member.value: f"{member.meaning} {member.advice}" for member in Flag}
     return known.get(flag, "This release does not know the flag. Upgrade uvkbench.")
+
+
+def kompute_floor(rows: pd.DataFrame) -> list[str]:
+    """A caution, if a GPU's least time for a problem is near Kompute's floor."""
+    on_gpu = rows[(rows["backend"] == "kompute") & (rows["device_type"] != "cpu") & (rows["timer"] == "timestamp")]
+    near = on_gpu[on_gpu["median_us"] < _NEAR_FLOOR * on_gpu["empty_dispatch_us"]]
+    if near.empty:
+        return []
+    floor, problems = near["empty_dispatch_us"].median(), counted(near["contest"].nunique(), "problem")
+    return [
+        f"In {problems}, the least time is near the {floor:.1f} µs that an empty dispatch takes through Kompute. "
+        "`--backend vulkan` has a lower floor."
+    ]
 
 
 def mixed_kernels(rows: pd.DataFrame) -> list[str]:

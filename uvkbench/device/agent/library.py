@@ -147,7 +147,7 @@ class _Function:
         self._ffi, self._far, self._name, self._slot = ffi, far, name, slot
         self.ctype = ffi.typeof(f"PFN_{name}")
         self._kinds = [(kind.kind == "pointer", is_handle(kind)) for kind in self.ctype.args]
-        self._result = self.ctype.result.cname
+        self._result = self.ctype.result.cname.removeprefix("enum ")
         self._awaited = not name.startswith((*_UNAWAITED, *_UNAWAITED_TOO, _ANSWERED_LATER))
 
     def __call__(self, *values: Any) -> Any:

@@ -33,9 +33,15 @@ def inspect(device: Any, launch: Launch, sizing: Sizing, with_code: bool) -> dic
         statistics = _listed(device, "Statistics", first, "Statistic", _STATISTIC)
         return {
             "lanes": executables[0].subgroupSize,
-            "statistics": [(text(one.name), getattr(one.value, _VALUES[one.format])) for one in statistics],
+            "statistics": [(text(one.name), _value(one)) for one in statistics],
             "code": _code(device, first) if with_code else [],
         }
+
+
+def _value(statistic: Any) -> Any:
+    value = getattr(statistic.value, _VALUES[statistic.format])
+    # NVIDIA's driver 580 sets bit 36 of this one.
+    return value & 0xFFFFFFFF if text(statistic.name) == "Local Memory Size" else value
 
 
 def _function(device: Any, subject: str) -> Any:

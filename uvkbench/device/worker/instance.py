@@ -12,6 +12,7 @@ from uvkbench.device.worker.features import FeatureChain
 from uvkbench.device.worker.formats import missing_format_features
 
 _NEWEST_API = (1, 3)
+_NVIDIA = 0x10DE
 _DEVICE_TYPES = ("other", "integrated", "discrete", "virtual", "cpu")
 _SUBGROUP_OPERATIONS = ("Basic", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative", "Clustered", "Quad")
 _LIMITS = (
@@ -82,6 +83,11 @@ class PhysicalDevice:
             for index, family in enumerate(vk.vkGetPhysicalDeviceQueueFamilyProperties(handle))
             if family.queueFlags & vk.VK_QUEUE_COMPUTE_BIT
         }
+
+    @property
+    def timestamps_serialise(self) -> bool:
+        """Whether work after a timestamp waits for it. Vulkan does not promise that; NVIDIA and CPU drivers do it."""
+        return self._properties.vendorID == _NVIDIA or _DEVICE_TYPES[self._properties.deviceType] == "cpu"
 
     def feature_chain(self) -> FeatureChain:
         return FeatureChain(self.api_version, self.extensions)

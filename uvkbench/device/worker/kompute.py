@@ -10,9 +10,25 @@ import numpy as np
 from uvkbench.device.worker.backend import Ticks
 from uvkbench.model.job import CHUNK_BYTES, Buffer, Job, Launch
 
+# SPIR-V for `layout(local_size_x = 1) in; void main() {}`, since a worker has no compiler.
+_EMPTY_SHADER = np.array(
+    [
+        *(0x07230203, 0x10000, 0, 5, 0),
+        *(0x20011, 1, 0x3000E, 0, 1, 0x5000F, 5, 1, 0x6E69616D, 0, 0x60010, 1, 17, 1, 1, 1),
+        *(0x20013, 2, 0x30021, 3, 2, 0x50036, 2, 1, 0, 3, 0x200F8, 4, 0x100FD, 0x10038),
+    ],
+    np.uint32,
+).tobytes()
+
 
 class KomputeBackend:
-    def __init__(self, loader_index: int, name: str) -> None:
+    """`leads_in` puts an empty dispatch, outside the time, between each ordering copy and the next dispatch.
+
+    On NVIDIA the first dispatch after a copy takes 2.7 us longer. No barrier can follow the empty one, so it suits only
+    a device whose timestamps hold later work back: elsewhere the timed dispatch could start before its time does.
+    """
+
+    def __init__(self, loader_index: int, name: str, leads_in: bool) -> None:
         self._manager = kp.Manager(loader_index)
         opened = self._manager.get_device_properties()["device_name"]
         if opened != name:
@@ -22,6 +38,7 @@ class KomputeBackend:
         self._current: set[Buffer] = set()
         self._jobs: dict[int, list[tuple[Any, Any]]] = {}
         self._check_round_trip()
+        self._lead_in = [self._empty_dispatch()] if leads_in else []
 
     def allocate(self, buffer: Buffer) -> None:
         self._tensors[buffer] = self._manager.tensor_t(np.zeros((buffer.size + buffer.guard) // 4, np.uint32))
@@ -55,7 +72,8 @@ class KomputeBackend:
 
     def submit(self, plan: Sequence[int], timestamps: bool) -> tuple[float, list[Ticks]]:
         self._current.clear()
-        operations = [operation for handle in plan for pair in self._jobs[handle] for operation in pair]
+        lead_in = self._lead_in if timestamps else []
+        operations = [operation for handle in plan for pair in self._jobs[handle] for operation in (*lead_in, *pair)]
         if not timestamps:
             # Nothing follows the last dispatch, so a host timer need not pay for its ordering copy.
             operations.pop()
@@ -67,12 +85,14 @@ class KomputeBackend:
         seconds = time.perf_counter() - start
         if not timestamps:
             return seconds, []
-        # One timestamp leads and one follows each operation, so pairs enclose the dispatches and omit the copies.
-        ticks = iter(sequence.get_timestamps())
-        return seconds, [[(next(ticks), next(ticks)) for _ in self._jobs[handle]] for handle in plan]
+        # One timestamp leads and one follows each operation. Only those around the job's own dispatches count.
+        ticks, step = sequence.get_timestamps(), len(lead_in) + 2
+        stretches = zip(ticks[step - 2 :: step], ticks[step - 1 :: step], strict=False)
+        return seconds, [[next(stretches) for _ in self._jobs[handle]] for handle in plan]
 
     def close(self) -> None:
         self._jobs.clear()
+        self._lead_in.clear()
         self._tensors.clear()
         self._manager.destroy()
 
@@ -91,6 +111,10 @@ class KomputeBackend:
         algorithm = self._manager.algorithm(tensors, launch.spirv, launch.groups, constants, push)
         written = [self._tensors[buffer] for buffer in launch.writes]
         return kp.OpAlgoDispatch(algorithm), kp.OpTensorSyncLocal(written)
+
+    def _empty_dispatch(self) -> Any:
+        unused, none = self._manager.tensor_t(np.zeros(1, np.uint32)), np.zeros(0, np.uint32)
+        return kp.OpAlgoDispatch(self._manager.algorithm([unused], _EMPTY_SHADER, (1, 1, 1), none, none))
 
     def _evaluate(self, operation: Any) -> None:
         self._manager.sequence().eval(operation)

@@ -39,7 +39,9 @@ class Service(Requests):
         if backend == "kompute":
             from uvkbench.device.worker.kompute import KomputeBackend
 
-            self._backends[backend] = KomputeBackend(physical.loader_index, physical.name)
+            self._backends[backend] = KomputeBackend(
+                physical.loader_index, physical.name, physical.timestamps_serialise
+            )
         else:
             from uvkbench.device.worker.direct import DirectBackend
 

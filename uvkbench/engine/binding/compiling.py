@@ -13,11 +13,12 @@ from uvkbench.shader.patch import with_known_language
 _OPTIMISE = "-O"
 
 
-def spirv_of(dispatch: Dispatch, debug: bool = False) -> bytes:
-    """With `debug`, a source's lines are recorded in the module."""
+def spirv_of(dispatch: Dispatch, debug: bool = False, for_metal: bool = False) -> bytes:
+    """With `debug`, a source's lines are recorded in the module. `for_metal` defines UVKBENCH_METAL."""
     path = dispatch.path
     if not _is_compiled(dispatch):
-        spirv = glsl.compile_glsl(path, dispatch.defines, dispatch.vulkan, _build(dispatch, debug))
+        defines = {**dispatch.defines, "UVKBENCH_METAL": 1} if for_metal else dispatch.defines
+        spirv = glsl.compile_glsl(path, defines, dispatch.vulkan, _build(dispatch, debug))
     elif dispatch.defines:
         raise ShaderError(f"{path.name}: it is compiled already, so {', '.join(dispatch.defines)} cannot be defined")
     elif dispatch.preamble or set(dispatch.compiler_flags) - {_OPTIMISE}:

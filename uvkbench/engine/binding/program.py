@@ -41,6 +41,7 @@ class Program:
         self.subgroup_size = subgroup_size
         self._given = memory or {}
         self._limit = capabilities.max_buffer_bytes if capabilities else _LEAST_BUFFER_LIMIT
+        self._for_metal = bool(capabilities and capabilities.runs_on_metal)
         self._buffers = buffers = Buffers(namespace, capabilities, self._given)
         self.contents, self.memory = buffers.contents, buffers.memory
         self._interfaces: list[Interface] = []
@@ -160,7 +161,7 @@ class Program:
     def _step(self, step: Dispatch | Copy | Fill, debug: bool) -> Step:
         buffers = self._buffers
         if isinstance(step, Dispatch):
-            launch = self._launch(step, compiling.spirv_of(step, debug))
+            launch = self._launch(step, compiling.spirv_of(step, debug, self._for_metal))
             self._written.update(launch.writes)
             return launch
         if isinstance(step, Fill):

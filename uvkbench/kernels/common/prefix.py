@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from uvkbench import Dispatch, Resource, Scratch, ceil_div, require_choice
+from uvkbench import Capabilities, Dispatch, Resource, Scratch, ceil_div, require_choice
 from uvkbench.kernels.common.tiles import Tiling
 
 ORDERS = ("ticket", "launch")
@@ -16,18 +16,24 @@ _STATUS_WORDS = 32
 _CONCURRENT_TILES = 32
 
 
+def usual_order(device: Capabilities | None) -> str:
+    """`launch` is faster, but only where workgroups are known to start in order. Either finishes on any device."""
+    return "launch" if device and device.vendor == "NVIDIA" else "ticket"
+
+
 @dataclass(frozen=True)
 class Lookback:
-    """With `stall_every`, every such tile publishes nothing, as if it had stalled."""
+    """A lane polls `polls` tiles at once. With `stall_every`, every such tile publishes nothing, as if stalled."""
 
     order: str
+    polls: int = 1
     stall_every: int = 0
 
     def __post_init__(self) -> None:
         require_choice("order", self.order, ORDERS)
 
     def constants(self) -> dict[str, int]:
-        return {"SPINS": _SPINS, "TICKETS": int(self.order == "ticket")}
+        return {"SPINS": _SPINS, "TICKETS": int(self.order == "ticket"), "POLLS": self.polls}
 
     def trips(self, tiling: Tiling, n: int) -> int:
         """At worst, four lanes recompute every tile that they pass."""
