@@ -2,6 +2,8 @@ from uvkbench import by_device, sweep
 from uvkbench.kernels import quantized_matvec
 from uvkbench.kernels.quantized_matvec import BLOCK_BYTES, LAYERED_SHAPES, VARIANTS
 
+WIDE = {"local_size": [128], "tile": [32], "loads": [8]}
+
 
 def shape(n, k, layers):
     return {"n": by_device(software=n // 64, desktop=n), "k": [k], "layers": by_device(mobile=1, desktop=layers)}
@@ -15,8 +17,8 @@ def shape(n, k, layers):
     loads=[4],
     quick={"n": [256], "k": [2048], "layers": [1], "quant": ["q4_0"], "tile": [2], "loads": [2]},
     full=[
-        *({**shape(*sizes), "local_size": [32, 64, 128]} for sizes in LAYERED_SHAPES),
-        *({**shape(n, k, 1), "cache": ["cold"], "tile": [8, 16]} for n, k, _ in LAYERED_SHAPES),
+        *({**shape(*sizes), **tiling} for sizes in LAYERED_SHAPES for tiling in ({}, WIDE)),
+        {**shape(4096, 4096, 1), "cache": ["cold"], "tile": [8, 16]},
     ],
     tunable=["tile", "loads"],
     describe={"shared": "a row is summed through shared memory", "subgroup": "a row is summed by subgroup arithmetic"},

@@ -94,7 +94,7 @@ def compare(args: argparse.Namespace) -> tuple[pd.DataFrame, dict[str, float]]:
         problem = describe_axes(dict(peer.problem))
         try:
             called, replayed = times_us(peer.prepare())
-        except (RuntimeError, AssertionError) as error:
+        except Exception as error:
             print(f"peers: {peer.name} failed on {problem}: {error}", file=sys.stderr)
             called = replayed = math.nan
         theirs = {"benchmark": peer.benchmark, "problem": problem, "peer": peer.name}

@@ -64,10 +64,14 @@ shared float parts[TILE * STRIDE];
 void begin_sums() { wg_reduce_number_subgroups(); }
 
 // The whole subgroup calls it.
-void add_to_row(uint row, float product, bool is_first) {
-    float sum = subgroupAdd(product);
-    uint place = row * STRIDE + wg_reduce_subgroup;
-    if (subgroupElect()) parts[place] = is_first ? sum : parts[place] + sum;
+void add_to_rows(uint row, float sums[LOADS], bool is_first) {
+    [[unroll]] for (uint i = 0u; i < LOADS; ++i) sums[i] = subgroupAdd(sums[i]);
+    if (subgroupElect()) {
+        [[unroll]] for (uint i = 0u; i < LOADS; ++i) {
+            uint place = (row + i) * STRIDE + wg_reduce_subgroup;
+            parts[place] = is_first ? sums[i] : parts[place] + sums[i];
+        }
+    }
 }
 
 // Leaves each row's sum in parts, and returns how many.
@@ -78,9 +82,11 @@ shared float parts[TILE * STRIDE];
 
 void begin_sums() {}
 
-void add_to_row(uint row, float product, bool is_first) {
-    uint place = row * STRIDE + gl_LocalInvocationIndex;
-    parts[place] = is_first ? product : parts[place] + product;
+void add_to_rows(uint row, float sums[LOADS], bool is_first) {
+    [[unroll]] for (uint i = 0u; i < LOADS; ++i) {
+        uint place = (row + i) * STRIDE + gl_LocalInvocationIndex;
+        parts[place] = is_first ? sums[i] : parts[place] + sums[i];
+    }
 }
 
 // Leaves each row's sum in parts, and returns how many. An invocation adds up every PARTS-th of one row's sums.
@@ -110,13 +116,14 @@ void main() {
         Block loaded[LOADS];
         [[unroll]] for (uint i = 0u; i < LOADS; ++i) loaded[i] = load_block(byte / 16u + min(i, last) * step);
         hold_factors(block, byte % 16u);
-        // Unrolled whole, the compiler would start every load at once, and its registers would halve the occupancy.
         [[dont_unroll]] for (uint row = 0u; row < TILE; row += LOADS) {
+            float sums[LOADS];
             [[unroll]] for (uint i = 0u; i < LOADS; ++i) {
                 float product = block_product(loaded[i], byte % 16u);
                 if (row + LOADS < TILE) loaded[i] = load_block(byte / 16u + min(row + LOADS + i, last) * step);
-                add_to_row(row + i, block + self < blocks ? product : 0.0, block == 0u);
+                sums[i] = block + self < blocks ? product : 0.0;
             }
+            add_to_rows(row, sums, block == 0u);
         }
     }
     uint count = end_sums();

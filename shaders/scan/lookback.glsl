@@ -61,20 +61,26 @@ uint kind_in(uvec2 status) {
 }
 
 // One vector at a time, since the registers are taken by this workgroup's own tile.
-uint recomputed_share(uint tile, Lane lane) {
-    uint share = 0u;
+// Kept words are counted by ballot: NVIDIA's driver 580 gets a subgroup sum of comparisons wrong here.
+uint recomputed_weight(uint tile, Lane lane) {
+    uint share = 0u, kept_words = 0u;
     [[dont_unroll]] for (uint first = 0u; first < TILE_VECTORS; first += lane.count) {
         uint i = first + lane.index;
-        share = add(share, mix(0u, weight(vectors[tile * TILE_VECTORS + min(i, TILE_VECTORS - 1u)]), i < TILE_VECTORS));
+        uvec4 vector = vectors[tile * TILE_VECTORS + min(i, TILE_VECTORS - 1u)] * uint(i < TILE_VECTORS);
+        if (LARGEST_KEPT == 0u) {
+            share = add(share, weight(vector));
+        } else {
+            [[unroll]] for (uint word = 0u; word < 4u; ++word) kept_words += lanes_in_ballot(subgroupBallot(is_kept(vector[word])));
+        }
     }
-    return share;
+    return LARGEST_KEPT == 0u ? subgroup_reduce(SUM, share) : kept_words;
 }
 
 // The nearest tile is polled by the first lane.
 uint sum_before_tile(uint tile, uint own_weight) {
     publish(tile, OWN_WEIGHT, own_weight);
     Lane lane = subgroup_lane();
-    uint share = 0u, spins = 0u, remaining = tile;
+    uint share = 0u, recomputed = 0u, spins = 0u, remaining = tile;
     while (remaining > 0u) {
         uvec2 polled[POLLS];
         [[unroll]] for (uint i = 0u; i < POLLS; ++i) {
@@ -95,9 +101,9 @@ uint sum_before_tile(uint tile, uint own_weight) {
         }
         if (found != uvec4(0u)) break;
         remaining -= counted;
-        if (counted == 0u && ++spins > SPINS) share = add(share, recomputed_share(--remaining, lane));
+        if (counted == 0u && ++spins > SPINS) recomputed = add(recomputed, recomputed_weight(--remaining, lane));
     }
-    uint before = subgroup_reduce(SUM, share);
+    uint before = add(subgroup_reduce(SUM, share), recomputed);
     publish(tile, RUNNING_SUM, add(before, own_weight));
     return before;
 }

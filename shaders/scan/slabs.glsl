@@ -55,9 +55,10 @@ uint sum_before_slab(Slab slab, Lane lane, uint slab_weight) {
     if (subgroupElect()) slab_sums[slab.number] = slab_weight;
     barrier();
     uint earlier = 0u, all_slabs = 0u;
-    for (uint i = lane.index; i < dealt >> 16u; i += lane.count) {
-        earlier = add(earlier, i < slab.number ? slab_sums[i] : 0u);
-        all_slabs = add(all_slabs, slab_sums[i]);
+    for (uint first = 0u, slabs = dealt >> 16u; first < slabs; first += lane.count) {
+        uint i = first + lane.index, sum = slab_sums[min(i, slabs - 1u)];
+        earlier = add(earlier, mix(0u, sum, i < slab.number));
+        all_slabs = add(all_slabs, mix(0u, sum, i < slabs));
     }
     earlier = subgroup_reduce(SUM, earlier);
     if (leads_workgroup()) {

@@ -30,7 +30,7 @@ def assert_right(device, n, k, quant, **axes):
 
 @pytest.mark.parametrize(("name", "quant"), [("lavapipe8", "q4_0"), ("reports32runs16", "q8_0")])
 def test_passes_the_benchmarks_checks(driver, name, quant):
-    check(driver(name), quantized_matvec.kernel(*operands(19, 32 * 23, quant), **{**SMALL, "local_size": 22}))
+    check(driver(name), quantized_matvec.kernel(*operands(19, 32 * 23, quant), "subgroup", **{**SMALL, "local_size": 22}))
 
 
 @given(
@@ -65,4 +65,4 @@ def test_bad_shapes(k, row_bytes, message):
 def test_the_benchmark_catches_a_broken_shader(driver, mutate, quant, file, old, new):
     mutate(f"quantized_matvec/{file}", old, new)
     with pytest.raises(WrongResult):
-        verify(driver("emulator:4"), quantized_matvec.kernel(*operands(8, 256, quant), **SMALL))
+        verify(driver("emulator:4"), quantized_matvec.kernel(*operands(8, 256, quant), "subgroup", **SMALL))

@@ -87,7 +87,10 @@ class Trial:
         ]
         if not self._expectations or not all(expectation.is_checked for expectation in self._expectations):
             self.flags.add(Flag.UNVERIFIED)
-        if any(expectation.is_loose() for expectation in self._expectations):
+        # A tight check of the very same launch on another input makes up for a loose one.
+        alike = [edge_case for edge_case in self.edge_cases if _launches(edge_case.program) == _launches(self.program)]
+        is_covered = any(all(one.is_checked and not one.is_loose() for one in each.expectations) for each in alike)
+        if not is_covered and any(expectation.is_loose() for expectation in self._expectations):
             self.flags.add(Flag.LOOSE_TOLERANCE)
 
     def verify(self, screen: bool = False) -> None:
@@ -211,3 +214,7 @@ class Trial:
             yield
         except WrongResult as error:
             raise WrongResult(f"{occasion}{error}{loop_cap_hint(self.device, self.bound)}") from None
+
+
+def _launches(program: Program) -> list[object]:
+    return [(launch.spirv, launch.constants, launch.groups, launch.push) for launch in program.job.launches]

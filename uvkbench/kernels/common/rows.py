@@ -1,6 +1,8 @@
 """What the families that work on each row of a matrix share: their shapes, and references in small pieces."""
 
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import numpy.typing as npt
@@ -12,11 +14,13 @@ MODEL_SHAPES = ((1, 151_936), (32, 151_936), (4096, 4096), (32_768, 1024))
 MODEL_GRIDS = [{"rows": by_device(mobile=max(1, rows // 16), desktop=rows), "n": [n]} for rows, n in MODEL_SHAPES]
 
 # Few enough for their doubles to stay in the cache.
-_ELEMENTS = 1 << 16
+_ELEMENTS = 1 << 17
 
 
 def by_rows(function: Callable[[Array], Array], x: Array, dtype: npt.DTypeLike) -> Array:
     """`function` of the rows of `x`, which it gets as a matrix, joined along the first axis."""
     rows = x.reshape(-1, x.shape[-1])
     step = max(1, _ELEMENTS // x.shape[-1])
-    return np.concatenate([function(rows[start : start + step]).astype(dtype) for start in range(0, len(rows), step)])
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        parts = pool.map(lambda start: function(rows[start : start + step]).astype(dtype), range(0, len(rows), step))
+        return np.concatenate(list(parts))
