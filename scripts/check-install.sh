@@ -16,8 +16,17 @@ esac
 
 cd "$scratch"
 "$checkout/.venv/bin/python" -m venv environment
-environment/bin/python -m pip install --quiet "$package"
+environment/bin/python -m pip install --quiet --no-compile "$package" ziglang
 environment/bin/uvkbench doctor
 environment/bin/uvkbench run argmax --axis n=4096 --out run
+environment/bin/uvkbench ab argmax --axis n=4096 --axis variant=subgroup --between local_size=16,32 --threshold 99 --budget 0.01
+VK_DRIVER_FILES=none VK_ICD_FILENAMES=none environment/bin/uvkbench check vote --axis subgroup_size=64 | tail -n 1
+XDG_CACHE_HOME=$scratch environment/bin/python -c '
+import uvkbench
+from uvkbench.device.agent.build import System, built_agent
+print(built_agent(System("aarch64", android=True)).name)
+with uvkbench.open_device() as device:
+    assert uvkbench.measure(device, "argmax", uvkbench.random_array(99)).median_us'
 environment/bin/uvkbench new mine
+environment/bin/uvkbench new theirs --from mine.comp
 environment/bin/pytest -q bench_mine.py | tail -n 1

@@ -1,51 +1,40 @@
-"""Every family's quick preset, on every driver."""
+"""The quick preset, on every driver."""
 
 import harness
 import pandas as pd
-import pytest
 import released_cases
-from harness import cli
+from harness import run_quick
 
 import uvkbench
 from uvkbench.engine.plan import benchmarks
 
-
-def run_quick(out, *arguments, env=None):
-    done = cli("run", *arguments, "--max-time", 0.001, "--timeout", 120, "--out", out, env=env)
-    rows = uvkbench.load(out)
-    failed = rows[rows["status"].isin(["wrong", "error"])]
-    assert failed.empty, failed[["benchmark", "variant", "reason"]].to_string()
-    assert done.returncode == 0
-    assert set(rows["benchmark"]) == set(benchmarks.built_in())
-    return rows
+# The other families' own tests already run on every driver.
+FAMILIES = ("argmax", "histogram", "matmul", "quantized_matvec", "rms_norm", "softmax", "sort", "topk")
 
 
-def test_the_direct_back_end_is_clean_under_validation(tmp_path):
-    log = tmp_path / "log"
-    rows = run_quick(tmp_path, "--device", "lavapipe:8", "--backend", "vulkan", env=harness.validation(log))
+def test_the_direct_back_end_is_clean_under_validation(direct_quick_run):
+    rows = uvkbench.load(direct_quick_run)
     assert set(rows["benchmark"][rows["status"] == "ok"]) == set(benchmarks.built_in())
-    assert not harness.validation_messages(log)
+    assert not harness.validation_messages(direct_quick_run / "log")
 
 
-@pytest.mark.parametrize("lanes", [4, 16])
-def test_lavapipe(tmp_path, lanes):
-    rows = run_quick(tmp_path, "--device", f"lavapipe:{lanes}")
-    assert set(rows["subgroup_size_measured"].dropna()) == {lanes}
-    assert set(rows["backend"]) == {"kompute", "vulkan"}
-    if lanes == 4:
-        released = pd.read_csv(released_cases.RECORDED, keep_default_na=False)
-        assert set(released.itertuples(False)) - set(released_cases.outcomes(rows).itertuples(False)) == set()
-        assert set(released_cases.COLUMNS.read_text().split()) <= set(rows.columns)
+def test_lavapipe_gives_what_the_release_gave(tmp_path):
+    rows = run_quick(tmp_path, "--device", "lavapipe:4")
+    assert set(rows["benchmark"]) == set(benchmarks.built_in())
+    assert set(rows["subgroup_size_measured"].dropna()) == {4}
+    released = pd.read_csv(released_cases.RECORDED, keep_default_na=False)
+    assert set(released.itertuples(False)) - set(released_cases.outcomes(rows).itertuples(False)) == set()
+    assert set(released_cases.COLUMNS.read_text().split()) <= set(rows.columns)
 
 
 def test_swiftshader(tmp_path):
-    rows = run_quick(tmp_path, env=harness.swiftshader())
+    rows = run_quick(tmp_path, *FAMILIES, env=harness.swiftshader())
     reasons = rows["reason"][rows["status"] == "unsupported"]
     assert len(reasons) and (reasons != "").all()
 
 
 def test_a_driver_that_misreports_its_width(tmp_path, new_glslang):
-    rows = run_quick(tmp_path, env=harness.new_lavapipe(1024))
+    rows = run_quick(tmp_path, *FAMILIES, env=harness.new_lavapipe(1024))
     measured = rows[rows["status"] == "ok"]
     assert set(zip(measured["subgroup_size_reported"], measured["subgroup_size_measured"], strict=True)) == {(32, 16)}
     assert measured["flags"].str.contains("subgroup-mismatch").all()

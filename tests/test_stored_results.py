@@ -31,7 +31,7 @@ def test_the_first_format_opens_whole():
 
 
 def test_the_reference_results_cover_every_family():
-    rows = uvkbench.load(paths.ROOT / "results/reference/nvidia-h200")
+    rows = uvkbench.load(*(paths.ROOT / "results/reference").iterdir())
     assert set(rows["benchmark"][rows["status"] == "ok"]) == set(benchmarks.built_in())
 
 

@@ -2,13 +2,10 @@
 // the tiles before it until it meets one that has its running sum, and publishes its running sum in turn.
 // Vulkan does not promise that another workgroup makes progress, so after SPINS idle polls a tile stops waiting and
 // works out what is missing from the input.
-// One subgroup does all this, and none of its branches depends on the lane, since it need not come together after one.
 
 layout(constant_id = 4) const uint SPINS = 256u;
 // Whether tiles go out in the order that workgroups really start, and not by their numbers.
 layout(constant_id = 5) const bool TICKETS = true;
-// The tiles that a lane polls in one round trip to memory. That limits how many tiles can finish in that time.
-layout(constant_id = 6) const uint POLLS = 1u;
 
 // Two words, each a tag above half of the value. Equal tags make it whole, so no fence is needed. A tag holds the
 // parity of the run, so nothing is cleared between runs. The padding keeps polls from contending for a cache line.
@@ -40,70 +37,50 @@ void prepare_tile(uint tile) { previous_status = atomicLoad(statuses[tile].low, 
 
 uint run_parity() { return ~previous_status & PARITY; }
 
-// Every lane stores the same words.
 void publish(uint tile, uint kind, uint value) {
     // Checks set stall_every, to act out workgroups that are never heard from.
     uint tag = run_parity() | (stall_every != 0u && tile % stall_every == 0u ? NOTHING : kind);
-    atomicStore(statuses[tile].low, tag | (value & 0xffffu), gl_ScopeDevice, 0, 0);
-    atomicStore(statuses[tile].high, tag | (value >> 16u), gl_ScopeDevice, 0, 0);
+    if (subgroupElect()) {
+        atomicStore(statuses[tile].low, tag | (value & 0xffffu), gl_ScopeDevice, 0, 0);
+        atomicStore(statuses[tile].high, tag | (value >> 16u), gl_ScopeDevice, 0, 0);
+    }
 }
 
-uvec2 poll(uint tile) {
-    return uvec2(atomicLoad(statuses[tile].low, gl_ScopeDevice, 0, 0), atomicLoad(statuses[tile].high, gl_ScopeDevice, 0, 0));
-}
-
-uint value_in(uvec2 status) { return (status.y << 16u) | (status.x & 0xffffu); }
-
-// The kind of value that was published in this run.
-uint kind_in(uvec2 status) {
-    uint stale = (status.x ^ status.y) >> 16u | ((status.x & PARITY) ^ run_parity());
-    return mix(NOTHING, status.x & (OWN_WEIGHT | RUNNING_SUM), stale == 0u);
+// Returns the kind of value that the tile has published in this run.
+uint poll(uint tile, out uint value) {
+    uint low = atomicLoad(statuses[tile].low, gl_ScopeDevice, 0, 0);
+    uint high = atomicLoad(statuses[tile].high, gl_ScopeDevice, 0, 0);
+    value = (high << 16u) | (low & 0xffffu);
+    bool whole = low >> 16u == high >> 16u;
+    return whole && (low & PARITY) == run_parity() ? low & (OWN_WEIGHT | RUNNING_SUM) : NOTHING;
 }
 
 // One vector at a time, since the registers are taken by this workgroup's own tile.
-// Kept words are counted by ballot: NVIDIA's driver 580 gets a subgroup sum of comparisons wrong here.
-uint recomputed_weight(uint tile, Lane lane) {
-    uint share = 0u, kept_words = 0u;
-    [[dont_unroll]] for (uint first = 0u; first < TILE_VECTORS; first += lane.count) {
-        uint i = first + lane.index;
-        uvec4 vector = vectors[tile * TILE_VECTORS + min(i, TILE_VECTORS - 1u)] * uint(i < TILE_VECTORS);
-        if (LARGEST_KEPT == 0u) {
-            share = add(share, weight(vector));
-        } else {
-            [[unroll]] for (uint word = 0u; word < 4u; ++word) kept_words += lanes_in_ballot(subgroupBallot(is_kept(vector[word])));
-        }
+uint recomputed_share(uint tile, Lane lane) {
+    uint share = 0u;
+    [[dont_unroll]] for (uint i = lane.index; i < TILE_VECTORS; i += lane.count) {
+        share = add(share, weight(vectors[tile * TILE_VECTORS + i]));
     }
-    return LARGEST_KEPT == 0u ? subgroup_reduce(SUM, share) : kept_words;
+    return share;
 }
 
-// The nearest tile is polled by the first lane.
+// One subgroup calls it, and polls as many tiles at once as it has lanes, the nearest in the first lane.
 uint sum_before_tile(uint tile, uint own_weight) {
     publish(tile, OWN_WEIGHT, own_weight);
     Lane lane = subgroup_lane();
-    uint share = 0u, recomputed = 0u, spins = 0u, remaining = tile;
+    uint share = 0u, spins = 0u, remaining = tile;
     while (remaining > 0u) {
-        uvec2 polled[POLLS];
-        [[unroll]] for (uint i = 0u; i < POLLS; ++i) {
-            polled[i] = poll(remaining - min(i * lane.count + lane.index + 1u, remaining));
-        }
-        uint counted = 0u;
-        uvec4 ends = uvec4(0u), found = uvec4(0u);
-        [[unroll]] for (uint i = 0u; i < POLLS; ++i) {
-            uint kind = mix(NOTHING, kind_in(polled[i]), i * lane.count + lane.index < remaining);
-            // A lane's value counts if all nearer tiles gave just their own weight.
-            uvec4 ends_here = subgroupBallot(kind != OWN_WEIGHT);
-            uint nearer_ends = lanes_in_ballot(ends) + subgroupBallotExclusiveBitCount(ends_here);
-            kind = mix(NOTHING, kind, nearer_ends == 0u);
-            ends |= ends_here;
-            share = add(share, mix(0u, value_in(polled[i]), kind != NOTHING));
-            counted += lanes_in_ballot(subgroupBallot(kind != NOTHING));
-            found |= subgroupBallot(kind == RUNNING_SUM);
-        }
-        if (found != uvec4(0u)) break;
+        uint value = 0u, kind = RUNNING_SUM;
+        if (lane.index < remaining) kind = poll(remaining - 1u - lane.index, value);
+        // A lane's value counts if all nearer tiles gave just their own weight.
+        bool counts = subgroupBallotExclusiveBitCount(subgroupBallot(kind != OWN_WEIGHT)) == 0u && kind != NOTHING;
+        share = add(share, counts ? value : 0u);
+        if (subgroupBallot(counts && kind == RUNNING_SUM) != uvec4(0u)) break;
+        uint counted = lanes_in_ballot(subgroupBallot(counts));
         remaining -= counted;
-        if (counted == 0u && ++spins > SPINS) recomputed = add(recomputed, recomputed_weight(--remaining, lane));
+        if (counted == 0u && ++spins > SPINS) share = add(share, recomputed_share(--remaining, lane));
     }
-    uint before = add(subgroup_reduce(SUM, share), recomputed);
+    uint before = subgroup_reduce(SUM, share);
     publish(tile, RUNNING_SUM, add(before, own_weight));
     return before;
 }

@@ -54,17 +54,17 @@ Slab claim_slab(Lane lane) {
 uint sum_before_slab(Slab slab, Lane lane, uint slab_weight) {
     if (subgroupElect()) slab_sums[slab.number] = slab_weight;
     barrier();
-    uint earlier = 0u, all_slabs = 0u;
-    for (uint first = 0u, slabs = dealt >> 16u; first < slabs; first += lane.count) {
-        uint i = first + lane.index, sum = slab_sums[min(i, slabs - 1u)];
-        earlier = add(earlier, mix(0u, sum, i < slab.number));
-        all_slabs = add(all_slabs, mix(0u, sum, i < slabs));
-    }
-    earlier = subgroup_reduce(SUM, earlier);
     if (leads_workgroup()) {
-        uint offset = sum_before_tile(slab.tile, subgroup_reduce(SUM, all_slabs));
-        if (gl_LocalInvocationIndex == 0u) tile_offset = offset;
+        uint slabs = dealt >> 16u;
+        uint tile_weight = 0u;
+        for (uint first = 0u; first < slabs; first += lane.count) {
+            uint i = first + lane.index;
+            uint before = subgroup_advance(tile_weight, i < slabs ? slab_sums[i] : 0u);
+            if (i < slabs) slab_sums[i] = before;
+        }
+        uint offset = sum_before_tile(slab.tile, tile_weight);
+        if (subgroupElect()) tile_offset = offset;
     }
     barrier();
-    return add(tile_offset, earlier);
+    return add(tile_offset, slab_sums[slab.number]);
 }

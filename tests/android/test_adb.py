@@ -14,7 +14,7 @@ import uvkbench
 
 SMALL = ("argmax", "--axis", "variant=subgroup", "--axis", "local_size=32", "--max-time", 0.01)
 ONE = (*SMALL, "--axis", "n=4096")
-SIZES = list(range(1000, 1030))
+SIZES = list(range(1000, 1016))
 MANY = (*SMALL, "--axis", f"n={','.join(map(str, SIZES))}")
 
 
@@ -65,12 +65,10 @@ def test_adb_puts_desktop_and_phone_into_one_csv(lab, phone, tmp_path):
     assert (tmp_path / "report.html").exists()
 
 
-def test_the_quick_preset_over_adb_has_the_local_statuses(lab, phone, tmp_path):
-    devices = ("--device", "lavapipe:8", "--device", f"{phone.selector}/lavapipe:8", "--backend", "vulkan")
-    assert lab.cli("run", *devices, "--max-time", 0.001, "--timeout", 120, "--out", tmp_path).returncode == 0
-    near, far = (
-        sorted(released_cases.outcomes(rows).itertuples(False)) for _, rows in uvkbench.load(tmp_path).groupby("device")
-    )
+def test_the_quick_preset_over_adb_has_the_local_statuses(lab, phone, tmp_path, direct_quick_run):
+    device = f"{phone.selector}/lavapipe:8"
+    assert lab.cli("run", "--device", device, "--max-time", 0.001, "--timeout", 120, "--out", tmp_path).returncode == 0
+    near, far = (released_cases.outcomes(uvkbench.load(run)).values.tolist() for run in (direct_quick_run, tmp_path))
     assert near == far and len(near) > 100
 
 

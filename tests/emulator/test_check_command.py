@@ -66,12 +66,13 @@ def test_the_table_has_the_first_fault_of_each_case_at_each_width(check):
     assert done.returncode == 1
     assert cells(done, "variant=right") == ["ok"] * 6
     assert cells(done, "variant=two_words") == ["ok"] * 5 + ["wrong"]
-    assert cells(done, "variant=racy") == ["race"] * 6
+    # At 128 lanes one invocation makes both accesses.
+    assert cells(done, "variant=racy") == ["race"] * 5 + ["ok"]
     assert re.search(
         r"odd.comp:11: race: invocation 4 of workgroup 0 .* byte 0 of shared total.* odd.comp:8", done.stdout
     )
     assert "at 64 lanes, on an edge case, odd.comp:10: out-of-range" in done.stdout
-    assert done.stdout.endswith("11 passed, 8 failed.\n")
+    assert done.stdout.endswith("12 passed, 7 failed.\n")
 
 
 def test_widths_are_chosen_by_axis_or_by_device(check):

@@ -30,7 +30,9 @@ def assert_right(device, n, k, quant, **axes):
 
 @pytest.mark.parametrize(("name", "quant"), [("lavapipe8", "q4_0"), ("reports32runs16", "q8_0")])
 def test_passes_the_benchmarks_checks(driver, name, quant):
-    check(driver(name), quantized_matvec.kernel(*operands(19, 32 * 23, quant), "subgroup", **{**SMALL, "local_size": 22}))
+    check(
+        driver(name), quantized_matvec.kernel(*operands(19, 32 * 23, quant), "subgroup", **{**SMALL, "local_size": 22})
+    )
 
 
 @given(
@@ -41,6 +43,11 @@ def test_passes_the_benchmarks_checks(driver, name, quant):
 )
 def test_equals_the_unpacked_product_at_any_shape(driver, n, blocks, quant, variant):
     assert_right(driver("emulator:4"), n, 32 * blocks, quant, variant=variant, **SMALL)
+
+
+def test_the_tolerance_is_a_small_share_of_a_product_at_a_models_size():
+    expected = quantized_matvec.kernel(*operands(512, 4096, "q4_0")).dispatches[0].buffers[2].reference()
+    assert expected.error.max() < 0.01 * expected.values.std()
 
 
 def test_defaults(driver):

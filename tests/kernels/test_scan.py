@@ -63,7 +63,7 @@ def scans_on_one_board():
 def test_lookback_needs_no_progress_from_other_workgroups_and_ignores_earlier_runs(lavapipe, mutate):
     mutate(*BACKWARDS)
     check(lavapipe, scans_on_one_board())
-    mutate("scan/lookback.glsl", " | ((status.x & PARITY) ^ run_parity())", "")
+    mutate("scan/lookback.glsl", " && (low & PARITY) == run_parity()", "")
     with pytest.raises(WrongResult):
         check(lavapipe, scans_on_one_board())
 
@@ -99,7 +99,7 @@ def test_bad_arguments(x, axes, message):
         ("subgroup", "u32", "scan/tiles.glsl", "stride < n)", "stride < min(n, n / 256u * 256u + 200u))"),
         # Lost only at full size, where the rounding bound alone would forgive it.
         ("subgroup", "f32", "scan/totals.comp", "= total;", "= tile == 500u ? 0u : total;"),
-        ("lookback", "u32", "scan/lookback.glsl", "recomputed_weight(--remaining, lane)", "0u * --remaining"),
+        ("lookback", "u32", "scan/lookback.glsl", "recomputed_share(--remaining, lane)", "0u * --remaining"),
         ("lookback", "u32", "scan/lookback.glsl", "atomicExchange(tickets, 0u);", ";"),
     ],
 )

@@ -9,6 +9,7 @@ from uvkbench.engine.loaded import Loaded
 from uvkbench.engine.timing import shader_clock
 from uvkbench.kernels import argmax, transfer
 from uvkbench.model.errors import WrongResult
+from uvkbench.shader.access import Accesses
 from uvkbench.shader.module import Module
 
 
@@ -24,7 +25,7 @@ def test_every_destination_holds_the_sum(device, memory, n, groups):
 def fenced_before_the_stop_reading(kernel):
     """In the order of execution: the stores, a device-scope release fence, a barrier, and the last clock reading."""
     module = Module(Program(kernel).job.launches[0].spirv)
-    functions = {}
+    functions, accesses = {}, Accesses(module, module.code)
     for instruction in module.code:
         if instruction.op == "OpFunction":
             body = functions[instruction.result] = []
@@ -40,9 +41,9 @@ def fenced_before_the_stop_reading(kernel):
                     yield "fence"
             elif found.op in ("OpControlBarrier", "OpReadClockKHR"):
                 yield found.op
-            elif (
-                found.op == "OpStore"
-                and module.decorations[module.variable_behind(found.operands[0])].get("Binding") == "1"
+            elif found.op == "OpStore" and any(
+                module.decorations[origin.variable].get("Binding") == "1"
+                for origin in accesses.origins(found.operands[0])
             ):
                 yield "store"
 

@@ -83,7 +83,7 @@ def test_each_variant_needs_just_its_features(memory, variant, offset, features)
 
 def test_shared_blocks_overlap():
     [launch] = Program(unaligned.kernel(random_array(9), "shared", "load", 12, "vector")).job.launches
-    assert launch.shared_bytes == 257 * 16
+    assert launch.shared_bytes == 12 + 257 * 16
 
 
 def test_a_refusal_tells_unsupported_from_not_enabled(lavapipe, driver):

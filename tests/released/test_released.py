@@ -15,11 +15,15 @@ import uvkbench
 from uvkbench.report.ranking import portable_picks, rank, subgroup_gains
 
 RELEASED = json.loads(Path(__file__).with_name("surface.json").read_text())
+# Defaults that choose how the same result is computed, and now give a single pass.
+RETUNED = {f"uvkbench.kernels.{family}:kernel": ("variant", "loads", "order") for family in ("scan", "compact")}
 
 
 @pytest.mark.parametrize("name", RELEASED["callables"])
 def test_every_released_call_still_binds(name):
     then, now = RELEASED["callables"][name], surface.parameters(surface.resolve(name))
+    if name in RETUNED:
+        then, now = ([[*one[:2], None] if one[0] in RETUNED[name] else one for one in side] for side in (then, now))
     by_name = {one[0]: one for one in now}
     assert [by_name.get(one[0]) for one in then] == then
     positional = [one for one in then if one[1] == "POSITIONAL_OR_KEYWORD"]

@@ -45,7 +45,9 @@ def _run(args: argparse.Namespace, plan: Plan, wanted: Wanted, source: Source) -
     progress = ShownProgress(args.verbose)
     record = Record(plan, benchmarks, args.out, args.resume, wanted, progress)
     try:
-        print("\n".join(plan.notices()), flush=True)
+        # A reader that has gone must not cost the measurements. The closing text meets the same error.
+        with suppress(BrokenPipeError):
+            print("\n".join(plan.notices()), flush=True)
         with progress:
             if len(hosts) == 1:
                 run_cases(plan, source, record)

@@ -98,7 +98,8 @@ class Trial:
         program = self.bound
         admit(self.device, program, self.backend)
         if not self._is_emulated:
-            self._examine_pipelines(screen)
+            self.width = self.width or probes.subgroup_width(self.device, program, self.backend)
+            self._flag_width()
         self.samples = None
         self.flags = self.flags | {Flag.SCREENED} if screen else self.flags - {Flag.SCREENED}
         for edge_case in [] if screen else self.edge_cases:
@@ -108,6 +109,9 @@ class Trial:
             self.checked_runs, self._run_seconds = self._turn().once() if screen else self._turn().repeatedly()
             if not screen and (twin := program.guarded_twin()):
                 run_and_check(self.device, Bound(twin, self._expectations), self.backend)
+        # Last, so that a driver's cache cannot hand the inspected pipeline's code to the timed one.
+        if not screen and not self.compiled and can_inspect(self.device.capabilities):
+            self._inspect_pipelines()
 
     def sample(self, budget: float | None = None, one_batch: bool = False) -> None:
         """Sample until the median is known, or for one batch; check again; and add the samples to `samples`."""
@@ -180,16 +184,17 @@ class Trial:
     def _is_emulated(self) -> bool:
         return self.device.capabilities.device_type == "emulator"
 
-    def _examine_pipelines(self, screen: bool) -> None:
-        device, program = self.device, self.bound
-        self.width = self.width or probes.subgroup_width(device, program, self.backend)
-        if not screen and not self.compiled and can_inspect(device.capabilities):
-            self.compiled = compiled(device, program, self.backend)
-            self.width = compiled_width(self.compiled, self.width, device.capabilities, program, self.backend)
-            self.flags -= {Flag.SUBGROUP_MISMATCH}
-            if any(pipeline.spills for pipeline in self.compiled):
-                self.flags.add(Flag.SPILLS)
-        if len({*self.width, self.conditions.subgroup_size} - {None}) > 1:
+    def _inspect_pipelines(self) -> None:
+        assert self.width
+        self.compiled = compiled(self.device, self.bound, self.backend)
+        self.width = compiled_width(self.compiled, self.width, self.device.capabilities, self.bound, self.backend)
+        self._flag_width()
+        if any(pipeline.spills for pipeline in self.compiled):
+            self.flags.add(Flag.SPILLS)
+
+    def _flag_width(self) -> None:
+        self.flags -= {Flag.SUBGROUP_MISMATCH}
+        if len({*(self.width or ()), self.conditions.subgroup_size} - {None}) > 1:
             self.flags.add(Flag.SUBGROUP_MISMATCH)
 
     def _turn(self) -> Verifier:

@@ -111,8 +111,8 @@ class _Plan:
             loop_iterations=rounds * (100 + 60 * self.tile) + 2 * size * ceil_div(self.tile, size),
             usual_iterations=rounds * self.tile,
         )
-        size = matrix.nbytes + vector.nbytes + products.nbytes
-        return Kernel(dispatch, bytes_moved=size, operations=2 * n * vector.size)
+        moved = matrix.nbytes + vector.nbytes + products.nbytes
+        return Kernel(dispatch, bytes_moved=moved, operations=2 * n * vector.size)
 
 
 def unpack(blocks: Array, quant: str) -> tuple[Array, Array]:

@@ -38,7 +38,7 @@ def kernel(
     require_choice("variant", variant, VARIANTS)
     tiling = Tiling(local_size, 1 if variant == "shared" else loads)
     array = checked_input(x, DTYPES)
-    lookback = Lookback(order or usual_order(capabilities), polls=2) if variant == "lookback" else None
+    lookback = Lookback(order or usual_order(capabilities)) if variant == "lookback" else None
     prefix = Prefix(tiling, variant != "shared", lookback, FLOAT_SUM if array.dtype.kind == "f" else SUM)
     timed = _launch(array, prefix)
     timed.edge_cases = lambda: _edge_cases(array, prefix)

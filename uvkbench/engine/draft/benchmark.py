@@ -110,10 +110,16 @@ def _default(constant: Constant) -> str:
     return str(exact) if np.isfinite(value) else f'float("{value}")'
 
 
+def _stride(declaration: Declaration) -> int:
+    """Of several views of one buffer, the one with the largest elements says most about it."""
+    members = declaration.block.type.members if declaration.block else ()
+    return max((one.type.stride for one in members if isinstance(one.type, layout.Repeated)), default=0)
+
+
 def _binding(
     declared: Interface, aliases: Sequence[Declaration], variables: Variables, values: placeholders.Placeholders
 ) -> Item:
-    first = min(aliases, key=lambda one: (not one.used, not one.written, one.kind == "SAMPLER"))
+    first = min(aliases, key=lambda one: (not one.used, not one.written, one.kind == "SAMPLER", -_stride(one)))
     members = [one.name for one in first.block.type.members if isinstance(one.name, str)] if first.block else []
     names = [name for name in (first.name, first.block_name, *members[:1]) if name]
     key = next((name for name in names if matching.places_named(declared, name) == [first.place]), first.place)

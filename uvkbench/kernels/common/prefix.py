@@ -23,17 +23,16 @@ def usual_order(device: Capabilities | None) -> str:
 
 @dataclass(frozen=True)
 class Lookback:
-    """A lane polls `polls` tiles at once. With `stall_every`, every such tile publishes nothing, as if stalled."""
+    """With `stall_every`, every such tile publishes nothing, as if it had stalled."""
 
     order: str
-    polls: int = 1
     stall_every: int = 0
 
     def __post_init__(self) -> None:
         require_choice("order", self.order, ORDERS)
 
     def constants(self) -> dict[str, int]:
-        return {"SPINS": _SPINS, "TICKETS": int(self.order == "ticket"), "POLLS": self.polls}
+        return {"SPINS": _SPINS, "TICKETS": int(self.order == "ticket")}
 
     def trips(self, tiling: Tiling, n: int) -> int:
         """At worst, four lanes recompute every tile that they pass."""
