@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 from harness import cli
@@ -46,3 +48,8 @@ def test_the_manual_has_a_page_per_family_and_no_broken_link():
                 assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], (
                     page.name
                 )
+
+
+def test_the_manuals_tables_are_those_of_the_reference_results():
+    done = subprocess.run([sys.executable, paths.ROOT / "scripts/figures.py", "--check"], capture_output=True, text=True)
+    assert not done.returncode, done.stdout + done.stderr
