@@ -43,7 +43,9 @@ def table(mark: str, results: pd.DataFrame) -> str:
     groups = rows.sort_values(tops).groupby([*sides, *tops], dropna=False)[name]
     cells = (groups.min() if name == "median_us" else groups.max()).reset_index()
     tuples = cells[tops].itertuples(index=False)
-    heads = [label(tops[0], values[0]) if len(tops) == 1 else " × ".join(map("{:,}".format, values)) for values in tuples]
+    heads = [
+        label(tops[0], values[0]) if len(tops) == 1 else " × ".join(map("{:,}".format, values)) for values in tuples
+    ]
     cells = cells.assign(head=heads)
     order = cells.sort_values(tops)["head"].unique()
     lines = [[*(f"`{side}`" for side in sides), *order], ["---"] * len(sides) + ["--:"] * len(order)]

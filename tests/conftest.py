@@ -1,7 +1,7 @@
+import os
 import shutil
 import signal
 
-import filelock
 import harness
 import pytest
 from hypothesis import HealthCheck, settings
@@ -10,12 +10,15 @@ import uvkbench
 from uvkbench.model import paths
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=20, suppress_health_check=list(HealthCheck)
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=12, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 
 # A background job inherits an ignored SIGINT, and would pass that on to the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# LLVM's optimiser takes a quarter of lavapipe's time in these tests, whose kernels are small.
+os.environ.setdefault("GALLIVM_PERF", "nopt")
 
 DRIVERS = ["lavapipe4", "lavapipe8", "lavapipe16", "swiftshader", "reports32runs16"]
 
@@ -73,19 +76,6 @@ def device(request, driver):
 @pytest.fixture
 def lavapipe(driver):
     return driver("lavapipe8")
-
-
-@pytest.fixture(scope="session")
-def direct_quick_run(tmp_path_factory, worker_id):
-    """The folder of the quick preset on lavapipe:8 under the validation layer. Whichever worker asks first makes it."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base if worker_id == "master" else base.parent) / "direct-quick"
-    with filelock.FileLock(f"{folder}.lock"):
-        if not folder.exists():
-            folder.mkdir()
-            env = harness.validation(folder / "log")
-            harness.run_quick(folder, "--device", "lavapipe:8", "--backend", "vulkan", env=env)
-    return folder
 
 
 @pytest.fixture

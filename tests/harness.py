@@ -10,7 +10,6 @@ from pathlib import Path
 import forked_command
 import pytest
 
-import uvkbench
 from uvkbench.engine.plan.benchmarks import Benchmark
 from uvkbench.engine.run import measure_fully
 from uvkbench.engine.trial import Conditions, Trial
@@ -122,12 +121,3 @@ def cli(*arguments, cwd=None, env=None):
         done = subprocess.run(command(*arguments), cwd=cwd, env=environment(env), **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done
-
-
-def run_quick(out, *arguments, env=None):
-    done = cli("run", *arguments, "--max-time", 0.001, "--timeout", 120, "--out", out, env=env)
-    rows = uvkbench.load(out)
-    failed = rows[rows["status"].isin(["wrong", "error"])]
-    assert failed.empty, failed[["benchmark", "variant", "reason"]].to_string()
-    assert done.returncode == 0
-    return rows

@@ -3,19 +3,29 @@
 import harness
 import pandas as pd
 import released_cases
-from harness import run_quick
+from harness import cli
 
 import uvkbench
 from uvkbench.engine.plan import benchmarks
 
 # The other families' own tests already run on every driver.
-FAMILIES = ("argmax", "histogram", "matmul", "quantized_matvec", "rms_norm", "softmax", "sort", "topk")
+FAMILIES = ("histogram", "image", "quantized_matvec", "rms_norm", "softmax", "sort", "topk")
 
 
-def test_the_direct_back_end_is_clean_under_validation(direct_quick_run):
-    rows = uvkbench.load(direct_quick_run)
+def run_quick(out, *arguments, env=None):
+    done = cli("run", *arguments, "--max-time", 0.001, "--timeout", 120, "--out", out, env=env)
+    rows = uvkbench.load(out)
+    failed = rows[rows["status"].isin(["wrong", "error"])]
+    assert failed.empty, failed[["benchmark", "variant", "reason"]].to_string()
+    assert done.returncode == 0
+    return rows
+
+
+def test_the_direct_back_end_is_clean_under_validation(tmp_path):
+    log = tmp_path / "log"
+    rows = run_quick(tmp_path, "--device", "lavapipe:8", "--backend", "vulkan", env=harness.validation(log))
     assert set(rows["benchmark"][rows["status"] == "ok"]) == set(benchmarks.built_in())
-    assert not harness.validation_messages(direct_quick_run / "log")
+    assert not harness.validation_messages(log)
 
 
 def test_lavapipe_gives_what_the_release_gave(tmp_path):

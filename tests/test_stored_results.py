@@ -51,5 +51,7 @@ def test_the_manual_has_a_page_per_family_and_no_broken_link():
 
 
 def test_the_manuals_tables_are_those_of_the_reference_results():
-    done = subprocess.run([sys.executable, paths.ROOT / "scripts/figures.py", "--check"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, paths.ROOT / "scripts/figures.py", "--check"], capture_output=True, text=True
+    )
     assert not done.returncode, done.stdout + done.stderr

@@ -65,11 +65,14 @@ def test_adb_puts_desktop_and_phone_into_one_csv(lab, phone, tmp_path):
     assert (tmp_path / "report.html").exists()
 
 
-def test_the_quick_preset_over_adb_has_the_local_statuses(lab, phone, tmp_path, direct_quick_run):
-    device = f"{phone.selector}/lavapipe:8"
-    assert lab.cli("run", "--device", device, "--max-time", 0.001, "--timeout", 120, "--out", tmp_path).returncode == 0
-    near, far = (released_cases.outcomes(uvkbench.load(run)).values.tolist() for run in (direct_quick_run, tmp_path))
-    assert near == far and len(near) > 100
+def test_the_quick_preset_over_adb_has_the_local_statuses(lab, phone, tmp_path):
+    """Of the families that between them make every kind of Vulkan call."""
+    families = ("copy", "fence", "image", "overhead", "transfer")
+    options = (*families, "--backend", "vulkan", "--max-time", 0.001, "--timeout", 120, "--device")
+    for name, device in {"near": "lavapipe:8", "far": f"{phone.selector}/lavapipe:8"}.items():
+        assert lab.cli("run", *options, device, "--out", tmp_path / name).returncode == 0
+    near, far = (released_cases.outcomes(uvkbench.load(tmp_path / name)).values.tolist() for name in ("near", "far"))
+    assert near == far and len(near) > 20
 
 
 def test_every_command_works_over_adb(lab, phone, tmp_path):

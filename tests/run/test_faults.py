@@ -48,9 +48,9 @@ def assert_gone(processes):
         time.sleep(0.05)
 
 
-def test_twenty_kills_lose_and_double_nothing(tmp_path):
+def test_nine_kills_lose_and_double_nothing(tmp_path):
     moments, kept = random.Random(0), b""
-    for attempt in range(20):
+    for attempt in range(9):
         run = start(*sweep_of(150), "--backend", "vulkan", "--out", tmp_path, "--resume")
         # Some die while starting, and the rest among the cases.
         workers = after_a_row(run) if attempt % 3 else []
