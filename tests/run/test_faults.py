@@ -23,7 +23,9 @@ def sweep_of(count):
 
 def start(*arguments, **options):
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(harness.command("run", *arguments), env=harness.environment(), **pipes, **options)
+    return subprocess.Popen(
+        harness.command("run", "--verbose", *arguments), env=harness.environment(), **pipes, **options
+    )
 
 
 def after_a_row(run):
