@@ -15,10 +15,10 @@ case "${1:-wheel}" in
 esac
 
 cd "$scratch"
-"$checkout/.venv/bin/python" -m venv environment
+"${UV_PYTHON:-python3}" -m venv environment
 environment/bin/python -m pip install --quiet --no-compile "$package" ziglang
 environment/bin/uvkbench doctor
-environment/bin/uvkbench run argmax --axis n=4096 --out run
+environment/bin/uvkbench run argmax --axis n=4096 --axis variant=grid --out run
 environment/bin/uvkbench ab argmax --axis n=4096 --axis variant=subgroup --between local_size=16,32 --threshold 99 --budget 0.01
 VK_DRIVER_FILES=none VK_ICD_FILENAMES=none environment/bin/uvkbench check vote --axis subgroup_size=64 | tail -n 1
 XDG_CACHE_HOME=$scratch environment/bin/python -c '

@@ -3,17 +3,11 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-scripts/apt-install.sh ca-certificates python3 python3-venv python3-dev g++ make \
-    libvulkan1 libvulkan-dev libfmt-dev glslang-tools spirv-tools mesa-vulkan-drivers
+scripts/install-tools.sh
 
 stamp="$PWD $(cksum <pyproject.toml)"
 [ "$(cat .venv/.ready 2>/dev/null)" != "$stamp" ] || exit 0
 
-# uv, because only it reads kp's build settings from pyproject.toml.
-if ! .tools/uv/bin/uv --version >/dev/null 2>&1; then
-    python3 -m venv --clear .tools/uv
-    .tools/uv/bin/python -m pip install --quiet 'uv>=0.9,<1'
-fi
 echo "Setting up .venv/. Building Kompute from source takes a minute or two, once."
 .tools/uv/bin/uv sync --quiet --extra android --extra kompute
 echo "$stamp" >.venv/.ready

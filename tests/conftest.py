@@ -20,7 +20,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # LLVM's optimiser takes a quarter of lavapipe's time in these tests, whose kernels are small.
 os.environ.setdefault("GALLIVM_PERF", "nopt")
 
-DRIVERS = ["lavapipe4", "lavapipe8", "lavapipe16", "swiftshader", "reports32runs16"]
+# The last stands for lavapipe16 too, which tests can still ask for by name.
+DRIVERS = ["lavapipe4", "lavapipe8", "swiftshader", "reports32runs16"]
 
 
 @pytest.fixture(scope="session")
