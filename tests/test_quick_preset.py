@@ -9,7 +9,7 @@ import uvkbench
 from uvkbench.engine.plan import benchmarks
 
 # The other families' own tests already run on every driver.
-FAMILIES = ("histogram", "image", "quantized_matvec", "rms_norm", "softmax", "sort", "topk")
+FAMILIES = ("histogram", "image", "mad", "quantized_matvec", "rms_norm", "softmax", "sort", "topk")
 
 
 def run_quick(out, *arguments, env=None):

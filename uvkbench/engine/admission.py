@@ -16,12 +16,12 @@ _FEW_OPERATIONS = 10**9
 
 def choose_backend(device: Device, programs: Iterable[Program]) -> str:
     """Kompute if it can run all of the programs that the device can, so that one ranking has one back end."""
-    capabilities, program = device.capabilities, None
+    capabilities = device.capabilities
     for program in programs:
         runnable = not any(why_device_cannot_run(job, capabilities) for job in program.jobs)
         if runnable and any(why_kompute_cannot_run(job, capabilities) for job in program.jobs):
             return "vulkan"
-    return "vulkan" if not program or device.why_backend_cannot_start("kompute") else "kompute"
+    return "vulkan" if device.why_backend_cannot_start("kompute") else "kompute"
 
 
 def admit(device: Device, program: Program, backend: str) -> None:

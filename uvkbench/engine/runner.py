@@ -28,6 +28,7 @@ class Attempt:
     case: Case
     trial: Trial
     error: BaseException | None = None
+    has_kernel: bool = False
 
 
 class Runner:
@@ -74,6 +75,7 @@ class Runner:
         attempt = Attempt(case, Trial(self._device(case), conditions, backend))
 
         def take(kernel: Kernel) -> None:
+            attempt.has_kernel = True
             # Waited for only now, so that the first input is made while the clock rises.
             self._wait_until_ready()
             self._counted(case, lambda: attempt.trial.bind(kernel))
@@ -126,9 +128,10 @@ class Runner:
             self._wait_until_ready()
 
         try:
-            return choose_backend(self._device(cases[0]), programs())
+            backend = choose_backend(self._device(cases[0]), programs())
         except (MemoryError, DeviceGone):
             return "vulkan"
+        return backend if any(self._waiting[case].has_kernel for case in cases if case in self._waiting) else "vulkan"
 
     def _wait_until_ready(self) -> None:
         if self._getting_ready:
