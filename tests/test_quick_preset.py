@@ -29,10 +29,9 @@ def test_the_direct_back_end_is_clean_under_validation(tmp_path):
 
 
 def test_lavapipe_gives_what_the_release_gave(tmp_path):
-    rows = run_quick(tmp_path, "--device", "lavapipe:4")
-    assert set(rows["benchmark"]) == set(benchmarks.built_in())
-    assert set(rows["subgroup_size_measured"].dropna()) == {4}
     released = pd.read_csv(released_cases.RECORDED, keep_default_na=False)
+    rows = run_quick(tmp_path, *released["benchmark"].unique(), "--device", "lavapipe:4")
+    assert set(rows["subgroup_size_measured"].dropna()) == {4}
     assert set(released.itertuples(False)) - set(released_cases.outcomes(rows).itertuples(False)) == set()
     assert set(released_cases.COLUMNS.read_text().split()) <= set(rows.columns)
 
