@@ -2,7 +2,7 @@ from uvkbench import by_device, sweep
 from uvkbench.kernels import quantized_matvec
 from uvkbench.kernels.quantized_matvec import BLOCK_BYTES, LAYERED_SHAPES, VARIANTS
 
-WIDE = {"local_size": [128], "tile": [32], "loads": [8]}
+TILINGS = ({}, {"tile": [64], "loads": [8]}, {"local_size": [32], "loads": [8]})
 
 
 def shape(n, k, layers):
@@ -12,16 +12,19 @@ def shape(n, k, layers):
 @sweep(
     quant=list(BLOCK_BYTES),
     variant=VARIANTS,
-    local_size=[64],
-    tile=[16],
+    local_size=[128],
+    tile=[32],
     loads=[4],
-    quick={"n": [256], "k": [2048], "layers": [1], "quant": ["q4_0"], "tile": [2], "loads": [2]},
+    quick={"n": [256], "k": [2048], "layers": [1], "quant": ["q4_0"], "local_size": [64], "tile": [2], "loads": [2]},
     full=[
-        *({**shape(*sizes), **tiling} for sizes in LAYERED_SHAPES for tiling in ({}, WIDE)),
+        *({**shape(*sizes), **tiling} for sizes in LAYERED_SHAPES for tiling in TILINGS),
         {**shape(4096, 4096, 1), "cache": ["cold"], "tile": [8, 16]},
     ],
     tunable=["tile", "loads"],
-    describe={"shared": "a row is summed through shared memory", "subgroup": "a row is summed by subgroup arithmetic"},
+    describe={
+        "shared": "a row is summed through shared memory",
+        "subgroup": "neighbouring lanes trade rows by shuffles",
+    },
 )
 def test_quantized_matvec(gpu_benchmark, quant, n, k, layers):
     """A matrix in ggml's q4_0 or q8_0 blocks times a vector, at the shapes of a 7B language model."""

@@ -3,6 +3,8 @@ from uvkbench.kernels import sort
 
 TYPICAL = by_device(software=2**16, mobile=2**20, desktop=2**24)
 
+PREFETCHING = {"variant": ["ballot"], "payload": ["pairs"], "local_size": [512], "loads": [4, 8], "ahead": [128]}
+
 
 def large(device):
     """On the memory of an integrated GPU these would come near a watchdog."""
@@ -16,16 +18,18 @@ def large(device):
     local_size=[256],
     loads=[8],
     rounds=[2],
+    ahead=[0],
     quick={"n": [2**14], "payload": ["keys"], "local_size": [64], "loads": [1], "rounds": [1]},
     full=[
         {"n": by_device(software=[2**16], mobile=[2**16, 2**20], desktop=[2**20, 2**24])},
         {"n": large, "variant": ["ballot"], "payload": ["keys"]},
-        {"n": large, "variant": ["ballot"], "payload": ["pairs"], "local_size": [256, 512]},
+        {"n": large, "variant": ["ballot"], "payload": ["pairs"]},
+        {"n": large, **PREFETCHING},
         {"n": TYPICAL, "variant": ["ballot"], "local_size": [128, 256, 512], "loads": [4]},
-        {"n": TYPICAL, "variant": ["ballot"], "payload": ["pairs"], "local_size": [512]},
+        {"n": TYPICAL, **PREFETCHING},
         {"n": TYPICAL, "variant": ["ballot"], "dtype": ["f32"], "payload": ["keys"]},
     ],
-    tunable=["loads", "rounds"],
+    tunable=["loads", "rounds", "ahead"],
     describe={
         "shared": "keys are ranked by masks in shared memory",
         "ballot": "keys are ranked by a ballot for each bit of the digit",

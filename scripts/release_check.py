@@ -22,7 +22,7 @@ def run(checkout: Path, out: Path, arguments: list[str]) -> tuple[pd.DataFrame, 
     environment |= dict.fromkeys(["UVKBENCH_CACHE", "XDG_CACHE_HOME", "__GL_SHADER_DISK_CACHE_PATH"], str(cache))
     start = time.monotonic()
     command = [sys.executable, "-m", "uvkbench", "run", *arguments, "--out", str(out)]
-    subprocess.run(command, cwd=checkout, env=environment, capture_output=True, check=False)
+    subprocess.run(command, cwd=checkout, env=environment, stdout=subprocess.DEVNULL, check=False)
     seconds, rows = time.monotonic() - start, uvkbench.load(out)
     return rows.assign(case=case_text(rows)).set_index(["device", "benchmark", "case", "cache"]), seconds
 

@@ -50,7 +50,7 @@ def test_repeatability(
 
 def uvkbench_command(*arguments: object, work: float = 1) -> None:
     command = [sys.executable, "-m", "uvkbench", *map(str, arguments)]
-    subprocess.run(command, env={**os.environ, "WORK": str(work)}, capture_output=True, check=False)
+    subprocess.run(command, env={**os.environ, "WORK": str(work)}, stdout=subprocess.DEVNULL, check=False)
 
 
 def measure(folder: Path, *options: str, work: float = 1) -> pd.DataFrame:

@@ -26,7 +26,7 @@ def test_twins(gpu_benchmark: Callable[..., None], gpu_input: Array) -> None:
 
 
 def command(*arguments: object) -> None:
-    subprocess.run([sys.executable, "-m", "uvkbench", *map(str, arguments)], capture_output=True, check=False)
+    subprocess.run([sys.executable, "-m", "uvkbench", *map(str, arguments)], stdout=subprocess.DEVNULL, check=False)
 
 
 def winners(folder: Path, device: str) -> dict[str, bool]:

@@ -32,9 +32,9 @@ def test_the_first_format_opens_whole():
     assert cli("compare", FIXTURES / "schema-1", FIXTURES / "schema-1").returncode == 0
 
 
-def test_the_reference_results_cover_every_family():
+def test_the_reference_results_hold_no_failure():
     rows = uvkbench.load(*(paths.ROOT / "results/reference").iterdir())
-    assert set(rows["benchmark"][rows["status"] == "ok"]) == set(benchmarks.built_in())
+    assert set(rows["benchmark"]) <= set(benchmarks.built_in()) and set(rows["status"]) == {"ok"}
 
 
 def test_the_manual_has_a_page_per_family_and_no_broken_link():

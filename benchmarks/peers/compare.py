@@ -16,7 +16,9 @@ import pandas as pd
 
 import uvkbench
 from uvkbench import UsageError
+from uvkbench.analysis.verdict import flagged
 from uvkbench.engine.plan.axes import describe_axes
+from uvkbench.model.status import UNPROVEN
 
 if TYPE_CHECKING:
     from peer import Peer
@@ -82,7 +84,7 @@ def compare(args: argparse.Namespace) -> tuple[pd.DataFrame, dict[str, float]]:
     peers = [peer for name in args.families or FAMILIES for peer in importlib.import_module(f"peer_{name}").PEERS]
     benchmarks = list(dict.fromkeys(peer.benchmark for peer in peers))
     ours = uvkbench.load(*args.results) if args.results else measure_ours(benchmarks, card, args.backend)
-    ours = ours[ours["device"] == card]
+    ours = ours[(ours["device"] == card) & ~flagged(ours, UNPROVEN)]
     if ours.empty:
         raise UsageError(f"the results have no row from this card, {card}")
     # The device is closed before the peers run, since it keeps a load on the card to hold its clock.

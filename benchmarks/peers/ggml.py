@@ -25,6 +25,13 @@ Rivals = Iterator[tuple[str, Kernel]]
 
 _TYPES = {"FLOAT_TYPE": "float", "FLOAT_TYPEV2": "vec2", "B_TYPE": "float", "D_TYPE": "float"}
 _LOCAL_SIZES = (32, 128, 256, 512, 1024)
+# What ours are also tried at, since theirs get a choice.
+_OURS: dict[str, list[dict[str, Any]]] = {
+    "argmax": [{"local_size": size} for size in (32, 64, 128)],
+    "quantized_matvec": [
+        {"variant": "subgroup", "local_size": size, "tile": tile, "loads": 8} for size, tile in ((32, 32), (128, 64))
+    ],
+}
 # ggml splits a longer row of soft_max among workgroups.
 _LONGEST_WHOLE_ROW = 16_384
 # The shaders number their rows as 512 y + x.
@@ -104,8 +111,8 @@ def rivals(ggml: Ggml, family: str, ours: Kernel, arrays: Sequence[Array]) -> Ri
 
 
 def compare(device: uvkbench.Device, ggml: Ggml, families: Sequence[str]) -> pd.DataFrame:
-    def median_us(kernel: Any, *arrays: Array) -> float:
-        result = uvkbench.measure(device, kernel, *arrays, backend="vulkan")
+    def median_us(kernel: Any, *arrays: Array, **axes: Any) -> float:
+        result = uvkbench.measure(device, kernel, *arrays, backend="vulkan", **axes)
         if result.median_us is None:
             print(f"ggml: {result}", file=sys.stderr)
         return result.median_us or math.inf
@@ -115,9 +122,15 @@ def compare(device: uvkbench.Device, ggml: Ggml, families: Sequence[str]) -> pd.
         if (family := module.__name__.rpartition(".")[2]) in families:
             found = rivals(ggml, family, module.kernel(*arrays), arrays)
             theirs, configuration = min((median_us(kernel), name) for name, kernel in found)
-            lines.append((family, problem, configuration, theirs, median_us(family, *arrays)))
-    table = pd.DataFrame(lines, columns=["benchmark", "problem", "ggml_best", "ggml_us", "our_default_us"])
-    return table.assign(speed_ratio=table["ggml_us"] / table["our_default_us"]).round(2)
+            default = median_us(family, *arrays)
+            tried = [median_us(family, *arrays, **axes) for axes in _OURS.get(family, ())]
+            lines.append((family, problem, configuration, theirs, default, min([default, *tried])))
+    table = pd.DataFrame(
+        lines, columns=["benchmark", "problem", "ggml_best", "ggml_us", "our_default_us", "our_best_us"]
+    )
+    return table.assign(
+        speed_ratio=table["ggml_us"] / table["our_default_us"], best_speed_ratio=table["ggml_us"] / table["our_best_us"]
+    ).round(2)
 
 
 def main() -> int:

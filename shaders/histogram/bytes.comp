@@ -1,4 +1,6 @@
-// 256 counts of bytes. Each workgroup counts its share in shared memory, and adds that to the zeroed result.
+// 256 counts of bytes. Each workgroup counts its share in shared memory, and adds that to the result.
+// Nothing clears the result, which would take a step of its own. Each workgroup notes what it holds and then takes a
+// ticket, so the first ticket's holder has seen it before any addition, and subtracts that.
 // A bin has COPIES counters side by side, and neighbouring invocations use different ones. With as many as shared
 // memory has banks, no two lanes ever contend, whatever the data.
 // With SUBGROUPS, a subgroup whose bytes are all the same adds them at once, which needs subgroup ballot.
@@ -16,10 +18,18 @@ layout(constant_id = 2) const uint COPIES = 32u;
 layout(push_constant) uniform Shape { uint n; };
 layout(binding = 0) readonly buffer Words { uint words[]; };
 layout(binding = 0) readonly buffer Vectors { uvec4 vectors[]; };
-layout(binding = 1) buffer Counts { uint counts[]; };
+layout(binding = 1) coherent buffer Counts { uint counts[]; };
+// Zero before and after a run.
+layout(binding = 2) coherent buffer Tickets { uint tickets; };
 
-const uint BINS = 256u;
+const uint BINS = 256u, BINS_EACH = (BINS - 1u) / gl_WorkGroupSize.x + 1u;
 shared uint counters[BINS * COPIES];
+shared uint ticket;
+
+void workgroup_barrier() {
+    controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, gl_StorageSemanticsBuffer | gl_StorageSemanticsShared,
+                   gl_SemanticsAcquireRelease);
+}
 
 void count(uint bin, uint times) { atomicAdd(counters[bin * COPIES + gl_LocalInvocationIndex % COPIES], times); }
 
@@ -51,8 +61,17 @@ void main() {
     [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
         loaded[load] = load_vector(gl_WorkGroupID.x * tile + load * gl_WorkGroupSize.x + self);
     }
+    uint found[BINS_EACH];
+    [[unroll]] for (uint i = 0u; i < BINS_EACH; ++i) {
+        uint bin = i * gl_WorkGroupSize.x + self;
+        if (bin < BINS) found[i] = atomicLoad(counts[bin], gl_ScopeDevice, 0, 0);
+    }
     for (uint i = self; i < BINS * COPIES; i += gl_WorkGroupSize.x) counters[i] = 0u;
-    barrier();
+    workgroup_barrier();
+    uint taken = 0u;
+    if (self == 0u) {
+        taken = atomicAdd(tickets, 1u, gl_ScopeDevice, gl_StorageSemanticsBuffer, gl_SemanticsAcquireRelease);
+    }
 
     [[dont_unroll]] for (uint base = gl_WorkGroupID.x * tile; base < whole; base += step) {
         [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
@@ -65,10 +84,16 @@ void main() {
     for (uint i = gl_GlobalInvocationID.x; i < n % 16u; i += gl_NumWorkGroups.x * gl_WorkGroupSize.x) {
         count(bitfieldExtract(words[4u * whole + i / 4u], 8 * int(i % 4u), 8), 1u);
     }
-    barrier();
+    if (self == 0u) {
+        ticket = taken;
+        if (taken == gl_NumWorkGroups.x - 1u) atomicStore(tickets, 0u, gl_ScopeDevice, 0, 0);
+    }
+    workgroup_barrier();
 
-    for (uint bin = self; bin < BINS; bin += gl_WorkGroupSize.x) {
-        uint total = 0u;
+    [[unroll]] for (uint i = 0u; i < BINS_EACH; ++i) {
+        uint bin = i * gl_WorkGroupSize.x + self;
+        if (bin >= BINS) break;
+        uint total = ticket == 0u ? -found[i] : 0u;
         // Each bin starts at another copy, and so in another bank.
         [[unroll]] for (uint copy = 0u; copy < COPIES; ++copy) total += counters[bin * COPIES + (bin + copy) % COPIES];
         if (total != 0u) atomicAdd(counts[bin], total);

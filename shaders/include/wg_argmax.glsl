@@ -23,7 +23,7 @@ Argmax wg_argmax(Argmax mine) {
     bool holds_top = mine.key == top;
     // The ballot lets the subgroups without the maximum, usually all but one, skip the second reduction.
     if (subgroupBallot(holds_top) != uvec4(0u)) {
-        uint first = subgroupMin(holds_top ? mine.index : 0xffffffffu);
+        uint first = subgroupMin(mix(0xffffffffu, mine.index, holds_top));
         if (subgroupElect()) atomicMin(wg_argmax_index, first);
     }
     barrier();

@@ -1,12 +1,13 @@
 // A matrix in ggml's q4_0 or q8_0 blocks times a vector of f32. A block is a half-precision scale and 32 weights.
 // A workgroup takes TILE rows. An invocation takes the same block of each, with LOADS of them on their way at a time,
 // and keeps that block's 32 elements of the vector in registers.
-// Needs subgroup arithmetic and ballot if SUBGROUPS is defined, or else no feature.
+// Needs subgroup ballot and shuffle if SUBGROUPS is defined, or else no feature.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_control_flow_attributes : require
 #ifdef SUBGROUPS
-#include "wg_reduce.glsl"
+#extension GL_KHR_shader_subgroup_ballot : require
+#extension GL_KHR_shader_subgroup_shuffle : require
 #endif
 
 layout(local_size_x_id = 0) in;
@@ -21,17 +22,17 @@ layout(push_constant) uniform Shape {
     uint two_to_23;
 };
 layout(binding = 0) readonly buffer Vector { vec4 vector[]; };
-layout(binding = 0) readonly buffer VectorPairs { vec2 vector_pairs[]; };
 layout(binding = 1) readonly buffer Matrix { uvec4 matrix[]; };
 layout(binding = 2) writeonly buffer Products { float products[]; };
 
-#include "weights.glsl"
-
 const uint SIZE = gl_WorkGroupSize.x;
 // The blocks of the vector that pass through shared memory at a time. A gap after each spreads them over the banks.
-const uint STAGED = SIZE < 32u ? SIZE : 32u, PITCH = 17u;
-shared vec2 pairs[STAGED * PITCH];
+const uint STAGED = SIZE < 32u ? SIZE : 32u, PITCH = 34u, TERMS_PITCH = SIZE + 32u / LOADS;
+// Holds those, and later the terms of LOADS rows. Shared memory limits how many workgroups run at once.
+shared float room[STAGED * PITCH > LOADS * TERMS_PITCH ? STAGED * PITCH : LOADS * TERMS_PITCH];
 
+#include "row_sums.glsl"
+#include "weights.glsl"
 
 // Through shared memory, since lanes that each read 128 bytes of their own would take 32 times as many accesses.
 void hold_factors(uint first_block, uint offset) {
@@ -42,67 +43,22 @@ void hold_factors(uint first_block, uint offset) {
         quads[i] = vector[min(8u * (first_block + i / EACH * STAGED) + i % EACH * SIZE + self, 8u * blocks - 1u)];
     }
     [[unroll]] for (uint round = 0u; round < ROUNDS; ++round) {
+        barrier();
         [[unroll]] for (uint i = 0u; i < EACH; ++i) {
             uint quad = i * SIZE + self;
             if (quad < 8u * STAGED) {
-                pairs[2u * quad + quad / 8u] = quads[round * EACH + i].xy;
-                pairs[2u * quad + quad / 8u + 1u] = quads[round * EACH + i].zw;
+                [[unroll]] for (uint j = 0u; j < 4u; ++j) room[2u * (2u * quad + quad / 8u) + j] = quads[round * EACH + i][j];
             }
         }
         barrier();
         if (self / STAGED == round) {
-            [[unroll]] for (uint i = 0u; i < 16u; ++i) set_factors(i, pairs[self % STAGED * PITCH + pair_at(i, offset)]);
-        }
-        barrier();
-    }
-}
-
-#ifdef SUBGROUPS
-const uint STRIDE = (SIZE + 3u) / 4u | 1u;
-shared float parts[TILE * STRIDE];
-
-void begin_sums() { wg_reduce_number_subgroups(); }
-
-// The whole subgroup calls it.
-void add_to_rows(uint row, float sums[LOADS], bool is_first) {
-    [[unroll]] for (uint i = 0u; i < LOADS; ++i) sums[i] = subgroupAdd(sums[i]);
-    if (subgroupElect()) {
-        [[unroll]] for (uint i = 0u; i < LOADS; ++i) {
-            uint place = (row + i) * STRIDE + wg_reduce_subgroup;
-            parts[place] = is_first ? sums[i] : parts[place] + sums[i];
+            [[unroll]] for (uint i = 0u; i < 16u; ++i) {
+                uint place = 2u * (self % STAGED * (PITCH / 2u) + pair_at(i, offset));
+                set_factors(i, vec2(room[place], room[place + 1u]));
+            }
         }
     }
 }
-
-// Leaves each row's sum in parts, and returns how many.
-uint end_sums() { return wg_reduce_subgroups; }
-#else
-const uint STRIDE = SIZE | 1u, PARTS = SIZE > TILE ? SIZE / TILE : 1u;
-shared float parts[TILE * STRIDE];
-
-void begin_sums() {}
-
-void add_to_rows(uint row, float sums[LOADS], bool is_first) {
-    [[unroll]] for (uint i = 0u; i < LOADS; ++i) {
-        uint place = (row + i) * STRIDE + gl_LocalInvocationIndex;
-        parts[place] = is_first ? sums[i] : parts[place] + sums[i];
-    }
-}
-
-// Leaves each row's sum in parts, and returns how many. An invocation adds up every PARTS-th of one row's sums.
-uint end_sums() {
-    barrier();
-    for (uint job = gl_LocalInvocationIndex; job < TILE * PARTS; job += SIZE) {
-        uint start = job % TILE * STRIDE, part = job / TILE;
-        float total = 0.0;
-        [[unroll]] for (uint i = 0u; i < SIZE; i += PARTS) {
-            if (SIZE % PARTS == 0u || i + part < SIZE) total += parts[start + i + part];
-        }
-        parts[start + part] = total;
-    }
-    return PARTS;
-}
-#endif
 
 void main() {
     uint self = gl_LocalInvocationIndex, group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
@@ -126,11 +82,8 @@ void main() {
             add_to_rows(row, sums, block == 0u);
         }
     }
-    uint count = end_sums();
     barrier();
     for (uint i = self; i < TILE; i += SIZE) {
-        float total = 0.0;
-        for (uint part = 0u; part < count; ++part) total += parts[i * STRIDE + part];
-        if (i <= last) products[first_row + i * ROW_STEP] = total;
+        if (i <= last) products[first_row + i * ROW_STEP] = row_sum(i);
     }
 }

@@ -2,6 +2,7 @@
 // the tiles before it until it meets one that has its running sum, and publishes its running sum in turn.
 // Vulkan does not promise that another workgroup makes progress, so after SPINS idle polls a tile stops waiting and
 // works out what is missing from the input.
+// One subgroup does all this, and none of its branches depends on the lane, since it need not come together after one.
 
 layout(constant_id = 4) const uint SPINS = 256u;
 // Whether tiles go out in the order that workgroups really start, and not by their numbers.
@@ -37,13 +38,12 @@ void prepare_tile(uint tile) { previous_status = atomicLoad(statuses[tile].low, 
 
 uint run_parity() { return ~previous_status & PARITY; }
 
+// Every lane stores the same words.
 void publish(uint tile, uint kind, uint value) {
     // Checks set stall_every, to act out workgroups that are never heard from.
     uint tag = run_parity() | (stall_every != 0u && tile % stall_every == 0u ? NOTHING : kind);
-    if (subgroupElect()) {
-        atomicStore(statuses[tile].low, tag | (value & 0xffffu), gl_ScopeDevice, 0, 0);
-        atomicStore(statuses[tile].high, tag | (value >> 16u), gl_ScopeDevice, 0, 0);
-    }
+    atomicStore(statuses[tile].low, tag | (value & 0xffffu), gl_ScopeDevice, 0, 0);
+    atomicStore(statuses[tile].high, tag | (value >> 16u), gl_ScopeDevice, 0, 0);
 }
 
 // Returns the kind of value that the tile has published in this run.
@@ -51,15 +51,17 @@ uint poll(uint tile, out uint value) {
     uint low = atomicLoad(statuses[tile].low, gl_ScopeDevice, 0, 0);
     uint high = atomicLoad(statuses[tile].high, gl_ScopeDevice, 0, 0);
     value = (high << 16u) | (low & 0xffffu);
-    bool whole = low >> 16u == high >> 16u;
-    return whole && (low & PARITY) == run_parity() ? low & (OWN_WEIGHT | RUNNING_SUM) : NOTHING;
+    bool whole = low >> 16u == high >> 16u, current = (low & PARITY) == run_parity();
+    return mix(NOTHING, low & (OWN_WEIGHT | RUNNING_SUM), whole && current);
 }
 
 // One vector at a time, since the registers are taken by this workgroup's own tile.
 uint recomputed_share(uint tile, Lane lane) {
     uint share = 0u;
-    [[dont_unroll]] for (uint i = lane.index; i < TILE_VECTORS; i += lane.count) {
-        share = add(share, weight(vectors[tile * TILE_VECTORS + i]));
+    [[dont_unroll]] for (uint first = 0u; first < TILE_VECTORS; first += lane.count) {
+        // All ones within the tile, and zero past it.
+        uint i = first + lane.index, within = uint(int(i - TILE_VECTORS) >> 31);
+        share = add(share, weight(vectors[tile * TILE_VECTORS + min(i, TILE_VECTORS - 1u)] & within));
     }
     return share;
 }
@@ -70,8 +72,8 @@ uint sum_before_tile(uint tile, uint own_weight) {
     Lane lane = subgroup_lane();
     uint share = 0u, spins = 0u, remaining = tile;
     while (remaining > 0u) {
-        uint value = 0u, kind = RUNNING_SUM;
-        if (lane.index < remaining) kind = poll(remaining - 1u - lane.index, value);
+        uint value, kind = poll(remaining - min(lane.index + 1u, remaining), value);
+        kind = mix(NOTHING, kind, lane.index < remaining);
         // A lane's value counts if all nearer tiles gave just their own weight.
         bool counts = subgroupBallotExclusiveBitCount(subgroupBallot(kind != OWN_WEIGHT)) == 0u && kind != NOTHING;
         share = add(share, counts ? value : 0u);

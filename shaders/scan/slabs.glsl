@@ -20,7 +20,10 @@ struct Slab {
 shared uint claimed_tile;
 // The slabs dealt so far in the high half, and their lanes in the low half.
 shared uint dealt;
-shared uint slab_sums[(gl_WorkGroupSize.x + 3u) / 4u];
+const uint MOST_SLABS = (gl_WorkGroupSize.x + 3u) / 4u;
+shared uint slab_sums[MOST_SLABS];
+// With room for every lane to store one. A subgroup that parted at a branch need not come together again.
+shared uint slab_offsets[MOST_SLABS + 128u];
 shared uint tile_offset;
 
 uint subgroup_exclusive_sum(uint word) {
@@ -59,12 +62,11 @@ uint sum_before_slab(Slab slab, Lane lane, uint slab_weight) {
         uint tile_weight = 0u;
         for (uint first = 0u; first < slabs; first += lane.count) {
             uint i = first + lane.index;
-            uint before = subgroup_advance(tile_weight, i < slabs ? slab_sums[i] : 0u);
-            if (i < slabs) slab_sums[i] = before;
+            slab_offsets[i] = subgroup_advance(tile_weight, mix(0u, slab_sums[min(i, slabs - 1u)], i < slabs));
         }
         uint offset = sum_before_tile(slab.tile, tile_weight);
         if (subgroupElect()) tile_offset = offset;
     }
     barrier();
-    return add(tile_offset, slab_sums[slab.number]);
+    return add(tile_offset, slab_offsets[slab.number]);
 }

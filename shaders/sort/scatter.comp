@@ -15,6 +15,8 @@ layout(constant_id = 2) const uint SLOTS = 8u;
 layout(constant_id = 3) const uint ROUNDS = 2u;
 // Enough for the ranking's counters, and then for a round.
 layout(constant_id = 4) const uint STAGE_WORDS = 2048u;
+// Unless it is 0, a workgroup brings the keys of the tile this far on into the cache.
+layout(constant_id = 5) const uint AHEAD = 0u;
 layout(binding = 1) readonly buffer InChunk { uint in_chunk[]; };
 layout(binding = 2) readonly buffer ChunkStarts { uint chunk_starts[]; };
 layout(binding = 3) writeonly buffer SortedKeys { uint sorted_keys[]; };
@@ -75,6 +77,23 @@ void stage_round(uint round) {
     }
 }
 
+// A word from every 64 bytes of a tile. They are not looked at until the end, so nothing waits for them.
+uint touched[(KEYS + 15u) / 16u];
+
+void touch_keys(uint tile) {
+    [[unroll]] for (uint i = 0u; i < touched.length(); ++i) {
+        uint place = min(16u * (i * gl_WorkGroupSize.x + gl_LocalInvocationIndex), TILE - 1u);
+        touched[i] = keys[min(tile * TILE + place, n - 1u)];
+    }
+}
+
+// Never stores, since the shift is under 256. The compiler cannot know that, and so keeps the loads.
+void use_touched() {
+    uint bits = 0u;
+    [[unroll]] for (uint i = 0u; i < touched.length(); ++i) bits |= touched[i] & shift >> 8u;
+    if (bits != 0u) sorted_keys[0] = 0u;
+}
+
 void main() {
     uint self = gl_LocalInvocationIndex, tile = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
     if (tile >= tile_count()) return;
@@ -88,6 +107,7 @@ void main() {
     barrier();
     [[unroll]] for (uint i = 0u; i < KEYS; ++i) places[i] += stage[slot * DIGITS + digit_of(held[i])];
 
+    if (AHEAD > 0u) touch_keys(tile + AHEAD);
     uint targets[KEYS];
     [[unroll]] for (uint round = 0u; round < ROUNDS; ++round) {
         stage_round(round);
@@ -113,4 +133,5 @@ void main() {
         }
     }
 #endif
+    if (AHEAD > 0u) use_touched();
 }

@@ -1,5 +1,6 @@
 """`uvkbench ab` and `uvkbench.ab`. The work differs 300-fold wherever a verdict is asserted."""
 
+import itertools
 import shutil
 import subprocess
 
@@ -11,6 +12,7 @@ from own_shaders import adding, write_shader
 
 import uvkbench
 from uvkbench.engine.ab import interleaving
+from uvkbench.engine.timing import stage
 from uvkbench.engine.trial import Trial
 from uvkbench.model import paths
 
@@ -124,6 +126,25 @@ def test_a_built_in_family_against_another_checkout_uses_its_shaders(tmp_path):
 def test_bad_usage(tmp_path, arguments, message):
     done = cli("ab", "bench_spin.py", *arguments, *DEVICE, cwd=write_project(tmp_path / "b"))
     assert done.returncode == 2 and message in done.stderr and len(done.stderr.splitlines()) == 1
+
+
+def test_a_baseline_that_cannot_be_built_passes_nothing(tmp_path):
+    [shader] = write_project(tmp_path / "a").rglob("*.comp")
+    shader.write_text("not GLSL")
+    done, rows = ab(write_project(tmp_path / "b"), "--against", tmp_path / "a", "--axis", "variant=quick")
+    assert (done.returncode, rows["verdict"].tolist()) == (1, ["no baseline"])
+
+
+def test_when_one_sides_timestamps_fail_both_go_by_the_hosts_clock(lavapipe, tmp_path, monkeypatch):
+    calls = itertools.count()
+    monkeypatch.setitem(
+        stage.TIMERS, "timestamp", lambda loaded, _: loaded.run() and ([] if next(calls) in (9, 10, 11) else [1.0])
+    )
+    monkeypatch.setitem(stage.TIMERS, "submit", lambda loaded, _: loaded.run() and [50.0])
+    shader, x = write_shader(tmp_path), uvkbench.random_array(64)
+    found = uvkbench.ab(lavapipe, adding(shader, x), adding(shader, x))
+    assert (found.verdict, found["a_us"], found["b_us"]) == ("same", 50, 50)
+    assert found["a_flags"] == found["b_flags"] == "host-timed"
 
 
 def test_from_python(lavapipe, tmp_path):

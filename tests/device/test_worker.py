@@ -12,7 +12,9 @@ from harness import check
 
 import uvkbench
 from uvkbench import DeviceError, Dispatch, Fill, Kernel, Output, evaluate, random_array
+from uvkbench.device import pipe, startup
 from uvkbench.device.client import open_first
+from uvkbench.device.hosts import LocalHost
 from uvkbench.device.selection import select
 from uvkbench.kernels import argmax
 from uvkbench.model.errors import UsageError
@@ -136,3 +138,17 @@ def test_kompute_aborting_on_a_portability_driver_leaves_the_direct_back_end(tmp
     with uvkbench.open_device(environment=harness.only_driver(tmp_path / "portable.json")) as device:
         assert evaluate(device, "argmax", X) == X.argmax()
         assert "Kompute cannot start" in device.why_backend_cannot_start("kompute")
+
+
+def test_one_odd_device_does_not_hide_the_others(monkeypatch, capsys):
+    sources = pipe._worker_sources()
+    sources["uvkbench.device.worker.instance"] += """
+describe = PhysicalDevice.describe
+PhysicalDevice.describe = lambda self: 1 / 0 if "SwiftShader" in self.name else describe(self)
+"""
+    monkeypatch.setattr(pipe, "_worker_sources", lambda _: sources)
+    both = f"{harness.swiftshader()['VK_DRIVER_FILES']}:{harness.new_lavapipe(256)['VK_DRIVER_FILES']}"
+    transport, devices = startup.start_worker(LocalHost(), harness.only_driver(both))
+    startup.stop_worker(transport)
+    assert [device["name"].split()[0] for device in devices] == ["llvmpipe"]
+    assert "left out" in capsys.readouterr().err

@@ -1,11 +1,14 @@
 """Kernels that are right in their first run, or right where one looks, and wrong all the same."""
 
+import functools
+
 import numpy as np
 import pytest
 from own_shaders import adding, write_shader
 
 from uvkbench import Dispatch, Expected, Kernel, Output, Scratch, measure, random_array
 from uvkbench.engine.checking import verify
+from uvkbench.engine.loaded import Loaded
 
 COUNT = 64
 WANTED = np.arange(COUNT) + 5
@@ -69,6 +72,22 @@ def test_a_long_kernel_is_checked_less_often_and_says_so(lavapipe, tmp_path, mon
 def test_a_planted_fault_is_wrong(judged, tmp_path, kind, statement, reason):
     result = judged(counting(tmp_path, statement, kind))
     assert (result.status, result.median_us) == ("wrong", None) and reason in result.reason
+
+
+@pytest.mark.parametrize("tolerance", [0, 0.5])
+def test_a_run_that_differs_just_once_does_not_pass_unsaid(lavapipe, tmp_path, monkeypatch, tolerance):
+    """The count of runs is not put back, so the fault does not recur when they are made again."""
+    monkeypatch.setattr(Loaded, "reset_scratch", functools.cache(Loaded.reset_scratch))
+    wanted = Expected(WANTED.astype(np.float32), tolerance)
+    result = measure(lavapipe, counting(tmp_path, "y[i] = right + float(run == 9u);", "float", wanted))
+    assert "stray-run" in result.flags if tolerance else "run 10 of 32" in result.reason
+
+
+@pytest.mark.parametrize(("imaginary", "status"), [("1.0001", "ok"), ("0.0", "wrong")])
+def test_both_parts_of_a_complex_output_count(lavapipe, tmp_path, imaginary, status):
+    source = f"layout(binding = 0) buffer Y {{ vec2 y; }}; void main() {{ y = vec2(2.0, {imaginary}); }}"
+    y = Output(1, np.complex64, reference=np.array([2 + 1j]), rtol=1e-3)
+    assert measure(lavapipe, Kernel(Dispatch(write_shader(tmp_path, source), [y]))).status == status
 
 
 def test_the_guard_does_not_show_in_a_length(judged, tmp_path):

@@ -60,6 +60,7 @@ def test_refusals(arguments, message, tmp_path):
 
 
 def test_a_compiler_runs_nothing():
+    assert "not measured" in cli("devices", "--device", "mesa:navi21").stdout
     with uvkbench.open_device("mesa:navi21") as device, pytest.raises(uvkbench.Unsupported, match="runs nothing"):
         uvkbench.evaluate(device, "argmax", uvkbench.random_array(9))
 

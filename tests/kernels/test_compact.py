@@ -57,7 +57,7 @@ def test_an_unknown_variant():
         ("scan", "scan/tiles.glsl", "stride < n)", "stride < min(n, n / 256u * 256u + 200u))"),
         ("ballot", "compact/subgroup.comp", "BallotExclusiveBitCount", "BallotInclusiveBitCount"),
         ("ballot", "scan/totals.comp", "= total;", "= tile == 9u ? 0u : total;"),
-        ("lookback_ballot", "scan/lookback.glsl", "i < TILE_VECTORS", "i < TILE_VECTORS / 2u"),
+        ("lookback_ballot", "scan/lookback.glsl", "first < TILE_VECTORS", "first < TILE_VECTORS / 2u"),
     ],
 )
 def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, file, old, new):

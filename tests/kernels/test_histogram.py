@@ -28,6 +28,12 @@ def test_defaults_on_an_image_and_on_one_bin_with_a_phones_limits(driver):
         np.testing.assert_array_equal(found, np.bincount(x.ravel(), minlength=256))
 
 
+def test_the_benchmark_catches_tickets_that_are_not_put_back(lavapipe, mutate):
+    mutate("histogram/bytes.comp", "taken == gl_NumWorkGroups.x - 1u", "false")
+    with pytest.raises(WrongResult):
+        check(lavapipe, histogram.kernel(random_array(9001, "u8"), **SMALL))
+
+
 def test_only_bytes_are_taken():
     with pytest.raises(ValueError, match="uint32"):
         histogram.kernel(np.zeros(4, np.uint32))
@@ -37,6 +43,7 @@ def test_only_bytes_are_taken():
     ("old", "new"),
     [
         ("i < n % 16u", "i + 1u < n % 16u"),
+        ("ticket == 0u ? -found[i] : 0u", "0u"),
         ("copy < COPIES", "copy < COPIES - 1u"),
         ("load_vector(index + step)", "load_vector(index)"),
         ("differs || !present", "!present"),

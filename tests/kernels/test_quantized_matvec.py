@@ -10,7 +10,7 @@ from uvkbench.kernels import quantized_matvec
 from uvkbench.kernels.quantized_matvec import BLOCK_BYTES, VARIANTS, operands
 from uvkbench.model.errors import WrongResult
 
-SMALL = {"local_size": 6, "tile": 2, "loads": 1}
+SMALL = {"local_size": 6, "tile": 4, "loads": 2}
 
 
 def weights(row, quant):
@@ -45,6 +45,12 @@ def test_equals_the_unpacked_product_at_any_shape(driver, n, blocks, quant, vari
     assert_right(driver("emulator:4"), n, 32 * blocks, quant, variant=variant, **SMALL)
 
 
+@pytest.mark.parametrize(("lanes", "local_size", "loads"), [(4, 16, 8), (8, 16, 3), (8, 14, 4), (32, 64, 8)])
+def test_the_shuffles_give_way_where_neighbours_are_not_lanes_of_one_subgroup(driver, lanes, local_size, loads):
+    axes = {"variant": "subgroup", "local_size": local_size, "tile": 8, "loads": loads}
+    assert_right(driver(f"emulator:{lanes}"), 11, 32 * 70, "q4_0", **axes)
+
+
 def test_the_tolerance_is_a_small_share_of_a_product_at_a_models_size():
     expected = quantized_matvec.kernel(*operands(512, 4096, "q4_0")).dispatches[0].buffers[2].reference()
     assert expected.error.max() < 0.01 * expected.values.std()
@@ -65,7 +71,7 @@ def test_bad_shapes(k, row_bytes, message):
     [
         ("q4_0", "blocks.comp", "block + self < blocks ?", "block + self + 1u < blocks ?"),
         ("q4_0", "blocks.comp", "i <= last", "i < last"),
-        ("q4_0", "blocks.comp", "subgroupAdd", "subgroupMax"),
+        ("q4_0", "row_sums.glsl", "subgroupShuffleXor(given", "subgroupShuffleXor(kept"),
         ("q8_0", "weights.glsl", "FLIP = 0x80u", "FLIP = 0u"),
     ],
 )

@@ -63,7 +63,7 @@ def scans_on_one_board():
 def test_lookback_needs_no_progress_from_other_workgroups_and_ignores_earlier_runs(lavapipe, mutate):
     mutate(*BACKWARDS)
     check(lavapipe, scans_on_one_board())
-    mutate("scan/lookback.glsl", " && (low & PARITY) == run_parity()", "")
+    mutate("scan/lookback.glsl", "whole && current", "whole")
     with pytest.raises(WrongResult):
         check(lavapipe, scans_on_one_board())
 

@@ -15,6 +15,10 @@ def test_passes_the_benchmarks_checks(lavapipe):
     check(lavapipe, sort.kernel(random_array(2003), random_array(2003, "u32", 1), **SMALL))
 
 
+def test_looking_ahead_stays_within_the_keys(driver):
+    verify(driver("emulator:32"), sort.kernel(random_array(999), ahead=2, **SMALL))
+
+
 @given(keys=hnp.arrays("float32", st.integers(1, 700)))
 def test_values_come_in_numpys_stable_order(lavapipe, keys):
     found = evaluate(lavapipe, sort.kernel(keys, np.arange(keys.size, dtype=np.uint32), **SMALL), backend="vulkan")

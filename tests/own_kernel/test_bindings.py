@@ -10,6 +10,7 @@ from own_shaders import write_shader
 
 from uvkbench import Dispatch, Fill, Indirect, Kernel, Output, Scratch, ShaderError, Unsupported, WrongResult, evaluate
 from uvkbench.device.support import why_device_cannot_run
+from uvkbench.engine import probes
 from uvkbench.engine.admission import choose_backend
 from uvkbench.engine.binding.program import Program
 
@@ -125,6 +126,20 @@ def test_a_buffer_reference_is_poisoned_and_checked(tmp_path, lavapipe, where):
     assert "unverified" not in check(lavapipe, Kernel(pointing(tmp_path, where))).flags
     with pytest.raises(WrongResult, match=r"\[7\] was never written"):
         check(lavapipe, Kernel(pointing(tmp_path, where, count=7)))
+
+
+def test_images_and_addresses_wait_for_the_load_that_holds_a_gpus_clock(tmp_path, lavapipe):
+    """Both need a submission, and the validation layer complains if two threads share the queue."""
+    source = """layout(binding = 0, r32ui) uniform writeonly uimage2D y;
+    void main() { imageStore(y, ivec2(gl_WorkGroupID.xy), uvec4(7u)); }"""
+    image = Dispatch(write_shader(tmp_path, source, "image.comp"), [Output((3, 5), "u32")], groups=(5, 3))
+    with probes.spin(lavapipe, groups=8, steps=20_000) as load:
+        lavapipe.keep_busy([load.job])
+        try:
+            assert (evaluate(lavapipe, Kernel(image)) == 7).all()
+            np.testing.assert_array_equal(evaluate(lavapipe, Kernel(pointing(tmp_path, "binding=0"))), X + 2)
+        finally:
+            lavapipe.keep_busy([])
 
 
 def test_buffer_references_by_position(tmp_path, lavapipe):

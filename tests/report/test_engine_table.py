@@ -85,6 +85,13 @@ def test_devices_of_one_vendor_and_size_get_what_is_safest_on_all(tables):
     assert [(found["device"], found["slowdown"]) for found in entry["devices"]] == [("A", 1.2), ("B", 1.2)]
 
 
+def test_what_was_wrong_on_a_device_is_not_shipped_to_it(tables, values):
+    wrong = row(device="B", vendor="AMD", status="wrong", subgroup_size_reported=64)
+    tables([row(vendor="NVIDIA"), wrong])
+    assert values("UVK_ARGMAX_LOCAL_SIZE(0x1002, 64)", "UVK_ARGMAX_LOCAL_SIZE(0x10de, 32)") == [-1, 64]
+    assert tables([row(subgroup_size=32), row(status="wrong")])[0]["fallback"] is None
+
+
 def test_a_withheld_pick_is_no_fallback(tables, values):
     on = {"A": {"device": "A", "vendor": "AMD"}, "B": {"device": "B", "vendor": "0x1234"}}
     [table] = tables(

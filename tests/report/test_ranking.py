@@ -6,7 +6,7 @@ from hypothesis import given, settings, strategies as st
 from hypothesis.extra.numpy import arrays
 from report_samples import frame_of, row, write
 
-from uvkbench.report.analysis import analyse
+from uvkbench.analysis.overview import analyse
 from uvkbench.report.ranking import portable_picks, rank, subgroup_gains
 from uvkbench.results.load import load
 

@@ -12,8 +12,8 @@ from report_samples import AWKWARD_TEXTS, LAVAPIPE, REFERENCE, fleet, frame_of, 
 from rich.cells import cell_len
 
 from uvkbench.analysis.comparison import compare
+from uvkbench.analysis.overview import analyse
 from uvkbench.cli import main
-from uvkbench.report.analysis import analyse
 from uvkbench.report.findings import findings
 from uvkbench.report.shipping import engine_table, table_json
 from uvkbench.report.summary import Detail, summary
@@ -252,3 +252,11 @@ def test_odd_rows_never_print_as_nan_or_differ_from_themselves(tmp_path_factory,
     )
     assert not re.search(r"\b(nan|NaN|None|inf|Infinity)\b|<NA>", text)
     assert not compare(frame, frame)["fails"].any()
+
+
+@pytest.mark.parametrize(
+    ("backend", "median_us", "said"), [("kompute", 3, True), ("kompute", 30, False), ("vulkan", 3, False)]
+)
+def test_a_time_near_komputes_floor_names_the_other_back_end(tmp_path, capsys, backend, median_us, said):
+    main(["report", str(write(tmp_path / "results.csv", [row(median_us, backend=backend, empty_dispatch_us=2.3)]))])
+    assert ("--backend vulkan" in " ".join(capsys.readouterr().out.split())) == said

@@ -12,7 +12,7 @@ from own_shaders import read_rows, write_shader
 
 import uvkbench
 from uvkbench.analysis.ranking import rank
-from uvkbench.engine.tune.choice import Choice, DeviceChoice, Entry
+from uvkbench.engine.tune.choice import Choice, DeviceChoice, Tried
 from uvkbench.report.tuning import as_header
 
 # `trips` is the cost. FAULT 1 is always wrong, 2 wrong on the edge case alone, 3 never ends, and 4 crashes the driver.
@@ -141,7 +141,7 @@ void main() { y[0] = TUNED_MINE_N_1_UNROLL; y[1] = TUNED_MINE_N_2_VARIANT_QUICK;
 
 
 def test_a_users_text_cannot_break_the_header():
-    winner = Entry({"variant": "a b\n#error", "fast": True, "scale": 0.5}, "ok", 1, 1, 1, [])
+    winner = Tried({"variant": "a b\n#error", "fast": True, "scale": 0.5}, "ok", 1, 1, 1, [])
     device = DeviceChoice("gpu\n#error \\", winner, [], None, None, 1, 1, False, None)
     lines = as_header([Choice("gl__x", {"shift": shift}, [device]) for shift in (1, -1)], "id").splitlines()
     assert [line for line in lines if line and not line.startswith("// ")] == [
@@ -257,3 +257,24 @@ def test_mine(gpu_benchmark, variant):
     assert rows["endless"]["status"] == "error" and "within" in rows["endless"]["reason"]
     assert rows["crashing"]["status"] == "error" and "the worker died" in rows["crashing"]["reason"]
     assert command == "run" or choices(tmp_path)[0]["configuration"]["variant"] in ("before", "between", "after")
+
+
+def test_a_leader_that_loses_to_the_default_when_they_take_turns_is_not_shipped(tmp_path):
+    write_bench(
+        tmp_path,
+        """
+from uvkbench.engine.tune import tuner
+
+def with_the_luck_reversed(leader, default, *rest, interleave=tuner.interleave):
+    return interleave(default, leader, *rest)
+
+tuner.interleave = with_the_luck_reversed
+
+@sweep(variant=["plain", "lucky"])
+def test_mine(gpu_benchmark, variant):
+    gpu_benchmark(work(900 if variant == "plain" else 1))
+""",
+    )
+    tune(tmp_path, "--default", "variant=plain")
+    [choice] = choices(tmp_path)
+    assert choice["configuration"] == {"variant": "plain"} and choice["devices"][0]["verdict"] != "best"

@@ -16,6 +16,7 @@ from uvkbench.results.axes import CONDITIONS
 
 Axes = dict[str, str | int | float]
 _Case = Mapping[Hashable, Any]
+_FAILED = (Status.WRONG, Status.ERROR)
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,9 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Entry:
+class VendorChoice:
+    """With no `devices`, nothing passed there, and the fallback must not be used."""
+
     vendor: str
     vendor_id: int | None
     subgroup_size: int
@@ -40,7 +43,7 @@ class Lookup:
     benchmark: str
     problem: Axes
     conditions: dict[str, str]
-    entries: list[Entry]
+    entries: list[VendorChoice]
     fallback: Axes | None
 
 
@@ -52,11 +55,14 @@ def lookups(frame: pd.DataFrame, rows: pd.DataFrame, ranked: pd.DataFrame, picks
     least_us = rows["contest"].map(ranked[ranked["best"]].set_index("contest")["median_us"])
     sized = rows.assign(size=size, device_least_us=least_us, contest=rows.groupby([rows["contest"], size]).ngroup())
     sized = sized[size.notna()]
-    entries: dict[object, list[Entry]] = {}
+    entries: dict[object, list[VendorChoice]] = {}
     if len(sized):
         for (question, vendor, lanes), cases in rank_described(sized).groupby(["question", "vendor", "size"]):
             if chosen := _choose(cases.to_dict("records")):
                 entries.setdefault(question, []).append(_entry(frame, str(vendor), int(str(lanes)), chosen))
+            elif cases["status"].isin(_FAILED).any():
+                nothing = VendorChoice(str(vendor), _vendor_id(str(vendor)), int(str(lanes)), {}, [])
+                entries.setdefault(question, []).append(nothing)
 
     pick_of = {pick["question"]: pick for pick in picks.to_dict("records")}
     found = []
@@ -80,7 +86,7 @@ def _choose(cases: Sequence[_Case]) -> list[_Case]:
     return min(passed.values(), key=lambda same: (-len(same), max(case["slowdown"] for case in same)), default=[])
 
 
-def _entry(frame: pd.DataFrame, vendor: str, size: int, chosen: list[_Case]) -> Entry:
+def _entry(frame: pd.DataFrame, vendor: str, size: int, chosen: list[_Case]) -> VendorChoice:
     devices = [
         Evidence(
             case["target"],
@@ -90,7 +96,7 @@ def _entry(frame: pd.DataFrame, vendor: str, size: int, chosen: list[_Case]) -> 
         )
         for case in chosen
     ]
-    return Entry(vendor, _vendor_id(vendor), size, _axes(frame, chosen[0], chosen[0]["tunable_axes"]), devices)
+    return VendorChoice(vendor, _vendor_id(vendor), size, _axes(frame, chosen[0], chosen[0]["tunable_axes"]), devices)
 
 
 def _vendor_id(vendor: str) -> int | None:
@@ -108,7 +114,8 @@ def _fallback(frame: pd.DataFrame, cases: Sequence[_Case], pick: _Case | None) -
         chosen = [case for case in cases if pick["configuration"] in (case["configuration"], case["unpinned"])]
     else:
         chosen = []
-    if not chosen:
+    failed = {(case["target"], case["configuration"]) for case in cases if case["status"] in _FAILED}
+    if not chosen or any((case["target"], case["unpinned"]) in failed for case in chosen):
         return None
     axes = _axes(frame, chosen[0], chosen[0]["tunable_axes"])
     return {name: value for name, value in axes.items() if name != "subgroup_size"}

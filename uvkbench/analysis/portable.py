@@ -39,6 +39,13 @@ class _Pick(NamedTuple):
     partly_pinned: bool
 
 
+def has_a_say(ranked: pd.DataFrame) -> pd.Series:
+    """The cases that a pick weighs. Software drivers count only where fewer than two GPUs could make one."""
+    software = ranked["device_type"] == "cpu"
+    gpus = ranked["contest"].where(ranked["best"] & ~software).groupby(ranked["question"]).transform("count")
+    return ~(software & (gpus > 1))
+
+
 def portable_picks(ranked: pd.DataFrame) -> pd.DataFrame:
     """For each problem timed on any device, the configuration whose worst slowdown over those devices is least.
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-_HARDWARE = ["device", "machine", "driver"]
+HARDWARE = ["device", "machine", "driver"]
 
 # Vulkan does not report cache sizes. This is about the last-level cache of a large GPU.
 _CACHE_BYTES = 64 * 2**20
@@ -17,12 +17,12 @@ def roofs(rows: pd.DataFrame) -> pd.DataFrame:
     memory = rows[(rows["peak_of"] == "memory") & (rows["gbytes_per_s"] > 0)]
     # Small copies sit in cache. A read of the largest array has half the buffers of a copy of it.
     size = _footprint(memory).fillna(0)
-    largest = memory[size >= 0.4 * size.groupby([memory[name] for name in _HARDWARE]).transform("max")]
+    largest = memory[size >= 0.4 * size.groupby([memory[name] for name in HARDWARE]).transform("max")]
     arithmetic = rows[(rows["peak_of"] != "memory") & (rows["gops_per_s"] > 0)]
     peaks = pd.concat(
         [largest.assign(roof=largest["gbytes_per_s"], dtype=""), arithmetic.assign(roof=arithmetic["gops_per_s"])]
     )
-    key = [*_HARDWARE, "peak_of", "dtype"]
+    key = [*HARDWARE, "peak_of", "dtype"]
     best = peaks.assign(footprint_bytes=_footprint(peaks)).sort_values("roof", ascending=False).drop_duplicates(key)
     return best[[*key, "roof", "footprint_bytes"]].sort_values(key, ignore_index=True)
 
@@ -34,9 +34,9 @@ def with_shares(cases: pd.DataFrame, peaks: pd.DataFrame) -> pd.DataFrame:
         found = cases[key].merge(peaks[peaks["peak_of"] == kind], on=key, how="left")
         return found["roof"].set_axis(cases.index)
 
-    memory = roof("memory", _HARDWARE)
-    arithmetic = roof("arithmetic", [*_HARDWARE, "dtype"])
-    matrix = roof("matrix", [*_HARDWARE, "dtype"])
+    memory = roof("memory", HARDWARE)
+    arithmetic = roof("arithmetic", [*HARDWARE, "dtype"])
+    matrix = roof("matrix", [*HARDWARE, "dtype"])
     on_matrix_units = matrix.notna() & ((cases["peak_of"] == "matrix") | ~(cases["gops_per_s"] <= arithmetic))
     # Traffic in shared memory never reaches the memory system.
     on_chip = (cases.reindex(columns=["op", "memory"]).astype(str) == "shared").any(axis=1)

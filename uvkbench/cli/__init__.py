@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from uvkbench.engine import interrupts
-from uvkbench.model.errors import DeviceError, ShaderError, UsageError
+from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
 
 COMMANDS = {
     "run": "measure benchmarks and write a run folder",
@@ -79,7 +79,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader has gone, as with `| head`.
         _drop_unwritable_output()
         return 141
-    except (UsageError, ShaderError, OSError) as error:
+    except (UsageError, ShaderError, Unsupported, OSError) as error:
         _drop_unwritable_output()
         print(f"uvkbench: {error}", file=sys.stderr)
         return 2

@@ -141,7 +141,9 @@ def _compare(
             write_output(args.markdown, as_markdown(ab.document(done, heading, args.threshold)))
     if len(done) > 1:
         print(ab.tally(done, args.threshold), file=console)
-    if not any(one["b_status"] == Status.OK for one in done) and not any(one.fails for one in done):
+    # A baseline that is wrong is what a mend looks like. One that cannot be built would pass every change.
+    judged = [one for one in done if one.fails or (one["b_status"] == Status.OK and one["a_status"] != Status.ERROR)]
+    if not judged:
         print("Nothing was compared.", file=console)
         return 1
     return int(any(one.fails for one in done))

@@ -6,11 +6,11 @@ from typing import Any
 
 from uvkbench.device.client import Device
 from uvkbench.device.selection import Target, select
-from uvkbench.device.support import size_text
 from uvkbench.engine import probes
 from uvkbench.engine.recording.manifest import describe_device
 from uvkbench.model.capabilities import BACKENDS
-from uvkbench.model.errors import DeviceError, UsageError
+from uvkbench.model.errors import DeviceError, Unsupported, UsageError
+from uvkbench.model.sizes import size_text
 from uvkbench.shader.needs import KNOWN_FEATURES
 
 
@@ -32,7 +32,7 @@ def _examine(target: Target) -> dict[str, Any]:
         fields["backends"] = {backend: device.why_backend_cannot_start(backend) or "ready" for backend in BACKENDS}
         try:
             fields["subgroup_size_measured"] = probes.usual_width(device, None, "vulkan").measured
-        except (UsageError, DeviceError):
+        except (UsageError, DeviceError, Unsupported):
             # A device can be listed without a compiler, and one broken driver should not hide the others.
             fields["subgroup_size_measured"] = None
     for backend, state in fields["backends"].items():

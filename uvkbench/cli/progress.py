@@ -15,6 +15,7 @@ from rich.table import Column
 
 from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.model.status import Status
+from uvkbench.report.wording import terminal_text
 from uvkbench.results.schema import Row
 
 # Plain lines come at the first and last case, at each quarter if this long has passed, and else as a sign of life.
@@ -84,7 +85,7 @@ class ShownProgress:
 
     def expect(self, device: str, count: int, done: int = 0) -> None:
         if device not in self._devices:
-            self._devices[device] = _Count(), self._bars.add_task(_printable(device), left="", case="")
+            self._devices[device] = _Count(), self._bars.add_task(terminal_text(device), left="", case="")
         own, task = self._devices[device]
         for tally in (own, self._whole):
             tally.total, tally.done = tally.total + count + done, tally.done + done
@@ -93,7 +94,7 @@ class ShownProgress:
     def begin(self, device: str, title: str) -> None:
         own, task = self._devices[device]
         room = max(self._bars.console.width - max(map(len, self._devices)) - _OTHER_COLUMNS, 12)
-        self._bars.update(task, case=_shortened(_printable(title), room), left=self._left(own))
+        self._bars.update(task, case=_shortened(terminal_text(title), room), left=self._left(own))
         if self._live and time.monotonic() - self._drawn > 0.1:
             self._bars.refresh()
             self._drawn = time.monotonic()
@@ -130,9 +131,9 @@ class ShownProgress:
 
     def _print(self, line: str) -> None:
         if self._live:
-            self._bars.console.print(_printable(line), soft_wrap=True)
+            self._bars.console.print(terminal_text(line), soft_wrap=True)
         else:
-            print(_printable(line), file=sys.stderr, flush=True)
+            print(terminal_text(line), file=sys.stderr, flush=True)
 
 
 def _text(template: str, max_width: int | None = None, ratio: int | None = None) -> TextColumn:
@@ -154,7 +155,3 @@ def _shortened(title: str, room: int) -> str:
         axes.pop(0)
         title = " ".join([name, "..", *axes])
     return title
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else "?" for character in text)

@@ -4,8 +4,8 @@ import argparse
 import gc
 
 from uvkbench.analysis.cases import natural_key
+from uvkbench.analysis.overview import analyse
 from uvkbench.model.errors import UsageError
-from uvkbench.report.analysis import analyse
 from uvkbench.report.export import as_csv, wide_table
 from uvkbench.report.files import STDOUT, check_outputs, load_with_notices, write_output
 from uvkbench.report.page import page

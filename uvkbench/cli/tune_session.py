@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from uvkbench.analysis.lookup import Lookup
+from uvkbench.analysis.overview import Analysis
 from uvkbench.cli.progress import ShownProgress
 from uvkbench.device.client import Device
 from uvkbench.engine.plan.benchmarks import Wanted
@@ -23,7 +24,6 @@ from uvkbench.engine.tune.tuner import Tuner
 from uvkbench.model.errors import UsageError
 from uvkbench.plugin.embedded import with_cases
 from uvkbench.report import page, tuning
-from uvkbench.report.analysis import Analysis
 from uvkbench.report.files import STDOUT, check_outputs, write_output
 from uvkbench.report.finishing import finish_run
 from uvkbench.report.shipping import engine_table, table_header

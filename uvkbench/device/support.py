@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.errors import Unsupported
 from uvkbench.model.job import Descriptor, Image, Job, Launch
+from uvkbench.model.sizes import size_text
 
 # Kompute orders two dispatches only by copying what the first wrote to the host, each time it runs.
 KOMPUTE_WRITE_LIMIT = 1 << 20
@@ -18,14 +19,6 @@ _COUNTED_KINDS = {
     "sampled images": ("SAMPLED_IMAGE", "COMBINED_IMAGE_SAMPLER", "UNIFORM_TEXEL_BUFFER"),
     "storage images": ("STORAGE_IMAGE", "STORAGE_TEXEL_BUFFER"),
 }
-
-
-def size_text(size: int) -> str:
-    """Three significant digits in the largest unit that fits."""
-    for unit, shift in (("TiB", 40), ("GiB", 30), ("MiB", 20), ("KiB", 10)):
-        if (count := size / (1 << shift)) >= 1:
-            return f"{count:.3g} {unit}" if count < 999 else f"{count:,.0f} {unit}"
-    return f"{size:,} bytes"
 
 
 def _sizes_apart(size: int, limit: int) -> tuple[str, str]:

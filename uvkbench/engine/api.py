@@ -11,10 +11,11 @@ from uvkbench.device.client import DEFAULT_TIMEOUT, Device
 from uvkbench.device.selection import select
 from uvkbench.engine.admission import choose_backend
 from uvkbench.engine.evaluation import run_once
-from uvkbench.engine.plan.settings import TIMERS, Settings
+from uvkbench.engine.plan.settings import Settings
 from uvkbench.engine.result import Result, Subject, result_of
 from uvkbench.engine.run import measure_fully
 from uvkbench.engine.sweeps import ALWAYS_TUNABLE, Axes
+from uvkbench.engine.timing import TIMER_CHOICES
 from uvkbench.engine.trial import Conditions, Trial
 from uvkbench.kernels import family_names, find_family
 from uvkbench.model.arrays import Array
@@ -95,7 +96,7 @@ def new_trial(
 ) -> Trial:
     """Refuses an option that a script has got wrong."""
     require_choice("backend", backend, ("auto", *BACKENDS))
-    require_choice("timer", timer, TIMERS)
+    require_choice("timer", timer, TIMER_CHOICES)
     require_choice("cache", cache, ("hot", "cold"))
     require_choice("clocks", clocks, ("hold", "as-is"))
     if budget is not None and not (isinstance(budget, int | float) and 0 < budget <= 86400):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from uvkbench.device.client import Device
+from uvkbench.device.transport import Condition
 from uvkbench.engine import host_memory, probes
 from uvkbench.engine.admission import admit
 from uvkbench.engine.binding.program import Program
@@ -106,7 +107,10 @@ class Trial:
             with self._when_wrong("on an edge case, "):
                 check_edge_case(self.device, edge_case, self.backend)
         with self._when_wrong():
-            self.checked_runs, self._run_seconds = self._turn().once() if screen else self._turn().repeatedly()
+            checked = self._turn().once() if screen else self._turn().repeatedly()
+            self.checked_runs, self._run_seconds = checked.runs, checked.seconds_per_run
+            if checked.has_stray:
+                self.flags.add(Flag.STRAY_RUN)
             if not screen and (twin := program.guarded_twin()):
                 run_and_check(self.device, Bound(twin, self._expectations), self.backend)
         # Last, so that a driver's cache cannot hand the inspected pipeline's code to the timed one.
@@ -125,13 +129,22 @@ class Trial:
         self.metrics = kernel.metrics(loaded.read) if kernel.metrics else {}
         if kernel.clock_readings:
             self.metrics = {**self.metrics, **shader_clock.metrics(loaded)}
-        if sharing.was_shared(self.device, start):
-            samples.flags.add(Flag.SHARED_GPU)
-        condition = heat.after_sampling(self.device)
+        condition = self.look_for_disturbance(start, samples.flags)
         self.metrics = {**self.metrics, **condition.figures}
-        if condition.is_throttled:
-            samples.flags.add(Flag.THROTTLED)
         self.samples = pooled(self.samples, samples) if self.samples else samples
+
+    def look_for_disturbance(self, since: float, flags: set[Flag]) -> Condition:
+        """Add to `flags` if the device was shared or hot while it was sampled."""
+        if sharing.was_shared(self.device, since):
+            flags.add(Flag.SHARED_GPU)
+        if (condition := heat.after_sampling(self.device)).is_throttled:
+            flags.add(Flag.THROTTLED)
+        return condition
+
+    def use_host_clock(self) -> None:
+        """In place of timestamps, from now on. Samples of the two clocks must not be mixed."""
+        self.timer, self.samples = "submit", None
+        self.flags.add(Flag.HOST_TIMED)
 
     @contextmanager
     def checked_afterwards(self) -> Iterator[None]:
@@ -151,8 +164,7 @@ class Trial:
         hold_clock = conditions.clocks == "hold"
         samples = stage.sample(loaded, self.timer, run_seconds, budget or conditions.budget, hold_clock, one_batch)
         if Flag.HOST_TIMED in samples.flags:
-            self.timer = "submit"
-            self.flags.add(Flag.HOST_TIMED)
+            self.use_host_clock()
         return samples
 
     def load(self) -> Loaded:

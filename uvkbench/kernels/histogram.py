@@ -7,9 +7,9 @@ from uvkbench import (
     Array,
     Capabilities,
     Dispatch,
-    Fill,
     Kernel,
     Output,
+    Scratch,
     ceil_div,
     checked_input,
     family,
@@ -46,7 +46,8 @@ def kernel(
     require_at_most(_MAX_COPIES, copies=copies)
     array = checked_input(x, ["u8"], dimensions=(1, 2, 3)).reshape(-1)
     if capabilities:
-        copies = min(copies, capabilities.max_shared_bytes // (4 * BINS))
+        # One word is the ticket's.
+        copies = min(copies, (capabilities.max_shared_bytes - 4) // (4 * BINS))
     tile = 16 * local_size * loads
 
     def launch(data: Array, most_groups: int) -> Kernel:
@@ -55,7 +56,7 @@ def kernel(
         counts = Output(BINS, "u32", reference=lambda: reference(data))
         dispatch = Dispatch(
             "histogram/bytes.comp",
-            [data, counts],
+            [data, counts, Scratch(1)],
             groups=used,
             local_size=local_size,
             constants={"LOADS": loads, "COPIES": copies},
@@ -64,7 +65,6 @@ def kernel(
             loop_iterations=ceil_div(tiles, used) * (1 + 18 * loads) + 2 * copies * ceil_div(BINS, local_size) + 16,
         )
         return Kernel(
-            Fill(counts),
             dispatch,
             bytes_moved=data.size,
             operations=data.size,

@@ -33,7 +33,7 @@ BLOCK_BYTES = {"q4_0": 18, "q8_0": 34}
 # A 7B model's attention, feed-forward and output matrices as n and k, each with enough layers to outgrow any cache.
 LAYERED_SHAPES = ((4096, 4096, 24), (11_008, 4096, 8), (4096, 11_008, 8), (32_000, 4096, 3))
 
-_MAX_TILE = 64
+_MAX_TILE = 128
 _MAX_LOADS = 8
 _TWO_TO_23 = int(np.float32(2**23).view(np.uint32))
 
@@ -43,8 +43,8 @@ def kernel(
     vector: npt.ArrayLike,
     blocks: npt.ArrayLike,
     variant: str = "shared",
-    local_size: int = 64,
-    tile: int = 16,
+    local_size: int = 128,
+    tile: int = 32,
     loads: int = 4,
 ) -> Kernel:
     """`blocks` is u8, a row of the matrix along its last axis. That axis's length tells the format.

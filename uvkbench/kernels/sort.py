@@ -36,6 +36,7 @@ _MAX_CHUNKS = 1024
 # The digits that a workgroup of shaders/sort/starts.comp takes.
 _STARTS_WIDTH = 4
 _MAX_LOADS = 8
+_MAX_AHEAD = 4096
 # The invocations of a team in `shared`, and the lanes that `ballot` plans for on an unknown device.
 _TEAM = 32
 _MAX_SLOTS = 32
@@ -49,17 +50,21 @@ def kernel(
     local_size: int = 256,
     loads: int = 8,
     rounds: int = 2,
+    ahead: int = 0,
     capabilities: Capabilities | None = None,
     subgroup_size: int | None = None,
 ) -> Kernel:
     """The result is the sorted keys, or with `values` those in the keys' order.
 
     An invocation holds `4 * loads` keys, and a workgroup's keys pass through shared memory in `rounds` parts.
+    With `ahead`, it also brings the keys of the tile that far on into the cache.
     """
     require_choice("variant", variant, VARIANTS)
     tiling = Tiling(local_size, loads)
     require_at_most(_MAX_LOADS, loads=loads)
     require_choice("rounds", rounds, ROUNDS)
+    if not 0 <= ahead <= _MAX_AHEAD:
+        raise ValueError(f"ahead must be from 0 to {_MAX_AHEAD:,}, not {ahead}")
     array = checked_input(keys, DTYPES)
     payload = None if values is None else checked_input(values, DTYPES)
     if payload is not None and payload.size != array.size:
@@ -71,7 +76,7 @@ def kernel(
         slots = min(ceil_div(local_size, lanes), max(slots, tiling.elements // _DIGITS), _MAX_SLOTS)
         if capabilities:
             slots = min(slots, capabilities.max_shared_bytes // (4 * _DIGITS) - 2)
-    plan = _Plan(tiling, variant == "ballot", slots, rounds)
+    plan = _Plan(tiling, variant == "ballot", slots, rounds, ahead)
     timed = plan.launch(array, payload, _MAX_CHUNKS)
     # Five tiles in three chunks.
     n = tiling.ragged_lengths[0]
@@ -87,6 +92,7 @@ class _Plan:
     by_ballot: bool
     slots: int
     rounds: int
+    ahead: int
 
     def launch(self, keys: Array, values: Array | None, most_chunks: int) -> Kernel:
         n, tiles = keys.size, self.tiling.tiles(keys.size)
@@ -131,7 +137,13 @@ class _Plan:
                 [sources[0], in_chunk, starts, targets[0], *sources[1:], *targets[1:]],
                 groups=self.tiling.groups(n),
                 local_size=local_size,
-                constants={"KEYS": held, "SLOTS": self.slots, "ROUNDS": self.rounds, "STAGE_WORDS": stage_words},
+                constants={
+                    "KEYS": held,
+                    "SLOTS": self.slots,
+                    "ROUNDS": self.rounds,
+                    "STAGE_WORDS": stage_words,
+                    "AHEAD": self.ahead,
+                },
                 push=[n, shift, chunk_tiles],
                 defines=dict.fromkeys([element, *["SUBGROUPS"] * self.by_ballot, *["VALUES"] * len(arrays[1:])], 1),
                 loop_iterations=held * (20 + local_size // 4) + 4 * self.slots * digits_each,

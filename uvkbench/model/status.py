@@ -65,6 +65,11 @@ class Flag(_Explained):
         "An output of all zeros would pass the check.",
         "Tighten atol and rtol, or use inputs with larger results.",
     )
+    STRAY_RUN = (
+        "stray-run",
+        "A checked run gave other bytes than all the rest, and did not recur to be held to the tolerance.",
+        "Look for a race with `uvkbench check`. Float atomics can do this harmlessly.",
+    )
     SCREENED = (
         "screened",
         "A tuning ruled the case out on one batch, without its edge cases.",

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from uvkbench.analysis.overview import Analysis
 from uvkbench.analysis.portable import Offer
 from uvkbench.analysis.verdict import Standing, has_interval
-from uvkbench.report.analysis import Analysis
-from uvkbench.report.wording import figures, listed, times
+from uvkbench.report.wording import figure, listed, times
 
 NOTHING_PASSED = "nothing passed"
 NO_AXES = "the only configuration"
@@ -38,15 +38,15 @@ def leaders(ranked: pd.DataFrame, most_ties: int | None) -> pd.DataFrame:
     cases = ranked.loc[place.index]
     timed = timed[place.index]
     slower = cases["verdict"] == Standing.SLOWER
-    interval = figures(cases["ci_low_us"]) + " – " + figures(cases["ci_high_us"])
+    interval = _figures(cases["ci_low_us"]) + " – " + _figures(cases["ci_high_us"])
     details = zip(_throughputs(cases).tolist(), _shares(cases), cases["cache_note"].tolist(), strict=True)
     return cases[["question", "contest", "software", "target_name"]].assign(
         place=place,
         others=cases["contest"].map((ranked["contends"] & ~ranked["best"]).groupby(contest).sum()),
         unlisted=unlisted,
-        verdict=cases["verdict"].where(timed, NOTHING_PASSED).mask(slower, figures(cases["slowdown"]) + "× slower"),
+        verdict=cases["verdict"].where(timed, NOTHING_PASSED).mask(slower, _figures(cases["slowdown"]) + "× slower"),
         configuration=cases["configuration"].replace("", NO_AXES).where(timed, ""),
-        median=figures(cases["median_us"]),
+        median=_figures(cases["median_us"]),
         interval=interval.where(has_interval(cases), ""),
         details=[", ".join(filter(None, parts)) for parts in details],
         flags=cases["flags"].where(timed, ""),
@@ -62,7 +62,7 @@ def _throughputs(cases: pd.DataFrame) -> pd.Series:
         ("gbytes_per_s", " GB/s", ~compute_bound),
         ("step_ns", " ns/step", True),
     ):
-        texts = texts.mask(cases[column].notna() & wanted, figures(cases[column]) + unit)
+        texts = texts.mask(cases[column].notna() & wanted, _figures(cases[column]) + unit)
     return texts
 
 
@@ -136,3 +136,7 @@ def variant_notes(rows: pd.DataFrame) -> dict[str, dict[str, str]]:
     for benchmark, variant, note in noted.drop_duplicates(["benchmark", "variant"]).to_numpy().tolist():
         notes[benchmark][variant] = note
     return notes
+
+
+def _figures(column: pd.Series) -> pd.Series:
+    return pd.Series([figure(value) for value in column.tolist()], index=column.index, dtype="str")

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 
 from uvkbench.engine.check import SKIPPED, Finding
 from uvkbench.engine.plan.axes import describe_axes
+from uvkbench.report.wording import terminal_text
 
 _ADVICE = "Give a problem that was skipped a smaller size with --axis, as in --axis n=4096."
 
@@ -35,7 +36,7 @@ def table(findings: Sequence[Finding]) -> str:
     text = [f"{findings[0].case.benchmark.name} {describe_axes(common)}".strip()]
     text += ["  " + "  ".join(map(str.ljust, line, sizes)).rstrip() for line in lines]
     text += [f"  [{number}] {_where(one)}{one.reason}" for number, one in notes.values()]
-    return "\n".join("".join(character if character.isprintable() else "?" for character in line) for line in text)
+    return "\n".join(map(terminal_text, text))
 
 
 def _where(finding: Finding) -> str:

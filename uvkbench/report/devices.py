@@ -5,12 +5,13 @@ from collections import Counter
 import pandas as pd
 
 from uvkbench.analysis.cases import natural_key
+from uvkbench.analysis.overview import Analysis
+from uvkbench.analysis.roofs import HARDWARE
+from uvkbench.model.sizes import size_text
 from uvkbench.model.status import Status
-from uvkbench.report.analysis import Analysis
-from uvkbench.report.wording import byte_size, counted, figure
+from uvkbench.report.wording import counted, figure
 from uvkbench.results.axes import cell_text
 
-_HARDWARE = ["device", "machine", "driver"]
 _DESCRIBED = [
     *("target_name", "software", "device_type", "vendor", "backend", "label"),
     *("lanes", "status", "flags", "empty_dispatch_us"),
@@ -24,9 +25,9 @@ def overview(rows: pd.DataFrame) -> str:
 
 def cards(analysis: Analysis) -> dict[str, dict[str, str]]:
     """For each device, real ones first, its facts by name."""
-    peak_facts = {hardware: _peak_facts(group) for hardware, group in analysis.peaks.groupby(_HARDWARE)}
+    peak_facts = {hardware: _peak_facts(group) for hardware, group in analysis.peaks.groupby(HARDWARE)}
     found = []
-    for name, rows in analysis.rows[[*_HARDWARE, *_DESCRIBED]].groupby("target_name"):
+    for name, rows in analysis.rows[[*HARDWARE, *_DESCRIBED]].groupby("target_name"):
         software = rows["software"].any()
         facts = {
             "type": "software driver: its times say nothing about a GPU"
@@ -38,7 +39,7 @@ def cards(analysis: Analysis) -> dict[str, dict[str, str]]:
             "label": _distinct(rows["label"]),
             "subgroup size": _distinct(rows["lanes"][rows["status"] != Status.UNSUPPORTED]),
             "empty dispatch, µs": figure(rows["empty_dispatch_us"].dropna().median()),
-            **peak_facts.get(tuple(rows[_HARDWARE].iloc[0]), {}),
+            **peak_facts.get(tuple(rows[HARDWARE].iloc[0]), {}),
             "rows": _tally(rows),
         }
         found.append((software, natural_key(str(name)), str(name), {key: fact for key, fact in facts.items() if fact}))
@@ -49,7 +50,7 @@ def _peak_facts(peaks: pd.DataFrame) -> dict[str, str]:
     facts = {}
     for peak in peaks.to_dict("records"):
         if peak["peak_of"] == "memory":
-            facts["memory peak"] = f"{figure(peak['roof'])} GB/s over {byte_size(peak['footprint_bytes'])}"
+            facts["memory peak"] = f"{figure(peak['roof'])} GB/s over {size_text(int(peak['footprint_bytes']))}"
         else:
             facts[f"{peak['dtype']} {peak['peak_of']} peak"] = f"{figure(peak['roof'])} Gop/s"
     return facts

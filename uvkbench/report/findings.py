@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from uvkbench.analysis.overview import Analysis, headlines
 from uvkbench.analysis.verdict import Standing
 from uvkbench.model.status import Flag, Status
-from uvkbench.report.analysis import Analysis, headlines
 from uvkbench.report.answers import leaders, pick_sentences
 from uvkbench.report.trouble import causes, explanation, mixed_kernels
 from uvkbench.report.wording import counted, listed

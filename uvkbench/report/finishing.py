@@ -8,14 +8,14 @@ from uvkbench.engine.recording.record import Record
 if TYPE_CHECKING:
     import pandas as pd
 
-    from uvkbench.report.analysis import Analysis
+    from uvkbench.analysis.overview import Analysis
     from uvkbench.report.tables import Block
 
 
 def finish_run(record: Record, answers: "Callable[[pd.DataFrame, Analysis], Iterable[Block]] | None" = None) -> str:
     """Write the files that sum the run up, release its folder, and return the closing text."""
     # pandas is imported last, so that the first case does not wait for it.
-    from uvkbench.report.analysis import analyse
+    from uvkbench.analysis.overview import analyse
     from uvkbench.report.page import write_page
     from uvkbench.report.summary import Detail, results
     from uvkbench.report.tables import Location, as_text

@@ -12,10 +12,10 @@ import jinja2
 import numpy as np
 import pandas as pd
 
+from uvkbench.analysis.overview import Analysis, analyse, headlines
 from uvkbench.analysis.verdict import has_interval
 from uvkbench.model.status import Status
 from uvkbench.report import answers, trouble
-from uvkbench.report.analysis import Analysis, analyse, headlines
 from uvkbench.report.devices import cards, overview
 from uvkbench.report.findings import cautions, certainty, findings
 from uvkbench.report.grid import with_grid_places

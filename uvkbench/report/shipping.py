@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from uvkbench.analysis.lookup import Axes, Lookup, lookups
-from uvkbench.report.analysis import Analysis
+from uvkbench.analysis.overview import Analysis
 
 _NONE = "UVK_NONE"
 _TRUTHS = {"False": "0", "True": "1"}
@@ -38,7 +38,7 @@ def table_header(table: Sequence[Lookup]) -> str:
     for lookup in table:
         problem, siblings = lookup.problem | lookup.conditions, problems[lookup.benchmark]
         telling = [item for item in problem.items() if any(item not in other.items() for other in siblings)]
-        prefix = _fresh(taken, "uvk", lookup.benchmark, *(part for item in telling for part in item))
+        prefix = fresh_name(taken, "uvk", lookup.benchmark, *(part for item in telling for part in item))
         lines += ["", comment(f"{lookup.benchmark} {_spelled(problem)}"), *_macros(lookup, prefix, taken)]
     return "\n".join(lines) + "\n"
 
@@ -47,17 +47,18 @@ def _macros(lookup: Lookup, prefix: str, taken: set[str]) -> Iterator[str]:
     for entry in lookup.entries:
         evidence = "; ".join(f"{found.verdict} on {found.device}" for found in entry.devices)
         unknown = " (left out: the vendor's ID is not known)" if entry.vendor_id is None else ""
-        yield comment(f"  {entry.vendor}, {entry.subgroup_size}: {_spelled(entry.configuration)}: {evidence}{unknown}")
+        chosen = f"{_spelled(entry.configuration)}: {evidence}" if entry.devices else "nothing passed"
+        yield comment(f"  {entry.vendor}, {entry.subgroup_size}: {chosen}{unknown}")
     yield comment(f"  any other: {'no portable pick' if lookup.fallback is None else _spelled(lookup.fallback)}")
 
     entries = [entry for entry in lookup.entries if entry.vendor_id is not None]
     configurations = [*(entry.configuration for entry in entries), lookup.fallback or {}]
     for axis in dict.fromkeys(name for axes in configurations for name in axes):
-        name = _fresh(taken, prefix, axis)
+        name = fresh_name(taken, prefix, axis)
         values = list(dict.fromkeys(axes[axis] for axes in configurations if axis in axes))
         literals: dict[object, str] = {value: _TRUTHS.get(str(value), str(value)) for value in values}
         if any(isinstance(value, str) and value not in _TRUTHS for value in values):
-            literals = {value: _fresh(taken, name, value) for value in sorted(values, key=str)}
+            literals = {value: fresh_name(taken, name, value) for value in sorted(values, key=str)}
             yield from (f"#define {literal} {number}" for number, literal in enumerate(literals.values()))
         *measured, otherwise = (literals.get(axes.get(axis), _NONE) for axes in configurations)
         tests = (f"(vendor) == {entry.vendor_id:#x} && (size) == {entry.subgroup_size}" for entry in entries)
@@ -69,7 +70,7 @@ def _spelled(axes: Axes) -> str:
     return " ".join(f"{name}={value}" for name, value in axes.items())
 
 
-def _fresh(taken: set[str], *parts: object) -> str:
+def fresh_name(taken: set[str], *parts: object) -> str:
     """A macro's name. Texts that differ only in case or punctuation would otherwise share one."""
     name = plain = macro_name(*parts)
     number = 1

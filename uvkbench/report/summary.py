@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
+from uvkbench.analysis.overview import Analysis, by_interest, headlines
 from uvkbench.analysis.verdict import Standing
 from uvkbench.model.status import Flag, Status
 from uvkbench.report import answers, grid, trouble
-from uvkbench.report.analysis import Analysis, by_interest, headlines
 from uvkbench.report.devices import cards, overview
 from uvkbench.report.tables import Block, Heading, Item, Table, line_count
 from uvkbench.report.wording import counted, listed, short_name

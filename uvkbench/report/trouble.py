@@ -69,7 +69,7 @@ def kompute_floor(rows: pd.DataFrame) -> list[str]:
     floor, problems = near["empty_dispatch_us"].median(), counted(near["contest"].nunique(), "problem")
     return [
         f"In {problems}, the least time is near the {floor:.1f} µs that an empty dispatch takes through Kompute. "
-        "`--backend vulkan` has a lower floor."
+        "`--backend vulkan` adds less to a short time."
     ]
 
 

@@ -9,9 +9,9 @@ from uvkbench.analysis.portable import Offer
 from uvkbench.analysis.verdict import Change, Standing
 from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.engine.sweeps import Axes
-from uvkbench.engine.tune.choice import Choice, DeviceChoice, Entry
+from uvkbench.engine.tune.choice import Choice, DeviceChoice, Tried
 from uvkbench.engine.tune.schedule import Stop
-from uvkbench.report.shipping import comment, macro_name
+from uvkbench.report.shipping import comment, fresh_name, macro_name
 from uvkbench.report.tables import Block, Heading, Table
 from uvkbench.report.wording import figure, times
 
@@ -66,7 +66,7 @@ def _name(configuration: Axes) -> str:
     return describe_axes(configuration) or "(no tunable axis)"
 
 
-def _row(place: str, entry: Entry) -> list[str]:
+def _row(place: str, entry: Tried) -> list[str]:
     if entry.median_us is None:
         return [place, _name(entry.configuration), "", "", "not verified" if entry.status == "ok" else entry.status]
     interval = f"{figure(entry.ci_low_us)} – {figure(entry.ci_high_us)}" if entry.ci_low_us and entry.ci_high_us else ""
@@ -96,16 +96,13 @@ def as_json(choices: Sequence[Choice], table: Sequence[Lookup], run_id: str) -> 
 def as_header(choices: Sequence[Choice], run_id: str) -> str:
     """A macro per axis. It needs no include guard, since a macro may be defined again with the same value."""
     lines = [f"// Chosen by uvkbench tune, in run {run_id}."]
-    prefixes: list[str] = []
+    taken: set[str] = set()
     for choice in choices:
         devices = ", ".join(found.device for found in choice.devices)
         lines += ["", comment(f"{choice.benchmark} {describe_axes(choice.problem)} on {devices}")]
         siblings = [other.problem for other in choices if other.benchmark == choice.benchmark]
         telling = [item for item in choice.problem.items() if any(item not in other.items() for other in siblings)]
-        prefix = macro_name("tuned", choice.benchmark, *(part for item in telling for part in item))
-        prefixes.append(prefix)
-        if prefixes.count(prefix) > 1:
-            prefix += f"_ALT{prefixes.count(prefix)}"
+        prefix = fresh_name(taken, "tuned", choice.benchmark, *(part for item in telling for part in item))
         if choice.configuration is None:
             lines.append("// Nothing was chosen.")
         for name, value in (choice.configuration or {}).items():

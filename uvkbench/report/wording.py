@@ -4,8 +4,6 @@ import math
 import re
 from collections.abc import Sequence
 
-import pandas as pd
-
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 # An underscore inside a word is plain in CommonMark, which keeps `local_size` readable in the source.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|#(?=#*\s*$)")
@@ -21,19 +19,8 @@ def figure(value: float) -> str:
     return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
 
 
-def figures(column: pd.Series) -> pd.Series:
-    return pd.Series([figure(value) for value in column.tolist()], index=column.index, dtype="str")
-
-
 def times(ratio: float) -> str:
     return f"{ratio:,.2f}×"
-
-
-def byte_size(count: float) -> str:
-    for unit, size in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
-        if count >= size:
-            return f"{count / size:.4g} {unit}"
-    return f"{count:.0f} B"
 
 
 def counted(count: int, noun: str) -> str:

@@ -12,7 +12,6 @@ _VERSION, _BOUND = 1, 3
 
 class Op(IntEnum):
     SOURCE = 3
-    EXTENSION = 10
     ENTRY_POINT = 15
     EXECUTION_MODE = 16
     CAPABILITY = 17

@@ -1,4 +1,4 @@
-"""The protocol between host and worker: every request that there is, with its arguments and its answer.
+"""The protocol between host and worker: each request, with its arguments and its answer.
 
 The host sends one request at a time, and waits for the answer. Arguments are built-in types and the classes of
 `model/job.py`. Answers are built-in types only, so that nothing which a far machine sends can run code on the host. A
@@ -6,6 +6,8 @@ request that fails is answered with the name of the exception's class and its me
 at most CHUNK_BYTES, as the last argument or as the answer, and is valid until the next request.
 
 `backend` is "kompute" or "vulkan". Each has its own buffers and jobs. How a request travels is up to the transport.
+
+A phone has two more. Its transport answers `condition` itself, and sends `attach` (agent/service.py) before `start`.
 """
 
 from typing import Any, Protocol

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,9 @@ class Service(Requests):
             self._backends[backend] = DirectBackend(physical, timeout)
 
     def allocate(self, backend: str, buffer: Buffer) -> None:
-        self._backends[backend].allocate(buffer)
+        # An image gets its first layout by a submission.
+        with self._idle_load.paused():
+            self._backends[backend].allocate(buffer)
 
     def free(self, backend: str, buffer: Buffer) -> None:
         self._backends[backend].free(buffer)
@@ -66,7 +69,10 @@ class Service(Requests):
             return self._backends[backend].read(buffer, offset, size)
 
     def prepare(self, backend: str, handle: int, job: Job) -> float:
-        return self._backends[backend].prepare(handle, job)
+        # Addresses go into their blocks by a submission. Otherwise the load goes on, since compiling takes long.
+        submits = any(one.addresses for launch in job.launches for one in launch.descriptors)
+        with self._idle_load.paused() if submits else nullcontext():
+            return self._backends[backend].prepare(handle, job)
 
     def release(self, backend: str, handle: int) -> None:
         self._backends[backend].release(handle)

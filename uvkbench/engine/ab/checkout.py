@@ -16,7 +16,7 @@ import uvkbench
 from uvkbench.model import family, paths
 from uvkbench.model.errors import UsageError
 
-# Where the families of commit 049fd13 import from.
+# Where the families of older checkouts import from.
 _MOVED = {f"uvkbench.{name}": f"uvkbench.model.{name}" for name in ("arrays", "capabilities", "errors", "kernel")}
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from uvkbench.analysis.paired import FEWEST_RATIOS, PairedRatio, judge
 from uvkbench.analysis.verdict import Change
-from uvkbench.engine.timing import heat, sharing
+from uvkbench.engine.timing import heat
 from uvkbench.engine.trial import Trial
 from uvkbench.model.status import Flag
 
@@ -55,7 +55,13 @@ def interleave(a: Trial, b: Trial, threshold: float, budget: float | None, limit
     next_look = FEWEST_RATIOS
     while True:
         short = bool(blocks) and max(blocks[-1].values()) < _SHORT_US
+        by_timestamps = [trial for trial in (a, b) if trial.timer == "timestamp"]
         blocks.append(_block(order.sample([a, b], 2), order.sample([a, b], 2), short))
+        if any(Flag.HOST_TIMED in trial.flags for trial in (a, b)) and by_timestamps:
+            for trial in by_timestamps:
+                trial.use_host_clock()
+            blocks, next_look = [], FEWEST_RATIOS
+            continue
         seconds = budget or (min(DEFAULT_SECONDS, limit) if len(blocks) >= FEWEST_RATIOS else limit)
         out_of_time = time.monotonic() - start >= seconds
         if out_of_time or len(blocks) >= next_look:
@@ -67,10 +73,7 @@ def interleave(a: Trial, b: Trial, threshold: float, budget: float | None, limit
         with blamed_on(trial):
             with trial.checked_afterwards():
                 trial.time(_ROUND_BUDGET, one_batch=True)
-            if sharing.was_shared(trial.device, start):
-                trial.flags.add(Flag.SHARED_GPU)
-            if heat.after_sampling(trial.device).is_throttled:
-                trial.flags.add(Flag.THROTTLED)
+            trial.look_for_disturbance(start, trial.flags)
     a_us, b_us = (statistics.median(block[side] for block in blocks) for side in (a, b))
     return Interleaved(paired, a_us, b_us, len(blocks))
 

@@ -100,7 +100,8 @@ def mismatch(actual: Array, expected: Array, atol: Array, rtol: float, poison: i
         return _record_mismatch(actual, expected, atol, rtol, poison)
     # The other poisons are values that a kernel may well write.
     word = poison if poison in UNWRITTEN else UNWRITTEN[0]
-    unwritten = np.array([word, word], np.uint32).view(f"u{actual.itemsize}")[0]
+    bits = actual.real.view(f"u{actual.real.itemsize}")
+    unwritten = np.array([word, word], np.uint32).view(bits.dtype)[0]
 
     @np.errstate(invalid="ignore", over="ignore")
     def count_and_first(start: int) -> tuple[int, int]:
@@ -110,9 +111,9 @@ def mismatch(actual: Array, expected: Array, atol: Array, rtol: float, poison: i
         if not right.all():
             bound = atol[part] if np.ndim(atol) else atol
             if rtol or np.any(bound):
-                precise = wanted.astype(np.float64)
+                precise = wanted.astype(np.result_type(wanted, np.float64))
                 right |= np.isfinite(precise) & (np.abs(got - precise) <= bound + rtol * np.abs(precise))
-            right |= np.isnan(got) & np.isnan(wanted) & (got.view(unwritten.dtype) != unwritten)
+            right |= np.isnan(got) & np.isnan(wanted) & (bits[part] != unwritten)
         return len(right) - int(np.count_nonzero(right)), start + int(np.argmin(right))
 
     starts = range(0, len(expected), _COMPARED_AT_ONCE)
@@ -121,7 +122,7 @@ def mismatch(actual: Array, expected: Array, atol: Array, rtol: float, poison: i
     if not wrong:
         return None
     total, first = sum(count for count, _ in wrong), wrong[0][1]
-    found = "was never written" if actual.view(unwritten.dtype)[first] == unwritten else f"is {actual[first]}"
+    found = "was never written" if bits[first] == unwritten else f"is {actual[first]}"
     return f"{total:,} of {len(expected):,} elements differ: [{first}] {found}, expected {expected[first]}"
 
 

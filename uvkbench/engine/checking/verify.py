@@ -28,6 +28,8 @@ _passed: cachetools.LRUCache[Hashable, bool] = cachetools.LRUCache(256)
 class Checked(NamedTuple):
     runs: int
     seconds_per_run: float
+    # Whether some run gave other bytes than all the rest, which could not be had again to be compared.
+    has_stray: bool = False
 
 
 def _affordable(seconds_per_run: float, least: int = _LEAST_RUNS) -> int:
@@ -76,7 +78,12 @@ class Verifier:
         for number, checksum in runs[0].items():
             self._right[number].add(checksum)
         guards.inspect(self.loaded, UNWRITTEN[0])
-        return Checked(self._compare_one_by_one(runs) if self._odd(runs) else len(runs), min(seconds, first_seconds))
+        count = self._compare_one_by_one(runs) if self._odd(runs) else len(runs)
+        strays = [(run, number) for run, number in self._odd(runs) if len(self._right[number]) == 1]
+        for run, number in strays:
+            if self._expectations[number].has_one_answer:
+                raise WrongResult(f"run {run + 1} of {len(runs)} gave another result, just once, as a race would")
+        return Checked(count, min(seconds, first_seconds), bool(strays))
 
     @property
     def _can_sum(self) -> bool:
@@ -152,7 +159,4 @@ class Verifier:
                 except WrongResult as error:
                     raise WrongResult(f"in run {done}, on an output that held {word:#010x}, {error}") from None
             seconds = min(seconds, time.monotonic() - start)
-        for run, number in self._odd(runs):
-            if self._expectations[number].has_one_answer and len(self._right[number]) == 1:
-                raise WrongResult(f"run {run + 1} of {len(runs)} gave another result, just once: is it a race?")
         return max(done, len(runs) - len({run for run, _ in self._odd(runs)}))

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from uvkbench.engine.plan.axes import parse_axes, split_axes
+from uvkbench.engine.timing import TIMER_CHOICES
 from uvkbench.model.errors import UsageError
 from uvkbench.results.schema import Cell
 
-TIMERS = ("timestamp", "submit", "submit-minus-empty", "shader")
 # By preset, and by whether the device is a software driver.
 _BUDGETS = {("quick", False): 0.1, ("full", False): 0.15, ("quick", True): 0.02, ("full", True): 0.2}
 
@@ -22,7 +22,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "preset": {"choices": ("quick", "full"), "help": "how much to sweep (default: quick)"},
     "axis": {"action": "append", "metavar": "NAME=V1,V2", "help": "replace an axis's values, as in n=2**20; repeats"},
     "backend": {"choices": ("auto", "kompute", "vulkan"), "help": "auto (the default) uses Kompute where it can"},
-    "timer": {"choices": TIMERS, "help": "which clock times a run (default: timestamp)"},
+    "timer": {"choices": TIMER_CHOICES, "help": "which clock times a run (default: timestamp)"},
     "clocks": {
         "choices": ("hold", "as-is"),
         "help": "hold (the default) keeps the GPU at full clock; as-is shows what a bursty application gets",

@@ -23,10 +23,11 @@ def digests(files: Iterable[Path], benchmark_file: Path) -> dict[str, str]:
 
 
 def python_files(benchmark: Benchmark) -> list[Path]:
-    """Its own file, and the modules in use beside it or, for a built-in one, of its family."""
+    """Its own file, and the modules in use beside it or, for a built-in one, of its family and their helpers."""
     if benchmark.is_built_in:
         home = Path(kernels.__file__).parent
-        return [benchmark.path, *home.glob(f"{benchmark.name}.py"), *home.glob(f"{benchmark.name}/*.py")]
+        patterns = f"{benchmark.name}.py", f"{benchmark.name}/*.py", "common/*.py"
+        return [benchmark.path, *(path for pattern in patterns for path in sorted(home.glob(pattern)))]
     files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
     return sorted(
         {benchmark.path, *(Path(file) for file in files if file and Path(file).parent == benchmark.path.parent)}

@@ -12,6 +12,8 @@ from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.status import Flag
 
 _MAX_BATCH = 48
+# On a GPU a few long runs usually fix the median, so the first batches stop at this many runs, or seconds if more.
+_FIRST_RUNS, _FIRST_SECONDS = 10, 0.003
 _MAX_SAMPLES = 2000
 # Runs in one batch share the device's state of the moment, so an interval from a single batch would be too narrow.
 _MIN_BATCHES = 3
@@ -60,6 +62,8 @@ def collect(
     while empty < _MAX_EMPTY_BATCHES:
         # One run per submission is what a bursty application does. A long batch would raise the clock by itself.
         count = 1 if on_gpu and not clock else max(1, min(_MAX_BATCH, int(batch_seconds / run_seconds)))
+        if on_gpu and batches < _MIN_BATCHES and not one_batch:
+            count = min(count, max(_FIRST_RUNS, int(_FIRST_SECONDS / run_seconds)))
         # The load between batches empties the caches, so the first run refills them and is not counted.
         warm_up = 1 if clock and run_seconds < batch_seconds else 0
         before = 0.0 if not canary else clock.recover() if clock and redone < _MAX_REDONE else canary.read()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from uvkbench.analysis.portable import Offer, portable_picks
+from uvkbench.analysis.portable import Offer, has_a_say, portable_picks
 from uvkbench.analysis.ranking import rank
 from uvkbench.analysis.verdict import Change, Standing, flagged
 from uvkbench.engine.plan.cases import Case
@@ -16,7 +16,7 @@ from uvkbench.results.schema import Row
 
 
 @dataclass(frozen=True)
-class Entry:
+class Tried:
     """A configuration that was tried. It has a time only if it passed every check."""
 
     configuration: Axes
@@ -30,9 +30,9 @@ class Entry:
 @dataclass(frozen=True)
 class DeviceChoice:
     device: str
-    winner: Entry | None
-    ties: list[Entry]
-    default: Entry | None
+    winner: Tried | None
+    ties: list[Tried]
+    default: Tried | None
     gain: float | None
     tried: int
     configurations: int
@@ -80,7 +80,7 @@ def choose(frame: pd.DataFrame, rows: Sequence[tuple[Case, Row]], searches: Sequ
     # A screened row cannot win, but it shows that its configuration was tried.
     eligible = frame[~flagged(frame, UNPROVEN - {Flag.SCREENED})]
     ranked = rank(eligible) if len(eligible) else None
-    leaders: dict[str, list[tuple[Entry, str]]] = {}
+    leaders: dict[str, list[tuple[Tried, str]]] = {}
     picks: dict[Hashable, Portable] = {}
     questions = {search.cases[0].ranking: search.question for search in searches}
     if ranked is not None:
@@ -88,7 +88,7 @@ def choose(frame: pd.DataFrame, rows: Sequence[tuple[Case, Row]], searches: Sequ
         on_top = ranked[ranked["contends"]].sort_values(["best", "median_us"], ascending=[False, True])
         for number, verdict in zip(on_top["row"], on_top["verdict"], strict=True):
             case, row = rows[number]
-            leaders.setdefault(case.ranking, []).append((_entry(case, row), str(verdict)))
+            leaders.setdefault(case.ranking, []).append((_tried(case, row), str(verdict)))
         picks = {questions[case.ranking]: pick for case, pick in _portable(ranked, rows)}
     tried: dict[str, dict[str, Row]] = {ranking: {} for ranking in questions}
     for case, row in rows:
@@ -105,7 +105,7 @@ def choose(frame: pd.DataFrame, rows: Sequence[tuple[Case, Row]], searches: Sequ
 
 def _portable(ranked: pd.DataFrame, rows: Sequence[tuple[Case, Row]]) -> list[tuple[Case, Portable]]:
     found = []
-    for pick in portable_picks(ranked).dropna(subset="worst_slowdown").to_dict("records"):
+    for pick in portable_picks(ranked[has_a_say(ranked)]).dropna(subset="worst_slowdown").to_dict("records"):
         cases = ranked[ranked["question"] == pick["question"]]
         exact = cases[cases["configuration"] == pick["configuration"]]
         case, _ = rows[(exact if len(exact) else cases[cases["unpinned"] == pick["configuration"]])["row"].iloc[0]]
@@ -117,11 +117,15 @@ def _portable(ranked: pd.DataFrame, rows: Sequence[tuple[Case, Row]]) -> list[tu
     return found
 
 
-def _on_device(search: Search, leaders: Sequence[tuple[Entry, str]], tried: dict[str, Row]) -> DeviceChoice:
+def _on_device(search: Search, leaders: Sequence[tuple[Tried, str]], tried: dict[str, Row]) -> DeviceChoice:
     case, paired = search.cases[search.race.default], search.gain
-    default = _entry(case, tried[case.key]) if case.key in tried else None
+    default = _tried(case, tried[case.key]) if case.key in tried else None
     winner, verdict = leaders[0] if leaders else (None, None)
     ties = [entry for entry, _ in leaders[1:]]
+    if paired and paired.verdict is Change.FASTER and winner and default and default.median_us and winner != default:
+        # Timed in turn, the default beat the leader, whose own row had flattered it.
+        winner, ties, paired = default, [entry for entry in ties if entry != default], None
+        verdict = Standing.TOO_NOISY.value
     gain = None
     if default and default.median_us and winner and winner.median_us:
         gain = paired.ratio if paired else default.median_us / winner.median_us
@@ -155,14 +159,14 @@ def _why_no_winner(rows: Sequence[Row]) -> str:
     return f"none passed; the first was {rows[0]['status']}: {rows[0]['reason']}" if rows else "nothing was measured"
 
 
-def _entry(case: Case, row: Row) -> Entry:
+def _tried(case: Case, row: Row) -> Tried:
     flags = str(row["flags"]).split()
     checked = row["status"] == "ok" and UNPROVEN.isdisjoint(flags)
     median, low, high = (
         float(row[name] or 0) if checked and row[name] is not None else None
         for name in ("median_us", "ci_low_us", "ci_high_us")
     )
-    return Entry(_given(case.configuration), str(row["status"]), median, low, high, flags)
+    return Tried(_given(case.configuration), str(row["status"]), median, low, high, flags)
 
 
 def _given(axes: Axes) -> Axes:

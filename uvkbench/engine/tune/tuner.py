@@ -72,9 +72,7 @@ class Tuner:
             # An interrupt in the middle of its checks must leave the row that it had.
             attempt = Attempt(case, known.trial.twin())
         self._runner.advance(attempt, _screen if effort is Effort.SCREEN else _round)
-        if isinstance(attempt.error, DeviceGone):
-            self._gone.add(device)
-            self._recorder.abandon(f"{device} is gone: {attempt.error}.")
+        if self._lost_its_device(attempt):
             return None
         self._tried[case] = attempt
         if not known or attempt.error:
@@ -87,6 +85,15 @@ class Tuner:
             return None
         self._keep_within_memory()
         return Time(*summarise(samples.durations)[:3])
+
+    def _lost_its_device(self, attempt: Attempt) -> bool:
+        """That is no fault of the case, which keeps what had been measured."""
+        if not isinstance(error := attempt.error, DeviceGone):
+            return False
+        attempt.error = None
+        self._gone.add(device := attempt.case.target.name)
+        self._recorder.abandon(f"{device} is gone: {error}.")
+        return True
 
     def _keep_within_memory(self) -> None:
         """A function is called once, so a kernel that is let go is out for good. The slowest screened go first."""
@@ -128,7 +135,10 @@ class Tuner:
             except SideFailed as failure:
                 (first if failure.trial is first.trial else second).error = failure.error
 
-        self._runner.advance(first, in_turn)
+        if first.case.target.name not in self._gone:
+            self._runner.advance(first, in_turn)
+        for attempt in (first, second):
+            self._lost_its_device(attempt)
 
     def _write(self, cases: Sequence[Case]) -> None:
         for case in cases:

@@ -7,7 +7,7 @@ from typing import Self
 import pandas as pd
 
 from uvkbench.analysis.cases import describe, natural_order
-from uvkbench.analysis.portable import Offer, portable_picks
+from uvkbench.analysis.portable import Offer, has_a_say, portable_picks
 from uvkbench.analysis.ranking import rank_described, subgroup_gains
 from uvkbench.analysis.roofs import roofs, with_shares
 
@@ -40,9 +40,7 @@ def analyse(frame: pd.DataFrame) -> Analysis:
     order = ranked[["question", "software"]].assign(name=natural_order(ranked["target_name"]))
     ranked = ranked.loc[order.sort_values(list(order.columns), kind="stable").index].reset_index(drop=True)
 
-    # Software drivers have a say in the pick only where fewer than two GPUs could make one.
-    gpus = ranked["contest"].where(ranked["best"] & ~ranked["software"]).groupby(ranked["question"]).transform("count")
-    weighed = ~(ranked["software"] & (gpus > 1)) & (ranked.groupby("question")["contest"].transform("nunique") > 1)
+    weighed = has_a_say(ranked) & (ranked.groupby("question")["contest"].transform("nunique") > 1)
     picks = portable_picks(ranked.assign(target=ranked["target_name"])[weighed])
     picks = picks[picks["targets"] > 1]
     ranked = ranked.assign(is_pick=_is_pick(ranked, picks) & weighed)

@@ -1,0 +1,74 @@
+// Sums each of TILE rows over the workgroup, LOADS rows at a time. In between, a row keeps PARTS partial sums.
+const uint PARTS = (SIZE - 1u) / LOADS + 1u, PARTS_PITCH = PARTS | 1u;
+shared float parts[TILE * PARTS_PITCH];
+
+void add_to_part(uint row, uint part, float sum, bool is_first) {
+    uint place = row * PARTS_PITCH + part;
+    parts[place] = is_first ? sum : parts[place] + sum;
+}
+
+void add_through_shared(uint row, float sums[LOADS], bool is_first) {
+    uint self = gl_LocalInvocationIndex;
+    barrier();
+    [[unroll]] for (uint i = 0u; i < LOADS; ++i) room[i * TERMS_PITCH + self] = sums[i];
+    barrier();
+    [[unroll]] for (uint first = 0u; first < LOADS * PARTS; first += SIZE) {
+        uint i = (first + self) % LOADS, part = (first + self) / LOADS;
+        if (SIZE % LOADS != 0u && part >= PARTS) break;
+        float total = 0.0;
+        [[unroll]] for (uint term = 0u; term < SIZE; term += PARTS) {
+            if (SIZE % PARTS == 0u || term + part < SIZE) total += room[i * TERMS_PITCH + term + part];
+        }
+        add_to_part(row + i, part, total, is_first);
+    }
+}
+
+#ifdef SUBGROUPS
+shared uint strays;
+// Whether every LOADS neighbouring invocations are neighbouring lanes of one subgroup, which Vulkan does not promise.
+bool has_teams;
+
+void begin_sums() {
+    uint self = gl_LocalInvocationIndex, lane = gl_SubgroupInvocationID;
+    uvec4 present = subgroupBallot(true);
+    bool fits = (LOADS & (LOADS - 1u)) == 0u;
+    [[unroll]] for (uint reach = 1u; reach < LOADS; reach *= 2u) {
+        uint other = lane ^ reach;
+        other = mix(lane, other, (present[other / 32u] >> other % 32u & 1u) != 0u);
+        bool is_neighbour = subgroupShuffle(self, other) == (self ^ reach);
+        fits = fits && is_neighbour;
+    }
+    if (self == 0u) strays = 0u;
+    barrier();
+    if (!fits) atomicOr(strays, 1u);
+    barrier();
+    has_teams = strays == 0u;
+}
+
+// At each step a lane hands half of its rows to a neighbour, so LOADS rows take one shuffle fewer than that.
+void add_to_rows(uint row, float sums[LOADS], bool is_first) {
+    if (!has_teams) {
+        add_through_shared(row, sums, is_first);
+        return;
+    }
+    uint self = gl_LocalInvocationIndex;
+    [[unroll]] for (uint reach = LOADS / 2u; reach > 0u; reach /= 2u) {
+        bool upper = (self & reach) != 0u;
+        [[unroll]] for (uint i = 0u; i < reach; ++i) {
+            float kept = mix(sums[i], sums[i + reach], upper), given = mix(sums[i + reach], sums[i], upper);
+            sums[i] = kept + subgroupShuffleXor(given, reach);
+        }
+    }
+    add_to_part(row + self % LOADS, self / LOADS, sums[0], is_first);
+}
+#else
+void begin_sums() {}
+
+void add_to_rows(uint row, float sums[LOADS], bool is_first) { add_through_shared(row, sums, is_first); }
+#endif
+
+float row_sum(uint row) {
+    float total = 0.0;
+    for (uint part = 0u; part < PARTS; ++part) total += parts[row * PARTS_PITCH + part];
+    return total;
+}
