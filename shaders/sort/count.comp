@@ -4,6 +4,7 @@
 #extension GL_GOOGLE_include_directive : require
 #include "digits.glsl"
 
+layout(binding = 0) readonly buffer KeyVectors { uvec4 key_vectors[]; };
 // For each tile and digit, the keys with that digit in the chunk's earlier tiles.
 layout(binding = 1) writeonly buffer InChunk { uint in_chunk[]; };
 // For each chunk and digit, its keys with that digit, and those with a smaller one.
@@ -12,12 +13,25 @@ layout(binding = 2) writeonly buffer ChunkCounts { uvec2 chunk_counts[]; };
 shared uint counts[DIGITS];
 shared uint sixteens[16];
 
+// Their order does not matter here, so a whole tile is read in vectors.
+void hold_any_keys(uint tile) {
+    if (tile >= n / TILE) {
+        hold_keys(tile, gl_LocalInvocationIndex, gl_WorkGroupSize.x);
+        return;
+    }
+    [[unroll]] for (uint i = 0u; i < KEYS; i += 4u) {
+        uvec4 vector = key_vectors[(tile * TILE + i * gl_WorkGroupSize.x) / 4u + gl_LocalInvocationIndex];
+        [[unroll]] for (uint j = 0u; j < 4u; ++j) held[i + j] = vector[j];
+    }
+}
+
 void main() {
-    uint self = gl_LocalInvocationIndex, chunk = gl_WorkGroupID.x;
+    // The first chunks are counted last, so that the next step finds them in the cache.
+    uint self = gl_LocalInvocationIndex, chunk = gl_NumWorkGroups.x - 1u - gl_WorkGroupID.x;
     for (uint digit = self; digit < DIGITS; digit += gl_WorkGroupSize.x) counts[digit] = 0u;
     uint end = min((chunk + 1u) * chunk_tiles, tile_count());
     [[dont_unroll]] for (uint tile = chunk * chunk_tiles; tile < end; ++tile) {
-        hold_keys(tile, self, gl_WorkGroupSize.x);
+        hold_any_keys(tile);
         for (uint digit = self; digit < DIGITS; digit += gl_WorkGroupSize.x) in_chunk[tile * DIGITS + digit] = counts[digit];
         barrier();
         [[unroll]] for (uint i = 0u; i < KEYS; ++i) atomicAdd(counts[digit_of(held[i])], 1u);
