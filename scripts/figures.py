@@ -1,6 +1,7 @@
 """Rewrite the manual's marked tables from the reference results. With --check, only name the pages that are stale.
 
 A table follows a line `<!-- figures: QUERY | ROW AXES | COLUMN AXES | VALUE -->`, and each cell is its best row.
+With no column axes, each of several values has a column.
 """
 
 import re
@@ -25,9 +26,17 @@ def peers() -> pd.DataFrame:
 
 
 def label(axis: str, value: object) -> str:
+    if value is None or value is pd.NA or value != value:
+        return ""
     if axis == "n" and (size := int(str(value))) >= 1024 and size.bit_count() == 1:
         return f"2^{size.bit_length() - 1}"
-    return "" if value is None or value is pd.NA or value != value else str(value)
+    return str(value)
+
+
+def heading(axes: list[str], values: tuple[object, ...]) -> str:
+    if len(axes) > 1 and not any(isinstance(value, str) for value in values):
+        return " × ".join(map("{:,}".format, values))
+    return " ".join(map(label, axes, values)).strip()
 
 
 def figure(value: float, name: str) -> str:
@@ -36,27 +45,34 @@ def figure(value: float, name: str) -> str:
     return f"{value:.2f}" if name == "speed_ratio" else f"{value:.1f}" if value < 100 else f"{value:,.0f}"
 
 
+def columns(rows: pd.DataFrame, tops: list[str], names: list[str]) -> list[tuple[str, pd.DataFrame, str]]:
+    """The heading of each, its rows, and the value that it shows."""
+    if not tops:
+        return [(f"`{name}`", rows, name) for name in names]
+    return [(heading(tops, values), found, names[0]) for values, found in rows.groupby(tops, dropna=False)]
+
+
+def best(rows: pd.DataFrame, name: str) -> str:
+    values = rows[name].astype(float)
+    return figure(values.min() if name.endswith(("_us", "_ns")) else values.max(), name)
+
+
 def table(mark: str, results: pd.DataFrame) -> str:
-    query, down, across, name = map(str.strip, mark.split("|"))
-    rows = (peers() if name == "speed_ratio" else results).query(query)
-    sides, tops = down.split(), across.split()
-    groups = rows.sort_values(tops).groupby([*sides, *tops], dropna=False)[name]
-    cells = (groups.min() if name == "median_us" else groups.max()).reset_index()
-    tuples = cells[tops].itertuples(index=False)
-    heads = [
-        label(tops[0], values[0]) if len(tops) == 1 else " × ".join(map("{:,}".format, values)) for values in tuples
-    ]
-    cells = cells.assign(head=heads)
-    order = cells.sort_values(tops)["head"].unique()
-    lines = [[*(f"`{side}`" for side in sides), *order], ["---"] * len(sides) + ["--:"] * len(order)]
-    for key, found in cells.groupby(sides, dropna=False):
-        values = found.set_index("head")[name].reindex(order)
-        lines.append([*map(label, sides, key), *(figure(value, name) for value in values)])
+    query, *words = mark.split("|")
+    sides, tops, names = map(str.split, words)
+    rows = (peers() if names == ["speed_ratio"] else results).query(query.strip())
+    shown = columns(rows, tops, names)
+    lines = [[*(f"`{side}`" for side in sides), *(head for head, _, _ in shown)]]
+    lines.append(["---"] * len(sides) + ["--:"] * len(shown))
+    for key, found in rows.groupby(sides, dropna=False):
+        cells = (best(column[column.index.isin(found.index)], name) for _, column, name in shown)
+        lines.append([*map(label, sides, key), *cells])
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def main() -> int:
     results, stale = uvkbench.load(REFERENCE).query("status == 'ok'"), []
+    results = results.assign(tops_per_s=results["gops_per_s"] / 1000)
     for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
         text = page.read_text(encoding="utf-8")
         if (fresh := _MARKED.sub(lambda match: match[1] + table(match[2], results), text)) != text:

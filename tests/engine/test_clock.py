@@ -22,13 +22,13 @@ class Governed:
     def __init__(self, capabilities, patience):
         self.capabilities, self.patience, self.memo = capabilities, patience, {}
         self.now = self.loaded = self.total_load = self.slept = 0.0
-        self.hot, self.busy = False, []
+        self.hot, self.busy, self.lift = False, [], 1
         self.submissions = []
 
     def submit(self, plans, timestamps=False):
         answers = []
         for plan in plans:
-            slowdown = 4 if self.loaded < self.patience or self.hot else 1
+            slowdown = 4 if self.loaded < self.patience or self.hot else 1 / self.lift
             times = [SECONDS_AT_FULL_CLOCK[job] * slowdown for job in plan]
             load = sum(time for job, time in zip(plan, times, strict=True) if job == "load")
             self.loaded += load
@@ -120,6 +120,18 @@ def test_a_clock_that_stays_low_is_kept_and_flagged(governed):
     assert set(device.collect().durations) == {100}
 
 
+@pytest.mark.parametrize(("lift", "flags"), [(1.05, set()), (1.5, {"low-clock"})])
+def test_a_small_lift_that_the_load_cannot_hold_flags_no_later_case(governed, lift, flags):
+    device = governed()
+    device.collect()
+    device.lift = lift
+    assert device.collect().flags == set()
+    device.lift = 1
+    assert [device.collect().flags for _ in range(2)] == [flags] * 2
+    device.hot = True
+    assert device.collect().flags == {"low-clock"}
+
+
 def test_as_is_loads_nothing(governed):
     device = governed()
     samples = device.collect(hold_clock=False)
@@ -140,9 +152,11 @@ def test_a_phone_is_loaded_briefly_and_rests_when_hot(governed):
 
 
 @pytest.mark.parametrize("backend", ["vulkan", "kompute"])
-def test_the_real_canary_and_load_run(lavapipe, backend):
+def test_the_real_canary_and_load_run(lavapipe, backend, monkeypatch):
+    # A CPU's canary never settles, so every wait would run to its limit.
+    monkeypatch.setattr(clock, "DESKTOP", clock.Pacing(settle=0.05, raise_limit=0.1, recover_limit=0.02, cool_down=0))
     posing = replace(lavapipe.target, capabilities=replace(lavapipe.capabilities, device_type="integrated"))
     with Device(posing) as device:
         samples = check(device, argmax.kernel(random_array(4096)), backend).samples
     assert samples.canary > 0
-    assert 0 < samples.clock_ratio <= 1
+    assert 0 < samples.clock_ratio <= 1.1

@@ -13,6 +13,8 @@ from uvkbench.engine.timing import timers
 
 # A batch counts as taken at full clock if the canary was within this of its best.
 FULL_CLOCK = 0.97
+# Some kernels lift the clock past what the load holds: an H100's matrix units do by 5%. A gain this small can be that.
+_LIFT = 1.1
 _CANARY_STEPS = 8000
 _LOAD_SECONDS = 0.0004
 
@@ -61,6 +63,7 @@ class Clock:
             # A host that is busy with other work must leave no gaps in the load.
             device.keep_busy(self._load)
         self._raise()
+        self._raised = self.best
         if not self._mobile:
             # Sized again, since the clock is now several times faster.
             resized, _ = probes.sized_spin(device, _LOAD_SECONDS)
@@ -82,6 +85,9 @@ class Clock:
     def settle_for(self, reading: float) -> None:
         """A device that has warmed up for good must not cost every later case its retries."""
         self._target = reading
+        if self._raised / reading >= FULL_CLOCK and self._raised <= _LIFT * self.best:
+            # The clock is where the load first brought it, so the better one was a kernel's doing.
+            self.best = min(self._raised, reading)
 
     def recover(self) -> float:
         """Load the device until the canary is back on target, for a bounded time. Returns the last reading."""
