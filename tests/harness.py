@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import random
 import runpy
 import subprocess
 import sys
@@ -101,6 +102,16 @@ def kernel_of(benchmark, arguments):
     available, wanted = {**arguments, "gpu_benchmark": capture}, inspect.signature(benchmark.function).parameters
     benchmark.function(**{name: available[name] for name in wanted if name in available})
     return kernels[0]
+
+
+def mutations(data, count=500):
+    generator = random.Random(len(data))
+    for _ in range(count):
+        changed = bytearray(data)
+        for _ in range(generator.randint(1, 4)):
+            at = generator.randrange(len(changed))
+            changed[at : at + generator.randint(0, 3)] = generator.randbytes(generator.randint(1, 6))
+        yield bytes(changed)
 
 
 def command(*arguments):

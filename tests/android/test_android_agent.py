@@ -1,12 +1,12 @@
 """What needs no adbd: the agent's binary, and the parsers of what a phone sends."""
 
 import io
-import random
 import struct
 from contextlib import suppress
 
 import pytest
 from elftools.elf.elffile import ELFFile
+from harness import mutations
 
 from uvkbench import UsageError
 from uvkbench.device.agent.build import System, built_agent
@@ -21,16 +21,6 @@ def test_the_android_binary_suits_androids_linker(processor, machine):
     assert interpreter.get_interp_name() == "/system/bin/linker64"
     assert [tag.needed for tag in dynamic.iter_tags("DT_NEEDED")] == ["libc.so", "libdl.so"]
     assert {segment["p_align"] for segment in binary.iter_segments("PT_LOAD")} == {16384}
-
-
-def mutations(data, count=500):
-    generator = random.Random(len(data))
-    for _ in range(count):
-        changed = bytearray(data)
-        for _ in range(generator.randint(1, 4)):
-            at = generator.randrange(len(changed))
-            changed[at : at + generator.randint(0, 3)] = generator.randbytes(generator.randint(1, 6))
-        yield bytes(changed)
 
 
 @pytest.mark.parametrize(("text", "megahertz"), [("680000000", 680), ("848000", 848), ("572", 572), ("", None)])

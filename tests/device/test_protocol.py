@@ -1,14 +1,19 @@
 """The protocol and the transport interface, apart from any one transport."""
 
 import inspect
+import io
 import pickle
+import resource
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 
+import psutil
 import pytest
+from harness import mutations
 
 import uvkbench
-from uvkbench.device import selection
+from uvkbench.device import pipe, selection
 from uvkbench.device.pipe import PipeTransport
 from uvkbench.device.transport import RequestFailed
 from uvkbench.device.worker.boot import GREETING
@@ -67,6 +72,29 @@ def test_an_answer_cannot_name_a_class():
     with pytest.raises(uvkbench.DeviceError, match="the link to far ended"):
         transport.request(30, "close")
     assert not transport.alive
+
+
+@pytest.fixture
+def capped_memory():
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + (256 << 20), before[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_AS, before)
+
+
+@pytest.mark.parametrize("answer", [("value", [(0.5, [[(1, 2**40)]]), b"ab"]), ("failure", ("A", "é")), ("window", 9)])
+def test_a_damaged_answer_is_read_or_refused(answer, capped_memory):
+    whole = pickle.dumps(answer, protocol=4)
+    assert pipe._read_answer(io.BytesIO(whole)) == answer
+    for data in mutations(whole, 2000):
+        with suppress(pickle.UnpicklingError):
+            assert pipe._read_answer(io.BytesIO(data))[0] == answer[0]
+
+
+@pytest.mark.parametrize("data", [pickle.dumps(7), pickle.dumps(("failure", 7)), b"\x80\x09"])
+def test_a_damaged_answer_ends_the_link(data):
+    with pytest.raises(uvkbench.DeviceError, match="the link to far ended"):
+        far_end_that_sends(GREETING + data).request(30, "close")
 
 
 def test_a_login_that_prints_is_named():

@@ -76,8 +76,9 @@ OPERATIONS = {
         _read_from("subgroupShuffleXor(X, DELTA)", "lane ^ DELTA"),
     ],
     "subgroupShuffleRelative": [
-        _read_from("subgroupShuffleUp(X, DELTA)", "lane - DELTA"),
-        _read_from("subgroupShuffleDown(X, DELTA)", "lane + DELTA"),
+        # Times 1, unknown to the compiler: at 16 lanes without AVX-512, a constant distance can crash LLVM 15.
+        _read_from("subgroupShuffleUp(X, DELTA * gl_NumWorkGroups.y)", "lane - DELTA"),
+        _read_from("subgroupShuffleDown(X, DELTA * gl_NumWorkGroups.y)", "lane + DELTA"),
     ],
     "subgroupClustered": list(_folds("Clustered")),
     "subgroupQuad": [

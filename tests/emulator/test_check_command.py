@@ -86,6 +86,7 @@ def test_a_problem_too_large_is_skipped_with_advice(check):
     done = check("argmax", "--axis", "n=2**20,2**28", "--axis", "variant=loop")
     assert done.returncode == 1
     assert "Nothing was checked: 12 skipped" in done.stdout and "--axis n=" in done.stdout
+    assert cells(done, "n=1048576") == ["skipped"]
 
 
 @pytest.mark.parametrize(

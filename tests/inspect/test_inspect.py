@@ -59,6 +59,12 @@ def test_refusals(arguments, message, tmp_path):
     assert done.returncode == 2 and message in " ".join(done.stderr.split())
 
 
+def test_code_size_is_in_bytes_whatever_the_driver_counts():
+    amd = compiled.Compiled("x", 64, {"Subgroups per SIMD": 24, "Code size": 2380}, [])
+    adreno = compiled.Compiled("x", 64, {"Max Waves Per Core": 6, "Code size": 3264}, [])
+    assert (amd.figures["code_bytes"], adreno.figures["code_bytes"]) == (2380, 13056)
+
+
 def test_a_compiler_runs_nothing():
     assert "not measured" in cli("devices", "--device", "mesa:navi21").stdout
     with uvkbench.open_device("mesa:navi21") as device, pytest.raises(uvkbench.Unsupported, match="runs nothing"):

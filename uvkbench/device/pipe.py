@@ -20,7 +20,7 @@ import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn
 
 from uvkbench.device.transport import RequestFailed
 from uvkbench.device.worker import boot
@@ -39,6 +39,18 @@ _HEAP = {"MALLOC_MMAP_THRESHOLD_": "131072"}
 class _BuiltInTypesOnly(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> NoReturn:
         raise pickle.UnpicklingError(f"{module}.{name} is not a built-in type")
+
+
+def _read_answer(stream: IO[bytes]) -> tuple[str, Any]:
+    try:
+        answer = _BuiltInTypesOnly(stream).load()
+    except Exception as error:
+        # A damaged pickle can raise nearly anything.
+        raise pickle.UnpicklingError from error
+    match answer:
+        case ("value", _) | ("window", int()) | ("failure", (str(), str())):
+            return answer[0], answer[1]
+    raise pickle.UnpicklingError
 
 
 def _worker_sources(further: Sequence[Path] = ()) -> dict[str, str]:
@@ -104,7 +116,7 @@ class PipeTransport:
                 arguments = (*arguments[:-1], bytes(data))
         with self._watched(timeout):
             self._send((timeout, name, arguments, in_window))
-            kind, value = _BuiltInTypesOnly(self._answers).load()
+            kind, value = _read_answer(self._answers)
         if kind == "failure":
             raise RequestFailed(*value)
         return memoryview(self._window)[:value] if kind == "window" and self._window else value

@@ -38,6 +38,9 @@ class Compiled(NamedTuple):
     def figures(self) -> dict[str, int]:
         """Those of FIGURES that the driver gives."""
         given = {name.casefold(): int(value) for name, value in self.statistics.items()}
+        if "max waves per core" in given and "code size" in given:
+            # Mesa's driver for Adreno counts 32-bit words, under the name that its driver for AMD has for bytes.
+            given["code size"] *= 4
         found = {
             figure: [given[name] for name in map(str.casefold, names) if name in given]
             for figure, names in FIGURES.items()

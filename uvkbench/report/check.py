@@ -7,6 +7,7 @@ from uvkbench.engine.check import SKIPPED, Finding
 from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.report.wording import terminal_text
 
+_NOT_RUN = SKIPPED, "unsupported"
 _ADVICE = "Give a problem that was skipped a smaller size with --axis, as in --axis n=4096."
 
 
@@ -32,7 +33,10 @@ def table(findings: Sequence[Finding]) -> str:
 
     lines = [["lanes", *(width.removeprefix("emulator:") for width in widths)]]
     lines += [[label, *(cell(label, cells.get(width)) for width in widths)] for label, cells in rows.items()]
-    sizes = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    columns = range(len(lines[0]))
+    # What did not run at any width is said once, and widens no column.
+    lines = [line[:2] if len(set(line[1:])) == 1 and line[1].startswith(_NOT_RUN) else line for line in lines]
+    sizes = [max(len(line[place]) for line in lines if not place or len(line) == len(lines[0])) for place in columns]
     text = [f"{findings[0].case.benchmark.name} {describe_axes(common)}".strip()]
     text += ["  " + "  ".join(map(str.ljust, line, sizes)).rstrip() for line in lines]
     text += [f"  [{number}] {_where(one)}{one.reason}" for number, one in notes.values()]

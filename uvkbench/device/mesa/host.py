@@ -121,7 +121,8 @@ class MesaTransport:
         try:
             [fields, *_] = self._worker.request(timeout, name, *arguments)
         except (RequestFailed, ValueError):
-            raise UsageError(f"Mesa's driver does not start for mesa:{self._chip}: {_ADVICE}") from None
+            advice = _ADVICE if CHIPS[self._chip].shim else "it is known to start in Mesa 22.3, and not in 26.2"
+            raise UsageError(f"Mesa's driver does not start for mesa:{self._chip}: {advice}") from None
         return [fields | {"name": f"mesa:{self._chip} ({CHIPS[self._chip].description})", **_ROOMY}]
 
     def kill(self) -> None:

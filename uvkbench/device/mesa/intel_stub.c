@@ -32,6 +32,11 @@ int drmGetDevice2(int fd, uint32_t flags, void **device) {
     return 0;
 }
 
+// libdrm's drmVersion. A newer Mesa reads the name to choose between the kernel drivers i915 and xe.
+static struct { int major, minor, patch, name_length; char *name; } version = {1, 6, 0, 4, "i915"};
+
+void *drmGetVersion(int fd) { return &version; }
+void drmFreeVersion(void *version) {}
 void drmFreeDevice(void **device) {}
 void drmFreeDevices(void **devices, int count) {}
 
