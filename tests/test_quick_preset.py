@@ -23,7 +23,7 @@ def run_quick(out, *arguments, env=None):
 
 def test_the_direct_back_end_is_clean_under_validation(tmp_path):
     log = tmp_path / "log"
-    rows = run_quick(tmp_path, "--device", "lavapipe:8", "--backend", "vulkan", env=harness.validation(log))
+    rows = run_quick(tmp_path, "--device", "lavapipe:4", "--backend", "vulkan", env=harness.validation(log))
     assert set(rows["benchmark"][rows["status"] == "ok"]) == set(benchmarks.built_in())
     assert not harness.validation_messages(log)
 

@@ -69,7 +69,7 @@ def test_the_quick_preset_over_adb_has_the_local_statuses(lab, phone, tmp_path):
     """Of the families that between them make every kind of Vulkan call."""
     families = ("copy", "fence", "image", "overhead", "transfer")
     options = (*families, "--backend", "vulkan", "--max-time", 0.001, "--timeout", 120, "--device")
-    for name, device in {"near": "lavapipe:8", "far": f"{phone.selector}/lavapipe:8"}.items():
+    for name, device in {"near": "lavapipe:4", "far": f"{phone.selector}/lavapipe:4"}.items():
         assert lab.cli("run", *options, device, "--out", tmp_path / name).returncode == 0
     near, far = (released_cases.outcomes(uvkbench.load(tmp_path / name)).values.tolist() for name in ("near", "far"))
     assert near == far and len(near) > 20

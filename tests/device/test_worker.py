@@ -9,6 +9,7 @@ import numpy as np
 import psutil
 import pytest
 from harness import check
+from own_shaders import write_shader
 
 import uvkbench
 from uvkbench import DeviceError, Dispatch, Fill, Kernel, Output, evaluate, random_array
@@ -64,10 +65,15 @@ def test_an_input_travels_once_and_whole(own_device, monkeypatch, backend):
 
 
 @pytest.mark.parametrize("backend", ["vulkan", "kompute"])
-def test_nothing_grows_over_many_cases(own_device, backend):
+def test_nothing_grows_over_many_cases(own_device, backend, tmp_path):
+    shader = write_shader(tmp_path)
+
     def usage_after(cases):
         for case in cases:
-            kernel = argmax.kernel(random_array(100_000 + case), "shared", 64)
+            # A large input of which little is read, so that a case is quick.
+            x = random_array(100_000 + case)
+            y = Output(64, reference=lambda x=x: x[:64] + 1)
+            kernel = Kernel(Dispatch(shader, [x, y], local_size=64, push=[64]))
             check(own_device, kernel, backend)
         worker = psutil.Process(own_device.worker_pid)
         return np.array([worker.memory_info().rss, worker.num_threads(), worker.num_fds(), psutil.Process().num_fds()])

@@ -155,7 +155,9 @@ def test_a_phone_is_loaded_briefly_and_rests_when_hot(governed):
 def test_the_real_canary_and_load_run(lavapipe, backend, monkeypatch):
     # A CPU's canary never settles, so every wait would run to its limit.
     monkeypatch.setattr(clock, "DESKTOP", clock.Pacing(settle=0.05, raise_limit=0.1, recover_limit=0.02, cool_down=0))
-    posing = replace(lavapipe.target, capabilities=replace(lavapipe.capabilities, device_type="integrated"))
+    # The load's sweep is sized by the memory.
+    small_gpu = replace(lavapipe.capabilities, device_type="integrated", memory_bytes=8 << 20)
+    posing = replace(lavapipe.target, capabilities=small_gpu)
     with Device(posing) as device:
         samples = check(device, argmax.kernel(random_array(4096)), backend).samples
     assert samples.canary > 0

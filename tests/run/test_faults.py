@@ -16,9 +16,10 @@ from harness import cli
 import uvkbench
 
 
-def sweep_of(count):
+def sweep_of(count, seconds=0.001):
     sizes = ",".join(str(100 + n) for n in range(count))
-    return ["argmax", "--axis", f"n={sizes}", "--axis", "variant=subgroup", "--axis", "local_size=16"]
+    axes = ["--axis", f"n={sizes}", "--axis", "variant=subgroup", "--axis", "local_size=16"]
+    return ["argmax", *axes, "--max-time", seconds]
 
 
 def start(*arguments, **options):
@@ -141,10 +142,10 @@ def test_a_full_disk_keeps_whole_rows(tmp_path):
 
 
 def test_a_folder_in_use_is_left_alone(tmp_path):
-    first = start(*sweep_of(3), "--max-time", 0.5, "--timeout", 600, "--out", tmp_path / "a")
+    first = start(*sweep_of(3, 0.5), "--timeout", 600, "--out", tmp_path / "a")
     after_a_row(first)
     first.send_signal(signal.SIGSTOP)
-    same, other = (cli("run", *sweep_of(3), "--resume", "--out", tmp_path / name) for name in "ab")
+    same, other = (cli("run", *sweep_of(3, 0.5), "--resume", "--out", tmp_path / name) for name in "ab")
     first.send_signal(signal.SIGCONT)
     first.communicate()
     assert (first.returncode, same.returncode, other.returncode) == (0, 2, 0)
@@ -154,7 +155,7 @@ def test_a_folder_in_use_is_left_alone(tmp_path):
         ([*sweep_of(3)], "already holds"),
         (["--resume", "--device", "lavapipe:4"], "different devices"),
         (["--resume", "--timer", "submit"], "different --timer"),
-        (["--resume", *sweep_of(4)], "different --axis"),
+        (["--resume", *sweep_of(4, 0.5)], "different --axis"),
     ]:
         done = cli("run", *arguments, "--out", tmp_path / "a")
         assert done.returncode == 2 and message in done.stderr

@@ -1,7 +1,8 @@
 """An open device: prepared jobs and resident buffers in a worker that is restarted when it fails."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -44,6 +45,8 @@ class Device:
         self.timeout = timeout
         # Lives as long as the worker, for those who keep prepared jobs or what was learnt from them.
         self.memo: dict[object, Any] = {}
+        # Entered around each request, for a caller that has other threads to run meanwhile.
+        self.while_waiting: Callable[[], AbstractContextManager[None]] = nullcontext
         self._transport = link
         self._handles = itertools.count()
         self._opened: set[str] = set()
@@ -74,6 +77,11 @@ class Device:
             state.clear()
         if link:
             stop_worker(link)
+
+    def kill(self) -> None:
+        """End the worker, and with it the request that another thread is waiting for."""
+        if link := self._transport:
+            link.kill()
 
     def why_unsupported(self, job: Job, backend: str) -> str | None:
         """Why the job cannot run on that back end, if so."""
@@ -192,7 +200,8 @@ class Device:
     def _request(self, method: str, *arguments: object, harmless: bool = False) -> Any:
         link = self._worker()
         try:
-            return link.request(self.timeout, method, *arguments)
+            with self.while_waiting():
+                return link.request(self.timeout, method, *arguments)
         except RequestFailed as error:
             if not harmless and not (method == "allocate" and error.kind in _HARMLESS):
                 link.kill()

@@ -1,6 +1,8 @@
 """The policy of `uvkbench run` and of pytest: every case in turn, fully checked, and sampled until it is known."""
 
+import itertools
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 
 from uvkbench.device.client import DeviceGone
 from uvkbench.engine.plan.cases import Case, Plan
@@ -36,24 +38,61 @@ class Run:
 
     def measure(self, case: Case) -> Attempt:
         """Measure and record one case. One whose device is gone gets no row, and is left for `--resume`."""
-        device = case.target.name
-        self._recorder.begin(device, case.title)
+        attempt = self._begin(case)
+        self._finish(attempt, measure_fully)
+        return attempt
+
+    def measure_together(self, cases: Sequence[Case]) -> None:
+        """One case on each of several devices. They are verified at once, and then each is timed alone."""
+        attempts = [self._begin(case) for case in cases]
+        verified = self.runner.verify_at_once(attempts)
+
+        def sample(trial: Trial) -> None:
+            verified[trial.device].result()
+            trial.sample()
+            trial.unload()
+
+        for attempt in attempts:
+            self._finish(attempt, sample)
+
+    def _begin(self, case: Case) -> Attempt:
+        self._recorder.begin(case.target.name, case.title)
         attempt = self.runner.begin(self._source, case, self._rankings[case.ranking])
-        if device in self.gone:
+        if case.target.name in self.gone:
             attempt.error = DeviceGone("the device is gone")
-            return attempt
-        self.runner.advance(attempt, measure_fully)
-        if isinstance(attempt.error, DeviceGone):
+        return attempt
+
+    def _finish(self, attempt: Attempt, stages: Callable[[Trial], None]) -> None:
+        device = attempt.case.target.name
+        self.runner.advance(attempt, stages)
+        if not isinstance(attempt.error, DeviceGone):
+            self._recorder.add(entry_of(attempt, self.runner.result(attempt), self._source))
+        elif device not in self.gone:
             self.gone.add(device)
             self._recorder.abandon(f"{device} is gone: {attempt.error}. Finish its cases with --resume.")
-        else:
-            self._recorder.add(entry_of(attempt, self.runner.result(attempt), self._source))
-        return attempt
 
 
 def run_cases(plan: Plan, source: Source, recorder: Recorder) -> None:
+    """The targets are those of one machine.
+
+    A software driver spends most of a short case compiling on one core, so several of them go through their cases in
+    step. That also puts the times that will be compared close together.
+    """
     run = Run(plan, source, recorder)
+    software = [target.name for target in plan.targets if target.capabilities.is_software]
+    run.runner.together = together = software if len(software) > 1 else []
     with run.runner:
         for case in run.cases:
-            if case.target.name not in run.gone:
+            if case.target.name not in (*together, *run.gone):
                 run.measure(case)
+        for cases in _in_step([case for case in run.cases if case.target.name in together]):
+            run.measure_together([case for case in cases if case.target.name not in run.gone])
+
+
+def _in_step(cases: Sequence[Case]) -> Iterator[list[Case]]:
+    """Benchmark by benchmark, the next case of each device."""
+    queues: dict[str, dict[str, list[Case]]] = defaultdict(lambda: defaultdict(list))
+    for case in cases:
+        queues[case.benchmark.name][case.target.name].append(case)
+    for by_device in queues.values():
+        yield from (list(filter(None, step)) for step in itertools.zip_longest(*by_device.values()))

@@ -1,6 +1,7 @@
 """What the policies share: a trial for each case, its device and back end, and its failures."""
 
-from collections.abc import Callable, Iterator, Sequence
+import functools
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Self
 from uvkbench.device.client import DEFAULT_TIMEOUT, Device, DeviceGone
 from uvkbench.engine import host_memory, interrupts
 from uvkbench.engine.admission import choose_backend
+from uvkbench.engine.at_once import at_once
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.plan.cases import Case, Plan, refusal_of
 from uvkbench.engine.result import Result, Subject, result_of
@@ -32,12 +34,16 @@ class Attempt:
 
 
 class Runner:
-    """One device is open at a time. `first` is the first, if another thread is getting it ready, with that work."""
+    """One device is open at a time, or those named in `together`.
+
+    `first` is the first device, if another thread is getting it ready, with that work.
+    """
 
     def __init__(self, plan: Plan, run_id: str = "", first: tuple[Device, Future[None]] | None = None) -> None:
         plan.require_timing()
         self._plan, self._settings, self._run_id = plan, plan.settings, run_id
         self._devices = {first[0].name: first[0]} if first else {}
+        self.together: Collection[str] = ()
         self._getting_ready = first[1] if first else None
         self._backends: dict[str, str] = {}
         self._waiting: dict[Case, Attempt] = {}
@@ -96,6 +102,12 @@ class Runner:
             attempt.error = error
             self.unload(attempt)
 
+    def verify_at_once(self, attempts: Sequence[Attempt]) -> dict[Device, Future[None]]:
+        """Verify one trial on each of the devices that are open `together`. Raise the outcomes through `advance`."""
+        trials = [one.trial for one in attempts if not one.error and not self._has_failed_too_often(one.case)]
+        with interrupts.allowed():
+            return at_once({trial.device: functools.partial(trial.verify, sharers=len(trials)) for trial in trials})
+
     def unload(self, attempt: Attempt) -> None:
         # The next request meets the same failure, and this case's outcome is known by now.
         with suppress(DeviceError):
@@ -137,8 +149,11 @@ class Runner:
         if self._getting_ready:
             self._getting_ready.result()
 
+    def _has_failed_too_often(self, case: Case) -> bool:
+        return self._failures.get(_streak(case), 0) >= MAX_RESTARTS
+
     def _counted(self, case: Case, work: Callable[[], object]) -> None:
-        if self._failures.get(_streak(case), 0) >= MAX_RESTARTS:
+        if self._has_failed_too_often(case):
             raise DeviceError(f"not run: the driver failed in {MAX_RESTARTS} cases in a row")
         try:
             work()
@@ -149,7 +164,7 @@ class Runner:
     def _device(self, case: Case) -> Device:
         """A closed device starts a new worker when it is next used."""
         for name, device in self._devices.items():
-            if name != case.target.name:
+            if name != case.target.name and not (name in self.together and case.target.name in self.together):
                 self._wait_until_ready()
                 device.close()
         if case.target.name not in self._devices:

@@ -94,8 +94,11 @@ class Trial:
         if not is_covered and any(expectation.is_loose() for expectation in self._expectations):
             self.flags.add(Flag.LOOSE_TOLERANCE)
 
-    def verify(self, screen: bool = False) -> None:
-        """A screen is one checked run and no edge cases: enough to rule a case out, not to choose it."""
+    def verify(self, screen: bool = False, sharers: int = 1) -> None:
+        """A screen is one checked run and no edge cases: enough to rule a case out, not to choose it.
+
+        `sharers` is how many trials are using the device's CPU at once.
+        """
         program = self.bound
         admit(self.device, program, self.backend)
         if not self._is_emulated:
@@ -107,7 +110,7 @@ class Trial:
             with self._when_wrong("on an edge case, "):
                 check_edge_case(self.device, edge_case, self.backend)
         with self._when_wrong():
-            checked = self._turn().once() if screen else self._turn().repeatedly()
+            checked = self._turn().once() if screen else self._turn().repeatedly(sharers)
             self.checked_runs, self._run_seconds = checked.runs, checked.seconds_per_run
             if checked.has_stray:
                 self.flags.add(Flag.STRAY_RUN)

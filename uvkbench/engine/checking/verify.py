@@ -32,10 +32,6 @@ class Checked(NamedTuple):
     has_stray: bool = False
 
 
-def _affordable(seconds_per_run: float, least: int = _LEAST_RUNS) -> int:
-    return min(max(int(_CHECKING_SECONDS / seconds_per_run), least), MOST_RUNS)
-
-
 class Verifier:
     """Every method raises WrongResult for a run that is not right."""
 
@@ -46,6 +42,7 @@ class Verifier:
         self._right: dict[int, set[int]] = {number: set() for number in self._expectations}
         self._checksums: dict[int, Checksums] = {}
         self._owner = ExitStack()
+        self._allowed_seconds = _CHECKING_SECONDS
 
     def close(self) -> None:
         self._owner.close()
@@ -67,7 +64,9 @@ class Verifier:
         self.inspect(UNWRITTEN[0])
         return Checked(int(bool(self._expectations)), seconds)
 
-    def repeatedly(self) -> Checked:
+    def repeatedly(self, sharers: int = 1) -> Checked:
+        """Runs that share the CPU get as much longer, so that sharing costs no check."""
+        self._allowed_seconds = _CHECKING_SECONDS * sharers
         if not self._expectations or not self._can_sum:
             return self.once()
         self.poison(UNWRITTEN[0])
@@ -89,6 +88,9 @@ class Verifier:
     def _can_sum(self) -> bool:
         """The emulator would take as long over a checksum as over the kernel, and every run of it is the same."""
         return self.loaded.device.capabilities.device_type != "emulator"
+
+    def _affordable(self, seconds_per_run: float, least: int = _LEAST_RUNS) -> int:
+        return min(max(int(self._allowed_seconds / seconds_per_run), least), MOST_RUNS)
 
     def _sums(self, number: int) -> Checksums:
         if number not in self._checksums:
@@ -119,8 +121,10 @@ class Verifier:
             one.start()
         summing = [one.job for one in sums.values()]
         cycle, done, first = [*loaded.prelude, loaded.job, *loaded.epilogue, *summing], 1, summing
-        while done < _affordable(seconds):
-            count = min(max(int(submission_seconds(device.capabilities) / seconds), 1), _affordable(seconds) - done)
+        while done < self._affordable(seconds):
+            count = min(
+                max(int(submission_seconds(device.capabilities) / seconds), 1), self._affordable(seconds) - done
+            )
             seconds = min(seconds, device.submit([[*first, *cycle * count]])[0].seconds / count)
             done, first = done + count, []
         taken = [one.taken(done) for one in sums.values()]
@@ -140,11 +144,11 @@ class Verifier:
 
         Their outputs are gone, so the runs are made again from the same start, and each new output is fetched.
         """
-        loaded, done, seconds = self.loaded, 0, _CHECKING_SECONDS
+        loaded, done, seconds = self.loaded, 0, self._allowed_seconds
         loaded.reset_scratch()
         # Up to the first odd run at least, however long that takes: it is where a fault is likeliest.
         first_odd = self._odd(runs)[0][0]
-        while self._odd(runs) and done < _affordable(seconds, first_odd + 1):
+        while self._odd(runs) and done < self._affordable(seconds, first_odd + 1):
             start = time.monotonic()
             words = {number: poisons(one.dtype)[done % 8] for number, one in self._expectations.items()}
             for number, word in words.items():

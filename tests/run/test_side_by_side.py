@@ -1,0 +1,116 @@
+"""Several software drivers in one run: verified at once, and timed alone."""
+
+import os
+import signal
+import threading
+import time
+
+import psutil
+import pytest
+from own_shaders import adding, write_shader
+
+import uvkbench
+from uvkbench.cli import main
+from uvkbench.device.pipe import PipeTransport
+from uvkbench.engine.checking import verify
+from uvkbench.engine.trial import Conditions, Trial
+
+BENCH = """
+import time
+from own_shaders import adding
+from uvkbench import random_floats, sweep
+
+checking = []
+
+def unsafe_for_threads(y):
+    checking.append(1)
+    time.sleep(0.005)
+    others, checking[:] = len(checking) - 1, []
+    return "two checks ran at once" if others else None
+
+@sweep(n=[40, 50, 60])
+def test_mine(gpu_benchmark, gpu_capabilities, n):
+    wrong = (n, gpu_capabilities.subgroup_size) == (50, 8)
+    gpu_benchmark(adding(SHADER, random_floats(n), offset=1.0 + wrong, check=unsafe_for_threads))
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "bench_mine.py").write_text(BENCH.replace("SHADER", repr(str(write_shader(tmp_path)))))
+    options = ["--device", "lavapipe:4", "--device", "lavapipe:8", "--backend", "vulkan", "--max-time", "0.001"]
+
+    def run_and_load(*more):
+        before = set(psutil.Process().children())
+        status = main(["run", str(tmp_path / "bench_mine.py"), *options, "--out", str(tmp_path / "out"), *more])
+        assert set(psutil.Process().children()) <= before
+        rows = uvkbench.load(tmp_path / "out")
+        return status, list(zip(rows["n"], rows["status"], strict=True))
+
+    return run_and_load
+
+
+def before_verifying(monkeypatch, n, action):
+    """Once, for the first trial of that size."""
+    real, pending = Trial.verify, [action]
+
+    def patched(trial, **options):
+        if trial.bound.outputs[0].shape == n and pending:
+            pending.pop()(trial)
+        real(trial, **options)
+
+    monkeypatch.setattr(Trial, "verify", patched)
+
+
+def test_nothing_else_runs_while_a_case_is_timed(run, monkeypatch):
+    real_request, real_sample, waiting = PipeTransport.request, Trial.sample, set()
+    both_verifying = threading.Barrier(2, timeout=60)
+
+    def request(link, timeout, name, *arguments):
+        waiting.add(link)
+        try:
+            if name == "submit" and threading.current_thread() is not threading.main_thread() and link not in met:
+                met.add(link)
+                both_verifying.wait()
+            return real_request(link, timeout, name, *arguments)
+        finally:
+            waiting.discard(link)
+
+    def sample(trial):
+        others.append((len(waiting), sum("ThreadPool" in thread.name for thread in threading.enumerate())))
+        real_sample(trial)
+
+    met, others = set(), []
+    monkeypatch.setattr(PipeTransport, "request", request)
+    monkeypatch.setattr(Trial, "sample", sample)
+    assert run() == (1, [(40, "ok"), (40, "ok"), (50, "ok"), (50, "wrong"), (60, "ok"), (60, "ok")])
+    assert len(met) == 2 and others == [(0, 0)] * 5
+
+
+def test_a_lost_worker_costs_its_own_row_alone(run, monkeypatch):
+    before_verifying(monkeypatch, 40, lambda trial: os.kill(trial.device.worker_pid, signal.SIGKILL))
+    _, rows = run()
+    assert sorted(rows) == [(40, "error"), (40, "ok"), (50, "ok"), (50, "wrong"), (60, "ok"), (60, "ok")]
+
+
+def test_ctrl_c_does_not_wait_for_a_hung_driver_and_resume_goes_on(run, monkeypatch):
+    def hang_and_press(trial):
+        os.kill(trial.device.worker_pid, signal.SIGSTOP)
+        threading.Timer(0.2, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
+
+    before_verifying(monkeypatch, 50, hang_and_press)
+    start = time.monotonic()
+    assert run("--timeout", "300") == (130, [(40, "ok")] * 2)
+    assert time.monotonic() - start < 300
+    assert [n for n, _ in run("--resume", "--timeout", "300")[1]] == [40, 40, 50, 50, 60, 60]
+
+
+def test_sharing_the_cpu_costs_no_checked_run(lavapipe, tmp_path, monkeypatch):
+    monkeypatch.setattr(verify, "_CHECKING_SECONDS", 1e-9)
+    trial, counts = Trial(lavapipe, Conditions(budget=0.001)), []
+    trial.bind(adding(write_shader(tmp_path), uvkbench.random_floats(99)))
+    for sharers in (1, 10**12):
+        trial.verify(sharers=sharers)
+        counts.append(trial.checked_runs)
+    trial.unload()
+    assert counts == [3, 32]
