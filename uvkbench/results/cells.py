@@ -1,9 +1,10 @@
 """Turn a results file's cells into typed columns, refusing any that could be misread."""
 
+import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 import numpy as np
@@ -25,14 +26,15 @@ _SPREADSHEET_TRUTHS = {"TRUE": "True", "FALSE": "False"}
 
 def typed_frame(records: Records) -> pd.DataFrame:
     """The file's named columns. Empty text is "", and an empty number is missing."""
-    grid = np.array(records.rows, dtype=object).reshape(len(records.rows), len(records.names))
+    grid = np.fromiter(itertools.chain.from_iterable(records.rows), object).reshape(-1, len(records.names))
     cells = {name: grid[:, index] for index, name in enumerate(records.names) if name}
     if "schema_version" in cells:
         _convert(records, "schema_version", cells["schema_version"], _version)
     if missing := [name for name in REQUIRED if name not in cells]:
         raise UsageError(f"{records.path} has no column named {' or '.join(missing)}")
 
-    mark = _decimal_mark(cells)
+    measurements = {name: "\n".join(column) for name, column in cells.items() if COLUMNS.get(name) is float}
+    mark = _decimal_mark(measurements.values())
     parsers: dict[type, Callable[[str], Cell]] = {
         str: lambda cell: unguard_text(cell.strip()),
         int: partial(_whole_number, mark=mark),
@@ -41,7 +43,7 @@ def typed_frame(records: Records) -> pd.DataFrame:
     special: dict[str, Callable[[str], Cell]] = {"status": _status, **dict.fromkeys(_FREE_TEXT, unguard_text)}
     columns = {}
     for name, column in cells.items():
-        if COLUMNS.get(name) is float and (numbers := _plain_numbers(column, mark)) is not None:
+        if name in measurements and (numbers := _plain_numbers(measurements[name], len(column), mark)) is not None:
             columns[name] = pd.Series(numbers)
         elif name in COLUMNS:
             values = _convert(records, name, column, special.get(name, parsers[COLUMNS[name]]))
@@ -93,24 +95,20 @@ def _convert(records: Records, name: str, column: np.ndarray, parse: Callable[[s
     return values[codes]
 
 
-def _plain_numbers(column: np.ndarray, mark: str) -> np.ndarray | None:
-    """A whole column at once, or None if some cell needs a closer look."""
-    if not re.fullmatch(f"[0-9eE+{mark}-]*", "".join(column)):
+def _plain_numbers(lines: str, count: int, mark: str) -> np.ndarray | None:
+    """A whole column at once, from its cells as lines, or None if some cell needs a closer look."""
+    if not re.fullmatch(f"[0-9eE+{mark}\n-]*", lines) or lines.count("\n") != count - 1:
         return None
-    texts = column if mark == "." else np.array([cell.replace(mark, ".") for cell in column], dtype=object)
-    filled = texts != ""
-    numbers = np.full(len(column), np.nan)
     try:
-        numbers[filled] = texts[filled].astype(float)
+        numbers = np.array([float(cell) if cell else math.nan for cell in lines.replace(mark, ".").split("\n")])
     except ValueError:
         return None
     return None if np.isinf(numbers).any() else numbers
 
 
-def _decimal_mark(cells: dict[str, np.ndarray]) -> str:
+def _decimal_mark(columns: Collection[str]) -> str:
     """The mark that most of the file's measurements use. A cell with the other one is then refused."""
-    measurements = "".join("".join(column) for name, column in cells.items() if COLUMNS.get(name) is float)
-    return "," if measurements.count(",") > measurements.count(".") else "."
+    return "," if sum(column.count(",") - column.count(".") for column in columns) > 0 else "."
 
 
 def _number(cell: str, mark: str) -> float | None:
