@@ -260,3 +260,12 @@ def test_odd_rows_never_print_as_nan_or_differ_from_themselves(tmp_path_factory,
 def test_a_time_near_komputes_floor_names_the_other_back_end(tmp_path, capsys, backend, median_us, said):
     main(["report", str(write(tmp_path / "results.csv", [row(median_us, backend=backend, empty_dispatch_us=2.3)]))])
     assert ("--backend vulkan" in " ".join(capsys.readouterr().out.split())) == said
+
+
+def test_only_applies_to_every_output(tmp_path):
+    files = {option: tmp_path / option for option in ("csv", "pivot", "html", "markdown")}
+    options = [text for option, file in files.items() for text in (f"--{option}", str(file))]
+    assert main(["report", str(REFERENCE), "--only", "vote", *options]) == 0
+    for option, file in files.items():
+        text = re.sub(r"[\w+/=]{200,}", "", file.read_text())
+        assert "vote" in text and "depthwise_conv2d" not in text, option

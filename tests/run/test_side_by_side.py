@@ -13,25 +13,17 @@ import uvkbench
 from uvkbench.cli import main
 from uvkbench.device.pipe import PipeTransport
 from uvkbench.engine.checking import verify
+from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.trial import Conditions, Trial
 
 BENCH = """
-import time
 from own_shaders import adding
 from uvkbench import random_floats, sweep
-
-checking = []
-
-def unsafe_for_threads(y):
-    checking.append(1)
-    time.sleep(0.005)
-    others, checking[:] = len(checking) - 1, []
-    return "two checks ran at once" if others else None
 
 @sweep(n=[40, 50, 60])
 def test_mine(gpu_benchmark, gpu_capabilities, n):
     wrong = (n, gpu_capabilities.subgroup_size) == (50, 8)
-    gpu_benchmark(adding(SHADER, random_floats(n), offset=1.0 + wrong, check=unsafe_for_threads))
+    gpu_benchmark(adding(SHADER, random_floats(n), offset=1.0 + wrong))
 """
 
 
@@ -85,6 +77,21 @@ def test_nothing_else_runs_while_a_case_is_timed(run, monkeypatch):
     monkeypatch.setattr(Trial, "sample", sample)
     assert run() == (1, [(40, "ok"), (40, "ok"), (50, "ok"), (50, "wrong"), (60, "ok"), (60, "ok")])
     assert len(met) == 2 and others == [(0, 0)] * 5
+
+
+def test_the_hosts_own_code_runs_in_one_thread_at_a_time(run, monkeypatch):
+    real, inside, most = Expectation.fault, set(), []
+
+    def fault(expectation, *arguments):
+        inside.add(expectation)
+        time.sleep(0.05)
+        most.append(len(inside))
+        inside.discard(expectation)
+        return real(expectation, *arguments)
+
+    monkeypatch.setattr(Expectation, "fault", fault)
+    run()
+    assert set(most) == {1}
 
 
 def test_a_lost_worker_costs_its_own_row_alone(run, monkeypatch):

@@ -53,18 +53,19 @@ def execute(args: argparse.Namespace) -> int:
     analysis = analyse(frame)
     chosen = analysis.only(only) if only else analysis
     table = engine_table(frame, chosen) if args.json or args.header else []
+    kept = frame[frame["benchmark"].isin(only)] if only else frame
     if args.json:
         write_output(args.json, table_json(table))
     if args.header:
         write_output(args.header, table_header(table))
     if args.csv:
-        write_output(args.csv, as_csv(frame))
+        write_output(args.csv, as_csv(kept))
     if args.pivot:
-        write_output(args.pivot, _BYTE_ORDER_MARK + as_csv(wide_table(frame, analysis.ranked)))
+        write_output(args.pivot, _BYTE_ORDER_MARK + as_csv(wide_table(frame, chosen.ranked)))
     if args.markdown:
         write_output(args.markdown, as_markdown(summary(chosen)))
     if args.html:
-        write_output(args.html, page(frame, analysis))
+        write_output(args.html, page(kept, chosen))
     if STDOUT not in outputs:
         detail = Detail.ALL if args.all else Detail.EVERY_PROBLEM if only else Detail.FITTED
         write_output(STDOUT, as_text(summary(chosen, detail)))

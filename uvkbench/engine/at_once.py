@@ -12,7 +12,7 @@ def at_once(work: Mapping[Device, Callable[[], None]]) -> dict[Device, Future[No
     """Returns when all of it has ended, with each device's outcome.
 
     Only the workers run in parallel. Here one thread runs at a time, and gives way only while it waits for its
-    device, so no cache and no function of the user's has to be safe for threads.
+    device, so no cache has to be safe for threads.
     """
     turn, stopped = threading.Lock(), threading.Event()
 

@@ -44,7 +44,13 @@ class Run:
 
     def measure_together(self, cases: Sequence[Case]) -> None:
         """One case on each of several devices. They are verified at once, and then each is timed alone."""
-        attempts = [self._begin(case) for case in cases]
+        attempts = []
+        for attempt in map(self._begin, cases):
+            if attempt.trial.calls_back and not attempt.case.benchmark.is_built_in:
+                # A user's function may be tied to this thread, and only here can Ctrl-C stop it.
+                self._finish(attempt, measure_fully)
+            else:
+                attempts.append(attempt)
         verified = self.runner.verify_at_once(attempts)
 
         def sample(trial: Trial) -> None:

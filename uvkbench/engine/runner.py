@@ -12,6 +12,7 @@ from uvkbench.engine import host_memory, interrupts
 from uvkbench.engine.admission import choose_backend
 from uvkbench.engine.at_once import at_once
 from uvkbench.engine.binding.program import Program
+from uvkbench.engine.callbacks import calling_back
 from uvkbench.engine.plan.cases import Case, Plan, refusal_of
 from uvkbench.engine.result import Result, Subject, result_of
 from uvkbench.engine.source import Source
@@ -85,6 +86,8 @@ class Runner:
             # Waited for only now, so that the first input is made while the clock rises.
             self._wait_until_ready()
             self._counted(case, lambda: attempt.trial.bind(kernel))
+            if attempt.trial.calls_back:
+                attempt.trial.renew = _renewal(source, case)
 
         attempt.error = source.build(case, take)
         return attempt
@@ -168,8 +171,24 @@ class Runner:
                 self._wait_until_ready()
                 device.close()
         if case.target.name not in self._devices:
-            self._devices[case.target.name] = Device(case.target, self._settings.timeout or DEFAULT_TIMEOUT)
+            sharers = len(self.together) if case.target.name in self.together else 1
+            self._devices[case.target.name] = Device(case.target, (self._settings.timeout or DEFAULT_TIMEOUT) * sharers)
         return self._devices[case.target.name]
+
+
+def _renewal(source: Source, case: Case) -> Callable[[Trial], None]:
+    """A `check` whose fixture is gone could pass a wrong result. Only then is a case's function called again."""
+    teardowns = source.teardowns(case)
+
+    def renew(trial: Trial) -> None:
+        if source.teardowns(case) != teardowns:
+            trial.unload()
+            with interrupts.held(), calling_back():
+                if error := source.build(case, trial.bind):
+                    raise error
+            trial.renew = _renewal(source, case)
+
+    return renew
 
 
 def _streak(case: Case) -> tuple[object, ...]:

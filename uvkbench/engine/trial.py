@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -11,6 +11,7 @@ from uvkbench.device.transport import Condition
 from uvkbench.engine import host_memory, probes
 from uvkbench.engine.admission import admit
 from uvkbench.engine.binding.program import Program
+from uvkbench.engine.callbacks import calling_back
 from uvkbench.engine.checking.edge_cases import Bound, check_edge_case, run_and_check
 from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.loop_cap import loop_cap_hint
@@ -59,6 +60,8 @@ class Trial:
         self.samples: Samples | None = None
         self.metrics: Mapping[str, Number] = {}
         self.host_bytes: dict[int, int] = {}
+        # Called before a stage that may call the kernel's own functions, to bind it anew if those have gone stale.
+        self.renew: Callable[[Trial], None] = lambda _: None
         self._expectations: Sequence[Expectation] = []
         self._run_seconds = 0.0
 
@@ -99,6 +102,7 @@ class Trial:
 
         `sharers` is how many trials are using the device's CPU at once.
         """
+        self.renew(self)
         program = self.bound
         admit(self.device, program, self.backend)
         if not self._is_emulated:
@@ -129,7 +133,8 @@ class Trial:
         with self.checked_afterwards():
             samples = self.time(budget, one_batch)
         kernel, loaded = self.bound.kernel, self._turn().loaded
-        self.metrics = kernel.metrics(loaded.read) if kernel.metrics else {}
+        with calling_back():
+            self.metrics = kernel.metrics(loaded.read) if kernel.metrics else {}
         if kernel.clock_readings:
             self.metrics = {**self.metrics, **shader_clock.metrics(loaded)}
         condition = self.look_for_disturbance(start, samples.flags)
@@ -152,6 +157,7 @@ class Trial:
     @contextmanager
     def checked_afterwards(self) -> Iterator[None]:
         """Poison the outputs, and judge what the block's runs leave in them."""
+        self.renew(self)
         self.load()
         self._turn().poison(UNWRITTEN[1])
         yield
@@ -194,6 +200,12 @@ class Trial:
         """The program, once `bind` has made it."""
         assert self.program
         return self.program
+
+    @property
+    def calls_back(self) -> bool:
+        """Whether the stages after `bind` call functions that came with the kernel."""
+        expectations = [*self._expectations, *(one for case in self.edge_cases for one in case.expectations)]
+        return bool(self.program and self.program.kernel.metrics) or any(one.output.check for one in expectations)
 
     @property
     def _is_emulated(self) -> bool:

@@ -198,6 +198,9 @@ class Dispatch:
         for name in ("include_dirs", "compiler_flags"):
             if isinstance(getattr(self, name), str | os.PathLike):
                 raise ValueError(f"{name} takes a list")
+        for name in ("constants", "defines"):
+            if not isinstance(getattr(self, name), Mapping):
+                raise ValueError(f"{name} takes a dict")
         if isinstance(self.groups, Output | Scratch):
             self.groups = Indirect(self.groups)
         groups = None if isinstance(self.groups, Indirect) else self.groups

@@ -2,6 +2,7 @@
 
 import inspect
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -51,7 +52,10 @@ class PytestSource:
         self.cases: list[Case] = []
         # By the parent's id and the function's name.
         self.benchmarks: dict[tuple[str, str], Benchmark] = {}
-        self._parametrized = 0
+        self._parametrized: Counter[tuple[str, str]] = Counter()
+        self._teardowns: Counter[str] = Counter()
+        # By node id. pytest sets an item up only once, so a case that is built again needs a new one.
+        self._spare_items: dict[str, pytest.Function] = {}
         self._items: dict[Case, pytest.Function] = {}
         self._cases: dict[pytest.Item, Case] = {}
         self._built: dict[pytest.Item, _Built] = {}
@@ -63,8 +67,8 @@ class PytestSource:
         names = [name for name in benchmark.sweep.values() if name in metafunc.fixturenames]
         several = len(self.plan.targets) > 1 or len(self.plan.settings.device) > 1
         cases = [case for target in self.plan.targets for case in self.plan.cases(benchmark, target)]
-        self._parametrized += len(cases)
-        if self._parametrized > MAX_CASES:
+        self._parametrized[function_id(metafunc.definition)] = len(cases)
+        if self._parametrized.total() > MAX_CASES:
             raise UsageError(f"the run has more than {MAX_CASES:,} cases: narrow it with --axis")
         parameters = []
         for case in cases:
@@ -96,6 +100,9 @@ class PytestSource:
 
     def build(self, case: Case, take: Callable[[Kernel], None]) -> BaseException | None:
         item = self._items[case]
+        if item in self._built:
+            item = self._spare(item)
+            self._cases[item] = case
         self.tear_down(item)
         built = self._built[item] = _Built(take)
         self._set_up = item
@@ -105,6 +112,18 @@ class PytestSource:
         if isinstance(error, pytest.skip.Exception):
             return Unsupported(str(error))
         return error or (None if called else RuntimeError("the test measured nothing: pass a Kernel to gpu_benchmark"))
+
+    def teardowns(self, case: Case) -> int:
+        return sum(self._teardowns[name] for name in self._items[case].fixturenames)
+
+    def pytest_fixture_post_finalizer(self, fixturedef: pytest.FixtureDef[object]) -> None:
+        """Counts those that can have code to tear down: after a yield, or given to `request`."""
+        package = fixturedef.func.__module__.partition(".")[0]
+        # pytest hands over each axis through a fixture of its own, which takes `request` only to read the value.
+        can_add_finalizer = "request" in fixturedef.argnames and package != "_pytest"
+        is_ours = package in ("uvkbench", "pytest_benchmark")
+        if not is_ours and (can_add_finalizer or inspect.isgeneratorfunction(fixturedef.func)):
+            self._teardowns[fixturedef.argname] += 1
 
     def hand_over(self, item: pytest.Item, kernel: Kernel | Family, *arrays: Any, **axes: Any) -> None:
         """`gpu_benchmark`."""
@@ -139,6 +158,14 @@ class PytestSource:
     def take_reports(self, item: pytest.Item) -> list[pytest.TestReport]:
         reports, self._built[item].reports = self._built[item].reports, []
         return reports
+
+    def _spare(self, item: pytest.Function) -> pytest.Function:
+        if item.nodeid not in self._spare_items:
+            parent, name = item.parent, item.originalname
+            assert isinstance(parent, pytest.Module | pytest.Class)
+            again = item.ihook.pytest_pycollect_makeitem(collector=parent, name=name, obj=getattr(parent.obj, name))
+            self._spare_items |= {spare.nodeid: spare for spare in again}
+        return self._spare_items.pop(item.nodeid)
 
     def _call(self, item: pytest.Item, when: Literal["setup", "call", "teardown"], **more: Any) -> BaseException | None:
         hook = getattr(item.ihook, f"pytest_runtest_{when}")

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from uvkbench.engine.callbacks import calling_back
 from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.model.arrays import Array, fingerprint, is_frozen, to_dtype, to_shape
 from uvkbench.model.kernel import Expected, Kernel, Output
@@ -72,7 +73,8 @@ class Expectation:
             values = self.values.reshape(-1)
             if fault := mismatch(actual[: len(values)], values, self._bounds(slice(None)), self.output.rtol, poison):
                 return fault
-        fault = self.output.check(actual.reshape(to_shape(self.output.shape))) if self.output.check else None
+        with calling_back():
+            fault = self.output.check(actual.reshape(to_shape(self.output.shape))) if self.output.check else None
         # False could mean "no fault" as well as "not right".
         if not isinstance(fault, str | None):
             raise TypeError(f"`check` must return what is wrong as text, or None, not {fault!r}")
