@@ -75,7 +75,7 @@ def test_nothing_else_runs_while_a_case_is_timed(run, monkeypatch):
     met, others = set(), []
     monkeypatch.setattr(PipeTransport, "request", request)
     monkeypatch.setattr(Trial, "sample", sample)
-    assert run() == (1, [(40, "ok"), (40, "ok"), (50, "ok"), (50, "wrong"), (60, "ok"), (60, "ok")])
+    assert run() == (1, [(40, "ok"), (50, "ok"), (60, "ok"), (40, "ok"), (50, "wrong"), (60, "ok")])
     assert len(met) == 2 and others == [(0, 0)] * 5
 
 
@@ -109,7 +109,7 @@ def test_ctrl_c_does_not_wait_for_a_hung_driver_and_resume_goes_on(run, monkeypa
     start = time.monotonic()
     assert run("--timeout", "300") == (130, [(40, "ok")] * 2)
     assert time.monotonic() - start < 300
-    assert [n for n, _ in run("--resume", "--timeout", "300")[1]] == [40, 40, 50, 50, 60, 60]
+    assert [n for n, _ in run("--resume", "--timeout", "300")[1]] == [40, 50, 60] * 2
 
 
 def test_sharing_the_cpu_costs_no_checked_run(lavapipe, tmp_path, monkeypatch):

@@ -58,6 +58,7 @@ def _run(args: argparse.Namespace, plan: Plan, wanted: Wanted, source: Source) -
             finish_run(record)
         print(f"The finished rows are in {record.folder}; --resume does the rest.", file=sys.stderr)
         raise
+    record.order_by_device()
     print(finish_run(record))
     return record.exit_status
 

@@ -110,6 +110,11 @@ class RunFolder:
             self._columns = header([*self._columns, *row])
             self._rewrite([*rows, row])
 
+    def order_by_device(self, numbers: Mapping[str, int]) -> None:
+        """Rows come as they are measured. They are whole in any order, so a file that cannot be sorted stays."""
+        with suppress(UsageError, OSError):
+            self._rewrite(sorted(self._read(), key=lambda row: numbers.get(unguard_text(str(row["device"])), 0)))
+
     def append_samples(self, device_number: int, entry: Mapping[str, Any]) -> None:
         """Journal one pytest-benchmark entry. The leading line break ends whatever a kill left unfinished."""
         _append(self._journal(device_number), b"\n" + json.dumps(entry).encode())

@@ -103,6 +103,10 @@ class Record:
     def abandon(self, message: str) -> None:
         self.problems.append(message)
 
+    def order_by_device(self) -> None:
+        if len(self._numbers) > 1:
+            self._files.order_by_device(self._numbers)
+
     @property
     def cautions(self) -> list[str]:
         """What the run's checks could not have seen."""
