@@ -1,7 +1,6 @@
 """Run and time a kernel from Python."""
 
 import math
-import numbers
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,7 +11,7 @@ from uvkbench.device.client import DEFAULT_TIMEOUT, Device
 from uvkbench.device.selection import select
 from uvkbench.engine.admission import choose_backend
 from uvkbench.engine.evaluation import run_once
-from uvkbench.engine.plan.settings import Settings
+from uvkbench.engine.plan.settings import Settings, require_seconds
 from uvkbench.engine.result import Result, Subject, result_of
 from uvkbench.engine.run import measure_fully
 from uvkbench.engine.sweeps import ALWAYS_TUNABLE, Axes
@@ -34,16 +33,11 @@ def open_device(
 
     `environment` is set in the worker before the drivers load: VK_ICD_FILENAMES, say.
     """
-    _require_seconds("timeout", timeout)
+    require_seconds("timeout", timeout)
     targets = select([] if device is None else [str(device)], environment)
     if len(targets) > 1:
         raise UsageError(f"{device!r} names {len(targets)} devices; open them one at a time")
     return Device(targets[0], timeout)
-
-
-def _require_seconds(name: str, value: object) -> None:
-    if not (isinstance(value, numbers.Real) and 0 < float(value) <= 86400):
-        raise UsageError(f"{name} takes seconds, above 0 and up to a day, not {value!r}")
 
 
 def evaluate(
@@ -107,7 +101,7 @@ def new_trial(
     require_choice("cache", cache, ("hot", "cold"))
     require_choice("clocks", clocks, ("hold", "as-is"))
     if budget is not None:
-        _require_seconds("budget", budget)
+        require_seconds("budget", budget)
     seconds = Settings(max_time=budget).budget(device.capabilities.is_software)
     conditions = Conditions(seconds, timer, clocks, cache, subgroup_size)
     return Trial(device, conditions, "vulkan" if backend == "auto" else backend)

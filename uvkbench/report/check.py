@@ -5,9 +5,10 @@ from collections.abc import Hashable, Sequence
 
 from uvkbench.engine.check import SKIPPED, Finding
 from uvkbench.engine.plan.axes import describe_axes
+from uvkbench.model.status import Status
 from uvkbench.report.wording import terminal_text
 
-_NOT_RUN = SKIPPED, "unsupported"
+_NOT_RUN = SKIPPED, Status.UNSUPPORTED
 _ADVICE = "Give a problem that was skipped a smaller size with --axis, as in --axis n=4096."
 
 

@@ -1,5 +1,6 @@
 """The options of a run, for `uvkbench run` and, behind a prefix, for pytest. Light, since every pytest run loads it."""
 
+import numbers
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
@@ -47,6 +48,11 @@ def add_keyword_option(add: Callable[..., object]) -> None:
     add("-k", dest="keyword", metavar="EXPR", help="only the cases whose names match, as in pytest: 'grid and not f16'")
 
 
+def require_seconds(name: str, value: object) -> None:
+    if not (isinstance(value, numbers.Real) and 0 < float(value) <= 86400):
+        raise UsageError(f"{name} takes seconds, above 0 and up to a day, not {value!r}")
+
+
 @dataclass(frozen=True)
 class Settings:
     """Stored in run.json."""
@@ -72,8 +78,7 @@ class Settings:
         if "axis" in given:
             given["axis"], given["axis_text"] = parse_axes(given["axis"]), split_axes(given["axis"])
         for name in ("max_time", "timeout"):
-            if not 0 < given.get(name, 1) <= 86400:
-                raise UsageError(f"--{name.replace('_', '-')} takes seconds, above 0 and up to a day")
+            require_seconds(f"--{name.replace('_', '-')}", given.get(name, 1))
         return cls(**{**{name: value for name, value in (stored or {}).items() if name in names}, **given})
 
     def budget(self, is_software: bool) -> float:
