@@ -34,7 +34,7 @@ def test_a_list_in_place_of_a_dict(tmp_path, name):
         Dispatch(write_shader(tmp_path), **{name: [1]})
 
 
-@pytest.mark.parametrize("timeout", [None, -1, "5", float("inf")])
+@pytest.mark.parametrize("timeout", [None, -1, "5", float("nan")])
 def test_a_timeout_that_is_no_time(timeout):
     with pytest.raises(ValueError, match="timeout takes seconds"):
         uvkbench.open_device(timeout=timeout)
@@ -54,7 +54,6 @@ def lower(shader, buffers=None, **settings):
         ({"buffers": [np.zeros(8), Output(8)]}, r"binding 0 \(In\) holds 32-bit floats, but its array is float64"),
         ({"buffers": [X, Output(8, "f64")]}, r"binding 1 \(Out\) holds 32-bit floats"),
         ({"constants": {"OFSET": 2}}, r"no specialisation constant 'OFSET' \(it has OFFSET, id 0\)"),
-        ({"constants": {"OFFSET": 1, 1: 2}}, "OFFSET is given by name and by id"),
         ({"constants": {7: 2}}, "no specialisation constant 7"),
         ({"constants": {"OFFSET": "two"}}, "constant OFFSET takes a number"),
         ({"constants": {"OFFSET": 1e60}}, "constant OFFSET is f32, which cannot hold"),

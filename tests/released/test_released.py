@@ -123,3 +123,10 @@ def test_the_manuals_script_runs_unchanged():
         x = np.array([3, 9, 9, 1], np.float32)
         assert uvkbench.evaluate(device, "argmax", x, variant="subgroup", local_size=64) == 1
         assert (device.name, device.capabilities.subgroup_size) == (device.capabilities.name, 8)
+
+
+def test_a_timeout_of_years_and_a_constant_given_twice_are_still_taken(tmp_path):
+    x, y = np.arange(8, dtype=np.float32), uvkbench.Output(8)
+    dispatch = uvkbench.Dispatch(write_shader(tmp_path), [x, y], local_size=8, constants={"OFFSET": 5, 1: 7}, push=[8])
+    with uvkbench.open_device("lavapipe:8", timeout=1e9) as device:
+        assert np.array_equal(uvkbench.evaluate(device, uvkbench.Kernel(dispatch)), x + 7)

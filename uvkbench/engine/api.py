@@ -1,6 +1,7 @@
 """Run and time a kernel from Python."""
 
 import math
+import numbers
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from uvkbench.device.client import DEFAULT_TIMEOUT, Device
 from uvkbench.device.selection import select
 from uvkbench.engine.admission import choose_backend
 from uvkbench.engine.evaluation import run_once
-from uvkbench.engine.plan.settings import Settings, require_seconds
+from uvkbench.engine.plan.settings import MOST_SECONDS, Settings, require_seconds
 from uvkbench.engine.result import Result, Subject, result_of
 from uvkbench.engine.run import measure_fully
 from uvkbench.engine.sweeps import ALWAYS_TUNABLE, Axes
@@ -31,8 +32,11 @@ def open_device(
 ) -> Device:
     """Open one device, named as for `--device`. Close it, or use it in a `with` block.
 
-    `environment` is set in the worker before the drivers load: VK_ICD_FILENAMES, say.
+    A `timeout` longer than a day counts as a day. `environment` is set in the worker before the drivers load:
+    VK_ICD_FILENAMES, say.
     """
+    if isinstance(timeout, numbers.Real) and float(timeout) > MOST_SECONDS:
+        timeout = MOST_SECONDS
     require_seconds("timeout", timeout)
     targets = select([] if device is None else [str(device)], environment)
     if len(targets) > 1:

@@ -68,8 +68,6 @@ def constants(entry: EntryPoint, dispatch: Dispatch) -> dict[int, int]:
         if (id_ := ids.get(name, name)) not in declared:
             known = ", ".join(constant.name or f"id {id_}" for id_, constant in declared.items()) or "none"
             raise ShaderError(f"it declares no specialisation constant {name!r} (it has {known})")
-        if id_ in values:
-            raise ShaderError(f"specialisation constant {declared[int(id_)].name} is given by name and by id")
         values[int(id_)] = value
     if dispatch.local_size is not None:
         sides = zip(entry.local_size, triple(dispatch.local_size), strict=True)

@@ -10,6 +10,7 @@ from uvkbench.engine.timing import TIMER_CHOICES
 from uvkbench.model.errors import UsageError
 from uvkbench.results.schema import Cell
 
+MOST_SECONDS = 86400
 # By preset, and by whether the device is a software driver.
 _BUDGETS = {("quick", False): 0.1, ("full", False): 0.15, ("quick", True): 0.02, ("full", True): 0.2}
 
@@ -49,7 +50,7 @@ def add_keyword_option(add: Callable[..., object]) -> None:
 
 
 def require_seconds(name: str, value: object) -> None:
-    if not (isinstance(value, numbers.Real) and 0 < float(value) <= 86400):
+    if not (isinstance(value, numbers.Real) and 0 < float(value) <= MOST_SECONDS):
         raise UsageError(f"{name} takes seconds, above 0 and up to a day, not {value!r}")
 
 
