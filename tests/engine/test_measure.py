@@ -92,6 +92,32 @@ def test_a_users_family_is_found_by_name_and_sized_from_the_device(lavapipe, tmp
 
 
 @pytest.mark.parametrize(
+    ("prefers", "options", "expected"),
+    [
+        ({"local_size": 32, "offset": 2.0}, {}, (32, 2.0)),
+        ({"local_size": 32, "offset": 2.0}, {"offset": 3.0}, (16, 3.0)),
+        ({"local_size": 1 << 20, "offset": 2.0}, {}, (16, 1.0)),
+        ({"fills": 1, "offset": 2.0}, {}, (16, 2.0)),
+        ({"fills": 1, "offset": 2.0}, {"backend": "kompute"}, (16, 1.0)),
+    ],
+)
+def test_preferred_axes_yield_to_the_caller_and_to_the_device(lavapipe, tmp_path, prefers, options, expected):
+    shader = write_shader(tmp_path)
+
+    @uvkbench.family(prefers=lambda capabilities, x, **_: prefers if len(x) == len(X) else {})
+    def shifted(x, local_size=16, offset=1.0, fills=0):
+        y = Output(len(x), reference=lambda: x + offset)
+        launch = {"groups": ceil_div(len(x), local_size), "local_size": local_size, "push": [len(x)]}
+        # Kompute cannot fill.
+        return Kernel(*[uvkbench.Fill(y, 0)] * fills, Dispatch(shader, [x, y], constants={"OFFSET": offset}, **launch))
+
+    result = measure(lavapipe, shifted, X, **options)
+    assert (result.status, result["local_size"], result["offset"]) == ("ok", *expected)
+    np.testing.assert_array_equal(uvkbench.evaluate(lavapipe, "shifted", X, **options), X + expected[1])
+    np.testing.assert_array_equal(uvkbench.evaluate(lavapipe, "shifted", X[:5]), X[:5] + 1)
+
+
+@pytest.mark.parametrize(
     ("arguments", "options", "message"),
     [
         (["argmin", X], {}, "argmin"),

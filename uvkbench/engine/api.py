@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import numpy.typing as npt
 
 from uvkbench.device.client import DEFAULT_TIMEOUT, Device
 from uvkbench.device.selection import select
-from uvkbench.engine.admission import choose_backend
+from uvkbench.engine.admission import admit, choose_backend
+from uvkbench.engine.binding.program import Program
 from uvkbench.engine.evaluation import run_once
 from uvkbench.engine.plan.settings import MOST_SECONDS, Settings, require_seconds
 from uvkbench.engine.result import Result, Subject, result_of
@@ -21,8 +23,8 @@ from uvkbench.engine.trial import Conditions, Trial
 from uvkbench.kernels import family_names, find_family
 from uvkbench.model.arrays import Array
 from uvkbench.model.capabilities import BACKENDS
-from uvkbench.model.errors import ShaderError, Unsupported, UsageError
-from uvkbench.model.family import Family, array_axes, build, defaults, name_of
+from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
+from uvkbench.model.family import Family, array_axes, build, defaults, name_of, preferred
 from uvkbench.model.kernel import Kernel, require_choice, require_positive
 from uvkbench.results.schema import AXIS_COLUMNS, COLUMNS, Cell
 
@@ -58,7 +60,7 @@ def evaluate(
     """
     request = _Request("evaluate", device, kernel, arrays, axes, subgroup_size)
     require_choice("backend", backend, ("auto", *BACKENDS))
-    return run_once(device, request.kernel(), backend, request.subgroup_size)
+    return run_once(device, request.kernel(backend), backend, request.subgroup_size)
 
 
 def measure(
@@ -81,8 +83,8 @@ def measure(
     request = _Request("measure", device, kernel, arrays, axes, subgroup_size)
     trial = new_trial(device, backend, request.subgroup_size, timer, cache, clocks, budget)
     try:
-        built = request.kernel()
-    except (Unsupported, ShaderError) as refusal:
+        built = request.kernel(backend)
+    except (Unsupported, ShaderError, DeviceError) as refusal:
         return result_of(request.subject(trial), trial, refusal)
     try:
         trial.bind(built)
@@ -147,12 +149,21 @@ class _Request:
         self._axes = {name: value.item() if isinstance(value, np.generic) else value for name, value in axes.items()}
         self.subgroup_size = None if subgroup_size is None else int(subgroup_size)
 
-    def kernel(self) -> Kernel:
+    def kernel(self, backend: str) -> Kernel:
         if isinstance(self._kernel, Kernel):
             return self._kernel
         assert self._kernel
-        offered = {"capabilities": self._device.capabilities, "subgroup_size": self.subgroup_size}
-        return build(self._kernel, self._arrays, self._axes, offered)
+        capabilities = self._device.capabilities
+        offered = {"capabilities": capabilities, "subgroup_size": self.subgroup_size}
+        plain = build(self._kernel, self._arrays, self._axes, offered)
+        if better := preferred(self._kernel, self._arrays, self._axes, capabilities):
+            with suppress(Unsupported):
+                kernel = build(self._kernel, self._arrays, {**self._axes, **better}, offered)
+                program = Program(kernel, self.subgroup_size, capabilities=capabilities)
+                admit(self._device, program, "vulkan" if backend == "auto" else backend)
+                self._axes |= better
+                return kernel
+        return plain
 
     def subject(self, trial: Trial) -> Subject:
         if not callable(self._kernel):

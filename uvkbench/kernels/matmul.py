@@ -3,14 +3,14 @@
 import numpy.typing as npt
 
 from uvkbench import Array, Capabilities, Kernel, Unsupported, dtype_name, family, random_array, require_choice
-from uvkbench.kernels.common import product, product_tiling
+from uvkbench.kernels.common import preferences, product, product_tiling
 
 DTYPES = tuple(product.ACCUMULATORS)
 VARIANTS = product_tiling.VARIANTS
 _EXACT_F16_COUNT = 2048
 
 
-@family
+@family(prefers=preferences.for_matmul)
 def kernel(
     a: npt.ArrayLike,
     b: npt.ArrayLike,

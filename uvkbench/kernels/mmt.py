@@ -3,12 +3,12 @@
 import numpy.typing as npt
 
 from uvkbench import Array, Capabilities, Kernel, family, random_array
-from uvkbench.kernels.common import product, product_tiling
+from uvkbench.kernels.common import preferences, product, product_tiling
 
 VARIANTS = tuple(product_tiling.VARIANTS)
 
 
-@family
+@family(prefers=preferences.for_mmt)
 def kernel(
     a: npt.ArrayLike,
     b: npt.ArrayLike,

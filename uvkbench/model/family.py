@@ -2,28 +2,56 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 import numpy as np
 import numpy.typing as npt
 
 from uvkbench.model.arrays import dtype_name
+from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.kernel import Kernel
 
 Family = Callable[..., Kernel]
 F = TypeVar("F", bound=Family)
 
+Preference = Callable[..., Mapping[str, Any]]
+
 FAMILIES: dict[str, Family] = {}
+_PREFERENCES: list[tuple[Family, Preference]] = []
 
 
-def family(function: F) -> F:
+@overload
+def family(function: F) -> F: ...
+@overload
+def family(*, prefers: Preference) -> Callable[[F], F]: ...
+def family(function: F | None = None, *, prefers: Preference | None = None) -> F | Callable[[F], F]:
     """Make a function that returns a Kernel known by its name; one called `kernel` takes the name of its module.
 
     It takes its arrays first, then its axes by name, with defaults. If it names `capabilities` or `subgroup_size`,
     it is given those of the device and the case, to size its launch from.
+
+    `prefers(capabilities, **arguments)` returns the axes that suit a device and a problem better than the defaults.
+    `measure` and `evaluate` use them if the caller set none of them and the device can run the result.
     """
-    FAMILIES[function.__module__.rpartition(".")[2] if function.__name__ == "kernel" else function.__name__] = function
-    return function
+
+    def register(one: F) -> F:
+        FAMILIES[one.__module__.rpartition(".")[2] if one.__name__ == "kernel" else one.__name__] = one
+        if prefers:
+            _PREFERENCES.append((one, prefers))
+        return one
+
+    return register(function) if function else register
+
+
+def preferred(
+    function: Family, arrays: Sequence[Any], axes: Mapping[str, Any], capabilities: Capabilities
+) -> Mapping[str, Any]:
+    """The axes to add to arguments that the family has accepted."""
+    if not (prefers := next((prefers for known, prefers in _PREFERENCES if known is function), None)):
+        return {}
+    given = dict(zip(inspect.signature(function).parameters, arrays, strict=False)) | dict(axes)
+    chosen = prefers(**{**given, "capabilities": capabilities})
+    return {} if chosen.keys() & given else chosen
 
 
 def name_of(function: Family) -> str:

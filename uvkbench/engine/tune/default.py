@@ -42,7 +42,7 @@ def default_of(cases: Sequence[Case], asked: Axes) -> int:
 
 
 def _family_defaults(benchmark: Benchmark) -> Axes:
-    """What `evaluate` uses for the axes that are left out, if a family has the benchmark's name."""
+    """Those of its signature, if a family has the benchmark's name."""
     family = find_family(benchmark.name) if benchmark.is_built_in else FAMILIES.get(benchmark.name)
     is_its_own = family and (benchmark.is_built_in or not family.__module__.startswith("uvkbench."))
     return dict(defaults(family)) if family and is_its_own else {}

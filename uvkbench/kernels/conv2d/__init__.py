@@ -14,6 +14,7 @@ from uvkbench import (
     require_choice,
     require_positive,
 )
+from uvkbench.kernels.common import preferences
 from uvkbench.kernels.common.convolution import DTYPES, Convolution, Stride
 from uvkbench.kernels.conv2d import coopmat
 
@@ -27,7 +28,7 @@ _MAX_UNROLLED_SIDE = 7
 _MAX_STAGED_QUADS = 1 << 20
 
 
-@family
+@family(prefers=preferences.for_conv2d)
 def kernel(
     x: npt.ArrayLike,
     filters: npt.ArrayLike,

@@ -1,0 +1,68 @@
+"""What large products and convolutions run by default on the driver of the reference results."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import real_devices
+
+import uvkbench
+from uvkbench import MatrixShape, random_array, to_dtype
+from uvkbench.device.support import why_device_cannot_run
+from uvkbench.engine.binding.program import Program
+from uvkbench.kernels import find_family
+from uvkbench.model.family import build, preferred
+
+REFERENCE = Path(__file__).parents[2] / "results/reference/nvidia-h100-80gb-hbm3"
+STORED = json.loads((REFERENCE / "run.json").read_text())["devices"][0]
+H100 = replace(
+    real_devices.NVIDIA,
+    **{name: STORED[name] for name in ("driver", "features", "max_shared_bytes")},
+    matrix_shapes=tuple(MatrixShape(*shape) for shape in STORED["matrix_shapes"]),
+)
+LARGE = {"matmul": [(2048, 2048)] * 2, "mmt": [(2048, 2048)] * 2, "conv2d": [(1, 258, 258, 16), (3, 3, 16, 256)]}
+SMALL = {"matmul": [(70, 50), (50, 90)], "mmt": [(70, 50), (90, 50)], "conv2d": [(1, 9, 12, 8), (3, 3, 8, 24)]}
+PROBLEMS = [("matmul", "f32"), ("matmul", "f16"), ("matmul", "i8"), ("mmt", "i8"), ("conv2d", "f16")]
+
+
+def zeros(shapes, dtype):
+    return [np.zeros(shape, to_dtype(dtype)) for shape in shapes]
+
+
+@pytest.mark.parametrize(("name", "dtype"), PROBLEMS)
+def test_the_preference_is_within_2_percent_of_the_fastest_reference_row_and_the_card_can_run_it(
+    new_glslang, name, dtype
+):
+    arrays = zeros(LARGE[name], dtype)
+    axes = preferred(find_family(name), arrays, {}, H100)
+    rows = uvkbench.load(REFERENCE).query("benchmark == @name and dtype == @dtype and status == 'ok'")
+    rows = rows if name == "conv2d" else rows[rows["n"] == 4096]
+    agrees = [rows[axis].isna() | (rows[axis] == value) for axis, value in axes.items()]
+    [ours] = rows[np.logical_and.reduce(agrees)]["median_us"]
+    assert ours <= 1.02 * rows["median_us"].min()
+    program = Program(build(find_family(name), arrays, axes, {"capabilities": H100}), capabilities=H100)
+    assert why_device_cannot_run(program.job, H100) is None
+
+
+@pytest.mark.parametrize(("name", "dtype"), PROBLEMS)
+def test_other_devices_small_problems_and_a_named_variant_keep_the_defaults(name, dtype):
+    family, large = find_family(name), zeros(LARGE[name], dtype)
+    assert not preferred(family, large, {}, real_devices.RDNA)
+    assert not preferred(family, large, {}, replace(H100, driver="NVK Mesa 25.2"))
+    assert not preferred(family, zeros(SMALL[name], dtype), {}, H100)
+    assert not preferred(family, large, {"variant": "naive"}, H100)
+
+
+@pytest.mark.parametrize(
+    ("name", "tile"),
+    [("matmul", {"tile_m": 16, "tile_n": 16, "tile_k": 16}), ("conv2d", {"tile_width": 8, "tile_channels": 8})],
+)
+def test_the_matrix_units_keep_an_infinity_where_the_defaults_do(driver, new_glslang, name, tile):
+    """With smaller tiles, since lavapipe takes half a minute to compile the preferred ones."""
+    device, axes = driver("new_lavapipe"), preferred(find_family(name), zeros(LARGE[name], "f16"), {}, H100)
+    arrays = [random_array(shape, "f16", seed=seed).copy() for seed, shape in enumerate(SMALL[name])]
+    arrays[0].flat[-1] = np.inf
+    result = uvkbench.evaluate(device, name, *arrays, **{**axes, **tile, "local_size": 32})
+    np.testing.assert_allclose(result, uvkbench.evaluate(device, name, *arrays), rtol=2e-3, atol=1e-4)
