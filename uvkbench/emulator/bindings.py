@@ -8,11 +8,12 @@ import numpy as np
 
 from uvkbench.emulator.datatypes import Type
 from uvkbench.emulator.faults import lacks
+from uvkbench.emulator.formats import format_named
 from uvkbench.emulator.instructions.images import FIRST_REGION
 from uvkbench.emulator.instructions.pointers import ADDRESS_SHIFT, start_of
 from uvkbench.emulator.memory import Memory, Region
 from uvkbench.emulator.shader import Shader
-from uvkbench.emulator.texels import Format, Texels, View
+from uvkbench.emulator.texels import Texels, View
 from uvkbench.emulator.values import Lanes, Value
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.job import Addresses, Buffer, Descriptor, Image, Launch
@@ -91,7 +92,7 @@ class Bindings:
     def _texels(self, name: str, descriptor: Descriptor) -> Texels:
         buffer = descriptor.buffer
         if buffer and descriptor.format:
-            format_ = Format(descriptor.format)
+            format_ = format_named(descriptor.format)
             row = Image(buffer.size // format_.size, 1, descriptor.format, format_.size, view="1D")
             return Texels(self._region(name, descriptor), row, format_, range(1))
         if not buffer or not buffer.image or not (memory := self._storage[buffer].image):
@@ -99,4 +100,4 @@ class Bindings:
         levels = (
             range(buffer.image.levels) if descriptor.level is None else range(descriptor.level, descriptor.level + 1)
         )
-        return Texels(Region(name, memory, buffer.size), buffer.image, Format(buffer.image.format), levels)
+        return Texels(Region(name, memory, buffer.size), buffer.image, format_named(buffer.image.format), levels)

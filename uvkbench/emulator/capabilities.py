@@ -5,6 +5,14 @@ from uvkbench.emulator.settings import Order, Settings
 from uvkbench.model.capabilities import Capabilities
 
 _SUBGROUP_CLASSES = ("Basic", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative", "Clustered", "Quad")
+_DESCRIPTORS = (
+    "UniformBuffer",
+    "StorageBuffer",
+    "SampledImage",
+    "StorageImage",
+    "UniformTexelBuffer",
+    "StorageTexelBuffer",
+)
 _FLOAT_WIDTHS = (16, 32, 64)
 _FEATURES = (
     *(f"subgroup{name}" for name in _SUBGROUP_CLASSES),
@@ -38,11 +46,7 @@ _FEATURES = (
     *("shaderMaximalReconvergence", "shaderZeroInitializeWorkgroupMemory", "shaderExpectAssume"),
     *(f"shaderStorageImage{name}WithoutFormat" for name in ("Read", "Write")),
     *(f"shaderImageFloat32Atomic{kind}" for kind in ("s", "Add", "MinMax")),
-    *(
-        f"shader{kind}Array{how}Indexing"
-        for kind in ("UniformBuffer", "StorageBuffer", "SampledImage", "StorageImage")
-        for how in ("Dynamic", "NonUniform")
-    ),
+    *(f"shader{kind}Array{how}Indexing" for kind in _DESCRIPTORS for how in ("Dynamic", "NonUniform")),
     *("runtimeDescriptorArray", "VK_EXT_descriptor_indexing", "imageCubeArray"),
     *("VK_KHR_shader_non_semantic_info", "VK_KHR_shader_float_controls"),
     *(f"VK_GOOGLE_{name}" for name in ("decorate_string", "hlsl_functionality1", "user_type")),

@@ -77,12 +77,14 @@ def _offset(batch: Batch, site: Instruction, mask: Mask, texels: Texels, level: 
 
 
 def _texel(batch: Batch, site: Instruction, mask: Mask, texels: Texels, offset: Lanes, dtype: Any) -> Value:
-    stored = texels.format.dtype
-    channels = [
-        Access(batch, site, mask, texels.region, offset + channel * stored.itemsize, stored, "reads").read()
-        for channel in range(texels.format.channels)
+    format_ = texels.format
+    stored = [
+        Access(
+            batch, site, mask, texels.region, offset + number * format_.dtype.itemsize, format_.dtype, "reads"
+        ).read()
+        for number in range(format_.scalars)
     ]
-    decoded = [texels.format.decoded(channel, dtype) for channel in channels]
+    decoded = format_.decoded(stored, dtype)
     return (*decoded, *map(dtype.type, (0, 0, 0, 1)[len(decoded) :]))
 
 
@@ -123,9 +125,9 @@ def _write(_: Context, found: Instruction) -> Step:
                 _offset(batch, found, mask, texels, level, _integers(batch, found, coordinates)),
                 texels.format,
             )
-            for number, channel in enumerate(channels[: stored.channels]):
+            for number, scalar in enumerate(stored.encoded(channels)):
                 start = offset + number * stored.dtype.itemsize
-                Access(batch, found, mask, texels.region, start, stored.dtype, "writes").write(stored.encoded(channel))
+                Access(batch, found, mask, texels.region, start, stored.dtype, "writes").write(scalar)
 
     return run
 
