@@ -48,6 +48,7 @@ _FEATURES = (
     *(f"shaderImageFloat32Atomic{kind}" for kind in ("s", "Add", "MinMax")),
     *(f"shader{kind}Array{how}Indexing" for kind in _DESCRIPTORS for how in ("Dynamic", "NonUniform")),
     *("runtimeDescriptorArray", "VK_EXT_descriptor_indexing", "imageCubeArray"),
+    *("shaderImageGatherExtended", "shaderResourceMinLod"),
     *("VK_KHR_shader_non_semantic_info", "VK_KHR_shader_float_controls"),
     *(f"VK_GOOGLE_{name}" for name in ("decorate_string", "hlsl_functionality1", "user_type")),
 )

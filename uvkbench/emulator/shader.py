@@ -10,7 +10,17 @@ from uvkbench.emulator import flow
 from uvkbench.emulator.batch import Batch, Frame, Step
 from uvkbench.emulator.context import Builder, Context, computed
 from uvkbench.emulator.faults import lacks
-from uvkbench.emulator.instructions import atomics, barriers, images, pointers, pure, subgroups, transfers, variables
+from uvkbench.emulator.instructions import (
+    atomics,
+    barriers,
+    images,
+    pointers,
+    pure,
+    sampling,
+    subgroups,
+    transfers,
+    variables,
+)
 from uvkbench.emulator.parse import Instruction, parse
 
 _BUILDERS: dict[str, Builder] = {
@@ -18,6 +28,7 @@ _BUILDERS: dict[str, Builder] = {
     **barriers.BUILDERS,
     **images.BUILDERS,
     **pointers.BUILDERS,
+    **sampling.BUILDERS,
     **subgroups.BUILDERS,
     **transfers.BUILDERS,
 }
