@@ -16,6 +16,7 @@ layout(binding = 1) buffer Y {{ uint y[]; }};
 layout(binding = 2) coherent buffer Work {{ uint work[]; }};
 shared uint tile[gl_WorkGroupSize.x];
 shared uint grid[2][gl_WorkGroupSize.x];
+shared uvec4 quads[gl_WorkGroupSize.x];
 shared uint total;
 const uint SIZE = gl_WorkGroupSize.x;
 #define lane gl_SubgroupInvocationID

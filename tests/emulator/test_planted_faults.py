@@ -69,6 +69,54 @@ PLANTED = {
     "no release": ("race", "Work", LAST_ARRIVES.format(release="", acquire=FENCE)),
     "no acquire": ("race", "Work", LAST_ARRIVES.format(release=FENCE, acquire="")),
     "too narrow a release": ("race", "Work", LAST_ARRIVES.format(release="groupMemoryBarrier();", acquire=FENCE)),
+    "a count read after one's own turn": (
+        "race",
+        "shared total",
+        "total = 0u; barrier(); v = atomicAdd(total, 1u); memoryBarrierShared();\nif (me == 0u) y[id] = total; // here",
+    ),
+    "fences and a count for a barrier": (
+        "race",
+        "shared tile",
+        "total = 0u; barrier(); tile[me] = v; memoryBarrierShared(); v = atomicAdd(total, 1u); memoryBarrierShared();"
+        "\ny[id] = tile[SIZE - 1u - me]; // here",
+    ),
+    "a look before the release": (
+        "race",
+        "shared tile",
+        "total = 0u; barrier(); tile[me] = v; if (me == 127u) v = atomicAdd(total, 0u); memoryBarrierShared();"
+        "atomicAdd(total, 1u);\nif (me == 127u) y[id] = tile[0]; // here",
+    ),
+    "one subgroup reads again and writes": (
+        "race",
+        "writes byte 0 of shared total, which invocation 127 of workgroup 0 read",
+        "total = 5u; barrier(); y[id] = total; if (gl_SubgroupID == 0u) { v = total; subgroupBarrier();"
+        "\nif (me == 0u) total = v + 1u; } // here",
+    ),
+    "one workgroup reads again and writes": (
+        "race",
+        r"\(Work\), which invocation \d+ of workgroup 2 read",
+        "y[id] = work[0]; if (group == 0u) { v = work[0]; barrier();\nif (me == 0u) work[0] = v + 1u; } // here",
+    ),
+    "a neighbour's read after a barrier": (
+        "race",
+        "which invocation 0 of workgroup 0 read",
+        "y[id] = work[group]; barrier(); if (me < 2u) v = work[group];\nif (me == 1u) work[group] = v + 1u; // here",
+    ),
+    "an unwritten component": (
+        "uninitialised",
+        "0 of workgroup 0 reads byte 12 of shared quads, which nothing has written; .* writes to binding 1",
+        "quads[me].xyz = uvec3(v);\nuvec4 all = quads[me]; // here\ny[id] = all.x + all.w;",
+    ),
+    "a choice by a shuffle off the end": (
+        "inactive-lane",
+        "31 of workgroup 0 writes to binding 1 .* from lane 32",
+        "uint best = 0u; if (subgroupShuffleDown(v, 1u) > 999u && v > 0u) best = 1u;\ny[id] = best; // here",
+    ),
+    "a return by a shuffle off the end": (
+        "inactive-lane",
+        "branches on",
+        "if (subgroupShuffleDown(v, 1u) > 999u) return; // here\ny[id] = v;",
+    ),
     "half a tile": (
         "uninitialised",
         "64 of workgroup 0 reads byte 256 of shared tile",
@@ -122,6 +170,12 @@ HARMLESS = {
     "an unused shuffle": "uint up = subgroupShuffleUp(v, 1u); y[id] = (lane > 0u ? up : 0u) + up * uint(lane > 0u);",
     "a sum by shuffles": "for (uint d = 16u; d > 0u; d /= 2u) v += subgroupShuffleDown(v, d);"
     "tile[me] = v; barrier(); y[id] = tile[me & ~31u];",
+    "an argmax by shuffles": "uint at = me; for (uint d = 16u; d > 0u; d /= 2u) {"
+    "uint other = subgroupShuffleDown(v, d), there = subgroupShuffleDown(at, d);"
+    "if (other > v || (other == v && there < at)) { v = other; at = there; } } if (lane == 0u) y[id] = at;",
+    "three components of four": "quads[me].xyz = uvec3(v); barrier(); uvec4 all = quads[me ^ 1u]; y[id] = all.z;",
+    "the last ticket within a workgroup": "total = 0u; barrier(); tile[me] = v; memoryBarrierShared();"
+    "v = atomicAdd(total, 1u); memoryBarrierShared(); if (v == SIZE - 1u) y[id] = tile[0] + tile[64] + total;",
     "an allowed race": "tile[me] = v; // check: allow race\ny[id] = tile[me ^ 1u];",
 }
 
@@ -142,6 +196,12 @@ def test_a_planted_fault_is_reported_with_its_line(tmp_path, name, order):
 def test_a_harmless_pattern_runs_to_its_end(tmp_path, name, order):
     y = run(tmp_path, HARMLESS[name] + "\nif (id == 383u) y[id] = 77u;", f"emulator:32:{order}")
     assert y[-1] == 77
+
+
+def test_the_first_workgroup_to_arrive_has_not_seen_the_others(tmp_path):
+    body = LAST_ARRIVES.format(release=FENCE, acquire=FENCE).replace("total == 2u", "total == 0u")
+    with pytest.raises(Fault, match=r"race: .* which invocation 0 of workgroup 1 wrote"):
+        run(tmp_path, body)
 
 
 def test_bytes_of_one_word_are_apart_but_race_with_the_word(tmp_path):

@@ -43,6 +43,10 @@ class Batch:
         self.values: list[Value] = []
         self.regions: Mapping[int, Region] = {}
         self.views: Sequence[View] = ()
+        # The origins of the undefined conditions that lanes have branched on, by the branch, until they meet again.
+        self.doubts: dict[Instruction, Lanes] = {}
+        # By the time of a read of unwritten memory, how to describe a lane's part in it.
+        self._unwritten: dict[int, Callable[[int], str]] = {}
         ordering.begin_batch(self.first, self.everyone)
 
     def describe(self, lane: int) -> str:
@@ -61,21 +65,32 @@ class Batch:
         record = self.ordering.events.tick(site) << TIME_SHIFT | asked << _SOURCE_SHIFT | self.lanes - self.first
         return record * (missing & self.mask.bits)
 
+    def unwritten(self, site: Instruction, mask: Mask, which: Lanes, text: Callable[[int], str]) -> Lanes:
+        """Marks the lanes that have read what nothing has written. `which` and `text` go by position in the mask."""
+        time = self.ordering.events.tick(site)
+        self._unwritten[time] = lambda lane: text(int(np.searchsorted(mask.index, lane)))
+        return mask.unpack((time << TIME_SHIFT | mask.index) * which)
+
     def defined(self, value: Value, site: Instruction, use: str, mask: Mask | None = None) -> Lanes:
         """The scalar, now that the active lanes depend on it. `use` completes "invocation 0 ... a value"."""
         if type(value) is not Undefined:
             return value
         if (lane := (mask or self.mask).first(value.origin != 0)) is not None:
-            record = int(at(value.origin, lane))
-            asked, reader = divmod(record & LANE_BITS, 1 << _SOURCE_SHIFT)
-            source = f"lane {asked - 1}" if 0 < asked <= _FARTHEST_SOURCE else "a lane outside the subgroup"
-            who = "it" if reader == lane else self.describe(reader)
-            read = f"{who} read at {self.ordering.events.site(record).place} from {source}, which was not active"
-            self.report(Kind.INACTIVE_LANE, site, f"{self.describe(lane)} {use} a value that {read}")
+            self._report_use(int(at(value.origin, lane)), site, lane, use)
         return value.value
 
     def all_defined(self, value: Value, site: Instruction, use: str) -> list[Lanes]:
         return [self.defined(scalar, site, use) for scalar in scalars(value)]
+
+    def _report_use(self, record: int, site: Instruction, lane: int, use: str) -> None:
+        asked, reader = divmod(record & LANE_BITS, 1 << _SOURCE_SHIFT)
+        reading, user = self.ordering.events.site(record), self.describe(lane)
+        if text := self._unwritten.get(record >> TIME_SHIFT):
+            used = f"{user} {use} a value made from it at {site.place}"
+            return self.report(Kind.UNINITIALISED, reading, f"{text(reader)}, which nothing has written; {used}", site)
+        source = f"lane {asked - 1}" if 0 < asked <= _FARTHEST_SOURCE else "a lane outside the subgroup"
+        read = f"{'it' if reader == lane else self.describe(reader)} read at {reading.place} from {source}"
+        return self.report(Kind.INACTIVE_LANE, site, f"{user} {use} a value that {read}, which was not active")
 
 
 # One instruction, ready to run.

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from uvkbench.emulator.batch import Batch, Frame, Step
 from uvkbench.emulator.faults import Fault, Kind
 from uvkbench.emulator.parse import Instruction
-from uvkbench.emulator.values import Mask, Value, merge
+from uvkbench.emulator.values import Mask, Undefined, Value, merge
 
 
 @dataclass(slots=True)
@@ -23,6 +23,8 @@ class Block:
     cases: list[int]
     # For a target, the pairs of one of its OpPhi and the id whose value that takes.
     phis: dict[int, list[tuple[int, int]]] = field(default_factory=dict)
+    # Whether its branch decides nothing but the values of private variables.
+    only_selects: bool = False
 
 
 def successors(code: Sequence[Instruction]) -> list[int]:
@@ -91,7 +93,10 @@ def _branches(batch: Batch, block: Block) -> list[tuple[int, Mask]]:
     end, targets = block.end, block.targets
     if end.op == "Branch":
         return [(targets[0], batch.mask)]
-    value = batch.defined(batch.values[end.operands[0]], end, "branches on")
+    value = batch.values[end.operands[0]]
+    if block.only_selects and type(value) is Undefined:
+        batch.doubts[end], value = value.origin * batch.mask.bits, value.value
+    value = batch.defined(value, end, "branches on")
     if end.op == "BranchConditional":
         return [(target, mask) for target, mask in zip(targets, batch.mask.split(value), strict=True) if mask]
     taken, rest = [], batch.mask

@@ -6,7 +6,7 @@ import numpy as np
 
 from uvkbench.emulator.batch import Batch
 from uvkbench.emulator.faults import Fault, Kind
-from uvkbench.emulator.ordering import ATOMIC, BUFFERS, LANE_BITS, SHARED, TIME_SHIFT
+from uvkbench.emulator.ordering import ATOMIC, BUFFERS, EXECUTION, LANE_BITS, SHARED, TIME_SHIFT
 from uvkbench.emulator.parse import Instruction
 from uvkbench.emulator.values import Lanes, Mask, Undefined, Value, at, origin_of, plain, with_origin
 
@@ -14,7 +14,7 @@ _WRITES, _READS = (0, 1), (2, 3)
 
 
 class Memory:
-    """Bytes. If `watched`, each cell of them has records of its last two writers and its last two readers.
+    """Bytes. If `watched`, each cell of them has records of two of its writers and two of its readers.
 
     If `blank`, none may be read before it is written.
     """
@@ -69,11 +69,18 @@ class Access:
             self._offsets = offsets + mask.pack(batch.workgroup) * region.stride
         self.index = self._offsets >> self._size.bit_length() - 1
 
-    def read(self) -> Value:
-        self.note(reads=True, writes=False)
+    def read(self, is_part: bool = False) -> Value:
+        """A part of a vector or a structure is loaded with the rest, so it may be unwritten if it is never used."""
+        self.note(reads=not is_part, writes=False)
         if not self.index.ndim:
             return self.array[self.index]
         value = self._mask.unpack(self.array.take(self.index))
+        if is_part and self._memory.blank:
+            writers = [
+                self._memory.records[_WRITES[0]].take(one) for one in self._memory.cells(self._offsets, self._size)
+            ]
+            if (unwritten := np.minimum.reduce(writers) == 0).any():
+                value = with_origin(value, self._batch.unwritten(self._site, self._mask, unwritten, self._text))
         if self._memory.origins is None:
             return value
         return with_origin(value, self._mask.unpack(self._memory.origins[self._offsets]))
@@ -98,7 +105,7 @@ class Access:
             self._batch.report(Kind.RACE, self._site, f"{self._text(loser)}, and {other}")
 
     def note(self, *, reads: bool, writes: bool, atomic: bool = False, changes: Lanes = None) -> None:
-        """Check the access against earlier ones, and record it."""
+        """Check the access against earlier ones, and record it. With `reads`, it needs what the memory held."""
         memory, ordering = self._memory, self._batch.ordering
         if not memory.watched:
             return
@@ -114,7 +121,29 @@ class Access:
                 if (position := ordering.first_unordered(earlier, mine, self._region.kind, slot in _READS)) is not None:
                     self._race(position, int(earlier[position]), "read" if slot in _READS else "wrote")
             last, other = _WRITES if writes else _READS
-            _remember(memory.records[last], memory.records[other], cells, mine)
+            self._remember(memory.records[last], memory.records[other], cells, mine)
+
+    def _remember(self, last: Lanes, other: Lanes, cells: Lanes, mine: Lanes) -> None:
+        """Keep the newest record of each cell, and one from a second lane: a lane never races with itself."""
+        ordering, before = self._batch.ordering, last.take(cells)
+        recent = np.flatnonzero(ordering.are_recent(before, self._region.kind))
+        displaced = other.take(cells[recent]), before[recent]
+        last[cells] = mine
+        kept = last.take(cells)
+        second = np.where(kept != mine, mine, before)
+        useful = np.flatnonzero((second != 0) & ((second ^ kept) & LANE_BITS != 0))[::-1]
+        other[cells[useful]] = second[useful]
+        if not len(recent):
+            return
+        # A farther lane that nothing has ordered yet matters more, since a subgroup's barrier does not reach it.
+        cells, kept = cells[recent], kept[recent]
+        for records in displaced:
+            far = np.flatnonzero(((records ^ kept) & LANE_BITS >= self._batch.layout.width) & (records != 0))
+            if len(far):
+                nearer = ordering.level_between(other.take(cells[far]), kept[far])
+                far = far[ordering.level_between(records[far], kept[far]) > nearer]
+                far = far[~ordering.are_ordered(records[far], kept[far], EXECUTION)]
+                other[cells[far]] = records[far]
 
     def _race(self, position: int, record: int, verb: str) -> None:
         ordering = self._batch.ordering
@@ -128,13 +157,3 @@ class Access:
         offset, region = int(at(self._offsets, position)), self._region
         who = self._batch.describe(self._mask.index[position])
         return f"{who} {self._verb} byte {offset % region.stride if region.stride else offset:,} of {region.name}"
-
-
-def _remember(last: Lanes, other: Lanes, cells: Lanes, mine: Lanes) -> None:
-    """Keep the newest record of each cell, and one from a second lane: a lane never races with itself."""
-    before = last.take(cells)
-    last[cells] = mine
-    kept = last.take(cells)
-    second = np.where(kept != mine, mine, before)
-    useful = np.flatnonzero((second != 0) & ((second ^ kept) & LANE_BITS != 0))[::-1]
-    other[cells[useful]] = second[useful]

@@ -2,8 +2,9 @@
 
 Time counts events. Every lane has, for each kind of memory and each level (its subgroup, its workgroup, the device),
 the time up to which it has released its own accesses, and the time up to which it has acquired those of others. An
-access is ordered before a later one if both lanes' times have passed it. That does not ask whether the two lanes met
-at the same atomic variable, so it can miss a race, but it invents none.
+access is ordered before a later one if both lanes' times have passed it and, where the release went through an atomic,
+the acquiring lane's atomic took its turn after that one. That does not ask whether the two were on the same variable,
+so it can miss a race, but it invents none.
 """
 
 import numpy as np
@@ -24,6 +25,8 @@ _MEMORY_BITS = {SHARED: 0x100, BUFFERS: 0x40 | 0x800}
 
 # A record of an access is its time, then whether it was atomic, then its lane. 0 is no access.
 TIME_SHIFT, ATOMIC, LANE_BITS = 32, 1 << 31, (1 << 31) - 1
+# A moment is a time and then a lane, since lanes take their turns at an atomic instruction in order.
+_MOMENT = ~ATOMIC
 
 
 class Events:
@@ -51,9 +54,12 @@ class Ordering:
     def begin_batch(self, first: int, everyone: Mask) -> None:
         self._first, self._everyone = first, everyone
         count = len(everyone.bits)
-        self._fenced, self._released, self._acquired = np.zeros((3, 3, 3, count), np.int32)
-        # When each lane last used the result of an atomic.
-        self._observed = np.zeros(count, np.int32)
+        self._lanes = np.arange(first, first + count)
+        # A lane's latest release through an atomic is `offered`, and counts only for those who look after `offered_at`.
+        self._fenced, self._released, self._offered = np.zeros((3, 3, 3, count), np.int32)
+        # These three hold moments. `observed` is when each lane last used the result of an atomic.
+        self._acquired, self._offered_at = np.zeros((2, 3, 3, count), np.int64)
+        self._observed = np.zeros(count, np.int64)
         # All accesses to shared memory before this time are ordered before any to come.
         self._settled = 0
 
@@ -61,7 +67,7 @@ class Ordering:
         if self._reaches_device:
             if self._left is None:
                 self._left = np.zeros((3, self._layout.workgroups * self._layout.stride), np.int32)
-            self._left[:, self._first : self._first + len(self._observed)] = self._released[:, DEVICE]
+            self._left[:, self._lanes] = np.maximum(self._released[:, DEVICE], self._offered[:, DEVICE])
 
     def release(self, site: Instruction, mask: Mask, level: int, semantics: int) -> None:
         if semantics & _RELEASES:
@@ -75,55 +81,80 @@ class Ordering:
             for memory in _memories(semantics):
                 _raise(self._acquired[memory, : level + 1], self._observed, mask)
 
-    def observe(self, site: Instruction, mask: Mask) -> None:
-        """The lanes have learnt what an atomic variable holds."""
-        np.copyto(self._observed, self.events.tick(site), where=mask.bits)
+    def observe(self, mask: Mask) -> None:
+        """The lanes have learnt what an atomic variable holds, in the access that was noted last."""
+        _raise(self._observed, self._now() | self._lanes, mask)
 
     def publish(self, mask: Mask, level: int) -> None:
         """The lanes have written an atomic variable, through which others can acquire what they have fenced."""
-        _raise(self._released[:, : level + 1], self._fenced[:, : level + 1], mask)
+        levels = slice(level + 1)
+        self._offer((slice(None), levels), self._fenced[:, levels] * mask.bits, self._lanes)
         if not self._reaches_device or level != DEVICE:
             return
         # A lane also passes on what barriers have handed it.
+        firsts = self._lanes - self._lanes % self._layout.stride
         for near in (SUBGROUP, WORKGROUP):
             fenced = self._spread(self._fenced[BUFFERS:, DEVICE], near) * self._spread(mask.bits, near)
-            _raise(self._released[BUFFERS:, DEVICE], np.minimum(self._released[BUFFERS:, near], fenced), self._everyone)
+            handed = np.maximum(self._released[BUFFERS:, near], self._offered[BUFFERS:, near])
+            self._offer((slice(BUFFERS, None), DEVICE), np.minimum(handed, fenced), firsts)
 
     def meet(self, site: Instruction, mask: Mask, level: int) -> None:
         """The lanes have waited for each other at a barrier."""
         now, levels = self.events.tick(site), slice(level + 1)
         np.copyto(self._fenced[EXECUTION, levels], now, where=mask.bits)
         _raise(self._released[:, levels], self._fenced[:, levels], mask)
-        np.copyto(self._acquired[:, levels], now, where=mask.bits)
+        np.copyto(self._acquired[:, levels], now << TIME_SHIFT, where=mask.bits)
         if self._observed.any():
             for times in (self._observed, self._acquired[:, level + 1 :]):
                 _raise(times, self._spread(times * mask.bits, level), mask)
         if level == WORKGROUP and mask.count == self._everyone.count:
             self._settled = int(mask.pack(self._released[SHARED, WORKGROUP]).min())
 
+    def are_recent(self, records: Lanes, memory: int) -> Lanes:
+        """Whether an access to come could still race with each."""
+        return records >= max(self._settled if memory == SHARED else 0, 1) << TIME_SHIFT
+
     def first_unordered(self, earlier: Lanes, later: Lanes, memory: int, after_reads: bool) -> int | None:
         """Of these pairs of records, the first whose accesses race."""
-        settled = self._settled if memory == SHARED else 0
-        candidates = earlier >= max(settled, 1) << TIME_SHIFT
+        candidates = self.are_recent(earlier, memory)
         if not candidates.any():
             return None
         before = earlier >> TIME_SHIFT <= self.start
         candidates &= (((earlier ^ later) & LANE_BITS != 0) | before) & (earlier & later & ATOMIC == 0)
         if not len(pairs := np.flatnonzero(candidates)):
             return None
-        earlier, before = earlier[pairs], before[pairs]
-        time, lane = earlier >> TIME_SHIFT, earlier & LANE_BITS
-        theirs, mine = lane - self._first, (later[pairs] & LANE_BITS) - self._first
-        stride, width = self._layout.stride, self._layout.width
-        level = (theirs // stride != mine // stride).astype(np.intp) + (theirs // width != mine // width)
-        memory = EXECUTION if after_reads else memory
-        released = self._released[memory, level, np.clip(theirs, 0, len(self._observed) - 1)]
-        left = 0 if self._left is None else self._left[memory].take(lane, mode="clip")
-        ordered = (np.where(theirs < 0, left, released) > time) & (self._acquired[memory, level, mine] > time)
-        # An atomic needs no release of its own.
-        ordered |= (earlier & ATOMIC != 0) & (self._acquired[EXECUTION, level, mine] > time)
-        ordered &= ~before
+        ordered = self.are_ordered(earlier[pairs], later[pairs], EXECUTION if after_reads else memory)
         return None if ordered.all() else int(pairs[ordered.argmin()])
+
+    def are_ordered(self, earlier: Lanes, later: Lanes, memory: int) -> Lanes:
+        """For pairs of records from two lanes."""
+        time, lane, level = earlier >> TIME_SHIFT, earlier & LANE_BITS, self.level_between(earlier, later)
+        theirs, mine = np.clip(lane - self._first, 0, len(self._lanes) - 1), (later & LANE_BITS) - self._first
+        acquired = self._acquired[memory, level, mine]
+        released = self._released[memory, level, theirs] > time
+        released |= (self._offered[memory, level, theirs] > time) & (
+            acquired >= self._offered_at[memory, level, theirs]
+        )
+        left = self._left is not None and self._left[memory].take(lane, mode="clip") > time
+        ordered = np.where(lane < self._first, left, released) & (acquired >> TIME_SHIFT > time)
+        # An atomic needs no release of its own.
+        ordered |= (earlier & ATOMIC != 0) & (self._acquired[EXECUTION, level, mine] > earlier & _MOMENT)
+        return ordered & (time > self.start)
+
+    def level_between(self, one: Lanes, other: Lanes) -> Lanes:
+        """The narrowest that holds the lanes of both records."""
+        one, other, stride, width = one & LANE_BITS, other & LANE_BITS, self._layout.stride, self._layout.width
+        return (one // stride != other // stride).astype(np.intp) + (one // width != other // width)
+
+    def _now(self) -> int:
+        return len(self.events.sites) << TIME_SHIFT
+
+    def _offer(self, part: tuple[slice, slice | int], times: Lanes, by: Lanes) -> None:
+        """The offer that it replaces counts for every lane from then on."""
+        if (newer := times > self._offered[part]).any():
+            np.maximum(self._released[part], self._offered[part], out=self._released[part], where=newer)
+            np.copyto(self._offered[part], times, where=newer)
+            np.copyto(self._offered_at[part], self._now() | by, where=newer)
 
     def _spread(self, times: Lanes, level: int) -> Lanes:
         """For each lane, the latest in its subgroup or workgroup."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uvkbench.emulator import flow
+from uvkbench.emulator import flow, selections
 from uvkbench.emulator.batch import Batch, Frame, Step
 from uvkbench.emulator.context import Builder, Context, computed
 from uvkbench.emulator.faults import lacks
@@ -112,6 +112,7 @@ class Shader(Context):
                 for source, parent in zip(phi.operands[::2], phi.operands[1::2], strict=True):
                     if parent in positions:
                         function.blocks[positions[parent]].phis.setdefault(position, []).append((phi.result, source))
+        selections.mark(self, code, list(positions), function.blocks)
         return function
 
     def _polls(self, found: Instruction) -> bool:

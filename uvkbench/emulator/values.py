@@ -21,7 +21,7 @@ SIGNED = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 
 @dataclass(slots=True)
 class Undefined:
-    """A scalar that in some lanes comes from an inactive lane. There `origin` is not 0, and tells which read it was."""
+    """A scalar that some lanes have from an inactive lane or unwritten memory. There `origin` tells the read."""
 
     value: Lanes
     origin: Lanes

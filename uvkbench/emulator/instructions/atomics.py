@@ -111,7 +111,7 @@ def _atomic(context: Context, found: Instruction) -> Step:
             ordering.publish(mask, level)
         if is_used:
             batch.values[found.result] = result
-            ordering.observe(found, mask)
+            ordering.observe(mask)
             ordering.acquire(mask, level, order)
 
     return run

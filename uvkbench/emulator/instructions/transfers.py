@@ -58,10 +58,10 @@ def _require_aligned(batch: Batch, site: Instruction, mask: Mask, region: Region
         raise Fault(Kind.OUT_OF_RANGE, site.place, f"{batch.describe(lane)} {text}")
 
 
-def _read(access: Callable[..., Access], offset: Lanes, type_: Type) -> Value:
+def _read(access: Callable[..., Access], offset: Lanes, type_: Type, is_part: bool = False) -> Value:
     if type_.is_scalar:
-        return access(offset, type_.dtype, "reads").read()
-    return tuple([_read(access, offset + start, part) for start, part in type_.parts()])
+        return access(offset, type_.dtype, "reads").read(is_part)
+    return tuple([_read(access, offset + start, part, True) for start, part in type_.parts()])
 
 
 def _write(access: Callable[..., Access], offset: Lanes, type_: Type, value: Value) -> None:
