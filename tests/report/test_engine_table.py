@@ -88,8 +88,15 @@ def test_devices_of_one_vendor_and_size_get_what_is_safest_on_all(tables):
 def test_what_was_wrong_on_a_device_is_not_shipped_to_it(tables, values):
     wrong = row(device="B", vendor="AMD", status="wrong", subgroup_size_reported=64)
     tables([row(vendor="NVIDIA"), wrong])
-    assert values("UVK_ARGMAX_LOCAL_SIZE(0x1002, 64)", "UVK_ARGMAX_LOCAL_SIZE(0x10de, 32)") == [-1, 64]
+    assert values(*(f"UVK_ARGMAX_LOCAL_SIZE{key}" for key in ((0x1002, 64), (0x10DE, 32), (1, 64)))) == [-1, 64, -1]
     assert tables([row(subgroup_size=32), row(status="wrong")])[0]["fallback"] is None
+
+
+def test_what_is_wrong_where_nothing_passed_is_no_portable_pick(tables, capsys):
+    [table] = tables([row(device="A"), row(device="B"), row(device="C", status="wrong")])
+    assert table["fallback"] is None and "No portable pick" in capsys.readouterr().out
+    [table] = tables([row(device="A"), row(device="B"), row(device="C", status="unsupported")])
+    assert table["fallback"] and "Portable pick" in capsys.readouterr().out
 
 
 def test_a_withheld_pick_is_no_fallback(tables, values):

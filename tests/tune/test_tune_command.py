@@ -278,3 +278,39 @@ def test_mine(gpu_benchmark, variant):
     tune(tmp_path, "--default", "variant=plain")
     [choice] = choices(tmp_path)
     assert choice["configuration"] == {"variant": "plain"} and choice["devices"][0]["verdict"] != "best"
+
+
+def test_a_gap_that_is_gone_when_they_take_turns_names_no_winner(tmp_path):
+    write_bench(
+        tmp_path,
+        """
+from uvkbench.engine.tune import tuner
+
+tuner.interleave = lambda leader, _, *rest, interleave=tuner.interleave: interleave(leader, leader.twin(), *rest)
+
+@sweep(variant=["plain", "lucky"])
+def test_mine(gpu_benchmark, variant):
+    gpu_benchmark(work(900 if variant == "plain" else 1))
+""",
+    )
+    done = tune(tmp_path, "--default", "variant=plain")
+    [found] = choices(tmp_path)[0]["devices"]
+    assert found["verdict"] != "best" and found["ties"] == [found["default"]] and "winner" not in done.stdout
+
+
+@pytest.mark.parametrize(("variants", "left_out"), [(["wide"], 1), (["wide", "narrow"], 0)])
+def test_what_is_wrong_on_one_device_is_shipped_only_to_the_other(tmp_path, variants, left_out):
+    write_bench(
+        tmp_path,
+        f"""
+@sweep(variant={variants}, trips=[1, 2, 3, 4, 5, 6], tunable=["trips"])
+def test_mine(gpu_benchmark, gpu_capabilities, variant, trips):
+    suited = (variant == "narrow") == (gpu_capabilities.subgroup_size == 4)
+    gpu_benchmark(work(trips, "" if suited else "wrong"))
+""",
+    )
+    done = tune(tmp_path, "--device", "lavapipe:4", "--device", "lavapipe:8", "--header", "tuned.h")
+    [choice], header = choices(tmp_path), (tmp_path / "tuned.h").read_text()
+    assert done.returncode == 1 and "No portable pick" in done.stdout and choice["configuration"] is None
+    assert len(choice["portable"]["left_out"] if choice["portable"] else []) == left_out
+    assert "TUNED_" not in header and "any other: no portable pick" in header and ", 8: variant=wide" in header

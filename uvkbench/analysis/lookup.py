@@ -117,6 +117,9 @@ def _fallback(frame: pd.DataFrame, cases: Sequence[_Case], pick: _Case | None) -
     failed = {(case["target"], case["configuration"]) for case in cases if case["status"] in _FAILED}
     if not chosen or any((case["target"], case["unpinned"]) in failed for case in chosen):
         return None
+    # An unknown device may be like the one that got it wrong.
+    if any(case["status"] == Status.WRONG and case["unpinned"] == chosen[0]["unpinned"] for case in cases):
+        return None
     axes = _axes(frame, chosen[0], chosen[0]["tunable_axes"])
     return {name: value for name, value in axes.items() if name != "subgroup_size"}
 

@@ -19,6 +19,7 @@ class Offer(StrEnum):
     TOO_FAR = "too far from the best"
     NONE_SHARED = "none shared"
     UNPROVEN = "unproven"
+    WRONG = "wrong on a device"
 
 
 # A pick is withheld past the first slowdown if some device's best is untried on another, and past the second if it
@@ -37,6 +38,7 @@ class _Pick(NamedTuple):
     targets: int
     left_out: list[str]
     partly_pinned: bool
+    unpinned: str = ""
 
 
 def has_a_say(ranked: pd.DataFrame) -> pd.Series:
@@ -60,7 +62,7 @@ def portable_picks(ranked: pd.DataFrame) -> pd.DataFrame:
     has_time: dict[tuple[int, str, str], bool] = {}
     for question, target, unpinned, median_us in zip(*keys, strict=True):
         has_time[question, target, unpinned] = has_time.get((question, target, unpinned)) or not math.isnan(median_us)
-    ranked = ranked.loc[candidates(ranked), [*QUESTION, *columns, "flags", "verdict"]]
+    ranked = ranked.loc[candidates(ranked) | ranked["median_us"].isna(), [*QUESTION, *columns, "flags", "verdict"]]
     targets: dict[int, dict[str, _Slowdowns]] = defaultdict(lambda: defaultdict(lambda: defaultdict(dict)))
     for question, target, unpinned, configuration, status, slowdown in zip(
         *(ranked[column].tolist() for column in columns), strict=True
@@ -84,10 +86,17 @@ def portable_picks(ranked: pd.DataFrame) -> pd.DataFrame:
     picks = timed.join(pd.DataFrame([_pick(targets[question]) for question in questions], columns=_Pick._fields))
     worst = picks["worst_slowdown"].astype("float64")
     too_far = ((worst > _FAR) & questions.isin(list(to_measure))) | ((worst > _TOO_FAR) & questions.isin(unshared))
+    failed = ranked.loc[ranked["status"] == Status.WRONG, ["question", "target", "unpinned"]]
+    wrong = set(failed.itertuples(index=False, name=None))
+    is_wrong = [
+        any((question, target, unpinned) in wrong for target in left_out)
+        for question, left_out, unpinned in zip(questions, picks["left_out"], picks.pop("unpinned"), strict=True)
+    ]
     verdict = (
         pd.Series(Offer.OFFERED.value, index=picks.index, dtype="str")
         .mask(too_far, Offer.TOO_FAR.value)
         .mask(questions.isin(leaders["question"][leaders["verdict"] == Standing.UNPROVEN]), Offer.UNPROVEN.value)
+        .mask(pd.Series(is_wrong, index=picks.index, dtype=bool), Offer.WRONG.value)
         .mask(worst.isna(), Offer.NONE_SHARED.value)
     )
     return picks.assign(
@@ -109,13 +118,13 @@ def _pick(targets: dict[str, _Slowdowns]) -> _Pick:
             slowdowns = [_slowdown(sizes, configuration, unpinned) for sizes in sizes_by_target]
             measured = all(configuration in sizes for sizes in sizes_by_target)
             # Between equals, prefer what was measured everywhere, then what needs no pinning.
-            scored.append(
-                (max(slowdowns), sum(slowdowns), not measured, configuration != unpinned, configuration, slowdowns)
-            )
+            order = max(slowdowns), sum(slowdowns), not measured, configuration != unpinned, configuration
+            scored.append((*order, slowdowns, unpinned))
     if not scored or math.isinf(min(scored)[0]):
         return _Pick("", math.nan, "", len(timed), left_out, False)
-    worst, _, inferred, pinned, configuration, slowdowns = min(scored)
-    return _Pick(configuration, worst, list(timed)[slowdowns.index(worst)], len(timed), left_out, inferred and pinned)
+    worst, _, inferred, pinned, configuration, slowdowns, unpinned = min(scored)
+    worst_target = list(timed)[slowdowns.index(worst)]
+    return _Pick(configuration, worst, worst_target, len(timed), left_out, inferred and pinned, unpinned)
 
 
 def _slowdown(sizes: dict[str, float], configuration: str, unpinned: str) -> float:

@@ -86,7 +86,9 @@ def _tune(plan: Plan, request: Request, first: tuple[Device, Future[None]], sour
         write_output(output, tuning.as_json(choices, table, record.run_id))
     chosen = any(choice.configuration is not None for choice in choices)
     # A header that an earlier tuning wrote is worth more than an empty one.
-    if request.header and chosen:
+    if request.header and any(found.winner for choice in choices for found in choice.devices):
         write_output(request.header, f"{tuning.as_header(choices, record.run_id)}\n{table_header(table)}")
+    elif request.header:
+        closing += "\nNo device has a winner, so the header was not written."
     print(closing, file=console)
     return record.exit_status or int(not chosen)

@@ -102,6 +102,10 @@ def _pick(pick: Mapping[Hashable, Any], standings: set[str], software: int) -> s
         return f"Portable pick for {devices}: {pick['configuration'] or NO_AXES}, {cost}.{pin}{left_out}"
     if pick["verdict"] == Offer.UNPROVEN:
         return "No portable pick: on some device nothing was shown to be right." + left_out
+    if pick["verdict"] == Offer.WRONG:
+        return (
+            f"No portable pick: the best elsewhere, {pick['configuration'] or NO_AXES}, gave a wrong result.{left_out}"
+        )
     why = "no configuration passed on every device"
     if pick["verdict"] == Offer.TOO_FAR:
         why = f"whatever the devices share takes {worst} or more on one of them"

@@ -46,20 +46,31 @@ def _blocks(choice: Choice) -> Iterator[Block]:
             yield _gain(found)
         else:
             yield f"No winner: {found.why_no_winner}"
-    if (pick := choice.portable) and pick.verdict != Offer.OFFERED:
-        nearest = (
-            f"{_name(pick.configuration)}, takes {times(pick.worst_slowdown)} the least time on {pick.worst_device}"
+    if len(choice.devices) > 1:
+        yield _portable(choice)
+
+
+def _portable(choice: Choice) -> str:
+    is_exhaustive = all(found.tried == found.configurations for found in choice.devices)
+    advice = (
+        "--header has one for each device." if is_exhaustive else "Measure every configuration with `uvkbench run`."
+    )
+    if not (pick := choice.portable):
+        return "No portable pick: no configuration was verified on every device."
+    name, slowdown = _name(pick.configuration), times(pick.worst_slowdown)
+    caveat = f" Nothing passed on {', '.join(pick.left_out)}." if pick.left_out else ""
+    if pick.verdict == Offer.WRONG:
+        return f"No portable pick: the best elsewhere, {name}, gave a wrong result.{caveat}"
+    if pick.verdict != Offer.OFFERED:
+        return (
+            f"No portable pick: the nearest, {name}, takes {slowdown} the least time on {pick.worst_device}. {advice}"
         )
-        yield f"No portable pick: the nearest, {nearest}. Measure every configuration with `uvkbench run`."
-    elif pick:
-        worst = f"at worst {times(pick.worst_slowdown)} the least time, on {pick.worst_device}"
-        standing = worst if pick.worst_slowdown > 1 else "slower on no device"
-        if any(found.verdict == Standing.TOO_NOISY for found in choice.devices):
-            standing = f"at worst {times(pick.worst_slowdown)}, but too noisy to be sure"
-        caveat = f" Nothing passed on {', '.join(pick.left_out)}." if pick.left_out else ""
-        yield f"Portable pick: {_name(pick.configuration)}, {standing}.{caveat}"
-    elif len(choice.devices) > 1:
-        yield "No portable pick: no configuration was verified on every device."
+    standing = f"at worst {slowdown} the least time, on {pick.worst_device}"
+    if any(found.verdict == Standing.TOO_NOISY for found in choice.devices):
+        standing = f"at worst {slowdown}, but too noisy to be sure"
+    elif pick.worst_slowdown <= 1:
+        standing = "slower on no device"
+    return f"Portable pick: {name}, {standing}.{caveat}"
 
 
 def _name(configuration: Axes) -> str:

@@ -133,6 +133,11 @@ def _on_device(search: Search, leaders: Sequence[tuple[Tried, str]], tried: dict
     if paired and paired.verdict is Change.SLOWER and default in ties:
         ties = [entry for entry in ties if entry != default]
         verdict = verdict if ties else Standing.BEST.value
+    # It can also fail to bear out a gap between their rows, which then came from a disturbance.
+    if paired and paired.low and paired.verdict is not Change.SLOWER and default and default not in (winner, *ties):
+        ties = [*ties, default]
+        is_tied = paired.verdict is Change.SAME and verdict != Standing.TOO_NOISY
+        verdict = (Standing.TIED if is_tied else Standing.TOO_NOISY).value
     gain_verdict = paired and {Change.SLOWER: Change.FASTER, Change.FASTER: Change.SLOWER}.get(paired[0], paired[0])
     return DeviceChoice(
         device=case.target.name,
