@@ -181,7 +181,17 @@ def test_the_table_of_real_results_filters_in_a_click_and_its_address_brings_it_
 def test_a_search_finds_whatever_a_row_holds(open_report):
     special = row(10070.25, device="Ünï GPU", driver="r535-beta", status="ok", reason="got n=5, not 6", samples=4321)
     page = open_report([special, row(n=8192), row(n=5000, status="error")])
-    for text in ("10,070", "10070.25", "ÜNÏ", "device=Ünï GPU", "n=5,", "n=4096", "samples=4321", "535-BETA"):
+    for text in (
+        "10,070",
+        "10070.25",
+        "ÜNÏ",
+        "device=Ünï GPU",
+        "n=5,",
+        "n=4096",
+        "n=4,096",
+        "samples=4321",
+        "535-BETA",
+    ):
         page.fill("#search", text)
         expect(page.locator("#count")).to_have_text("Rows 1 to 1 of 1")
     assert "driver" in headings(page)

@@ -124,7 +124,11 @@ def test_ways_to_write_a_value():
     }
 
 
-@pytest.mark.parametrize("text", ["n=2**40", "n=9**99999999999", "n=inf", "n=nan", "n", "n=", "=1"])
+@pytest.mark.parametrize("text", ["n=2**40", "n=9**99999999999", "n=1e999", "n", "n=", "=1"])
 def test_values_that_are_refused(text):
     with pytest.raises(UsageError):
         parse_axes([text])
+
+
+def test_words_that_python_takes_for_numbers_are_text():
+    assert parse_axes(["fill=nan,inf,-Infinity,1e3"]) == {"fill": ["nan", "inf", "-Infinity", 1000]}

@@ -20,7 +20,7 @@ def execute(args: argparse.Namespace) -> int:
         print(json.dumps(listed, indent=1))
         return 0
     for benchmark in benchmarks:
-        print(f"{benchmark.name}: {benchmark.summary}")
+        print(textwrap.fill(f"{benchmark.name}: {benchmark.summary}", 100, subsequent_indent="    "))
         for axis, values in benchmark.sweep.values().items():
             ordered = sorted(values, key=lambda value: value if isinstance(value, int | float) else 0)
             line = f"{axis}: {', '.join(map(str, ordered))}"

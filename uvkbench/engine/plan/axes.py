@@ -1,6 +1,5 @@
 """Axes as they are typed and shown: `n=2**20,1000`."""
 
-import math
 import re
 from collections.abc import Collection, Iterable, Mapping
 
@@ -41,11 +40,14 @@ def _parse_value(name: str, text: str) -> Cell:
     if match := re.fullmatch(r"(\d{1,20}) *(?:\*\*|\^) *(\d{1,20}) *([+-] *\d{1,20})?", text):
         # Capped before it is computed: any base from 2 up is out of range by then.
         number = int(match[1]) ** min(int(match[2]), 128) + int((match[3] or "0").replace(" ", ""))
+    elif not re.search(r"\d", text):
+        # Python reads "nan" and "inf" as numbers.
+        return text
     else:
         try:
             number = float(text)
         except ValueError:
             return text
-    if abs(number) > MAX_AXIS_VALUE or math.isnan(number):
+    if abs(number) > MAX_AXIS_VALUE:
         raise UsageError(f"--axis {name}={text} is out of range: the limit is 2**32")
     return int(number) if number == int(number) else number

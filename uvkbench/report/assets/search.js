@@ -3,9 +3,10 @@ const cellOf = (column, row) => column.values[column.codes[row]] ?? "";
 const cellText = (value) => (typeof value === "number" && !Number.isInteger(value) ? figure(value) : String(value));
 const folded = (text) => text.normalize("NFKC").toLowerCase();
 
-// Each value as it is stored and as it is shown.
+// Each value as it is stored, as it is shown, and as a sentence would have it.
 function spellings(column) {
-  column.spellings ??= column.values.map((value) => [folded(String(value)), folded(cellText(value))]);
+  const grouped = (value) => (Number.isInteger(value) && value > 999 ? [value.toLocaleString("en-US")] : []);
+  column.spellings ??= column.values.map((value) => [String(value), cellText(value), ...grouped(value)].map(folded));
   return column.spellings;
 }
 
@@ -19,9 +20,9 @@ function wordHits(columns, word) {
     const isNamed = rest.length > 0 && folded(column.name) === name;
     if (!isNamed && !couldBeNumber && column.doubles) return [column, []];
     const texts = spellings(column);
-    const containing = (part) => texts.map((both) => both.some((text) => text.includes(part)));
+    const containing = (part) => texts.map((ways) => ways.some((text) => text.includes(part)));
     if (!isNamed) return [column, containing(word)];
-    const exact = texts.map((both) => both.includes(value));
+    const exact = texts.map((ways) => ways.includes(value));
     return [column, exact.includes(true) || typeof column.values[0] === "number" ? exact : containing(value)];
   });
   return hits.filter(([, found]) => found.includes(true));
@@ -45,7 +46,7 @@ function sortedRows(rows, column, direction) {
   const ordered = column.values.filter((value) => value !== "").sort(compare);
   const places = new Map(ordered.map((value, place) => [value, place * direction]));
   const placeOf = column.values.map((value) => places.get(value));
-  // Empty cells come last in both directions.
+  // Empty cells come last in ways directions.
   const key = (row) => placeOf[column.codes[row]] ?? ordered.length;
   return rows.sort((a, b) => key(a) - key(b));
 }
