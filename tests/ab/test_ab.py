@@ -100,6 +100,28 @@ def test_against_a_revision_leaves_the_working_tree_alone(tmp_path):
     assert unknown.returncode == 2 and "v9 is neither a folder nor a revision" in unknown.stderr
 
 
+def test_a_revision_that_reads_our_shader_is_no_baseline(tmp_path):
+    folder = write_project(tmp_path / "b")
+    from_here = BENCH.replace('"spin.comp"', 'Path("spin.comp").resolve()')
+    (folder / "bench_spin.py").write_text(f"from pathlib import Path{from_here}")
+    for step in (["init"], ["add", "."], ["commit", "-m", "First"]):
+        git(folder, *step)
+    done, rows = ab(folder, "--against", "HEAD", "-k", "quick", "--budget", 0.01)
+    assert rows["reason"].tolist() == ["both have the same SPIR-V and launch"] and "same SPIR-V" in done.stdout
+    (folder / "spin.comp").write_text(SHADER.replace("REPEATS", "300u").replace("ERROR", "0u"))
+    done, rows = ab(folder, "--against", "HEAD", "-k", "quick")
+    assert (done.returncode, rows["verdict"].tolist()) == (1, ["no baseline"])
+    assert "it read this checkout's spin.comp" in done.stdout
+
+
+def test_a_side_with_no_reference_is_never_faster_and_even_sizes_draw_a_caution(tmp_path):
+    folder = write_project(tmp_path / "b")
+    (folder / "bench_spin.py").write_text(BENCH.replace(", reference=np.arange(n)", ""))
+    done, rows = ab(folder, "--between", "variant=slow,quick")
+    assert rows["verdict"].tolist() == ["unproven"] and "faster" not in done.stdout
+    assert "Add a ragged size, such as 4097" in done.stderr
+
+
 def test_a_built_in_family_against_another_checkout_uses_its_shaders(tmp_path):
     for name in ("shaders", "benchmarks", "uvkbench/kernels"):
         shutil.copytree(paths.ROOT / name, tmp_path / name)

@@ -112,6 +112,16 @@ def test_a_run_is_resumed_from_anywhere_unless_its_code_was_edited(project, tmp_
     assert uvkbench.load(project / "out")["n"].tolist() == [100, 100, 200, 200, 300, 300]
 
 
+def test_an_edit_to_a_module_in_another_folder_stops_a_resume(project):
+    (project / "lib").mkdir()
+    (project / "lib/sizes.py").write_text("SIZE = 1")
+    (project / "bench_mine.py").write_text(f"from lib import sizes\n{BENCH}")
+    stopped(project)
+    (project / "lib/sizes.py").write_text("SIZE = 22")
+    done = cli("run", "--out", "out", "--resume", cwd=project)
+    assert done.returncode == 2 and "lib/sizes.py" in done.stderr
+
+
 def test_a_closed_standard_output_loses_nothing(project):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(harness.command("run", *PLAIN), cwd=project, env=harness.environment(), **pipes) as process:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from uvkbench.analysis.paired import DEFAULT_THRESHOLD
 from uvkbench.cli.compare import percentage
-from uvkbench.engine import interrupts
+from uvkbench.engine import even_sizes, interrupts
 from uvkbench.engine.ab.checkout import Checkout
 from uvkbench.engine.ab.comparison import Comparison
 from uvkbench.engine.ab.pairs import Pair, compare_pairs, pair_across, pair_equal
@@ -102,7 +102,9 @@ def _against(args: argparse.Namespace, settings: Settings, wanted: Wanted) -> in
                 if case in ours:
                     return runner.build(b, case)
                 with checkout.in_force():
-                    return runner.build(a, case)
+                    attempt = runner.build(a, case)
+                    runner.advance(attempt, lambda trial: checkout.require_its_own(trial.bound.sources))
+                return attempt
 
             with Runner(plan) as runner:
                 return _compare(args, plan, [args.against, "this checkout"], pair_equal(a.cases, b.cases), build)
@@ -130,8 +132,17 @@ def _compare(
     heading = [*plan.notices(), "A is {}, and B is {}.".format(*sides)]
     print("\n".join(map(terminal_text, heading)), file=console, flush=True)
     done: list[Comparison] = []
+    sizes: dict[str, list[int]] = {}
+
+    def noting_size(case: Case) -> Attempt:
+        if not (attempt := build(case)).error:
+            sizes.setdefault(case.benchmark.name, []).append(even_sizes.even_size(case, attempt.trial))
+        return attempt
+
     try:
-        for comparison in compare_pairs(pairs, build, plan.settings.backend == "auto", args.threshold, args.max_time):
+        for comparison in compare_pairs(
+            pairs, noting_size, plan.settings.backend == "auto", args.threshold, args.max_time
+        ):
             done.append(comparison)
             print(ab.sentence(comparison), file=console, flush=True)
     finally:
@@ -139,6 +150,8 @@ def _compare(
             write_output(args.csv, ab.csv_text(done))
         if args.markdown and done:
             write_output(args.markdown, as_markdown(ab.document(done, heading, args.threshold)))
+    for caution in even_sizes.cautions(sizes):
+        print(terminal_text(caution), file=sys.stderr)
     if len(done) > 1:
         print(ab.tally(done, args.threshold), file=console)
     # A baseline that is wrong is what a mend looks like. One that cannot be built would pass every change.

@@ -5,16 +5,16 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from unittest import mock
 
 import uvkbench
+from uvkbench.engine.own_modules import file_of, is_installed
 from uvkbench.model import family, paths
-from uvkbench.model.errors import UsageError
+from uvkbench.model.errors import ShaderError, UsageError
 
 # Where the families of older checkouts import from.
 _MOVED = {f"uvkbench.{name}": f"uvkbench.model.{name}" for name in ("arrays", "capabilities", "errors", "kernel")}
@@ -77,6 +77,16 @@ class Checkout:
             self._modules = self._take_modules(self._root)
             sys.modules.update(hidden)
 
+    def require_its_own(self, sources: Iterable[Path]) -> None:
+        """A path that is absolute, or starts from the current folder, leads its benchmark to our shaders."""
+        for path in (source.resolve() for source in sources):
+            if _is_of(path, self._our_root) and not path.is_relative_to(self._root):
+                name = path.relative_to(self._our_root)
+                if (self._root / name).is_file() and (self._root / name).read_bytes() != path.read_bytes():
+                    raise ShaderError(
+                        f"it read this checkout's {name}, not its own: give paths from the benchmark file"
+                    )
+
     @contextmanager
     def _its_families(self) -> Iterator[None]:
         if not self._has_families:
@@ -103,18 +113,14 @@ class Checkout:
         def belongs(name: str, module: ModuleType) -> bool:
             if name.partition(".")[0] == "uvkbench":
                 return self._has_families and f"{name}.".startswith("uvkbench.kernels.")
-            file = getattr(module, "__dict__", {}).get("__file__")
-            return (
-                name != "__main__" and isinstance(file, str) and file.startswith(str(root)) and _is_of(Path(file), root)
-            )
+            file = file_of(module)
+            return bool(file and file.is_relative_to(root))
 
         return {name: sys.modules.pop(name) for name, module in list(sys.modules.items()) if belongs(name, module)}
 
 
 def _is_of(path: Path, root: Path) -> bool:
-    """A project often holds its own virtual environment, which both sides use."""
-    libraries = (sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
-    return path.is_relative_to(root) and not any(map(path.is_relative_to, libraries))
+    return path.is_relative_to(root) and not is_installed(path)
 
 
 def _unpack(revision: str, repository: Path, scratch: Path) -> Path:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from uvkbench.analysis.verdict import Change
+from uvkbench.analysis.verdict import Change, Standing
 from uvkbench.engine.ab.interleaving import SideFailed, blamed_on, interleave
 from uvkbench.engine.admission import choose_backend
 from uvkbench.engine.result import outcome
 from uvkbench.engine.trial import Trial
 from uvkbench.model.errors import DeviceError
-from uvkbench.model.status import Flag, Status
+from uvkbench.model.status import UNPROVEN, Flag, Status
 from uvkbench.results.schema import Cell, Row
 
 COLUMNS = (
@@ -72,7 +72,8 @@ class Comparison(Mapping[str, Cell]):
     def __repr__(self) -> str:
         """One sentence."""
         cautions = [f"{side.upper()} is flagged {flags}" for side in "ab" if (flags := self[f"{side}_flags"])]
-        return "; ".join([self._sentence(), *cautions])
+        remark = [str(self["reason"])] if self["reason"] and self.ratio is not None else []
+        return "; ".join([self._sentence(), *remark, *cautions])
 
     def _sentence(self) -> str:
         ratio, low, high = self.ratio, self.ratio_low, self.ratio_high
@@ -84,7 +85,8 @@ class Comparison(Mapping[str, Cell]):
             return f"B is {1 / ratio:,.3f}× faster ({1 / high:,.3f} to {1 / low:,.3f})"
         if self.verdict == Change.SLOWER:
             return f"B is {ratio:,.3f}× slower ({low:,.3f} to {high:,.3f})"
-        lead = "A and B are tied" if self.verdict == Change.SAME else "too noisy to tell"
+        leads: dict[str, str] = {Change.SAME: "A and B are tied", Standing.UNPROVEN: "B was not shown to be right"}
+        lead = leads.get(self.verdict, "too noisy to tell")
         return f"{lead}: B takes {ratio:,.3f}× A's time ({low:,.3f} to {high:,.3f})"
 
     def _number(self, column: str) -> float | None:
@@ -117,7 +119,10 @@ def compare(a: Side, b: Side, names: Row, auto_backend: bool, threshold: float, 
                 (verdict, ratio, low, high), a_us, b_us, blocks = interleave(a.trial, b.trial, threshold, budget)
                 figures = {"ratio": ratio, "ratio_low": low, "ratio_high": high, "a_us": a_us, "b_us": b_us}
                 row |= {name: value and float(f"{value:.6g}") for name, value in figures.items()}
-                row |= {"verdict": verdict.value, "blocks": blocks}
+                is_unearned = verdict is Change.FASTER and b.trial.flags & UNPROVEN
+                row |= {"verdict": (Standing.UNPROVEN if is_unearned else verdict).value, "blocks": blocks}
+                if a.trial.bound.digest == b.trial.bound.digest and a.trial.conditions == b.trial.conditions:
+                    row |= {"reason": "both have the same SPIR-V and launch"}
     finally:
         for side in (a, b):
             with suppress(DeviceError):

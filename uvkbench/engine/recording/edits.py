@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from uvkbench import kernels
+from uvkbench.engine.own_modules import file_of
 from uvkbench.engine.plan.benchmarks import Benchmark
 
 
@@ -23,15 +24,13 @@ def digests(files: Iterable[Path], benchmark_file: Path) -> dict[str, str]:
 
 
 def python_files(benchmark: Benchmark) -> list[Path]:
-    """Its own file, and the modules in use beside it or, for a built-in one, of its family and their helpers."""
+    """Its own file, and the project's modules in use or, for a built-in one, those of its family and their helpers."""
     if benchmark.is_built_in:
         home = Path(kernels.__file__).parent
         patterns = f"{benchmark.name}.py", f"{benchmark.name}/*.py", "common/*.py"
         return [benchmark.path, *(path for pattern in patterns for path in sorted(home.glob(pattern)))]
-    files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
-    return sorted(
-        {benchmark.path, *(Path(file) for file in files if file and Path(file).parent == benchmark.path.parent)}
-    )
+    files = (file_of(module) for name, module in list(sys.modules.items()) if name.partition(".")[0] != "uvkbench")
+    return sorted({benchmark.path, *(file for file in files if file and file.is_absolute())})
 
 
 def edited(stored: Mapping[str, str], benchmark: Benchmark) -> list[str]:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
+from uvkbench.engine import even_sizes
 from uvkbench.engine.plan.benchmarks import Benchmark, Wanted
 from uvkbench.engine.plan.cases import Plan
 from uvkbench.engine.recording.entry import Entry
@@ -110,14 +111,8 @@ class Record:
     @property
     def cautions(self) -> list[str]:
         """What the run's checks could not have seen."""
-        even = {name: sizes for name, sizes in self._even_sizes.items() if all(sizes)}
         # The cases of an earlier sitting may have been ragged.
-        if not even or self.done:
-            return []
-        return [
-            f"Every size of {', '.join(even)} divides evenly into workgroups, so a kernel that drops its tail would "
-            f"pass. Add a ragged size, such as {max(map(max, even.values())) + 1}."
-        ]
+        return [] if self.done else even_sizes.cautions(self._even_sizes)
 
     @property
     def exit_status(self) -> int:

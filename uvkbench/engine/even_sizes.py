@@ -1,0 +1,29 @@
+"""A kernel that drops its tail passes every check, if all the sizes that it is given fill their workgroups."""
+
+import math
+
+from uvkbench.engine.plan.cases import Case
+from uvkbench.engine.trial import Trial
+
+
+def even_size(case: Case, trial: Trial) -> int:
+    """The case's size, if that fills every workgroup and no edge case makes up for it. Otherwise 0."""
+    program, size = trial.program, case.axes.get("n")
+    if not program or not program.job.launches or trial.edge_cases or case.benchmark.is_built_in:
+        return 0
+    if not isinstance(size, int):
+        sizes = (
+            math.prod(output.shape) if isinstance(output.shape, tuple) else output.shape for output in program.outputs
+        )
+        size = max((one for one in sizes if isinstance(one, int)), default=0)
+    workgroup = math.prod(program.job.launches[0].local_size)
+    return size if workgroup > 1 and size % workgroup == 0 else 0
+
+
+def cautions(sizes_by_benchmark: dict[str, list[int]]) -> list[str]:
+    if not (even := {name: sizes for name, sizes in sizes_by_benchmark.items() if all(sizes)}):
+        return []
+    return [
+        f"Every size of {', '.join(even)} divides evenly into workgroups, so a kernel that drops its tail would "
+        f"pass. Add a ragged size, such as {max(map(max, even.values())) + 1}."
+    ]
