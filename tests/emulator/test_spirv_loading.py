@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from emulation import FRAME, HEAD, evaluate
 
-from uvkbench import Dispatch, Output, Texture
+from uvkbench import Dispatch, Output
 from uvkbench.emulator.backend import Emulator
 from uvkbench.emulator.faults import Fault
 from uvkbench.emulator.settings import Settings
@@ -72,7 +72,7 @@ def test_a_mutated_module_is_refused_or_run(tmp_path):
     ("declarations", "value", "name"),
     [
         ("#extension GL_EXT_shader_realtime_clock : require", "clockRealtime2x32EXT().x", "shaderDeviceClock"),
-        ("layout(binding = 1) uniform sampler2D image;", "uint(textureGather(image, vec2(0.5)).x)", "OpImageGather"),
+        ("#extension GL_ARB_shader_ballot : require", "readFirstInvocationARB(y[0])", "(?i)subgroup"),
         ("uint many[1 << 20];", "many[y[0]]", "a value of 1,048,576 scalars"),
     ],
 )
@@ -81,6 +81,5 @@ def test_what_it_lacks_is_unsupported_by_name(tmp_path, declarations, value, nam
     path.write_text(
         f"{HEAD}{declarations}\nlayout(binding = 0) buffer Y {{ uint y[]; }};\nvoid main() {{ y[0] = {value}; }}"
     )
-    images = [Texture(np.ones((2, 2), np.float32))] * ("image" in value)
     with pytest.raises(Unsupported, match=name):
-        evaluate("emulator:8", Dispatch(path, [Output(1, "u32"), *images]))
+        evaluate("emulator:8", Dispatch(path, [Output(1, "u32")]))

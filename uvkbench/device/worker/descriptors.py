@@ -72,13 +72,13 @@ class DescriptorSets:
             info = vk.VkBufferViewCreateInfo(buffer=allocation.buffer, format=format_, range=buffer.size)
             return {"pTexelBufferView": [self._own("BufferView", info)]}
         if buffer.image and "IMAGE" in descriptor.kind:
-            sampler = sampling and self._sampler(sampling, buffer.image.levels > 1)
+            sampler = sampling and self._sampler(sampling, buffer.image.levels > 1, "INT" in buffer.image.format)
             view = self._own("ImageView", allocation.view_info(descriptor.level))
             return {"pImageInfo": [vk.VkDescriptorImageInfo(sampler, view, allocation.layout)]}
         guard = buffer.guard if descriptor.kind == "STORAGE_BUFFER" else 0
         return {"pBufferInfo": [vk.VkDescriptorBufferInfo(allocation.buffer, 0, buffer.size + guard)]}
 
-    def _sampler(self, sampling: Sampling, mipmapped: bool) -> Any:
+    def _sampler(self, sampling: Sampling, mipmapped: bool, of_integers: bool = False) -> Any:
         filter_ = getattr(vk, f"VK_FILTER_{sampling.filter}")
         address = getattr(vk, f"VK_SAMPLER_ADDRESS_MODE_{sampling.address}")
         info = vk.VkSamplerCreateInfo(
@@ -89,5 +89,6 @@ class DescriptorSets:
             addressModeV=address,
             addressModeW=address,
             maxLod=vk.VK_LOD_CLAMP_NONE if mipmapped else 0,
+            borderColor=getattr(vk, f"VK_BORDER_COLOR_{'INT' if of_integers else 'FLOAT'}_TRANSPARENT_BLACK"),
         )
         return self._own("Sampler", info)
