@@ -1,11 +1,13 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from uvkbench.model.errors import ShaderError, UsageError
 from uvkbench.shader import glsl
 
+INCLUDE_K = '#include "k.h"\n'
 SHADER = """#version 450
 #extension GL_GOOGLE_include_directive : require
 #include "parts/outer.glsl"
@@ -43,6 +45,72 @@ def test_every_input_is_in_the_key(source):
     source.write_text(SHADER.replace("+", "*"))
     results.append(glsl.compile_glsl(source, {"EXTRA": 1}))
     assert len(set(results)) == 5
+
+
+def write(folder, files):
+    """A Path is the target of a link."""
+    for name, contents in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to(contents) if isinstance(contents, Path) else (folder / name).write_text(contents)
+
+
+def main(*lines):
+    return "\n".join(["#version 450", *lines, "layout(binding = 0) buffer Y { uint y; };", "void main() { y = K; }"])
+
+
+@pytest.mark.parametrize(
+    ("files", "edited"),
+    [
+        ({"m.comp": main('#include "near/a.h"'), "near/a.h": Path("../far/a.h"), "far/a.h": INCLUDE_K}, "near/k.h"),
+        ({"m.comp": Path("far/m.comp"), "far/m.comp": main(INCLUDE_K)}, "k.h"),
+        ({"m.comp": main('#include "near/a.h"'), "near": Path("x/y"), "x/y/a.h": '#include "../k.h"\n'}, "x/k.h"),
+        ({"m.comp": main('#include "self/self/k.h"'), "self": Path()}, "k.h"),
+        ({"m.comp": main('# /* a */ include /* "b" */ \\', r'"x\\k.h"')}, "x/k.h"),
+        (
+            {
+                "m.comp": main("#if 0", '#include "a.h"', "#endif", '#include "x/b.h"'),
+                "a.h": INCLUDE_K,
+                "x/b.h": '#include "../a.h"\n',
+            },
+            "x/k.h",
+        ),
+    ],
+    ids=["linked include", "linked shader", "linked folder", "ring of folders", "odd spelling", "includer's folder"],
+)
+def test_an_edit_is_noticed_however_the_file_is_reached(source, files, edited):
+    write(source.parent, files)
+    results = []
+    for value in (1, 2):
+        write(source.parent, {edited: f"#define K {value}u\n"})
+        results.append(glsl.compile_glsl(source.parent / "m.comp"))
+    assert results[0] != results[1]
+    assert source.parent / edited in glsl.sources(source.parent / "m.comp", glsl.Build()).paths
+
+
+def test_an_include_named_by_a_macro_is_an_error(source):
+    write(source.parent, {"m.comp": main('#define NAME "k.h"', "#include NAME"), "k.h": "#define K 1u\n"})
+    with pytest.raises(ShaderError, match=r"m\.comp:3: '#include'"):
+        glsl.compile_glsl(source.parent / "m.comp")
+
+
+@pytest.mark.parametrize(
+    ("first", "outer"),
+    [
+        ("", "#include <k.h>\n"),
+        ("", f"\ufeff{INCLUDE_K}"),
+        ("#ifdef ABSENT\n#extension GL_GOOGLE_include_directive : require\n#endif", INCLUDE_K),
+    ],
+    ids=["angle brackets", "byte-order mark", "inactive extension line"],
+)
+def test_includes_that_glslang_alone_refuses(source, first, outer):
+    folder, shader = source.parent, main(first, '#include "x/outer.h"')
+    write(folder, {"m.comp": shader, "x/outer.h": outer, "x/k.h": "#define K 1u\n"})
+    assert glsl.compile_glsl(folder / "m.comp")
+    for name, text, line in (("m.comp", shader + "\n", shader.count("\n") + 2), ("x/outer.h", outer, 2)):
+        write(folder, {name: text + "uint a = b;\n"})
+        with pytest.raises(ShaderError) as caught:
+            glsl.compile_glsl(folder / "m.comp")
+        assert f"{folder / name}:{line}: 'b'" in str(caught.value) and "uvkbench-" not in str(caught.value)
 
 
 def test_only_a_new_compiler_compiles_again(source, tmp_path, monkeypatch):

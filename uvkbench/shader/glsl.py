@@ -10,13 +10,14 @@ import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import platformdirs
 
 from uvkbench.model import paths
 from uvkbench.model.errors import ShaderError, Unsupported, UsageError
+from uvkbench.shader.sources import INCLUDE, Sources, gather
 
 # The first glslang release that knows each extension.
 _EXTENSION_SINCE = {
@@ -26,14 +27,12 @@ _EXTENSION_SINCE = {
     "GL_NV_cooperative_matrix2": "15.1",
     "GL_EXT_integer_dot_product": "15.2",
 }
-_INCLUDE = re.compile(rb'#[ \t]*include[^\n"<]*["<](.+?)[">]')
-_SYSTEM_INCLUDE = re.compile(rb"(#[ \t]*include[ \t]*)<(.+?)>")
-_INCLUDES_ENABLED = re.compile(rb"^[ \t]*#[ \t]*extension[ \t]+GL_GOOGLE_include_directive", re.MULTILINE)
 _PUSHED_STRUCT = re.compile(rb"(\[\[\s*vk::push_constant\s*\]\]\s*)(\w+)(?=\s+\w+\s*;)")
+_COMMENT = rb"//[^\n]*+|/\*(?>.*?\*/)"
 # Only comments and blank space may come before the version.
-_THROUGH_VERSION = re.compile(rb"(?:\s|//[^\n]*+|/\*(?>.*?\*/))*+#[ \t]*version[^\n]*\n", re.DOTALL)
+_THROUGH_VERSION = re.compile(rb"(?:\s|%b)*+#[ \t]*version(?:%b|[^\n])*+\n" % (_COMMENT, _COMMENT), re.DOTALL)
 # Raise it with any change to what `_amended` makes of a source, so that cached results are not used.
-_AMENDMENTS = 2
+_AMENDMENTS = 3
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -96,84 +95,66 @@ def compile_glsl(
     if hlsl:
         options += ["-D", "-e", build.entry]
     options += build.flags
-    key = _key(source, build, options)
+    found = sources(source, build)
+    key = _key(found, build, options)
     entry = cache_folder() / f"{key}.spv"
     with suppress(OSError):
         stored = entry.read_bytes()
         checksum, spirv = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
         if hashlib.sha256(spirv).digest() == checksum:
             return spirv
-    includes = [f"-I{folder}" for folder in _folders(source, build)]
-    spirv = _run_compiler(source, [*options, *includes], _amended(source, build, hlsl))
+    amended = _amended(found, build, hlsl)
+    spirv = _run_compiler(amended, options, in_place=amended == found)
     # A file saved during the compile must not be cached under its old contents.
-    if key == _key(source, build, options):
+    if source.read_bytes() == found.text:
         _store(entry, hashlib.sha256(spirv).digest() + spirv)
     return spirv
 
 
-def sources(source: Path, build: Build) -> dict[Path, tuple[int, bytes]]:
-    """Every file that an #include could mean, which is more than glslang reads and never less.
-
-    With each come its folder's place in the search and its contents.
-    """
-    found, search = {source: (0, source.read_bytes())}, _folders(source, build)
-    files = [source]
-    for file in files:
-        if file.parent not in search:
-            search.append(file.parent)
-        for name in _INCLUDE.findall(found[file][1] + (build.preamble.encode() if file is source else b"")):
-            for position, folder in enumerate(search):
-                candidate = folder / os.fsdecode(name)
-                if os.path.isfile(candidate) and (candidate := candidate.resolve()) not in found:  # noqa: PTH113
-                    found[candidate] = position, candidate.read_bytes()
-                    files.append(candidate)
-    return found
+def sources(source: Path, build: Build) -> Sources:
+    return gather(source, [*build.include_dirs, paths.SHADERS / "include"], build.preamble)
 
 
-def _folders(source: Path, build: Build) -> list[Path]:
-    return [source.parent, *build.include_dirs, paths.SHADERS / "include"]
+def _key(found: Sources, build: Build, options: Sequence[str]) -> str:
+    # Debug information holds the files' names.
+    names = found.paths if any(option.startswith("-g") for option in options) else []
+    inputs = _AMENDMENTS, version(compiler()), options, build.entry, build.preamble, found.identity, names
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
 
-def _key(source: Path, build: Build, options: Sequence[str]) -> str:
-    digest = hashlib.sha256(repr((_AMENDMENTS, version(compiler()), options, build.entry, build.preamble)).encode())
-    for path, (position, text) in sources(source, build).items():
-        # Debug information holds the files' names.
-        name = path if any(option.startswith("-g") for option in options) else ""
-        digest.update(os.fsencode(f"{position}{name}") + hashlib.sha256(text).digest())
-    return digest.hexdigest()
-
-
-def _amended(source: Path, build: Build, hlsl: bool) -> bytes | None:
-    """What is compiled in the file's stead, if anything. Line numbers stay those of the file."""
-    original = source.read_bytes()
+def _acceptable(text: bytes, hlsl: bool) -> bytes:
+    """Any file, as glslang needs it. Each line stays where it is."""
     # glslang seeks <name> nowhere, and takes a byte-order mark for code.
-    text = _SYSTEM_INCLUDE.sub(rb'\1"\2"', original.removeprefix(codecs.BOM_UTF8))
-    if hlsl:
-        # glslang heeds this attribute only on a constant buffer, and DXC on a plain structure too.
-        text = _PUSHED_STRUCT.sub(rb"\1ConstantBuffer<\2>", text)
-    before, after = build.preamble, ""
+    text = INCLUDE.sub(rb'\1"\2"', text.removeprefix(codecs.BOM_UTF8))
+    # glslang heeds this attribute only on a constant buffer, and DXC on a plain structure too.
+    return _PUSHED_STRUCT.sub(rb"\1ConstantBuffer<\2>", text) if hlsl else text
+
+
+def _amended(original: Sources, build: Build, hlsl: bool) -> Sources:
+    """What is compiled in the files' stead. Line numbers stay those of the files."""
+    found = original.edited(lambda text: _acceptable(text, hlsl))
+    before, after, text = build.preamble, "", found.text
     if not hlsl and build.entry != "main":
         # GLSL can start only at main.
         before += "\n#define main uvk_other_main"
         after = f'\n#undef main\n#line 1 "the entry point"\nvoid main() {{ {build.entry}(); }}\n'
-    include = _INCLUDE.search(text)
-    lacks_extension = not hlsl and include and not _INCLUDES_ENABLED.search(text, 0, include.start())
-    if not (before or lacks_extension or text != original):
-        return None
+    # The shader's own extension line may be inactive, and a second does no harm.
+    if not (before or INCLUDE.search(text) or found != original):
+        return original
     head = match[0] if not hlsl and (match := _THROUGH_VERSION.match(text)) else b""
     extension = "" if hlsl else "#extension GL_GOOGLE_include_directive : enable\n"
-    line, name = head.count(b"\n") + 1, re.sub(r'["\\\n]', "?", source.as_posix())
-    added = f'{extension}#line 1 "the preamble"\n{before}\n#line {line} "{name}"\n'
-    return head + added.encode(errors="replace") + text[len(head) :] + after.encode()
+    line, name = head.count(b"\n") + 1, re.sub(r'["\\\n]', "?", found.path.as_posix())
+    added = f'{extension}#line 1 "the preamble"\n{before}\n#line {line} "{name}"\n'.encode(errors="replace")
+    return replace(found, text=head + _acceptable(added, hlsl) + text[len(head) :] + after.encode())
 
 
-def _run_compiler(source: Path, options: Sequence[str], amended: bytes | None) -> bytes:
+def _run_compiler(found: Sources, options: Sequence[str], in_place: bool = False) -> bytes:
+    """Unless `in_place`, glslang reads copies, so that it can include nothing that the cache does not know of."""
+    source = found.path
     with tempfile.TemporaryDirectory(prefix="uvkbench-") as folder:
-        output, text = Path(folder, "out.spv"), source
-        if amended is not None:
-            text = Path(folder, "uvkbench-amended")
-            text.write_bytes(amended)
-        command = [compiler(), *options, "-o", str(output), str(text)]
+        output, copies = Path(folder, "out.spv"), Path(folder, "copies")
+        text, search = (source, []) if in_place else found.copy_to(copies)
+        command = [compiler(), *options, *(f"-I{one}" for one in search), "-o", str(output), str(text)]
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False
         )
@@ -182,7 +163,7 @@ def _run_compiler(source: Path, options: Sequence[str], amended: bytes | None) -
             if "Entry point not found" in done.stdout + done.stderr:
                 raise ShaderError(f"{source}: it has no function named {options[options.index('-e') + 1]}")
             return output.read_bytes()
-    log = (done.stdout + done.stderr).replace(str(text), str(source))
+    log = (done.stdout + done.stderr).replace(str(text), str(source)).replace(str(copies), "")
     for extension, since in _EXTENSION_SINCE.items():
         if re.search(rf"extension not supported: {extension}\b", log):
             raise Unsupported(f"{extension} needs glslang {since} or newer; this is {release()}")

@@ -39,7 +39,7 @@ def entry_of(dispatch: Dispatch) -> str:
 
 def sources_of(dispatch: Dispatch) -> list[Path]:
     """The shader's file, and those that it may include."""
-    return [dispatch.path] if _is_compiled(dispatch) else list(glsl.sources(dispatch.path, _build(dispatch, False)))
+    return [dispatch.path] if _is_compiled(dispatch) else glsl.sources(dispatch.path, _build(dispatch, False)).paths
 
 
 def _is_compiled(dispatch: Dispatch) -> bool:

@@ -1,0 +1,94 @@
+"""The files that a compile may read, and copies of them that glslang searches as it would the real ones."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+_GAP = rb"(?:[ \t]|\\\r?\n|/\*(?s:.*?)\*/)*+"
+# glslang takes no macro for the name.
+INCLUDE = re.compile(rb"(#" + _GAP + rb"include" + _GAP + rb')["<](.+?)[">]')
+
+
+class Included(NamedTuple):
+    """What `name` leads to from `folder`."""
+
+    folder: Path
+    name: Path
+    text: bytes
+
+    @property
+    def path(self) -> Path:
+        """A file that is a link is not resolved: what it includes is sought beside the link."""
+        return (self.folder / self.name.parent).resolve() / self.name.name
+
+
+@dataclass(frozen=True)
+class Sources:
+    """A shader and every file that an #include could mean, which is more than glslang reads and never less.
+
+    folders: those in which any name is sought. search: those in which every name is, in order.
+    """
+
+    path: Path
+    text: bytes
+    included: tuple[Included, ...]
+    search: tuple[Path, ...]
+    folders: tuple[Path, ...]
+
+    @property
+    def paths(self) -> list[Path]:
+        return list(dict.fromkeys([self.path, *(one.path for one in self.included)]))
+
+    @property
+    def identity(self) -> object:
+        """All that decides what is compiled. It stays the same when a project is moved."""
+        number = self.folders.index
+        files = [(number(one.folder), str(one.name), number(one.path.parent), one.text) for one in self.included]
+        return self.text, [number(folder) for folder in self.search], files
+
+    def edited(self, edit: Callable[[bytes], bytes]) -> "Sources":
+        included = tuple(one._replace(text=edit(one.text)) for one in self.included)
+        return replace(self, text=edit(self.text), included=included)
+
+    def copy_to(self, root: Path) -> tuple[Path, list[Path]]:
+        """Each file goes to its own whole path, below `root`. Returns the copies of the shader and of `search`."""
+
+        def copy_of(path: Path) -> Path:
+            return Path(root, path.drive.strip(":\\"), *path.parts[1:])
+
+        for folder in self.folders:
+            copy_of(folder).mkdir(parents=True, exist_ok=True)
+        for folder, name, text in self.included:
+            for part in name.parent.parts:
+                step, folder = folder / part, (folder / part).resolve()
+                copy_of(folder).mkdir(parents=True, exist_ok=True)
+                if step.is_symlink() and not copy_of(step).exists():
+                    copy_of(step).symlink_to(copy_of(folder), target_is_directory=True)
+            copy_of(folder / name.name).write_bytes(text)
+        shader = copy_of(self.search[0] / "uvkbench-amended")
+        shader.write_bytes(self.text)
+        return shader, [copy_of(folder) for folder in self.search]
+
+
+def gather(shader: Path, include_dirs: Sequence[Path], preamble: str) -> Sources:
+    """glslang seeks a name beside each file on the way to the #include, so every name is tried in every folder."""
+    text = shader.read_bytes()
+    search = tuple(folder.resolve() for folder in (shader.parent, *include_dirs))
+    folders, names = dict.fromkeys(search), _names(text) | _names(preamble.encode(errors="replace"))
+    tried: dict[tuple[Path, Path], Included | None] = {}
+    while untried := [(folder, name) for name in names for folder in folders if (folder, name) not in tried]:
+        for folder, name in untried:
+            tried[folder, name] = None
+            if os.path.isfile(folder / name):  # noqa: PTH113
+                tried[folder, name] = found = Included(folder, name, (folder / name).read_bytes())
+                folders[found.path.parent] = None
+                names |= _names(found.text)
+    return Sources(shader, text, tuple(filter(None, tried.values())), search, tuple(folders))
+
+
+def _names(text: bytes) -> dict[Path, None]:
+    """glslang takes either slash, and puts a folder before every name."""
+    return {Path(os.fsdecode(name).replace("\\", "/").lstrip("/")): None for _, name in INCLUDE.findall(text)}
