@@ -17,6 +17,7 @@ import platformdirs
 
 from uvkbench.model import paths
 from uvkbench.model.errors import ShaderError, Unsupported, UsageError
+from uvkbench.shader import registers
 from uvkbench.shader.sources import INCLUDE, Sources, gather
 
 # The first glslang release that knows each extension.
@@ -31,8 +32,8 @@ _PUSHED_STRUCT = re.compile(rb"(\[\[\s*vk::push_constant\s*\]\]\s*)(\w+)(?=\s+\w
 _COMMENT = rb"//[^\n]*+|/\*(?>.*?\*/)"
 # Only comments and blank space may come before the version.
 _THROUGH_VERSION = re.compile(rb"(?:\s|%b)*+#[ \t]*version(?:%b|[^\n])*+\n" % (_COMMENT, _COMMENT), re.DOTALL)
-# Raise it with any change to what `_amended` makes of a source, so that cached results are not used.
-_AMENDMENTS = 3
+# Raise it with any change to what is made of a source or of its module, so that cached results are not used.
+_AMENDMENTS = 4
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -105,6 +106,8 @@ def compile_glsl(
             return spirv
     amended = _amended(found, build, hlsl)
     spirv = _run_compiler(amended, options, in_place=amended == found)
+    if hlsl:
+        spirv = registers.separated(spirv, amended, lambda probe, flags: _run_compiler(probe, [*options, *flags]))
     # A file saved during the compile must not be cached under its old contents.
     if source.read_bytes() == found.text:
         _store(entry, hashlib.sha256(spirv).digest() + spirv)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from uvkbench.model.errors import ShaderError
+from uvkbench.model.kernel import Memory, Sampler, Texture
 from uvkbench.shader.interface import Declaration, Interface, Place
 
 
@@ -15,7 +16,9 @@ def match(declared: Interface, buffers: Any) -> dict[Place, Any]:
     if isinstance(buffers, Mapping):
         for key, value in buffers.items():
             if (place := _place(declared, key)) in given:
-                raise ShaderError(f"{declared.bindings[place][0].label} is given twice, the second time as {key!r}")
+                value = _with_its_sampler(declared.bindings[place], given[place], value)
+                if value is None:
+                    raise ShaderError(f"{declared.bindings[place][0].label} is given twice, the second time as {key!r}")
             given[place] = value
     elif isinstance(buffers, Sequence) and not isinstance(buffers, str):
         given = {(0, index): value for index, value in enumerate(buffers)}
@@ -29,6 +32,15 @@ def match(declared: Interface, buffers: Any) -> dict[Place, Any]:
                 f"{used[0].label} has no buffer: the dispatch gives {len(given)}{advice} {listing(declared)}"
             )
     return given
+
+
+def _with_its_sampler(aliases: Sequence[Declaration], *values: Any) -> Texture | None:
+    """A texture and a sampler that share a binding, as HLSL's t0 and s0 do, may each be given under its own name."""
+    image, sampler = sorted(values, key=lambda value: isinstance(value, Sampler))
+    is_pair = isinstance(image, Texture | np.ndarray | Memory) and isinstance(sampler, Sampler)
+    if not is_pair or {one.kind for one in aliases} != {"SAMPLED_IMAGE", "SAMPLER"}:
+        return None
+    return Texture(image.array if isinstance(image, Texture) else image, filter=sampler.filter, address=sampler.address)
 
 
 def listing(declared: Interface) -> str:
