@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from uvkbench.engine.binding import records
 from uvkbench.model.arrays import Array, require_unmasked, to_dtype
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.kernel import Input, Output
@@ -51,6 +52,10 @@ def check(label: str, resource: object, types: Sequence[layout.Type]) -> None:
                 f"{label} holds {8 * wanted.itemsize}-bit {'floats' if wanted.kind == 'f' else 'integers'}, but its "
                 f"array is {dtype}: convert it to {wanted}, or view it as unsigned integers if its bits are meant"
             )
+        held = resource.array if isinstance(resource, Input) else resource
+        several = isinstance(held, np.ndarray | Output) and held.nbytes > dtype.itemsize
+        if (faults := [records.mismatch(dtype, several, type_) for type_ in types]) and all(faults):
+            raise ShaderError(f"{label}: {faults[0]}")
 
 
 def check_start(label: str, levels: Sequence[object]) -> None:

@@ -1,0 +1,109 @@
+"""Whether NumPy records lie as a shader's structures do.
+
+Records may hold padding fields, split a vector into scalars or be raw words, so only a certain mismatch is one.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from uvkbench.model.arrays import dtype_name
+from uvkbench.shader import layout
+from uvkbench.shader.layout import Repeated, Struct, Type
+
+Dtype = np.dtype[Any]
+# Beyond this many bytes, values are not paired one by one.
+_MOST_PAIRED = 4096
+
+
+def mismatch(dtype: Dtype, several: bool, block: Type) -> str | None:
+    """What is wrong with one record, or with `several`, as the contents of a block."""
+    if not dtype.names:
+        return None
+    inner = block
+    while isinstance(inner, Struct) and len(inner.members) == 1 and not inner.members[0].offset:
+        if _has_names_of(dtype, inner) and not several:
+            break
+        inner = inner.members[0].type
+    if isinstance(inner, Struct):
+        fault = _misplaced(dtype, 0, inner, 0, "") if _has_names_of(dtype, inner) else None
+        return fault and f"{fault} (it declares {_layout(inner)})"
+    if not isinstance(inner, Repeated) or not isinstance(struct := inner.element, Struct):
+        return None
+    if len(struct.members) == 1 and not _has_names_of(dtype, struct):
+        return None
+    fault, size, stride = _misplaced(dtype, 0, struct, 0, ""), dtype.itemsize, inner.stride
+    # Other records may each be several structures, or a part of one.
+    is_one_each = _has_names_of(dtype, struct) or _paired(dtype, struct)
+    if not fault and several and size != stride and (is_one_each or max(size, stride) % min(size, stride)):
+        fault = f"each {struct.name} takes {stride} bytes, but each record of its array takes {size}"
+    return fault and f"{fault} (it declares {_layout(struct)}, {stride} bytes in all)"
+
+
+def _layout(struct: Struct) -> str:
+    return ", ".join(f"{layout.describe(one.type)} {one.name} at byte {one.offset}" for one in struct.members)
+
+
+def _has_names_of(dtype: Dtype, struct: Struct) -> bool:
+    return all(member.name in (dtype.names or ()) for member in struct.members)
+
+
+def _misplaced(dtype: Dtype, offset: int, type_: Type, start: int, name: str) -> str | None:
+    """The field at `offset` stands for the member at `start`."""
+    if offset != start:
+        # Padding that the shader names may be a part of a longer field.
+        covers = offset < start and start + layout.extent(type_) <= offset + dtype.itemsize
+        return None if covers else f"member {name} is at byte {start}, but its array has it at byte {offset}"
+    faults: Iterator[str | None]
+    if isinstance(type_, Struct) and (fields := dtype.fields) and _has_names_of(dtype, type_):
+        faults = (
+            _misplaced(field[0], offset + field[1], one.type, start + one.offset, f"{name}.{one.name}".lstrip("."))
+            for one in type_.members
+            for field in [fields[str(one.name)]]
+        )
+    elif isinstance(type_, Repeated) and isinstance(type_.element, Struct) and dtype.base.names:
+        if not _has_names_of(dtype.base, type_.element) and not _paired(dtype.base, type_.element):
+            return None
+        size = dtype.base.itemsize
+        faults = (
+            _misplaced(
+                dtype.base, offset + index * size, type_.element, start + index * type_.stride, f"{name}[{index}]"
+            )
+            for index in range(min(2, type_.length or 2, dtype.itemsize // size))
+        )
+    else:
+        faults = (
+            f"member {name or _member_at(type_, theirs)} has a value at byte {start + theirs}, "
+            f"but its array has it at byte {offset + ours}"
+            for ours, theirs in _paired(dtype, type_)
+            if ours != theirs
+        )
+    return next(filter(None, faults), None)
+
+
+def _member_at(type_: Type, offset: int) -> str | int:
+    assert isinstance(type_, Struct)
+    return max((one for one in type_.members if one.offset <= offset), key=lambda one: one.offset).name
+
+
+def _paired(dtype: Dtype, type_: Type) -> list[tuple[int, int]]:
+    """Each value's offset in the one and in the other, if both hold the same numbers in the same order."""
+    if max(dtype.itemsize, layout.extent(type_)) > _MOST_PAIRED:
+        return []
+    ours = sorted(_numbers(dtype, 0))
+    theirs = sorted((offset, layout.element(leaf)[0]) for offset, leaf in layout.leaves(type_))
+    if [kind for _, kind in ours] != [kind for _, kind in theirs]:
+        return []
+    return [(one[0], other[0]) for one, other in zip(ours, theirs, strict=True)]
+
+
+def _numbers(dtype: Dtype, offset: int) -> Iterator[tuple[int, str]]:
+    if dtype.fields:
+        for name in dtype.names or ():
+            yield from _numbers(dtype.fields[name][0], offset + dtype.fields[name][1])
+    elif dtype.shape:
+        for start in range(offset, offset + dtype.itemsize, dtype.base.itemsize or 1):
+            yield from _numbers(dtype.base, start)
+    elif dtype.kind != "V":
+        yield offset, dtype_name(dtype)
