@@ -35,6 +35,8 @@ class Accesses:
         # Members that hold an address which is certainly read or written through.
         self.read_through: set[Origin] = set()
         self.written_through: set[Origin] = set()
+        # The types that are written through any address.
+        self.types_written_through: set[str] = set()
         # The values that a local variable or a parameter is given.
         self._given: dict[str, list[str]] = defaultdict(list)
         parameters: dict[str, list[str]] = {}
@@ -58,6 +60,8 @@ class Accesses:
     def _note(self, target: str, writes: bool) -> None:
         storage = self._module.storage_class(target)
         if storage == _BY_ADDRESS:
+            if writes:
+                self.types_written_through.add(self._module.pointee(target).result)
             if len(origins := self.origins(target)) == 1:
                 (self.written_through if writes else self.read_through).update(origins)
         elif not storage or storage in _DEVICE_MEMORY:

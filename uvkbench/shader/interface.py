@@ -76,6 +76,8 @@ class Interface:
     local_size: Triple
     shared_bytes: int
     length_queries: tuple[LengthQuery, ...]
+    # The most that is written at once through an address, up to a word.
+    address_store_bytes: int
     features: frozenset[str]
     vulkan: tuple[int, int]
 
@@ -99,6 +101,7 @@ def interface(entry: EntryPoint, constants: tuple[tuple[int, int], ...] = ()) ->
         local_size=(x, y, z),
         shared_bytes=_shared_bytes(entry, types),
         length_queries=tuple(_length_queries(entry)),
+        address_store_bytes=_address_store_bytes(entry, types),
         features=entry.features,
         vulkan=entry.vulkan,
     )
@@ -175,6 +178,11 @@ def _shared_bytes(entry: EntryPoint, types: TypeReader) -> int:
     if any("Block" in module.decorations[id_] for id_ in ids):
         return max(layout.extent(types.read(id_)) for id_ in ids)
     return sum(layout.padded_size(types.read(id_)) for id_ in ids)
+
+
+def _address_store_bytes(entry: EntryPoint, types: TypeReader) -> int:
+    sizes = {layout.extent(types.read(id_)) for id_ in entry.accesses.types_written_through}
+    return max(sizes, default=1) if sizes <= {1, 2} else 4
 
 
 def _length_queries(entry: EntryPoint) -> Iterator[LengthQuery]:

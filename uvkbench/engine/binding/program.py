@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from uvkbench.engine.binding import compiling, guards
+from uvkbench.engine.binding import compiling, guards, padding
 from uvkbench.engine.binding.buffers import Buffers
 from uvkbench.engine.binding.launch import bind
 from uvkbench.model.arrays import Array
@@ -74,6 +74,16 @@ class Program:
     @property
     def outputs(self) -> list[Output]:
         return [memory for memory in self.memory if isinstance(memory, Output)]
+
+    @property
+    def paddings(self) -> dict[Output, padding.Padding]:
+        """What no step may write of the bytes that round outputs up to whole words."""
+        return {
+            output: found
+            for output in self.outputs
+            if output.nbytes % 4
+            and (found := padding.untouchable(output, self.memory[output], self.job, self._interfaces))
+        }
 
     @property
     def jobs(self) -> list[Job]:

@@ -62,6 +62,7 @@ class Verifier:
         self.poison(UNWRITTEN[0])
         seconds = self.loaded.run()
         self.inspect(UNWRITTEN[0])
+        guards.inspect_padding(self.loaded, UNWRITTEN[0])
         return Checked(int(bool(self._expectations)), seconds)
 
     def repeatedly(self, sharers: int = 1) -> Checked:
@@ -73,6 +74,7 @@ class Verifier:
         first_seconds = self.loaded.run()
         for number, expectation in self._expectations.items():
             self._judge(number, UNWRITTEN[0], by_checksum=expectation.nbytes > _LARGE_BYTES)
+        guards.inspect_padding(self.loaded, UNWRITTEN[0])
         runs, seconds = self._summed_runs(first_seconds)
         for number, checksum in runs[0].items():
             self._right[number].add(checksum)
