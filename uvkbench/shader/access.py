@@ -26,6 +26,10 @@ class Origin(NamedTuple):
     path: tuple[int | None, ...] = ()
 
 
+# Of a value that is read through an address, and of one that a loop makes from its own last value.
+_STORED, _ITSELF = Origin("stored"), Origin("itself")
+
+
 class Accesses:
     def __init__(self, module: Module, code: list[Instruction]) -> None:
         self._module = module
@@ -35,6 +39,9 @@ class Accesses:
         # Members that hold an address which is certainly read or written through.
         self.read_through: set[Origin] = set()
         self.written_through: set[Origin] = set()
+        # Those too that are only one of several which an address may come from.
+        self.followed: set[Origin] = set()
+        self.follows_address = self.follows_stored_address = False
         # The types that are written through any address.
         self.types_written_through: set[str] = set()
         # The values that a local variable or a parameter is given.
@@ -55,47 +62,68 @@ class Accesses:
                 self._note(target, writes)
 
     def origins(self, value: str) -> set[Origin]:
-        return set(self._follow(value, set()))
+        return self._follow(value, {}) - {_STORED, _ITSELF}
 
     def _note(self, target: str, writes: bool) -> None:
         storage = self._module.storage_class(target)
         if storage == _BY_ADDRESS:
             if writes:
                 self.types_written_through.add(self._module.pointee(target).result)
-            if len(origins := self.origins(target)) == 1:
+            origins = self._follow(target, {})
+            self.follows_address = True
+            self.follows_stored_address |= _STORED in origins
+            origins -= {_STORED, _ITSELF}
+            self.followed |= origins
+            if len(origins) == 1:
                 (self.written_through if writes else self.read_through).update(origins)
         elif not storage or storage in _DEVICE_MEMORY:
             (self.written if writes else self.read).update(self.origins(target))
 
-    def _follow(self, value: str, seen: set[str]) -> Iterator[Origin]:
+    def _follow(self, value: str, seen: dict[str, set[Origin]]) -> set[Origin]:
         if value in seen:
-            return
-        seen.add(value)
+            return seen[value]
+        seen[value] = {_ITSELF}
         module = self._module
         found = module.definitions[value]
-        earlier: list[str] = []
+        origins: set[Origin] = set()
         if found.op == "OpVariable" and found.operands[1] not in ("Function", "Private"):
-            yield Origin(value)
+            origins.add(Origin(value))
         elif "AccessChain" in found.op:
             indices = [module.definitions[index] for index in found.operands[2:]]
             path = tuple(int(index.operands[1]) if index.op == "OpConstant" else None for index in indices)
             for origin in self._follow(found.operands[1], seen):
-                yield origin if module.storage_class(value) == _BY_ADDRESS else Origin(origin[0], origin.path + path)
-        elif found.op in _PASSING_ON or (
-            found.op == "OpLoad" and module.storage_class(found.operands[1]) != _BY_ADDRESS
-        ):
-            earlier = found.operands[1:2]
+                is_whole = origin in (_STORED, _ITSELF) or module.storage_class(value) == _BY_ADDRESS
+                origins.add(origin if is_whole else Origin(origin.variable, origin.path + path))
+        elif found.op == "OpLoad" and module.storage_class(found.operands[1]) == _BY_ADDRESS:
+            origins.add(_STORED)
         elif found.op == "OpIAdd":
             # An address and an offset, usually in that order.
-            yield from list(self._follow(found.operands[1], seen)) or self._follow(found.operands[2], seen)
-        elif found.op == "OpPhi":
-            earlier = found.operands[1::2]
-        elif found.op == "OpSelect":
-            earlier = found.operands[2:]
-        elif found.op in ("OpVariable", "OpFunctionParameter"):
-            earlier = self._given[value]
-        for source in earlier:
-            yield from self._follow(source, seen)
+            first = self._follow(found.operands[1], seen)
+            origins = first if first - {_STORED} else self._follow(found.operands[2], seen) or first
+        else:
+            for source in self._sources(found):
+                origins |= self._follow(source, seen)
+            if found.op in ("OpVariable", "OpPhi"):
+                # A counter that only adds to itself leads nowhere.
+                origins.discard(_ITSELF)
+        seen[value] = origins
+        return origins
+
+    def _sources(self, found: Instruction) -> list[str]:
+        """The values that the result may be a copy of."""
+        type_of = self._module.type_of
+        if found.op in (*_PASSING_ON, "OpLoad"):
+            return found.operands[1:2]
+        if found.op == "OpCompositeExtract" and type_of(found.operands[1]).op == "OpTypeVector":
+            return found.operands[1:2]
+        if found.op == "OpCompositeConstruct" and type_of(found.result).op == "OpTypeVector":
+            # Of an address in two words, the high one has no offset in it.
+            return found.operands[-1:]
+        if found.op == "OpPhi":
+            return found.operands[1::2]
+        if found.op == "OpSelect":
+            return found.operands[2:]
+        return self._given[found.result] if found.op in ("OpVariable", "OpFunctionParameter") else []
 
 
 def _targets(found: Instruction) -> Iterator[tuple[str, bool]]:

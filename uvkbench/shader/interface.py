@@ -28,11 +28,15 @@ class Texels(NamedTuple):
 
 @dataclass(frozen=True)
 class Block:
-    """A block's type, and the paths to those of its members whose addresses the shader reads or writes through."""
+    """A block's type, and the paths to those of its members whose addresses the shader reads or writes through.
+
+    `followed` has those too of which that is not certain.
+    """
 
     type: Struct
     read_through: frozenset[Path]
     written_through: frozenset[Path]
+    followed: frozenset[Path]
 
 
 @dataclass(frozen=True)
@@ -124,11 +128,31 @@ def _block(entry: EntryPoint, types: TypeReader, variable: str, type_: Instructi
     struct = types.read(type_.result)
     assert isinstance(struct, Struct)
     skipped = _is_array(entry.module.pointee(variable))
-    read, written = (
-        frozenset(origin.path[skipped:] for origin in origins if origin.variable == variable)
-        for origins in (entry.accesses.read_through, entry.accesses.written_through)
+    read, written, followed = (
+        frozenset(
+            path
+            for origin in origins
+            if origin.variable == variable
+            for path in _address(struct, origin.path[skipped:])
+        )
+        for origins in (entry.accesses.read_through, entry.accesses.written_through, entry.accesses.followed)
     )
-    return Block(struct, read, written)
+    return Block(struct, read, written, followed)
+
+
+def _address(type_: layout.Type, path: Path) -> list[Path]:
+    """The path as far as the address that it leads to or into, if there is one."""
+    for depth, index in enumerate(path):
+        if layout.takes_address(type_):
+            # Past any other type than a vector, the path is not this type's.
+            return [path[:depth]] if isinstance(type_, layout.Repeated) else []
+        if isinstance(type_, Struct) and index is not None and index < len(type_.members):
+            type_ = type_.members[index].type
+        elif isinstance(type_, layout.Repeated):
+            type_ = type_.element
+        else:
+            return []
+    return [path] if layout.takes_address(type_) else []
 
 
 def _declaration(entry: EntryPoint, types: TypeReader, variable: Instruction) -> Declaration:

@@ -48,6 +48,12 @@ class Struct:
 
 
 Type = Scalar | Pointer | Repeated | Struct
+_TWO_WORDS = Repeated(Scalar("u32"), 2, 4, "vector")
+
+
+def takes_address(type_: Type) -> bool:
+    """A buffer_reference, or one of the two types that can be cast to one."""
+    return isinstance(type_, Pointer) or type_ in (Scalar("u64"), _TWO_WORDS)
 
 
 def extent(type_: Type) -> int:

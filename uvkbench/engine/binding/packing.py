@@ -3,7 +3,7 @@
 import numbers
 import struct
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -125,7 +125,7 @@ def _is_buffer(value: object) -> bool:
 def _words(block: Block, values: Any) -> Packed:
     """One number for each 32-bit word, padding included. A buffer stands for the two words of its address."""
     kinds = dict(layout.leaves(block.type))
-    paths = {member.offset: (index,) for index, member in enumerate(block.type.members)}
+    addresses = {offset: (type_, path) for offset, type_, path in _address_members(block.type)}
     least = -(-layout.extent(block.type) // 4)
     most = max(least, *((one.offset + layout.padded_size(one.type)) // 4 for one in block.type.members))
     count = len(values) + sum(map(_is_buffer, values))
@@ -134,8 +134,8 @@ def _words(block: Block, values: Any) -> Packed:
     packer, offset = _Packer(block), 0
     for index, value in enumerate(values):
         type_, label = kinds.get(offset), f"push constant {index}"
-        if type_ and type_ != Scalar("u32") and _is_buffer(value):
-            packer.put(type_, offset, value, paths.get(offset, ()), label)
+        if offset in addresses and _is_buffer(value):
+            packer.put(addresses[offset][0], offset, value, addresses[offset][1], label)
             offset += 8
         else:
             kind = type_.kind if isinstance(type_, Scalar) and type_.kind.endswith("32") else ""
@@ -144,9 +144,20 @@ def _words(block: Block, values: Any) -> Packed:
     return Packed(bytes(packer.data), packer.addresses)
 
 
+def _address_members(type_: Type, offset: int = 0, path: Path = ()) -> Iterator[tuple[int, Type, Path]]:
+    if layout.takes_address(type_):
+        yield offset, type_, path
+    elif isinstance(type_, Struct):
+        for index, member in enumerate(type_.members):
+            yield from _address_members(member.type, offset + member.offset, (*path, index))
+    elif isinstance(type_, Repeated):
+        for index in range(type_.length or 0):
+            yield from _address_members(type_.element, offset + index * type_.stride, (*path, index))
+
+
 class _Packer:
     def __init__(self, block: Block) -> None:
-        self._written = block.written_through
+        self._written, self._followed = block.written_through, block.followed
         self.data = bytearray(layout.extent(block.type))
         self.addresses: list[Address] = []
 
@@ -155,7 +166,7 @@ class _Packer:
         self.data[offset : offset + len(data)] = data
 
     def put(self, type_: Type, offset: int, value: Any, path: Path, label: str) -> None:
-        if _is_buffer(value) and (isinstance(type_, Pointer) or type_ == Scalar("u64")):
+        if layout.takes_address(type_) and _is_buffer(value) and not self._is_numbers(type_, value, path):
             target = type_.target if isinstance(type_, Pointer) else None
             self.addresses.append(Address(offset, value, label, target, path in self._written))
         elif isinstance(type_, Scalar):
@@ -164,11 +175,20 @@ class _Packer:
             # Zero clears a member of any type, so that a defaultdict(int) serves for those that do not matter.
             pass
         elif isinstance(type_, Pointer):
-            raise ShaderError(f"{label} is a buffer_reference: give an array, Output or Scratch, not {_shown(value)}")
+            limit = " (an address cannot be stored behind another)" if isinstance(value, Mapping) else ""
+            raise ShaderError(
+                f"{label} is a buffer_reference: give an array, Output or Scratch, not {_shown(value)}{limit}"
+            )
         elif isinstance(type_, Struct):
             self.put_members(type_, offset, value, path, label, ".")
         else:
             self._put_elements(type_, offset, value, path, label)
+
+    def _is_numbers(self, type_: Type, value: Any, path: Path) -> bool:
+        """A uvec2 may be no address, and take its numbers from an array, or be given too many by mistake."""
+        if not isinstance(type_, Repeated) or not isinstance(value, np.ndarray):
+            return False
+        return value.size <= 4 if path not in self._followed else value.shape == (2,) and value.dtype.kind in "iu"
 
     def put_members(self, struct_: Struct, offset: int, values: Any, path: Path, label: str, joint: str) -> None:
         if isinstance(values, np.void) and values.dtype.names:

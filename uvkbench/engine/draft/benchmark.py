@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from uvkbench.engine.binding import compiling, matching
-from uvkbench.engine.draft import placeholders
+from uvkbench.engine.draft import addresses, placeholders
 from uvkbench.engine.draft.text import Item, Variables, bracketed, indented, literal
 from uvkbench.model.arrays import to_dtype
 from uvkbench.model.errors import ShaderError
@@ -43,6 +43,7 @@ def _file(name: str, dispatch: Dispatch, entry: EntryPoint) -> str:
     # Arrays may be sized by the workgroup, and be empty at its default size.
     at_first = {id_: sizes[0] for id_ in [entry.local_size[0].constant] if id_ is not None}
     declared = interface(entry, tuple(at_first.items()))
+    addresses.require_givable(entry, declared)
     variables = Variables([*_IMPORTS, "np", "n", "local_size", "gpu_benchmark", "dispatch"])
     values = placeholders.Placeholders(variables)
     bindings = [_binding(declared, aliases, variables, values) for aliases in declared.bindings.values()]

@@ -38,9 +38,9 @@ class Placeholders:
 
     def _value(self, block: Block, type_: Type, path: Path, name: str) -> str:
         read, written = (_among(path, paths) for paths in (block.read_through, block.written_through))
-        if isinstance(type_, Pointer) or (type_ == Scalar("u64") and (read or written)):
+        if isinstance(type_, Pointer) or _among(path, block.followed):
             target = type_.target if isinstance(type_, Pointer) else None
-            if isinstance(type_, Pointer) and not (read or written or type_.readonly):
+            if not (read or written or (isinstance(type_, Pointer) and type_.readonly)):
                 read = written = True
             code = self.buffer(name, _open_ended(target), read, written)
             return self._variables.assign(name, code, f"At the address in {name}, {use_text(read, written)}")
@@ -75,7 +75,7 @@ def use_text(read: bool, written: bool) -> str:
 
 def holds_addresses(block: Block) -> bool:
     leaves = (leaf for _, leaf in layout.leaves(block.type))
-    return bool(block.read_through or block.written_through) or any(isinstance(leaf, Pointer) for leaf in leaves)
+    return bool(block.followed) or any(isinstance(leaf, Pointer) for leaf in leaves)
 
 
 def _among(path: Path, paths: frozenset[Path]) -> bool:
