@@ -161,8 +161,8 @@ def test_any_direction_in_an_array_of_cubes(on_both, call, filter_):
 @pytest.mark.parametrize(
     ("sampler", "call", "dtype", "reason"),
     [
-        ("sampler2DShadow", "textureLod(s, p.xyz, 0)", "f4", "lacks OpImageSampleDrefExplicitLod"),
-        ("sampler2DShadow", "textureGather(s, p.xy, p.z)", "f4", "lacks OpImageDrefGather"),
+        ("sampler2DShadow", "textureLod(s, p.xyz, 0)", "f4", "shadow samplers"),
+        ("sampler2DShadow", "textureGather(s, p.xy, p.z)", "f4", "shadow samplers"),
         ("usampler2D", "textureLod(s, p.xy, 0)", "u4", "holds integers, which a linear filter cannot read"),
     ],
 )

@@ -40,6 +40,14 @@ def test_a_timeout_that_is_no_time(timeout):
         uvkbench.open_device(timeout=timeout)
 
 
+def test_a_shadow_sampler_is_unsupported_since_no_sampler_compares(lavapipe, tmp_path):
+    source = f"""{OUT}layout(binding = 1) uniform sampler2DShadow depths;
+    void main() {{ y[0] = uint(textureLod(depths, vec3(0.5), 0)); }}"""
+    kernel = Kernel(Dispatch(write_shader(tmp_path, source), [Output(1, "u32"), Texture(X.reshape(2, 4))]))
+    with pytest.raises(Unsupported, match="shadow samplers"):
+        uvkbench.evaluate(lavapipe, kernel)
+
+
 def lower(shader, buffers=None, **settings):
     buffers = [X, Output(8)] if buffers is None else buffers
     return Program(Kernel(Dispatch(shader, buffers, **settings)))

@@ -161,7 +161,9 @@ def _features_by_use(module: Module, code: list[Instruction]) -> Iterator[str]:
         # `matrix_shapes` holds subgroup shapes only, so a workgroup's counts as flexible.
         yield from ("cooperativeMatrixWorkgroupScope", "cooperativeMatrixFlexibleDimensions")
     for found in code:
-        if found.op == "OpReadClockKHR":
+        if "Dref" in found.op:
+            yield "shadow samplers (through uvkbench)"
+        elif found.op == "OpReadClockKHR":
             yield "shaderDeviceClock" if module.integer(found.operands[1]) == _DEVICE_SCOPE else "shaderSubgroupClock"
         elif found.op.startswith("OpGroupNonUniform"):
             if module.scalar_kind(module.type_of(found.result))[1:] in ("8", "16", "64"):

@@ -1,5 +1,7 @@
 """The guard words after each output and scratch buffer, in which a write past the end shows."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from uvkbench.engine.loaded import Loaded
@@ -10,10 +12,14 @@ from uvkbench.model.kernel import Memory, Output
 def poison(loaded: Loaded, word: int) -> None:
     """Fill the outputs, and every guard."""
     loaded.poison(word)
-    for memory, buffer in loaded.program.memory.items():
-        if buffer.guard and not isinstance(memory, Output):
-            words = np.full(buffer.guard // 4, word, np.uint32)
-            loaded.device.write(loaded.backend, buffer, words.view(np.uint8).data, buffer.size)
+    fill(loaded, [memory for memory in loaded.program.memory if not isinstance(memory, Output)], word)
+
+
+def fill(loaded: Loaded, memories: Iterable[Memory], word: int) -> None:
+    """The guards of these alone."""
+    for buffer in map(loaded.program.memory.__getitem__, memories):
+        words = np.full(buffer.guard // 4, word, np.uint32)
+        loaded.device.write(loaded.backend, buffer, words.view(np.uint8).data, buffer.size)
 
 
 def inspect(loaded: Loaded, word: int) -> None:

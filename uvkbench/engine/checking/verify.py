@@ -75,10 +75,13 @@ class Verifier:
         for number, expectation in self._expectations.items():
             self._judge(number, UNWRITTEN[0], by_checksum=expectation.nbytes > _LARGE_BYTES)
         guards.inspect_padding(self.loaded, UNWRITTEN[0])
+        guards.inspect(self.loaded, UNWRITTEN[0])
+        # An atomic maximum or `or` leaves no mark on a large word.
+        guards.fill(self.loaded, self.loaded.program.memory, 0)
         runs, seconds = self._summed_runs(first_seconds)
         for number, checksum in runs[0].items():
             self._right[number].add(checksum)
-        guards.inspect(self.loaded, UNWRITTEN[0])
+        guards.inspect(self.loaded, 0)
         count = self._compare_one_by_one(runs) if self._odd(runs) else len(runs)
         strays = [(run, number) for run, number in self._odd(runs) if len(self._right[number]) == 1]
         for run, number in strays:
