@@ -60,12 +60,22 @@ class TestRight:
 def test_no_teardown(gpu_benchmark, plain, local_size):
     gpu_benchmark(add(local_size, lambda y: None))
 
+@pytest.fixture(scope="module")
+def refilled():
+    return X.copy()
+
+@sweep(local_size=[16, 32])
+def test_shares_an_array(gpu_benchmark, refilled, local_size):
+    refilled[:] = X + (local_size == 32)
+    gpu_benchmark(add(local_size, lambda y: "differs" if (y != refilled + (local_size == 16)).any() else None))
+
 @sweep(local_size=[16, 32])
 def test_gives_up(gpu_benchmark, local_size):
     fail = lambda _: pytest.fail("not today")
     gpu_benchmark(add(local_size, fail) if local_size == 16 else add(local_size, lambda y: None, metrics=fail))
 """
 STATUSES = {"drops_its_tail": {"wrong"}, "right": {"ok"}, "no_teardown": {"ok"}, "gives_up": {"error"}}
+STATUSES["shares_an_array"] = {"ok"}
 
 
 @pytest.fixture(autouse=True)
@@ -80,11 +90,11 @@ def test_every_way_in_gives_each_case_its_true_status(tmp_path, command, devices
     if command == "pytest":
         arguments = [sys.executable, "-m", "pytest", "bench_mine.py", "--uvk-out", "out"]
         done = subprocess.run(arguments, env=harness.environment(), capture_output=True, text=True)
-        assert "4 failed, 4 passed" in done.stdout, done.stdout
+        assert "4 failed, 6 passed" in done.stdout, done.stdout
     else:
         cli(command, "bench_mine.py", *["--device=lavapipe:4", "--device=lavapipe:8"][:devices], "--out", "out")
     rows = uvkbench.load("out")
-    assert len(rows) == 8 * devices
+    assert len(rows) == 10 * devices
     assert rows.groupby("benchmark")["status"].agg(set).to_dict() == STATUSES
     assert set(rows["seven"][rows["benchmark"] == "right"]) == {7}
     assert set(rows["backend"]) == {"kompute"}

@@ -46,7 +46,7 @@ class Run:
         """One case on each of several devices. They are verified at once, and then each is timed alone."""
         attempts = []
         for attempt in map(self._begin, cases):
-            if attempt.trial.calls_back and not attempt.case.benchmark.is_built_in:
+            if attempt.trial.callbacks and not attempt.case.benchmark.is_built_in:
                 # A user's function may be tied to this thread, and only here can Ctrl-C stop it.
                 self._finish(attempt, measure_fully)
             else:

@@ -12,7 +12,7 @@ from uvkbench.engine import host_memory, interrupts
 from uvkbench.engine.admission import choose_backend
 from uvkbench.engine.at_once import at_once
 from uvkbench.engine.binding.program import Program
-from uvkbench.engine.callbacks import calling_back
+from uvkbench.engine.callbacks import calling_back, state_of
 from uvkbench.engine.plan.cases import Case, Plan, refusal_of
 from uvkbench.engine.result import Result, Subject, result_of
 from uvkbench.engine.source import Source
@@ -49,6 +49,7 @@ class Runner:
         self._backends: dict[str, str] = {}
         self._waiting: dict[Case, Attempt] = {}
         self._failures: dict[tuple[object, ...], int] = {}
+        self._builds = 0
 
     def __enter__(self) -> Self:
         return self
@@ -86,9 +87,10 @@ class Runner:
             # Waited for only now, so that the first input is made while the clock rises.
             self._wait_until_ready()
             self._counted(case, lambda: attempt.trial.bind(kernel))
-            if attempt.trial.calls_back:
-                attempt.trial.renew = _renewal(source, case)
+            if attempt.trial.callbacks:
+                self._watch(source, case, attempt.trial)
 
+        self._builds += 1
         attempt.error = source.build(case, take)
         return attempt
 
@@ -118,7 +120,7 @@ class Runner:
 
     def result(self, attempt: Attempt) -> Result:
         case, plan = attempt.case, self._plan
-        error = refusal_of(case, attempt.error, bool(self._settings.axis))
+        error = refusal_of(case, attempt.error, bool(plan.overrides))
         sweep = case.benchmark.sweep
         notes = {
             "run_id": self._run_id,
@@ -148,6 +150,28 @@ class Runner:
             return "vulkan"
         return backend if any(self._waiting[case].has_kernel for case in cases if case in self._waiting) else "vulkan"
 
+    def _watch(self, source: Source, case: Case, trial: Trial) -> None:
+        """A `check` misjudges once its fixture is gone, or another case has changed what it reads.
+
+        Only then is a case's function called again.
+        """
+
+        def state() -> object:
+            return None if case.benchmark.is_built_in else [state_of(one) for one in trial.callbacks]
+
+        teardowns, builds, before = source.teardowns(case), self._builds, state()
+
+        def renew(stale: Trial) -> None:
+            if source.teardowns(case) != teardowns or (self._builds != builds and state() != before):
+                stale.unload()
+                self._builds += 1
+                with interrupts.held(), calling_back():
+                    if error := source.build(case, stale.bind):
+                        raise error
+                self._watch(source, case, stale)
+
+        trial.renew = renew
+
     def _wait_until_ready(self) -> None:
         if self._getting_ready:
             self._getting_ready.result()
@@ -174,21 +198,6 @@ class Runner:
             sharers = len(self.together) if case.target.name in self.together else 1
             self._devices[case.target.name] = Device(case.target, (self._settings.timeout or DEFAULT_TIMEOUT) * sharers)
         return self._devices[case.target.name]
-
-
-def _renewal(source: Source, case: Case) -> Callable[[Trial], None]:
-    """A `check` whose fixture is gone could pass a wrong result. Only then is a case's function called again."""
-    teardowns = source.teardowns(case)
-
-    def renew(trial: Trial) -> None:
-        if source.teardowns(case) != teardowns:
-            trial.unload()
-            with interrupts.held(), calling_back():
-                if error := source.build(case, trial.bind):
-                    raise error
-            trial.renew = _renewal(source, case)
-
-    return renew
 
 
 def _streak(case: Case) -> tuple[object, ...]:

@@ -202,10 +202,11 @@ class Trial:
         return self.program
 
     @property
-    def calls_back(self) -> bool:
-        """Whether the stages after `bind` call functions that came with the kernel."""
+    def callbacks(self) -> list[object]:
+        """The functions that came with the kernel, and that the stages after `bind` call."""
         expectations = [*self._expectations, *(one for case in self.edge_cases for one in case.expectations)]
-        return bool(self.program and self.program.kernel.metrics) or any(one.output.check for one in expectations)
+        given = self.program and self.program.kernel.metrics, *(one.output.check for one in expectations)
+        return list(filter(None, given))
 
     @property
     def _is_emulated(self) -> bool:
