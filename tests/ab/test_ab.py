@@ -140,6 +140,7 @@ def test_a_built_in_family_against_another_checkout_uses_its_shaders(tmp_path):
         (["--between", "variant=quick"], "AXIS=A,B"),
         (["--between", "colour=red,green"], "colour"),
         (["--between", "variant=quick,rapid"], "rapid"),
+        (["--between", "variant=quick,slow", "--markdown", "spin.comp"], "is source code"),
         (["--against", "HEAD"], "in no git repository"),
         (["--against", ".."], "has no bench_spin.py"),
         (["--between", "variant=quick,slow", "--device", "lavapipe:8"], "one device"),

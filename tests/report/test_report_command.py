@@ -203,6 +203,9 @@ def test_a_cut_line_is_mentioned_and_an_input_is_never_overwritten(tmp_path, cap
     assert main(["report", str(tmp_path), "--csv", str(path)]) == 2
     assert "is one of the inputs" in capsys.readouterr().err
     assert path.read_bytes() == cut
+    (tmp_path / "run.json").write_text("{}")
+    assert main(["report", str(tmp_path), "--header", str(tmp_path / "run.json")]) == 2
+    assert (tmp_path / "run.json").read_text() == "{}"
 
 
 def test_a_terminal_without_unicode_gets_escapes(tmp_path, monkeypatch):

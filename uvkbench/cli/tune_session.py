@@ -49,9 +49,9 @@ class Request:
 
 def tune(plan: Plan, request: Request, first: tuple[Device, Future[None]]) -> int:
     """Returns the exit status. `first` is as for a Runner."""
-    own_files = [str(Path(request.out, name)) for name in _FOLDER_FILES] if request.out else []
+    own_files = [Path(request.out, name) for name in _FOLDER_FILES] if request.out else []
     inputs = [*map(str, request.wanted.tests), *filter(None, [plan.settings.input])]
-    check_outputs([*own_files, request.json, request.header], inputs)
+    check_outputs([request.json, request.header], inputs, own_files)
     # The first device is still being opened, so this costs nothing now.
     page.load_assets()
     return with_cases(plan, request.wanted, lambda source: _tune(plan, request, first, source))

@@ -13,6 +13,9 @@ from uvkbench.results.load import load, results_file
 from uvkbench.results.records import ResultsWarning
 
 STDOUT = "-"
+# A header may well be a .glsl file.
+_SOURCE_SUFFIXES = (".comp", ".hlsl", ".spv", ".py")
+_OF_A_RUN = ("run.json", "results.csv")
 
 
 def load_with_notices(*paths: str) -> pd.DataFrame:
@@ -25,10 +28,10 @@ def load_with_notices(*paths: str) -> pd.DataFrame:
     return frame
 
 
-def check_outputs(outputs: Iterable[str | None], inputs: Sequence[str]) -> None:
-    """Refuse, before anything is written, outputs that would replace an input or one another."""
+def check_outputs(outputs: Iterable[str | None], inputs: Sequence[str], reserved: Iterable[Path] = ()) -> None:
+    """Refuse, before anything is written, outputs that would replace an input, a `reserved` file or one another."""
     sources = [results_file(path) for path in inputs]
-    taken = set()
+    taken = {path.resolve() for path in reserved}
     for output in filter(None, outputs):
         path = Path(output)
         if path.resolve() in taken:
@@ -40,6 +43,8 @@ def check_outputs(outputs: Iterable[str | None], inputs: Sequence[str]) -> None:
             raise UsageError(f"{output} is a folder; give the name of the file to write")
         if any(path.samefile(source) for source in sources):
             raise UsageError(f"{output} is one of the inputs; write to another file")
+        if path.suffix.lower() in _SOURCE_SUFFIXES or (path.name in _OF_A_RUN and path.with_name("run.json").exists()):
+            raise UsageError(f"{output} is source code or part of a run; write to another file")
 
 
 def write_output(output: str, text: str) -> None:
