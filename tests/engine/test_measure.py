@@ -133,3 +133,29 @@ def test_preferred_axes_yield_to_the_caller_and_to_the_device(lavapipe, tmp_path
 def test_bad_arguments_are_named(lavapipe, arguments, options, message):
     with pytest.raises(ValueError, match=message):
         measure(lavapipe, *arguments, **options)
+
+
+def test_threads_that_share_a_device_take_turns(lavapipe):
+    with ThreadPoolExecutor(3) as threads:
+        results = list(threads.map(lambda size: measure(lavapipe, "argmax", X[:size], budget=0.001), range(5, 11)))
+    assert [(result.status, result["n"]) for result in results] == [("ok", size) for size in range(5, 11)]
+
+
+def test_a_row_names_the_problem_that_was_measured(lavapipe, tmp_path):
+    def problem(*arguments, **axes):
+        result = measure(lavapipe, *arguments, budget=0.001, **axes)
+        assert result.status == "ok"
+        return {name: result[name] for name in result["problem_axes"].split()}
+
+    def pieces(parts: list, more: np.ndarray, n=100):
+        return adding(write_shader(tmp_path), np.concatenate([*parts, more])[:n])
+
+    a, b = np.ones((3, 5), np.float32), np.ones((5, 7), np.float32)
+    assert problem("matmul", a, b).items() >= {"m": 3, "n": 7, "k": 5}.items()
+    assert problem("argmax", x=b).items() >= {"dtype": "f32", "rows": 5, "n": 7}.items()
+    assert problem(pieces, [X[:3], X[:4]], X[:9], 11) == {"n": 11}
+
+
+def test_a_result_too_large_for_its_type_is_rightly_infinite(lavapipe):
+    large = np.float16([60000, 1])
+    assert measure(lavapipe, "rms_norm", large, large, budget=0.001).status == "ok"

@@ -22,6 +22,10 @@ def test_equals_numpy_on_any_array(lavapipe, variant, x):
     np.testing.assert_array_equal(found, np.bincount(x, minlength=256), strict=True)
 
 
+def test_a_workgroup_has_no_more_copies_than_invocations():
+    assert histogram.kernel(random_array(99, "u8"), local_size=2).dispatches[0].constants["COPIES"] == 2
+
+
 def test_defaults_on_an_image_and_on_one_bin_with_a_phones_limits(driver):
     for x in (random_array((99, 101, 3), "u8"), np.full(70_001, 7, np.uint8)):
         found = evaluate(driver("swiftshader"), "histogram", x)

@@ -119,3 +119,10 @@ def test_a_long_ragged_tile(driver, loads):
     x = random_array(3 * 4 * 8 * loads - 5, "i32")
     found = evaluate(driver("lavapipe4"), "scan", x, local_size=8, loads=loads)
     np.testing.assert_array_equal(found, np.cumsum(x, dtype=x.dtype))
+
+
+def test_subgroups_of_two_lanes_are_refused_and_shared_memory_does_instead(driver):
+    device, x = driver("emulator:2"), np.arange(300, dtype=np.int32)
+    with pytest.raises(Unsupported, match="4 lanes or more"):
+        evaluate(device, "scan", x)
+    np.testing.assert_array_equal(evaluate(device, "scan", x, variant="shared"), np.cumsum(x))

@@ -130,3 +130,10 @@ def test_a_timeout_of_years_and_a_constant_given_twice_are_still_taken(tmp_path)
     dispatch = uvkbench.Dispatch(write_shader(tmp_path), [x, y], local_size=8, constants={"OFFSET": 5, 1: 7}, push=[8])
     with uvkbench.open_device("lavapipe:8", timeout=1e9) as device:
         assert np.array_equal(uvkbench.evaluate(device, uvkbench.Kernel(dispatch)), x + 7)
+
+
+@pytest.mark.parametrize("name", ["scan", "compact"])
+def test_a_large_workgroup_still_scans_where_a_look_back_would_be_refused(driver, name):
+    x = np.ones(2**21, np.int32)
+    result = uvkbench.evaluate(driver("lavapipe4"), name, x, local_size=1024)
+    assert np.array_equal(result, np.cumsum(x) if name == "scan" else x)

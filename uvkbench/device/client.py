@@ -1,6 +1,7 @@
 """An open device: prepared jobs and resident buffers in a worker that is restarted when it fails."""
 
 import itertools
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -47,6 +48,8 @@ class Device:
         self.memo: dict[object, Any] = {}
         # Entered around each request, for a caller that has other threads to run meanwhile.
         self.while_waiting: Callable[[], AbstractContextManager[None]] = nullcontext
+        # Held through a whole `measure`, `evaluate` or `ab`, so that threads which share the device take turns.
+        self.in_use = threading.RLock()
         self._transport = link
         self._handles = itertools.count()
         self._opened: set[str] = set()

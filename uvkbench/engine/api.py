@@ -24,7 +24,7 @@ from uvkbench.kernels import family_names, find_family
 from uvkbench.model.arrays import Array
 from uvkbench.model.capabilities import BACKENDS
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
-from uvkbench.model.family import Family, array_axes, build, defaults, name_of, preferred
+from uvkbench.model.family import Family, arguments, array_axes, build, defaults, name_of, preferred
 from uvkbench.model.kernel import Kernel, require_choice, require_positive
 from uvkbench.results.schema import AXIS_COLUMNS, COLUMNS, Cell
 
@@ -60,7 +60,8 @@ def evaluate(
     """
     request = _Request("evaluate", device, kernel, arrays, axes, subgroup_size)
     require_choice("backend", backend, ("auto", *BACKENDS))
-    return run_once(device, request.kernel(backend), backend, request.subgroup_size)
+    with device.in_use:
+        return run_once(device, request.kernel(backend), backend, request.subgroup_size)
 
 
 def measure(
@@ -82,6 +83,11 @@ def measure(
     """
     request = _Request("measure", device, kernel, arrays, axes, subgroup_size)
     trial = new_trial(device, backend, request.subgroup_size, timer, cache, clocks, budget)
+    with device.in_use:
+        return _measured(request, trial, backend)
+
+
+def _measured(request: "_Request", trial: Trial, backend: str) -> Result:
     try:
         built = request.kernel(backend)
     except (Unsupported, ShaderError, DeviceError) as refusal:
@@ -89,7 +95,7 @@ def measure(
     try:
         trial.bind(built)
         if backend == "auto" and trial.program:
-            trial.backend = choose_backend(device, [trial.program])
+            trial.backend = choose_backend(trial.device, [trial.program])
         measure_fully(trial)
     except Exception as error:
         return result_of(request.subject(trial), trial, error)
@@ -170,9 +176,11 @@ class _Request:
             return subject_of(trial)
         # A variant may fix its workgroup's size, so the launch knows that better than the default does.
         usual = {name: value for name, value in defaults(self._kernel).items() if name != "local_size"}
+        given = arguments(self._kernel, self._arrays, self._axes)
+        problem = (trial.program and trial.program.kernel.problem) or array_axes(given)
         axes = {
             name: value
-            for name, value in {**array_axes(self._arrays), **usual, **self._axes}.items()
-            if isinstance(value, Cell) and (name in AXIS_COLUMNS or name not in COLUMNS)
+            for name, value in {**problem, **usual, **given}.items()
+            if value is not None and isinstance(value, Cell) and (name in AXIS_COLUMNS or name not in COLUMNS)
         }
         return subject_of(trial, name_of(self._kernel), axes)

@@ -1,5 +1,7 @@
 """The elements of an array that are above zero, in their order: `x[x > 0]`."""
 
+import functools
+
 import numpy as np
 import numpy.typing as npt
 
@@ -16,7 +18,7 @@ from uvkbench import (
     random_array,
     require_choice,
 )
-from uvkbench.kernels.common.prefix import Lookback, Prefix, usual_order
+from uvkbench.kernels.common.prefix import Lookback, Prefix, passes_if_needed, require_wide_enough, usual_order
 from uvkbench.kernels.common.tiles import DTYPES, SUM, Tiling
 
 VARIANTS = ("shared", "scan", "ballot", "lookback_scan", "lookback_ballot")
@@ -26,7 +28,7 @@ _LARGEST_KEPT = {"f32": 0x7F800000, "i32": 0x7FFFFFFF, "u32": 0xFFFFFFFF}
 _CHUNK = 1 << 18
 
 
-@family
+@family(prefers=functools.partial(passes_if_needed, "ballot"))
 def kernel(
     x: npt.ArrayLike,
     variant: str = "lookback_ballot",
@@ -37,6 +39,7 @@ def kernel(
 ) -> Kernel:
     """An invocation holds `4 * loads` elements, or four in `shared`. `order` is a look-back's."""
     require_choice("variant", variant, VARIANTS)
+    require_wide_enough(variant, capabilities)
     tiling = Tiling(local_size, 1 if variant == "shared" else loads)
     array = checked_input(x, DTYPES)
     dtype = dtype_name(array.dtype)

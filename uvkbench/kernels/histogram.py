@@ -45,6 +45,8 @@ def kernel(
     require_at_most(_MAX_LOADS, loads=loads)
     require_at_most(_MAX_COPIES, copies=copies)
     array = checked_input(x, ["u8"], dimensions=(1, 2, 3)).reshape(-1)
+    # Further copies would stay empty, and a small workgroup's unrolled loop over them takes minutes to compile.
+    copies = min(copies, local_size)
     if capabilities:
         # One word is the ticket's.
         copies = min(copies, (capabilities.max_shared_bytes - 4) // (4 * BINS))

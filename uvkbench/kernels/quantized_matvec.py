@@ -61,6 +61,7 @@ def kernel(
     tile = loads * ceil_div(tile, loads)
     plan = _Plan(quant, variant, local_size, tile, loads)
     timed = plan.launch(factors, matrix)
+    timed.problem = {"quant": quant, "n": matrix.shape[-2], "k": factors.size, "layers": math.prod(matrix.shape[:-2])}
     # A second round with few blocks, and rows that start at the same bytes of a vector as the timed ones.
     k = BLOCK * (8 * (local_size // 8 + 1) + factors.size // BLOCK % 8)
     timed.edge_cases = lambda: [plan.launch(*_whole_operands(_row_step(k) * tile + 3, k, quant), exact=True)]

@@ -1,5 +1,6 @@
 """The inclusive prefix sum of an array, in the array's own type."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,13 +20,13 @@ from uvkbench import (
     require_choice,
 )
 from uvkbench.kernels.common.float_sums import expected_running_sums, sparse_ones, whole_floats
-from uvkbench.kernels.common.prefix import Lookback, Prefix, usual_order
+from uvkbench.kernels.common.prefix import Lookback, Prefix, passes_if_needed, require_wide_enough, usual_order
 from uvkbench.kernels.common.tiles import DTYPES, FLOAT_SUM, SUM, Tiling
 
 VARIANTS = ("shared", "subgroup", "lookback")
 
 
-@family
+@family(prefers=functools.partial(passes_if_needed, "subgroup"))
 def kernel(
     x: npt.ArrayLike,
     variant: str = "lookback",
@@ -36,6 +37,7 @@ def kernel(
 ) -> Kernel:
     """An invocation holds `4 * loads` elements, or four in `shared`. `order` is a look-back's."""
     require_choice("variant", variant, VARIANTS)
+    require_wide_enough(variant, capabilities)
     tiling = Tiling(local_size, 1 if variant == "shared" else loads)
     array = checked_input(x, DTYPES)
     lookback = Lookback(order or usual_order(capabilities)) if variant == "lookback" else None

@@ -10,6 +10,7 @@ from uvkbench import (
     Array,
     Capabilities,
     Dispatch,
+    IllegalAxis,
     Kernel,
     Output,
     Resource,
@@ -63,8 +64,8 @@ def kernel(
     tiling = Tiling(local_size, loads)
     require_at_most(_MAX_LOADS, loads=loads)
     require_choice("rounds", rounds, ROUNDS)
-    if not 0 <= ahead <= _MAX_AHEAD:
-        raise ValueError(f"ahead must be from 0 to {_MAX_AHEAD:,}, not {ahead}")
+    if ahead not in range(_MAX_AHEAD + 1):
+        raise IllegalAxis(f"ahead must be from 0 to {_MAX_AHEAD:,}, not {ahead!r}")
     array = checked_input(keys, DTYPES)
     payload = None if values is None else checked_input(values, DTYPES)
     if payload is not None and payload.size != array.size:
@@ -78,6 +79,11 @@ def kernel(
             slots = min(slots, capabilities.max_shared_bytes // (4 * _DIGITS) - 2)
     plan = _Plan(tiling, variant == "ballot", slots, rounds, ahead)
     timed = plan.launch(array, payload, _MAX_CHUNKS)
+    timed.problem = {
+        "dtype": dtype_name(array.dtype),
+        "n": array.size,
+        "payload": "keys" if values is None else "pairs",
+    }
     # Five tiles in three chunks.
     n = tiling.ragged_lengths[0]
     timed.edge_cases = lambda: [

@@ -68,6 +68,7 @@ def kernel(
 
     timed = _launch(factors, rows, variant, local_size, tile, loads)
     timed.edge_cases = ragged
+    timed.problem = {"dtype": dtype_name(rows.dtype), "n": len(rows), "k": len(factors)}
     return timed
 
 

@@ -2,10 +2,10 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar, overload
 
 import numpy as np
-import numpy.typing as npt
 
 from uvkbench.model.arrays import dtype_name
 from uvkbench.model.capabilities import Capabilities
@@ -49,9 +49,16 @@ def preferred(
     """The axes to add to arguments that the family has accepted."""
     if not (prefers := next((prefers for known, prefers in _PREFERENCES if known is function), None)):
         return {}
-    given = dict(zip(inspect.signature(function).parameters, arrays, strict=False)) | dict(axes)
-    chosen = prefers(**{**given, "capabilities": capabilities})
+    given = arguments(function, arrays, axes)
+    chosen = prefers(**{**defaults(function), **given, "capabilities": capabilities})
     return {} if chosen.keys() & given else chosen
+
+
+def arguments(function: Family, arrays: Sequence[Any], axes: Mapping[str, Any]) -> dict[str, Any]:
+    """By name, in the function's order."""
+    names = list(inspect.signature(function).parameters)
+    given = dict(zip(names, arrays, strict=False)) | dict(axes)
+    return {name: given[name] for name in [*names, *given] if name in given}
 
 
 def name_of(function: Family) -> str:
@@ -75,12 +82,12 @@ def build(function: Family, arrays: Sequence[Any], axes: Mapping[str, Any], offe
     unfilled = list(signature.parameters)[len(arrays) :]
     given = {axis: offered[axis] for axis in unfilled if offered.get(axis) is not None} | dict(axes)
     # A row's axes include the type and shape of its input, so they may be passed back, if they agree with the array.
-    for axis, actual in array_axes(arrays).items():
+    for axis, actual in array_axes(arguments(function, arrays, axes)).items():
         if axis in given and axis not in signature.parameters and (value := given.pop(axis)) != actual:
             raise ValueError(f"{axis} is {value!r}, but that of the array is {actual!r}")
-    takes = sum(one.annotation in (npt.ArrayLike, npt.ArrayLike | None) for one in signature.parameters.values())
-    if takes and len(arrays) > takes:
-        raise ValueError(f"{name} takes {takes} array{'s' * (takes > 1)}, and its axes by name")
+    for place, (parameter, value) in enumerate(zip(signature.parameters, arrays, strict=False)):
+        if parameter in defaults(function) and isinstance(value, np.ndarray) and value.ndim:
+            raise ValueError(f"{name} takes {place} array{'s' * (place != 1)}, and its axes by name")
     try:
         signature.bind(*arrays, **given)
     except TypeError as error:
@@ -90,8 +97,10 @@ def build(function: Family, arrays: Sequence[Any], axes: Mapping[str, Any], offe
     return kernel
 
 
-def array_axes(arrays: Sequence[Any]) -> dict[str, str | int]:
-    """The type and shape of the first array, as a row names them."""
-    if not arrays or not (first := np.asarray(arrays[0])).ndim:
-        return {}
-    return {"dtype": dtype_name(first.dtype), "rows": int(np.prod(first.shape[:-1])), "n": first.shape[-1]}
+def array_axes(given: Mapping[str, Any]) -> dict[str, str | int]:
+    """The type and shape of the first argument, as a row names them, if that is an array."""
+    # NumPy refuses a list of arrays that differ in length.
+    with suppress(ValueError):
+        if (first := np.asarray(next(iter(given.values()), None))).ndim:
+            return {"dtype": dtype_name(first.dtype), "rows": int(np.prod(first.shape[:-1])), "n": first.shape[-1]}
+    return {}

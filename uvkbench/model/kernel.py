@@ -249,6 +249,7 @@ class Kernel:
     clock_readings: where the workgroups leave their own clock readings (include/wg_clock.glsl), for `--timer shader`.
     timer: the timer that this kernel exists to use, whatever the run's is.
     peak_of: "memory", "arithmetic" or "matrix", if its rate is a roof that reports compare others with.
+    problem: the axes by which `measure` names its problem, if the type and shape of a family's first array do not.
     """
 
     def __init__(
@@ -263,6 +264,7 @@ class Kernel:
         clock_readings: Scratch | None = None,
         timer: str | None = None,
         peak_of: str | None = None,
+        problem: Mapping[str, str | int] | None = None,
     ) -> None:
         if not steps or not all(isinstance(step, Step) for step in steps):
             raise ValueError("a Kernel takes one or more steps, each a Dispatch, Copy or Fill")
@@ -276,6 +278,7 @@ class Kernel:
         self.clock_readings = clock_readings
         self.timer = timer
         self.peak_of = peak_of
+        self.problem = problem
 
     @property
     def dispatches(self) -> list[Dispatch]:

@@ -1,5 +1,7 @@
 """Compare two kernels from Python."""
 
+import numbers
+
 from uvkbench.analysis.paired import DEFAULT_THRESHOLD
 from uvkbench.device.client import Device
 from uvkbench.engine.ab.comparison import Comparison, Side, compare
@@ -30,14 +32,15 @@ def ab(
         raise UsageError("ab takes a device from open_device, then two Kernels")
     if reason := device.capabilities.why_untimed:
         raise UsageError(reason)
-    if not (isinstance(threshold, int | float) and 0 <= threshold < 1):
+    if not (isinstance(threshold, numbers.Real) and 0 <= float(threshold) < 1):
         raise UsageError(f"threshold is a fraction from 0 up to 1, such as 0.005, not {threshold!r}")
     sides = [Side(new_trial(device, backend, subgroup_size, timer, cache, clocks, budget)) for _ in "ab"]
-    for side, kernel in zip(sides, (a, b), strict=True):
-        try:
-            side.trial.bind(kernel)
-        except Exception as error:
-            side.error = error
-    first, second = sides
-    names = {"a": subject_of(first.trial).benchmark, "b": subject_of(second.trial).benchmark}
-    return compare(first, second, dict(names), backend == "auto", threshold, budget)
+    with device.in_use:
+        for side, kernel in zip(sides, (a, b), strict=True):
+            try:
+                side.trial.bind(kernel)
+            except Exception as error:
+                side.error = error
+        first, second = sides
+        names = {"a": subject_of(first.trial).benchmark, "b": subject_of(second.trial).benchmark}
+        return compare(first, second, dict(names), backend == "auto", float(threshold), budget)

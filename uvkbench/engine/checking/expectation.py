@@ -115,6 +115,8 @@ def mismatch(actual: Array, expected: Array, atol: Array, rtol: float, poison: i
             if rtol or np.any(bound):
                 precise = wanted.astype(np.result_type(wanted, np.float64))
                 right |= np.isfinite(precise) & (np.abs(got - precise) <= bound + rtol * np.abs(precise))
+                # A value too large for the output's type rounds to an infinity.
+                right |= np.isinf(got) & (got == wanted.astype(got.dtype))
             right |= np.isnan(got) & np.isnan(wanted) & (bits[part] != unwritten)
         return len(right) - int(np.count_nonzero(right)), start + int(np.argmin(right))
 

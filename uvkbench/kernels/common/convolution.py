@@ -155,6 +155,13 @@ class Convolution:
             dispatch,
             bytes_moved=self._pixels_read() * self.channels * self.x.itemsize + self.filters.nbytes + output.nbytes,
             operations=2 * self.terms * math.prod(shape),
+            problem={
+                "dtype": dtype_name(self.x.dtype),
+                "batch": self.images,
+                **dict(zip(("height", "width", "channels"), self.x.shape[-3:], strict=True)),
+                "out_channels": self.out_channels,
+                "window": self.window[0] if len(set(self.window)) == 1 else "{}x{}".format(*self.window),
+            },
         )
 
     def _pixels_read(self) -> int:

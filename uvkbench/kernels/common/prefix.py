@@ -2,8 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from uvkbench import Capabilities, Dispatch, Resource, Scratch, ceil_div, require_choice
+import numpy as np
+import numpy.typing as npt
+
+from uvkbench import Capabilities, Dispatch, Resource, Scratch, Unsupported, ceil_div, require_choice
 from uvkbench.kernels.common.tiles import Tiling
 
 ORDERS = ("ticket", "launch")
@@ -14,11 +18,29 @@ _SPINS = 256
 _STATUS_WORDS = 32
 # With tickets a look-back passes only tiles that are still running, and lavapipe runs at most this many.
 _CONCURRENT_TILES = 32
+# Near the 65,535 trips after which lavapipe 22.3 ends a loop.
+_MOST_SOFTWARE_TRIPS = 60_000
+# shaders/scan/slabs.glsl has room for a slab per four invocations.
+_FEWEST_LANES = 4
 
 
 def usual_order(device: Capabilities | None) -> str:
     """`launch` is faster, but only where workgroups are known to start in order. Either finishes on any device."""
     return "launch" if device and device.vendor == "NVIDIA" else "ticket"
+
+
+def require_wide_enough(variant: str, device: Capabilities | None) -> None:
+    if variant != "shared" and device and device.subgroup_size < _FEWEST_LANES:
+        raise Unsupported(f"the variant {variant} needs subgroups of {_FEWEST_LANES} lanes or more")
+
+
+def passes_if_needed(
+    variant_of_passes: str, capabilities: Capabilities, x: npt.ArrayLike, local_size: int, loads: int, **axes: Any
+) -> dict[str, str]:
+    """A software driver may refuse a look-back over large tiles, for the trips that it could take."""
+    trips = Lookback("ticket").trips(Tiling(local_size, loads), np.size(x))
+    is_needed = capabilities.device_type == "cpu" and trips > _MOST_SOFTWARE_TRIPS and not axes.get("order")
+    return {"variant": variant_of_passes} if is_needed else {}
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,13 @@ class Product:
             loop_iterations=ceil_div(left.shape[1], tiling.tile_k) + _OTHER_TRIPS,
             vulkan=tiling.vulkan,
         )
-        return Kernel(*passes, dispatch, bytes_moved=a.nbytes + b.nbytes + c.nbytes, operations=2 * m * n * k)
+        return Kernel(
+            *passes,
+            dispatch,
+            bytes_moved=a.nbytes + b.nbytes + c.nbytes,
+            operations=2 * m * n * k,
+            problem={"dtype": dtype, "m": m, "n": n, "k": k},
+        )
 
     def _texture(self, b: Array) -> Texture:
         """A texel holds the bits of one load: four elements, or 16 bytes for the dot product."""
