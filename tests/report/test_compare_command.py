@@ -112,12 +112,24 @@ def test_on_one_card_a_smaller_change_counts(compare):
         ({"before": 10}, {"after": 30}, ["slower"]),
         ({"a": 10, "before": 20}, {"a": 10, "after": 5}, ["same", "faster"]),
         ({"base": 10}, {"base": 10, "mine": 30}, ["same", "slower"]),
-        ({"a": 10, "b": 10}, {"c": 10, "d": 10}, ["vanished", "vanished", "appeared", "appeared"]),
+        ({"a": 10, "b": 10}, {"c": 10, "d": 30}, ["same", "slower"]),
+        ({"a": 10, "b": 10}, {"c": 10, "d": 10, "e": 10}, ["vanished"] * 2 + ["appeared"] * 3),
     ],
 )
 def test_labels_are_paired_and_never_pooled(compare, old, new, verdicts):
     sides = [[row(time, label=label) for label, time in side.items()] for side in (old, new)]
     assert compare(*sides)[1] == verdicts
+
+
+def test_an_error_in_any_new_run_fails_and_one_in_an_old_run_does_not(compare):
+    flaky = [row(), row(status="error", reason="device lost", run_id="run-b")]
+    status, verdicts, text = compare([row()], flaky)
+    assert (status, verdicts) == (1, ["stopped passing"]) and "device lost" in text
+    assert compare(flaky, [row(30)])[1] == ["slower"]
+
+
+def test_what_was_not_shown_to_be_right_is_not_faster(compare):
+    assert compare([row(30)], [row(10, flags="unverified")])[1] == ["inconclusive"]
 
 
 def test_a_machine_on_both_sides_is_set_against_itself_and_runners_against_each_other(compare):
@@ -139,6 +151,9 @@ def test_an_older_run_matches_a_newer_ones_text_axes(compare):
         ([100, 100.2, 99.9], [106, 106.1, 105.8], "discrete", 1),
         ([100, 92, 109], [106, 98, 115], "discrete", 0),
         ([100], [180], "cpu", 0),
+        ([100], [400, 1000], "discrete", 1),
+        ([100], [200, 300], "discrete", 1),
+        ([100], [110, 150], "discrete", 0),
         ([100, 104, 97, 101], [180, 175, 186, 183], "cpu", 1),
     ],
 )

@@ -85,6 +85,17 @@ def test_devices_of_one_vendor_and_size_get_what_is_safest_on_all(tables):
     assert [(found["device"], found["slowdown"]) for found in entry["devices"]] == [("A", 1.2), ("B", 1.2)]
 
 
+def test_a_serial_baseline_is_not_shipped_for_being_all_that_two_cards_share(tables):
+    rows = [row(90, device=name, variant="loop", local_size=1) for name in "AB"]
+    [entry] = tables([*rows, row(1, device="A", local_size=64), row(1, device="B", local_size=128)])[0]["entries"]
+    assert entry["configuration"]["variant"] == "subgroup"
+
+
+def test_a_pick_that_was_wrong_on_a_software_driver_says_so(tables, capsys):
+    tables([row(device="A"), row(device="B"), row(device="C", device_type="cpu", status="wrong")])
+    assert "it gave a wrong result on C (software)" in " ".join(capsys.readouterr().out.split())
+
+
 def test_what_was_wrong_on_a_device_is_not_shipped_to_it(tables, values):
     wrong = row(device="B", vendor="AMD", status="wrong", subgroup_size_reported=64)
     tables([row(vendor="NVIDIA"), wrong])

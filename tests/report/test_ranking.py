@@ -119,6 +119,11 @@ def test_subgroup_operations_are_credited_only_against_a_like_case(ranked):
     assert gains["gain_is_clear"].tolist() == [True, False]
 
 
+def test_subgroup_operations_get_no_credit_for_a_better_width(ranked):
+    cases = [row(100, subgroup_size=32), row(200, subgroup_size=64), row(200, variant="shared", subgroup_size=64)]
+    assert subgroup_gains(ranked(*cases))["gain"].tolist() == [1]
+
+
 def test_a_pick_far_from_the_best_is_not_offered_and_says_what_to_measure(ranked):
     loop = {"variant": "loop", "local_size": 1}
     rows = [row(88, **loop), row(1), row(30, device="B", **loop), row(1, device="B", local_size=8)]

@@ -13,7 +13,7 @@ from uvkbench.results.axes import CONDITIONS, axes_text
 QUESTION = ["benchmark", "conditions", "problem"]
 
 # One wrong result condemns a case, but a crash in one run does not undo a time from another.
-_STATUS_PRECEDENCE = {Status.WRONG: 0, Status.OK: 1, Status.ERROR: 2, Status.UNSUPPORTED: 3}
+_STATUS_PRECEDENCE: dict[Status, float] = {Status.WRONG: 0, Status.OK: 1, Status.ERROR: 2, Status.UNSUPPORTED: 3}
 _VECTOR_WIDTH = re.compile(r" \((LLVM [^,]*), [0-9]+ bits\)")
 
 
@@ -61,10 +61,11 @@ def describe(frame: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
-def pool(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+def pool(rows: pd.DataFrame, by: list[str], errors_count: bool = False) -> pd.DataFrame:
     """One row for each value of `by`: the run with the middle time, with an interval that spans every run's.
 
     Adds `run_count`, `run_spread` (the deviation of the times' logarithms) and the columns of `with_ranges`.
+    With `errors_count`, a run that failed stands for its case.
     """
     rows = with_sampling_errors(rows)
     case = rows.groupby(by, sort=False).ngroup()
@@ -72,7 +73,7 @@ def pool(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
         return with_ranges(rows.assign(run_count=1, run_spread=np.nan)).sort_index()
     # A verified run, and then an undisturbed one, says more about a case than any other.
     doubt = (flagged(rows, UNPROVEN) / 2 + flagged(rows, [Flag.SHARED_GPU]) / 4).where(rows["status"] == Status.OK, 0)
-    precedence = rows["status"].map(_STATUS_PRECEDENCE) + doubt
+    precedence = rows["status"].map(_STATUS_PRECEDENCE | ({Status.ERROR: 0.5} if errors_count else {})) + doubt
     rows = rows[precedence == precedence.groupby(case).transform("min")].sort_values("median_us", kind="stable")
     runs, median = rows.groupby(case), rows["median_us"]
     count = runs["status"].transform("size")

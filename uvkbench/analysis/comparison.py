@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from uvkbench.analysis.cases import natural_order, pool
-from uvkbench.analysis.verdict import Change, change, ratio_range_across_runs
-from uvkbench.model.status import Status
+from uvkbench.analysis.verdict import Change, change, flagged, ratio_range_across_runs
+from uvkbench.model.status import UNPROVEN, Status
 from uvkbench.results.axes import CONDITIONS, case_text, with_text_restored
 
 # In the order that they are printed.
@@ -92,7 +92,9 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, threshold: float | None = None
         "started passing": (was != Status.OK) & (now == Status.OK),
         "untimed": now != Status.OK,
     }
-    in_time = change(ratio, low, high, threshold, precise).to_numpy(dtype=str)
+    changed = change(ratio, low, high, threshold, precise)
+    unearned = (changed == Change.FASTER) & flagged(after.fillna({"flags": ""}), UNPROVEN)
+    in_time = changed.mask(unearned, Change.INCONCLUSIVE.value).to_numpy(dtype=str)
     verdict = pd.Series(np.select(list(rules.values()), list(rules), default=in_time), dtype="str")
     # Another device may fairly lack what the old one had.
     lost_support = (now == Status.UNSUPPORTED) & (before["device"] != after["device"])
@@ -133,7 +135,10 @@ def _matched(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, list[s
     # A change of back end is a change to judge, unless one side holds a case under both.
     if any((side.groupby([*key, "label"])["backend"].nunique() > 1).any() for side in sides):
         key.append("backend")
-    before, after = (pool(side, [*key, "label"])[[*key, *_KEPT]].reset_index(names="row") for side in sides)
+    before, after = (
+        pool(side, [*key, "label"], errors_count=side is sides[1])[[*key, *_KEPT]].reset_index(names="row")
+        for side in sides
+    )
     pairs = _with_labels_paired(before, after, key)
     lone = [
         side[~side["row"].isin(pairs[f"row{suffix}"])].rename(columns={name: name + suffix for name in _KEPT})
@@ -152,10 +157,15 @@ def _machine_suffixes(rows: pd.DataFrame, device: pd.Series, is_new: pd.Series) 
 
 
 def _with_labels_paired(before: pd.DataFrame, after: pd.DataFrame, key: list[str]) -> pd.DataFrame:
-    """Labels are never pooled. Equal ones pair up, then the only one left on each side; a lone one meets them all."""
+    """Labels are never pooled. Equal ones pair up, then the rest by their order if as many are left on each side.
+
+    A lone label meets them all.
+    """
     pairs = before.merge(after, on=key, suffixes=("_old", "_new"))
     same = pairs["label_old"] == pairs["label_new"]
     left = ~pairs["row_old"].isin(pairs["row_old"][same]) & ~pairs["row_new"].isin(pairs["row_new"][same])
     case = pairs.groupby(key, sort=False).ngroup()
     alone = (pairs[["row_old", "row_new"]].groupby(case).transform("nunique") == 1).any(axis=1)
-    return pairs[same | alone | (left & (left.groupby(case).transform("sum") == 1))]
+    old, new = (pairs[name].where(left).groupby(case).rank(method="dense") for name in ("label_old", "label_new"))
+    as_many = old.groupby(case).transform("max") == new.groupby(case).transform("max")
+    return pairs[same | alone | ((old == new) & as_many)]

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from uvkbench.analysis.portable import Offer
+from uvkbench.analysis.portable import FAR, Offer
 from uvkbench.analysis.ranking import rank_described
 from uvkbench.analysis.verdict import Standing
 from uvkbench.model.capabilities import _VENDORS
@@ -83,7 +83,13 @@ def _choose(cases: Sequence[_Case]) -> list[_Case]:
     for case in cases:
         if case["verdict"] not in (Standing.UNPROVEN, Standing.UNTIMED) and case["configuration"] not in failed:
             passed.setdefault(case["configuration"], []).append(case)
-    return min(passed.values(), key=lambda same: (-len(same), max(case["slowdown"] for case in same)), default=[])
+
+    def order(same: list[_Case]) -> tuple[bool, int, float]:
+        """Having run on all of them does not make up for being far from the best."""
+        worst = max(case["slowdown"] for case in same)
+        return worst > FAR, -len(same), worst
+
+    return min(passed.values(), key=order, default=[])
 
 
 def _entry(frame: pd.DataFrame, vendor: str, size: int, chosen: list[_Case]) -> VendorChoice:

@@ -24,7 +24,7 @@ class Offer(StrEnum):
 
 # A pick is withheld past the first slowdown if some device's best is untried on another, and past the second if it
 # cannot run there. Where every best has a time everywhere, the compromise is the true answer, however slow.
-_FAR = 2
+FAR = 2
 _TOO_FAR = 4
 
 # Slowdowns on one target: by configuration without its subgroup size, then by whole configuration.
@@ -85,7 +85,7 @@ def portable_picks(ranked: pd.DataFrame) -> pd.DataFrame:
     questions = timed["question"]
     picks = timed.join(pd.DataFrame([_pick(targets[question]) for question in questions], columns=_Pick._fields))
     worst = picks["worst_slowdown"].astype("float64")
-    too_far = ((worst > _FAR) & questions.isin(list(to_measure))) | ((worst > _TOO_FAR) & questions.isin(unshared))
+    too_far = ((worst > FAR) & questions.isin(list(to_measure))) | ((worst > _TOO_FAR) & questions.isin(unshared))
     failed = ranked.loc[ranked["status"] == Status.WRONG, ["question", "target", "unpinned"]]
     wrong = set(failed.itertuples(index=False, name=None))
     is_wrong = [

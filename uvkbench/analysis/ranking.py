@@ -56,11 +56,11 @@ def rank_described(rows: pd.DataFrame) -> pd.DataFrame:
 def subgroup_gains(ranked: pd.DataFrame) -> pd.DataFrame:
     """The best case of each variant that uses subgroup operations, beside the best plain case that is like it.
 
-    Two cases are alike if they launch as many workgroups and differ only in `variant` and subgroup size. Each side's
+    Two cases are alike if they launch as many workgroups and differ only in `variant`, at one width. Each side's
     best is taken among the cases that have a like on the other, so a variant with no like has no row.
     Adds plain_configuration, plain_variant, plain_us, gain (above 1: the subgroup variant is faster) and gain_is_clear.
     """
-    shape = ["contest", "local_size", "other_tunables", "launched_groups"]
+    shape = ["contest", "local_size", "lanes", "other_tunables", "launched_groups"]
     timed = ranked.loc[(ranked["median_us"] > 0) & ~flagged(ranked, UNPROVEN)]
     # A file without the column has only the variants' names to go by.
     uses = timed["uses_subgroups"].fillna(timed["variant"].str.contains("subgroup").astype("Int64")).astype(bool)

@@ -53,6 +53,8 @@ _SHARE_OF_DISPATCH_BY_HOST = 0.05
 # Further factors between one run and another.
 _BETWEEN_MACHINES = 1.02
 _BETWEEN_SOFTWARE_RUNS = 1.2
+# However widely a few runs spread, their range reaches at most this far beyond them all.
+_BEYOND_EVERY_RUN = np.log(1.5)
 # Overlapping ranges make a tie only if the ratio's range is narrower than this.
 _WIDEST_TIE = 1.25
 
@@ -96,7 +98,11 @@ def with_ranges(cases: pd.DataFrame) -> pd.DataFrame:
     dispatch_drift_us = (_SHARE_OF_DISPATCH_BY_TIMESTAMP * dispatch).clip(lower=_LEAST_DISPATCH_DRIFT_US)
     dispatch_drift_us = dispatch_drift_us.where(cases["timer"] == "timestamp", _SHARE_OF_DISPATCH_BY_HOST * dispatch)
     drift = np.fmax(_GPU_DRIFT, np.log1p(dispatch_drift_us / median.where(median > 0)))
-    below, above = (np.hypot(cases[name], between_runs) for name in ("error_below", "error_above"))
+    to_ends = _log_ratio(median, cases["ci_low_us"]), _log_ratio(cases["ci_high_us"], median)
+    below, above = (
+        np.hypot(cases[name], np.fmin(between_runs, to_end + _BEYOND_EVERY_RUN))
+        for name, to_end in zip(("error_below", "error_above"), to_ends, strict=True)
+    )
 
     # A disturbed case may really be faster: by its clock's shortfall if that is known, or else by any amount.
     speed = cases["clock_ratio"].clip(upper=1).fillna(0).where(flagged(cases, [Flag.LOW_CLOCK, Flag.THROTTLED]), 1)

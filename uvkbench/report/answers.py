@@ -9,6 +9,7 @@ import pandas as pd
 from uvkbench.analysis.overview import Analysis
 from uvkbench.analysis.portable import Offer
 from uvkbench.analysis.verdict import Standing, has_interval
+from uvkbench.model.status import Status
 from uvkbench.report.wording import figure, listed, times
 
 NOTHING_PASSED = "nothing passed"
@@ -85,7 +86,14 @@ def pick_sentences(analysis: Analysis) -> dict[int, str]:
         standings[question].add(verdict)
         software[question] += on_cpu
     picks = analysis.picks.to_dict("records")
-    return {pick["question"]: _pick(pick, standings[pick["question"]], software[pick["question"]]) for pick in picks}
+    sentences = {
+        pick["question"]: _pick(pick, standings[pick["question"]], software[pick["question"]]) for pick in picks
+    }
+    picked = ranked.loc[ranked["is_pick"], ["question", "unpinned"]].drop_duplicates()
+    for question, cases in ranked[ranked["status"] == Status.WRONG].merge(picked).groupby("question"):
+        devices = listed(list(dict.fromkeys(cases["target_name"])))
+        sentences[question] += f" Use it on no other device or subgroup size: it gave a wrong result on {devices}."
+    return sentences
 
 
 def _pick(pick: Mapping[Hashable, Any], standings: set[str], software: int) -> str:

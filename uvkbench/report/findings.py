@@ -42,6 +42,11 @@ def findings(analysis: Analysis) -> list[Finding]:
     sentences = defaultdict(list)
     for first in firsts.groupby("question").head(_DEVICES_SHOWN).to_dict("records"):
         sentences[first["question"]].append(_advice(first))
+    for question, count in Counter(firsts["question"].tolist()).items():
+        if count > _DEVICES_SHOWN:
+            sentences[question].append(
+                f"The benchmark's own view has {counted(count - _DEVICES_SHOWN, 'more device')}."
+            )
     for question, sentence in pick_sentences(part).items():
         sentences[question].append(sentence)
     problems = chosen[["question", "benchmark", "problem_label"]].to_numpy().tolist()
@@ -53,7 +58,7 @@ def _advice(first: Mapping[Hashable, Any]) -> str:
     time = f"{first['median']} µs" + (f" ({first['details']})" if first["details"] else "")
     sentences = {
         Standing.BEST: f"On {device}, ship {name}: it is clearly the best, at {time}.",
-        Standing.TIED: f"On {device}, ship {name}, at {time}. It is tied with {others}, which would do as well.",
+        Standing.TIED: f"On {device}, ship {name}, at {time}. It is tied with {others}, as far as these times show.",
         Standing.TOO_NOISY: f"On {device}, it is too noisy to tell {name}, at {time}, from {others}.",
         Standing.ALONE: f"On {device}, {name} takes {time}. Nothing else passed or was tried, so it is not ranked.",
         Standing.UNPROVEN: f"On {device}, {name} takes {time}, but it was not shown to be right: do not ship it yet.",

@@ -11,13 +11,14 @@ function spellings(column) {
 }
 
 // The columns in which one word of a search is found, each with the codes that match.
-// `name=value` is exact where the column has that value. Any word also matches as part of a cell.
+// `name=value` is exact where the column has that value, and `subgroup_size` also means the measured one.
+// Any word also matches as part of a cell.
 function wordHits(columns, word) {
   const [name, ...rest] = word.split("=");
   const value = rest.join("=");
   const couldBeNumber = /^[0-9.,e+-]+$/.test(word);
   const hits = columns.map((column) => {
-    const isNamed = rest.length > 0 && folded(column.name) === name;
+    const isNamed = rest.length > 0 && [name, `${name}_measured`].includes(folded(column.name));
     if (!isNamed && !couldBeNumber && column.doubles) return [column, []];
     const texts = spellings(column);
     const containing = (part) => texts.map((ways) => ways.some((text) => text.includes(part)));
