@@ -117,6 +117,16 @@ PLANTED = {
         "branches on",
         "if (subgroupShuffleDown(v, 1u) > 999u) return; // here\ny[id] = v;",
     ),
+    "an atomic on a copy of nothing": (
+        "uninitialised",
+        "shared quads, which nothing has written; .* makes an atomic read of",
+        "quads[me] += uvec4(1u); // here\nbarrier(); y[id] = atomicAdd(quads[me].x, 1u);",
+    ),
+    "a load by a shuffle off the end": (
+        "inactive-lane",
+        "branches on",
+        "uint far = subgroupShuffleDown(v, 1u);\nif (far > 999u) v = x[far]; // here\nif (lane == 0u) y[id] = v;",
+    ),
     "half a tile": (
         "uninitialised",
         "64 of workgroup 0 reads byte 256 of shared tile",
@@ -176,6 +186,10 @@ HARMLESS = {
     "three components of four": "quads[me].xyz = uvec3(v); barrier(); uvec4 all = quads[me ^ 1u]; y[id] = all.z;",
     "the last ticket within a workgroup": "total = 0u; barrier(); tile[me] = v; memoryBarrierShared();"
     "v = atomicAdd(total, 1u); memoryBarrierShared(); if (v == SIZE - 1u) y[id] = tile[0] + tile[64] + total;",
+    "the last subgroup to arrive": "total = 0u; tile[0] = 5u; barrier(); work[id] = tile[0]; subgroupBarrier();"
+    "if (subgroupElect() && atomicAdd(total, 1u, gl_ScopeWorkgroup, gl_StorageSemanticsShared | "
+    "gl_StorageSemanticsBuffer, gl_SemanticsAcquireRelease) == gl_NumSubgroups - 1u)"
+    "tile[0] = work[group * SIZE + 1u];",
     "an allowed race": "tile[me] = v; // check: allow race\ny[id] = tile[me ^ 1u];",
 }
 

@@ -104,7 +104,7 @@ def test_a_users_family_is_found_by_name_and_sized_from_the_device(lavapipe, tmp
 def test_preferred_axes_yield_to_the_caller_and_to_the_device(lavapipe, tmp_path, prefers, options, expected):
     shader = write_shader(tmp_path)
 
-    @uvkbench.family(prefers=lambda capabilities, x, **_: prefers if len(x) == len(X) else {})
+    @uvkbench.family(prefers=lambda device, x, **_: prefers if len(x) == len(X) else {})
     def shifted(x, local_size=16, offset=1.0, fills=0):
         y = Output(len(x), reference=lambda: x + offset)
         launch = {"groups": ceil_div(len(x), local_size), "local_size": local_size, "push": [len(x)]}
@@ -159,3 +159,13 @@ def test_a_row_names_the_problem_that_was_measured(lavapipe, tmp_path):
 def test_a_result_too_large_for_its_type_is_rightly_infinite(lavapipe):
     large = np.float16([60000, 1])
     assert measure(lavapipe, "rms_norm", large, large, budget=0.001).status == "ok"
+
+
+def test_a_preference_stands_in_for_defaults_that_cannot_run(lavapipe, tmp_path):
+    @uvkbench.family(prefers=lambda device, **_: {"way": "this"})
+    def picky(x, way="that"):
+        if way == "that":
+            raise uvkbench.Unsupported("not that way")
+        return adding(write_shader(tmp_path), x)
+
+    assert [measure(lavapipe, picky, X, **axes).status for axes in ({}, {"way": "that"})] == ["ok", "unsupported"]

@@ -62,6 +62,8 @@ def test_an_output_is_held_to_the_layout_too(tmp_path):
         (WIDE, 4, [("two", "f4", 16)]),
         ("vec3 rgb; float b;", 4, floats("r", "g", "b", "alpha")),
         ("float a; vec2 pad;", 4, [("a", "f4"), ("pad", "f4", 3)]),
+        ("float a; float b; float c;", 6, [("low", "u4"), ("high", "u4")]),
+        ("float a; vec2 b; float pad;", 4, [("a", "f4"), ("pad", "f4"), ("b", "f4", 2), ("end", "f4", 2)]),
         ("mat3 a;", 4, [("a", "f4", (3, 4))]),
         ("Inner a[2];", 4, [("a", [*INNER, ("pad", "u4")], 2)]),
         (SHORT, 1, [("a", "f4", 3), *floats("b", "c")]),

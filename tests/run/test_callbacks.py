@@ -4,12 +4,14 @@ import subprocess
 import sys
 
 import harness
+import numpy as np
 import pandas as pd
 import pytest
 from harness import cli
 from own_shaders import write_shader
 
 import uvkbench
+from uvkbench.engine.callbacks import state_of
 
 BENCH = """
 import sqlite3
@@ -108,3 +110,16 @@ def test_ab_does_too():
     found = {name.split()[0]: set(row) for name, row in rows[["a_status", "b_status"]].iterrows()}
     # It takes no metrics.
     assert found == {**STATUSES, "gives_up": {"error", "ok"}}
+
+
+TIMES = np.array(["2026-01-01"], "datetime64[D]")
+
+
+def test_a_functions_state_holds_the_globals_of_its_generators():
+    def check():
+        return any(TIMES[0] > day for day in ())
+
+    before = state_of([check])
+    assert state_of([check]) == before
+    TIMES[0] += 1
+    assert state_of([check]) != before

@@ -104,6 +104,15 @@ class Access:
             other = f"{self._batch.describe(mask.index[winner])} writes another value there at the same time"
             self._batch.report(Kind.RACE, self._site, f"{self._text(loser)}, and {other}")
 
+    def note_atomic(self, *, reads: bool, writes: bool) -> None:
+        """An atomic cannot pass an undefined value on, so it must not find one."""
+        self.note(reads=reads, writes=writes, atomic=True)
+        if (origins := self._memory.origins) is not None:
+            if reads:
+                found = with_origin(np.int64(0), self._mask.unpack(origins[self._offsets]))
+                self._batch.defined(found, self._site, "makes an atomic read of", self._mask)
+            origins[self._offsets] = 0
+
     def note(self, *, reads: bool, writes: bool, atomic: bool = False, changes: Lanes = None) -> None:
         """Check the access against earlier ones, and record it. With `reads`, it needs what the memory held."""
         memory, ordering = self._memory, self._batch.ordering

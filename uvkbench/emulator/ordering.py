@@ -62,6 +62,7 @@ class Ordering:
         self._observed = np.zeros(count, np.int64)
         # All accesses to shared memory before this time are ordered before any to come.
         self._settled = 0
+        self._subgroups_have_met = False
 
     def end_batch(self) -> None:
         if self._reaches_device:
@@ -89,14 +90,12 @@ class Ordering:
         """The lanes have written an atomic variable, through which others can acquire what they have fenced."""
         levels = slice(level + 1)
         self._offer((slice(None), levels), self._fenced[:, levels] * mask.bits, self._lanes)
-        if not self._reaches_device or level != DEVICE:
-            return
         # A lane also passes on what barriers have handed it.
-        firsts = self._lanes - self._lanes % self._layout.stride
-        for near in (SUBGROUP, WORKGROUP):
-            fenced = self._spread(self._fenced[BUFFERS:, DEVICE], near) * self._spread(mask.bits, near)
-            handed = np.maximum(self._released[BUFFERS:, near], self._offered[BUFFERS:, near])
-            self._offer((slice(BUFFERS, None), DEVICE), np.minimum(handed, fenced), firsts)
+        if level >= WORKGROUP and self._subgroups_have_met:
+            self._pass_on(mask, SUBGROUP, WORKGROUP)
+        if level == DEVICE and self._reaches_device:
+            self._pass_on(mask, SUBGROUP, DEVICE)
+            self._pass_on(mask, WORKGROUP, DEVICE)
 
     def meet(self, site: Instruction, mask: Mask, level: int) -> None:
         """The lanes have waited for each other at a barrier."""
@@ -107,6 +106,7 @@ class Ordering:
         if self._observed.any():
             for times in (self._observed, self._acquired[:, level + 1 :]):
                 _raise(times, self._spread(times * mask.bits, level), mask)
+        self._subgroups_have_met |= level == SUBGROUP
         if level == WORKGROUP and mask.count == self._everyone.count:
             self._settled = int(mask.pack(self._released[SHARED, WORKGROUP]).min())
 
@@ -149,6 +149,15 @@ class Ordering:
     def _now(self) -> int:
         return len(self.events.sites) << TIME_SHIFT
 
+    def _pass_on(self, mask: Mask, near: int, far: int) -> None:
+        fenced = self._spread(self._fenced[:, far], near) * self._spread(mask.bits, near)
+        handed = np.maximum(self._released[:, near], self._offered[:, near])
+        firsts = self._lanes - self._lanes % self._size(near)
+        self._offer((slice(None), far), np.minimum(handed, fenced), firsts)
+
+    def _size(self, level: int) -> int:
+        return self._layout.width if level == SUBGROUP else self._layout.stride
+
     def _offer(self, part: tuple[slice, slice | int], times: Lanes, by: Lanes) -> None:
         """The offer that it replaces counts for every lane from then on."""
         if (newer := times > self._offered[part]).any():
@@ -158,7 +167,7 @@ class Ordering:
 
     def _spread(self, times: Lanes, level: int) -> Lanes:
         """For each lane, the latest in its subgroup or workgroup."""
-        size = self._layout.width if level == SUBGROUP else self._layout.stride
+        size = self._size(level)
         return times.reshape(*times.shape[:-1], -1, size).max(-1).repeat(size, -1)
 
 

@@ -35,8 +35,9 @@ def mark(context: Context, code: dict[int, list[Instruction]], labels: Sequence[
 
 
 def _has_no_effect(context: Context, found: Instruction) -> bool:
-    if found.op == "Store":
-        return context.type_of(found.operands[0]).storage in variables.STORAGE
+    # A load from memory could be out of range on the path that was not taken.
+    if found.op in ("Store", "Load"):
+        return context.type_of(found.operands[0]).storage in (*variables.STORAGE, "PushConstant")
     if found.op == "ExtInst":
         return found.operands[1] not in ("Modf", "Frexp")
     return found.op in _BRANCHES or (bool(found.result) and not found.op.startswith(_EFFECTS))

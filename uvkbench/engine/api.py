@@ -161,7 +161,10 @@ class _Request:
         assert self._kernel
         capabilities = self._device.capabilities
         offered = {"capabilities": capabilities, "subgroup_size": self.subgroup_size}
-        plain = build(self._kernel, self._arrays, self._axes, offered)
+        # First, so that the family refuses bad arguments before its preference sees them.
+        plain = None
+        with suppress(Unsupported):
+            plain = build(self._kernel, self._arrays, self._axes, offered)
         if better := preferred(self._kernel, self._arrays, self._axes, capabilities):
             with suppress(Unsupported):
                 kernel = build(self._kernel, self._arrays, {**self._axes, **better}, offered)
@@ -169,7 +172,7 @@ class _Request:
                 admit(self._device, program, "vulkan" if backend == "auto" else backend)
                 self._axes |= better
                 return kernel
-        return plain
+        return plain or build(self._kernel, self._arrays, self._axes, offered)
 
     def subject(self, trial: Trial) -> Subject:
         if not callable(self._kernel):

@@ -157,7 +157,7 @@ class Runner:
         """
 
         def state() -> object:
-            return None if case.benchmark.is_built_in else [state_of(one) for one in trial.callbacks]
+            return None if case.benchmark.is_built_in else state_of(trial.callbacks)
 
         teardowns, builds, before = source.teardowns(case), self._builds, state()
 

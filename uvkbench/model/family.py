@@ -50,7 +50,8 @@ def preferred(
     if not (prefers := next((prefers for known, prefers in _PREFERENCES if known is function), None)):
         return {}
     given = arguments(function, arrays, axes)
-    chosen = prefers(**{**defaults(function), **given, "capabilities": capabilities})
+    named = {name: value for name, value in (defaults(function) | given).items() if name != "capabilities"}
+    chosen = prefers(capabilities, **named)
     return {} if chosen.keys() & given else chosen
 
 
@@ -85,8 +86,8 @@ def build(function: Family, arrays: Sequence[Any], axes: Mapping[str, Any], offe
     for axis, actual in array_axes(arguments(function, arrays, axes)).items():
         if axis in given and axis not in signature.parameters and (value := given.pop(axis)) != actual:
             raise ValueError(f"{axis} is {value!r}, but that of the array is {actual!r}")
-    for place, (parameter, value) in enumerate(zip(signature.parameters, arrays, strict=False)):
-        if parameter in defaults(function) and isinstance(value, np.ndarray) and value.ndim:
+    for place, (parameter, value) in enumerate(zip(signature.parameters.values(), arrays, strict=False)):
+        if parameter.annotation in (str, int, float) and isinstance(value, np.ndarray) and value.ndim:
             raise ValueError(f"{name} takes {place} array{'s' * (place != 1)}, and its axes by name")
     try:
         signature.bind(*arrays, **given)

@@ -103,7 +103,7 @@ def _atomic(context: Context, found: Instruction) -> Step:
         ordering.release(found, mask, level, order)
         for lanes, region, offset in targets(batch, found, batch.values[pointer], verb):
             access = Access(batch, found, lanes, region, offset, type_.dtype, verb)
-            access.note(reads=reads, writes=writes, atomic=True)
+            access.note_atomic(reads=reads, writes=writes)
             index = np.broadcast_to(access.index, lanes.count)
             part = lanes.unpack(update(access.array, index, *map(lanes.pack, given)))
             result = part if result is None else merge(lanes.bits, part, result)

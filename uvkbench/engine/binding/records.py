@@ -36,7 +36,9 @@ def mismatch(dtype: Dtype, several: bool, block: Type) -> str | None:
     fault, size, stride = _misplaced(dtype, 0, struct, 0, ""), dtype.itemsize, inner.stride
     # Other records may each be several structures, or a part of one.
     is_one_each = _has_names_of(dtype, struct) or _paired(dtype, struct)
-    if not fault and several and size != stride and (is_one_each or max(size, stride) % min(size, stride)):
+    is_raw = all(dtype[name].base.kind in "uV" for name in dtype.names)
+    straddles = not is_raw and max(size, stride) % min(size, stride)
+    if not fault and several and size != stride and (is_one_each or straddles):
         fault = f"each {struct.name} takes {stride} bytes, but each record of its array takes {size}"
     return fault and f"{fault} (it declares {_layout(struct)}, {stride} bytes in all)"
 
@@ -60,6 +62,7 @@ def _misplaced(dtype: Dtype, offset: int, type_: Type, start: int, name: str) ->
         faults = (
             _misplaced(field[0], offset + field[1], one.type, start + one.offset, f"{name}.{one.name}".lstrip("."))
             for one in type_.members
+            if "pad" not in str(one.name).lower()
             for field in [fields[str(one.name)]]
         )
     elif isinstance(type_, Repeated) and isinstance(type_.element, Struct) and dtype.base.names:
