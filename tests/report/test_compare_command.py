@@ -122,9 +122,9 @@ def test_labels_are_paired_and_never_pooled(compare, old, new, verdicts):
 
 
 def test_an_error_in_any_new_run_fails_and_one_in_an_old_run_does_not(compare):
-    flaky = [row(), row(status="error", reason="device lost", run_id="run-b")]
+    flaky = [row(), row(status="error", reason="segfault", run_id="run-b")]
     status, verdicts, text = compare([row()], flaky)
-    assert (status, verdicts) == (1, ["stopped passing"]) and "device lost" in text
+    assert (status, verdicts) == (1, ["stopped passing"]) and "segfault" in text
     assert compare(flaky, [row(30)])[1] == ["slower"]
 
 
