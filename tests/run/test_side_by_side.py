@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -12,9 +13,12 @@ from own_shaders import adding, write_shader
 import uvkbench
 from uvkbench.cli import main
 from uvkbench.device.pipe import PipeTransport
+from uvkbench.engine.at_once import at_once
 from uvkbench.engine.checking import verify
 from uvkbench.engine.checking.expectation import Expectation
+from uvkbench.engine.checking.verify import Verifier
 from uvkbench.engine.trial import Conditions, Trial
+from uvkbench.model.errors import DeviceError, WrongResult
 
 BENCH = """
 from own_shaders import adding
@@ -28,7 +32,8 @@ def test_mine(gpu_benchmark, gpu_capabilities, n):
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, monkeypatch):
+    monkeypatch.setattr("uvkbench.engine.runner.cores", lambda: 2)
     (tmp_path / "bench_mine.py").write_text(BENCH.replace("SHADER", repr(str(write_shader(tmp_path)))))
     options = ["--device", "lavapipe:4", "--device", "lavapipe:8", "--backend", "vulkan", "--max-time", "0.001"]
 
@@ -94,6 +99,30 @@ def test_the_hosts_own_code_runs_in_one_thread_at_a_time(run, monkeypatch):
     assert set(most) == {1}
 
 
+def test_a_round_is_verified_before_any_of_it_is_timed_and_nothing_is_loaded_twice(run, monkeypatch):
+    stages = []
+    for owner, name in ((Trial, "verify"), (Trial, "sample"), (Verifier, "__init__")):
+
+        def noted(*arguments, name=name, real=getattr(owner, name), **options):  # noqa: B008
+            stages.append(name)
+            real(*arguments, **options)
+
+        monkeypatch.setattr(owner, name, noted)
+    run()
+    assert sorted(stages[:12]) == ["__init__"] * 6 + ["verify"] * 6 and stages[12:] == ["sample"] * 5
+
+
+def test_the_device_that_is_furthest_behind_goes_next_and_one_that_fails_stops():
+    def work(item):
+        if item in errors:
+            raise errors[item]
+
+    errors = {"a1": WrongResult(), "c1": DeviceError()}
+    outcomes = at_once({Mock(): ["a1", "a2"], Mock(): ["b1", "b2", "b3", "b4"], Mock(): ["c1", "c2"]}, work, 1)
+    assert list(outcomes)[:2] == ["b1", "b2"]
+    assert outcomes == dict.fromkeys(["a2", "b1", "b2", "b3", "b4"]) | errors
+
+
 def test_a_lost_worker_costs_its_own_row_alone(run, monkeypatch):
     before_verifying(monkeypatch, 40, lambda trial: os.kill(trial.device.worker_pid, signal.SIGKILL))
     _, rows = run()
@@ -105,6 +134,7 @@ def test_ctrl_c_does_not_wait_for_a_hung_driver_and_resume_goes_on(run, monkeypa
         os.kill(trial.device.worker_pid, signal.SIGSTOP)
         threading.Timer(0.2, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
 
+    monkeypatch.setattr("uvkbench.engine.run._ROUND_CASES", 1)
     before_verifying(monkeypatch, 50, hang_and_press)
     start = time.monotonic()
     assert run("--timeout", "300") == (130, [(40, "ok")] * 2)

@@ -1,20 +1,35 @@
 """Untimed work on several devices at the same time."""
 
+import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
+from typing import TypeVar
 
 from uvkbench.device.client import Device
+from uvkbench.model.errors import DeviceError
+
+T = TypeVar("T")
 
 
-def at_once(work: Mapping[Device, Callable[[], None]]) -> dict[Device, Future[None]]:
-    """Returns when all of it has ended, with each device's outcome.
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def at_once(items: Mapping[Device, Sequence[T]], work: Callable[[T], None], most: int) -> dict[T, Exception | None]:
+    """Do the work for each device's items in order, on `most` devices at a time. Returns what each item raised.
+
+    A device that fails does no more, so its later items have no outcome.
 
     Only the workers run in parallel. Here one thread runs at a time, and gives way only while it waits for its
     device, so no cache has to be safe for threads.
     """
     turn, stopped = threading.Lock(), threading.Event()
+    idle = {device: deque(queue) for device, queue in items.items() if queue}
+    outcomes: dict[T, Exception | None] = {}
 
     @contextmanager
     def giving_way() -> Iterator[None]:
@@ -26,21 +41,35 @@ def at_once(work: Mapping[Device, Callable[[], None]]) -> dict[Device, Future[No
         finally:
             turn.acquire()
 
-    def perform(device: Device) -> None:
-        with turn:
-            device.while_waiting = giving_way
-            try:
-                work[device]()
-            finally:
-                device.while_waiting = nullcontext
-
-    with ThreadPoolExecutor(max(len(work), 1)) as threads:
+    def perform(device: Device, item: T) -> Exception | None:
+        device.while_waiting = giving_way
         try:
-            outcomes = {device: threads.submit(perform, device) for device in work}
-            wait(outcomes.values())
+            work(item)
+        except Exception as error:
+            return error
+        finally:
+            device.while_waiting = nullcontext
+        return None
+
+    def serve() -> None:
+        with turn:
+            while idle and not stopped.is_set():
+                # The one that is furthest behind, so that none is left to finish alone.
+                device = max(idle, key=lambda one: len(idle[one]))
+                queue = idle.pop(device)
+                item = queue.popleft()
+                outcomes[item] = perform(device, item)
+                if queue and not isinstance(outcomes[item], DeviceError):
+                    idle[device] = queue
+
+    with ThreadPoolExecutor(most) as threads:
+        try:
+            served, _ = wait([threads.submit(serve) for _ in range(most)])
         except KeyboardInterrupt:
             stopped.set()
-            for device in work:
+            for device in items:
                 device.kill()
             raise
+    for thread in served:
+        thread.result()
     return outcomes

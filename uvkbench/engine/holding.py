@@ -9,7 +9,7 @@ from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.verify import Verifier
 from uvkbench.engine.loaded import Loaded
 
-_MOST_PROGRAMS = 16
+MOST_PROGRAMS = 16
 
 
 class Holding:
@@ -28,7 +28,7 @@ class Holding:
         """The program, loaded and ready for its turn, with what checks it."""
         verifier = self._held.pop((program, backend), None)
         if not verifier:
-            while self._held and (len(self._held) >= _MOST_PROGRAMS or self._over_budget((program, backend))):
+            while self._held and (len(self._held) >= MOST_PROGRAMS or self._over_budget((program, backend))):
                 self.drop(*next(iter(self._held)))
             verifier = Verifier(Loaded(self._device, program, backend), expectations)
         elif verifier is not self._last:

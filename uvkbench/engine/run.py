@@ -2,15 +2,20 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from uvkbench.device.client import DeviceGone
+from uvkbench.engine.holding import MOST_PROGRAMS
+from uvkbench.engine.look_ahead import LookAhead
 from uvkbench.engine.plan.cases import Case, Plan
 from uvkbench.engine.recording.entry import entry_of
 from uvkbench.engine.recording.record import Recorder
 from uvkbench.engine.runner import Attempt, Runner
 from uvkbench.engine.source import Source
 from uvkbench.engine.trial import Trial
+
+# Of one device. An edge case is loaded beside them.
+_ROUND_CASES = MOST_PROGRAMS - 1
 
 
 def measure_fully(trial: Trial) -> None:
@@ -42,23 +47,33 @@ class Run:
         self._finish(attempt, measure_fully)
         return attempt
 
-    def measure_together(self, cases: Sequence[Case]) -> None:
-        """One case on each of several devices. They are verified at once, and then each is timed alone."""
-        attempts = []
-        for attempt in map(self._begin, cases):
+    def measure_together(self, cases: Iterable[Case]) -> None:
+        """Cases of several devices. A round of them is verified at once, and then each is timed alone."""
+        waiting: list[Attempt] = []
+        for attempt in (self._begin(case) for case in cases if case.target.name not in self.gone):
             if attempt.trial.callbacks and not attempt.case.benchmark.is_built_in:
                 # A user's function may be tied to this thread, and only here can Ctrl-C stop it.
                 self._finish(attempt, measure_fully)
-            else:
-                attempts.append(attempt)
+                continue
+            if _is_too_much([*waiting, attempt]):
+                self._measure_round(waiting)
+                waiting = []
+            waiting.append(attempt)
+        self._measure_round(waiting)
+
+    def _measure_round(self, attempts: Sequence[Attempt]) -> None:
         verified = self.runner.verify_at_once(attempts)
 
         def sample(trial: Trial) -> None:
-            verified[trial.device].result()
+            if trial not in verified:
+                trial.verify()
+            elif error := verified[trial]:
+                raise error
             trial.sample()
             trial.unload()
 
         for attempt in attempts:
+            self._recorder.begin(attempt.case.target.name, attempt.case.title)
             self._finish(attempt, sample)
 
     def _begin(self, case: Case) -> Attempt:
@@ -70,10 +85,12 @@ class Run:
 
     def _finish(self, attempt: Attempt, stages: Callable[[Trial], None]) -> None:
         device = attempt.case.target.name
+        if device in self.gone:
+            return
         self.runner.advance(attempt, stages)
         if not isinstance(attempt.error, DeviceGone):
             self._recorder.add(entry_of(attempt, self.runner.result(attempt), self._source))
-        elif device not in self.gone:
+        else:
             self.gone.add(device)
             self._recorder.abandon(f"{device} is gone: {attempt.error}. Finish its cases with --resume.")
 
@@ -84,21 +101,32 @@ def run_cases(plan: Plan, source: Source, recorder: Recorder) -> None:
     A software driver spends most of a short case compiling on one core, so several of them go through their cases in
     step. That also puts the times that will be compared close together.
     """
-    run = Run(plan, source, recorder)
     software = [target.name for target in plan.targets if target.capabilities.is_software]
-    run.runner.together = together = software if len(software) > 1 else []
+    together = software if len(software) > 1 else []
+    cases = [case for case in source.cases if case.key not in recorder.done]
+    alone = [case for case in cases if case.target.name not in together]
+    in_step = list(_in_step([case for case in cases if case.target.name in together]))
+    run = Run(plan, LookAhead(source, [*alone, *in_step]), recorder)
+    run.runner.together = together
     with run.runner:
-        for case in run.cases:
-            if case.target.name not in (*together, *run.gone):
+        for case in alone:
+            if case.target.name not in run.gone:
                 run.measure(case)
-        for cases in _in_step([case for case in run.cases if case.target.name in together]):
-            run.measure_together([case for case in cases if case.target.name not in run.gone])
+        run.measure_together(in_step)
 
 
-def _in_step(cases: Sequence[Case]) -> Iterator[list[Case]]:
+def _in_step(cases: Sequence[Case]) -> Iterator[Case]:
     """Benchmark by benchmark, the next case of each device."""
     queues: dict[str, dict[str, list[Case]]] = defaultdict(lambda: defaultdict(list))
     for case in cases:
         queues[case.benchmark.name][case.target.name].append(case)
     for by_device in queues.values():
-        yield from (list(filter(None, step)) for step in itertools.zip_longest(*by_device.values()))
+        yield from (case for step in itertools.zip_longest(*by_device.values()) for case in step if case)
+
+
+def _is_too_much(attempts: Sequence[Attempt]) -> bool:
+    """Whether the last one's device could not keep its share of these loaded until they are timed."""
+    device = attempts[-1].trial.device
+    jobs = [one.trial.bound.job for one in attempts if one.trial.device is device and not one.error]
+    size = sum(buffer.size for buffer in {buffer for job in jobs for buffer in job.buffers})
+    return len(jobs) > _ROUND_CASES or (len(jobs) > 1 and size > device.memory_budget // 2)

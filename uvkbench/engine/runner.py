@@ -1,6 +1,5 @@
 """What the policies share: a trial for each case, its device and back end, and its failures."""
 
-import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
@@ -10,7 +9,7 @@ from typing import Self
 from uvkbench.device.client import DEFAULT_TIMEOUT, Device, DeviceGone
 from uvkbench.engine import host_memory, interrupts
 from uvkbench.engine.admission import choose_backend
-from uvkbench.engine.at_once import at_once
+from uvkbench.engine.at_once import at_once, cores
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.callbacks import calling_back, state_of
 from uvkbench.engine.plan.cases import Case, Plan, refusal_of
@@ -107,11 +106,18 @@ class Runner:
             attempt.error = error
             self.unload(attempt)
 
-    def verify_at_once(self, attempts: Sequence[Attempt]) -> dict[Device, Future[None]]:
-        """Verify one trial on each of the devices that are open `together`. Raise the outcomes through `advance`."""
-        trials = [one.trial for one in attempts if not one.error and not self._has_failed_too_often(one.case)]
+    def verify_at_once(self, attempts: Sequence[Attempt]) -> dict[Trial, Exception | None]:
+        """Verify trials on the devices that are open `together`. Raise the outcomes through `advance`.
+
+        Those that follow a driver's failure are left out.
+        """
+        trials: dict[Device, list[Trial]] = {}
+        for attempt in attempts:
+            if not attempt.error and not self._has_failed_too_often(attempt.case):
+                trials.setdefault(attempt.trial.device, []).append(attempt.trial)
+        sharers = max(min(len(trials), cores()), 1)
         with interrupts.allowed():
-            return at_once({trial.device: functools.partial(trial.verify, sharers=len(trials)) for trial in trials})
+            return at_once(trials, lambda trial: trial.verify(sharers=sharers), sharers)
 
     def unload(self, attempt: Attempt) -> None:
         # The next request meets the same failure, and this case's outcome is known by now.

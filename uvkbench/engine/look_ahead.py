@@ -1,0 +1,82 @@
+"""A source that calls built-in benchmarks before their turn, so that their shaders are compiled side by side."""
+
+import itertools
+import time
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any
+
+from uvkbench.engine import interrupts
+from uvkbench.engine.at_once import cores
+from uvkbench.engine.binding import compiling
+from uvkbench.engine.plan.cases import Case
+from uvkbench.engine.result import Result
+from uvkbench.engine.source import Source
+from uvkbench.model.kernel import Dispatch, Kernel
+
+_MOST_CASES = 96
+# Large inputs take long to make, so this also bounds the memory of the kernels that wait.
+_CALLING_SECONDS = 0.5
+
+
+class LookAhead:
+    """`order` is about that in which the cases will be built.
+
+    A user's function is never called early: its files and arrays may change once it has handed its kernel over.
+    No compiler is left running when `build` returns.
+    """
+
+    def __init__(self, source: Source, order: Sequence[Case]) -> None:
+        self._source = source
+        self._uncalled = dict.fromkeys(order)
+        self._called: dict[Case, Kernel | BaseException] = {}
+
+    @property
+    def cases(self) -> Sequence[Case]:
+        return self._source.cases
+
+    def build(self, case: Case, take: Callable[[Kernel], None]) -> BaseException | None:
+        if case.benchmark.is_built_in and case in self._uncalled:
+            self._call_from(case)
+        self._uncalled.pop(case, None)
+        if case not in self._called:
+            return self._source.build(case, take)
+        if isinstance(kernel := self._called.pop(case), BaseException):
+            return kernel
+        try:
+            with interrupts.allowed():
+                take(kernel)
+        except Exception as error:
+            return error
+        return None
+
+    def teardowns(self, case: Case) -> int:
+        return self._source.teardowns(case)
+
+    def publish(self, case: Case, result: Result) -> Mapping[str, Any] | None:
+        return self._source.publish(case, result)
+
+    def _call_from(self, first: Case) -> None:
+        following = itertools.takewhile(lambda case: case.benchmark.is_built_in, self._uncalled)
+        deadline, threads = time.monotonic() + _CALLING_SECONDS, ThreadPoolExecutor(cores())
+        # Only the cache is wanted of these. A shader that fails is reported when its case is bound.
+        compiles: dict[Hashable, Future[bytes]] = {}
+        try:
+            for case in dict.fromkeys([first, *itertools.islice(following, _MOST_CASES)]):
+                for_metal = case.target.capabilities.runs_on_metal
+                for dispatch in self._call(case):
+                    if (key := (dispatch.path, repr(dispatch.defines), dispatch.vulkan, for_metal)) not in compiles:
+                        compiles[key] = threads.submit(compiling.spirv_of, dispatch, for_metal=for_metal)
+                if time.monotonic() > deadline:
+                    break
+            with interrupts.allowed():
+                wait(compiles.values())
+        finally:
+            threads.shutdown(cancel_futures=True)
+
+    def _call(self, case: Case) -> list[Dispatch]:
+        del self._uncalled[case]
+        kernels: list[Kernel] = []
+        error = self._source.build(case, kernels.append)
+        self._called[case] = error or kernels[0]
+        return [] if error else kernels[0].dispatches
