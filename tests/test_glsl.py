@@ -1,10 +1,11 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
-from uvkbench.model.errors import ShaderError, UsageError
+from uvkbench.model.errors import ShaderError, Unsupported, UsageError
 from uvkbench.shader import glsl
 
 INCLUDE_K = '#include "k.h"\n'
@@ -156,3 +157,13 @@ def test_a_missing_compiler(source, monkeypatch):
     monkeypatch.setenv("PATH", str(source.parent))
     with pytest.raises(UsageError, match="install glslang-tools"):
         glsl.compile_glsl(source)
+
+
+def test_a_compiler_that_lacks_an_extension_is_asked_once(source, monkeypatch):
+    compiler = Mock(side_effect=Unsupported("needs a newer glslang"))
+    monkeypatch.setattr(glsl, "_run_compiler", compiler)
+    monkeypatch.setattr(glsl, "_refusals", {})
+    for extra in (1, 1, 2):
+        with pytest.raises(Unsupported, match="needs a newer glslang"):
+            glsl.compile_glsl(source, {"EXTRA": extra})
+    assert compiler.call_count == 2

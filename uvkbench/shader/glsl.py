@@ -36,6 +36,9 @@ _THROUGH_VERSION = re.compile(rb"(?:\s|%b)*+#[ \t]*version(?:%b|[^\n])*+\n" % (_
 _AMENDMENTS = 4
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
+# Why this glslang cannot compile a source, by its key. Each case of a sweep would wait to hear it again.
+_refusals: dict[str, str] = {}
+
 
 def compiler() -> str:
     """$UVKBENCH_GLSLANG, or the first glslang on the PATH."""
@@ -104,8 +107,14 @@ def compile_glsl(
         checksum, spirv = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
         if hashlib.sha256(spirv).digest() == checksum:
             return spirv
+    if key in _refusals:
+        raise Unsupported(_refusals[key])
     amended = _amended(found, build, hlsl)
-    spirv = _run_compiler(amended, options, in_place=amended == found)
+    try:
+        spirv = _run_compiler(amended, options, in_place=amended == found)
+    except Unsupported as error:
+        _refusals[key] = str(error)
+        raise
     if hlsl:
         spirv = registers.separated(spirv, amended, lambda probe, flags: _run_compiler(probe, [*options, *flags]))
     # A file saved during the compile must not be cached under its old contents.
