@@ -7,6 +7,7 @@ import itertools
 import math
 import weakref
 from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, ParamSpec, TypeVar
 
 import cachetools
@@ -28,6 +29,8 @@ DTYPES: dict[str, np.dtype[Any]] = {
 MAX_ARRAY_BYTES = 2**32 - 4
 _CACHE_BYTES = 5 << 29
 _CACHE_ENTRIES = 256
+_DRAWN_AT_ONCE = 1 << 19
+_THREADS = 8
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -167,10 +170,27 @@ def random_floats(shape: Shape, seed: int = 0) -> Array:
 
 @per_problem
 def _random_elements(count: int, dtype: np.dtype[Any], seed: int) -> Array:
-    generator = np.random.Generator(np.random.SFC64(seed))
+    source = np.random.SFC64(seed)
     if dtype.kind != "f":
-        return generator.bit_generator.random_raw(-(-count * dtype.itemsize // 8)).view(dtype)[:count]
-    values = generator.random(count, np.float64 if dtype.itemsize == 8 else np.float32)
-    values *= 2
-    values -= 1
-    return values.astype(dtype, copy=False)
+        return source.random_raw(-(-count * dtype.itemsize // 8)).view(dtype)[:count]
+    # Only the bits have to be drawn in order. Making floats of them takes longer, and is shared out.
+    values, drawn_bytes = np.empty(count, dtype), max(dtype.itemsize, 4)
+    stored: list[Future[None]] = []
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for start in range(0, count, _DRAWN_AT_ONCE):
+            part = values[start : start + _DRAWN_AT_ONCE]
+            stored.append(pool.submit(_store_floats, source.random_raw(-(-len(part) * drawn_bytes // 8)), part))
+            if len(stored) > 2 * _THREADS:
+                stored.pop(0).result()
+    for rest in stored:
+        rest.result()
+    return values
+
+
+def _store_floats(bits: Array, part: Array) -> None:
+    """Exactly `2 * x - 1`, for the x that `Generator.random` makes of these bits."""
+    size, precision = (8, 53) if part.itemsize == 8 else (4, 24)
+    steps = bits.view(f"u{size}")[: len(part)] >> (8 * size - precision)
+    floats = steps.view(f"i{size}").astype(f"f{size}")
+    floats *= 2.0 ** (1 - precision)
+    np.subtract(floats, 1, out=part, casting="same_kind")

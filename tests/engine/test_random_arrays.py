@@ -1,0 +1,13 @@
+import numpy as np
+import pytest
+
+from uvkbench import random_array
+from uvkbench.model import arrays
+
+
+@pytest.mark.parametrize("count", [1, 7, 64, 10_001])
+@pytest.mark.parametrize(("dtype", "drawn_as"), [("f16", np.float32), ("f32", np.float32), ("f64", np.float64)])
+def test_floats_made_in_parts_are_those_of_one_generator(dtype, drawn_as, count, monkeypatch):
+    monkeypatch.setattr(arrays, "_DRAWN_AT_ONCE", 64)
+    whole = np.random.Generator(np.random.SFC64(41)).random(count, drawn_as) * 2 - 1
+    assert random_array(count, dtype, seed=41).tobytes() == whole.astype(arrays.to_dtype(dtype)).tobytes()
