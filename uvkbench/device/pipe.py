@@ -33,7 +33,8 @@ LOADER = "import sys;sys.path[:]=filter(None,sys.path);import pickle;exec(pickle
 START_SECONDS = 120.0
 _WATCH_SECONDS = 0.25
 # Kompute never frees a few bytes per object, and those would pin freed tensors in the heap of glibc.
-_HEAP = {"MALLOC_MMAP_THRESHOLD_": "131072"}
+# The heap itself keeps its pages, which a driver's compiler would otherwise have to fault in again for each pipeline.
+_HEAP = {"MALLOC_MMAP_THRESHOLD_": "131072", "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 
 
 class _BuiltInTypesOnly(pickle.Unpickler):

@@ -13,6 +13,7 @@ from uvkbench.engine.plan.cases import Case
 from uvkbench.engine.result import Result
 from uvkbench.engine.source import Source
 from uvkbench.model.kernel import Dispatch, Kernel
+from uvkbench.shader.entry import entry_point
 
 _MOST_CASES = 96
 # Large inputs take long to make, so this also bounds the memory of the kernels that wait.
@@ -59,14 +60,14 @@ class LookAhead:
     def _call_from(self, first: Case) -> None:
         following = itertools.takewhile(lambda case: case.benchmark.is_built_in, self._uncalled)
         deadline, threads = time.monotonic() + _CALLING_SECONDS, ThreadPoolExecutor(cores())
-        # Only the cache is wanted of these. A shader that fails is reported when its case is bound.
-        compiles: dict[Hashable, Future[bytes]] = {}
+        # Only the caches are wanted of these. A shader that fails is reported when its case is bound.
+        compiles: dict[Hashable, Future[None]] = {}
         try:
             for case in dict.fromkeys([first, *itertools.islice(following, _MOST_CASES)]):
                 for_metal = case.target.capabilities.runs_on_metal
                 for dispatch in self._call(case):
                     if (key := (dispatch.path, repr(dispatch.defines), dispatch.vulkan, for_metal)) not in compiles:
-                        compiles[key] = threads.submit(compiling.spirv_of, dispatch, for_metal=for_metal)
+                        compiles[key] = threads.submit(_compile, dispatch, for_metal)
                 if time.monotonic() > deadline:
                     break
             with interrupts.allowed():
@@ -80,3 +81,7 @@ class LookAhead:
         error = self._source.build(case, kernels.append)
         self._called[case] = error or kernels[0]
         return [] if error else kernels[0].dispatches
+
+
+def _compile(dispatch: Dispatch, for_metal: bool) -> None:
+    entry_point(compiling.spirv_of(dispatch, for_metal=for_metal), compiling.entry_of(dispatch))
