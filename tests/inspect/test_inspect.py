@@ -1,13 +1,21 @@
 """`uvkbench inspect`, on Mesa's real compilers for AMD and Intel."""
 
 import io
+import threading
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
 from harness import cli
+from own_shaders import adding, write_shader
 
 import uvkbench
+from uvkbench.device.client import Device
+from uvkbench.device.selection import select
+from uvkbench.device.worker.service import Service
 from uvkbench.engine import compiled, probes
+from uvkbench.engine.binding.program import Program
+from uvkbench.kernels import scan
 
 TILED = ("matmul", "--axis", "variant=tiled", "--axis", "dtype=f32", "--axis", "local_size=64")
 
@@ -76,7 +84,48 @@ def test_a_row_has_its_own_pipelines_width_and_figures(lavapipe, monkeypatch):
     answer = {"lanes": 4, "statistics": [("Registers used", 12), ("STP Count", 3)], "code": []}
     monkeypatch.setattr("uvkbench.engine.trial.can_inspect", lambda _: True)
     monkeypatch.setattr(lavapipe, "inspect", lambda *_: answer)
+    monkeypatch.setattr(lavapipe, "inspect_ahead", lambda *_: None)
     monkeypatch.setattr(compiled, "_known", probes.per_worker(lambda *_: {}))
     row = uvkbench.measure(lavapipe, "argmax", uvkbench.random_array(99), subgroup_size=8, budget=0.001)
     assert (row["subgroup_size_measured"], row["compiled_registers"], row["compiled_spills"]) == (4, 12, 3)
     assert {"spills", "subgroup-mismatch"} <= set(row.flags)
+
+
+def test_pipelines_inspected_meanwhile_have_the_same_figures():
+    with uvkbench.open_device("mesa:navi21") as device:
+        kernel = scan.kernel(uvkbench.random_array(99_999), variant="shared")
+        program = Program(kernel, capabilities=device.capabilities)
+        in_turn = compiled.compiled(device, program, "vulkan")
+        device.close()
+        with compiled.inspected_meanwhile(device, program, "vulkan"):
+            pass
+        assert len(in_turn) > 1 and compiled.compiled(device, program, "vulkan") == in_turn
+
+
+@pytest.mark.parametrize("offset", [1.0, 2.0])
+def test_no_inspection_outlasts_the_checks_of_a_case(offset, tmp_path, monkeypatch):
+    """The worker is in this process, and its inspection ends only once the kernel has run beside it."""
+    service, has_run, requests = Service(), threading.Event(), []
+
+    def request(timeout, name, *arguments):
+        requests.append(name)
+        answer = getattr(service, name)(*arguments)
+        if name == "submit":
+            has_run.set()
+        return answer
+
+    def inspect(*_):
+        assert has_run.wait(60)
+        return {"lanes": 0, "statistics": [("Registers used", 12)], "code": []}
+
+    monkeypatch.setenv("MESA_SHADER_CACHE_DIR", "")
+    monkeypatch.setattr("uvkbench.engine.trial.can_inspect", lambda _: True)
+    monkeypatch.setattr(service, "_inspect", inspect)
+    [target] = select(["lavapipe"])
+    service.start({})
+    with Device(target, link=Mock(request=request)) as device:
+        kernel = adding(write_shader(tmp_path), uvkbench.random_floats(99), offset=offset)
+        row = uvkbench.measure(device, kernel, backend="vulkan", budget=0.001)
+        assert row.get("compiled_registers") == (12 if row.status == "ok" else None)
+        assert row.status == ("ok" if offset == 1 else "wrong")
+        assert requests.count("inspect_ahead") == requests.count("inspect") == 1 and not service._inspecting

@@ -1,12 +1,14 @@
 """What a driver's compiler made of a program, under one set of names for all drivers."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from uvkbench.device.client import Device
 from uvkbench.engine import probes
 from uvkbench.engine.binding.program import Program
 from uvkbench.model.capabilities import Capabilities
+from uvkbench.model.errors import DeviceError
 from uvkbench.model.job import Launch
 
 # Each figure, and what the drivers of NVIDIA, AMD, Intel and Qualcomm's chips call it.
@@ -71,6 +73,26 @@ def compiled(device: Device, program: Program, backend: str, with_code: bool = F
             known[key] = Compiled(dispatch.path.name, answer["lanes"], dict(answer["statistics"]), answer["code"])
         found[key] = known[key]
     return list(found.values())
+
+
+@contextmanager
+def inspected_meanwhile(device: Device, program: Program, backend: str) -> Iterator[None]:
+    """The driver compiles what `compiled` will ask for beside the block's own work, and has finished after it."""
+    known = _known(device, backend, False)
+    # Of several launches with one pipeline, the first is the one that is asked for.
+    new = {key: launch for launch in reversed(program.job.launches) if (key := pipeline_key(launch)) not in known}
+    if new:
+        device.inspect_ahead(list(new.values()), backend)
+    try:
+        yield
+    except DeviceError:
+        raise
+    except Exception:
+        # Nothing may be left compiling when the next case is timed.
+        with suppress(DeviceError):
+            compiled(device, program, backend)
+        raise
+    compiled(device, program, backend)
 
 
 def compiled_width(

@@ -17,7 +17,7 @@ from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.loop_cap import loop_cap_hint
 from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.engine.checking.verify import Verifier
-from uvkbench.engine.compiled import Compiled, can_inspect, compiled, compiled_width
+from uvkbench.engine.compiled import Compiled, can_inspect, compiled, compiled_width, inspected_meanwhile
 from uvkbench.engine.evaluation import run_once
 from uvkbench.engine.holding import holding
 from uvkbench.engine.loaded import Loaded
@@ -103,26 +103,14 @@ class Trial:
         `sharers` is how many trials are using the device's CPU at once.
         """
         self.renew(self)
-        program = self.bound
-        admit(self.device, program, self.backend)
-        if not self._is_emulated:
-            self.width = self.width or probes.subgroup_width(self.device, program, self.backend)
-            self._flag_width()
-        self.samples = None
-        self.flags = self.flags | {Flag.SCREENED} if screen else self.flags - {Flag.SCREENED}
-        for edge_case in [] if screen else self.edge_cases:
-            with self._when_wrong("on an edge case, "):
-                check_edge_case(self.device, edge_case, self.backend)
-        with self._when_wrong():
-            checked = self._turn().once() if screen else self._turn().repeatedly(sharers)
-            self.checked_runs, self._run_seconds = checked.runs, checked.seconds_per_run
-            if checked.has_stray:
-                self.flags.add(Flag.STRAY_RUN)
-            if not screen and (twin := program.guarded_twin()):
-                run_and_check(self.device, Bound(twin, self._expectations), self.backend)
-        # Last, so that a driver's cache cannot hand the inspected pipeline's code to the timed one.
-        if not screen and not self.compiled and can_inspect(self.device.capabilities):
-            self._inspect_pipelines()
+        admit(self.device, self.bound, self.backend)
+        if screen or self.compiled or not can_inspect(self.device.capabilities):
+            self._check(screen, sharers)
+            return
+        # Vulkan lets the capture of statistics change no code, so a driver's cache cannot pass a change on.
+        with inspected_meanwhile(self.device, self.bound, self.backend):
+            self._check(screen, sharers)
+        self._inspect_pipelines()
 
     def sample(self, budget: float | None = None, one_batch: bool = False) -> None:
         """Sample until the median is known, or for one batch; check again; and add the samples to `samples`."""
@@ -211,6 +199,24 @@ class Trial:
     @property
     def _is_emulated(self) -> bool:
         return self.device.capabilities.device_type == "emulator"
+
+    def _check(self, screen: bool, sharers: int) -> None:
+        program = self.bound
+        if not self._is_emulated:
+            self.width = self.width or probes.subgroup_width(self.device, program, self.backend)
+            self._flag_width()
+        self.samples = None
+        self.flags = self.flags | {Flag.SCREENED} if screen else self.flags - {Flag.SCREENED}
+        for edge_case in [] if screen else self.edge_cases:
+            with self._when_wrong("on an edge case, "):
+                check_edge_case(self.device, edge_case, self.backend)
+        with self._when_wrong():
+            checked = self._turn().once() if screen else self._turn().repeatedly(sharers)
+            self.checked_runs, self._run_seconds = checked.runs, checked.seconds_per_run
+            if checked.has_stray:
+                self.flags.add(Flag.STRAY_RUN)
+            if not screen and (twin := program.guarded_twin()):
+                run_and_check(self.device, Bound(twin, self._expectations), self.backend)
 
     def _inspect_pipelines(self) -> None:
         assert self.width

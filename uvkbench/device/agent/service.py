@@ -7,6 +7,7 @@ from uvkbench.device.agent.library import FarLibrary
 from uvkbench.device.android.adb import Ended, Shell
 from uvkbench.device.worker import library, service
 from uvkbench.device.worker.backend import Ticks
+from uvkbench.model.job import Launch
 
 
 class _Process:
@@ -43,6 +44,9 @@ class Service(service.Service):
         direct: Any = self._backends[backend]
         with self._idle_load.paused():
             return [outcome() for outcome in [direct.begin(plan, timestamps) for plan in plans]]
+
+    def inspect_ahead(self, backend: str, launches: list[Launch]) -> None:
+        """The agent makes one call at a time."""
 
     def keep_busy(self, plan: list[int]) -> None:
         self._far.flush()

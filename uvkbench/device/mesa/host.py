@@ -40,7 +40,7 @@ USUAL_CHIP = "navi21"
 _ADVICE = "install mesa-vulkan-drivers and mesa-drm-shim, or set UVKBENCH_MESA to a folder with both unpacked"
 # The memory that a shim reports is made up, and must not refuse a case.
 _ROOMY = {"device_type": "compiler", "memory_bytes": 1 << 40}
-_REQUESTS = ("start", "open", "inspect", "close")
+_REQUESTS = ("start", "open", "inspect_ahead", "inspect", "close")
 
 
 def _root() -> Path:

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,8 @@ class Service(Requests):
     def __init__(self) -> None:
         self._backends: dict[str, Backend] = {}
         self._idle_load = IdleLoad()
+        self._threads = ThreadPoolExecutor(4)
+        self._inspecting: dict[tuple[str, Launch, bool], Future[dict[str, Any]]] = {}
 
     def start(self, environment: dict[str, str]) -> list[dict[str, Any]]:
         self._load_drivers(environment)
@@ -81,9 +84,15 @@ class Service(Requests):
         with self._idle_load.paused():
             return [self._backends[backend].submit(plan, timestamps) for plan in plans]
 
+    def inspect_ahead(self, backend: str, launches: list[Launch]) -> None:
+        for launch in launches:
+            self._inspecting[backend, launch, False] = self._threads.submit(self._inspect, backend, launch, False)
+        # Time for them to reach the driver, since Kompute keeps the interpreter's lock while it compiles.
+        wait(self._inspecting.values(), 0.002)
+
     def inspect(self, backend: str, launch: Launch, with_code: bool) -> dict[str, Any]:
-        direct: Any = self._backends["vulkan"]
-        return dict(direct.inspect(launch, backend == "kompute", with_code))
+        started = self._inspecting.pop((backend, launch, with_code), None)
+        return started.result() if started else self._inspect(backend, launch, with_code)
 
     def keep_busy(self, plan: list[int]) -> None:
         # Always on the direct back end: Kompute holds the interpreter's lock while it waits.
@@ -95,9 +104,14 @@ class Service(Requests):
 
     def close(self) -> None:
         self.keep_busy([])
+        self._threads.shutdown()
         for backend in self._backends.values():
             backend.close()
         self._instance.close()
+
+    def _inspect(self, backend: str, launch: Launch, with_code: bool) -> dict[str, Any]:
+        direct: Any = self._backends["vulkan"]
+        return dict(direct.inspect(launch, backend == "kompute", with_code))
 
     def _load_drivers(self, environment: dict[str, str]) -> None:
         os.environ.update(environment)
