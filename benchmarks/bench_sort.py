@@ -3,7 +3,10 @@ from uvkbench.kernels import sort
 
 TYPICAL = by_device(software=2**16, mobile=2**20, desktop=2**24)
 
-PREFETCHING = {"variant": ["ballot"], "payload": ["pairs"], "local_size": [512], "loads": [4, 8], "ahead": [128]}
+PREFETCHING = [
+    {"variant": ["ballot"], "payload": ["keys"], "ahead": [256]},
+    {"variant": ["ballot"], "payload": ["pairs"], "local_size": [512], "ahead": [128]},
+]
 
 
 def large(device):
@@ -22,11 +25,9 @@ def large(device):
     quick={"n": [2**14], "payload": ["keys"], "local_size": [64], "loads": [1], "rounds": [1]},
     full=[
         {"n": by_device(software=[2**16], mobile=[2**16, 2**20], desktop=[2**20, 2**24])},
-        {"n": large, "variant": ["ballot"], "payload": ["keys"]},
-        {"n": large, "variant": ["ballot"], "payload": ["pairs"]},
-        {"n": large, **PREFETCHING},
+        {"n": large, "variant": ["ballot"]},
+        *({"n": n, **grid} for n in (TYPICAL, large) for grid in PREFETCHING),
         {"n": TYPICAL, "variant": ["ballot"], "local_size": [128, 256, 512], "loads": [4]},
-        {"n": TYPICAL, **PREFETCHING},
         {"n": TYPICAL, "variant": ["ballot"], "dtype": ["f32"], "payload": ["keys"]},
     ],
     tunable=["loads", "rounds", "ahead"],

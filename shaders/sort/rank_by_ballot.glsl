@@ -24,7 +24,7 @@ void rank_slab(bool has_turn) {
     [[unroll]] for (uint i = 0u; i < KEYS; ++i) {
         uint digit = digit_of(held[i]), counter = slot * DIGITS + digit;
         uint earlier = earlier_lanes_with(digit, present);
-        if (has_turn) places[i] = stage[counter] + earlier;
+        if (has_turn) note_rank(i, digit, stage[counter] + earlier);
         order_subgroup();
         if (has_turn) atomicAdd(stage[counter], 1u);
         order_subgroup();
@@ -40,7 +40,7 @@ void hold_and_rank(uint tile) {
     seat = subgroupBroadcastFirst(seat);
     first = (seat & 0xffffu) * KEYS + lane.index;
     stride = lane.count;
-    hold_keys(tile, first, stride);
+    hold_keys(n, tile, first, stride);
     clear_stage(SLOTS * DIGITS);
     barrier();
     uint turns = ((dealt >> 16u) + SLOTS - 1u) / SLOTS;

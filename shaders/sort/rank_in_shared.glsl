@@ -6,18 +6,19 @@ void hold_and_rank(uint tile) {
     slot = gl_LocalInvocationIndex / 32u;
     first = 32u * slot * KEYS + member;
     stride = min(32u, gl_WorkGroupSize.x - 32u * slot);
-    hold_keys(tile, first, stride);
+    hold_keys(n, tile, first, stride);
     clear_stage(2u * SLOTS * DIGITS);
     barrier();
     [[unroll]] for (uint i = 0u; i < KEYS; ++i) {
-        uint counter = slot * DIGITS + digit_of(held[i]), mask = SLOTS * DIGITS + counter;
+        uint digit = digit_of(held[i]), counter = slot * DIGITS + digit, mask = SLOTS * DIGITS + counter;
         atomicOr(stage[mask], 1u << member);
         barrier();
         uint same = stage[mask], earlier = bitCount(same & ((1u << member) - 1u));
-        places[i] = stage[counter] + earlier;
+        uint rank = stage[counter] + earlier;
+        note_rank(i, digit, rank);
         barrier();
         if (earlier == 0u) {
-            stage[counter] = places[i] + bitCount(same);
+            stage[counter] = rank + bitCount(same);
             stage[mask] = 0u;
         }
         barrier();

@@ -1,4 +1,4 @@
-// The last step of a pass. A workgroup ranks a tile's keys among those with the same digit, groups them by digit in
+// One pass of the radix sort. A workgroup ranks a tile's keys among those with the same digit, groups them by digit in
 // shared memory, and writes each group out in one unbroken run. With VALUES, a value follows each key.
 // Needs subgroup arithmetic and ballot if SUBGROUPS is defined, or else no feature.
 #version 450
@@ -17,8 +17,9 @@ layout(constant_id = 3) const uint ROUNDS = 2u;
 layout(constant_id = 4) const uint STAGE_WORDS = 2048u;
 // Unless it is 0, a workgroup brings the keys of the tile this far on into the cache.
 layout(constant_id = 5) const uint AHEAD = 0u;
-layout(binding = 1) readonly buffer InChunk { uint in_chunk[]; };
-layout(binding = 2) readonly buffer ChunkStarts { uint chunk_starts[]; };
+layout(push_constant) uniform Pass { uint n, pass, spins, stall_every; };
+// For each pass and digit, where its keys start in the result.
+layout(binding = 2) readonly buffer Starts { uint starts[]; };
 layout(binding = 3) writeonly buffer SortedKeys { uint sorted_keys[]; };
 #ifdef VALUES
 layout(binding = 4) readonly buffer Values { uint values[]; };
@@ -37,6 +38,24 @@ shared uint staged;
 uint first, stride, slot;
 // A key's rank among its slot's keys with the same digit, and later its place in the stage.
 uint places[KEYS];
+// A float's digit takes several steps to find, so it is noted above the rank. NVIDIA's compiler would keep each in a
+// register of its own, and leave room for half as many workgroups.
+#ifdef ELEMENT_f32
+const bool NOTES_DIGITS = true;
+#else
+const bool NOTES_DIGITS = false;
+#endif
+
+uint digit_of(uint word) { return (word_key(word) >> 8u * pass) % DIGITS; }
+// The digits that this invocation looks after. The last may lie past the end.
+uint nth_digit(uint i) { return i * gl_WorkGroupSize.x + gl_LocalInvocationIndex; }
+
+void note_rank(uint i, uint digit, uint rank) { places[i] = NOTES_DIGITS ? rank + (digit << 16u) : rank; }
+
+void rank_to_place(uint i) {
+    uint digit = NOTES_DIGITS ? places[i] >> 16u : digit_of(held[i]);
+    places[i] = (NOTES_DIGITS ? places[i] & 0xffffu : places[i]) + stage[slot * DIGITS + digit];
+}
 
 void clear_stage(uint words) {
     uint self = gl_LocalInvocationIndex;
@@ -46,27 +65,29 @@ void clear_stage(uint words) {
     if (self == 0u) staged = 0u;
 }
 
+#include "lookback.glsl"
 #ifdef SUBGROUPS
 #include "rank_by_ballot.glsl"
 #else
 #include "rank_in_shared.glsl"
 #endif
 
-// Turns each slot's count of a digit into the place where its keys start. The groups may lie in any order.
-void place_digit(uint digit, uint start_in_result) {
-    uint counts[SLOTS], total = 0u;
+// Turns each slot's count of a digit into the place where its keys start, and returns the first. The groups may lie in
+// any order.
+uint place_digit(uint tile, uint nth) {
+    uint digit = nth_digit(nth), counts[SLOTS], total = 0u;
     [[unroll]] for (uint i = 0u; i < SLOTS; ++i) {
         counts[i] = 0u;
         if (digit < DIGITS) counts[i] = stage[i * DIGITS + digit];
         total += counts[i];
     }
-    uint start = reserve_stage(total);
-    if (digit >= DIGITS) return;
-    moves[digit] = start_in_result - start;
+    publish_own(tile, nth, total);
+    uint start = reserve_stage(total), next = start;
     [[unroll]] for (uint i = 0u; i < SLOTS; ++i) {
-        stage[i * DIGITS + digit] = start;
-        start += counts[i];
+        if (digit < DIGITS) stage[i * DIGITS + digit] = next;
+        next += counts[i];
     }
+    return start;
 }
 
 void stage_round(uint round) {
@@ -87,25 +108,23 @@ void touch_keys(uint tile) {
     }
 }
 
-// Never stores, since the shift is under 256. The compiler cannot know that, and so keeps the loads.
+// Never stores, since there are only four passes. The compiler cannot know that, and so keeps the loads.
 void use_touched() {
     uint bits = 0u;
-    [[unroll]] for (uint i = 0u; i < touched.length(); ++i) bits |= touched[i] & shift >> 8u;
+    [[unroll]] for (uint i = 0u; i < touched.length(); ++i) bits |= touched[i] & pass / PASSES;
     if (bits != 0u) sorted_keys[0] = 0u;
 }
 
 void main() {
-    uint self = gl_LocalInvocationIndex, tile = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
-    if (tile >= tile_count()) return;
-    uint starts[DIGITS_EACH];
-    [[unroll]] for (uint i = 0u; i < DIGITS_EACH; ++i) {
-        uint digit = min(i * gl_WorkGroupSize.x + self, DIGITS - 1u);
-        starts[i] = chunk_starts[tile / chunk_tiles * DIGITS + digit] + in_chunk[tile * DIGITS + digit];
-    }
+    uint self = gl_LocalInvocationIndex, tile = claim_tile();
+    if (tile >= tile_count(n)) return;
+    // The moves that this tile would need if it were the first.
+    uint first_moves[DIGITS_EACH];
+    [[unroll]] for (uint i = 0u; i < DIGITS_EACH; ++i) first_moves[i] = starts[pass * DIGITS + nth_digit(i) % DIGITS];
     hold_and_rank(tile);
-    [[unroll]] for (uint i = 0u; i < DIGITS_EACH; ++i) place_digit(i * gl_WorkGroupSize.x + self, starts[i]);
+    [[unroll]] for (uint i = 0u; i < DIGITS_EACH; ++i) first_moves[i] -= place_digit(tile, i);
     barrier();
-    [[unroll]] for (uint i = 0u; i < KEYS; ++i) places[i] += stage[slot * DIGITS + digit_of(held[i])];
+    [[unroll]] for (uint i = 0u; i < KEYS; ++i) rank_to_place(i);
 
     if (AHEAD > 0u) touch_keys(tile + AHEAD);
     uint targets[KEYS];
@@ -116,7 +135,9 @@ void main() {
             [[unroll]] for (uint i = 0u; i < KEYS; ++i) held[i] = values[min(tile * TILE + first + i * stride, n - 1u)];
         }
 #endif
-        barrier();
+        // As late as can be, so that the earlier tiles have had time to publish.
+        if (round == 0u) look_back(tile, first_moves);
+        else barrier();
         [[unroll]] for (uint i = 0u; i < ROUND_KEYS; ++i) {
             uint place = i * gl_WorkGroupSize.x + self, word = stage[place];
             uint target = targets[round * ROUND_KEYS + i] = moves[digit_of(word)] + round * WINDOW + place;

@@ -4,7 +4,7 @@ from harness import check, verify
 from hypothesis import given, strategies as st
 from hypothesis.extra import numpy as hnp
 
-from uvkbench import evaluate, random_array
+from uvkbench import evaluate, open_device, random_array
 from uvkbench.kernels import sort
 from uvkbench.model.errors import WrongResult
 
@@ -25,6 +25,16 @@ def test_values_come_in_numpys_stable_order(lavapipe, keys):
     np.testing.assert_array_equal(found, np.argsort(keys, kind="stable"))
 
 
+@pytest.mark.parametrize("schedule", ["forward", "reverse"])
+@pytest.mark.parametrize("order", ["ticket", "launch"])
+def test_no_workgroup_needs_another_to_make_progress(monkeypatch, schedule, order):
+    monkeypatch.setattr(sort, "SPINS", 2)
+    keys = random_array(1100, "u32")
+    with open_device(f"emulator:64:{schedule}") as device:
+        found = evaluate(device, "sort", keys, local_size=128, loads=1, order=order)
+    np.testing.assert_array_equal(found, np.sort(keys), strict=True)
+
+
 def test_defaults_on_more_tiles_than_one(driver):
     keys = random_array(20_011, "i32")
     np.testing.assert_array_equal(evaluate(driver("lavapipe4"), "sort", keys), np.sort(keys), strict=True)
@@ -37,6 +47,7 @@ def test_defaults_on_more_tiles_than_one(driver):
         (np.zeros(4), None, {}, "float64"),
         (np.zeros(4, np.uint32), np.zeros(3, np.uint32), {}, "4 keys and 3 values"),
         (np.zeros(4, np.uint32), None, {"rounds": 3}, "unknown rounds"),
+        (np.zeros(4, np.uint32), None, {"order": "random"}, "unknown order"),
     ],
 )
 def test_bad_arguments(keys, values, axes, message):
@@ -49,6 +60,8 @@ def test_bad_arguments(keys, values, axes, message):
     [
         ("ballot", "sort/rank_by_ballot.glsl", "bit < DIGITS;", "bit < DIGITS / 2u;"),
         ("ballot", "sort/scatter.comp", "if (target < n) sorted_values", "if (target < n - 1u) sorted_values"),
+        # Only a tile that stalls is counted again.
+        ("shared", "sort/lookback.glsl", "i < TILE;", "i < TILE - 1u;"),
         # Not stable.
         ("shared", "sort/rank_in_shared.glsl", "same & ((1u << member) - 1u)", "same >> member >> 1u"),
         ("shared", "include/word_key.glsl", "argmax_key(int(word))", "word"),
@@ -60,3 +73,10 @@ def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, file, ol
         verify(
             driver("emulator:32"), sort.kernel(random_array(512, "i32"), random_array(512, "u32", 1), variant, 256, 1)
         )
+
+
+def test_the_benchmark_catches_a_wrong_running_sum(driver, mutate):
+    """Workgroups in lock step would read none."""
+    mutate("sort/lookback.glsl", "before[i] + own[i]", "before[i]")
+    with pytest.raises(WrongResult):
+        verify(driver("emulator:32:forward"), sort.kernel(random_array(99, "u32"), local_size=256, loads=1))

@@ -18,7 +18,8 @@ from uvkbench import (
     random_array,
     require_choice,
 )
-from uvkbench.kernels.common.prefix import Lookback, Prefix, passes_if_needed, require_wide_enough, usual_order
+from uvkbench.kernels.common.lookback import Lookback, usual_order
+from uvkbench.kernels.common.prefix import Prefix, passes_if_needed, require_wide_enough
 from uvkbench.kernels.common.tiles import DTYPES, SUM, Tiling
 
 VARIANTS = ("shared", "scan", "ballot", "lookback_scan", "lookback_ballot")

@@ -20,7 +20,8 @@ from uvkbench import (
     require_choice,
 )
 from uvkbench.kernels.common.float_sums import expected_running_sums, sparse_ones, whole_floats
-from uvkbench.kernels.common.prefix import Lookback, Prefix, passes_if_needed, require_wide_enough, usual_order
+from uvkbench.kernels.common.lookback import Lookback, usual_order
+from uvkbench.kernels.common.prefix import Prefix, passes_if_needed, require_wide_enough
 from uvkbench.kernels.common.tiles import DTYPES, FLOAT_SUM, SUM, Tiling
 
 VARIANTS = ("shared", "subgroup", "lookback")

@@ -1,7 +1,7 @@
 """A stable radix sort of 32-bit keys, alone or with a value for each, in the order of `numpy.sort`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import numpy.typing as npt
@@ -25,6 +25,7 @@ from uvkbench import (
     require_choice,
     to_dtype,
 )
+from uvkbench.kernels.common.lookback import SPINS, Lookback, usual_order
 from uvkbench.kernels.common.ordering import order_keys, with_places
 from uvkbench.kernels.common.tiles import DTYPES, Tiling
 
@@ -32,10 +33,11 @@ VARIANTS = ("shared", "ballot")
 ROUNDS = (1, 2, 4)
 
 _DIGITS = 256
-# Enough workgroups for the count to fill a large GPU.
-_MAX_CHUNKS = 1024
-# The digits that a workgroup of shaders/sort/starts.comp takes.
-_STARTS_WIDTH = 4
+_PASSES = 4
+# Enough workgroups for the first count to fill a large GPU.
+_MAX_COUNTERS = 512
+# The ticket counter with its padding, before the statuses of shaders/sort/lookback.glsl.
+_TICKET_WORDS = 32
 _MAX_LOADS = 8
 _MAX_AHEAD = 4096
 # The invocations of a team in `shared`, and the lanes that `ballot` plans for on an unknown device.
@@ -52,13 +54,14 @@ def kernel(
     loads: int = 8,
     rounds: int = 2,
     ahead: int = 0,
+    order: str | None = None,
     capabilities: Capabilities | None = None,
     subgroup_size: int | None = None,
 ) -> Kernel:
     """The result is the sorted keys, or with `values` those in the keys' order.
 
     An invocation holds `4 * loads` keys, and a workgroup's keys pass through shared memory in `rounds` parts.
-    With `ahead`, it also brings the keys of the tile that far on into the cache.
+    With `ahead`, it also brings the keys of the tile that far on into the cache. `order` is as for `scan`.
     """
     require_choice("variant", variant, VARIANTS)
     tiling = Tiling(local_size, loads)
@@ -76,18 +79,18 @@ def kernel(
         # Narrow subgroups get a slot each, as far as that takes no more shared memory than the tile does.
         slots = min(ceil_div(local_size, lanes), max(slots, tiling.elements // _DIGITS), _MAX_SLOTS)
         if capabilities:
-            slots = min(slots, capabilities.max_shared_bytes // (4 * _DIGITS) - 2)
-    plan = _Plan(tiling, variant == "ballot", slots, rounds, ahead)
-    timed = plan.launch(array, payload, _MAX_CHUNKS)
+            slots = min(slots, capabilities.max_shared_bytes // (4 * _DIGITS) - 3)
+    plan = _Plan(tiling, variant == "ballot", slots, rounds, ahead, Lookback(order or usual_order(capabilities)))
+    timed = plan.launch(array, payload)
     timed.problem = {
         "dtype": dtype_name(array.dtype),
         "n": array.size,
         "payload": "keys" if values is None else "pairs",
     }
-    # Five tiles in three chunks.
-    n = tiling.ragged_lengths[0]
+    # Five tiles, of which every other one stalls.
+    n, stalling = tiling.ragged_lengths[0], replace(plan, lookback=replace(plan.lookback, stall_every=2))
     timed.edge_cases = lambda: [
-        plan.launch(_planted(n, dtype_name(array.dtype)), None if payload is None else random_array(n, "u32", 1), 3)
+        stalling.launch(_planted(n, dtype_name(array.dtype)), None if payload is None else random_array(n, "u32", 1), 3)
     ]
     return timed
 
@@ -99,11 +102,10 @@ class _Plan:
     slots: int
     rounds: int
     ahead: int
+    lookback: Lookback
 
-    def launch(self, keys: Array, values: Array | None, most_chunks: int) -> Kernel:
+    def launch(self, keys: Array, values: Array | None, most_counters: int = _MAX_COUNTERS) -> Kernel:
         n, tiles = keys.size, self.tiling.tiles(keys.size)
-        chunk_tiles = ceil_div(tiles, most_chunks)
-        chunks = ceil_div(tiles, chunk_tiles)
         arrays = [keys] if values is None else [keys, values]
 
         def output(array: Array) -> Output:
@@ -112,35 +114,34 @@ class _Plan:
 
         results = [output(array) for array in arrays]
         rooms: list[Sequence[Resource]] = [[Scratch(n) for _ in arrays], results]
-        in_chunk, counts, starts = Scratch((tiles, _DIGITS)), Scratch((chunks, _DIGITS, 2)), Scratch((chunks, _DIGITS))
+        totals, starts = Scratch((_PASSES, _DIGITS)), Scratch((_PASSES, _DIGITS))
+        board = Scratch(_TICKET_WORDS + 2 * tiles * _DIGITS)
         element = f"ELEMENT_{dtype_name(keys.dtype)}"
         local_size, held = self.tiling.local_size, 4 * self.tiling.loads
         digits_each = ceil_div(_DIGITS, local_size)
         stage_words = max(self.tiling.elements // self.rounds, self.slots * _DIGITS * (1 if self.by_ballot else 2))
-        find_starts = Dispatch(
-            "sort/starts.comp",
-            [counts, starts],
-            groups=_DIGITS // _STARTS_WIDTH,
-            local_size=_STARTS_WIDTH * ceil_div(local_size, _STARTS_WIDTH),
-            push=[chunks],
-            loop_iterations=4 * chunks + 100,
+        counters = min(tiles, most_counters)
+        count = Dispatch(
+            "sort/totals.comp",
+            [keys, totals],
+            groups=counters,
+            local_size=local_size,
+            constants={"KEYS": held},
+            push=[n],
+            defines={element: 1},
+            loop_iterations=ceil_div(tiles, counters) * (7 * held + 1) + 2 * _PASSES * digits_each,
         )
+        steps = [count, Dispatch("sort/starts.comp", [totals, starts], groups=_PASSES)]
+        # A tile that is known to stall is not worth a long wait.
+        spins = 1 if self.lookback.stall_every else SPINS
+        # Counts the loops that should be unrolled, since a driver need not do so.
+        usual = held * (20 + local_size // 4) + 4 * self.slots * digits_each + 10 * spins
+        recounts = self.lookback.most_passed(tiles) * (held + 24 * digits_each)
         sources: list[Resource] = list(arrays)
-        steps = []
-        for shift, targets in zip((0, 8, 16, 24), rooms * 2, strict=True):
-            count = Dispatch(
-                "sort/count.comp",
-                [sources[0], in_chunk, counts],
-                groups=chunks,
-                local_size=local_size,
-                constants={"KEYS": held},
-                push=[n, shift, chunk_tiles],
-                defines={element: 1},
-                loop_iterations=chunk_tiles * (3 * held + digits_each + 4) + 34 * digits_each,
-            )
+        for number, targets in enumerate(rooms * 2):
             scatter = Dispatch(
                 "sort/scatter.comp",
-                [sources[0], in_chunk, starts, targets[0], *sources[1:], *targets[1:]],
+                [sources[0], board, starts, targets[0], *sources[1:], *targets[1:]],
                 groups=self.tiling.groups(n),
                 local_size=local_size,
                 constants={
@@ -149,12 +150,14 @@ class _Plan:
                     "ROUNDS": self.rounds,
                     "STAGE_WORDS": stage_words,
                     "AHEAD": self.ahead,
+                    "TICKETS": self.lookback.by_ticket,
                 },
-                push=[n, shift, chunk_tiles],
+                push=[n, number, spins, self.lookback.stall_every],
                 defines=dict.fromkeys([element, *["SUBGROUPS"] * self.by_ballot, *["VALUES"] * len(arrays[1:])], 1),
-                loop_iterations=held * (20 + local_size // 4) + 4 * self.slots * digits_each,
+                loop_iterations=usual + recounts,
+                usual_iterations=usual,
             )
-            steps += [count, find_starts, scatter]
+            steps.append(scatter)
             sources = list(targets)
         return Kernel(
             *steps,
