@@ -1,8 +1,13 @@
 from uvkbench import by_device, sweep
 from uvkbench.kernels import quantized_matvec
-from uvkbench.kernels.quantized_matvec import BLOCK_BYTES, LAYERED_SHAPES, VARIANTS
+from uvkbench.kernels.quantized_matvec import BLOCK_BYTES, LAYERED_SHAPES
 
-TILINGS = ({}, {"tile": [64], "loads": [8]}, {"local_size": [32], "loads": [8]})
+TILINGS = (
+    {},
+    {"variant": ["dot"]},
+    {"variant": ["shared", "dot"], "local_size": [32], "loads": [8]},
+    {"variant": ["shared", "dot"], "local_size": [64], "tile": [64], "loads": [8]},
+)
 
 
 def shape(n, k, layers):
@@ -11,7 +16,7 @@ def shape(n, k, layers):
 
 @sweep(
     quant=list(BLOCK_BYTES),
-    variant=VARIANTS,
+    variant=["shared", "subgroup"],
     local_size=[128],
     tile=[32],
     loads=[4],
@@ -24,6 +29,7 @@ def shape(n, k, layers):
     describe={
         "shared": "a row is summed through shared memory",
         "subgroup": "neighbouring lanes trade rows by shuffles",
+        "dot": "as shared, with the vector as whole numbers and the four-byte dot product",
     },
 )
 def test_quantized_matvec(gpu_benchmark, quant, n, k, layers):

@@ -27,9 +27,9 @@ _TYPES = {"FLOAT_TYPE": "float", "FLOAT_TYPEV2": "vec2", "B_TYPE": "float", "D_T
 _LOCAL_SIZES = (32, 128, 256, 512, 1024)
 # What ours are also tried at, since theirs get a choice.
 _OURS: dict[str, list[dict[str, Any]]] = {
-    "argmax": [{"local_size": size} for size in (32, 64, 128)],
+    "argmax": [{"local_size": size} for size in (32, 64, 128, 256)],
     "quantized_matvec": [
-        {"variant": "subgroup", "local_size": size, "tile": tile, "loads": 8} for size, tile in ((32, 32), (128, 64))
+        {"variant": "dot", "local_size": size, "tile": tile, "loads": 8} for size, tile in ((32, 32), (64, 64))
     ],
 }
 # ggml splits a longer row of soft_max among workgroups.

@@ -1,10 +1,13 @@
 // A matrix in ggml's q4_0 or q8_0 blocks times a vector of f32. A block is a half-precision scale and 32 weights.
 // A workgroup takes TILE rows. An invocation takes the same block of each, with LOADS of them on their way at a time,
 // and keeps that block's 32 elements of the vector in registers.
-// Needs subgroup ballot and shuffle if SUBGROUPS is defined, or else no feature.
+// Needs subgroup ballot and shuffle if SUBGROUPS is defined, shaderIntegerDotProduct if DOT is, or else no feature.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_control_flow_attributes : require
+#ifdef DOT
+#extension GL_EXT_integer_dot_product : require
+#endif
 #ifdef SUBGROUPS
 #extension GL_KHR_shader_subgroup_ballot : require
 #extension GL_KHR_shader_subgroup_shuffle : require
@@ -33,6 +36,11 @@ shared float room[STAGED * PITCH > LOADS * TERMS_PITCH ? STAGED * PITCH : LOADS 
 
 #include "row_sums.glsl"
 #include "weights.glsl"
+#ifdef DOT
+#include "by_dots.glsl"
+#else
+#include "by_floats.glsl"
+#endif
 
 // Through shared memory, since lanes that each read 128 bytes of their own would take 32 times as many accesses.
 void hold_factors(uint first_block, uint offset) {
@@ -72,6 +80,7 @@ void main() {
         Block loaded[LOADS];
         [[unroll]] for (uint i = 0u; i < LOADS; ++i) loaded[i] = load_block(byte / 16u + min(i, last) * step);
         hold_factors(block, byte % 16u);
+        prepare_factors();
         [[dont_unroll]] for (uint row = 0u; row < TILE; row += LOADS) {
             float sums[LOADS];
             [[unroll]] for (uint i = 0u; i < LOADS; ++i) {

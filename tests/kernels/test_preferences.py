@@ -1,4 +1,4 @@
-"""What large products and convolutions run by default on the driver of the reference results."""
+"""What families run by default where the device or the problem calls for other axes than their usual ones."""
 
 import json
 from dataclasses import replace
@@ -12,7 +12,7 @@ import uvkbench
 from uvkbench import MatrixShape, random_array, to_dtype
 from uvkbench.device.support import why_device_cannot_run
 from uvkbench.engine.binding.program import Program
-from uvkbench.kernels import find_family
+from uvkbench.kernels import find_family, quantized_matvec
 from uvkbench.model.family import build, preferred
 
 REFERENCE = Path(__file__).parents[2] / "results/reference/nvidia-h100-80gb-hbm3"
@@ -66,3 +66,32 @@ def test_the_matrix_units_keep_an_infinity_where_the_defaults_do(driver, new_gls
     arrays[0].flat[-1] = np.inf
     result = uvkbench.evaluate(device, name, *arrays, **{**axes, **tile, "local_size": 32})
     np.testing.assert_allclose(result, uvkbench.evaluate(device, name, *arrays), rtol=2e-3, atol=1e-4)
+
+
+def test_q4_0_takes_dot_products_on_the_reference_driver_alone(new_glslang):
+    family, q4_0 = find_family("quantized_matvec"), quantized_matvec.operands(2, 64, "q4_0")
+    assert preferred(family, q4_0, {}, H100) == {"variant": "dot"}
+    assert why_device_cannot_run(Program(family(*q4_0, "dot"), capabilities=H100).job, H100) is None
+    assert not preferred(family, q4_0, {}, real_devices.RDNA)
+    assert not preferred(family, quantized_matvec.operands(2, 64, "q8_0"), {}, H100)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes", "local_size"),
+    [
+        ((256, 1024), {}, 64),
+        ((256, 1), {}, 32),
+        ((256, 1024), {"loads": 2}, 128),
+        ((256, 5000), {}, 256),
+        ((255, 1024), {}, None),
+        ((1024,), {}, None),
+        ((256, 1024), {"variant": "shared"}, None),
+    ],
+)
+def test_argmax_fits_its_workgroups_to_many_short_rows(shape, axes, local_size):
+    assert preferred(find_family("argmax"), zeros([shape], "f32"), axes, H100).get("local_size") == local_size
+
+
+def test_argmax_of_many_short_rows(lavapipe):
+    x = random_array((300, 37))
+    np.testing.assert_array_equal(uvkbench.evaluate(lavapipe, "argmax", x), x.argmax(axis=1))

@@ -1,12 +1,14 @@
 """The index of the largest element of an array, or of each of its rows, exactly as `numpy.argmax` gives it."""
 
 import functools
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from uvkbench import (
     Array,
+    Capabilities,
     Dispatch,
     Kernel,
     Output,
@@ -28,9 +30,22 @@ DTYPES = ("f32", "f16", "i32", "u32")
 VARIANTS = ("loop", "subgroup", "shared", "grid")
 
 _MAX_LOADS = 64
+# With fewer rows than this, the launch takes longer than idle invocations do.
+_MANY_ROWS = 256
 
 
-@family
+def _fitted_to_short_rows(
+    capabilities: Capabilities, x: npt.ArrayLike, variant: str, local_size: int, loads: int, **_: Any
+) -> dict[str, int]:
+    """A workgroup wider than a row only keeps others off the GPU."""
+    array = np.asarray(x)
+    if variant != "grid" or array.ndim < 2 or len(array) < _MANY_ROWS:
+        return {}
+    lanes = capabilities.subgroup_size
+    return {"local_size": min(local_size, lanes * ceil_div(array[0].nbytes, 16 * loads * lanes))}
+
+
+@family(prefers=_fitted_to_short_rows)
 def kernel(
     x: npt.ArrayLike, variant: str = "grid", local_size: int = 256, loads: int = 4, groups: int = 1024
 ) -> Kernel:

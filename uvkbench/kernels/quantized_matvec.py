@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from uvkbench import (
     Array,
+    Capabilities,
     Dispatch,
     Expected,
     Kernel,
@@ -23,22 +25,32 @@ from uvkbench import (
     require_positive,
 )
 from uvkbench.kernels.common.groups import spread
+from uvkbench.kernels.common.preferences import has_reference_driver
 from uvkbench.kernels.common.rows import by_rows
 from uvkbench.kernels.common.words import to_words
 
-VARIANTS = ("shared", "subgroup")
+VARIANTS = ("shared", "subgroup", "dot")
 # A block is a half-precision scale, then this many weights.
 BLOCK = 32
 BLOCK_BYTES = {"q4_0": 18, "q8_0": 34}
 # A 7B model's attention, feed-forward and output matrices as n and k, each with enough layers to outgrow any cache.
 LAYERED_SHAPES = ((4096, 4096, 24), (11_008, 4096, 8), (4096, 11_008, 8), (32_000, 4096, 3))
 
+_DEFINES = {"shared": [], "subgroup": ["SUBGROUPS"], "dot": ["DOT"]}
 _MAX_TILE = 128
 _MAX_LOADS = 8
 _TWO_TO_23 = int(np.float32(2**23).view(np.uint32))
 
 
-@family
+def _dots_for_q4_0(
+    capabilities: Capabilities, vector: npt.ArrayLike, blocks: npt.ArrayLike, **_: Any
+) -> dict[str, str]:
+    """In `q8_0` the memory sets the pace either way."""
+    is_q4_0 = format_of(np.size(vector), np.shape(blocks)[-1]) == "q4_0"
+    return {"variant": "dot"} if is_q4_0 and has_reference_driver(capabilities) else {}
+
+
+@family(prefers=_dots_for_q4_0)
 def kernel(
     vector: npt.ArrayLike,
     blocks: npt.ArrayLike,
@@ -108,8 +120,8 @@ class _Plan:
             local_size=size,
             constants={"TILE": self.tile, "LOADS": self.loads, "ROW_STEP": row_step},
             push=[n, blocks, _TWO_TO_23],
-            defines=dict.fromkeys([f"QUANT_{self.quant}", *["SUBGROUPS"] * (self.variant == "subgroup")], 1),
-            loop_iterations=rounds * (100 + 60 * self.tile) + 2 * size * ceil_div(self.tile, size),
+            defines=dict.fromkeys([f"QUANT_{self.quant}", *_DEFINES[self.variant]], 1),
+            loop_iterations=rounds * (180 + 60 * self.tile) + 2 * size * ceil_div(self.tile, size),
             usual_iterations=rounds * self.tile,
         )
         moved = matrix.nbytes + vector.nbytes + products.nbytes

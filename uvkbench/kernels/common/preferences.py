@@ -41,12 +41,12 @@ def for_mmt(capabilities: Capabilities, a: npt.ArrayLike, b: npt.ArrayLike, **_:
 def for_conv2d(capabilities: Capabilities, x: npt.ArrayLike, filters: npt.ArrayLike, **_: Any) -> dict[str, Any]:
     """`coopmat` refuses the types and channel counts that it does not take, and then the defaults stay."""
     is_large = math.prod(np.shape(x)[:-1]) >= _LEAST_PIXELS and np.shape(filters)[-1] >= _LEAST_OUT_CHANNELS
-    return _F16_CONV2D if _has_reference_driver(capabilities) and is_large else {}
+    return _F16_CONV2D if has_reference_driver(capabilities) and is_large else {}
 
 
 def _is_large_product(capabilities: Capabilities, a: npt.ArrayLike, b: npt.ArrayLike) -> bool:
-    return _has_reference_driver(capabilities) and min(*np.shape(a), *np.shape(b)) >= _LEAST_SIDE
+    return has_reference_driver(capabilities) and min(*np.shape(a), *np.shape(b)) >= _LEAST_SIDE
 
 
-def _has_reference_driver(capabilities: Capabilities) -> bool:
+def has_reference_driver(capabilities: Capabilities) -> bool:
     return capabilities.driver.startswith("NVIDIA") and not capabilities.is_mobile
