@@ -59,7 +59,7 @@ class KomputeBackend:
         self._current.add(buffer)
 
     def read(self, buffer: Buffer, offset: int, size: int) -> memoryview:
-        return memoryview(self._host_copy(buffer)[offset : offset + size].tobytes())
+        return memoryview(self._host_copy(buffer)[offset : offset + size])
 
     def prepare(self, handle: int, job: Job) -> float:
         start = time.perf_counter()

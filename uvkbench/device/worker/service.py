@@ -53,22 +53,22 @@ class Service(Requests):
 
     def allocate(self, backend: str, buffer: Buffer) -> None:
         # An image gets its first layout by a submission.
-        with self._idle_load.paused():
+        with self._idle_load.paused(for_transfer=True):
             self._backends[backend].allocate(buffer)
 
     def free(self, backend: str, buffer: Buffer) -> None:
         self._backends[backend].free(buffer)
 
     def write(self, backend: str, buffer: Buffer, offset: int, data: memoryview) -> None:
-        with self._idle_load.paused():
+        with self._idle_load.paused(for_transfer=True):
             self._backends[backend].write(buffer, offset, memoryview(data))
 
     def fill(self, backend: str, buffer: Buffer, word: int) -> None:
-        with self._idle_load.paused():
+        with self._idle_load.paused(for_transfer=True):
             self._backends[backend].fill(buffer, word)
 
     def read(self, backend: str, buffer: Buffer, offset: int, size: int) -> memoryview:
-        with self._idle_load.paused():
+        with self._idle_load.paused(for_transfer=True):
             return self._backends[backend].read(buffer, offset, size)
 
     def prepare(self, backend: str, handle: int, job: Job) -> float:
