@@ -11,7 +11,7 @@ layout(constant_id = 4) const bool B_TRANSPOSED = false;
 layout(push_constant) uniform Sizes { uint m; uint n; uint k; uint b_pitch; };
 
 // Workgroups walk down a band of this many tiles before they move right, so that those in flight share their operands.
-const uint BAND = 8u;
+const uint BAND = 16u;
 
 // The first row and column of this workgroup's tile. False for the spare workgroups at the end of the grid.
 bool find_tile(out uvec2 corner) {
