@@ -77,6 +77,12 @@ def test_dot_products_do_not_hide_an_infinity_or_a_nan(driver, new_glslang, elem
     assert np.isnan(found).all()
 
 
+@pytest.mark.parametrize("vector", [[1, *[0.99 * 2**-22] * 31], [1e-36] * 32], ids=["all round one way", "tiny"])
+def test_the_bound_allows_for_the_rounding_of_dot_products(driver, new_glslang, vector):
+    blocks = np.uint8([[*np.float16(1).tobytes(), *[0] * 16]])
+    verify(driver("emulator:4"), quantized_matvec.kernel(np.float32(vector), blocks, "dot", **SMALL))
+
+
 def test_the_benchmark_catches_a_dropped_low_byte(driver, new_glslang, mutate):
     mutate("quantized_matvec/by_dots.glsl", "dotPacked4x8EXT(weights, bytes.x)", "0")
     with pytest.raises(WrongResult):

@@ -55,3 +55,11 @@ def test_a_users_function_waits_for_its_turn_and_each_case_keeps_its_own_failure
     # A case that is built again is called again.
     assert [source.build(cases[number], taken.append) for number in (3, 4, 0)] == [None] * 3
     assert called == [0, 1, 2, 3, 4, 0] and taken == [kernel] * 4
+
+
+def test_cases_that_were_passed_over_are_not_called():
+    cases = [Mock(**{"benchmark.is_built_in": True}) for _ in range(5)]
+    source = Mock(**{"build.return_value": ValueError()})
+    look_ahead.LookAhead(source, cases).build(cases[3], Mock())
+    assert cases[3] in (called := [call.args[0] for call in source.build.call_args_list])
+    assert not set(cases[:3]) & set(called)

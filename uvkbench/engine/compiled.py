@@ -85,12 +85,11 @@ def inspected_meanwhile(device: Device, program: Program, backend: str) -> Itera
         device.inspect_ahead(list(new.values()), backend)
     try:
         yield
-    except DeviceError:
-        raise
     except Exception:
         # Nothing may be left compiling when the next case is timed.
-        with suppress(DeviceError):
-            compiled(device, program, backend)
+        if device.worker_pid:
+            with suppress(DeviceError):
+                compiled(device, program, backend)
         raise
     compiled(device, program, backend)
 

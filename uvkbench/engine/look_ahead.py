@@ -58,12 +58,14 @@ class LookAhead:
         return self._source.publish(case, result)
 
     def _call_from(self, first: Case) -> None:
-        following = itertools.takewhile(lambda case: case.benchmark.is_built_in, self._uncalled)
+        # Earlier cases may never be wanted, if their device is gone.
+        onwards = itertools.dropwhile(lambda case: case != first, self._uncalled)
+        following = itertools.takewhile(lambda case: case.benchmark.is_built_in, onwards)
         deadline, threads = time.monotonic() + _CALLING_SECONDS, ThreadPoolExecutor(cores())
         # Only the caches are wanted of these. A shader that fails is reported when its case is bound.
         compiles: dict[Hashable, Future[None]] = {}
         try:
-            for case in dict.fromkeys([first, *itertools.islice(following, _MOST_CASES)]):
+            for case in list(itertools.islice(following, _MOST_CASES)):
                 for_metal = case.target.capabilities.runs_on_metal
                 for dispatch in self._call(case):
                     if (key := (dispatch.path, repr(dispatch.defines), dispatch.vulkan, for_metal)) not in compiles:

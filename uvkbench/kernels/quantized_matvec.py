@@ -39,6 +39,8 @@ LAYERED_SHAPES = ((4096, 4096, 24), (11_008, 4096, 8), (4096, 11_008, 8), (32_00
 _DEFINES = {"shared": [], "subgroup": ["SUBGROUPS"], "dot": ["DOT"]}
 _MAX_TILE = 128
 _MAX_LOADS = 8
+# The low bits of a smaller element are denormal, and may be dropped.
+_LEAST_PRECISE = 2.0**-105
 _TWO_TO_23 = int(np.float32(2**23).view(np.uint32))
 
 
@@ -109,7 +111,8 @@ class _Plan:
 
         def expected() -> Expected:
             values, magnitudes = np.moveaxis(reference(vector, matrix), -1, 0)
-            depth = 0 if exact else BLOCK + rounds + size
+            # `dot` may round each element by two epsilons of its block's largest.
+            depth = 0 if exact else BLOCK + rounds + size + 2 * BLOCK * (self.variant == "dot")
             return Expected(values, depth * float(np.finfo(np.float32).eps) * magnitudes)
 
         products = Output(matrix.shape[:-1], reference=expected)
@@ -142,7 +145,7 @@ def reference(vector: Array, matrix: Array) -> Array:
     """For each row the product, and the most that the magnitudes of its terms could add up to."""
     quant = format_of(vector.size, matrix.shape[-1])
     factors = vector.astype(np.float64).reshape(-1, BLOCK)
-    reach = np.abs(factors).sum(axis=1) * (8 if quant == "q4_0" else 128)
+    reach = np.maximum(np.abs(factors).sum(axis=1), _LEAST_PRECISE) * (8 if quant == "q4_0" else 128)
 
     def products(rows: Array) -> Array:
         halves, numbers = unpack(rows, quant)
