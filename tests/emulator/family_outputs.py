@@ -48,7 +48,7 @@ def compare(source, everything):
             continue
 
         def take(kernel, case=case, name=name, width=width):
-            if max((dispatch.loop_iterations for dispatch in kernel.dispatches), default=0) <= MOST_TRIPS:
+            if all((step.usual_iterations or step.loop_iterations) <= MOST_TRIPS for step in kernel.dispatches):
                 real, emulated = (outputs(device, kernel) for device in devices[width])
                 counts[name] = counts.get(name, 0) + 1
                 if not all(agree(output, real[output], emulated[output]) for output in real):
