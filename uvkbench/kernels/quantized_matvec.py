@@ -39,8 +39,8 @@ LAYERED_SHAPES = ((4096, 4096, 24), (11_008, 4096, 8), (4096, 11_008, 8), (32_00
 _DEFINES = {"shared": [], "subgroup": ["SUBGROUPS"], "dot": ["DOT"]}
 _MAX_TILE = 128
 _MAX_LOADS = 8
-# The low bits of a smaller element are denormal, and may be dropped.
-_LEAST_PRECISE = 2.0**-105
+# Half of the finest unit of `dot`.
+_FINEST_ROUNDING = 2.0**-127
 _TWO_TO_23 = int(np.float32(2**23).view(np.uint32))
 
 
@@ -110,10 +110,13 @@ class _Plan:
         rounds, row_step = ceil_div(blocks, size), _row_step(vector.size)
 
         def expected() -> Expected:
-            values, magnitudes = np.moveaxis(reference(vector, matrix), -1, 0)
-            # `dot` may round each element by two epsilons of its block's largest.
-            depth = 0 if exact else BLOCK + rounds + size + 2 * BLOCK * (self.variant == "dot")
-            return Expected(values, depth * float(np.finfo(np.float32).eps) * magnitudes)
+            values, magnitudes, weights = np.moveaxis(reference(vector, matrix), -1, 0)
+            rounding = float(np.finfo(np.float32).eps) * magnitudes
+            error = (BLOCK + rounds + size) * rounding
+            if self.variant == "dot":
+                # It may round each element by two epsilons of its block's largest, or by its finest unit.
+                error += 2 * BLOCK * rounding + _FINEST_ROUNDING * weights
+            return Expected(values, 0 * error if exact else error)
 
         products = Output(matrix.shape[:-1], reference=expected)
         dispatch = Dispatch(
@@ -142,18 +145,19 @@ def unpack(blocks: Array, quant: str) -> tuple[Array, Array]:
 
 @per_problem
 def reference(vector: Array, matrix: Array) -> Array:
-    """For each row the product, and the most that the magnitudes of its terms could add up to."""
+    """For each row the product, and the most that the magnitudes of its terms, and of its weights, could add up to."""
     quant = format_of(vector.size, matrix.shape[-1])
     factors = vector.astype(np.float64).reshape(-1, BLOCK)
-    reach = np.maximum(np.abs(factors).sum(axis=1), _LEAST_PRECISE) * (8 if quant == "q4_0" else 128)
+    largest = 8 if quant == "q4_0" else 128
+    reach = np.abs(factors).sum(axis=1) * largest
 
     def products(rows: Array) -> Array:
         halves, numbers = unpack(rows, quant)
         scales = halves.astype(np.float64)
         values = (np.einsum("rbi,bi->rb", numbers.astype(np.float64), factors) * scales).sum(axis=1)
-        return np.stack([values, np.abs(scales) @ reach], axis=1)
+        return np.stack([values, np.abs(scales) @ reach, np.abs(scales).sum(axis=1) * BLOCK * largest], axis=1)
 
-    return by_rows(products, matrix, np.float64).reshape(*matrix.shape[:-1], 2)
+    return by_rows(products, matrix, np.float64).reshape(*matrix.shape[:-1], 3)
 
 
 @per_problem

@@ -88,7 +88,7 @@ def kernel(
         "payload": "keys" if values is None else "pairs",
     }
     # Five tiles, of which every other one stalls.
-    n, stalling = tiling.ragged_lengths[0], replace(plan, lookback=replace(plan.lookback, stall_every=2))
+    n, stalling = tiling.ragged_lengths[0], replace(plan, lookback=plan.lookback.stalling())
     timed.edge_cases = lambda: [
         stalling.launch(_planted(n, dtype_name(array.dtype)), None if payload is None else random_array(n, "u32", 1), 3)
     ]

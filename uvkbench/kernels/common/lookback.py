@@ -1,6 +1,6 @@
 """How a workgroup of scan, compact or sort learns of the tiles before its own, with a bounded wait."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from uvkbench import Capabilities, require_choice
 
@@ -30,6 +30,9 @@ class Lookback:
     @property
     def by_ticket(self) -> bool:
         return self.order == "ticket"
+
+    def stalling(self) -> "Lookback":
+        return replace(self, stall_every=2)
 
     def most_passed(self, tiles: int) -> int:
         return min(tiles - 1, _CONCURRENT_TILES) if self.by_ticket else tiles - 1

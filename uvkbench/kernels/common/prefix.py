@@ -53,7 +53,7 @@ class Prefix:
 
     def stalling(self) -> "Prefix":
         """The same, but every other tile of a look-back has to be recomputed."""
-        return replace(self, lookback=replace(self.lookback, stall_every=2)) if self.lookback else self
+        return replace(self, lookback=self.lookback.stalling()) if self.lookback else self
 
     def steps(self, family: str, source: Resource, n: int, outputs: Sequence[Resource]) -> list[Dispatch]:
         """The last step is the family's own shader, which writes `outputs`."""
