@@ -19,6 +19,7 @@ from uvkbench import (
     require_choice,
 )
 from uvkbench.kernels.common.lookback import Lookback, usual_order
+from uvkbench.kernels.common.parts import in_parts
 from uvkbench.kernels.common.prefix import Prefix, passes_if_needed, require_wide_enough
 from uvkbench.kernels.common.tiles import DTYPES, SUM, Tiling
 
@@ -67,14 +68,13 @@ def _launch(array: Array, prefix: Prefix) -> Kernel:
 
 @per_problem
 def _count(array: Array) -> int:
-    return int(np.count_nonzero(array > 0))
+    return int(sum(in_parts(lambda part: np.count_nonzero(array[part] > 0), array.size, _CHUNK)))
 
 
 @per_problem
 def _reference(array: Array) -> Array:
     # On a random mask, compress is several times as fast as indexing, but makes an array of indices.
-    chunks = np.array_split(array, range(_CHUNK, array.size, _CHUNK))
-    return np.concatenate([np.compress(chunk > 0, chunk) for chunk in chunks])
+    return np.concatenate(in_parts(lambda part: np.compress(array[part] > 0, array[part]), array.size, _CHUNK))
 
 
 @per_problem

@@ -20,6 +20,7 @@ from uvkbench import (
     require_positive,
 )
 from uvkbench.kernels.common.groups import MAX_GROUPS
+from uvkbench.kernels.common.parts import in_parts
 
 VARIANTS = ("shared", "subgroup")
 BINS = 256
@@ -87,8 +88,7 @@ def one_bin(x: Array) -> Array:
 
 @per_problem
 def reference(array: Array) -> Array:
-    chunks = (array[start : start + _CHUNK] for start in range(0, array.size, _CHUNK))
-    return np.asarray(sum(np.bincount(chunk, minlength=BINS) for chunk in chunks))
+    return np.asarray(sum(in_parts(lambda part: np.bincount(array[part], minlength=BINS), array.size, _CHUNK)))
 
 
 @per_problem

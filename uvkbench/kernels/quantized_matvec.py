@@ -25,6 +25,7 @@ from uvkbench import (
     require_positive,
 )
 from uvkbench.kernels.common.groups import spread
+from uvkbench.kernels.common.parts import in_parts
 from uvkbench.kernels.common.preferences import has_reference_driver
 from uvkbench.kernels.common.rows import by_rows
 from uvkbench.kernels.common.words import to_words
@@ -39,6 +40,7 @@ LAYERED_SHAPES = ((4096, 4096, 24), (11_008, 4096, 8), (4096, 11_008, 8), (32_00
 _DEFINES = {"shared": [], "subgroup": ["SUBGROUPS"], "dot": ["DOT"]}
 _MAX_TILE = 128
 _MAX_LOADS = 8
+_BLOCKS_AT_ONCE = 1 << 17
 # Half of the finest unit of `dot`.
 _FINEST_ROUNDING = 2.0**-127
 _TWO_TO_23 = int(np.float32(2**23).view(np.uint32))
@@ -165,9 +167,15 @@ def operands(n: int, k: int, quant: str, layers: int = 1) -> tuple[Array, Array]
     """A random vector, and `layers` matrices of n × k random weights with scales of either sign."""
     if k % BLOCK:
         raise Unsupported(f"k must be a multiple of {BLOCK}")
-    blocks = random_array((layers * n, k // BLOCK, BLOCK_BYTES[quant]), "u8", seed=2).copy()
-    # From 2^-7 to 2^-3.
-    blocks[..., 1] = blocks[..., 1] & 0x8F | 0x20
+    drawn = random_array((layers * n * k // BLOCK, BLOCK_BYTES[quant]), "u8", seed=2)
+    blocks = np.empty_like(drawn)
+
+    def fill(part: slice) -> None:
+        blocks[part] = drawn[part]
+        # From 2^-7 to 2^-3.
+        blocks[part, 1] = drawn[part, 1] & 0x8F | 0x20
+
+    in_parts(fill, len(blocks), _BLOCKS_AT_ONCE)
     return random_array(k, seed=1), blocks.reshape((layers, n, -1) if layers > 1 else (n, -1))
 
 

@@ -21,10 +21,13 @@ from uvkbench import (
 )
 from uvkbench.kernels.common.float_sums import expected_running_sums, sparse_ones, whole_floats
 from uvkbench.kernels.common.lookback import Lookback, usual_order
+from uvkbench.kernels.common.parts import in_parts
 from uvkbench.kernels.common.prefix import Prefix, passes_if_needed, require_wide_enough
 from uvkbench.kernels.common.tiles import DTYPES, FLOAT_SUM, SUM, Tiling
 
 VARIANTS = ("shared", "subgroup", "lookback")
+
+_CHUNK = 1 << 20
 
 
 @family(prefers=functools.partial(passes_if_needed, "subgroup"))
@@ -78,4 +81,12 @@ def _depth(n: int, prefix: Prefix) -> int:
 
 @per_problem
 def _exact_reference(array: Array) -> Array:
-    return np.cumsum(array, dtype=array.dtype)
+    """Integers wrap, and these floats are whole, so the order of addition does not matter."""
+    totals = in_parts(lambda part: array[part].sum(dtype=array.dtype), array.size, _CHUNK)
+    before, sums = np.cumsum(np.array([0, *totals], array.dtype), dtype=array.dtype), np.empty_like(array)
+
+    def fill(part: slice) -> None:
+        np.add(np.cumsum(array[part], dtype=array.dtype), before[part.start // _CHUNK], out=sums[part])
+
+    in_parts(fill, array.size, _CHUNK)
+    return sums

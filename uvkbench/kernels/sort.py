@@ -26,7 +26,7 @@ from uvkbench import (
     to_dtype,
 )
 from uvkbench.kernels.common.lookback import SPINS, Lookback, usual_order
-from uvkbench.kernels.common.ordering import order_keys, with_places
+from uvkbench.kernels.common.ordering import in_stable_order
 from uvkbench.kernels.common.tiles import DTYPES, Tiling
 
 VARIANTS = ("shared", "ballot")
@@ -170,13 +170,7 @@ class _Plan:
 @per_problem
 def reference(keys: Array, array: Array) -> Array:
     """`array` in the stable order of `keys`."""
-    if array is keys and keys.dtype.kind != "f":
-        return np.sort(keys)
-    # Many times faster than NumPy's stable argsort.
-    entries = with_places(order_keys(keys))
-    entries.sort()
-    entries &= np.uint64(0xFFFFFFFF)
-    return array.take(entries.view(np.int64))
+    return in_stable_order(keys, array)
 
 
 @per_problem

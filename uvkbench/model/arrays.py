@@ -15,6 +15,7 @@ import numpy as np
 import numpy.typing as npt
 
 from uvkbench.model.errors import Unsupported
+from uvkbench.model.machine import memory_bytes
 
 Array = npt.NDArray[Any]
 Shape = int | Sequence[int]
@@ -27,7 +28,8 @@ DTYPES: dict[str, np.dtype[Any]] = {
 
 # Vulkan states a storage buffer's range in 32 bits.
 MAX_ARRAY_BYTES = 2**32 - 4
-_CACHE_BYTES = 5 << 29
+# The upper end holds all the inputs and references of the largest built-in problem.
+_CACHE_BYTES = min(max(memory_bytes() // 8, 5 << 29), 8 << 30)
 _CACHE_ENTRIES = 256
 _DRAWN_AT_ONCE = 1 << 19
 _THREADS = 8

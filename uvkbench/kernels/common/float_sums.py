@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from uvkbench import Array, Expected, Unsupported, ceil_div, per_problem, random_array
+from uvkbench.kernels.common.parts import in_parts
 
 _F32 = np.finfo(np.float32)
 _LARGEST_EXACT_COUNT = 2**24
@@ -56,10 +57,12 @@ def _finite_magnitudes(array: Array) -> Array:
 
 @per_problem
 def _totals(array: Array) -> tuple[float, float]:
-    chunks = (array[start : start + _CHUNK] for start in range(0, array.size, _CHUNK))
-    magnitude = sum(float(_finite_magnitudes(chunk).sum(dtype=np.float64)) for chunk in chunks)
-    with np.errstate(invalid="ignore"):
-        return float(array.sum(dtype=np.float64)), magnitude
+    @np.errstate(invalid="ignore")
+    def totals(part: slice) -> tuple[float, float]:
+        return float(array[part].sum(dtype=np.float64)), float(_finite_magnitudes(array[part]).sum(dtype=np.float64))
+
+    sums, magnitudes = zip(*in_parts(totals, array.size, _CHUNK), strict=True)
+    return sum(sums), sum(magnitudes)
 
 
 @per_problem

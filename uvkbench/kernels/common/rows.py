@@ -1,13 +1,12 @@
 """What the families that work on each row of a matrix share: their shapes, and references in small pieces."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import numpy.typing as npt
 
 from uvkbench import Array, by_device
+from uvkbench.kernels.common.parts import in_parts
 
 # Rows and their length in a language model: one vocabulary, a batch of them, activations, and attention scores.
 MODEL_SHAPES = ((1, 151_936), (32, 151_936), (4096, 4096), (32_768, 1024))
@@ -21,6 +20,4 @@ def by_rows(function: Callable[[Array], Array], x: Array, dtype: npt.DTypeLike) 
     """`function` of the rows of `x`, which it gets as a matrix, joined along the first axis."""
     rows = x.reshape(-1, x.shape[-1])
     step = max(1, _ELEMENTS // x.shape[-1])
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        parts = pool.map(lambda start: function(rows[start : start + step]).astype(dtype), range(0, len(rows), step))
-        return np.concatenate(list(parts))
+    return np.concatenate(in_parts(lambda part: function(rows[part]).astype(dtype), len(rows), step))
