@@ -4,6 +4,7 @@
 
 layout(local_size_x_id = 0) in;
 layout(binding = 0) buffer Checked { uint words[]; };
+layout(binding = 0) buffer CheckedVectors { uvec4 vectors[]; };
 layout(binding = 1) buffer Sums { uint tickets; uint sums[]; };
 layout(push_constant) uniform Work { uint count; uint last_mask; uint poisons[8]; };
 
@@ -11,6 +12,15 @@ layout(push_constant) uniform Work { uint count; uint last_mask; uint poisons[8]
 const uint ONLY_LOOK = 0x80000000u;
 
 shared uint ticket, poison, first_sum, second_sum;
+
+uvec4 first = uvec4(0u), second = uvec4(0u);
+
+void add(uvec4 held, uvec4 places, uvec4 counted) {
+    uvec4 mixed = (held ^ (places * 0x9E3779B1u)) * 0x85EBCA6Bu;
+    mixed = ((mixed ^ (mixed >> 15)) * 0xC2B2AE35u) & counted;
+    first += mixed ^ (mixed >> 16);
+    second += (mixed ^ (mixed >> 11)) * (2u * places + 0x27D4EB2Fu);
+}
 
 void main() {
     if (gl_LocalInvocationIndex == 0u) {
@@ -24,16 +34,22 @@ void main() {
     }
     barrier();
     bool poisoning = (ticket & ONLY_LOOK) == 0u;
-    uint next = poison, first = 0u, second = 0u;
-    for (uint i = gl_GlobalInvocationID.x; i < count; i += gl_NumWorkGroups.x * gl_WorkGroupSize.x) {
-        uint mixed = ((words[i] & (i + 1u == count ? last_mask : ~0u)) ^ (i * 0x9E3779B1u)) * 0x85EBCA6Bu;
-        mixed = (mixed ^ (mixed >> 15)) * 0xC2B2AE35u;
-        first += mixed ^ (mixed >> 16);
-        second += (mixed ^ (mixed >> 11)) * (2u * i + 0x27D4EB2Fu);
-        if (poisoning) words[i] = next;
+    // Vectors, and an unbroken share for each workgroup: a software driver is several times as fast that way.
+    uint next = poison, whole = (max(count, 1u) - 1u) / 4u;
+    uint share = (whole / (gl_NumWorkGroups.x * gl_WorkGroupSize.x) + 1u) * gl_WorkGroupSize.x;
+    uint start = gl_WorkGroupID.x * share, end = min(start + share, whole);
+    for (uint i = start + gl_LocalInvocationIndex; i < end; i += gl_WorkGroupSize.x) {
+        add(vectors[i], 4u * i + uvec4(0u, 1u, 2u, 3u), uvec4(~0u));
+        if (poisoning) vectors[i] = uvec4(next);
     }
-    atomicAdd(first_sum, first);
-    atomicAdd(second_sum, second);
+    // One to four words are left, of which the last may be part padding.
+    uint place = 4u * whole + gl_GlobalInvocationID.x;
+    if (place < count) {
+        add(uvec4(words[place] & (place + 1u == count ? last_mask : ~0u)), uvec4(place), uvec4(~0u, 0u, 0u, 0u));
+        if (poisoning) words[place] = next;
+    }
+    atomicAdd(first_sum, first.x + first.y + first.z + first.w);
+    atomicAdd(second_sum, second.x + second.y + second.z + second.w);
     barrier();
     if (gl_LocalInvocationIndex == 0u) {
         uint run = (ticket & ~ONLY_LOOK) / gl_NumWorkGroups.x;

@@ -20,12 +20,12 @@ class Checksums:
     def __init__(self, loaded: Loaded, expectation: Expectation, number: int) -> None:
         device, words = loaded.device, ceil_div(expectation.nbytes, 4)
         # A software driver is quickest with few workgroups, but may end loops after 65,535 trips.
-        trips = 1024 if device.capabilities.is_software else 16
+        words_each = 1024 if device.capabilities.is_software else 16
         checked, self._sums = Output(1, "u32"), Output(1 + 2 * MOST_RUNS, "u32")
         dispatch = Dispatch(
             "probe/checksum.comp",
             [checked, self._sums],
-            groups=min(max(ceil_div(words, _LOCAL_SIZE * trips), 1), 8192),
+            groups=min(max(ceil_div(words, _LOCAL_SIZE * words_each), 1), 8192),
             local_size=_LOCAL_SIZE,
             push=[words, 0xFFFFFFFF >> 8 * (-expectation.nbytes % 4), *poisons(expectation.dtype)],
         )
