@@ -35,6 +35,8 @@ _WATCH_SECONDS = 0.25
 # Kompute never frees a few bytes per object, and those would pin freed tensors in the heap of glibc.
 # The heap itself keeps its pages, which a driver's compiler would otherwise have to fault in again for each pipeline.
 _HEAP = {"MALLOC_MMAP_THRESHOLD_": "131072", "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+# The worker multiplies no matrices, and the threads that NumPy would start for that spin for a while.
+_NO_BLAS_THREADS = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 class _BuiltInTypesOnly(pickle.Unpickler):
@@ -84,9 +86,10 @@ class PipeTransport:
         log = {**os.environ, **environment}.get("UVKBENCH_WORKER_LOG")
         self._log = Path(log).open("a+b") if log else tempfile.TemporaryFile()  # noqa: SIM115
         self._log_start = self._log.tell()
+        variables = _HEAP | _NO_BLAS_THREADS | os.environ
         try:
             self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log, env=_HEAP | os.environ
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log, env=variables
             )
         except FileNotFoundError:
             self._log.close()

@@ -36,26 +36,30 @@ class KomputeBackend:
         self._tensors: dict[Buffer, Any] = {}
         # Kompute moves only whole tensors. These have a host copy that no dispatch has outdated.
         self._current: set[Buffer] = set()
+        # By buffer and direction, recorded once: each new sequence costs a command pool.
+        self._transfers: dict[Buffer, dict[type, Any]] = {}
         self._jobs: dict[int, list[tuple[Any, Any]]] = {}
         self._check_round_trip()
         self._lead_in = [self._empty_dispatch()] if leads_in else []
 
     def allocate(self, buffer: Buffer) -> None:
         self._tensors[buffer] = self._manager.tensor_t(np.zeros((buffer.size + buffer.guard) // 4, np.uint32))
+        self._transfers[buffer] = {}
         self._current.add(buffer)
 
     def free(self, buffer: Buffer) -> None:
+        del self._transfers[buffer]
         self._tensors.pop(buffer).destroy()
         self._current.discard(buffer)
 
     def write(self, buffer: Buffer, offset: int, data: memoryview) -> None:
         self._host_copy(buffer)[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
         if len(data) < CHUNK_BYTES or offset + len(data) >= buffer.size:
-            self._evaluate(kp.OpTensorSyncDevice([self._tensors[buffer]]))
+            self._transfer(buffer, kp.OpTensorSyncDevice)
 
     def fill(self, buffer: Buffer, word: int) -> None:
         self._tensors[buffer].data()[:] = word
-        self._evaluate(kp.OpTensorSyncDevice([self._tensors[buffer]]))
+        self._transfer(buffer, kp.OpTensorSyncDevice)
         self._current.add(buffer)
 
     def read(self, buffer: Buffer, offset: int, size: int) -> memoryview:
@@ -93,12 +97,13 @@ class KomputeBackend:
     def close(self) -> None:
         self._jobs.clear()
         self._lead_in.clear()
+        self._transfers.clear()
         self._tensors.clear()
         self._manager.destroy()
 
     def _host_copy(self, buffer: Buffer) -> Any:
         if buffer not in self._current:
-            self._evaluate(kp.OpTensorSyncLocal([self._tensors[buffer]]))
+            self._transfer(buffer, kp.OpTensorSyncLocal)
             self._current.add(buffer)
         return self._tensors[buffer].data().view(np.uint8)
 
@@ -116,15 +121,18 @@ class KomputeBackend:
         unused, none = self._manager.tensor_t(np.zeros(1, np.uint32)), np.zeros(0, np.uint32)
         return kp.OpAlgoDispatch(self._manager.algorithm([unused], _EMPTY_SHADER, (1, 1, 1), none, none))
 
-    def _evaluate(self, operation: Any) -> None:
-        self._manager.sequence().eval(operation)
+    def _transfer(self, buffer: Buffer, direction: type) -> None:
+        recorded = self._transfers[buffer]
+        if direction not in recorded:
+            recorded[direction] = self._manager.sequence().record(direction([self._tensors[buffer]]))
+        recorded[direction].eval()
 
     def _check_round_trip(self) -> None:
         """Some builds of `kp` repeat an array's first element."""
         sent = np.arange(1, 9, dtype=np.uint32)
         tensor = self._manager.tensor_t(sent)
-        self._evaluate(kp.OpTensorSyncDevice([tensor]))
+        self._manager.sequence().eval(kp.OpTensorSyncDevice([tensor]))
         tensor.data()[:] = 0
-        self._evaluate(kp.OpTensorSyncLocal([tensor]))
+        self._manager.sequence().eval(kp.OpTensorSyncLocal([tensor]))
         if not np.array_equal(tensor.data(), sent):
             raise RuntimeError("this build of kp returns other values than it was given")
