@@ -138,10 +138,10 @@ class Device:
         handles = [[prepared.handle for prepared in plan] for plan in plans]
         return [Submission(*answer) for answer in self._request("submit", plans[0][0].backend, handles, timestamps)]
 
-    def inspect_ahead(self, launches: Sequence[Launch], backend: str) -> None:
+    def inspect_ahead(self, launches: Sequence[Launch], backend: str, warming: bool = False) -> None:
         """Have the worker start on `inspect` for these, and serve other requests meanwhile."""
         if not self.why_backend_cannot_start("vulkan"):
-            self._request("inspect_ahead", backend, list(launches))
+            self._request("inspect_ahead", backend, list(launches), warming)
 
     def inspect(self, launch: Launch, backend: str, with_code: bool) -> dict[str, Any]:
         """Needs the feature pipelineExecutableInfo."""

@@ -78,11 +78,8 @@ def compiled(device: Device, program: Program, backend: str, with_code: bool = F
 @contextmanager
 def inspected_meanwhile(device: Device, program: Program, backend: str) -> Iterator[None]:
     """The driver compiles what `compiled` will ask for beside the block's own work, and has finished after it."""
-    known = _known(device, backend, False)
-    # Of several launches with one pipeline, the first is the one that is asked for.
-    new = {key: launch for launch in reversed(program.job.launches) if (key := pipeline_key(launch)) not in known}
-    if new:
-        device.inspect_ahead(list(new.values()), backend)
+    if new := _unknown(device, program.job.launches, backend):
+        device.inspect_ahead(new, backend)
     try:
         yield
     except Exception:
@@ -92,6 +89,14 @@ def inspected_meanwhile(device: Device, program: Program, backend: str) -> Itera
                 compiled(device, program, backend)
         raise
     compiled(device, program, backend)
+
+
+def compile_together(device: Device, programs: Sequence[Program]) -> None:
+    """Learn what `compiled` will ask for, and leave the programs' own pipelines in the driver's cache."""
+    if new := _unknown(device, [launch for program in programs for launch in program.job.launches], "vulkan"):
+        device.inspect_ahead(new, "vulkan", True)
+        for program in programs:
+            compiled(device, program, "vulkan")
 
 
 def compiled_width(
@@ -116,6 +121,19 @@ def columns(pipelines: Sequence[Compiled]) -> dict[str, int]:
     return cells
 
 
-@probes.per_worker
+def _unknown(device: Device, launches: Sequence[Launch], backend: str) -> list[Launch]:
+    """Of several launches with one pipeline, the first is the one that `compiled` asks for."""
+    first: dict[Hashable, Launch] = {}
+    for launch in launches:
+        first.setdefault(pipeline_key(launch), launch)
+    return [launch for key, launch in first.items() if key not in _known(device, backend, False)]
+
+
 def _known(device: Device, backend: str, with_code: bool) -> dict[Hashable, Compiled]:
+    # The back ends differ only in whether they let the subgroup size vary.
+    return _answers(device, "vulkan" if device.capabilities.has_fixed_subgroup_size else backend, with_code)
+
+
+@probes.per_worker
+def _answers(device: Device, backend: str, with_code: bool) -> dict[Hashable, Compiled]:
     return {}

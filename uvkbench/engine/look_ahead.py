@@ -24,11 +24,16 @@ class LookAhead:
     """`order` is about that in which the cases will be built.
 
     A user's function is never called early: its files and arrays may change once it has handed its kernel over.
-    No compiler is left running when `build` returns.
+    No compiler is left running when `build` returns. `with_kernels` is given each batch once its SPIR-V is made.
     """
 
-    def __init__(self, source: Source, order: Sequence[Case]) -> None:
-        self._source = source
+    def __init__(
+        self,
+        source: Source,
+        order: Sequence[Case],
+        with_kernels: Callable[[Mapping[Case, Kernel]], None] = lambda _: None,
+    ) -> None:
+        self._source, self._with_kernels = source, with_kernels
         self._uncalled = dict.fromkeys(order)
         self._called: dict[Case, Kernel | BaseException] = {}
 
@@ -64,10 +69,13 @@ class LookAhead:
         deadline, threads = time.monotonic() + _CALLING_SECONDS, ThreadPoolExecutor(cores())
         # Only the caches are wanted of these. A shader that fails is reported when its case is bound.
         compiles: dict[Hashable, Future[None]] = {}
+        kernels: dict[Case, Kernel] = {}
         try:
             for case in list(itertools.islice(following, _MOST_CASES)):
                 for_metal = case.target.capabilities.runs_on_metal
-                for dispatch in self._call(case):
+                if kernel := self._call(case):
+                    kernels[case] = kernel
+                for dispatch in kernel.dispatches if kernel else []:
                     if (key := (dispatch.path, repr(dispatch.defines), dispatch.vulkan, for_metal)) not in compiles:
                         compiles[key] = threads.submit(_compile, dispatch, for_metal)
                 if time.monotonic() > deadline:
@@ -76,13 +84,15 @@ class LookAhead:
                 wait(compiles.values())
         finally:
             threads.shutdown(cancel_futures=True)
+        with interrupts.allowed():
+            self._with_kernels(kernels)
 
-    def _call(self, case: Case) -> list[Dispatch]:
+    def _call(self, case: Case) -> Kernel | None:
         del self._uncalled[case]
         kernels: list[Kernel] = []
         error = self._source.build(case, kernels.append)
         self._called[case] = error or kernels[0]
-        return [] if error else kernels[0].dispatches
+        return None if error else kernels[0]
 
 
 def _compile(dispatch: Dispatch, for_metal: bool) -> None:

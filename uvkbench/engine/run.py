@@ -106,7 +106,8 @@ def run_cases(plan: Plan, source: Source, recorder: Recorder) -> None:
     cases = [case for case in source.cases if case.key not in recorder.done]
     alone = [case for case in cases if case.target.name not in together]
     in_step = list(_in_step([case for case in cases if case.target.name in together]))
-    run = Run(plan, LookAhead(source, [*alone, *in_step]), recorder)
+    ahead = LookAhead(source, [*alone, *in_step], lambda kernels: run.runner.compile_ahead(kernels))
+    run: Run = Run(plan, ahead, recorder)
     run.runner.together = together
     with run.runner:
         for case in alone:

@@ -1,6 +1,6 @@
 """What the policies share: a trial for each case, its device and back end, and its failures."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from uvkbench.engine.admission import choose_backend
 from uvkbench.engine.at_once import at_once, cores
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.callbacks import calling_back, state_of
+from uvkbench.engine.compile_ahead import compile_ahead
 from uvkbench.engine.plan.cases import Case, Plan, refusal_of
 from uvkbench.engine.result import Result, Subject, result_of
 from uvkbench.engine.source import Source
@@ -92,6 +93,12 @@ class Runner:
         self._builds += 1
         attempt.error = source.build(case, take)
         return attempt
+
+    def compile_ahead(self, kernels: Mapping[Case, Kernel]) -> None:
+        """Those of the first case's device, since opening another would close that one."""
+        if first := next(iter(kernels), None):
+            ours = (case for case in kernels if case.target.name == first.target.name)
+            compile_ahead(self._device(first), [(kernels[case], case.subgroup_size) for case in ours])
 
     def advance(self, attempt: Attempt, stages: Callable[[Trial], object]) -> None:
         """Take the trial through these stages, unless it has failed. A failure is kept, and ends it."""

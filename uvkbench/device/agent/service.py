@@ -45,7 +45,7 @@ class Service(service.Service):
         with self._idle_load.paused():
             return [outcome() for outcome in [direct.begin(plan, timestamps) for plan in plans]]
 
-    def inspect_ahead(self, backend: str, launches: list[Launch]) -> None:
+    def inspect_ahead(self, backend: str, launches: list[Launch], warming: bool) -> None:
         """The agent makes one call at a time."""
 
     def keep_busy(self, plan: list[int]) -> None:

@@ -9,9 +9,10 @@ import vulkan as vk
 
 from uvkbench.device.worker import inspection, library
 from uvkbench.device.worker.backend import Ticks
+from uvkbench.device.worker.descriptors import set_layouts
 from uvkbench.device.worker.instance import PhysicalDevice
 from uvkbench.device.worker.memory import Allocation, owned
-from uvkbench.device.worker.pipeline import Pipeline, Sizing
+from uvkbench.device.worker.pipeline import Pipeline, Sizing, create_layout, create_pipeline
 from uvkbench.model.job import CHUNK_BYTES, Buffer, CopyBuffer, FillBuffer, Image, Job, Launch, Step
 
 _MAX_TIMESTAMPS = 4096
@@ -142,6 +143,11 @@ class DirectBackend:
 
     def inspect(self, launch: Launch, as_kompute: bool, with_code: bool) -> dict[str, Any]:
         return inspection.inspect(self._device, launch, Sizing() if as_kompute else self._sizing, with_code)
+
+    def warm(self, launch: Launch) -> None:
+        with ExitStack() as owner:
+            layout = create_layout(owner, self._device, launch, set_layouts(owner, self._device, launch.descriptors))
+            create_pipeline(owner, self._device, launch, layout, self._sizing)
 
     def submit(self, plan: Sequence[int], timestamps: bool) -> tuple[float, list[Ticks]]:
         return self.begin(plan, timestamps)()

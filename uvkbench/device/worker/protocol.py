@@ -46,8 +46,11 @@ class Requests(Protocol):
     def submit(self, backend: str, plans: list[list[int]], timestamps: bool) -> list[tuple[float, list[Ticks]]]:
         """Run each list of jobs as one submission. Returns for each the seconds waited, and each job's timestamps."""
 
-    def inspect_ahead(self, backend: str, launches: list[Launch]) -> None:
-        """May start on the answers to `inspect`, without code, and go on between requests. Each is asked for later."""
+    def inspect_ahead(self, backend: str, launches: list[Launch], warming: bool) -> None:
+        """May start on the answers to `inspect`, without code, and go on between requests. Each is asked for later.
+
+        With `warming`, each launch's own pipeline is also made and dropped before its answer, for the driver's cache.
+        """
 
     def inspect(self, backend: str, launch: Launch, with_code: bool) -> dict[str, Any]:
         """Compile the launch as that back end would, on the open direct one, and run nothing.

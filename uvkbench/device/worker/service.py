@@ -13,6 +13,8 @@ from uvkbench.device.worker.other_users import has_other_users
 from uvkbench.device.worker.protocol import Requests
 from uvkbench.model.job import Buffer, Job, Launch
 
+_MOST_COMPILERS = 16
+
 
 def _separate_mesa_cache() -> None:
     """Mesa's shader cache ignores lavapipe's vector width, and would serve code built for another."""
@@ -30,7 +32,8 @@ class Service(Requests):
     def __init__(self) -> None:
         self._backends: dict[str, Backend] = {}
         self._idle_load = IdleLoad()
-        self._threads = ThreadPoolExecutor(4)
+        self._threads = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_COMPILERS))
+        self._warming: dict[Launch, Future[None]] = {}
         self._inspecting: dict[tuple[str, Launch, bool], Future[dict[str, Any]]] = {}
 
     def start(self, environment: dict[str, str]) -> list[dict[str, Any]]:
@@ -84,13 +87,18 @@ class Service(Requests):
         with self._idle_load.paused():
             return [self._backends[backend].submit(plan, timestamps) for plan in plans]
 
-    def inspect_ahead(self, backend: str, launches: list[Launch]) -> None:
+    def inspect_ahead(self, backend: str, launches: list[Launch], warming: bool) -> None:
+        direct: Any = self._backends["vulkan"]
         for launch in launches:
+            if warming:
+                self._warming[launch] = self._threads.submit(direct.warm, launch)
             self._inspecting[backend, launch, False] = self._threads.submit(self._inspect, backend, launch, False)
         # Time for them to reach the driver, since Kompute keeps the interpreter's lock while it compiles.
         wait(self._inspecting.values(), 0.002)
 
     def inspect(self, backend: str, launch: Launch, with_code: bool) -> dict[str, Any]:
+        if warming := self._warming.pop(launch, None):
+            warming.result()
         started = self._inspecting.pop((backend, launch, with_code), None)
         return started.result() if started else self._inspect(backend, launch, with_code)
 

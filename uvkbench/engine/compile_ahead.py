@@ -1,0 +1,47 @@
+"""The pipelines of cases that are yet to come, compiled side by side. A GPU's driver takes one core for each."""
+
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+
+from uvkbench.device.client import Device
+from uvkbench.engine import probes
+from uvkbench.engine.binding.program import Program
+from uvkbench.engine.compiled import can_inspect, compile_together
+from uvkbench.model.errors import DeviceError
+from uvkbench.model.kernel import Kernel
+
+
+def compile_ahead(device: Device, kernels: Iterable[tuple[Kernel, int | None]]) -> None:
+    """Each kernel comes with its subgroup size. Only caches are filled, and nothing is left compiling afterwards.
+
+    Whatever fails here fails again in its case's turn, which reports it.
+    """
+    capabilities = device.capabilities
+    # A software driver compiles in a pipeline's first run, and a phone's agent makes one call at a time.
+    if capabilities.is_software or capabilities.is_mobile or not can_inspect(capabilities):
+        return
+    programs = []
+    for kernel, subgroup_size in kernels:
+        with suppress(Exception):
+            if program := _new_program(device, kernel, subgroup_size):
+                programs.append(program)
+                programs += filter(None, (_new_program(device, one, subgroup_size) for one in kernel.edge_cases()))
+    with suppress(DeviceError):
+        compile_together(device, programs)
+
+
+def _new_program(device: Device, kernel: Kernel, subgroup_size: int | None) -> Program | None:
+    """None if the device cannot run it, or has met its shaders with these constants. That spares most a binding."""
+    keys = {repr((one.path, one.defines, one.constants, one.local_size, subgroup_size)) for one in kernel.dispatches}
+    if keys <= _met(device):
+        return None
+    program = Program(kernel, subgroup_size, capabilities=device.capabilities)
+    if device.why_unsupported(program.job, "vulkan"):
+        return None
+    _met(device).update(keys)
+    return program
+
+
+@probes.per_worker
+def _met(device: Device) -> set[Hashable]:
+    return set()
