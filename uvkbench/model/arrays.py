@@ -173,20 +173,23 @@ def random_floats(shape: Shape, seed: int = 0) -> Array:
 @per_problem
 def _random_elements(count: int, dtype: np.dtype[Any], seed: int) -> Array:
     source = np.random.SFC64(seed)
-    if dtype.kind != "f":
-        return source.random_raw(-(-count * dtype.itemsize // 8)).view(dtype)[:count]
-    # Only the bits have to be drawn in order. Making floats of them takes longer, and is shared out.
-    values, drawn_bytes = np.empty(count, dtype), max(dtype.itemsize, 4)
+    # Only the bits have to be drawn in order. Making floats of them, and touching new memory, is shared out.
+    store, drawn_bytes = (_store_floats, max(dtype.itemsize, 4)) if dtype.kind == "f" else (_store_bits, dtype.itemsize)
+    values = np.empty(count, dtype)
     stored: list[Future[None]] = []
     with ThreadPoolExecutor(_THREADS) as pool:
         for start in range(0, count, _DRAWN_AT_ONCE):
             part = values[start : start + _DRAWN_AT_ONCE]
-            stored.append(pool.submit(_store_floats, source.random_raw(-(-len(part) * drawn_bytes // 8)), part))
+            stored.append(pool.submit(store, source.random_raw(-(-len(part) * drawn_bytes // 8)), part))
             if len(stored) > 2 * _THREADS:
                 stored.pop(0).result()
     for rest in stored:
         rest.result()
     return values
+
+
+def _store_bits(bits: Array, part: Array) -> None:
+    part.view(np.uint8)[:] = bits.view(np.uint8)[: part.nbytes]
 
 
 def _store_floats(bits: Array, part: Array) -> None:
