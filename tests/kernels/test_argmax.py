@@ -55,6 +55,14 @@ def test_any_local_size(device, variant, local_size):
     check(device, argmax.kernel(random_array(20_011), variant, local_size))
 
 
+@pytest.mark.parametrize("top", [9.0, np.nan])
+def test_the_first_of_two_maxima_far_apart_is_expected(lavapipe, top):
+    x = np.zeros(3 << 20, np.float32)
+    x[[5, 1_500_000, 3_000_000]] = 8, top, top
+    assert evaluate(lavapipe, "argmax", x) == 1_500_000
+    check(lavapipe, argmax.kernel(x))
+
+
 def test_a_long_loop_is_right_or_refused(device):
     try:
         assert evaluate(device, "argmax", np.arange(70_001, dtype=np.float32), variant="loop") == 70_000

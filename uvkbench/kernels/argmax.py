@@ -25,11 +25,13 @@ from uvkbench import (
     require_positive,
 )
 from uvkbench.kernels.common.groups import MAX_GROUPS
+from uvkbench.kernels.common.parts import in_parts
 
 DTYPES = ("f32", "f16", "i32", "u32")
 VARIANTS = ("loop", "subgroup", "shared", "grid")
 
 _MAX_LOADS = 64
+_CHUNK = 1 << 20
 # With fewer rows than this, the launch takes longer than idle invocations do.
 _MANY_ROWS = 256
 
@@ -102,7 +104,11 @@ def _launch(array: Array, variant: str, local_size: int, loads: int, groups: int
 
 @per_problem
 def _reference(array: Array) -> Array:
-    return np.asarray(np.argmax(array, axis=-1))
+    if array.ndim > 1:
+        return np.asarray(np.argmax(array, axis=-1))
+    # NumPy would copy a read-only array whole.
+    places = np.array(in_parts(lambda part: part.start + np.argmax(array[part]), array.size, _CHUNK))
+    return np.asarray(places[np.argmax(array[places])])
 
 
 @per_problem
