@@ -57,7 +57,7 @@ def test_kompute_shares_the_figures_only_where_the_subgroup_size_is_fixed(device
 
 
 def test_the_worker_warms_side_by_side_and_has_finished_when_it_answers(monkeypatch):
-    monkeypatch.setattr("os.cpu_count", lambda: 4)
+    monkeypatch.setattr(service, "cores", lambda: 4)
     worker, both, warmed = service.Service(), threading.Barrier(2, timeout=60), []
 
     def warm(launch):
@@ -79,3 +79,13 @@ def test_a_run_hands_over_the_kernels_of_the_open_device(tmp_path, monkeypatch):
     devices = ["--device", "lavapipe:4", "--device", "lavapipe:8"]
     assert main(["run", "argmax", *axes, *devices, "--out", str(tmp_path / "out")]) == 0
     assert batches == [2]
+
+
+def test_a_variant_that_keeps_failing_is_not_compiled_ahead(monkeypatch):
+    hung, sound = Mock(axes={"variant": "hung"}), Mock(axes={"variant": "sound"})
+    one = runner.Runner(Mock())
+    one._failures[runner._streak(hung)] = runner.MAX_RESTARTS
+    monkeypatch.setattr(one, "_device", Mock())
+    monkeypatch.setattr(runner, "compile_ahead", sent := Mock())
+    one.compile_ahead({hung: "first", sound: "second"})
+    assert sent.call_args.args[1] == [("second", sound.subgroup_size)]

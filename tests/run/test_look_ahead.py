@@ -63,3 +63,11 @@ def test_cases_that_were_passed_over_are_not_called():
     look_ahead.LookAhead(source, cases).build(cases[3], Mock())
     assert cases[3] in (called := [call.args[0] for call in source.build.call_args_list])
     assert not set(cases[:3]) & set(called)
+
+
+def test_another_devices_kernels_are_not_handed_over_even_if_ours_are_all_refused(tmp_path):
+    ours, theirs = (Mock(**{"benchmark.is_built_in": True}) for _ in range(2))
+    kernel, batches = adding(write_shader(tmp_path), uvkbench.random_floats(9)), []
+    source = Mock(build=lambda case, take: Unsupported() if case is ours else take(kernel))
+    look_ahead.LookAhead(source, [ours, theirs], batches.append).build(ours, Mock())
+    assert batches == [{}]

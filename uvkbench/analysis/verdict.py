@@ -1,7 +1,7 @@
 """The one rule for saying that a case is faster than another: their ranges must not overlap.
 
 A case's *range* is where its time could lie had it been measured at another moment. It is the 95% interval, widened by
-whatever drifts between cases and between runs. docs/reports.md gives the allowances and where they come from.
+whatever drifts between cases and between runs. docs/reports.md lists the allowances.
 
     with_ranges(cases)                     adds `least_us` and `most_us`; `pool` calls it
     ratio_range(a, b)                      the range of one time over another

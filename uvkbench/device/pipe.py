@@ -24,7 +24,7 @@ from typing import IO, Any, NoReturn
 
 from uvkbench.device.transport import RequestFailed
 from uvkbench.device.worker import boot
-from uvkbench.model import job
+from uvkbench.model import job, machine
 from uvkbench.model.errors import DeviceError, UsageError
 
 # What the far Python is given after -c. A file in the user's folder must not stand in for a module.
@@ -58,7 +58,7 @@ def _read_answer(stream: IO[bytes]) -> tuple[str, Any]:
 
 def _worker_sources(further: Sequence[Path] = ()) -> dict[str, str]:
     sources: dict[str, str] = {}
-    for path in [Path(job.__file__), *Path(boot.__file__).parent.glob("*.py"), *further]:
+    for path in [Path(job.__file__), Path(machine.__file__), *Path(boot.__file__).parent.glob("*.py"), *further]:
         parts = path.relative_to(Path(__file__).parents[2]).with_suffix("").parts
         for depth in range(1, len(parts)):
             sources.setdefault(".".join(parts[:depth]), "")

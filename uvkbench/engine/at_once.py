@@ -1,6 +1,5 @@
 """Untimed work on several devices at the same time."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,11 +11,6 @@ from uvkbench.device.client import Device
 from uvkbench.model.errors import DeviceError
 
 T = TypeVar("T")
-
-
-def cores() -> int:
-    """Those that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def at_once(items: Mapping[Device, Sequence[T]], work: Callable[[T], None], most: int) -> dict[T, Exception | None]:

@@ -7,12 +7,12 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 from uvkbench.engine import interrupts
-from uvkbench.engine.at_once import cores
 from uvkbench.engine.binding import compiling
 from uvkbench.engine.plan.cases import Case
 from uvkbench.engine.result import Result
 from uvkbench.engine.source import Source
 from uvkbench.model.kernel import Dispatch, Kernel
+from uvkbench.model.machine import cores
 from uvkbench.shader.entry import entry_point
 
 _MOST_CASES = 96
@@ -24,7 +24,8 @@ class LookAhead:
     """`order` is about that in which the cases will be built.
 
     A user's function is never called early: its files and arrays may change once it has handed its kernel over.
-    No compiler is left running when `build` returns. `with_kernels` is given each batch once its SPIR-V is made.
+    No compiler is left running when `build` returns. `with_kernels` is given each batch once its SPIR-V is made:
+    only the kernels for the device in use, since opening another would close that one.
     """
 
     def __init__(
@@ -73,7 +74,7 @@ class LookAhead:
         try:
             for case in list(itertools.islice(following, _MOST_CASES)):
                 for_metal = case.target.capabilities.runs_on_metal
-                if kernel := self._call(case):
+                if (kernel := self._call(case)) and case.target.name == first.target.name:
                     kernels[case] = kernel
                 for dispatch in kernel.dispatches if kernel else []:
                     if (key := (dispatch.path, repr(dispatch.defines), dispatch.vulkan, for_metal)) not in compiles:

@@ -9,7 +9,7 @@ from typing import Self
 from uvkbench.device.client import DEFAULT_TIMEOUT, Device, DeviceGone
 from uvkbench.engine import host_memory, interrupts
 from uvkbench.engine.admission import choose_backend
-from uvkbench.engine.at_once import at_once, cores
+from uvkbench.engine.at_once import at_once
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.callbacks import calling_back, state_of
 from uvkbench.engine.compile_ahead import compile_ahead
@@ -19,6 +19,7 @@ from uvkbench.engine.source import Source
 from uvkbench.engine.trial import Conditions, Trial
 from uvkbench.model.errors import DeviceError
 from uvkbench.model.kernel import Kernel
+from uvkbench.model.machine import cores
 
 # After this many driver failures in a row, the rest of that variant is not tried on that device.
 MAX_RESTARTS = 8
@@ -95,10 +96,9 @@ class Runner:
         return attempt
 
     def compile_ahead(self, kernels: Mapping[Case, Kernel]) -> None:
-        """Those of the first case's device, since opening another would close that one."""
-        if first := next(iter(kernels), None):
-            ours = (case for case in kernels if case.target.name == first.target.name)
-            compile_ahead(self._device(first), [(kernels[case], case.subgroup_size) for case in ours])
+        """The cases are of one device."""
+        if cases := [case for case in kernels if not self._has_failed_too_often(case)]:
+            compile_ahead(self._device(cases[0]), [(kernels[case], case.subgroup_size) for case in cases])
 
     def advance(self, attempt: Attempt, stages: Callable[[Trial], object]) -> None:
         """Take the trial through these stages, unless it has failed. A failure is kept, and ends it."""

@@ -12,6 +12,7 @@ from uvkbench.device.worker.idle_load import IdleLoad
 from uvkbench.device.worker.other_users import has_other_users
 from uvkbench.device.worker.protocol import Requests
 from uvkbench.model.job import Buffer, Job, Launch
+from uvkbench.model.machine import cores
 
 _MOST_COMPILERS = 16
 
@@ -32,7 +33,7 @@ class Service(Requests):
     def __init__(self) -> None:
         self._backends: dict[str, Backend] = {}
         self._idle_load = IdleLoad()
-        self._threads = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_COMPILERS))
+        self._threads = ThreadPoolExecutor(min(cores(), _MOST_COMPILERS))
         self._warming: dict[Launch, Future[None]] = {}
         self._inspecting: dict[tuple[str, Launch, bool], Future[dict[str, Any]]] = {}
 

@@ -1,9 +1,10 @@
 """Large references are made in parts, which stay in the cache and go to several cores."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
+
+from uvkbench.model.machine import cores
 
 T = TypeVar("T")
 
@@ -14,5 +15,5 @@ _MOST_THREADS = 16
 def in_parts(function: Callable[[slice], T], count: int, step: int) -> list[T]:
     """`function` of each stretch of `step` in `range(count)`, in order. It must call nothing that is `per_problem`."""
     parts = [slice(start, min(start + step, count)) for start in range(0, count, step)]
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
         return list((pool.map if len(parts) > 1 else map)(function, parts))
