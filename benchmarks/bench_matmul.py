@@ -6,6 +6,7 @@ MEDIUM, LARGE = (by_device(software=128, mobile=512, desktop=side) for side in (
 F32, F16, I32, I8 = ({"dtype": [dtype]} for dtype in ("f32", "f16", "i32", "i8"))
 F16_SUMS = {**F16, "accumulator": ["f16"]}
 BUFFER, BOTH = ["buffer"], ["buffer", "texture"]
+HOPPER_WAVE = 264
 
 QUICK = [
     F32 | NAIVE,
@@ -24,13 +25,13 @@ FASTEST = [
     F32 | tiles("tiled", [256], (128, 128, 16), b_from=BUFFER, stages=[1, 2]),
     F16 | tiles("tiled", [256], (128, 128, 32), b_from=BUFFER),
     F16 | tiles("coopmat", [128], (128, 128, 32), stages=[1, 2]),
-    F16 | tiles("packed", [128], (128, 128, 32)),
-    F16 | tiles("packed", [128], (128, 128, 48)),
-    F16 | tiles("packed", [256], (128, 256, 48)),
+    F16 | tiles("packed", [128], (128, 128, 32), wave=[None]),
+    F16 | tiles("packed", [128], (128, 128, 48), wave=[None, HOPPER_WAVE]),
+    F16 | tiles("packed", [256], (128, 256, 48), wave=[None]),
     F16 | tiles("coopmat2", [128], (128, 128, 32)),
     I8 | tiles("dot", [256], (128, 128, 64), b_from=BUFFER, stages=[2]),
     I8 | tiles("coopmat", [128], (128, 128, 64)),
-    I8 | tiles("packed", [128], (128, 128, 64)),
+    I8 | tiles("packed", [128], (128, 128, 64), wave=[None, HOPPER_WAVE]),
     I8 | tiles("coopmat2", [256], (128, 256, 64)),
 ]
 
@@ -43,7 +44,7 @@ def is_possible(variant, dtype, accumulator):
     accumulator=[None],
     quick=cubes(MEDIUM, QUICK),
     full=[*cubes(MEDIUM, EVERY_TYPE), *cubes(LARGE, FASTEST)],
-    tunable=[*TUNABLE, "b_from"],
+    tunable=[*TUNABLE, "b_from", "wave"],
     where=is_possible,
     describe=DESCRIPTIONS,
 )

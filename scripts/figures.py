@@ -13,7 +13,7 @@ import pandas as pd
 import uvkbench
 
 ROOT = Path(__file__).resolve().parents[1]
-REFERENCE = ROOT / "results/reference/nvidia-h100-80gb-hbm3"
+REFERENCE = ROOT / "results/reference/nvidia-h200"
 _MARKED = re.compile(r"^(<!-- figures: (.*) -->\n\n)(?:\|.*\n)*", re.MULTILINE)
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 from harness import cli
 
 import uvkbench
@@ -30,6 +31,13 @@ def test_the_first_format_opens_whole():
     assert len(json.loads((FIXTURES / "schema-1/benchmark-1.json").read_text())["benchmarks"]) == 4
     assert "Portable pick" in cli("report", FIXTURES / "schema-1").stdout
     assert cli("compare", FIXTURES / "schema-1", FIXTURES / "schema-1").returncode == 0
+
+
+def test_the_first_formats_full_preset_opens_whole_and_compares_with_todays(tmp_path):
+    old = FIXTURES / "schema-1/nvidia-h200"
+    assert uvkbench.load(old)["median_us"].count() == 1025
+    cli("compare", old, paths.ROOT / "results/reference/nvidia-h200", "--csv", tmp_path / "pairs.csv")
+    assert pd.read_csv(tmp_path / "pairs.csv")["ratio"].count() == 1025
 
 
 def test_the_reference_results_hold_no_failure():

@@ -15,8 +15,16 @@ layout(constant_id = 1) const bool K_ACROSS = true;
 layout(constant_id = 2) const uint PANEL = 1u;
 layout(binding = 0) readonly buffer Source { uvec4 source[]; };
 layout(binding = 1) writeonly buffer Packed { uvec4 packed_vectors[]; };
-// The source is `rows` × `pitch` vectors. The packed form has `slices` of `matrices` each.
-layout(push_constant) uniform Sizes { uint rows; uint pitch; uint slices; uint matrices; uint groups_across; };
+// The source is `rows` × `pitch` vectors. The packed form has `slices` of `matrices` each, and a spare slice after each
+// panel. This dispatch's workgroups start at `first_tile`.
+layout(push_constant) uniform Sizes {
+    uvec2 first_tile;
+    uint rows;
+    uint pitch;
+    uint slices;
+    uint matrices;
+    uint groups_across;
+};
 
 #ifdef RIGHT
 #define Matrix RightMatrix
@@ -70,7 +78,7 @@ void write(Matrix matrix, uint number) {
 
 void main() {
     uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
-    uvec2 tile = uvec2(group / groups_across, group % groups_across);
+    uvec2 tile = first_tile + uvec2(group / groups_across, group % groups_across);
     stage(tile * uvec2(HEIGHT, WIDTH));
     barrier();
     const uvec2 count = uvec2(HEIGHT / MATRIX_HEIGHT, WIDTH * PER_VECTOR / MATRIX_WIDTH);
@@ -84,7 +92,7 @@ void main() {
         uint slice = K_ACROSS ? place.y : place.x;
         uint number = K_ACROSS ? place.x : place.y;
         if (slice < slices && number < matrices) {
-            write(matrix, (number / PANEL * slices + slice) * PANEL + number % PANEL);
+            write(matrix, (number / PANEL * (slices + 1u) + slice) * PANEL + number % PANEL);
         }
     }
 }

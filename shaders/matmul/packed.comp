@@ -3,6 +3,7 @@
 // Needs GL_KHR_cooperative_matrix.
 #version 450
 #extension GL_GOOGLE_include_directive : require
+#define IN_PARTS
 #include "matrix_shape.glsl"
 #include "problem.glsl"
 #include "cells.glsl"
@@ -58,11 +59,11 @@ void multiply_tile(uvec2 corner) {
     LeftMatrix left;
     RightMatrix right;
     vectors = uvec2(VECTORS_IN(left), VECTORS_IN(right));
-    uint steps = (k + TILE_K - 1u) / TILE_K;
-    cursor = (corner + seat) / uvec2(SHAPE_M, SHAPE_N) * steps * SLICES * vectors * LANES + gl_SubgroupInvocationID;
+    uint slices = (k + TILE_K - 1u) / TILE_K * SLICES;
+    cursor = (corner + seat) / uvec2(SHAPE_M, SHAPE_N) * (slices + 1u) * vectors * LANES + gl_SubgroupInvocationID;
     fetch();
-    // The last fetch goes unused, which keeps branches out of the loop. The buffers have room for it.
-    [[dont_unroll]] for (uint step = 0u; step < steps; ++step) {
+    // The last fetch takes a spare slice and goes unused, which keeps branches out of the loop.
+    [[dont_unroll]] for (uint step = 0u; step < slices / SLICES; ++step) {
         [[unroll]] for (uint slice = 0u; slice < SLICES; ++slice) {
             multiply_held();
             fetch();

@@ -8,15 +8,21 @@ layout(constant_id = 1) const uint TILE_M = 64u;
 layout(constant_id = 2) const uint TILE_N = 64u;
 layout(constant_id = 3) const uint TILE_K = 32u;
 layout(constant_id = 4) const bool B_TRANSPOSED = false;
+#ifdef IN_PARTS
+layout(push_constant) uniform Sizes { uint m; uint n; uint k; uint first_group; };
+#else
 layout(push_constant) uniform Sizes { uint m; uint n; uint k; uint b_pitch; };
+const uint first_group = 0u;
+#endif
 
 // Workgroups walk down a band of this many tiles before they move right, so that those in flight share their operands.
+// product_packing.py has the same number.
 const uint BAND = 16u;
 
 // The first row and column of this workgroup's tile. False for the spare workgroups at the end of the grid.
 bool find_tile(out uvec2 corner) {
     uvec2 tiles = (uvec2(m, n) + uvec2(TILE_M, TILE_N) - 1u) / uvec2(TILE_M, TILE_N);
-    uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+    uint group = first_group + gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
     if (group >= tiles.x * tiles.y) return false;
     uint top = group / (BAND * tiles.y) * BAND;
     uint height = min(BAND, tiles.x - top);

@@ -63,6 +63,39 @@ def test_dot_products_and_cooperative_matrices(driver, new_glslang, dtype, axes)
     check(device, matmul.kernel(*matmul.operands(33, 40, 50, dtype), **SMALL | axes, capabilities=device.capabilities))
 
 
+@pytest.mark.parametrize(
+    ("shape", "wave", "early", "steps"),
+    [
+        ((300, 300, 20), 329, 32, 6),
+        ((300, 40, 70), 52, 5, 5),
+        ((600, 20, 9), 41, 35, 5),
+        ((33, 200, 50), 35, 4, 5),
+        ((33, 40, 50), 5, 4, 4),
+        ((33, 40, 50), 3, 0, 3),
+        ((33, 40, 50), 10, 0, 3),
+    ],
+)
+def test_tiles_left_over_by_whole_waves_go_first(driver, new_glslang, shape, wave, early, steps):
+    """Lavapipe runs the steps in order, so an early tile is wrong if it needs anything that is packed beside it."""
+    device = driver("new_lavapipe")
+    a, b = matmul.operands(*shape, "f16")
+    kernel = matmul.kernel(a, b, "packed", **SMALL, tile_k=16, wave=wave, capabilities=device.capabilities)
+    products = [step.groups[0] for step in kernel.steps if step.path.name == "packed.comp"]
+    assert (sum(products[:-1]), len(kernel.steps)) == (early, steps)
+    check(device, kernel)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"), [("pack.comp", "= first_tile + ", "= "), ("problem.glsl", "= first_group + ", "= ")]
+)
+def test_the_benchmark_catches_a_second_part_that_starts_from_the_top(driver, new_glslang, mutate, file, old, new):
+    device = driver("new_lavapipe")
+    mutate(f"matmul/{file}", old, new)
+    a, b = matmul.operands(33, 200, 50, "f16")
+    with pytest.raises(WrongResult):
+        check(device, matmul.kernel(a, b, "packed", **SMALL, tile_k=16, wave=35, capabilities=device.capabilities))
+
+
 def test_coopmat_is_right_with_fewer_subgroups_than_planned(driver, new_glslang):
     device = driver("new_lavapipe")
     narrower = dataclasses.replace(device.capabilities, name="a device of 4 or 8 lanes", subgroup_size=4)
@@ -165,6 +198,7 @@ def test_bad_arguments(lavapipe, b, axes, message):
         ({"variant": "coopmat", "accumulator": "f16"}, "lists no cooperative matrix"),
         ({"local_size": 1, "tile_m": 16, "tile_n": 16, "tile_k": 32}, "too long for an invocation"),
         ({"stages": 3}, "1 or 2 stages"),
+        ({"wave": 4}, "no packing to overlap"),
         ({"variant": "packed"}, "give a subgroup_size"),
         ({"variant": "coopmat2", "local_size": 48}, "takes a local_size of"),
     ],
@@ -192,7 +226,8 @@ def test_configurations_that_cannot_run(lavapipe, axes, reason):
         ),
         ("coopmat", "f16", "blocks.glsl", "place.x >= m ||", "place.x >= m - 1u ||"),
         ("coopmat", "f16", "blocks.glsl", "min(4u, n - place.y)", "min(4u, n - place.y - 1u)"),
-        ("packed", "f16", "packed.comp", "step < steps", "step + 1u < steps"),
+        ("packed", "f16", "packed.comp", "step < slices /", "step + 1u < slices /"),
+        ("packed", "f16", "pack.comp", "(slices + 1u)", "slices"),
         ("packed", "f16", "packed.comp", "].LEFT_ORDER;", "];"),
         ("packed", "f16", "pack.comp", "place.y < pitch", "place.y < pitch - 1u"),
     ],

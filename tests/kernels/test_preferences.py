@@ -15,11 +15,11 @@ from uvkbench.engine.binding.program import Program
 from uvkbench.kernels import find_family, quantized_matvec
 from uvkbench.model.family import build, preferred
 
-REFERENCE = Path(__file__).parents[2] / "results/reference/nvidia-h100-80gb-hbm3"
+REFERENCE = Path(__file__).parents[2] / "results/reference/nvidia-h200"
 STORED = json.loads((REFERENCE / "run.json").read_text())["devices"][0]
-H100 = replace(
+H200 = replace(
     real_devices.NVIDIA,
-    **{name: STORED[name] for name in ("driver", "features", "max_shared_bytes")},
+    **{name: STORED[name] for name in ("name", "driver", "features", "max_shared_bytes")},
     matrix_shapes=tuple(MatrixShape(*shape) for shape in STORED["matrix_shapes"]),
 )
 LARGE = {"matmul": [(2048, 2048)] * 2, "mmt": [(2048, 2048)] * 2, "conv2d": [(1, 258, 258, 16), (3, 3, 16, 256)]}
@@ -36,23 +36,33 @@ def test_the_preference_is_within_2_percent_of_the_fastest_reference_row_and_the
     new_glslang, name, dtype
 ):
     arrays = zeros(LARGE[name], dtype)
-    axes = preferred(find_family(name), arrays, {}, H100)
+    axes = preferred(find_family(name), arrays, {}, H200)
     rows = uvkbench.load(REFERENCE).query("benchmark == @name and dtype == @dtype and status == 'ok'")
     rows = rows if name == "conv2d" else rows[rows["n"] == 4096]
     agrees = [rows[axis].isna() | (rows[axis] == value) for axis, value in axes.items()]
+    agrees.append(rows["wave"].fillna(0) == axes.get("wave", 0))
     [ours] = rows[np.logical_and.reduce(agrees)]["median_us"]
     assert ours <= 1.02 * rows["median_us"].min()
-    program = Program(build(find_family(name), arrays, axes, {"capabilities": H100}), capabilities=H100)
-    assert why_device_cannot_run(program.job, H100) is None
+    program = Program(build(find_family(name), arrays, axes, {"capabilities": H200}), capabilities=H200)
+    assert why_device_cannot_run(program.job, H200) is None
 
 
 @pytest.mark.parametrize(("name", "dtype"), PROBLEMS)
 def test_other_devices_small_problems_and_a_named_variant_keep_the_defaults(name, dtype):
     family, large = find_family(name), zeros(LARGE[name], dtype)
     assert not preferred(family, large, {}, real_devices.RDNA)
-    assert not preferred(family, large, {}, replace(H100, driver="NVK Mesa 25.2"))
-    assert not preferred(family, zeros(SMALL[name], dtype), {}, H100)
-    assert not preferred(family, large, {"variant": "naive"}, H100)
+    assert not preferred(family, large, {}, replace(H200, driver="NVK Mesa 25.2"))
+    assert not preferred(family, zeros(SMALL[name], dtype), {}, H200)
+    assert not preferred(family, large, {"variant": "naive"}, H200)
+
+
+@pytest.mark.parametrize(
+    ("card", "axes", "wave"),
+    [("NVIDIA H200", {}, 264), ("NVIDIA H100 PCIe", {}, None), ("NVIDIA H200", {"wave": 228}, None)],
+)
+def test_a_wave_is_chosen_only_for_a_known_card_and_if_none_is_given(card, axes, wave):
+    chosen = preferred(find_family("matmul"), zeros(LARGE["matmul"], "f16"), axes, replace(H200, name=card))
+    assert (chosen["variant"], chosen.get("wave")) == ("packed", wave)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +71,7 @@ def test_other_devices_small_problems_and_a_named_variant_keep_the_defaults(name
 )
 def test_the_matrix_units_keep_an_infinity_where_the_defaults_do(driver, new_glslang, name, tile):
     """With smaller tiles, since lavapipe takes half a minute to compile the preferred ones."""
-    device, axes = driver("new_lavapipe"), preferred(find_family(name), zeros(LARGE[name], "f16"), {}, H100)
+    device, axes = driver("new_lavapipe"), preferred(find_family(name), zeros(LARGE[name], "f16"), {}, H200)
     arrays = [random_array(shape, "f16", seed=seed).copy() for seed, shape in enumerate(SMALL[name])]
     arrays[0].flat[-1] = np.inf
     result = uvkbench.evaluate(device, name, *arrays, **{**axes, **tile, "local_size": 32})
@@ -70,10 +80,10 @@ def test_the_matrix_units_keep_an_infinity_where_the_defaults_do(driver, new_gls
 
 def test_q4_0_takes_dot_products_on_the_reference_driver_alone(new_glslang):
     family, q4_0 = find_family("quantized_matvec"), quantized_matvec.operands(2, 64, "q4_0")
-    assert preferred(family, q4_0, {}, H100) == {"variant": "dot"}
-    assert why_device_cannot_run(Program(family(*q4_0, "dot"), capabilities=H100).job, H100) is None
+    assert preferred(family, q4_0, {}, H200) == {"variant": "dot"}
+    assert why_device_cannot_run(Program(family(*q4_0, "dot"), capabilities=H200).job, H200) is None
     assert not preferred(family, q4_0, {}, real_devices.RDNA)
-    assert not preferred(family, quantized_matvec.operands(2, 64, "q8_0"), {}, H100)
+    assert not preferred(family, quantized_matvec.operands(2, 64, "q8_0"), {}, H200)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +99,7 @@ def test_q4_0_takes_dot_products_on_the_reference_driver_alone(new_glslang):
     ],
 )
 def test_argmax_fits_its_workgroups_to_many_short_rows(shape, axes, local_size):
-    assert preferred(find_family("argmax"), zeros([shape], "f32"), axes, H100).get("local_size") == local_size
+    assert preferred(find_family("argmax"), zeros([shape], "f32"), axes, H200).get("local_size") == local_size
 
 
 def test_argmax_of_many_short_rows(lavapipe):

@@ -9,7 +9,7 @@ from uvkbench.results.schema import SCHEMA_VERSION, guard_text, header
 
 # Real results: `uvkbench run argmax` on lavapipe at 4, 8 and 16 lanes, and the reference GPU's.
 LAVAPIPE = Path(__file__).with_name("argmax_lavapipe.csv")
-REFERENCE = Path(__file__).parents[2] / "results/reference/nvidia-h200"
+REFERENCE = Path(__file__).parents[1] / "fixtures/schema-1/nvidia-h200"
 
 AWKWARD_TEXTS = [
     "<script>alert(1)</script>",

@@ -2,8 +2,20 @@
 
 import numpy.typing as npt
 
-from uvkbench import Array, Capabilities, Kernel, Unsupported, dtype_name, family, random_array, require_choice
+from uvkbench import (
+    Array,
+    Capabilities,
+    Kernel,
+    Unsupported,
+    dtype_name,
+    family,
+    random_array,
+    require_at_most,
+    require_choice,
+    require_positive,
+)
 from uvkbench.kernels.common import preferences, product, product_tiling
+from uvkbench.kernels.common.groups import MAX_GROUPS
 
 DTYPES = tuple(product.ACCUMULATORS)
 VARIANTS = product_tiling.VARIANTS
@@ -27,6 +39,7 @@ def kernel(
     k: int | None = None,
     capabilities: Capabilities | None = None,
     subgroup_size: int | None = None,
+    wave: int | None = None,
 ) -> Kernel:
     """a is m × k and b is k × n; sizes that are given must agree. `coopmat` and `packed` need `capabilities`."""
     left, right = product.checked_operands(a, b, DTYPES, k_axis=0)
@@ -38,7 +51,12 @@ def kernel(
     tiling = product_tiling.plan(variant, dtype, accumulator, local_size, tile, stages, capabilities, subgroup_size)
     if b_from == "texture" and variant not in ("tiled", "dot"):
         raise Unsupported(f"the variant {variant} does not read textures")
-    return product.Product(tiling, accumulator, texture=b_from == "texture").kernel(left, right)
+    if wave is not None:
+        require_positive(wave=wave)
+        require_at_most(MAX_GROUPS, wave=wave)
+        if variant != "packed":
+            raise Unsupported(f"the variant {variant} has no packing to overlap with a wave")
+    return product.Product(tiling, accumulator, texture=b_from == "texture", wave=wave).kernel(left, right)
 
 
 def operands(m: int, n: int, k: int, dtype: str, accumulator: str | None = None) -> tuple[Array, Array]:

@@ -18,6 +18,9 @@ _MATMUL = {
     "f16": {"variant": "packed", "local_size": 128, "tile_k": 48, **_TILE},
     "i8": {"variant": "packed", "local_size": 128, "tile_k": 64, **_TILE},
 }
+# The workgroups of `packed` that a card runs at once: two on each multiprocessor, whose number Vulkan does not give.
+# With i8 a wave costs more than it saves.
+_WAVES = {"NVIDIA H100 80GB HBM3": 264, "NVIDIA H200": 264}
 _MMT = {"variant": "coopmat", "local_size": 128, "tile_k": 64, **_TILE}
 _F16_CONV2D = {
     "variant": "coopmat",
@@ -31,7 +34,10 @@ _F16_CONV2D = {
 
 def for_matmul(capabilities: Capabilities, a: npt.ArrayLike, b: npt.ArrayLike, **axes: Any) -> dict[str, Any]:
     is_measured = _is_large_product(capabilities, a, b) and axes.get("accumulator") != "f16"
-    return _MATMUL.get(dtype_name(np.asarray(a).dtype), {}) if is_measured else {}
+    dtype = dtype_name(np.asarray(a).dtype)
+    if is_measured and dtype == "f16" and capabilities.name in _WAVES and "wave" not in axes:
+        return {**_MATMUL[dtype], "wave": _WAVES[capabilities.name]}
+    return _MATMUL.get(dtype, {}) if is_measured else {}
 
 
 def for_mmt(capabilities: Capabilities, a: npt.ArrayLike, b: npt.ArrayLike, **_: Any) -> dict[str, Any]:

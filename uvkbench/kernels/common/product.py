@@ -1,7 +1,7 @@
 """A matrix product's operands, launch and reference, for `matmul` and `mmt`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import numpy.typing as npt
@@ -13,7 +13,6 @@ from uvkbench import (
     Expected,
     Kernel,
     Output,
-    Resource,
     Texture,
     Unsupported,
     ceil_div,
@@ -25,7 +24,7 @@ from uvkbench import (
     to_dtype,
 )
 from uvkbench.kernels.common.groups import spread
-from uvkbench.kernels.common.product_packing import packing
+from uvkbench.kernels.common.product_packing import packed_steps
 from uvkbench.kernels.common.product_tiling import Tiling
 
 # What each type can be summed in, the default first.
@@ -36,6 +35,8 @@ _ROW_ALIGNMENT = 16
 _EXACT_TERMS = 2**20
 # Covers the loops that are not along k.
 _OTHER_TRIPS = 64
+# Leaves two of an edge case's six tiles over.
+_EDGE_CASE_WAVE = 4
 
 
 def checked_operands(a: npt.ArrayLike, b: npt.ArrayLike, dtypes: tuple[str, ...], k_axis: int) -> tuple[Array, Array]:
@@ -80,6 +81,7 @@ class Product:
     accumulator: str
     transposed: bool = False
     texture: bool = False
+    wave: int | None = None
 
     def kernel(self, a: Array, b: Array) -> Kernel:
         timed = self._launch(a, b)
@@ -91,7 +93,8 @@ class Product:
         tiling = self.tiling
         m, n, k = tiling.tile_m + 5, 2 * tiling.tile_n + margin, 5 * tiling.tile_k + 3
         a, b = random_array((m, k), dtype, seed=1), random_array((n, k) if self.transposed else (k, n), dtype, seed=2)
-        return self._launch(a, b) if self.accumulator == "i32" else self._launch(signs(a), signs(b))
+        small = replace(self, wave=self.wave and _EDGE_CASE_WAVE)
+        return small._launch(a, b) if self.accumulator == "i32" else small._launch(signs(a), signs(b))
 
     def _launch(self, a: Array, b: Array) -> Kernel:
         tiling, dtype = self.tiling, dtype_name(a.dtype)
@@ -107,11 +110,9 @@ class Product:
         tiles = ceil_div(m, tiling.tile_m) * ceil_div(n, tiling.tile_n)
         sizes = {"TILE_M": tiling.tile_m, "TILE_N": tiling.tile_n, "TILE_K": tiling.tile_k}
         defines = [f"ELEMENT_{dtype}", f"SUM_{self.accumulator}", *tiling.defines, *["B_TEXTURE"] * self.texture]
-        operands: list[Resource] = [left, self._texture(right) if self.texture else right]
-        passes = packing(tiling, defines, left, right, n, self.transposed) if tiling.shader == "packed" else []
         dispatch = Dispatch(
             f"matmul/{tiling.shader}.comp",
-            [*([step.buffers[-1] for step in passes] or operands), c],
+            [left, self._texture(right) if self.texture else right, c],
             groups=spread(tiles),
             local_size=tiling.local_size,
             constants={**sizes, "B_TRANSPOSED": self.transposed, **tiling.constants},
@@ -120,9 +121,11 @@ class Product:
             loop_iterations=ceil_div(left.shape[1], tiling.tile_k) + _OTHER_TRIPS,
             vulkan=tiling.vulkan,
         )
+        steps = [dispatch]
+        if tiling.shader == "packed":
+            steps = packed_steps(dispatch, tiling, left, right, n, self.transposed, self.wave)
         return Kernel(
-            *passes,
-            dispatch,
+            *steps,
             bytes_moved=a.nbytes + b.nbytes + c.nbytes,
             operations=2 * m * n * k,
             problem={"dtype": dtype, "m": m, "n": n, "k": k},

@@ -1,4 +1,6 @@
-"""The passes that rewrite a product's operands in the order in which the matrix units hold them."""
+"""The steps of a product whose operands are first rewritten in the order in which the matrix units hold them."""
+
+from dataclasses import replace
 
 from uvkbench import Array, Dispatch, Scratch, ceil_div
 from uvkbench.kernels.common.groups import spread
@@ -7,33 +9,61 @@ from uvkbench.kernels.common.product_tiling import Tiling
 # What a workgroup of pack.comp takes.
 _ROWS, _ROW_BYTES = 64, 128
 _LOCAL_SIZE = 128
+# As in problem.glsl: tiles are taken down a band of this many, then to the right.
+_BAND = 16
 
 
-def packing(tiling: Tiling, defines: list[str], a: Array, b: Array, n: int, transposed: bool) -> list[Dispatch]:
-    """A dispatch for a and one for b, which may overlap. The last buffer of each is the packed operand."""
+def packed_steps(
+    product: Dispatch, tiling: Tiling, a: Array, b: Array, n: int, transposed: bool, wave: int | None
+) -> list[Dispatch]:
+    """`product` is the whole product on unpacked operands, and `wave` the workgroups that the GPU runs at once.
+
+    The tiles that whole waves leave over go first. They do not fill the GPU, so what only the others need is packed
+    beside them.
+    """
+    down, across = ceil_div(len(a), tiling.tile_m), ceil_div(n, tiling.tile_n)
+    early = down * across % wave if wave and down * across > wave else 0
+    needed_down = min(down, _BAND * ceil_div(early, _BAND * across)) if early else down
+    needed_across = min(across, ceil_div(early, min(_BAND, down))) if early else across
+    k = a.shape[1]
+    left, packs_a = _packing(product, tiling, a, k, True, "M", needed_down * tiling.tile_m, down * tiling.tile_m)
+    right, packs_b = _packing(
+        product, tiling, b, k, transposed, "N", needed_across * tiling.tile_n, across * tiling.tile_n
+    )
+
+    def multiply(first: int, count: int) -> Dispatch:
+        buffers = [left, right, product.buffers[-1]]
+        return replace(product, buffers=buffers, groups=spread(count), push=[len(a), n, k, first])
+
+    beside = [multiply(0, early), *packs_a[1:], *packs_b[1:]] if early else []
+    return [replace(packs_a[0], barrier=True), packs_b[0], *beside, multiply(early, down * across - early)]
+
+
+def _packing(
+    product: Dispatch, tiling: Tiling, operand: Array, k: int, k_across: bool, side: str, needed: int, length: int
+) -> tuple[Scratch, list[Dispatch]]:
+    """The packed operand, a dispatch that fills `needed` of its `length` along m or n, and one for any rest."""
     shared = {name: tiling.constants[name] for name in ("SHAPE_M", "SHAPE_N", "SHAPE_K", "LANES", "MAX_VECTORS")}
-    depth = ceil_div(a.shape[1], tiling.tile_k) * tiling.tile_k
-    slices = depth // shared["SHAPE_K"]
+    slices = ceil_div(k, tiling.tile_k) * tiling.tile_k // shared["SHAPE_K"]
+    matrices, panel = (extent // shared[f"SHAPE_{side}"] for extent in (length, tiling.constants[f"BLOCK_{side}"]))
+    packed = Scratch((slices + 1, matrices, shared["MAX_VECTORS"], shared["LANES"], 4))
+    columns = _ROW_BYTES // operand.itemsize
+    along_k, along_side = (columns, _ROWS) if k_across else (_ROWS, columns)
+    deep = ceil_div(slices * shared["SHAPE_K"], along_k)
 
-    def dispatch(operand: Array, length: int, tile: int, is_right: bool) -> Dispatch:
-        length = ceil_div(length, tile) * tile
-        side = "N" if is_right else "M"
-        matrices, panel = (extent // shared[f"SHAPE_{side}"] for extent in (length, tiling.constants[f"BLOCK_{side}"]))
-        k_across = transposed or not is_right
-        rows, columns = (length, depth) if k_across else (depth, length)
-        across = ceil_div(columns * operand.itemsize, _ROW_BYTES)
-        # The product reads one slice past the end.
-        packed = Scratch((slices * matrices + panel, shared["MAX_VECTORS"], shared["LANES"], 4))
+    def dispatch(first: int, count: int) -> Dispatch:
+        corner, across = ((first, 0), deep) if k_across else ((0, first), count)
         return Dispatch(
             "matmul/pack.comp",
             [operand, packed],
-            groups=spread(ceil_div(rows, _ROWS) * across),
+            groups=spread(count * deep),
             local_size=_LOCAL_SIZE,
             constants={**shared, "K_ACROSS": k_across, "PANEL": panel},
-            push=[len(operand), operand[0].nbytes // 16, slices, matrices, across],
-            defines=dict.fromkeys([*defines, "RIGHT"] if is_right else defines, 1),
-            barrier=not is_right,
+            push=[*corner, len(operand), operand[0].nbytes // 16, slices, matrices, across],
+            defines={**product.defines, "RIGHT": 1} if side == "N" else product.defines,
+            barrier=False,
             vulkan=tiling.vulkan,
         )
 
-    return [dispatch(a, len(a), tiling.tile_m, False), dispatch(b, n, tiling.tile_n, True)]
+    split, end = (ceil_div(extent, along_side) for extent in (needed, length))
+    return packed, [dispatch(first, count) for first, count in ((0, split), (split, end - split)) if count]

@@ -17,7 +17,7 @@ DESCRIPTIONS = {
 NAIVE: Grid = {"variant": {"naive": {"local_size": [256]}}}
 
 
-def tiles(variant: str, local_size: list[int], tile: tuple[int, int, int], **further: list[int] | list[str]) -> Grid:
+def tiles(variant: str, local_size: list[int], tile: tuple[int, int, int], **further: list[Any]) -> Grid:
     sides = {name: [side] for name, side in zip(("tile_m", "tile_n", "tile_k"), tile, strict=True)}
     stages = {} if variant in ("packed", "coopmat2") else {"stages": [1]}
     return {"variant": {variant: {"local_size": local_size, **sides, **stages, **further}}}
