@@ -85,6 +85,14 @@ def test_tiles_left_over_by_whole_waves_go_first(driver, new_glslang, shape, wav
     check(device, kernel)
 
 
+@settings(max_examples=20)
+@given(m=st.integers(1, 600), n=st.integers(1, 300), k=SIDES, wave=st.integers(1, 400))
+def test_any_wave_gives_the_same_product(driver, new_glslang, m, n, k, wave):
+    device = driver("new_lavapipe")
+    a, b = matmul.operands(m, n, k, "f16")
+    assert_is_product(evaluate(device, "matmul", a, b, variant="packed", **SMALL, tile_k=16, wave=wave), a, b)
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new"), [("pack.comp", "= first_tile + ", "= "), ("problem.glsl", "= first_group + ", "= ")]
 )
