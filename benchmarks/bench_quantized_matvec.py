@@ -5,8 +5,8 @@ from uvkbench.kernels.quantized_matvec import BLOCK_BYTES, LAYERED_SHAPES
 TILINGS = (
     {},
     {"variant": ["dot"]},
-    {"variant": ["shared", "dot"], "local_size": [32], "loads": [8]},
-    {"variant": ["shared", "dot"], "local_size": [64], "tile": [64], "loads": [8]},
+    {"variant": ["shared", "dot"], "tile": [16], "loads": [8]},
+    {"variant": ["dot"], "local_size": [64, 128], "tile": [4]},
 )
 
 
@@ -18,12 +18,12 @@ def shape(n, k, layers):
     quant=list(BLOCK_BYTES),
     variant=["shared", "subgroup"],
     local_size=[128],
-    tile=[32],
+    tile=[8],
     loads=[4],
     quick={"n": [256], "k": [2048], "layers": [1], "quant": ["q4_0"], "local_size": [64], "tile": [2], "loads": [2]},
     full=[
         *({**shape(*sizes), **tiling} for sizes in LAYERED_SHAPES for tiling in TILINGS),
-        {**shape(4096, 4096, 1), "cache": ["cold"], "tile": [8, 16]},
+        {**shape(4096, 4096, 1), "cache": ["cold"], "variant": ["shared", "subgroup", "dot"]},
     ],
     tunable=["tile", "loads"],
     describe={

@@ -28,9 +28,7 @@ _LOCAL_SIZES = (32, 128, 256, 512, 1024)
 # What ours are also tried at, since theirs get a choice.
 _OURS: dict[str, list[dict[str, Any]]] = {
     "argmax": [{"local_size": size} for size in (32, 64, 128, 256)],
-    "quantized_matvec": [
-        {"variant": "dot", "local_size": size, "tile": tile, "loads": 8} for size, tile in ((32, 32), (64, 64))
-    ],
+    "quantized_matvec": [{"variant": "dot", "tile": tile, "loads": loads} for tile, loads in ((4, 4), (8, 4), (16, 8))],
 }
 # ggml splits a longer row of soft_max among workgroups.
 _LONGEST_WHOLE_ROW = 16_384

@@ -1,6 +1,6 @@
 // A matrix in ggml's q4_0 or q8_0 blocks times a vector of f32. A block is a half-precision scale and 32 weights.
 // A workgroup takes TILE rows. An invocation takes the same block of each, with LOADS of them on their way at a time,
-// and keeps that block's 32 elements of the vector in registers.
+// and keeps that block's 32 elements of the vector in registers, as factors.comp has left them.
 // Needs subgroup ballot and shuffle if SUBGROUPS is defined, shaderIntegerDotProduct if DOT is, or else no feature.
 #version 450
 #extension GL_GOOGLE_include_directive : require
@@ -24,16 +24,13 @@ layout(push_constant) uniform Shape {
     // The bits of the float 2^23. As a constant it would cost an instruction more for each weight.
     uint two_to_23;
 };
-layout(binding = 0) readonly buffer Vector { vec4 vector[]; };
+layout(binding = 0) readonly buffer Factors { uvec4 factors[]; };
 layout(binding = 1) readonly buffer Matrix { uvec4 matrix[]; };
 layout(binding = 2) writeonly buffer Products { float products[]; };
 
 const uint SIZE = gl_WorkGroupSize.x;
-// The blocks of the vector that pass through shared memory at a time. A gap after each spreads them over the banks.
-const uint STAGED = SIZE < 32u ? SIZE : 32u, PITCH = 34u, TERMS_PITCH = SIZE + 32u / LOADS;
-// Holds those, and later the terms of LOADS rows. Shared memory limits how many workgroups run at once.
-shared float room[STAGED * PITCH > LOADS * TERMS_PITCH ? STAGED * PITCH : LOADS * TERMS_PITCH];
 
+#include "layout.glsl"
 #include "row_sums.glsl"
 #include "weights.glsl"
 #ifdef DOT
@@ -41,32 +38,6 @@ shared float room[STAGED * PITCH > LOADS * TERMS_PITCH ? STAGED * PITCH : LOADS 
 #else
 #include "by_floats.glsl"
 #endif
-
-// Through shared memory, since lanes that each read 128 bytes of their own would take 32 times as many accesses.
-void hold_factors(uint first_block, uint offset) {
-    uint self = gl_LocalInvocationIndex;
-    const uint EACH = (8u * STAGED - 1u) / SIZE + 1u, ROUNDS = (SIZE - 1u) / STAGED + 1u;
-    vec4 quads[ROUNDS * EACH];
-    [[unroll]] for (uint i = 0u; i < ROUNDS * EACH; ++i) {
-        quads[i] = vector[min(8u * (first_block + i / EACH * STAGED) + i % EACH * SIZE + self, 8u * blocks - 1u)];
-    }
-    [[unroll]] for (uint round = 0u; round < ROUNDS; ++round) {
-        barrier();
-        [[unroll]] for (uint i = 0u; i < EACH; ++i) {
-            uint quad = i * SIZE + self;
-            if (quad < 8u * STAGED) {
-                [[unroll]] for (uint j = 0u; j < 4u; ++j) room[2u * (2u * quad + quad / 8u) + j] = quads[round * EACH + i][j];
-            }
-        }
-        barrier();
-        if (self / STAGED == round) {
-            [[unroll]] for (uint i = 0u; i < 16u; ++i) {
-                uint place = 2u * (self % STAGED * (PITCH / 2u) + pair_at(i, offset));
-                set_factors(i, vec2(room[place], room[place + 1u]));
-            }
-        }
-    }
-}
 
 void main() {
     uint self = gl_LocalInvocationIndex, group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
@@ -76,11 +47,10 @@ void main() {
     uint last = (n - 1u - first_row) / ROW_STEP, step = ROW_STEP * blocks * BLOCK_BYTES / 16u;
     begin_sums();
     [[dont_unroll]] for (uint block = 0u; block < blocks; block += SIZE) {
-        uint byte = (first_row * blocks + min(block + self, blocks - 1u)) * BLOCK_BYTES;
+        uint own = min(block + self, blocks - 1u), byte = (first_row * blocks + own) * BLOCK_BYTES;
         Block loaded[LOADS];
         [[unroll]] for (uint i = 0u; i < LOADS; ++i) loaded[i] = load_block(byte / 16u + min(i, last) * step);
-        hold_factors(block, byte % 16u);
-        prepare_factors();
+        hold_factors(group % ROW_STEP * blocks + own);
         [[dont_unroll]] for (uint row = 0u; row < TILE; row += LOADS) {
             float sums[LOADS];
             [[unroll]] for (uint i = 0u; i < LOADS; ++i) {

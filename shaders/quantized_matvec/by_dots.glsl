@@ -1,31 +1,18 @@
-// The product of a block with `factors`, three four-byte dot products for each four weights. The factors become whole
-// numbers of three bytes, in units that leave the block's largest 22 bits.
+// The product of a block with its factors, three four-byte dot products for each four weights.
 
 // For each four weights that one word can hold as bytes: the low, middle and high bytes of their factors.
 uvec3 factor_bytes[8];
 float unit;
-// What makes up for the 8 that is added to each weight of q4_0.
 int correction;
 
-void prepare_factors() {
-    uint largest = 0u;
-    [[unroll]] for (uint i = 0u; i < 32u; ++i) largest = max(largest, floatBitsToUint(factors[i]) & 0x7fffffffu);
-    // Bounded, so that the unit and its inverse are both normal.
-    uint exponent = max(largest >> 23u, 22u) - 21u;
-    float inverse = uintBitsToFloat((254u - exponent) << 23u);
-    unit = uintBitsToFloat(largest >= 0x7f800000u ? 0x7fc00000u : exponent << 23u);
-    correction = 0;
-    [[unroll]] for (uint four = 0u; four < 8u; ++four) {
-        factor_bytes[four] = uvec3(0u);
-        [[unroll]] for (uint i = 0u; i < 4u; ++i) {
-            float factor = factors[BITS == 4u ? four / 2u * 8u + 2u * i + four % 2u : 4u * four + i];
-            // Beside 1.5 × 2^23 a float is rounded to a whole number, which is far cheaper than a conversion.
-            precise float beside = fma(factor, inverse, 12582912.0);
-            int whole = floatBitsToInt(beside) - 0x4b400000;
-            if (BITS == 4u) correction -= 8 * whole;
-            factor_bytes[four] = bitfieldInsert(factor_bytes[four], uvec3(whole) >> uvec3(0u, 8u, 16u), 8 * int(i), 8);
-        }
+void hold_factors(uint block) {
+    [[unroll]] for (uint i = 0u; i < 6u; ++i) {
+        uvec4 words = factors[factors_at(block, i)];
+        [[unroll]] for (uint j = 0u; j < 4u; ++j) factor_bytes[i % 2u * 4u + j][i / 2u] = words[j];
     }
+    uvec2 rest = factors[factors_at(block, 6u)].xy;
+    unit = uintBitsToFloat(rest.x);
+    correction = int(rest.y);
 }
 
 float block_product(Block block, uint offset) {

@@ -1,13 +1,13 @@
-// The product of a block with `factors`, a multiply-add for each weight.
+// The product of a block with its factors, a multiply-add for each weight.
 
 // With its top bit flipped, a signed byte is its weight plus 128.
 const uint FLIP = BITS == 8u ? 0x80u : 0u;
 
-// A field is not shifted down within its half of a word. Its factor is scaled down instead, once for all rows.
-uint field_shift(uint field) { return field * BITS % 16u; }
+// One for each field of the block's words, in order.
+vec4 held[8];
 
-void prepare_factors() {
-    [[unroll]] for (uint field = 0u; field < 32u; ++field) factors[field] /= float(1u << field_shift(field));
+void hold_factors(uint block) {
+    [[unroll]] for (uint i = 0u; i < 8u; ++i) held[i] = uintBitsToFloat(factors[factors_at(block, i)]);
 }
 
 float block_product(Block block, uint offset) {
@@ -19,7 +19,7 @@ float block_product(Block block, uint offset) {
             // A field in the low bits of 2^23 adds itself to it, which is far cheaper than a conversion.
             float biased = uintBitsToFloat((fields >> (i * BITS & 16u) & mask) ^ (two_to_23 | FLIP << shift));
             precise float weight = biased - (8388608.0 + float(1u << (BITS - 1u + shift)));
-            totals[i % 2u] = fma(weight, factors[word * PER_WORD + i], totals[i % 2u]);
+            totals[i % 2u] = fma(weight, held[(word * PER_WORD + i) / 4u][i % 4u], totals[i % 2u]);
         }
     }
     return scale_of(block, offset) * (totals.x + totals.y);

@@ -1,6 +1,6 @@
 // Sums each of TILE rows over the workgroup, LOADS rows at a time. In between, a row keeps PARTS partial sums.
-const uint PARTS = (SIZE - 1u) / LOADS + 1u, PARTS_PITCH = PARTS | 1u;
-shared float parts[TILE * PARTS_PITCH];
+const uint PARTS = (SIZE - 1u) / LOADS + 1u, PARTS_PITCH = PARTS | 1u, TERMS_PITCH = SIZE + 32u / LOADS;
+shared float terms[LOADS * TERMS_PITCH], parts[TILE * PARTS_PITCH];
 
 void add_to_part(uint row, uint part, float sum, bool is_first) {
     uint place = row * PARTS_PITCH + part;
@@ -10,14 +10,14 @@ void add_to_part(uint row, uint part, float sum, bool is_first) {
 void add_through_shared(uint row, float sums[LOADS], bool is_first) {
     uint self = gl_LocalInvocationIndex;
     barrier();
-    [[unroll]] for (uint i = 0u; i < LOADS; ++i) room[i * TERMS_PITCH + self] = sums[i];
+    [[unroll]] for (uint i = 0u; i < LOADS; ++i) terms[i * TERMS_PITCH + self] = sums[i];
     barrier();
     [[unroll]] for (uint first = 0u; first < LOADS * PARTS; first += SIZE) {
         uint i = (first + self) % LOADS, part = (first + self) / LOADS;
         if (SIZE % LOADS != 0u && part >= PARTS) break;
         float total = 0.0;
         [[unroll]] for (uint term = 0u; term < SIZE; term += PARTS) {
-            if (SIZE % PARTS == 0u || term + part < SIZE) total += room[i * TERMS_PITCH + term + part];
+            if (SIZE % PARTS == 0u || term + part < SIZE) total += terms[i * TERMS_PITCH + term + part];
         }
         add_to_part(row + i, part, total, is_first);
     }

@@ -78,12 +78,12 @@ def test_the_matrix_units_keep_an_infinity_where_the_defaults_do(driver, new_gls
     np.testing.assert_allclose(result, uvkbench.evaluate(device, name, *arrays), rtol=2e-3, atol=1e-4)
 
 
-def test_q4_0_takes_dot_products_on_the_reference_driver_alone(new_glslang):
-    family, q4_0 = find_family("quantized_matvec"), quantized_matvec.operands(2, 64, "q4_0")
-    assert preferred(family, q4_0, {}, H200) == {"variant": "dot"}
-    assert why_device_cannot_run(Program(family(*q4_0, "dot"), capabilities=H200).job, H200) is None
-    assert not preferred(family, q4_0, {}, real_devices.RDNA)
-    assert not preferred(family, quantized_matvec.operands(2, 64, "q8_0"), {}, H200)
+@pytest.mark.parametrize("quant", quantized_matvec.BLOCK_BYTES)
+def test_quantized_weights_take_dot_products_on_the_reference_driver_alone(new_glslang, quant):
+    family, arrays = find_family("quantized_matvec"), quantized_matvec.operands(2, 64, quant)
+    assert preferred(family, arrays, {}, H200) == {"variant": "dot"}
+    assert why_device_cannot_run(Program(family(*arrays, "dot"), capabilities=H200).job, H200) is None
+    assert not preferred(family, arrays, {}, real_devices.RDNA)
 
 
 @pytest.mark.parametrize(

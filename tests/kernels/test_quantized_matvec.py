@@ -90,7 +90,7 @@ def test_the_benchmark_catches_a_dropped_low_byte(driver, new_glslang, mutate):
 
 
 def test_the_tolerance_is_a_small_share_of_a_product_at_a_models_size():
-    expected = quantized_matvec.kernel(*operands(512, 4096, "q4_0")).dispatches[0].buffers[2].reference()
+    expected = quantized_matvec.kernel(*operands(512, 4096, "q4_0")).dispatches[-1].buffers[2].reference()
     assert expected.error.max() < 0.01 * expected.values.std()
 
 
@@ -110,6 +110,8 @@ def test_bad_shapes(k, row_bytes, message):
         ("q4_0", "blocks.comp", "block + self < blocks ?", "block + self + 1u < blocks ?"),
         ("q4_0", "blocks.comp", "i <= last", "i < last"),
         ("q4_0", "row_sums.glsl", "subgroupShuffleXor(given", "subgroupShuffleXor(kept"),
+        ("q4_0", "factors.comp", "< rows * blocks", "< rows * blocks - 1u"),
+        ("q4_0", "layout.glsl", "- 2u - offset", "- 2u"),
         ("q8_0", "by_floats.glsl", "? 0x80u", "? 0u"),
     ],
 )

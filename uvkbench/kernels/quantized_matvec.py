@@ -14,6 +14,7 @@ from uvkbench import (
     Expected,
     Kernel,
     Output,
+    Scratch,
     Unsupported,
     ceil_div,
     checked_input,
@@ -40,27 +41,25 @@ LAYERED_SHAPES = ((4096, 4096, 24), (11_008, 4096, 8), (4096, 11_008, 8), (32_00
 _DEFINES = {"shared": [], "subgroup": ["SUBGROUPS"], "dot": ["DOT"]}
 _MAX_TILE = 128
 _MAX_LOADS = 8
+# As in layout.glsl.
+_INTERLEAVED = 32
 _BLOCKS_AT_ONCE = 1 << 17
 # Half of the finest unit of `dot`.
 _FINEST_ROUNDING = 2.0**-127
 _TWO_TO_23 = int(np.float32(2**23).view(np.uint32))
 
 
-def _dots_for_q4_0(
-    capabilities: Capabilities, vector: npt.ArrayLike, blocks: npt.ArrayLike, **_: Any
-) -> dict[str, str]:
-    """In `q8_0` the memory sets the pace either way."""
-    is_q4_0 = format_of(np.size(vector), np.shape(blocks)[-1]) == "q4_0"
-    return {"variant": "dot"} if is_q4_0 and has_reference_driver(capabilities) else {}
+def _dot_products(capabilities: Capabilities, **_: Any) -> dict[str, str]:
+    return {"variant": "dot"} if has_reference_driver(capabilities) else {}
 
 
-@family(prefers=_dots_for_q4_0)
+@family(prefers=_dot_products)
 def kernel(
     vector: npt.ArrayLike,
     blocks: npt.ArrayLike,
     variant: str = "shared",
     local_size: int = 128,
-    tile: int = 32,
+    tile: int = 8,
     loads: int = 4,
 ) -> Kernel:
     """`blocks` is u8, a row of the matrix along its last axis. That axis's length tells the format.
@@ -121,19 +120,30 @@ class _Plan:
             return Expected(values, 0 * error if exact else error)
 
         products = Output(matrix.shape[:-1], reference=expected)
-        dispatch = Dispatch(
+        defines = dict.fromkeys([f"QUANT_{self.quant}", *_DEFINES[self.variant]], 1)
+        # Blocks start at other bytes of a vector in each of the first rows, and so need their factors in another order.
+        factors = Scratch((ceil_div(row_step * blocks, _INTERLEAVED), _INTERLEAVED, BLOCK))
+        prepare = Dispatch(
+            "quantized_matvec/factors.comp",
+            [vector, factors],
+            groups=spread(ceil_div(row_step * vector.size, 4 * size)),
+            local_size=size,
+            push=[row_step, blocks],
+            defines=defines,
+        )
+        multiply = Dispatch(
             "quantized_matvec/blocks.comp",
-            [vector, to_words(matrix, 16), products],
+            [factors, to_words(matrix, 16), products],
             groups=spread(row_step * ceil_div(n, row_step * self.tile)),
             local_size=size,
             constants={"TILE": self.tile, "LOADS": self.loads, "ROW_STEP": row_step},
             push=[n, blocks, _TWO_TO_23],
-            defines=dict.fromkeys([f"QUANT_{self.quant}", *_DEFINES[self.variant]], 1),
-            loop_iterations=rounds * (180 + 60 * self.tile) + 2 * size * ceil_div(self.tile, size),
+            defines=defines,
+            loop_iterations=rounds * (40 + 60 * self.tile) + 2 * size * ceil_div(self.tile, size),
             usual_iterations=rounds * self.tile,
         )
         moved = matrix.nbytes + vector.nbytes + products.nbytes
-        return Kernel(dispatch, bytes_moved=moved, operations=2 * n * vector.size)
+        return Kernel(prepare, multiply, bytes_moved=moved, operations=2 * n * vector.size)
 
 
 def unpack(blocks: Array, quant: str) -> tuple[Array, Array]:
