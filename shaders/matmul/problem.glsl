@@ -16,8 +16,7 @@ const uint first_group = 0u;
 #endif
 
 // Workgroups walk down a band of this many tiles before they move right, so that those in flight share their operands.
-// product_packing.py has the same number.
-const uint BAND = 16u;
+layout(constant_id = 13) const uint BAND = 16u;
 
 // The first row and column of this workgroup's tile. False for the spare workgroups at the end of the grid.
 bool find_tile(out uvec2 corner) {

@@ -1,6 +1,7 @@
 """The steps of a product whose operands are first rewritten in the order in which the matrix units hold them."""
 
 from dataclasses import replace
+from typing import Any
 
 from uvkbench import Array, Dispatch, Scratch, ceil_div
 from uvkbench.kernels.common.groups import spread
@@ -9,7 +10,7 @@ from uvkbench.kernels.common.product_tiling import Tiling
 # What a workgroup of pack.comp takes.
 _ROWS, _ROW_BYTES = 64, 128
 _LOCAL_SIZE = 128
-# As in problem.glsl: tiles are taken down a band of this many, then to the right.
+# Tiles are taken down a band of this many, then to the right.
 _BAND = 16
 
 
@@ -32,8 +33,9 @@ def packed_steps(
     )
 
     def multiply(first: int, count: int) -> Dispatch:
-        buffers = [left, right, product.buffers[-1]]
-        return replace(product, buffers=buffers, groups=spread(count), push=[len(a), n, k, first])
+        buffers, push = [left, right, product.buffers[-1]], [len(a), n, k, first]
+        constants: dict[Any, Any] = {**product.constants, "BAND": _BAND}
+        return replace(product, buffers=buffers, groups=spread(count), constants=constants, push=push)
 
     beside = [multiply(0, early), *packs_a[1:], *packs_b[1:]] if early else []
     return [replace(packs_a[0], barrier=True), packs_b[0], *beside, multiply(early, down * across - early)]
