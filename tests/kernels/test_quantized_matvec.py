@@ -57,6 +57,12 @@ def test_dot_products(driver, new_glslang, name, quant):
     assert_right(driver(name), 9, 32 * 7, quant, variant="dot", **SMALL)
 
 
+@pytest.mark.parametrize("blocks", [33, 34, 36, 40])
+@pytest.mark.parametrize(("quant", "variant"), [("q4_0", "dot"), ("q8_0", "shared")])
+def test_each_row_finds_the_factors_for_the_byte_that_it_starts_at(driver, new_glslang, quant, variant, blocks):
+    assert_right(driver("new_lavapipe"), 37, 32 * blocks, quant, variant=variant, **SMALL)
+
+
 @pytest.mark.parametrize("quant", BLOCK_BYTES)
 @pytest.mark.parametrize(
     "element", [0.0, 2.0**-100, -(2.0**100), np.nextafter(np.float32(2), np.float32(0)), -1.9999999]
