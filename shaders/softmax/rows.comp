@@ -35,7 +35,10 @@ vec2 subgroup_merged(vec2 mine) {
 }
 #endif
 
-vec2 scale_of(vec2 summary) { return vec2(summary.x, 1.0 / summary.y); }
+// Only a row with a NaN or +inf has a sum that is not finite. SwiftShader's exp(NaN) is inf, which would scale it by 0.
+vec2 scale_of(vec2 summary) {
+    return vec2(summary.x, floatBitsToUint(summary.y) < 0x7f800000u ? 1.0 / summary.y : uintBitsToFloat(0x7fc00000u));
+}
 
 // A long row's results are subnormal as halves, which packHalf2x16 may flush. Adding 0.5 counts them in steps of 2^-24.
 uint packed_halves(vec2 shares) {
