@@ -8,6 +8,7 @@ import numpy.typing as npt
 from uvkbench import (
     Array,
     Dispatch,
+    Expected,
     Input,
     Kernel,
     Output,
@@ -20,6 +21,7 @@ from uvkbench import (
     require_choice,
     require_positive,
 )
+from uvkbench.kernels.common.float_sums import finite_magnitudes
 
 MEMORIES = ("device", "host")
 
@@ -52,7 +54,6 @@ def kernel(
     sums = Output(
         (destinations, 4 * vectors),
         reference=lambda: _reference(padded, destinations),
-        atol=_rounding(padded),
         host_visible=destination_memory == "host",
     )
     buffers: list[Resource] = [Input(padded, host_visible=source_memory == "host"), sums]
@@ -86,15 +87,13 @@ def _padded(array: Array) -> Array:
 
 
 @per_problem
-def _rounding(array: Array) -> float:
-    """Vulkan lets an addition round towards zero, and flush denormals. One source is copied exactly."""
+@np.errstate(invalid="ignore", over="ignore")
+def _reference(array: Array, destinations: int) -> Expected:
+    """Summed in f32 in the shader's order, so it overflows where the shader does. One source is copied exactly."""
+    sums = np.tile(functools.reduce(np.add, array), (destinations, 1))
     if len(array) == 1:
-        return 0.0
+        return Expected(sums)
+    # Vulkan lets an addition round towards zero, and flush denormals.
     single = np.finfo(np.float32)
-    largest = sum(float(np.abs(source).max(initial=0, where=np.isfinite(source))) for source in array)
-    return (len(array) - 1) * (2 * float(single.eps) * largest + 2 * float(single.tiny))
-
-
-@per_problem
-def _reference(array: Array, destinations: int) -> Array:
-    return np.tile(functools.reduce(np.add, array), (destinations, 1))
+    rounding = sum(2 * single.eps * finite_magnitudes(source) for source in array)
+    return Expected(sums, (len(array) - 1) * (rounding + 3 * single.tiny))

@@ -97,6 +97,7 @@ def _launch(vector: Array, matrix: Array, variant: str, local_size: int, tile: i
 
 
 @per_problem
+@np.errstate(invalid="ignore")
 def _reference(vector: Array, matrix: Array) -> tuple[Array, Array]:
     """Each row's sum, and what its rounding errors scale with. Double precision holds every sum of bytes exactly."""
     factors = vector.astype(np.float64)

@@ -1,5 +1,6 @@
 """What conv2d and depthwise_conv2d share: the problem, its reference and error bound, and the launch."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +25,7 @@ from uvkbench import (
     require_positive,
     to_dtype,
 )
+from uvkbench.kernels.common.float_sums import finite_magnitudes, product_sums
 from uvkbench.kernels.common.groups import spread
 from uvkbench.kernels.common.product import signs
 
@@ -32,6 +34,8 @@ DTYPES = ("f32", "f16")
 Stride = int | Sequence[int]
 
 _REFERENCE_CHUNK = 1 << 20
+# The least magnitude that rounds to an infinity.
+_F16_OVERFLOW = 65520.0
 
 
 def operands(shape: Sequence[int], filter_shape: Sequence[int], dtype: str) -> tuple[Array, Array]:
@@ -101,28 +105,28 @@ class Convolution:
         return self.filters.size // self.out_channels
 
     def reference(self, roundings: float | None = None) -> Expected:
-        """An output may be off by `roundings` of the largest possible sum: by default, those of a plain loop."""
-        values = _convolved(self.x, self.filters, self.stride)
+        """By default an output may be off by what a plain loop over its own products could round away.
+
+        A method that mixes neighbouring outputs gives its `roundings` of the largest sum that any output could have.
+        """
         if self.exact:
-            return Expected(values)
-        if roundings is None:
+            return Expected(_convolved(self.x, self.filters, self.stride))
+        if self.accumulator == "f16":
             # In half precision the worst case would pass anything, so errors are taken to add up as a random walk.
-            roundings = self.terms + 1 if self.accumulator == "f32" else math.sqrt(self.terms)
-        rounded = roundings * float(np.finfo(to_dtype(self.accumulator)).eps) * _largest_sum(self.x, self.filters)
-        # A device may flush subnormal operands and results to zero.
-        flushed = (self.terms + 1) * float(np.finfo(self.x.dtype).smallest_normal)
-        return Expected(values, rounded + flushed)
+            roundings = math.sqrt(self.terms)
+        return _bounded(self.x, self.filters, self.stride, self.accumulator, roundings)
 
     def ragged(self, tile_height: int, tile_width: int) -> "Convolution":
-        """The same filters on two small images, whose outputs end part of the way into a tile."""
+        """Random filters of the same shape on two small images, whose outputs end part of the way into a tile."""
         sides = zip((tile_height + 1, 2 * tile_width + 1), self.window, self.stride, strict=True)
         # A long stride leaves fewer outputs, and the images small.
         height, width = ((outputs - 1) * min(stride, 8) + window for outputs, window, stride in sides)
         x = random_array((2, height, width, self.channels), self.x.dtype, seed=2)
+        filters = random_array(self.filters.shape, self.x.dtype, seed=1)
         if self.accumulator == "f32":
-            return replace(self, x=x)
+            return replace(self, x=x, filters=filters)
         # The bound for half precision is wide enough to hide a lost product. Sums of ±1 need none.
-        return replace(self, x=signs(x), filters=signs(self.filters), exact=True)
+        return replace(self, x=signs(x), filters=signs(filters), exact=True)
 
     def launch(
         self,
@@ -171,6 +175,25 @@ class Convolution:
 
 
 @per_problem
+def _bounded(x: Array, filters: Array, stride: tuple[int, int], accumulator: str, roundings: float | None) -> Expected:
+    stored, terms = np.finfo(x.dtype), filters.size // filters.shape[-1]
+    # A device may flush subnormal operands and results to zero.
+    sums = product_sums(functools.partial(_convolved, stride=stride), x, filters, flushed_below=float(stored.tiny))
+    scale = (terms + 1) * sums.magnitudes if roundings is None else roundings * _largest_sum(x, filters)
+    rounding = float(np.finfo(to_dtype(accumulator)).eps) * scale + float(stored.tiny)
+    expected = sums.expected(rounding, terms, accumulator)
+    return _on_either_side_of_overflow(sums.values, np.asarray(expected.error)) if x.itemsize == 2 else expected
+
+
+def _on_either_side_of_overflow(values: Array, error: Array) -> Expected:
+    """A sum within its error of becoming an infinity in f16 moves onto that limit, where both outcomes pass."""
+    shortfall = _F16_OVERFLOW - np.abs(values)
+    near = (shortfall > 0) & (shortfall <= error)
+    if not near.any():
+        return Expected(values, error)
+    return Expected(np.where(near, np.copysign(_F16_OVERFLOW, values), values), error + np.where(near, shortfall, 0))
+
+
 def _convolved(x: Array, filters: Array, stride: tuple[int, int]) -> Array:
     """Summed in double precision, a few rows at a time."""
     weights = filters.astype(np.float64)
@@ -178,7 +201,7 @@ def _convolved(x: Array, filters: Array, stride: tuple[int, int]) -> Array:
     windows = sliding_window_view(images, filters.shape[:2], axis=(1, 2))[:, :: stride[0], :: stride[1]]
     # Image, row, column, window row, window column, channel.
     windows = np.moveaxis(windows, 3, -1)
-    values = np.empty((*windows.shape[:3], filters.shape[-1]), np.float32)
+    values = np.empty((*windows.shape[:3], filters.shape[-1]))
     rows = max(1, _REFERENCE_CHUNK // max(windows[0, 0].size, values[0, 0].size))
     for image in range(len(images)):
         for row in range(0, values.shape[1], rows):
@@ -191,7 +214,6 @@ def _convolved(x: Array, filters: Array, stride: tuple[int, int]) -> Array:
     return values
 
 
-@per_problem
 def _largest_sum(x: Array, filters: Array) -> float:
-    magnitudes = np.abs(filters.astype(np.float64)).reshape(-1, filters.shape[-1])
-    return float(np.abs(x).max()) * float(magnitudes.sum(axis=0).max())
+    magnitudes = finite_magnitudes(filters).reshape(-1, filters.shape[-1])
+    return float(finite_magnitudes(x).max()) * float(magnitudes.sum(axis=0, dtype=np.float64).max())

@@ -1,15 +1,49 @@
 """How float sums are checked: a float64 reference with a bound that holds for any data, and exact inputs."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from uvkbench import Array, Expected, Unsupported, ceil_div, per_problem, random_array
+from uvkbench import Array, Expected, Unsupported, ceil_div, per_problem, random_array, to_dtype
 from uvkbench.kernels.common.parts import in_parts
 
 _F32 = np.finfo(np.float32)
 _LARGEST_EXACT_COUNT = 2**24
 _CHUNK = 1 << 18
+
+
+class ProductSums(NamedTuple):
+    """Sums of products in f64, with the sum of each one's finite terms in magnitude, and what flushing can cost it."""
+
+    values: Array
+    magnitudes: Array
+    flushed: Array | float
+
+    def expected(self, rounding: Array | float, terms: int, accumulator: str) -> Expected:
+        """A sum may be off by `rounding`, and each of its products and additions may be flushed if it is subnormal."""
+        limits = np.finfo(to_dtype(accumulator))
+        error = rounding + (self.flushed + 2 * terms * float(limits.tiny))
+        _require_no_overflow(self.values, self.magnitudes, error, float(limits.max))
+        return Expected(self.values, error)
+
+
+@np.errstate(invalid="ignore")
+def product_sums(multiply: Callable[[Array, Array], Array], a: Array, b: Array, flushed_below: float) -> ProductSums:
+    """`multiply` sums products of a's elements with b's in f64. Operands under `flushed_below` may count as zeros."""
+    values, sizes = multiply(a, b), (finite_magnitudes(a), finite_magnitudes(b))
+    magnitudes = multiply(*sizes)
+    small_a, small_b = ((size > 0) & (size < flushed_below) for size in sizes)
+    if not (small_a.any() or small_b.any()):
+        return ProductSums(values, magnitudes, 0.0)
+    infinite = np.isinf(values)
+    if infinite.any() and (multiply(small_a, np.isinf(b)) + multiply(np.isinf(a), small_b))[infinite].any():
+        raise Unsupported(
+            "a subnormal operand meets an infinity, which gives NaN only on a device that flushes subnormals, "
+            "so there is no one answer to check"
+        )
+    return ProductSums(values, magnitudes, abs(magnitudes - multiply(sizes[0] * ~small_a, sizes[1] * ~small_b)))
 
 
 def expected_sum(array: Array, depth: int) -> Expected:
@@ -44,12 +78,21 @@ def _bounded(sums: Array, magnitudes: Array, counts: Array, depth: int) -> Expec
     # Vulkan lets an addition round towards zero, which costs a whole epsilon, and flush denormals.
     growth = math.expm1(min(depth, int(counts[-1])) * float(_F32.eps))
     error = growth * magnitudes + 2 * float(_F32.tiny) * counts
-    if magnitudes[-1] + error[-1] > float(_F32.max):
-        raise Unsupported("some orders of addition would overflow on this input, so there is no one answer to check")
+    _require_no_overflow(sums, magnitudes, error, float(_F32.max))
     return Expected(sums, error)
 
 
-def _finite_magnitudes(array: Array) -> Array:
+def _require_no_overflow(sums: Array, magnitudes: Array, error: Array | float, largest: float) -> None:
+    if magnitudes.max() + np.max(error) <= largest:
+        return
+    # A partial sum goes furthest by taking all the terms of one sign first. A NaN stays one whatever overflows.
+    furthest = (magnitudes + np.minimum(np.abs(sums), magnitudes)) / 2
+    if (furthest + error > largest).any():
+        raise Unsupported("some orders of addition would overflow on this input, so there is no one answer to check")
+
+
+def finite_magnitudes(array: Array) -> Array:
+    """Absolute values, with zeros for infinities and NaNs."""
     magnitudes: Array = np.abs(array)
     magnitudes[~np.isfinite(magnitudes)] = 0
     return magnitudes
@@ -59,7 +102,7 @@ def _finite_magnitudes(array: Array) -> Array:
 def _totals(array: Array) -> tuple[float, float]:
     @np.errstate(invalid="ignore")
     def totals(part: slice) -> tuple[float, float]:
-        return float(array[part].sum(dtype=np.float64)), float(_finite_magnitudes(array[part]).sum(dtype=np.float64))
+        return float(array[part].sum(dtype=np.float64)), float(finite_magnitudes(array[part]).sum(dtype=np.float64))
 
     sums, magnitudes = zip(*in_parts(totals, array.size, _CHUNK), strict=True)
     return sum(sums), sum(magnitudes)
@@ -68,7 +111,7 @@ def _totals(array: Array) -> tuple[float, float]:
 @per_problem
 def _running_totals(array: Array) -> tuple[Array, Array]:
     with np.errstate(invalid="ignore"):
-        return np.cumsum(array, dtype=np.float64), np.cumsum(_finite_magnitudes(array), dtype=np.float64)
+        return np.cumsum(array, dtype=np.float64), np.cumsum(finite_magnitudes(array), dtype=np.float64)
 
 
 @per_problem

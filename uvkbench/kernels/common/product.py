@@ -23,6 +23,7 @@ from uvkbench import (
     require_choice,
     to_dtype,
 )
+from uvkbench.kernels.common.float_sums import finite_magnitudes, product_sums
 from uvkbench.kernels.common.groups import spread
 from uvkbench.kernels.common.product_packing import packed_steps
 from uvkbench.kernels.common.product_tiling import Tiling
@@ -153,19 +154,27 @@ def reference(a: Array, b: Array, transposed: bool, accumulator: str) -> Expecte
     b = b.T if transposed else b
     if accumulator == "i32":
         return Expected(_wrapped_product(a, b))
-    left, right = a.astype(np.float64), b.astype(np.float64)
-    # No partial sum, in any order, is larger than this.
-    reach = np.outer(*(np.linalg.norm(*pair).astype(np.float32) for pair in ((left, 2, 1), (right, 2, 0))))
-    rounding = float(np.finfo(to_dtype(accumulator)).eps) / 2
-    exact = reach.max() <= 1 / rounding and all(np.array_equal(side, side.round()) for side in (left, right))
-    return Expected(left @ right, 0 if exact else 8 * math.sqrt(a.shape[1]) * rounding * reach)
+    # Subnormal f16 are normal in f32, so they must count.
+    sums = product_sums(_in_doubles, a, b, flushed_below=float(np.finfo(np.float32).tiny) if a.itemsize == 4 else 0)
+    k, rounding = len(b), float(np.finfo(to_dtype(accumulator)).eps) / 2
+    with np.errstate(invalid="ignore"):
+        if sums.magnitudes.max() <= 1 / rounding and all(np.array_equal(side, side.round()) for side in (a, b)):
+            return Expected(sums.values)
+    # Errors add up as a random walk, but can all have one sign while a sum is near its result or holds an outlier.
+    largest_term = np.outer(finite_magnitudes(a).max(axis=1).astype(np.float64), finite_magnitudes(b).max(axis=0))
+    held = np.minimum(np.fmax(np.abs(sums.values), largest_term), sums.magnitudes)
+    return sums.expected(rounding * np.maximum(8 * math.sqrt(k) * sums.magnitudes, 2 * k * held), k, accumulator)
+
+
+def _in_doubles(a: Array, b: Array) -> Array:
+    return np.asarray(a.astype(np.float64) @ b.astype(np.float64))
 
 
 def _wrapped_product(a: Array, b: Array) -> Array:
     """The integer product modulo 2**32, from 16-bit halves where the elements are wider than a byte."""
 
     def exact(left: Array, right: Array) -> Array:
-        return np.asarray(left.astype(np.float64) @ right.astype(np.float64)).astype(np.int64).astype(np.int32)
+        return _in_doubles(left, right).astype(np.int64).astype(np.int32)
 
     if a.itemsize == 1:
         return exact(a, b)
