@@ -25,7 +25,7 @@ def sizes(arrays: Iterable[object]) -> dict[int, int]:
     owners = (
         array.base if isinstance(array.base, np.ndarray) else array for array in arrays if isinstance(array, np.ndarray)
     )
-    return {id(owner): owner.nbytes for owner in owners}
+    return {owner.ctypes.data: owner.nbytes for owner in owners}
 
 
 def is_over_budget(kept: Iterable[Mapping[int, int]]) -> bool:

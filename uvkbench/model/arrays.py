@@ -89,14 +89,34 @@ def _owner(array: Array) -> Array:
     return array
 
 
+def _register(owner: Array, serial: int) -> None:
+    _frozen[id(owner)] = serial
+    weakref.finalize(owner, _frozen.pop, id(owner))
+
+
 def freeze(array: Array) -> Array:
     """Make the array read-only for good, so that it is known by identity and never hashed."""
     owner = _owner(array)
     array.flags.writeable = owner.flags.writeable = False
     if id(owner) not in _frozen:
-        _frozen[id(owner)] = next(_serials)
-        weakref.finalize(owner, _frozen.pop, id(owner))
+        _register(owner, next(_serials))
     return array
+
+
+def distinct(array: Array) -> Array:
+    """A contiguous array from a cache, as if it had just been made: a kernel gives it device memory of its own.
+
+    Nothing is copied, and its fingerprint stays the same, so a sweep still uploads it once.
+    """
+    owner = np.frombuffer(array.reshape(-1).view(np.uint8).data, array.dtype)
+    if is_frozen(array):
+        _register(owner, _frozen[id(_owner(array))])
+    return owner.reshape(array.shape)
+
+
+def origin(array: Array) -> Hashable:
+    """Equal for an array and a view of just the same elements, for as long as the array lives."""
+    return id(_owner(array)), array.ctypes.data, array.strides
 
 
 def is_frozen(array: Array) -> bool:
@@ -107,10 +127,10 @@ def fingerprint(array: Array) -> str:
     """Arrays with one fingerprint have the same contents."""
     owner = _owner(array)
     if id(owner) in _frozen:
-        origin = f"{_frozen[id(owner)]}+{array.ctypes.data - owner.ctypes.data}{array.strides}"
+        contents = f"{_frozen[id(owner)]}@{array.ctypes.data}{array.strides}"
     else:
-        origin = hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
-    return f"{origin}{array.shape}{array.dtype.str}"
+        contents = hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
+    return f"{contents}{array.shape}{array.dtype.str}"
 
 
 def _arrays_in(value: object) -> list[Array]:
@@ -163,7 +183,7 @@ def random_array(shape: Shape, dtype: npt.DTypeLike = "f32", seed: int = 0) -> A
     """Seeded, read-only data: floats uniform in [-1, 1), integers over their whole range."""
     sides, element = to_shape(shape), to_dtype(dtype)
     _require_bindable(math.prod(sides), element)
-    return _random_elements(math.prod(sides), element, seed).reshape(sides)
+    return distinct(_random_elements(math.prod(sides), element, seed)).reshape(sides)
 
 
 def random_floats(shape: Shape, seed: int = 0) -> Array:

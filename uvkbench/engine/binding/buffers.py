@@ -2,14 +2,14 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from uvkbench.device.support import require_buffer_fits
 from uvkbench.engine.binding import elements
-from uvkbench.model.arrays import Array, fingerprint, is_frozen
+from uvkbench.model.arrays import Array, fingerprint, is_frozen, origin
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.job import Addresses, Buffer, Image
@@ -32,7 +32,9 @@ class Buffers:
         self.assembled: dict[Buffer, list[tuple[Level, Buffer]]] = {}
         self._uses: dict[Buffer, set[str]] = defaultdict(set)
         self._as_buffer: set[Memory] = set()
-        self._as_image: dict[Memory, Buffer] = {}
+        self.as_image: dict[Memory, Buffer] = {}
+        # For each digest of contents, the different inputs that have them.
+        self._alike: dict[str, list[Hashable]] = defaultdict(list)
 
     def of(self, resource: object, use: str = "") -> Buffer:
         """`use` is a VkBufferUsageFlagBits, if it is needed for more than storage and transfer."""
@@ -53,18 +55,18 @@ class Buffers:
         if not isinstance(array, np.ndarray):
             raise ValueError(f"a buffer is an array, Input, Output or Scratch, not {type(array).__name__}")
         require_buffer_fits(array.nbytes, self._capabilities)
-        array = elements.plain(array)
+        given, array = array, elements.plain(array)
         host_visible = isinstance(resource, Input) and resource.host_visible
-        buffer = Buffer(fingerprint(array), _padded(array.nbytes), host_visible, image)
+        buffer = Buffer(self._key(fingerprint(array), origin(given)), _padded(array.nbytes), host_visible, image)
         packed = np.ascontiguousarray(array)
         self.contents[buffer] = packed.reshape(-1).view(np.uint8).data
         if np.may_share_memory(packed, array) and not is_frozen(array):
             self.borrowed.add(buffer.key)
         return buffer
 
-    def block(self, data: bytes, addresses: Addresses, use: str) -> Buffer:
-        """Holds the packed members of a block."""
-        key = hashlib.sha256(data + repr(addresses).encode()).hexdigest()
+    def block(self, members: object, data: bytes, addresses: Addresses, use: str) -> Buffer:
+        """Holds the `data` that a dict of `members` was packed into."""
+        key = self._key(hashlib.sha256(data + repr(addresses).encode()).hexdigest(), id(members))
         buffer = Buffer(f"block:{key}", _padded(len(data)), uses=(use,) if use else ())
         self.contents[buffer] = memoryview(data)
         self.blocks.append(data)
@@ -78,14 +80,14 @@ class Buffers:
         buffer = Buffer(f"{self._namespace}:image:{key}", _padded(image.offset(image.levels)))
         buffer = replace(buffer, image=replace(image, storage=False, sampled=False))
         for level in levels:
-            if isinstance(level, Memory) and self._as_image.setdefault(level, buffer) != buffer:
+            if isinstance(level, Memory) and self.as_image.setdefault(level, buffer) != buffer:
                 raise ShaderError(f"{label} holds memory that is already an image of another format, kind or levels")
         self.assembled[buffer] = parts
         self._uses[buffer].add("storage" if image.storage else "sampled")
         return buffer
 
     def settled(self) -> dict[Buffer, Buffer]:
-        if self._as_buffer & self._as_image.keys():
+        if self._as_buffer & self.as_image.keys():
             raise ValueError("one Output or Scratch cannot be both an image and a buffer in a kernel")
         return {
             buffer: replace(buffer, image=replace(buffer.image, storage="storage" in uses, sampled="sampled" in uses))
@@ -94,6 +96,15 @@ class Buffers:
             for buffer, uses in self._uses.items()
             if buffer not in self._given.values()
         }
+
+    def _key(self, contents: str, source: Hashable) -> str:
+        """Goes by contents, so that the cases of a sweep share an upload.
+
+        Within one kernel equal inputs are numbered: in one buffer, they would be read from memory only once.
+        """
+        if source not in (alike := self._alike[contents]):
+            alike.append(source)
+        return f"{contents}#{alike.index(source)}"
 
 
 def _padded(size: int) -> int:

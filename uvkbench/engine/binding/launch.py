@@ -175,7 +175,7 @@ class _Binder:
             block = max(blocks, key=lambda one: sum(member.name in value for member in one.type.members))
             packed = packing.members(block, value, f"{label} member")
             addresses = self.addresses(packed)
-            buffer = self._buffers.block(packed.data, addresses, use)
+            buffer = self._buffers.block(value, packed.data, addresses, use)
         else:
             buffer, addresses = self._buffers.of(value, use), ()
             elements.check(label, value, [block.type for block in blocks])
