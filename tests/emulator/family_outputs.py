@@ -10,7 +10,7 @@ import numpy as np
 
 import uvkbench
 from uvkbench.engine.binding.program import Program
-from uvkbench.engine.checking.expectation import Expectation
+from uvkbench.engine.checking.references import expectations_of
 from uvkbench.engine.loaded import Loaded
 from uvkbench.engine.plan.benchmarks import Wanted
 from uvkbench.engine.plan.cases import Plan
@@ -28,9 +28,8 @@ def outputs(device, kernel):
         return {output: loaded.read(output) for output in loaded.program.outputs}
 
 
-def agree(output, real, emulated):
+def agree(expectation, real, emulated):
     """Bit for bit, unless the kernel has more than one right answer: then both must be among those."""
-    expectation = Expectation(output, None)
     if real.tobytes() == emulated.tobytes() or expectation.has_one_answer:
         return real.tobytes() == emulated.tobytes() or np.array_equal(real, emulated, equal_nan=True)
     return not any(expectation.fault(array.reshape(-1)[: expectation.count], 0) for array in (real, emulated))
@@ -51,7 +50,8 @@ def compare(source, everything):
             if all((step.usual_iterations or step.loop_iterations) <= MOST_TRIPS for step in kernel.dispatches):
                 real, emulated = (outputs(device, kernel) for device in devices[width])
                 counts[name] = counts.get(name, 0) + 1
-                if not all(agree(output, real[output], emulated[output]) for output in real):
+                expectations = expectations_of(devices[width][0], Program(kernel))
+                if not all(agree(one, real[one.output], emulated[one.output]) for one in expectations):
                     print(f"{case.title} differs at {width} lanes")
 
         if (error := source.build(case, take)) and not isinstance(error, uvkbench.Unsupported):

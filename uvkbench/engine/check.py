@@ -1,7 +1,7 @@
 """The policy behind `uvkbench check`: each case and its edge cases once at each width, on the emulator."""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,8 +11,8 @@ from uvkbench.device.selection import Target
 from uvkbench.emulator.faults import Fault, TooLarge
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.checking.edge_cases import Bound, run_and_check
-from uvkbench.engine.checking.expectation import Expectation
-from uvkbench.engine.evaluation import run_once
+from uvkbench.engine.checking.proof import is_proven
+from uvkbench.engine.checking.references import expectations_of
 from uvkbench.engine.plan.benchmarks import Benchmark
 from uvkbench.engine.plan.cases import Case, Plan
 from uvkbench.engine.result import outcome
@@ -105,26 +105,27 @@ class _Checker:
         budget = _SMALL if configuration in self._configurations_run and not self._asked else _GENEROUS
         occasion, unchecked = "on an edge case, ", None
         try:
+            edge_cases = []
             for edge_case in kernel.edge_cases():
                 try:
-                    self._run(case, edge_case, _GENEROUS)
+                    edge_cases.append(self._run(case, edge_case, _GENEROUS))
                 except Unsupported as error:
                     unchecked = error
             occasion = ""
-            expectations = self._run(case, kernel, budget)
+            bound = self._run(case, kernel, budget)
         except Exception as error:
             finding = _finding(case, error)
             return replace(finding, reason=occasion + finding.reason)
         self._configurations_run.add(configuration)
         if unchecked:
             return Finding(case, Flag.UNVERIFIED, f"no fault, but an edge case was not run: {unchecked}")
-        if not expectations or not all(one.is_checked and not one.is_loose() for one in expectations):
-            return Finding(
-                case, Flag.UNVERIFIED, "no fault, but an output has no reference, or one that zeros would pass"
-            )
+        if not bound.expectations or not all(one.is_checked for one in bound.expectations):
+            return Finding(case, Flag.UNVERIFIED, "no fault, but an output has no reference")
+        if not is_proven(bound, edge_cases):
+            return Finding(case, Flag.UNVERIFIED, "no fault, but a kernel that did nothing would pass too")
         return Finding(case, Status.OK)
 
-    def _run(self, case: Case, kernel: Kernel, budget: Budget) -> Sequence[Expectation]:
+    def _run(self, case: Case, kernel: Kernel, budget: Budget) -> Bound:
         target = case.target
         program = Program(kernel, case.subgroup_size, capabilities=target.capabilities, debug=True)
         trips = _require_small(program, budget)
@@ -132,7 +133,7 @@ class _Checker:
         settings = target.host.settings
         settings = replace(settings, step_limit=settings.step_limit + _STEPS_PER_TRIP * trips, work_limit=budget.work)
         with Device(replace(target, host=EmulatorHost(settings))) as device:
-            expectations = [Expectation(output, lambda other: run_once(device, other)) for output in program.outputs]
+            expectations = expectations_of(device, program)
             key = (
                 settings if program.uses_subgroups else replace(settings, reported=1, running=1),
                 tuple(
@@ -151,7 +152,7 @@ class _Checker:
                     self._runs[key] = error.with_traceback(None)
         if failure := self._runs[key]:
             raise failure
-        return expectations
+        return Bound(program, expectations)
 
 
 def _require_small(program: Program, budget: Budget) -> int:

@@ -68,3 +68,8 @@ class Loaded:
         array = np.empty(to_shape(memory.shape) if count is None else count, to_dtype(memory.dtype))
         self.device.read(self.backend, self.program.memory[memory], array.reshape(-1).view(np.uint8).data)
         return array
+
+    def result(self) -> Array:
+        """What the kernel's `result` function makes of the buffers, or else its last output."""
+        program = self.program
+        return program.kernel.result(self.read) if program.kernel.result else self.read(program.outputs[-1])

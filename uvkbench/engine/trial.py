@@ -16,16 +16,16 @@ from uvkbench.engine.checking.edge_cases import Bound, check_edge_case, run_and_
 from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.loop_cap import loop_cap_hint
 from uvkbench.engine.checking.poisons import UNWRITTEN
+from uvkbench.engine.checking.proof import is_proven
+from uvkbench.engine.checking.references import expectations_of
 from uvkbench.engine.checking.verify import Verifier
 from uvkbench.engine.compiled import Compiled, can_inspect, compiled, compiled_width, inspected_meanwhile
-from uvkbench.engine.evaluation import run_once
 from uvkbench.engine.holding import holding
 from uvkbench.engine.loaded import Loaded
 from uvkbench.engine.timing import heat, shader_clock, sharing, stage
 from uvkbench.engine.timing.clock import raise_clock
 from uvkbench.engine.timing.sampling import Samples, pooled
-from uvkbench.model.arrays import Array
-from uvkbench.model.errors import ShaderError, Unsupported, WrongResult
+from uvkbench.model.errors import Unsupported, WrongResult
 from uvkbench.model.kernel import Kernel, Number, require_choice
 from uvkbench.model.status import Flag
 
@@ -91,11 +91,6 @@ class Trial:
         ]
         if not self._expectations or not all(expectation.is_checked for expectation in self._expectations):
             self.flags.add(Flag.UNVERIFIED)
-        # A tight check of the very same launch on another input makes up for a loose one.
-        alike = [edge_case for edge_case in self.edge_cases if _launches(edge_case.program) == _launches(self.program)]
-        is_covered = any(all(one.is_checked and not one.is_loose() for one in each.expectations) for each in alike)
-        if not is_covered and any(expectation.is_loose() for expectation in self._expectations):
-            self.flags.add(Flag.LOOSE_TOLERANCE)
 
     def verify(self, screen: bool = False, sharers: int = 1) -> None:
         """A screen is one checked run and no edge cases: enough to rule a case out, not to choose it.
@@ -217,6 +212,9 @@ class Trial:
                 self.flags.add(Flag.STRAY_RUN)
             if not screen and (twin := program.guarded_twin()):
                 run_and_check(self.device, Bound(twin, self._expectations), self.backend)
+        # Last, so that a `check` function has seen the real output before it is shown a made-up one.
+        if Flag.UNVERIFIED not in self.flags and not is_proven(Bound(program, self._expectations), self.edge_cases):
+            self.flags.add(Flag.LOOSE_TOLERANCE)
 
     def _inspect_pipelines(self) -> None:
         assert self.width
@@ -237,15 +235,10 @@ class Trial:
     def _fixed(self, program: Program) -> Bound:
         self.host_bytes |= host_memory.sizes(data.obj for data in program.contents.values())
         host_memory.detach(program)
-        expectations = [Expectation(output, self._reference_kernel) for output in program.outputs]
-        self.host_bytes |= host_memory.sizes(array for one in expectations for array in (one.values, one.error))
+        expectations = expectations_of(self.device, program)
+        kept = (array for one in expectations for array in (one.values, one.error, one.initial))
+        self.host_bytes |= host_memory.sizes(kept)
         return Bound(program, expectations)
-
-    def _reference_kernel(self, kernel: Kernel) -> Array:
-        try:
-            return run_once(self.device, kernel, "vulkan")
-        except (Unsupported, ShaderError) as error:
-            raise type(error)(f"the reference kernel: {error}") from None
 
     @contextmanager
     def _when_wrong(self, occasion: str = "") -> Iterator[None]:
@@ -253,7 +246,3 @@ class Trial:
             yield
         except WrongResult as error:
             raise WrongResult(f"{occasion}{error}{loop_cap_hint(self.device, self.bound)}") from None
-
-
-def _launches(program: Program) -> list[object]:
-    return [(launch.spirv, launch.constants, launch.groups, launch.push) for launch in program.job.launches]

@@ -62,8 +62,8 @@ class Flag(_Explained):
     )
     LOOSE_TOLERANCE = (
         "loose-tolerance",
-        "An output of all zeros would pass the check.",
-        "Tighten atol and rtol, or use inputs with larger results.",
+        "A kernel that did nothing, or wrote only zeros, would pass the check.",
+        "Tighten the tolerance or the `check` function, or use inputs that the kernel must change by more.",
     )
     STRAY_RUN = (
         "stray-run",

@@ -2,9 +2,10 @@
 
 import copy
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from uvkbench.engine.binding import compiling, guards, padding
 from uvkbench.engine.binding.buffers import Buffers
@@ -18,6 +19,13 @@ from uvkbench.shader.interface import Interface, LengthQuery
 
 # What every device allows in one buffer.
 _LEAST_BUFFER_LIMIT = 1 << 27
+
+
+class Write(NamedTuple):
+    """The number of a step, and where that step has the output, in words such as "set 0, binding 1"."""
+
+    step: int
+    place: str
 
 
 class Program:
@@ -74,6 +82,19 @@ class Program:
     @property
     def outputs(self) -> list[Output]:
         return [memory for memory in self.memory if isinstance(memory, Output)]
+
+    @property
+    def last_writes(self) -> dict[Output, Write]:
+        """An output that no step writes has the place where it is last bound, or else none."""
+        bound: dict[str, Write] = {}
+        written: dict[str, Write] = {}
+        for number, step in enumerate(self.job.steps):
+            for buffer, place in _places(step):
+                bound[buffer.key] = Write(number, place)
+                if not isinstance(step, Launch) or buffer in step.writes:
+                    written[buffer.key] = bound[buffer.key]
+        keys = {output: self._buffers.as_image.get(output, self.memory[output]).key for output in self.outputs}
+        return {output: (bound | written).get(key, Write(-1, "no binding")) for output, key in keys.items()}
 
     @property
     def paddings(self) -> dict[Output, padding.Padding]:
@@ -194,6 +215,18 @@ class Program:
             raise ShaderError(f"{dispatch.path.name}: {error}") from None
         self._interfaces.append(declared)
         return launch
+
+
+def _places(step: Step) -> Iterator[tuple[Buffer, str]]:
+    if not isinstance(step, Launch):
+        yield step.target, "the target of a Copy or Fill"
+        return
+    yield from ((buffer, f"byte {offset} of the push constants") for offset, buffer in step.addresses)
+    for one in step.descriptors:
+        binding = f"set {one.set}, binding {one.binding}" + (f", element {one.element}" if one.element else "")
+        yield from ((buffer, f"byte {offset} of {binding}") for offset, buffer in one.addresses)
+        if one.buffer:
+            yield one.buffer, binding
 
 
 def _job(steps: Iterable[Step]) -> Job | None:

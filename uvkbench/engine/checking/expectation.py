@@ -1,16 +1,17 @@
 """What an output must hold, and how an array falls short of that."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
 
+from uvkbench.engine.binding.elements import plain
 from uvkbench.engine.callbacks import calling_back
 from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.model.arrays import Array, fingerprint, is_frozen, to_dtype, to_shape
-from uvkbench.model.kernel import Expected, Kernel, Output
+from uvkbench.model.kernel import Expected, Output, ceil_div
 
 _COMPARED_AT_ONCE = 1 << 18
 # More than this only wait for memory.
@@ -18,20 +19,21 @@ _THREADS = 8
 
 
 class Expectation:
-    """An output's reference, worked out and kept. `evaluate` runs a kernel that is given as the reference."""
+    """An output's reference, worked out and kept.
 
-    def __init__(self, output: Output, evaluate: Callable[[Kernel], Array]) -> None:
-        self.output, self.dtype = output, to_dtype(output.dtype)
+    `unwritten` marks each byte of the expected values that the kernel must leave alone. The values have zeros there.
+    """
+
+    def __init__(self, output: Output, expected: Expected | None, unwritten: Array | None = None) -> None:
+        self.output, self.dtype, self._unwritten = output, to_dtype(output.dtype), unwritten
         self.count = math.prod(to_shape(output.shape))
+        # The bytes that an in-place kernel starts from.
+        self.initial = None if output.initial is None else _bytes_of(_own(plain(output.initial)))
         self.values: Array | None = None
         self.error: Array = np.array(0)
-        if output.reference is None:
+        if expected is None:
             return
-        reference: object = output.reference() if callable(output.reference) else output.reference
-        expected = reference if isinstance(reference, Expected) else Expected(reference)  # type: ignore[arg-type]
-        values: object = expected.values
-        self.values = _own(evaluate(values) if isinstance(values, Kernel) else values)
-        self.error = _own(expected.error)
+        self.values, self.error = _own(expected.values), _own(expected.error)
         if self.values.size != self.count and not (expected.prefix and self.values.size < self.count):
             raise ValueError(f"the reference has {self.values.size:,} elements, and the output {self.count:,}")
         if not output.check:
@@ -53,32 +55,49 @@ class Expectation:
     @cached_property
     def identity(self) -> Hashable:
         """Equal for two expectations that pass the same arrays."""
-        output, values = self.output, None if self.values is None else fingerprint(self.values)
-        return self.dtype, self.count, values, fingerprint(self.error), output.rtol, output.atol, output.check
-
-    def is_loose(self) -> bool:
-        """Whether the tolerance lets an output of zeros pass for a reference that is not one."""
-        if self.values is None or self.output.check or not self._has_tolerance:
-            return False
-        values, zeros = self.values.reshape(-1), np.zeros(_COMPARED_AT_ONCE, self.dtype)
-        for start in range(0, len(values), len(zeros)):
-            part = slice(start, start + len(zeros))
-            if mismatch(zeros[: len(values[part])], values[part], self._bounds(part), self.output.rtol):
-                return False
-        return bool(values.any())
+        output, arrays = self.output, [self.values, self.error]
+        if self._unwritten is not None:
+            arrays += [self._unwritten, self.initial]
+        digests = tuple(None if array is None else fingerprint(array) for array in arrays)
+        return self.dtype, self.count, digests, output.rtol, output.atol, output.check
 
     def fault(self, actual: Array, poison: int) -> str | None:
         """What is wrong with `count` elements of the output, which held `poison` before the run."""
-        if self.values is not None:
-            values = self.values.reshape(-1)
-            if fault := mismatch(actual[: len(values)], values, self._bounds(slice(None)), self.output.rtol, poison):
-                return fault
+        return self.difference(actual, poison) or self.complaint(actual)
+
+    def difference(self, actual: Array, poison: int, start: int = 0, exactly: bool = False) -> str | None:
+        """How these elements, which begin at `start`, differ from the reference. `exactly` allows no tolerance."""
+        if self.values is None:
+            return None
+        part = slice(start, min(start + len(actual), self.values.size))
+        actual = actual[: part.stop - start]
+        if self._unwritten is not None:
+            kept = self._unwritten[start * self.dtype.itemsize :][: actual.nbytes]
+            written = kept & (_bytes_of(actual) != _bytes_of(self.before(poison, part)))
+            if (stray := np.flatnonzero(written.reshape(len(actual), -1).any(axis=1))).size:
+                return (
+                    f"{stray.size:,} of {len(actual):,} elements were written where the reference kernel writes "
+                    f"nothing: [{start + stray[0]}] is {actual[stray[0]]}"
+                )
+            actual = (_bytes_of(actual) * ~kept).view(self.dtype)
+        tolerance = (np.array(0), 0.0) if exactly else (self._bounds(part), self.output.rtol)
+        return mismatch(actual, self.values.reshape(-1)[part], *tolerance, poison)
+
+    def complaint(self, actual: Array) -> str | None:
+        """What the output's `check` function finds wrong with the whole output."""
         with calling_back():
             fault = self.output.check(actual.reshape(to_shape(self.output.shape))) if self.output.check else None
         # False could mean "no fault" as well as "not right".
         if not isinstance(fault, str | None):
             raise TypeError(f"`check` must return what is wrong as text, or None, not {fault!r}")
         return fault
+
+    def before(self, poison: int, part: slice) -> Array:
+        """What these elements hold when a run starts. The part begins at a multiple of four elements."""
+        start, stop = (index * self.dtype.itemsize for index in part.indices(self.count)[:2])
+        if self.initial is not None:
+            return self.initial[start:stop].view(self.dtype).copy()
+        return np.full(ceil_div(stop - start, 4), poison, np.uint32).view(np.uint8)[: stop - start].view(self.dtype)
 
     @cached_property
     def _has_tolerance(self) -> bool:
@@ -88,6 +107,10 @@ class Expectation:
         assert self.values is not None
         error = np.broadcast_to(self.error, self.values.shape).reshape(-1)[part] if self.error.ndim else self.error
         return error + self.output.atol if self.output.atol else error
+
+
+def _bytes_of(array: Array) -> Array:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
 def _own(values: object) -> Array:
