@@ -45,6 +45,7 @@ def tiles(variant, local_size, tile_width, tile_channels, group_channels=64, dep
         "winograd": "staged and transformed by F(4, 3) along each row, which halves the multiplies",
         "coopmat": "f16 on the matrix units, as a product of windows and filters",
     },
+    gives_up=conv2d.GIVES_UP,
 )
 def test_conv2d(gpu_benchmark, dtype, batch, height, width, channels, out_channels, window):
     """2-D convolution of NHWC images in f32 or f16, with a tile of outputs in each invocation's registers."""

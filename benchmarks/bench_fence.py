@@ -48,6 +48,7 @@ def by_scope_and_order(op, orders):
         "dependent": "each dispatch waits at a barrier for the one before",
         "independent": "dispatches with no barrier between them",
     },
+    gives_up=fence.gives_up,
 )
 def test_fence(gpu_benchmark):
     """What atomics, memory barriers, barrier() and the end of a dispatch cost, and whether messages arrive."""

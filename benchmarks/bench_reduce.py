@@ -35,6 +35,7 @@ TUNED_GRID = {"grid": {"local_size": [256, 512], "loads": [4], "groups": [512, 1
         "float_atomic": "the whole GPU, with a native float atomic per workgroup",
         "grid": "the whole GPU in one dispatch; the last workgroup to finish merges the results",
     },
+    gives_up=reduce.gives_up,
 )
 def test_reduce(gpu_benchmark, gpu_input):
     """The sum, minimum or maximum of an array, by one workgroup or by the whole GPU."""

@@ -101,6 +101,18 @@ def test_finalists_that_fail_their_checks_make_way_even_when_time_is_up():
     assert list(race.verified) == [9]
 
 
+@pytest.mark.parametrize(("times", "verified"), [([9.0, 9.0, 9.0, 1.0], {2, 3}), ([None, 9.0, None, 1.0], {1, 3})])
+def test_the_default_or_the_first_that_passes_is_verified_even_when_time_is_up(times, verified):
+    race, _ = race_of(times, default=2)
+    race.decide(0)
+    assert set(race.verified) == verified
+
+
+def test_what_stands_in_for_a_failed_default_is_verified_on_every_device():
+    tables = [[None, 9.0, 9.0, 1.0, 1.1, 1.2], [9.0, None, 9.0, 1.0, 1.1, 1.2]]
+    assert portable_candidates([race_of(table)[0] for table in tables]) == [[2, 3, 4, 5]] * 2
+
+
 def test_a_deadline_ends_the_search_and_leaves_one_verified_case():
     race = Race([{"local_size": size} for size in range(30)], 7, lambda index, effort: Time(5, 5, 5))
     race.screen(7)
@@ -126,7 +138,7 @@ def test_a_search_says_truly_why_it_stopped(monkeypatch, cost, stopped):
         clock[0] += cost
         return Time(*[5 + index] * 3)
 
-    case = SimpleNamespace(benchmark=SimpleNamespace(name="mine"), problem={})
+    case = SimpleNamespace(benchmark=SimpleNamespace(name="mine"), problem={}, gives_up="")
     search = Search([case], Race([{"local_size": size} for size in range(30)], 0, measure))
     run_searches([search], 120, lambda _: None)
     assert (search.stopped, clock[0] >= 120) == (stopped, stopped is Stop.BUDGET_SPENT)

@@ -97,8 +97,8 @@ def test_the_fastest_right_configuration_wins_each_problem(tuned):
     assert [choice["problem"] for choice in choices(folder)] == [{"n": 1}, {"n": 2}]
     for choice in choices(folder):
         [found] = choice["devices"]
-        assert choice["configuration"] == found["winner"]["configuration"] == {"variant": "quick", "unroll": 20}
-        assert found["default"]["configuration"] == {"variant": "plain", "unroll": 1}
+        assert found["winner"]["configuration"] == {"variant": "quick", "unroll": 20}
+        assert choice["configuration"] == found["default"]["configuration"] == {"variant": "plain", "unroll": 1}
         assert found["gain"] == pytest.approx(found["default"]["median_us"] / found["winner"]["median_us"], rel=0.02)
         assert found["gain_low"] <= found["gain"] <= found["gain_high"] and found["gain_verdict"] == "faster"
         assert f"Gain over the default: {found['gain']:,.2f}×" in done.stdout
@@ -122,6 +122,13 @@ def test_the_folder_is_an_ordinary_run_that_agrees(tuned):
     assert (best["samples"] >= 4).all() and (folder / "out/report.html").exists()
 
 
+def test_gpus_get_the_default_from_a_software_driver_and_report_agrees(tuned):
+    folder, done = tuned
+    said, header = "No real GPU was measured, so GPUs get the sweep's default", (folder / "tuned.glsl").read_text()
+    assert said in done.stdout and said in header
+    assert header.endswith(cli("report", folder / "out", "--header", "-").stdout)
+
+
 def test_a_screened_row_is_never_ranked_best(tuned):
     frame = uvkbench.load(tuned[0] / "out")
     frame.loc[frame["variant"] == "slow", ["median_us", "ci_low_us", "ci_high_us"]] = 0.001
@@ -134,16 +141,20 @@ def test_a_shader_can_use_the_header(tuned, lavapipe):
 #include "tuned.glsl"
 #include "tuned.glsl"
 layout(binding = 0) buffer Out { uint y[]; };
-void main() { y[0] = TUNED_MINE_N_1_UNROLL; y[1] = TUNED_MINE_N_2_VARIANT_QUICK; y[2] = UVK_MINE_N_1_UNROLL(0, 32); }
-"""
-    dispatch = uvkbench.Dispatch(write_shader(tuned[0], source, "user.comp"), [uvkbench.Output(3, "u32")])
-    np.testing.assert_array_equal(uvkbench.evaluate(lavapipe, uvkbench.Kernel(dispatch)), [20, 1, 20])
+void main() {
+    y[0] = TUNED_MINE_N_1_UNROLL; y[1] = TUNED_MINE_N_2_VARIANT_PLAIN; y[2] = UVK_MINE_N_1_UNROLL(0, 32);
+    y[3] = UVK_MINE_N_1_UNROLL(0x10005, LANES);
+}
+""".replace("LANES", read_rows(tuned[0] / "out")[0]["subgroup_size_reported"])
+    dispatch = uvkbench.Dispatch(write_shader(tuned[0], source, "user.comp"), [uvkbench.Output(4, "u32")])
+    np.testing.assert_array_equal(uvkbench.evaluate(lavapipe, uvkbench.Kernel(dispatch)), [1, 1, 1, 20])
 
 
 def test_a_users_text_cannot_break_the_header():
     winner = Tried({"variant": "a b\n#error", "fast": True, "scale": 0.5}, "ok", 1, 1, 1, [])
     device = DeviceChoice("gpu\n#error \\", winner, [], None, None, 1, 1, False, None)
-    lines = as_header([Choice("gl__x", {"shift": shift}, [device]) for shift in (1, -1)], "id").splitlines()
+    chosen = [Choice("gl__x", {"shift": shift}, [device], None, winner.configuration) for shift in (1, -1)]
+    lines = as_header(chosen, "id").splitlines()
     assert [line for line in lines if line and not line.startswith("// ")] == [
         f"#define TUNED_GL_X_SHIFT_1{alternative}_{macro}"
         for alternative in ("", "_ALT2")
@@ -166,15 +177,46 @@ def test_mine(gpu_benchmark, gpu_capabilities, variant):
     assert done.returncode == 0
     [choice] = json.loads(done.stdout)["choices"]
     assert [found["winner"]["configuration"]["variant"] for found in choice["devices"]] == ["narrow", "wide"]
-    assert choice["configuration"] == choice["portable"]["configuration"] == {"variant": "fair"}
+    assert choice["portable"]["configuration"] == {"variant": "fair"}
     [table] = json.loads(done.stdout)["tables"]
     assert {entry["subgroup_size"]: entry["configuration"]["variant"] for entry in table["entries"]} == {
         4: "narrow",
         8: "wide",
     }
-    assert table["fallback"] == {"variant": "fair"}
+    assert table["fallback"] == choice["configuration"] == {"variant": "narrow"}
     assert "Portable pick: variant=fair, at worst" in done.stderr
     assert not any("screened" in row["flags"] for row in read_rows(tmp_path / "out") if row["variant"] == "fair")
+
+
+def test_a_gpu_gets_its_own_winner_and_what_gives_something_up_has_its_own_race(tmp_path):
+    write_bench(
+        tmp_path,
+        """
+from uvkbench.engine import runner
+
+def as_a_gpu(*arguments, result_of=runner.result_of):
+    result = result_of(*arguments)
+    result.row["device_type"] = "discrete"
+    return result
+
+runner.result_of = as_a_gpu
+
+@sweep(variant=["rough", "plain", "quick"], gives_up={"rough": "accuracy"})
+def test_mine(gpu_benchmark, variant):
+    gpu_benchmark(work({"rough": 1, "plain": 9000, "quick": 900}[variant]))
+""",
+    )
+    done = tune(tmp_path, "--header", "tuned.h")
+    assert done.returncode == 0 and "give up accuracy, so they are ranked apart" in done.stdout
+    assert [(choice["problem"], choice["configuration"], choice["basis"]) for choice in choices(tmp_path)] == [
+        ({}, {"variant": "quick"}, "measured"),
+        ({"gives_up": "accuracy"}, {"variant": "rough"}, "measured"),
+    ]
+    assert choices(tmp_path)[0]["devices"][0]["default"]["configuration"] == {"variant": "plain"}
+    assert [line for line in (tmp_path / "tuned.h").read_text().splitlines() if "TUNED_" in line] == [
+        "#define TUNED_MINE_VARIANT_QUICK 1",
+        "#define TUNED_MINE_GIVES_UP_ACCURACY_VARIANT_ROUGH 1",
+    ]
 
 
 def test_an_unverified_kernel_cannot_win(tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from uvkbench.analysis.verdict import flagged, with_ranges, with_sampling_errors
+from uvkbench.model.giving_up import apart_text
 from uvkbench.model.status import UNPROVEN, Flag, Status
 from uvkbench.results.axes import CONDITIONS, axes_text
 
@@ -21,7 +22,8 @@ def describe(frame: pd.DataFrame) -> pd.DataFrame:
     """The rows of `load`, in reading order, with these columns added:
 
     conditions     timer, clock mode and cache mode
-    problem        the problem axes and the input, as text
+    problem        the problem axes, the input and what the configuration gives up, as text
+    plain_problem  the same without what it gives up
     configuration  the tunable axes, as text
     machine        the start of `machine_id`, where one device name was seen on several machines
     target         the device, with its machine, driver, label or back end where the rows hold several
@@ -34,11 +36,14 @@ def describe(frame: pd.DataFrame) -> pd.DataFrame:
     rows = frame.reset_index(drop=True)
     for column in ("device", "vendor", "driver", "label"):
         rows[column] = _one_spelling(rows[column])
+    plain_problem = axes_text(rows, rows["problem_axes"] + " input")
+    apart = rows["gives_up"].map({words: apart_text(words) for words in rows["gives_up"].unique()}).astype("str")
     derived = pd.DataFrame(
         {
             "conditions": _conditions(rows),
-            "problem": axes_text(rows, rows["problem_axes"] + " input"),
-            "problem_but_n": axes_text(rows, rows["problem_axes"] + " input", without=["n"]),
+            "problem": (plain_problem + apart).str.lstrip(),
+            "plain_problem": plain_problem,
+            "problem_but_n": axes_text(rows, rows["problem_axes"] + " input", without=["n"]) + apart,
             "configuration": axes_text(rows, rows["tunable_axes"]),
             "unpinned": axes_text(rows, rows["tunable_axes"], without=["subgroup_size"]),
             "other_tunables": axes_text(rows, rows["tunable_axes"], ["variant", "local_size", "subgroup_size"]),
@@ -55,7 +60,9 @@ def describe(frame: pd.DataFrame) -> pd.DataFrame:
     ok = rows["status"] == Status.OK
     for column in ("median_us", "ci_low_us", "ci_high_us", "gbytes_per_s", "gops_per_s", "step_ns"):
         rows[column] = rows[column].where(ok)
-    rows = rows.sort_values([*QUESTION, "target", "configuration"], key=natural_order, ignore_index=True)
+    # A benchmark's problems that give up nothing come first.
+    order = ["benchmark", "gives_up", "conditions", "problem", "target", "configuration"]
+    rows = rows.sort_values(order, key=natural_order, ignore_index=True)
     rows["question"] = rows.groupby(QUESTION, sort=False).ngroup()
     rows["contest"] = rows.groupby(["question", "target"], sort=False).ngroup()
     return rows

@@ -1,32 +1,43 @@
 """Everything that the text report and the page say, worked out once."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 import pandas as pd
 
+from uvkbench.analysis.apart import against_giving_up_nothing, set_apart
 from uvkbench.analysis.cases import describe, natural_order
-from uvkbench.analysis.portable import Offer, has_a_say, portable_picks
+from uvkbench.analysis.defaults import default_places
+from uvkbench.analysis.portable import with_picks
 from uvkbench.analysis.ranking import rank_described, subgroup_gains
 from uvkbench.analysis.roofs import roofs, with_shares
+from uvkbench.analysis.shipped import Shipped, shipped_to_gpus
 
 _USUAL_CONDITIONS = {"timer": "timestamp", "clocks": "hold", "cache": "hot"}
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """Both `rows` and `ranked` have `software` and `problem_label`. `ranked` has real devices first, and `is_pick`."""
+    """Both `rows` and `ranked` have `software`, `problem_label` and `default_place`.
+
+    `ranked` has real devices first, and `is_pick`.
+    """
 
     rows: pd.DataFrame  # every row, repeats included
     ranked: pd.DataFrame
     peaks: pd.DataFrame
     picks: pd.DataFrame  # only for problems that ran on several devices, which it calls by `target_name`
     gains: pd.DataFrame
+    apart: pd.DataFrame  # as `set_apart` gives it
+    costs: pd.DataFrame  # as `against_giving_up_nothing` gives it
+    shipped: Mapping[int, Shipped]  # by question
 
     def about(self, questions: Collection[int]) -> Self:
-        parts = {name: getattr(self, name) for name in ("rows", "ranked", "picks", "gains")}
-        return replace(self, **{name: part[part["question"].isin(questions)] for name, part in parts.items()})
+        parts = {name: getattr(self, name) for name in ("rows", "ranked", "picks", "gains", "apart", "costs")}
+        kept = {name: part[part["question"].isin(questions)] for name, part in parts.items()}
+        wanted = set(questions)
+        return replace(self, shipped={key: one for key, one in self.shipped.items() if key in wanted}, **kept)
 
     def only(self, benchmarks: Collection[str]) -> Self:
         return self.about(self.ranked["question"][self.ranked["benchmark"].isin(benchmarks)])
@@ -35,20 +46,18 @@ class Analysis:
 def analyse(frame: pd.DataFrame) -> Analysis:
     rows = describe(frame)
     rows = rows.assign(software=rows["device_type"] == "cpu", problem_label=_problem_labels(rows))
+    rows = rows.assign(default_place=default_places(rows))
     peaks = roofs(rows)
     ranked = with_shares(rank_described(rows), peaks)
     order = ranked[["question", "software"]].assign(name=natural_order(ranked["target_name"]))
     ranked = ranked.loc[order.sort_values(list(order.columns), kind="stable").index].reset_index(drop=True)
-
-    weighed = has_a_say(ranked) & (ranked.groupby("question")["contest"].transform("nunique") > 1)
-    picks = portable_picks(ranked.assign(target=ranked["target_name"])[weighed])
-    picks = picks[picks["targets"] > 1]
-    ranked = ranked.assign(is_pick=_is_pick(ranked, picks) & weighed)
-    return Analysis(rows, ranked, peaks, picks, subgroup_gains(ranked))
+    ranked, picks = with_picks(ranked)
+    apart = set_apart(ranked), against_giving_up_nothing(ranked)
+    return Analysis(rows, ranked, peaks, picks, subgroup_gains(ranked), *apart, shipped_to_gpus(rows, ranked, picks))
 
 
 def by_interest(ranked: pd.DataFrame) -> pd.DataFrame:
-    """A row per problem, the most telling first: timed on the most GPUs, with a choice to make, and large."""
+    """A row per problem, the most telling first: giving up nothing, on the most GPUs, with a choice, and large."""
     timed = ranked["median_us"].notna()
     contests = ranked["contest"].where(timed)
     counts = ranked[["question"]].assign(gpus=contests.mask(ranked["software"]), devices=contests, timed=timed)
@@ -56,8 +65,9 @@ def by_interest(ranked: pd.DataFrame) -> pd.DataFrame:
     problems = ranked.drop_duplicates("question")
     keys = problems[["question", "n"]].join(counts, on="question")
     keys = keys.assign(choice=keys["timed"] > keys["devices"], f32=problems["dtype"] == "f32")
-    keys = keys.assign(hot=problems["cache"] != "cold")
-    order = keys.sort_values(["gpus", "choice", "devices", "hot", "f32", "n", "timed"], ascending=False, kind="stable")
+    keys = keys.assign(hot=problems["cache"] != "cold", whole=problems["gives_up"] == "")
+    criteria = ["whole", "gpus", "choice", "devices", "hot", "f32", "n", "timed"]
+    order = keys.sort_values(criteria, ascending=False, kind="stable")
     return problems.loc[order.index, ["question", "benchmark", "problem_label"]].join(counts, on="question")
 
 
@@ -76,15 +86,3 @@ def _problem_labels(rows: pd.DataFrame) -> pd.Series:
         named = (values != usual) & ((values != "") | (values != "").groupby(problems["benchmark"]).transform("any"))
         labels = labels.mask(named, labels + f" {name}=" + values.replace("", "unknown"))
     return rows["question"].map(labels.str.strip()).astype("str")
-
-
-def _is_pick(ranked: pd.DataFrame, picks: pd.DataFrame) -> pd.Series:
-    """The cases that the offered pick stands for: itself or, on a device that cannot pin its size, the nearest."""
-    offered = picks[picks["verdict"] == Offer.OFFERED].set_index("question")["configuration"]
-    picked = ranked["question"].map(offered)
-    exact = ranked["configuration"] == picked
-    of_exact = ranked["unpinned"].where(exact).groupby(ranked["question"]).transform("first").astype("str")
-    unpinned = of_exact.where(exact.groupby(ranked["question"]).transform("any"), picked.astype(object))
-    alike = (ranked["unpinned"] == unpinned) & ranked["median_us"].notna()
-    distance = ((~exact).astype(int) + (~exact & ranked["subgroup_size"].notna())).where(alike)
-    return distance == distance.groupby(ranked["contest"]).transform("min")

@@ -42,10 +42,18 @@ class _Pick(NamedTuple):
 
 
 def has_a_say(ranked: pd.DataFrame) -> pd.Series:
-    """The cases that a pick weighs. Software drivers count only where fewer than two GPUs could make one."""
+    """The cases that a pick weighs. Software drivers count only where no GPU has a time."""
     software = ranked["device_type"] == "cpu"
-    gpus = ranked["contest"].where(ranked["best"] & ~software).groupby(ranked["question"]).transform("count")
-    return ~(software & (gpus > 1))
+    return ~(software & (ranked["median_us"].notna() & ~software).groupby(ranked["question"]).transform("any"))
+
+
+def with_picks(ranked: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The cases with `is_pick`, and the picks of the problems that several devices have a say in."""
+    weighed = has_a_say(ranked)
+    weighed &= ranked["contest"].where(weighed).groupby(ranked["question"]).transform("nunique") > 1
+    picks = portable_picks(ranked.assign(target=ranked["target_name"])[weighed])
+    picks = picks[picks["targets"] > 1]
+    return ranked.assign(is_pick=_is_pick(ranked, picks) & weighed), picks
 
 
 def portable_picks(ranked: pd.DataFrame) -> pd.DataFrame:
@@ -130,3 +138,15 @@ def _pick(targets: dict[str, _Slowdowns]) -> _Pick:
 def _slowdown(sizes: dict[str, float], configuration: str, unpinned: str) -> float:
     """A device that cannot pin this size runs at the driver's choice; if that is unmeasured, assume the worst."""
     return sizes[configuration] if configuration in sizes else sizes.get(unpinned, max(sizes.values()))
+
+
+def _is_pick(ranked: pd.DataFrame, picks: pd.DataFrame) -> pd.Series:
+    """The cases that the offered pick stands for: itself or, on a device that cannot pin its size, the nearest."""
+    offered = picks[picks["verdict"] == Offer.OFFERED].set_index("question")["configuration"]
+    picked = ranked["question"].map(offered)
+    exact = ranked["configuration"] == picked
+    of_exact = ranked["unpinned"].where(exact).groupby(ranked["question"]).transform("first").astype("str")
+    unpinned = of_exact.where(exact.groupby(ranked["question"]).transform("any"), picked.astype(object))
+    alike = (ranked["unpinned"] == unpinned) & ranked["median_us"].notna()
+    distance = ((~exact).astype(int) + (~exact & ranked["subgroup_size"].notna())).where(alike)
+    return distance == distance.groupby(ranked["contest"]).transform("min")

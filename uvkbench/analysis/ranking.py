@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from uvkbench.analysis.cases import candidates, describe, pool
-from uvkbench.analysis.verdict import Standing, flagged, ratio_range, standing
+from uvkbench.analysis.verdict import Change, Standing, flagged, ratio_range, standing
 from uvkbench.model.status import UNPROVEN
 
 _RANGE = ["median_us", "least_us", "most_us"]
@@ -37,6 +37,7 @@ def rank_described(rows: pd.DataFrame) -> pd.DataFrame:
 
     rivals = proven & ~best
     verdict = standing(low, high).where(rivals, Standing.UNPROVEN).where(median.notna(), Standing.UNTIMED)
+    verdict = verdict.mask(rivals, _after_taking_turns(cases, best, verdict))
     # The one with the least time stands as its nearest rival does.
     own = pd.Series(Standing.ALONE.value, index=cases.index, dtype="str")
     for theirs, ours in ((Standing.SLOWER, Standing.BEST), (Standing.TIED,) * 2, (Standing.TOO_NOISY,) * 2):
@@ -50,6 +51,21 @@ def rank_described(rows: pd.DataFrame) -> pd.DataFrame:
         contends=best | (rivals & (verdict != Standing.SLOWER)),
         slowdown_low=low.mask(best, 1.0),
         slowdown_high=high.mask(best, 1.0),
+    )
+
+
+def _after_taking_turns(cases: pd.DataFrame, best: pd.Series, verdict: pd.Series) -> pd.Series:
+    """`tune` times its leader in turn with the default. That says more of the default than the two rows do."""
+    leader = cases.loc[best, ["contest", "run_id", "against_default"]].set_index("contest").reindex(cases["contest"])
+    leader = leader.set_axis(cases.index)
+    is_default = cases["is_default"].eq(1).fillna(False).astype(bool) & (cases["run_id"] == leader["run_id"])
+    outcome = leader["against_default"].where(is_default)
+    # A gap between the rows that taking turns does not bear out came from a disturbance.
+    doubtful = (outcome == Change.SLOWER) | ((outcome == Change.INCONCLUSIVE) & (verdict == Standing.SLOWER))
+    return (
+        verdict.mask(outcome == Change.FASTER, Standing.SLOWER.value)
+        .mask(outcome == Change.SAME, Standing.TIED.value)
+        .mask(doubtful, Standing.TOO_NOISY.value)
     )
 
 

@@ -13,7 +13,8 @@ _CLEARLY_OVER_ROOF = 1.15
 
 def roofs(rows: pd.DataFrame) -> pd.DataFrame:
     """A row per device, machine, driver, peak_of and dtype, with `roof` in GB/s or Gop/s and its `footprint_bytes`."""
-    rows = rows[(rows["status"] == "ok") & (rows["peak_of"] != "")]
+    # A case that gives something up may skip work that its rates count, so it sets no peak and gets no share of one.
+    rows = rows[(rows["status"] == "ok") & (rows["peak_of"] != "") & (rows["gives_up"] == "")]
     memory = rows[(rows["peak_of"] == "memory") & (rows["gbytes_per_s"] > 0)]
     # Small copies sit in cache. A read of the largest array has half the buffers of a copy of it.
     size = _footprint(memory).fillna(0)
@@ -43,7 +44,7 @@ def with_shares(cases: pd.DataFrame, peaks: pd.DataFrame) -> pd.DataFrame:
     of_memory = (cases["gbytes_per_s"] / memory).mask(on_chip)
     of_compute = (cases["gops_per_s"] / matrix.where(on_matrix_units, arithmetic)).mask(on_chip)
     compute_name = (cases["dtype"] + np.where(on_matrix_units, " matrix", " arithmetic")).str.strip()
-    share = of_memory.where(of_memory >= of_compute.fillna(0), of_compute)
+    share = of_memory.where(of_memory >= of_compute.fillna(0), of_compute).where(cases["gives_up"] == "")
 
     hot = (cases["cache"] != "cold") & cases["gbytes_per_s"].notna() & ~on_chip
     notes = np.select(

@@ -15,11 +15,11 @@ from uvkbench.cli.progress import ShownProgress
 from uvkbench.device.client import Device
 from uvkbench.engine.plan.benchmarks import Wanted
 from uvkbench.engine.plan.cases import Plan
+from uvkbench.engine.plan.default import parse_default
 from uvkbench.engine.recording.record import Record
 from uvkbench.engine.runner import Runner
 from uvkbench.engine.source import Source
 from uvkbench.engine.tune.choice import Choice, choose
-from uvkbench.engine.tune.default import parse_default
 from uvkbench.engine.tune.tuner import Tuner
 from uvkbench.model.errors import UsageError
 from uvkbench.plugin.embedded import with_cases
@@ -77,7 +77,7 @@ def _tune(plan: Plan, request: Request, first: tuple[Device, Future[None]], sour
     table: list[Lookup] = []
 
     def summary(frame: pd.DataFrame, analysis: Analysis) -> list[Block]:
-        choices.extend(choose(frame, tuner.rows, tuner.searches))
+        choices.extend(choose(frame, analysis, tuner.rows, tuner.searches))
         table.extend(engine_table(frame, analysis))
         return [*tuning.summary(choices), *failures_and_flags(analysis.rows)]
 

@@ -4,6 +4,7 @@ import math
 import numbers
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from uvkbench.kernels import family_names, find_family
 from uvkbench.model.arrays import Array
 from uvkbench.model.capabilities import BACKENDS
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
-from uvkbench.model.family import Family, arguments, array_axes, build, defaults, name_of, preferred
+from uvkbench.model.family import Family, arguments, array_axes, build, defaults, given_up_by, name_of, preferred
 from uvkbench.model.kernel import Kernel, require_choice, require_positive
 from uvkbench.results.schema import AXIS_COLUMNS, COLUMNS, Cell
 
@@ -92,16 +93,17 @@ def _measured(request: "_Request", trial: Trial, backend: str) -> Result:
         built = request.kernel(backend)
     except (Unsupported, ShaderError, DeviceError) as refusal:
         return result_of(request.subject(trial), trial, refusal)
+    failure = None
     try:
         trial.bind(built)
         if backend == "auto" and trial.program:
             trial.backend = choose_backend(trial.device, [trial.program])
         measure_fully(trial)
     except Exception as error:
-        return result_of(request.subject(trial), trial, error)
+        failure = error
     finally:
         trial.unload()
-    return result_of(request.subject(trial), trial)
+    return result_of(replace(request.subject(trial), notes={"gives_up": given_up_by(built) or None}), trial, failure)
 
 
 def new_trial(

@@ -8,6 +8,7 @@ from uvkbench.device.client import DeviceGone
 from uvkbench.engine.holding import MOST_PROGRAMS
 from uvkbench.engine.look_ahead import LookAhead
 from uvkbench.engine.plan.cases import Case, Plan
+from uvkbench.engine.plan.default import by_ranking, default_of
 from uvkbench.engine.recording.entry import entry_of
 from uvkbench.engine.recording.record import Recorder
 from uvkbench.engine.runner import Attempt, Runner
@@ -30,14 +31,15 @@ class Run:
     def __init__(self, plan: Plan, source: Source, recorder: Recorder) -> None:
         self._source, self._recorder = source, recorder
         self.runner = Runner(plan, recorder.run_id)
+        self.runner.defaults = {cases[default_of(cases, {})] for cases in by_ranking(source.cases)}
         self.cases = [case for case in source.cases if case.key not in recorder.done]
         self.gone: set[str] = set()
-        self._rankings: dict[str, list[Case]] = defaultdict(list)
+        self._problems: dict[str, list[Case]] = defaultdict(list)
         for case in source.cases:
             if case.key in recorder.done:
                 self.runner.set_backend(case, recorder.done[case.key])
             else:
-                self._rankings[case.ranking].append(case)
+                self._problems[case.problem_key].append(case)
         for device, count in Counter(case.target.name for case in self.cases).items():
             recorder.expect(device, count)
 
@@ -78,7 +80,7 @@ class Run:
 
     def _begin(self, case: Case) -> Attempt:
         self._recorder.begin(case.target.name, case.title)
-        attempt = self.runner.begin(self._source, case, self._rankings[case.ranking])
+        attempt = self.runner.begin(self._source, case, self._problems[case.problem_key])
         if case.target.name in self.gone:
             attempt.error = DeviceGone("the device is gone")
         return attempt

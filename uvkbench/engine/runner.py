@@ -18,6 +18,7 @@ from uvkbench.engine.result import Result, Subject, result_of
 from uvkbench.engine.source import Source
 from uvkbench.engine.trial import Conditions, Trial
 from uvkbench.model.errors import DeviceError
+from uvkbench.model.family import given_up_by
 from uvkbench.model.kernel import Kernel
 from uvkbench.model.machine import cores
 
@@ -33,6 +34,14 @@ class Attempt:
     trial: Trial
     error: BaseException | None = None
     has_kernel: bool = False
+    # What the family of its kernel says that it gives up.
+    kernel_gives_up: str = ""
+    # The `Change` from the default to this case, if the two were timed in turn.
+    against_default: str | None = None
+
+    @property
+    def gives_up(self) -> str:
+        return self.case.gives_up or self.kernel_gives_up
 
 
 class Runner:
@@ -46,6 +55,8 @@ class Runner:
         self._plan, self._settings, self._run_id = plan, plan.settings, run_id
         self._devices = {first[0].name: first[0]} if first else {}
         self.together: Collection[str] = ()
+        # The cases whose rows say that they are their problem's default.
+        self.defaults: set[Case] = set()
         self._getting_ready = first[1] if first else None
         self._backends: dict[str, str] = {}
         self._waiting: dict[Case, Attempt] = {}
@@ -64,16 +75,16 @@ class Runner:
             device.close()
 
     def set_backend(self, case: Case, backend: str) -> None:
-        """For every case that is ranked with this one, unless the settings name a back end."""
-        self._backends[case.ranking] = backend
+        """For every case of this one's problem and device, unless the settings name a back end."""
+        self._backends[case.problem_key] = backend
 
-    def begin(self, source: Source, case: Case, ranked_together: Sequence[Case]) -> Attempt:
-        """The case, bound and with its back end. To choose that, the cases ranked with it may be built ahead."""
-        if self._settings.backend == "auto" and case.ranking not in self._backends:
-            self._backends[case.ranking] = self._choose_backend(source, ranked_together)
+    def begin(self, source: Source, case: Case, of_problem: Sequence[Case]) -> Attempt:
+        """The case, bound and with its back end. To choose that, the cases of its problem may be built ahead."""
+        if self._settings.backend == "auto" and case.problem_key not in self._backends:
+            self._backends[case.problem_key] = self._choose_backend(source, of_problem)
         attempt = self._waiting.pop(case, None) or self.build(source, case)
         if self._settings.backend == "auto":
-            attempt.trial.backend = self._backends[case.ranking]
+            attempt.trial.backend = self._backends[case.problem_key]
         return attempt
 
     def build(self, source: Source, case: Case) -> Attempt:
@@ -84,7 +95,7 @@ class Runner:
         attempt = Attempt(case, Trial(self._device(case), conditions, backend))
 
         def take(kernel: Kernel) -> None:
-            attempt.has_kernel = True
+            attempt.has_kernel, attempt.kernel_gives_up = True, given_up_by(kernel)
             # Waited for only now, so that the first input is made while the clock rises.
             self._wait_until_ready()
             self._counted(case, lambda: attempt.trial.bind(kernel))
@@ -140,6 +151,9 @@ class Runner:
             "label": self._settings.label,
             "input": plan.input.identity if plan.input else None,
             "variant_note": sweep.descriptions.get(str(case.axes.get("variant"))),
+            "gives_up": attempt.gives_up or None,
+            "is_default": int(case in self.defaults),
+            "against_default": attempt.against_default,
         }
         subject = Subject(case.benchmark.name, case.axes, sweep.tunable, case.benchmark.path, notes)
         return result_of(subject, attempt.trial, error)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from uvkbench.model.arrays import DTYPES
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.errors import UsageError
+from uvkbench.model.giving_up import GivesUp, check_gives_up
 from uvkbench.results.schema import AXIS_COLUMNS, COLUMNS, Cell
 
 PRESETS = ("quick", "full")
@@ -63,6 +64,7 @@ def sweep(
     tunable: Sequence[str] = (),
     where: Callable[..., bool] | None = None,
     describe: Mapping[str, str] | None = None,
+    gives_up: GivesUp | None = None,
     **axes: Any,
 ) -> Callable[[F], F]:
     """Run a test once for each combination of the axes' values. It receives the axes that it names as arguments.
@@ -78,6 +80,9 @@ def sweep(
     where: drops the combinations for which it is false. It takes axes, and `gpu_capabilities`, by name; also `asked`,
         the names of the axes whose values the user chose, so that it can drop a default and still honour `--axis`.
     describe: a line about each variant, for listings and reports.
+    gives_up: a few words on what a variant does not provide, though the default does, as in {"fast": "accuracy"}; or
+        a function that takes axes by name, and returns such words or None. Such a case is ranked only against those
+        that give up the same.
     """
     descriptions: Mapping[str, str] = {}
     if isinstance(describe, Mapping) and not any(isinstance(line, Mapping) for line in describe.values()):
@@ -88,7 +93,7 @@ def sweep(
     presets = {}
     for name, grids in (("quick", quick or full or {}), ("full", full or quick or {})):
         presets[name] = tuple({**axes, **grid} for grid in ([grids] if isinstance(grids, Mapping) else grids))
-    declared = Sweep(presets, (*ALWAYS_TUNABLE, *tunable), where, descriptions)
+    declared = Sweep(presets, (*ALWAYS_TUNABLE, *tunable), where, descriptions, gives_up)
     for name, values in declared.values().items():
         for value in values:
             check_axis(name, value)
@@ -99,6 +104,11 @@ def sweep(
             raise UsageError(f"`describe` names {variant!r}, which is not a variant")
         if not isinstance(line, str):
             raise UsageError(f"`describe` takes a line of text for {variant!r}, not {line!r}")
+    if gives_up is not None:
+        check_gives_up(gives_up, declared.values())
+    for variant in gives_up if isinstance(gives_up, Mapping) else ():
+        if variant not in declared.values()["variant"]:
+            raise UsageError(f"`gives_up` names {variant!r}, which is not a variant")
     offered = {*declared.values(), "gpu_capabilities", "asked"}
     if where and (unknown := inspect.signature(where).parameters.keys() - offered):
         raise UsageError(f"`where` takes {', '.join(sorted(unknown))}, which is not an axis")
@@ -148,6 +158,7 @@ class Sweep:
     tunable: tuple[str, ...] = ALWAYS_TUNABLE
     where: Callable[..., bool] | None = None
     descriptions: Mapping[str, str] = field(default_factory=dict)
+    gives_up: GivesUp | None = None
 
     def values(self) -> dict[str, list[Cell]]:
         """Every axis, with every value that any preset gives it."""

@@ -34,12 +34,18 @@ OPS = ("sum", "min", "max")
 ONE_WORKGROUP = ("loop", "subgroup", "atomic")
 WHOLE_GRID = ("global_atomic", "float_atomic", "grid")
 VARIANTS = (*ONE_WORKGROUP, "tree", *WHOLE_GRID)
+_ATOMIC = ("atomic", "global_atomic", "float_atomic")
 
 # As in shaders/reduce/elements.glsl.
 _TYPES = {"u32": 0, "i32": 1, "f32": 2}
 
 
-@family
+def gives_up(variant: str, op: str, dtype: str) -> str | None:
+    """Atomics add in the order of arrival, which only a sum of floats can show."""
+    return "repeatable rounding" if variant in _ATOMIC and (op, dtype) == ("sum", "f32") else None
+
+
+@family(gives_up=gives_up)
 def kernel(
     x: npt.ArrayLike,
     op: str = "sum",

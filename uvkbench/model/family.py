@@ -1,14 +1,17 @@
 """A family: a function from arrays and axes to a Kernel, which can be run by name."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, cast, overload
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from uvkbench.model.arrays import dtype_name
 from uvkbench.model.capabilities import Capabilities
+from uvkbench.model.giving_up import GivesUp, check_gives_up, given_up
 from uvkbench.model.kernel import Kernel
 
 Family = Callable[..., Kernel]
@@ -18,13 +21,16 @@ Preference = Callable[..., Mapping[str, Any]]
 
 FAMILIES: dict[str, Family] = {}
 _PREFERENCES: list[tuple[Family, Preference]] = []
+_GIVEN_UP: WeakKeyDictionary[Kernel, str] = WeakKeyDictionary()
 
 
 @overload
 def family(function: F) -> F: ...
 @overload
-def family(*, prefers: Preference) -> Callable[[F], F]: ...
-def family(function: F | None = None, *, prefers: Preference | None = None) -> F | Callable[[F], F]:
+def family(*, prefers: Preference | None = None, gives_up: GivesUp | None = None) -> Callable[[F], F]: ...
+def family(
+    function: F | None = None, *, prefers: Preference | None = None, gives_up: GivesUp | None = None
+) -> F | Callable[[F], F]:
     """Make a function that returns a Kernel known by its name; one called `kernel` takes the name of its module.
 
     It takes its arrays first, then its axes by name, with defaults. If it names `capabilities` or `subgroup_size`,
@@ -32,15 +38,38 @@ def family(function: F | None = None, *, prefers: Preference | None = None) -> F
 
     `prefers(capabilities, **arguments)` returns the axes that suit a device and a problem better than the defaults.
     `measure` and `evaluate` use them if the caller set none of them and the device can run the result.
+
+    `gives_up` is as for `sweep`. Its function takes the family's arguments, and the first array's `dtype`, `rows` and
+    `n`. Whatever measures one of the family's kernels then records what that kernel gives up.
     """
 
     def register(one: F) -> F:
+        if gives_up is not None:
+            one = _noting_what_is_given_up(one, gives_up)
         FAMILIES[one.__module__.rpartition(".")[2] if one.__name__ == "kernel" else one.__name__] = one
         if prefers:
             _PREFERENCES.append((one, prefers))
         return one
 
     return register(function) if function else register
+
+
+def _noting_what_is_given_up(function: F, rule: GivesUp) -> F:
+    check_gives_up(rule, [*inspect.signature(function).parameters, "dtype", "rows", "n"])
+
+    @functools.wraps(function)
+    def noting(*arrays: Any, **axes: Any) -> Kernel:
+        kernel, given = function(*arrays, **axes), arguments(function, arrays, axes)
+        if isinstance(kernel, Kernel) and (words := given_up(rule, array_axes(given) | defaults(function) | given)):
+            _GIVEN_UP[kernel] = words
+        return kernel
+
+    return cast(F, noting)
+
+
+def given_up_by(kernel: Kernel) -> str:
+    """What the family that made this kernel says that it gives up, or "" if nothing."""
+    return _GIVEN_UP.get(kernel, "")
 
 
 def preferred(

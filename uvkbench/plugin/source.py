@@ -17,6 +17,7 @@ from uvkbench.engine.result import Result
 from uvkbench.engine.sweeps import MAX_CASES, check_axis
 from uvkbench.model.errors import Unsupported, UsageError
 from uvkbench.model.family import Family, build
+from uvkbench.model.giving_up import apart_text
 from uvkbench.model.kernel import Kernel
 from uvkbench.plugin import replay
 from uvkbench.results.schema import Cell
@@ -85,7 +86,8 @@ class PytestSource:
             if ours and isinstance(item, pytest.Function) and isinstance(item.callspec.params["uvk_case"], dict):
                 case = self._cases[item] = self._case(item)
                 self._items[case] = item
-                replay.use_device_clock(item, f"{case.benchmark.name} {describe_axes(case.problem)}".strip())
+                group = f"{case.benchmark.name} {describe_axes(case.problem)}".strip()
+                replay.use_device_clock(item, group + apart_text(case.gives_up))
         devices = [target.name for target in self.plan.targets]
         self.cases = sorted(self._items, key=lambda case: devices.index(case.target.name))
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from uvkbench.analysis.overview import Analysis
 from uvkbench.analysis.portable import Offer
+from uvkbench.analysis.shipped import Basis
 from uvkbench.analysis.verdict import Standing, has_interval
 from uvkbench.model.status import Status
 from uvkbench.report.wording import figure, listed, times
@@ -41,7 +42,7 @@ def leaders(ranked: pd.DataFrame, most_ties: int | None) -> pd.DataFrame:
     slower = cases["verdict"] == Standing.SLOWER
     interval = _figures(cases["ci_low_us"]) + " – " + _figures(cases["ci_high_us"])
     details = zip(_throughputs(cases).tolist(), _shares(cases), cases["cache_note"].tolist(), strict=True)
-    return cases[["question", "contest", "software", "target_name"]].assign(
+    return cases[["question", "contest", "software", "target_name", "gives_up"]].assign(
         place=place,
         others=cases["contest"].map((ranked["contends"] & ~ranked["best"]).groupby(contest).sum()),
         unlisted=unlisted,
@@ -122,6 +123,70 @@ def _pick(pick: Mapping[Hashable, Any], standings: set[str], software: int) -> s
     return f"No portable pick: {why}. {advice}{left_out}"
 
 
+def why_shipped(basis: Basis, configuration: str | None, is_default: bool) -> str:
+    """What GPUs get and why, where that is not simply the fastest or the portable pick. Otherwise ""."""
+    name = configuration or NO_AXES
+    if basis == Basis.NEXT_BEST:
+        return f"The fastest failed on some device or at some subgroup size, so GPUs in general get the next: {name}."
+    if basis not in (Basis.NO_GPU, Basis.UNSURE):
+        return ""
+    if configuration is None:
+        return "GPUs in general get no configuration: each one failed on some device, or was not shown to be right."
+    cause = "No real GPU was measured" if basis == Basis.NO_GPU else "No pick was shown to be good"
+    what = "the sweep's default" if is_default else "the first that passed in the sweep, as its default did not"
+    return f"{cause}, so GPUs get {what}: {name}."
+
+
+def shipping_sentences(analysis: Analysis, without: Basis | None = None) -> dict[int, str]:
+    """`why_shipped`, for each problem that had a choice to make."""
+    timed = analysis.ranked[analysis.ranked["median_us"].notna()]
+    with_a_choice = set(timed["question"]) & _with_several_configurations(analysis.ranked)
+    sentences = {
+        question: why_shipped(one.basis, None if one.source_row is None else one.configuration, one.is_default)
+        for question, one in analysis.shipped.items()
+        if question in with_a_choice and one.basis != without
+    }
+    return {question: sentence for question, sentence in sentences.items() if sentence}
+
+
+def _with_several_configurations(ranked: pd.DataFrame) -> set[int]:
+    questions = ranked.drop_duplicates(["question", "configuration"])["question"]
+    return set(questions[questions.duplicated()])
+
+
+def remarks(analysis: Analysis, without: Basis | None = None) -> dict[int, list[str]]:
+    """What to say under each problem's leaders: the portable pick, what GPUs get instead, and what is ranked apart."""
+    sentences = defaultdict(list)
+    for source in (pick_sentences(analysis), shipping_sentences(analysis, without)):
+        for question, sentence in source.items():
+            sentences[question].append(sentence)
+    for question, apart in _apart_sentences(analysis).items():
+        sentences[question] += apart
+    return sentences
+
+
+def _apart_sentences(analysis: Analysis) -> dict[int, list[str]]:
+    """For each problem that has configurations which give something up: which they are, and what they give up."""
+    variants: dict[tuple[int, str, bool], list[str]] = defaultdict(list)
+    for question, gives_up, variant, is_own in analysis.apart.to_numpy().tolist():
+        variants[question, gives_up, is_own] += filter(None, [variant])
+    sentences = defaultdict(list)
+    for (question, gives_up, is_own), names in variants.items():
+        which = f"configurations of {listed(names)}" if names else "some configurations"
+        elsewhere = f"Ranked apart, because they give up {gives_up}: {which}."
+        sentences[question].append(own_ranking(gives_up) if is_own else elsewhere)
+    outcomes: dict[int, dict[str, float | None]] = defaultdict(dict)
+    for question, device, gain, is_clear in analysis.costs.to_numpy().tolist():
+        outcomes[question][device] = gain if is_clear else None
+    for question, devices in outcomes.items():
+        sentences[question].append(f"Their best against the best that gives up nothing: {_gains_text(devices)}.")
+    return sentences
+
+
+def own_ranking(gives_up: str) -> str:
+    return f"These configurations give up {gives_up}, so they are ranked apart from those that do not."
+
+
 def gain_sentences(gains: pd.DataFrame) -> dict[int, list[str]]:
     """For each problem, a sentence about each variant that uses subgroup operations and has a like that does not."""
     outcomes: dict[tuple[int, str, str], dict[str, float | None]] = defaultdict(dict)
@@ -130,15 +195,20 @@ def gain_sentences(gains: pd.DataFrame) -> dict[int, list[str]]:
         outcomes[question, ours, plain][device] = gain if is_clear else None
     sentences = defaultdict(list)
     for (question, ours, plain), devices in outcomes.items():
-        clear = [
-            f"{times(gain)} faster on {device}" if gain > 1 else f"{times(1 / gain)} slower on {device}"
-            for device, gain in devices.items()
-            if gain
-        ]
-        unclear = ["no clear difference" + (" elsewhere" if clear else "")] if len(clear) < len(devices) else []
         pair = f" ({ours} against {plain})" if ours != plain else ""
-        sentences[question].append(f"Subgroup operations{pair}: {'; '.join(clear + unclear)}.")
+        sentences[question].append(f"Subgroup operations{pair}: {_gains_text(devices)}.")
     return sentences
+
+
+def _gains_text(devices: Mapping[str, float | None]) -> str:
+    """A device's gain is None if it is not clear."""
+    clear = [
+        f"{times(gain)} faster on {device}" if gain > 1 else f"{times(1 / gain)} slower on {device}"
+        for device, gain in devices.items()
+        if gain
+    ]
+    unclear = ["no clear difference" + (" elsewhere" if clear else "")] if len(clear) < len(devices) else []
+    return "; ".join(clear + unclear)
 
 
 def variant_notes(rows: pd.DataFrame) -> dict[str, dict[str, str]]:

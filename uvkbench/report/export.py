@@ -21,7 +21,8 @@ def as_csv(frame: pd.DataFrame) -> str:
 def wide_table(frame: pd.DataFrame, ranked: pd.DataFrame) -> pd.DataFrame:
     """A line per case and a column per device, holding the median in µs, or the status of a case with no time."""
     listed = " ".join(pd.concat([ranked["problem_axes"], ranked["tunable_axes"]]).unique()).split()
-    axes = list(dict.fromkeys(["benchmark", *listed, "input", *CONDITIONS]))
+    apart = ["gives_up"] if ranked["gives_up"].ne("").any() else []
+    axes = list(dict.fromkeys(["benchmark", *listed, *apart, "input", *CONDITIONS]))
     line = ranked.groupby(["question", "configuration"], sort=False).ngroup()
     cells = ranked["median_us"].astype(object).where(ranked["median_us"].notna(), ranked["status"])
     times = pd.DataFrame({"line": line, "device": ranked["target"] + " median_us", "cell": cells})

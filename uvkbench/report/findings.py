@@ -10,7 +10,7 @@ import pandas as pd
 from uvkbench.analysis.overview import Analysis, headlines
 from uvkbench.analysis.verdict import Standing
 from uvkbench.model.status import Flag, Status
-from uvkbench.report.answers import leaders, pick_sentences
+from uvkbench.report.answers import leaders, remarks
 from uvkbench.report.trouble import causes, explanation, mixed_kernels
 from uvkbench.report.wording import counted, listed
 
@@ -47,8 +47,8 @@ def findings(analysis: Analysis) -> list[Finding]:
             sentences[question].append(
                 f"The benchmark's own view has {counted(count - _DEVICES_SHOWN, 'more device')}."
             )
-    for question, sentence in pick_sentences(part).items():
-        sentences[question].append(sentence)
+    for question, further in remarks(part).items():
+        sentences[question] += further
     problems = chosen[["question", "benchmark", "problem_label"]].to_numpy().tolist()
     return [Finding(question, benchmark, problem, sentences[question]) for question, benchmark, problem in problems]
 
@@ -56,11 +56,12 @@ def findings(analysis: Analysis) -> list[Finding]:
 def _advice(first: Mapping[Hashable, Any]) -> str:
     device, name, others = first["target_name"], first["configuration"], counted(first["others"], "other")
     time = f"{first['median']} µs" + (f" ({first['details']})" if first["details"] else "")
+    ship = f"if you can do without {first['gives_up']}, ship" if first["gives_up"] else "ship"
     sentences = {
-        Standing.BEST: f"On {device}, ship {name}: it is clearly the best, at {time}.",
-        Standing.TIED: f"On {device}, ship {name}, at {time}. It is tied with {others}, as far as these times show.",
+        Standing.BEST: f"On {device}, {ship} {name}: it is clearly the best, at {time}.",
+        Standing.TIED: f"On {device}, {ship} {name}, at {time}. It is tied with {others}, as far as these times show.",
         Standing.TOO_NOISY: f"On {device}, it is too noisy to tell {name}, at {time}, from {others}.",
-        Standing.ALONE: f"On {device}, {name} takes {time}. Nothing else passed or was tried, so it is not ranked.",
+        Standing.ALONE: f"On {device}, {name} takes {time}. No rival passed or was tried, so it is not ranked.",
         Standing.UNPROVEN: f"On {device}, {name} takes {time}, but it was not shown to be right: do not ship it yet.",
     }
     flags = (f" It is flagged {flag}. {explanation(flag)}" for flag in first["flags"].split() if flag != Flag.NOISY)

@@ -81,7 +81,7 @@ def page(frame: pd.DataFrame, analysis: Analysis) -> str:
     data = {
         "tables": {name: [_packed_column(table[column], arrays) for column in table] for name, table in tables.items()},
         "headlines": headlines(ranked)["question"].tolist(),
-        "picks": answers.pick_sentences(analysis),
+        "remarks": answers.remarks(analysis),
         "gains": answers.gain_sentences(analysis.gains),
         "notes": [[name, list(notes.items())] for name, notes in answers.variant_notes(rows).items()],
         "explanations": [[flag, trouble.explanation(flag)] for flag in flags],

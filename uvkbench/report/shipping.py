@@ -3,12 +3,16 @@
 import dataclasses
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
 from uvkbench.analysis.lookup import Axes, Lookup, lookups
 from uvkbench.analysis.overview import Analysis
+from uvkbench.analysis.shipped import Basis
+from uvkbench.model.giving_up import apart_text
+from uvkbench.report.answers import why_shipped
+from uvkbench.results.schema import Cell
 
 _NONE = "UVK_NONE"
 _TRUTHS = {"False": "0", "True": "1"}
@@ -21,7 +25,7 @@ _OPENING = f"""\
 
 
 def engine_table(frame: pd.DataFrame, analysis: Analysis) -> list[Lookup]:
-    return lookups(frame, analysis.rows, analysis.ranked, analysis.picks)
+    return lookups(frame, analysis)
 
 
 def table_json(table: Sequence[Lookup]) -> str:
@@ -36,10 +40,9 @@ def table_header(table: Sequence[Lookup]) -> str:
     for lookup in table:
         problems.setdefault(lookup.benchmark, []).append(lookup.problem | lookup.conditions)
     for lookup in table:
-        problem, siblings = lookup.problem | lookup.conditions, problems[lookup.benchmark]
-        telling = [item for item in problem.items() if any(item not in other.items() for other in siblings)]
-        prefix = fresh_name(taken, "uvk", lookup.benchmark, *(part for item in telling for part in item))
-        lines += ["", comment(f"{lookup.benchmark} {_spelled(problem)}"), *_macros(lookup, prefix, taken)]
+        problem = lookup.problem | lookup.conditions
+        prefix = fresh_name(taken, "uvk", lookup.benchmark, *telling_parts(problem, problems[lookup.benchmark]))
+        lines += ["", comment(problem_title(lookup.benchmark, problem)), *_macros(lookup, prefix, taken)]
     return "\n".join(lines) + "\n"
 
 
@@ -48,8 +51,12 @@ def _macros(lookup: Lookup, prefix: str, taken: set[str]) -> Iterator[str]:
         evidence = "; ".join(f"{found.verdict} on {found.device}" for found in entry.devices)
         unknown = " (left out: the vendor's ID is not known)" if entry.vendor_id is None else ""
         chosen = f"{_spelled(entry.configuration)}: {evidence}" if entry.devices else "nothing passed"
-        yield comment(f"  {entry.vendor}, {entry.subgroup_size}: {chosen}{unknown}")
+        unsure = " (not chosen by its times, since no pick was shown to be good)" * (entry.basis == Basis.UNSURE)
+        yield comment(f"  {entry.vendor}, {entry.subgroup_size}: {chosen}{unsure}{unknown}")
     yield comment(f"  any other: {'no portable pick' if lookup.fallback is None else _spelled(lookup.fallback)}")
+    name = None if lookup.fallback is None else _spelled(lookup.fallback)
+    if why := why_shipped(lookup.fallback_basis, name, lookup.fallback_is_default):
+        yield comment(f"  {why}")
 
     entries = [entry for entry in lookup.entries if entry.vendor_id is not None]
     configurations = [*(entry.configuration for entry in entries), lookup.fallback or {}]
@@ -66,8 +73,20 @@ def _macros(lookup: Lookup, prefix: str, taken: set[str]) -> Iterator[str]:
         yield f"#define {name}(vendor, size) ({branches}{otherwise})"
 
 
-def _spelled(axes: Axes) -> str:
+def _spelled(axes: Mapping[str, Cell]) -> str:
     return " ".join(f"{name}={value}" for name, value in axes.items())
+
+
+def problem_title(benchmark: str, problem: Mapping[str, Cell]) -> str:
+    axes = {name: value for name, value in problem.items() if name != "gives_up"}
+    return f"{benchmark} {_spelled(axes)}".strip() + apart_text(str(problem.get("gives_up", "")))
+
+
+def telling_parts(problem: Mapping[str, Cell], siblings: Sequence[Mapping[str, Cell]]) -> Iterator[Cell]:
+    """The axes that tell a problem from its siblings, for its macros' names. What it gives up is always named."""
+    for item in problem.items():
+        if item[0] == "gives_up" or any(item not in other.items() for other in siblings):
+            yield from item
 
 
 def fresh_name(taken: set[str], *parts: object) -> str:

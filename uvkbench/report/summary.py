@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from uvkbench.analysis.overview import Analysis, by_interest, headlines
+from uvkbench.analysis.shipped import Basis
 from uvkbench.analysis.verdict import Standing
 from uvkbench.model.status import Flag, Status
 from uvkbench.report import answers, grid, trouble
@@ -53,7 +54,16 @@ def results(analysis: Analysis, detail: Detail) -> Iterator[Block]:
         yield from _in_full(analysis, everything=True, by_variant=True)
     else:
         yield from _fitted(analysis, every_problem=detail is Detail.EVERY_PROBLEM)
+        yield from _without_a_gpu(analysis)
     yield from failures_and_flags(analysis.rows, everything=detail is Detail.ALL)
+
+
+def _without_a_gpu(analysis: Analysis) -> list[Block]:
+    """Said once, where a whole report says it for each problem."""
+    count = sum(one.basis == Basis.NO_GPU and one.source_row is not None for one in analysis.shipped.values())
+    scope = "" if analysis.rows["software"].all() else f" on {counted(count, 'problem')}"
+    advice = "so `--header` and `--json` give GPUs the sweep's default, whatever a software driver prefers"
+    return [f"No real GPU was measured{scope}, {advice}."] if count else []
 
 
 def _fitted(analysis: Analysis, *, every_problem: bool) -> list[Block]:
@@ -82,7 +92,8 @@ def _fitted(analysis: Analysis, *, every_problem: bool) -> list[Block]:
 def _in_full(analysis: Analysis, *, everything: bool, by_variant: bool) -> list[Block]:
     """For each problem: the leaders on each device, the pick, the gains and the grid."""
     leaders = _by_question(answers.leaders(analysis.ranked, None if everything else _TIES_SHOWN))
-    picks, gains = answers.pick_sentences(analysis), answers.gain_sentences(analysis.gains)
+    remarks = answers.remarks(analysis, without=None if everything else Basis.NO_GPU)
+    gains = answers.gain_sentences(analysis.gains)
     grids = grid.grids(analysis.ranked, by_variant=by_variant)
     notes = answers.variant_notes(analysis.rows) if everything else {}
     blocks: list[Block] = []
@@ -92,7 +103,7 @@ def _in_full(analysis: Analysis, *, everything: bool, by_variant: bool) -> list[
         blocks += [Item(f"{variant}: {note}") for variant, note in notes.pop(benchmark, {}).items()]
         rows = [row for leader in leaders[question] for row in _leader_rows(leader, everything)]
         blocks.append(Table(["device", "median µs", "verdict", "configuration"], rows, ["median µs"]))
-        blocks += [*filter(None, [picks.get(question)]), *gains.get(question, [])]
+        blocks += [*remarks.get(question, []), *gains.get(question, [])]
         blocks += filter(None, [grids.get(question)])
     return [*blocks, *grid.key(list(grids.values()))]
 
@@ -123,6 +134,7 @@ def _digest(analysis: Analysis, problems: pd.DataFrame, room: int | None) -> tup
     problems = problems if room is None else problems.head(max(room, 0) // 2)
     part = analysis.about(problems["question"])
     leaders, picks = _by_question(answers.leaders(part.ranked, most_ties=0)), answers.pick_sentences(part)
+    shipping = answers.shipping_sentences(part, without=Basis.NO_GPU)
     listing = problems[["question", "benchmark", "problem_label"]].to_numpy().tolist()
     # Software drivers are the first to lose their lines.
     for each_device in (True, False):
@@ -130,6 +142,7 @@ def _digest(analysis: Analysis, problems: pd.DataFrame, room: int | None) -> tup
             question: [
                 Heading(4, f"{benchmark} {problem}".strip()),
                 *map(Item, _digest_lines(leaders[question], picks.get(question), each_device)),
+                *map(Item, filter(None, [shipping.get(question)])),
             ]
             for question, benchmark, problem in listing
         }

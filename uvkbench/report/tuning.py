@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from uvkbench.analysis.lookup import Lookup
 from uvkbench.analysis.portable import Offer
+from uvkbench.analysis.shipped import Basis
 from uvkbench.analysis.verdict import Change, Standing
 from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.engine.sweeps import Axes
 from uvkbench.engine.tune.choice import Choice, DeviceChoice, Tried
 from uvkbench.engine.tune.schedule import Stop
-from uvkbench.report.shipping import comment, fresh_name, macro_name
+from uvkbench.report.answers import NO_AXES, own_ranking, why_shipped
+from uvkbench.report.shipping import comment, fresh_name, macro_name, problem_title, telling_parts
 from uvkbench.report.tables import Block, Heading, Table
 from uvkbench.report.wording import figure, times
 
@@ -30,7 +32,9 @@ def summary(choices: Sequence[Choice]) -> list[Block]:
 
 
 def _blocks(choice: Choice) -> Iterator[Block]:
-    yield Heading(2, f"{choice.benchmark} {describe_axes(choice.problem)}".strip())
+    yield Heading(2, problem_title(choice.benchmark, choice.problem))
+    if gives_up := choice.problem.get("gives_up"):
+        yield own_ranking(str(gives_up))
     for found in choice.devices:
         tried = f"tried {found.tried:,} of {found.configurations:,} configurations{_STOPS.get(found.stopped, '')}"
         final = (
@@ -46,8 +50,17 @@ def _blocks(choice: Choice) -> Iterator[Block]:
             yield _gain(found)
         else:
             yield f"No winner: {found.why_no_winner}"
-    if len(choice.devices) > 1:
+    if len(choice.weighed) > 1:
         yield _portable(choice)
+    if any(found.winner for found in choice.devices):
+        yield from _why_shipped(choice)
+
+
+def _why_shipped(choice: Choice) -> list[str]:
+    name = None if choice.configuration is None else describe_axes(choice.configuration)
+    if choice.basis == Basis.MEASURED and len(choice.weighed) < len(choice.devices):
+        return [f"A software driver's times do not count beside a GPU's, so GPUs get {name or NO_AXES}."]
+    return list(filter(None, [why_shipped(choice.basis, name, choice.is_default)]))
 
 
 def _portable(choice: Choice) -> str:
@@ -66,7 +79,7 @@ def _portable(choice: Choice) -> str:
             f"No portable pick: the nearest, {name}, takes {slowdown} the least time on {pick.worst_device}. {advice}"
         )
     standing = f"at worst {slowdown} the least time, on {pick.worst_device}"
-    if any(found.verdict == Standing.TOO_NOISY for found in choice.devices):
+    if any(found.verdict == Standing.TOO_NOISY for found in choice.weighed):
         standing = f"at worst {slowdown}, but too noisy to be sure"
     elif pick.worst_slowdown <= 1:
         standing = "slower on no device"
@@ -99,7 +112,7 @@ def _gain(found: DeviceChoice) -> str:
 
 
 def as_json(choices: Sequence[Choice], table: Sequence[Lookup], run_id: str) -> str:
-    listed = [{"configuration": choice.configuration, **dataclasses.asdict(choice)} for choice in choices]
+    listed = [dataclasses.asdict(choice) for choice in choices]
     tables = [dataclasses.asdict(lookup) for lookup in table]
     return json.dumps({"run_id": run_id, "choices": listed, "tables": tables}, indent=1) + "\n"
 
@@ -110,10 +123,10 @@ def as_header(choices: Sequence[Choice], run_id: str) -> str:
     taken: set[str] = set()
     for choice in choices:
         devices = ", ".join(found.device for found in choice.devices)
-        lines += ["", comment(f"{choice.benchmark} {describe_axes(choice.problem)} on {devices}")]
+        lines += ["", comment(f"{problem_title(choice.benchmark, choice.problem)} on {devices}")]
         siblings = [other.problem for other in choices if other.benchmark == choice.benchmark]
-        telling = [item for item in choice.problem.items() if any(item not in other.items() for other in siblings)]
-        prefix = fresh_name(taken, "tuned", choice.benchmark, *(part for item in telling for part in item))
+        prefix = fresh_name(taken, "tuned", choice.benchmark, *telling_parts(choice.problem, siblings))
+        lines += [comment(f"  {why}") for why in _why_shipped(choice)]
         if choice.configuration is None:
             lines.append("// Nothing was chosen.")
         for name, value in (choice.configuration or {}).items():

@@ -18,7 +18,7 @@ from uvkbench.results.schema import COLUMNS, SCHEMA_VERSION, STATUSES, Cell, ung
 REQUIRED = ("schema_version", "device", "benchmark", "status", "median_us")
 DTYPES: dict[type, str] = {str: "str", int: "Int64", float: "float64"}
 
-_FREE_TEXT = ("label", "device", "driver", "reason", "input", "variant_note")
+_FREE_TEXT = ("label", "device", "driver", "reason", "input", "variant_note", "gives_up")
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _LEADING_ZERO = re.compile(r"0[0-9]")
 _SPREADSHEET_TRUTHS = {"TRUE": "True", "FALSE": "False"}

@@ -10,6 +10,7 @@ import pandas as pd
 from uvkbench.model.errors import UsageError
 from uvkbench.results.axes import CONDITIONS, DEFAULT_AXES, case_text, with_text_restored
 from uvkbench.results.cells import DTYPES, typed_frame
+from uvkbench.results.migrations import with_gives_up
 from uvkbench.results.records import Records, ResultsWarning, plain_name, read_records
 from uvkbench.results.schema import COLUMNS, header
 
@@ -49,7 +50,7 @@ def _read(file: Path) -> pd.DataFrame:
         raise UsageError(f"{file} has no column named {missing[0]}")
     if not lists_axes:
         frame = frame.assign(**{name: pd.Series(axes, frame.index, "str") for name, axes in DEFAULT_AXES.items()})
-    frame = _with_axes_as_listed(file, frame)
+    frame = with_gives_up(_with_axes_as_listed(file, frame))
     _check_rows(records, frame)
     for name, kind in COLUMNS.items():
         if name not in frame:

@@ -17,7 +17,7 @@ from uvkbench.results.schema import Cell, Row
 
 COLUMNS = (
     *("benchmark", "a", "b", "device", "backend", "verdict", "ratio", "ratio_low", "ratio_high", "a_us", "b_us"),
-    *("blocks", "a_status", "b_status", "a_flags", "b_flags", "reason"),
+    *("blocks", "a_status", "b_status", "a_flags", "b_flags", "reason", "a_gives_up", "b_gives_up"),
 )
 
 
@@ -73,7 +73,8 @@ class Comparison(Mapping[str, Cell]):
         """One sentence."""
         cautions = [f"{side.upper()} is flagged {flags}" for side in "ab" if (flags := self[f"{side}_flags"])]
         remark = [str(self["reason"])] if self["reason"] and self.ratio is not None else []
-        return "; ".join([self._sentence(), *remark, *cautions])
+        losses = [f"{side.upper()} gives up {words}" for side in "ab" if (words := self[f"{side}_gives_up"])]
+        return "; ".join([self._sentence(), *losses, *remark, *cautions])
 
     def _sentence(self) -> str:
         ratio, low, high = self.ratio, self.ratio_low, self.ratio_high
@@ -101,6 +102,7 @@ class Side:
     trial: Trial
     error: BaseException | None = None
     file: Path | None = None
+    gives_up: str = ""
 
 
 def compare(a: Side, b: Side, names: Row, auto_backend: bool, threshold: float, budget: float | None) -> Comparison:
@@ -131,6 +133,7 @@ def compare(a: Side, b: Side, names: Row, auto_backend: bool, threshold: float, 
         status, reason = outcome(side.error, side.file)
         flags = side.trial.flags - {Flag.NOISY}
         row |= {f"{name}_status": status.value, f"{name}_flags": "" if reason else " ".join(sorted(flags))}
+        row |= {f"{name}_gives_up": side.gives_up}
         if reason is not None:
             verb = {Status.WRONG: "is wrong", Status.ERROR: "failed", Status.UNSUPPORTED: "is unsupported"}[status]
             row |= {"verdict": status.value if side is b else Untimed.A_FAILED.value}

@@ -74,7 +74,7 @@ def compare_pairs(
         uses[case] -= 1
         if not uses[case]:
             del built[case]
-        return Side(attempt.trial.twin(), attempt.error, case.benchmark.path)
+        return Side(attempt.trial.twin(), attempt.error, case.benchmark.path, attempt.gives_up)
 
     for pair in pairs:
         if pair.a and pair.b:

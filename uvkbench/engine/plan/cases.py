@@ -15,6 +15,7 @@ from uvkbench.engine.result import describe_failure
 from uvkbench.engine.sweeps import AUTO, MAX_CASES, Axes
 from uvkbench.model.arrays import Array, random_array, to_dtype
 from uvkbench.model.errors import IllegalAxis, Unsupported, UsageError
+from uvkbench.model.giving_up import given_up
 from uvkbench.results.folder import case_key
 from uvkbench.results.schema import Cell
 from uvkbench.shader.module import require_tools
@@ -39,9 +40,19 @@ class Case:
         return {name: value for name, value in self.axes.items() if name in self.benchmark.sweep.tunable}
 
     @cached_property
-    def ranking(self) -> str:
-        """Shared by the cases that are ranked together."""
+    def gives_up(self) -> str:
+        """What its sweep says that it gives up, or "" if nothing."""
+        return given_up(self.benchmark.sweep.gives_up, self.axes)
+
+    @cached_property
+    def problem_key(self) -> str:
+        """Shared by the cases of one problem on one device. They get one back end, so that their times compare."""
         return case_key(self.target.name, self.benchmark.name, self.problem)
+
+    @property
+    def ranking(self) -> tuple[str, str]:
+        """Shared by the cases that are ranked together."""
+        return self.problem_key, self.gives_up
 
     @property
     def title(self) -> str:
@@ -140,6 +151,9 @@ class Plan:
             spanned = benchmark.sweep.cases(
                 self.settings.preset, self.overrides_of(benchmark), target.capabilities, pin_sizes
             )
+            # A fault in `gives_up` must show before anything is measured.
+            for axes in spanned:
+                given_up(benchmark.sweep.gives_up, axes)
         except UsageError:
             raise
         except Exception as error:

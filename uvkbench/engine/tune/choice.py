@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from uvkbench.analysis.overview import Analysis
 from uvkbench.analysis.portable import Offer, has_a_say, portable_picks
 from uvkbench.analysis.ranking import rank
+from uvkbench.analysis.shipped import Basis
 from uvkbench.analysis.verdict import Change, Standing, flagged
 from uvkbench.engine.plan.cases import Case
 from uvkbench.engine.sweeps import Axes
@@ -47,6 +49,7 @@ class DeviceChoice:
     # The `Stop` of the search, and whether the final had fewer rounds than it wanted.
     stopped: str = Stop.ALL_TRIED.value
     final_cut_short: bool = False
+    is_software: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,21 +69,26 @@ class Choice:
     problem: Axes
     devices: list[DeviceChoice] = field(default_factory=list)
     portable: Portable | None = None
+    # What a GPU gets, why, and whether that is the sweep's default.
+    configuration: Axes | None = None
+    basis: Basis = Basis.WITHHELD
+    is_default: bool = False
 
     @property
-    def configuration(self) -> Axes | None:
-        """The one to ship: the winner, or with several devices the portable pick."""
-        offered = self.portable if self.portable and self.portable.verdict == Offer.OFFERED else None
-        chosen = offered if len(self.devices) > 1 else self.devices[0].winner
-        return chosen.configuration if chosen else None
+    def weighed(self) -> list[DeviceChoice]:
+        """The devices that have a say in the portable pick."""
+        gpus = [found for found in self.devices if not found.is_software]
+        return gpus if any(found.winner for found in gpus) else self.devices
 
 
-def choose(frame: pd.DataFrame, rows: Sequence[tuple[Case, Row]], searches: Sequence[Search]) -> list[Choice]:
+def choose(
+    frame: pd.DataFrame, analysis: Analysis, rows: Sequence[tuple[Case, Row]], searches: Sequence[Search]
+) -> list[Choice]:
     """`frame` is the run folder as loaded, and `rows` what was written to it, in the same order."""
     # A screened row cannot win, but it shows that its configuration was tried.
     eligible = frame[~flagged(frame, UNPROVEN - {Flag.SCREENED})]
     ranked = rank(eligible) if len(eligible) else None
-    leaders: dict[str, list[tuple[Tried, str]]] = {}
+    leaders: dict[Hashable, list[tuple[Tried, str]]] = {}
     picks: dict[Hashable, Portable] = {}
     questions = {search.cases[0].ranking: search.question for search in searches}
     if ranked is not None:
@@ -90,17 +98,27 @@ def choose(frame: pd.DataFrame, rows: Sequence[tuple[Case, Row]], searches: Sequ
             case, row = rows[number]
             leaders.setdefault(case.ranking, []).append((_tried(case, row), str(verdict)))
         picks = {questions[case.ranking]: pick for case, pick in _portable(ranked, rows)}
-    tried: dict[str, dict[str, Row]] = {ranking: {} for ranking in questions}
+    tried: dict[Hashable, dict[str, Row]] = {ranking: {} for ranking in questions}
     for case, row in rows:
         tried[case.ranking][case.key] = row
     choices: dict[Hashable, Choice] = {}
     for search in searches:
         first = search.cases[0]
-        choice = choices.setdefault(search.question, Choice(first.benchmark.name, _given(first.problem)))
+        gives_up = next(filter(None, (row["gives_up"] for row in tried[first.ranking].values())), first.gives_up)
+        problem = _given(first.problem | {"gives_up": gives_up or None})
+        choice = choices.setdefault(search.question, Choice(first.benchmark.name, problem))
         choice.devices.append(_on_device(search, leaders.get(first.ranking, []), tried[first.ranking]))
-        if len(choice.devices) > 1:
-            choice.portable = picks.get(search.question)
-    return list(choices.values())
+        choice.portable = picks.get(search.question) if len(choice.weighed) > 1 else None
+    for question, number in analysis.rows.drop_duplicates("question")[["question", "source_row"]].to_numpy().tolist():
+        choice, shipped = choices[questions[rows[number][0].ranking]], analysis.shipped[question]
+        # A case that failed before its timer was settled is under a question of its own, which gives nothing.
+        if choice.configuration is None:
+            choice.basis, choice.is_default = shipped.basis, shipped.is_default
+            if shipped.source_row is not None:
+                axes = rows[shipped.source_row][0].configuration
+                choice.configuration = _given(axes if shipped.pinned else axes | {"subgroup_size": None})
+    names = list(dict.fromkeys(choice.benchmark for choice in choices.values()))
+    return sorted(choices.values(), key=lambda choice: (names.index(choice.benchmark), "gives_up" in choice.problem))
 
 
 def _portable(ranked: pd.DataFrame, rows: Sequence[tuple[Case, Row]]) -> list[tuple[Case, Portable]]:
@@ -129,16 +147,6 @@ def _on_device(search: Search, leaders: Sequence[tuple[Tried, str]], tried: dict
     gain = None
     if default and default.median_us and winner and winner.median_us:
         gain = paired.ratio if paired else default.median_us / winner.median_us
-    # Timing two kernels in turn can part them where their own rows cannot.
-    if paired and paired.verdict is Change.SLOWER and default in ties:
-        ties = [entry for entry in ties if entry != default]
-        verdict = verdict if ties else Standing.BEST.value
-    # It can also fail to bear out a gap between their rows, which then came from a disturbance.
-    if paired and paired.low and paired.verdict is not Change.SLOWER and default and default not in (winner, *ties):
-        ties = [*ties, default]
-        is_tied = paired.verdict is Change.SAME and verdict != Standing.TOO_NOISY
-        verdict = (Standing.TIED if is_tied else Standing.TOO_NOISY).value
-    gain_verdict = paired and {Change.SLOWER: Change.FASTER, Change.FASTER: Change.SLOWER}.get(paired[0], paired[0])
     return DeviceChoice(
         device=case.target.name,
         winner=winner,
@@ -150,11 +158,12 @@ def _on_device(search: Search, leaders: Sequence[tuple[Tried, str]], tried: dict
         out_of_time=search.race.out_of_time,
         why_no_winner=None if winner else _why_no_winner(list(tried.values())),
         verdict=verdict,
-        gain_verdict=gain_verdict.value if gain_verdict else None,
+        gain_verdict=(search.against_default or paired.verdict.value) if paired else None,
         gain_low=paired.low if paired else None,
         gain_high=paired.high if paired else None,
         stopped=(Stop.ALL_TRIED if len(tried) == len(search.cases) else search.stopped).value,
         final_cut_short=search.race.final_cut_short,
+        is_software=case.target.capabilities.is_software,
     )
 
 

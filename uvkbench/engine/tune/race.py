@@ -71,8 +71,16 @@ class Race:
         # A first time is often lucky, and a finalist may fail its edge cases. Whoever then looks faster gets a turn.
         while challengers := self._contenders():
             if self.verified and self._late(deadline):
-                return
+                break
             self._final(challengers, deadline)
+        if self.verified:
+            self._verify_default()
+
+    def _verify_default(self) -> None:
+        """However late it is. If no pick is shown to be good, a GPU gets the default, or the first that passes."""
+        for index in (self.default, *range(len(self.configurations))):
+            if index in self.verified or (index not in self.failed and self._measure(index, Effort.ROUND)):
+                return
 
     def _contenders(self) -> list[int]:
         to_beat = min(self.verified.values()).median if self.verified else math.inf

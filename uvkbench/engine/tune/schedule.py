@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from uvkbench.analysis.paired import PairedRatio
+from uvkbench.analysis.verdict import Change
 from uvkbench.engine.plan.cases import Case
 from uvkbench.engine.sweeps import Axes
 from uvkbench.engine.tune.race import Race
@@ -38,9 +39,17 @@ class Search:
     stopped: Stop = Stop.SEARCH_ENDED
 
     @property
+    def against_default(self) -> str | None:
+        """The `Change` from the default to the leader, if the two took enough turns to have an interval."""
+        if not self.gain or self.gain.low is None:
+            return None
+        opposites = {Change.SLOWER: Change.FASTER, Change.FASTER: Change.SLOWER}
+        return opposites.get(self.gain.verdict, self.gain.verdict).value
+
+    @property
     def question(self) -> Hashable:
         """Shared by the searches of one problem on different devices."""
-        return self.cases[0].benchmark.name, tuple(self.cases[0].problem.items())
+        return self.cases[0].benchmark.name, tuple(self.cases[0].problem.items()), self.cases[0].gives_up
 
 
 class _Budget:
@@ -90,6 +99,10 @@ def portable_candidates(races: Sequence[Race]) -> list[list[int]]:
     shortlist = {key for table in slowdowns for key in list(table)[:_SHORTLIST]}
     worst = {key: max(other.get(key, math.inf) for other in slowdowns) for table in slowdowns for key in table}
     shortlist.update(sorted(worst, key=worst.__getitem__)[:_SHORTLIST])
+    if any(race.default in race.failed for race in races):
+        # What stands in for the default must not depend on which configurations were fast enough to be verified.
+        failed = {_unpinned(race.configurations[index]) for race in races for index in race.failed}
+        shortlist.update([key for key in map(_unpinned, races[0].configurations) if key not in failed][:1])
     return [[index for index, axes in enumerate(race.configurations) if _unpinned(axes) in shortlist] for race in races]
 
 

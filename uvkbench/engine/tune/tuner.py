@@ -4,6 +4,7 @@ import functools
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from uvkbench.analysis.paired import DEFAULT_THRESHOLD
 from uvkbench.analysis.statistics import summarise
@@ -11,16 +12,17 @@ from uvkbench.device.client import DeviceGone
 from uvkbench.engine import host_memory
 from uvkbench.engine.ab.interleaving import SideFailed, interleave
 from uvkbench.engine.plan.cases import Case
+from uvkbench.engine.plan.default import by_ranking, default_of
 from uvkbench.engine.recording.entry import Entry, entry_of
 from uvkbench.engine.recording.record import Progress, Recorder
 from uvkbench.engine.runner import Attempt, Runner
 from uvkbench.engine.source import Source
 from uvkbench.engine.sweeps import Axes
 from uvkbench.engine.trial import Trial
-from uvkbench.engine.tune.default import default_of
 from uvkbench.engine.tune.race import Effort, Race, Time
 from uvkbench.engine.tune.schedule import Search, run_searches
 from uvkbench.engine.tune.search import RACED_IN_FULL
+from uvkbench.model.errors import UsageError
 from uvkbench.model.status import UNPROVEN, Flag
 from uvkbench.results.schema import Row
 
@@ -44,22 +46,25 @@ class Tuner:
         # A case that can no longer win has only its entry.
         self._tried: dict[Case, Attempt | Entry] = {}
         self._gone: set[str] = set()
-        rankings: dict[str, list[Case]] = defaultdict(list)
+        self._problems: dict[str, list[Case]] = defaultdict(list)
+        self._first_built: dict[tuple[str, str], tuple[Case, str]] = {}
         for case in source.cases:
-            rankings[case.ranking].append(case)
-        for cases in rankings.values():
+            self._problems[case.problem_key].append(case)
+        for cases in by_ranking(source.cases):
             progress.expect(cases[0].target.name, len(cases))
             # To ask whether Kompute can run every case is to compile them all, which a search exists to avoid.
-            if len(cases) > RACED_IN_FULL:
+            if len(self._problems[cases[0].problem_key]) > RACED_IN_FULL:
                 runner.set_backend(cases[0], "vulkan")
             configurations, measure = [case.configuration for case in cases], functools.partial(self._try, cases)
-            self.searches.append(Search(cases, Race(configurations, default_of(cases, default), measure)))
+            race = Race(configurations, default_of(cases, default), measure)
+            runner.defaults.add(cases[race.default])
+            self.searches.append(Search(cases, race))
 
     def run(self) -> None:
         try:
             run_searches(self.searches, self._deadline, self._end)
         finally:
-            self._write(list(self._tried))
+            self._write([case for search in self.searches for case in search.cases])
 
     def _try(self, cases: Sequence[Case], index: int, effort: Effort) -> Time | None:
         case, device = cases[index], cases[index].target.name
@@ -67,10 +72,11 @@ class Tuner:
         if device in self._gone or isinstance(known, Entry):
             return None
         self._progress.begin(device, case.title)
-        attempt = known or self._runner.begin(self._source, case, cases)
+        attempt = known or self._runner.begin(self._source, case, self._problems[case.problem_key])
+        self._require_rivals(attempt)
         if known and Flag.SCREENED in known.trial.flags:
             # An interrupt in the middle of its checks must leave the row that it had.
-            attempt = Attempt(case, known.trial.twin())
+            attempt = replace(known, trial=known.trial.twin())
         self._runner.advance(attempt, _screen if effort is Effort.SCREEN else _round)
         if self._lost_its_device(attempt):
             return None
@@ -85,6 +91,18 @@ class Tuner:
             return None
         self._keep_within_memory()
         return Time(*summarise(samples.durations)[:3])
+
+    def _require_rivals(self, attempt: Attempt) -> None:
+        """Races are drawn up before any kernel is built, so they cannot follow what only a kernel's family says."""
+        if not attempt.has_kernel:
+            return
+        built = attempt.case, attempt.gives_up
+        first = self._first_built.setdefault(attempt.case.ranking, built)
+        if first[1] != built[1]:
+            case, words = built if built[1] else first
+            raise UsageError(
+                f"{case.title} gives up {words}, so it needs a race of its own: say so with `gives_up=` in its @sweep"
+            )
 
     def _lost_its_device(self, attempt: Attempt) -> bool:
         """That is no fault of the case, which keeps what had been measured."""
@@ -118,7 +136,7 @@ class Tuner:
 
     def _end(self, search: Search) -> None:
         self._confirm_gain(search)
-        self._write([case for case in self._tried if case.ranking == search.cases[0].ranking])
+        self._write(search.cases)
 
     def _confirm_gain(self, search: Search) -> None:
         """The leader was picked for its times, so they flatter it. New ones, in turn with the default's, do not."""
@@ -137,11 +155,13 @@ class Tuner:
 
         if first.case.target.name not in self._gone:
             self._runner.advance(first, in_turn)
+        first.against_default = search.against_default
         for attempt in (first, second):
             self._lost_its_device(attempt)
 
     def _write(self, cases: Sequence[Case]) -> None:
-        for case in cases:
+        """The rows of those that were tried, in the sweep's order, by which a default that failed is replaced."""
+        for case in filter(self._tried.__contains__, cases):
             if isinstance(attempt := self._tried[case], Attempt):
                 self._give_up(attempt)
             entry = self._tried.pop(case)

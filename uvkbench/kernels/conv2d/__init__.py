@@ -19,6 +19,7 @@ from uvkbench.kernels.common.convolution import DTYPES, Convolution, Stride
 from uvkbench.kernels.conv2d import coopmat
 
 VARIANTS = ("direct", "shared", "winograd", "coopmat")
+GIVES_UP = {"winograd": "accuracy and infinities"}
 
 # The sums that an invocation may hold. No device has more registers.
 _MAX_TILE = 256
@@ -28,7 +29,7 @@ _MAX_UNROLLED_SIDE = 7
 _MAX_STAGED_QUADS = 1 << 20
 
 
-@family(prefers=preferences.for_conv2d)
+@family(prefers=preferences.for_conv2d, gives_up=GIVES_UP)
 def kernel(
     x: npt.ArrayLike,
     filters: npt.ArrayLike,

@@ -39,7 +39,12 @@ def why_illegal(op: str, scope: str, order: str, sharing: str) -> str | None:
     return None
 
 
-@family
+def gives_up(op: str, variant: str) -> str | None:
+    """What a configuration does not provide, though the default variant does."""
+    return "ordering between dispatches" if (op, variant) == ("boundary", "independent") else None
+
+
+@family(gives_up=gives_up)
 def kernel(
     *,
     op: str = "atomic",

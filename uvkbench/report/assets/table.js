@@ -32,7 +32,7 @@ function startTable({ tables, devices }) {
   const columns = [device, ...tables.rows.map((column) => (column.name === "device" ? { ...column, name: "device_name" } : column))];
   const named = new Map(columns.toReversed().map((column) => [column.name, column]));
   const axes = ["problem_axes", "tunable_axes"].flatMap((name) => wordsOf(stored.get(name).values.join(" ")));
-  const varying = ["input", "backend", "timer", "clocks", "cache"].filter((name) => stored.get(name).values.length > 1);
+  const varying = ["input", "gives_up", "backend", "timer", "clocks", "cache"].filter((name) => stored.get(name).values.length > 1);
   const mainNames = ["device", "benchmark", "variant", ...OUTCOME_COLUMNS, "label", ...axes, ...varying, ...TRAILING_COLUMNS];
   const main = [...new Set(mainNames)].map((name) => named.get(name));
   const kinds = {

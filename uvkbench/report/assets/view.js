@@ -41,7 +41,7 @@ function startView(data) {
     byId("shown").textContent = `${chosen.benchmark} ${chosen.problem_label}`;
 
     const paragraphs = (sentences) => sentences.filter(Boolean).map((sentence) => element("p", {}, sentence));
-    byId("pick").replaceChildren(...paragraphs([data.picks[chosen.question]]));
+    byId("pick").replaceChildren(...paragraphs(data.remarks[chosen.question] ?? []));
     byId("grid").replaceChildren(sizesTable(cases, notes.get(chosen.benchmark)));
     moveByArrows(byId("grid"));
     byId("cell").hidden = true;

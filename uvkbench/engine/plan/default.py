@@ -1,5 +1,6 @@
-"""The configuration that a winner's gain is stated against."""
+"""A sweep's default: what a gain is stated against, and what a GPU gets when nothing was shown to be better."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from uvkbench.engine.plan.axes import describe_axes, split_axes, values_for
@@ -29,6 +30,14 @@ def _check_default(asked: Axes, cases: Sequence[Case]) -> None:
         raise UsageError(f"--default names {unknown[0]}, which is not a tunable axis: choose from {', '.join(tunable)}")
     if not any(asked.items() <= case.configuration.items() for case in cases):
         raise UsageError(f"--default {describe_axes(asked)} is not among the configurations: add it with --axis")
+
+
+def by_ranking(cases: Iterable[Case]) -> list[list[Case]]:
+    """Each group of cases that are ranked together, and so have one default."""
+    rankings = defaultdict(list)
+    for case in cases:
+        rankings[case.ranking].append(case)
+    return list(rankings.values())
 
 
 def default_of(cases: Sequence[Case], asked: Axes) -> int:
