@@ -303,8 +303,9 @@ def convolutions(dtype, image, window, outputs):
 
 
 def conv2d(dtype, large):
-    channels = 8 if dtype == "f16" else 3
-    yield from convolutions(dtype, (*((47, 45) if large else (5, 9)), channels), (3, 3, channels), 136 if large else 16)
+    # The matrix units take f16 in eights of channels, and are preferred from 128 outputs on.
+    channels, outputs = (8, 136 if large else 16) if dtype == "f16" else (3, 17)
+    yield from convolutions(dtype, (*((47, 45) if large else (5, 9)), channels), (3, 3, channels), outputs)
 
 
 def depthwise_conv2d(dtype, large):

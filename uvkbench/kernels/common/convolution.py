@@ -179,18 +179,19 @@ def _bounded(x: Array, filters: Array, stride: tuple[int, int], accumulator: str
     stored, terms = np.finfo(x.dtype), filters.size // filters.shape[-1]
     # A device may flush subnormal operands and results to zero.
     sums = product_sums(functools.partial(_convolved, stride=stride), x, filters, flushed_below=float(stored.tiny))
-    scale = (terms + 1) * sums.magnitudes if roundings is None else roundings * _largest_sum(x, filters)
-    rounding = float(np.finfo(to_dtype(accumulator)).eps) * scale + float(stored.tiny)
+    eps = float(np.finfo(to_dtype(accumulator)).eps)
+    rounding = (terms + 1) * eps * sums.magnitudes if roundings is None else roundings * eps * _largest_sum(x, filters)
+    rounding += float(stored.tiny)
     expected = sums.expected(rounding, terms, accumulator)
-    return _on_either_side_of_overflow(sums.values, np.asarray(expected.error)) if x.itemsize == 2 else expected
+    if x.itemsize == 2 and sums.magnitudes.max() + np.max(expected.error) >= _F16_OVERFLOW:
+        return _on_either_side_of_overflow(sums.values, np.asarray(expected.error))
+    return expected
 
 
 def _on_either_side_of_overflow(values: Array, error: Array) -> Expected:
     """A sum within its error of becoming an infinity in f16 moves onto that limit, where both outcomes pass."""
     shortfall = _F16_OVERFLOW - np.abs(values)
     near = (shortfall > 0) & (shortfall <= error)
-    if not near.any():
-        return Expected(values, error)
     return Expected(np.where(near, np.copysign(_F16_OVERFLOW, values), values), error + np.where(near, shortfall, 0))
 
 

@@ -24,7 +24,8 @@ class ProductSums(NamedTuple):
     def expected(self, rounding: Array | float, terms: int, accumulator: str) -> Expected:
         """A sum may be off by `rounding`, and each of its products and additions may be flushed if it is subnormal."""
         limits = np.finfo(to_dtype(accumulator))
-        error = rounding + (self.flushed + 2 * terms * float(limits.tiny))
+        error = np.add(rounding, self.flushed)
+        error += 2 * terms * float(limits.tiny)
         _require_no_overflow(self.values, self.magnitudes, error, float(limits.max))
         return Expected(self.values, error)
 
@@ -43,7 +44,9 @@ def product_sums(multiply: Callable[[Array, Array], Array], a: Array, b: Array, 
             "a subnormal operand meets an infinity, which gives NaN only on a device that flushes subnormals, "
             "so there is no one answer to check"
         )
-    return ProductSums(values, magnitudes, abs(magnitudes - multiply(sizes[0] * ~small_a, sizes[1] * ~small_b)))
+    flushed = multiply(sizes[0] * ~small_a, sizes[1] * ~small_b)
+    flushed -= magnitudes
+    return ProductSums(values, magnitudes, np.abs(flushed, out=flushed))
 
 
 def expected_sum(array: Array, depth: int) -> Expected:
