@@ -13,6 +13,7 @@ from own_shaders import read_rows, write_shader
 import uvkbench
 from uvkbench.analysis.ranking import rank
 from uvkbench.engine.tune.choice import Choice, DeviceChoice, Tried
+from uvkbench.report.shipping import table_header
 from uvkbench.report.tuning import as_header
 
 # `trips` is the cost. FAULT 1 is always wrong, 2 wrong on the edge case alone, 3 never ends, and 4 crashes the driver.
@@ -221,10 +222,10 @@ def test_mine(gpu_benchmark, variant):
 
 def test_an_unverified_kernel_cannot_win(tmp_path):
     write_bench(tmp_path, "def test_mine(gpu_benchmark):\n    gpu_benchmark(work(1, reference=None))\n")
-    (tmp_path / "tuned.glsl").write_text("earlier")
+    (tmp_path / "tuned.glsl").write_text(earlier := table_header([]))
     done = tune(tmp_path, "--header", "tuned.glsl")
     assert done.returncode == 1 and "only a verified configuration can win" in done.stdout
-    assert choices(tmp_path)[0]["configuration"] is None and (tmp_path / "tuned.glsl").read_text() == "earlier"
+    assert choices(tmp_path)[0]["configuration"] is None and (tmp_path / "tuned.glsl").read_text() == earlier
 
 
 MANY = """
@@ -265,6 +266,9 @@ def test_an_interrupt_keeps_the_rows_so_far(tmp_path):
         (["--default", "step=500"], "step=500 is not among the configurations"),
         (["--header", "bench_mine.py"], "is one of the inputs"),
         (["--json", "out/run.json"], "is given for two outputs"),
+        (["--header", "out/tune.json"], "is given for two outputs"),
+        (["--header", "out"], "is given for two outputs"),
+        (["--header", "mine.comp/tuned.h"], "cannot write mine.comp/tuned.h"),
     ],
 )
 def test_bad_options_are_refused_before_anything_is_written(tmp_path, options, message):

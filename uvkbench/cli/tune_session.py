@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -29,9 +29,7 @@ from uvkbench.report.finishing import finish_run
 from uvkbench.report.shipping import engine_table, table_header
 from uvkbench.report.summary import failures_and_flags
 from uvkbench.report.tables import Block
-
-# Of the run folder, so that --json and --header cannot replace them.
-_FOLDER_FILES = ("results.csv", "run.json", "report.html")
+from uvkbench.results.folder import CHOICES
 
 
 @dataclass(frozen=True)
@@ -49,9 +47,11 @@ class Request:
 
 def tune(plan: Plan, request: Request, first: tuple[Device, Future[None]]) -> int:
     """Returns the exit status. `first` is as for a Runner."""
-    own_files = [Path(request.out, name) for name in _FOLDER_FILES] if request.out else []
+    if request.out and request.json and Path(request.json).absolute() == Path(request.out, CHOICES).absolute():
+        # The run folder gets that very file in any case.
+        request = replace(request, json=None)
     inputs = [*map(str, request.wanted.tests), *filter(None, [plan.settings.input])]
-    check_outputs([request.json, request.header], inputs, own_files)
+    check_outputs([request.json, request.header], inputs, request.out)
     # The first device is still being opened, so this costs nothing now.
     page.load_assets()
     return with_cases(plan, request.wanted, lambda source: _tune(plan, request, first, source))
@@ -82,8 +82,10 @@ def _tune(plan: Plan, request: Request, first: tuple[Device, Future[None]], sour
         return [*tuning.summary(choices), *failures_and_flags(analysis.rows)]
 
     closing = finish_run(record, summary)
-    for output in filter(None, [str(record.folder / "tune.json"), request.json]):
-        write_output(output, tuning.as_json(choices, table, record.run_id))
+    as_json = tuning.as_json(choices, table, record.run_id)
+    (record.folder / CHOICES).write_text(as_json, encoding="utf-8", newline="")
+    if request.json:
+        write_output(request.json, as_json)
     chosen = any(choice.configuration is not None for choice in choices)
     # A header that an earlier tuning wrote is worth more than an empty one.
     if request.header and any(found.winner for choice in choices for found in choice.devices):

@@ -1,21 +1,24 @@
-"""How the `report` and `compare` commands read their inputs and write their outputs."""
+"""How commands read results, and write their outputs without destroying anything."""
 
+import os
+import stat
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TextIO
 
 import pandas as pd
 
 from uvkbench.model.errors import UsageError
 from uvkbench.report.wording import terminal_text
+from uvkbench.results.folder import PAGE, is_name_in_a_run
 from uvkbench.results.load import load, results_file
+from uvkbench.results.recognition import is_own_output
 from uvkbench.results.records import ResultsWarning
 
 STDOUT = "-"
-# A header may well be a .glsl file.
-_SOURCE_SUFFIXES = (".comp", ".hlsl", ".spv", ".py")
-_OF_A_RUN = ("run.json", "results.csv")
 
 
 def load_with_notices(*paths: str) -> pd.DataFrame:
@@ -28,30 +31,80 @@ def load_with_notices(*paths: str) -> pd.DataFrame:
     return frame
 
 
-def check_outputs(outputs: Iterable[str | None], inputs: Sequence[str], reserved: Iterable[Path] = ()) -> None:
-    """Refuse, before anything is written, outputs that would replace an input, a `reserved` file or one another."""
-    sources = [results_file(path) for path in inputs]
-    taken = {path.resolve() for path in reserved}
-    for output in filter(None, outputs):
-        path = Path(output)
-        if path.resolve() in taken:
-            raise UsageError(f"{output} is given for two outputs")
-        taken.add(path.resolve())
-        if output == STDOUT or not path.exists():
-            continue
-        if path.is_dir():
-            raise UsageError(f"{output} is a folder; give the name of the file to write")
-        if any(path.samefile(source) for source in sources):
-            raise UsageError(f"{output} is one of the inputs; write to another file")
-        if path.suffix.lower() in _SOURCE_SUFFIXES or (path.name in _OF_A_RUN and path.with_name("run.json").exists()):
-            raise UsageError(f"{output} is source code or part of a run; write to another file")
+def check_outputs(outputs: Iterable[str | None], inputs: Sequence[str], run_folder: str | None = None) -> None:
+    """Refuse, before any work is done, an output that cannot be written or whose writing would destroy something.
+
+    `run_folder` is one that the command is about to make.
+    """
+    given, sources = list(filter(None, outputs)), [results_file(path) for path in inputs]
+    if given.count(STDOUT) > 1:
+        raise UsageError(f"{STDOUT} is given for two outputs")
+    folder = Path(os.path.realpath(run_folder)) if run_folder else None
+    taken: list[Path] = []
+    for output in given:
+        try:
+            if _is_a_stream(output):
+                continue
+            path = Path(os.path.realpath(output))
+            in_the_run = folder and (folder.is_relative_to(path) or (path.parent == folder and is_name_in_a_run(path)))
+            if in_the_run or any(path.is_relative_to(other) or other.is_relative_to(path) for other in taken):
+                raise UsageError(f"{output} is given for two outputs")
+            taken.append(path)
+            if path.exists() and any(path.samefile(source) for source in sources):
+                raise UsageError(f"{output} is one of the inputs; write to another file")
+            _require_replaceable(output, path)
+            _try_writing(path)
+        except OSError as error:
+            raise UsageError(f"cannot write {output}: {error.strerror or error}") from None
 
 
 def write_output(output: str, text: str) -> None:
-    if output == STDOUT:
-        encoding = sys.stdout.encoding or "utf-8"
-        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    if stream := _standard_stream(output):
+        encoding = stream.encoding or "utf-8"
+        stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
         return
     path = Path(output)
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not _is_a_stream(output):
+        path = Path(os.path.realpath(output))
+        # A tuning takes minutes, in which the file may have been made or edited.
+        _require_replaceable(output, path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Its other name may be that of a run's results.
+        if path.exists() and path.stat().st_nlink > 1:
+            path.unlink()
     path.write_text(text, encoding="utf-8", newline="")
+
+
+def _require_replaceable(output: str, path: Path) -> None:
+    if path.is_dir() or output.endswith(("/", os.sep)):
+        raise UsageError(f"{output} is a folder; give the name of the file to write")
+    # A run's page holds nothing that `report --html` cannot make again.
+    if is_name_in_a_run(path) and path.name != PAGE and path.with_name("run.json").exists():
+        raise UsageError(f"{output} is part of a run folder; write to another file")
+    if path.exists() and not (path.is_file() and is_own_output(path)):
+        raise UsageError(
+            f"{output} is source code or another file that uvkbench did not write, so it is left alone; "
+            "write to another file, or delete that one first"
+        )
+
+
+def _try_writing(path: Path) -> None:
+    """Raises OSError as writing would, and leaves nothing behind."""
+    if path.is_symlink():
+        # It is a loop of links, or it would have been resolved.
+        path.stat()
+    if path.exists():
+        os.close(os.open(path, os.O_WRONLY))
+    else:
+        tempfile.TemporaryFile(dir=next(folder for folder in path.parents if folder.exists())).close()
+
+
+def _is_a_stream(output: str) -> bool:
+    """A terminal, a pipe or /dev/null holds nothing that writing could destroy."""
+    mode = Path(output).stat().st_mode if Path(output).exists() else 0
+    return bool(_standard_stream(output)) or stat.S_ISCHR(mode) or stat.S_ISFIFO(mode)
+
+
+def _standard_stream(output: str) -> TextIO | None:
+    """Opening /dev/stdout anew would empty the file that the shell appends it to."""
+    return {STDOUT: sys.stdout, "/dev/stdout": sys.stdout, "/dev/stderr": sys.stderr}.get(output)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from uvkbench.engine.recording.record import Record
+from uvkbench.results.folder import PAGE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +25,7 @@ def finish_run(record: Record, answers: "Callable[[pd.DataFrame, Analysis], Iter
     with record.closing():
         frame = load(record.folder)
         analysis = None if frame.empty else analyse(frame)
-        write_page(frame, record.folder / "report.html", analysis)
+        write_page(frame, record.folder / PAGE, analysis)
     found = () if analysis is None else answers(frame, analysis) if answers else results(analysis, Detail.FITTED)
     counts = ", ".join(f"{count} {status}" for status, count in record.statuses.items()) or "No case ran"
     ending = Location(f"{counts}. Results are in", str(record.folder))

@@ -11,12 +11,22 @@ from typing import Any
 import filelock
 
 from uvkbench.model.errors import UsageError
+from uvkbench.results.privacy import without_home, without_home_in
+from uvkbench.results.recognition import is_own_output
 from uvkbench.results.schema import SCHEMA_VERSION, Cell, Row, guard_text, header, unguard_text
+
+PAGE, CHOICES = "report.html", "tune.json"
+_FILES = ("run.json", "results.csv", PAGE, CHOICES, "benchmark-*.json", ".benchmark-*.jsonl")
+
+
+def is_name_in_a_run(path: Path) -> bool:
+    """Whether a run folder uses this file's name."""
+    return any(map(Path(path.name.lower()).match, _FILES))
 
 
 def case_key(device: str, benchmark: str, axes: Mapping[str, Cell]) -> str:
     """Names a case within a run, alike whether the axes are values or the text of their cells."""
-    given = sorted((name, str(value)) for name, value in axes.items() if value not in (None, ""))
+    given = sorted((name, without_home(str(value))) for name, value in axes.items() if value not in (None, ""))
     return json.dumps([device, benchmark, given])
 
 
@@ -76,6 +86,9 @@ class RunFolder:
         self.results = path / "results.csv"
         self._columns = header([])
         path.mkdir(parents=True, exist_ok=True)
+        # Taking the lock empties its file.
+        if (path / ".lock").is_file() and (path / ".lock").stat().st_size:
+            raise UsageError(f"{path} holds a .lock that uvkbench did not write: choose another --out")
         self._lock = filelock.FileLock(path / ".lock", timeout=0)
         try:
             self._lock.acquire()
@@ -86,17 +99,18 @@ class RunFolder:
         self._lock.release()
 
     def start(self, manifest: Mapping[str, Any]) -> None:
-        ours = ("run.json", "results.csv", "report.html", "benchmark-*.json")
-        if used := [found.name for pattern in ours for found in self.path.glob(pattern)]:
+        if used := [found.name for pattern in _FILES for found in self.path.glob(pattern)]:
             raise UsageError(f"{self.path} already holds {used[0]}: choose another --out, or finish it with --resume")
         self.write_manifest(manifest)
         self._rewrite([])
 
     def write_manifest(self, manifest: Mapping[str, Any]) -> None:
-        _replace(self.path / "run.json", json.dumps(manifest, indent=1).encode() + b"\n")
+        _replace(self.path / "run.json", json.dumps(without_home_in(manifest), indent=1).encode() + b"\n")
 
     def resume(self) -> list[Row]:
         """The rows so far. A last line that a kill cut short is removed."""
+        if (page := self.path / PAGE).is_file() and not is_own_output(page):
+            raise UsageError(f"{page} is not the page that uvkbench wrote: move it away, and resume again")
         rows = self._read() if self.results.exists() else []
         self._rewrite(rows)
         return [{name: unguard_text(str(cell)) for name, cell in row.items()} for row in rows]
@@ -117,7 +131,7 @@ class RunFolder:
 
     def append_samples(self, device_number: int, entry: Mapping[str, Any]) -> None:
         """Journal one pytest-benchmark entry. The leading line break ends whatever a kill left unfinished."""
-        _append(self._journal(device_number), b"\n" + json.dumps(entry).encode())
+        _append(self._journal(device_number), b"\n" + json.dumps(without_home_in(entry)).encode())
 
     def write_samples(self, device_number: int, envelope: Mapping[str, Any]) -> None:
         """Move a device's journal into its pytest-benchmark file, after the entries already there."""

@@ -1,0 +1,66 @@
+"""Results are made to be shared, so they spell the user's home folder as `~`."""
+
+import functools
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+# Python's repr doubles a backslash, and does so again each time that an error quotes another.
+_SEPARATOR = r"(?:/|\\+|%2[Ff]|%5[Cc])"
+# The folder's name must end here: /home/al is no part of /home/alice or /home/al.smith.
+_END = r"(?![\w-]|\.\w)"
+_TILDE = re.compile(r"(?<![^\s=(])~(?=[/\\]|$)")
+
+
+def without_home(text: str) -> str:
+    """The text, with `~` for each spelling of the home folder."""
+    pattern = _pattern(_home())
+    return pattern.sub("~", text) if pattern else text
+
+
+def without_home_in(data: Any) -> Any:
+    """`without_home` for every text in a row, or in data that is bound for JSON."""
+    if isinstance(data, Mapping):
+        return {without_home_in(key): without_home_in(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return list(map(without_home_in, data))
+    return without_home(data) if isinstance(data, str) else data
+
+
+def with_home(text: str) -> str:
+    """Undo `without_home`, for a stored path that must be opened again."""
+    return _TILDE.sub(lambda _: _home().rstrip("/\\"), text)
+
+
+def _home() -> str:
+    # Path.home raises where the user has no home folder.
+    return os.path.expanduser("~")  # noqa: PTH111
+
+
+@functools.cache
+def _pattern(home: str) -> re.Pattern[str] | None:
+    """Errors name a home folder that is a link by either path. The longer goes first, since it may hold the other."""
+    forms = {home, os.path.realpath(home)} if home.startswith("/") or os.name == "nt" else {home}
+    patterns = list(filter(None, map(_spellings, sorted(forms, key=len, reverse=True))))
+    return re.compile(f"(?:{'|'.join(patterns)}){_END}") if patterns else None
+
+
+def _spellings(folder: str) -> str | None:
+    """None for a root, which names nobody and is part of every path."""
+    drive, *names = re.split(r"[/\\]+", folder.rstrip("/\\"))
+    if not names:
+        return None
+    path = "".join(_SEPARATOR + _name_spellings(name) for name in names)
+    if drive:
+        return f"(?i:{re.escape(drive)}{path})"
+    # /root is also the end of /srv/root. A longer path is the user's wherever it appears, as in a compiler's copy.
+    return path if len(names) > 1 else rf"(?:(?<![\w.~])|(?<=-[A-Za-z])|(?<=\\[nt])){path}"
+
+
+def _name_spellings(name: str) -> str:
+    """As it is, in a file:// address, escaped as text or as bytes, and with its spaces tidied."""
+    raw = os.fsencode(name)
+    forms = {name, quote(raw), ascii(name)[1:-1], repr(raw)[2:-1], name.replace("'", r"\'"), " ".join(name.split())}
+    return f"(?:{'|'.join(map(re.escape, sorted(forms)))})"
