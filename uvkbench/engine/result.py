@@ -15,6 +15,7 @@ from uvkbench.engine.trial import Trial
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, WrongResult
 from uvkbench.model.kernel import Kernel
 from uvkbench.model.status import Flag, Status
+from uvkbench.results.privacy import without_home, without_home_in
 from uvkbench.results.schema import COLUMNS, SCHEMA_VERSION, Cell, Row, header
 
 
@@ -130,20 +131,20 @@ def result_of(subject: Subject, trial: Trial, error: BaseException | None = None
         row |= {"checked_runs": trial.checked_runs, **_figures(program.kernel, samples)}
         row |= {name: value for name, value in trial.metrics.items() if name not in row and name not in COLUMNS}
     rounded = {name: float(f"{cell:.6g}") for name, cell in row.items() if name not in axes and isinstance(cell, float)}
-    return Result(row | rounded, samples.durations if samples else [])
+    return Result(without_home_in(row | rounded), samples.durations if samples else [])
 
 
 def outcome(error: BaseException | None, file: Path | None = None) -> tuple[Status, str | None]:
     if error is None:
         return Status.OK, None
-    message = " ".join(str(error).split())
+    message = without_home(" ".join(str(error).split()))
     if isinstance(error, Unsupported):
         return Status.UNSUPPORTED, message
     if isinstance(error, WrongResult):
         return Status.WRONG, message
     if isinstance(error, DeviceError | ShaderError):
         return Status.ERROR, message
-    return Status.ERROR, describe_failure(error, file)[:500]
+    return Status.ERROR, without_home(describe_failure(error, file))[:500]
 
 
 def describe_failure(error: BaseException, file: Path | None) -> str:

@@ -9,6 +9,7 @@ from uvkbench.engine.ab.comparison import COLUMNS, Comparison
 from uvkbench.report.export import as_csv
 from uvkbench.report.tables import Block, Heading, Table
 from uvkbench.report.wording import counted, figure, terminal_text
+from uvkbench.results.privacy import without_home
 
 
 def title(comparison: Comparison) -> str:
@@ -35,7 +36,7 @@ def csv_text(comparisons: Sequence[Comparison]) -> str:
 
 def document(comparisons: Sequence[Comparison], heading: Sequence[str], threshold: float) -> Iterator[Block]:
     yield Heading(1, "uvkbench ab")
-    yield from heading
+    yield from map(without_home, heading)
     rows = [
         [title(one), *(figure(float(one[side] or "nan")) for side in ("a_us", "b_us")), repr(one)]
         for one in comparisons

@@ -10,6 +10,7 @@ from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.model.status import Flag
 from uvkbench.report.tables import Block, Heading, Item, Table
 from uvkbench.report.wording import counted, terminal_text
+from uvkbench.results.privacy import without_home
 from uvkbench.results.schema import guard_text
 
 _HEADINGS = {"scratch_bytes": "scratch", "shared_bytes": "shared", "instructions": "instr.", "code_bytes": "code"}
@@ -67,6 +68,6 @@ def csv_text(cases: Sequence[Inspected]) -> str:
     for one in cases:
         names = one.case.target.name, one.case.benchmark.name, describe_axes(one.case.axes), one.status, one.reason
         for pipeline in one.pipelines or [Compiled("", 0, {}, [])]:
-            texts = map(guard_text, [*names, pipeline.shader])
+            texts = map(guard_text, map(without_home, [*names, pipeline.shader]))
             writer.writerow([*texts, pipeline.lanes or None, *map(pipeline.figures.get, FIGURES)])
     return text.getvalue()

@@ -11,6 +11,7 @@ from uvkbench.model.errors import UsageError
 from uvkbench.results.axes import CONDITIONS, DEFAULT_AXES, case_text, with_text_restored
 from uvkbench.results.cells import DTYPES, typed_frame
 from uvkbench.results.migrations import with_gives_up
+from uvkbench.results.privacy import without_home
 from uvkbench.results.records import Records, ResultsWarning, plain_name, read_records
 from uvkbench.results.schema import COLUMNS, header
 
@@ -55,6 +56,15 @@ def _read(file: Path) -> pd.DataFrame:
     for name, kind in COLUMNS.items():
         if name not in frame:
             frame[name] = pd.Series("" if kind is str else None, index=frame.index, dtype=DTYPES[kind])
+    return _without_home(frame)
+
+
+def _without_home(frame: pd.DataFrame) -> pd.DataFrame:
+    """An older file may hold the home folder, which would reach a page and keep a case from matching its new row."""
+    for name in frame.select_dtypes(exclude="number"):
+        texts = (cell for cell in frame[name].unique() if isinstance(cell, str))
+        if changed := {text: clean for text in texts if (clean := without_home(text)) != text}:
+            frame[name] = frame[name].replace(changed)
     return frame
 
 

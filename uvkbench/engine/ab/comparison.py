@@ -13,6 +13,7 @@ from uvkbench.engine.result import outcome
 from uvkbench.engine.trial import Trial
 from uvkbench.model.errors import DeviceError
 from uvkbench.model.status import UNPROVEN, Flag, Status
+from uvkbench.results.privacy import without_home_in
 from uvkbench.results.schema import Cell, Row
 
 COLUMNS = (
@@ -36,7 +37,7 @@ class Comparison(Mapping[str, Cell]):
     """B against A. It maps each column of `uvkbench ab --csv` to its value; `ratio` is B's time over A's."""
 
     def __init__(self, row: Row) -> None:
-        self.row = row
+        self.row: Row = without_home_in(row)
 
     @property
     def verdict(self) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 from uvkbench.model.errors import UsageError
+from uvkbench.results.privacy import with_home, without_home
 from uvkbench.results.schema import Cell
 
 # Shaders count in 32 bits.
@@ -31,8 +32,13 @@ def parse_axes(assignments: Iterable[str]) -> dict[str, list[Cell]]:
 
 
 def values_for(name: str, texts: Iterable[str], known: Collection[Cell] = ()) -> list[Cell]:
-    """Each is a number if it reads as one, unless that very text is among the axis's `known` values."""
-    return list(dict.fromkeys(text if text in known else _parse_value(name, text) for text in texts))
+    """Each is a number if it reads as one, unless that very text is among the axis's `known` values.
+
+    A path may be given as rows and run.json spell it, with `~` for the home folder.
+    """
+    spelled = {without_home(value): value for value in known if isinstance(value, str)}
+    values = (text if text in known else spelled.get(text) or _parse_value(name, with_home(text)) for text in texts)
+    return list(dict.fromkeys(values))
 
 
 def _parse_value(name: str, text: str) -> Cell:

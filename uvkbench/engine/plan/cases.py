@@ -126,10 +126,10 @@ class Plan:
         # A number may fairly apply to no variant in the run, but a choice that no case has is a mistake.
         unmet = {name for name, values in axes.items() if isinstance(values[0], str) and AUTO not in values}
         for benchmark in benchmarks:
-            before = total
+            before, asked = total, self.overrides_of(benchmark)
             for target in self.targets:
                 cases = self.cases(benchmark, target)
-                unmet -= {name for name in unmet for case in cases if case.axes.get(name) in axes[name]}
+                unmet -= {name for name in unmet for case in cases if case.axes.get(name) in asked[name]}
                 total += len(cases)
                 if total > MAX_CASES:
                     raise UsageError(f"the run has more than {MAX_CASES:,} cases: narrow it with --axis")

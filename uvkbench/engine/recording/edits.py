@@ -10,6 +10,7 @@ from pathlib import Path
 from uvkbench import kernels
 from uvkbench.engine.own_modules import file_of
 from uvkbench.engine.plan.benchmarks import Benchmark
+from uvkbench.results.privacy import with_home, without_home
 
 
 def digests(files: Iterable[Path], benchmark_file: Path) -> dict[str, str]:
@@ -18,9 +19,20 @@ def digests(files: Iterable[Path], benchmark_file: Path) -> dict[str, str]:
     for file in files:
         # A fixture may have removed its file by now, and on Windows another drive has no relative path.
         with suppress(OSError, ValueError):
-            name = Path(os.path.relpath(file, benchmark_file.parent)).as_posix()
-            found[name] = hashlib.sha256(file.read_bytes()).hexdigest()[:12]
+            found[_name(file, benchmark_file.parent)] = _digest(file)
     return found
+
+
+def _name(file: Path, folder: Path) -> str:
+    """From outside the home folder, the way to a file in it would spell that folder out."""
+    whole = without_home(file.absolute().as_posix())
+    if whole.startswith("~") and not without_home(folder.absolute().as_posix()).startswith("~"):
+        return whole
+    return Path(os.path.relpath(file, folder)).as_posix()
+
+
+def _digest(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()[:12]
 
 
 def python_files(benchmark: Benchmark) -> list[Path]:
@@ -35,5 +47,9 @@ def python_files(benchmark: Benchmark) -> list[Path]:
 
 def edited(stored: Mapping[str, str], benchmark: Benchmark) -> list[str]:
     """The names of the files that are still there, and no longer have their stored digests."""
-    now = digests((benchmark.path.parent / name for name in stored), benchmark.path)
-    return [name for name, digest in now.items() if stored.get(name, digest) != digest]
+    changed = []
+    for name, digest in stored.items():
+        with suppress(OSError):
+            if _digest(benchmark.path.parent / with_home(name)) != digest:
+                changed.append(name)
+    return changed

@@ -17,6 +17,7 @@ from uvkbench.engine.recording import edits
 from uvkbench.model.capabilities import BACKENDS, Capabilities
 from uvkbench.model.errors import UsageError
 from uvkbench.results.folder import read_manifest
+from uvkbench.results.privacy import with_home, without_home_in
 from uvkbench.results.schema import SCHEMA_VERSION
 from uvkbench.shader import glsl
 
@@ -30,7 +31,13 @@ def stored_manifest(out: str | None, resume: bool) -> Manifest:
     """That of the run to resume. Empty for a new run, or for one that was killed before it wrote anything."""
     if resume and not out:
         raise UsageError("--resume needs --out, the folder of the run to finish")
-    return (read_manifest(Path(out)) if resume and out else None) or {}
+    stored = (read_manifest(Path(out)) if resume and out else None) or {}
+    if stored:
+        settings = stored["settings"]
+        stored["asked"] = list(map(with_home, stored.get("asked", [])))
+        stored["keyword"] = stored.get("keyword") and with_home(stored["keyword"])
+        settings["input"] = settings.get("input") and with_home(settings["input"])
+    return stored
 
 
 def new_manifest(plan: Plan, benchmarks: Sequence[Benchmark], wanted: Wanted | None) -> Manifest:
@@ -51,8 +58,8 @@ def new_manifest(plan: Plan, benchmarks: Sequence[Benchmark], wanted: Wanted | N
 
 
 def require_unchanged(stored: Manifest, now: Manifest, benchmarks: Sequence[Benchmark], folder: Path) -> None:
-    before = _identity(stored)
-    for name, value in _identity(now).items():
+    before = _identity(without_home_in(stored))
+    for name, value in _identity(without_home_in(now)).items():
         if before.get(name) != value:
             raise UsageError(f"cannot resume {folder} with different {name}: {value}, not {before.get(name)}")
     for was, device in zip(stored["devices"], now["devices"], strict=True):

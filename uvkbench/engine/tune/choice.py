@@ -14,6 +14,7 @@ from uvkbench.engine.plan.cases import Case
 from uvkbench.engine.sweeps import Axes
 from uvkbench.engine.tune.schedule import Search, Stop
 from uvkbench.model.status import UNPROVEN, Flag
+from uvkbench.results.privacy import without_home_in
 from uvkbench.results.schema import Row
 
 
@@ -184,4 +185,6 @@ def _tried(case: Case, row: Row) -> Tried:
 
 
 def _given(axes: Axes) -> Axes:
-    return {name: value for name, value in axes.items() if value is not None and (name, value) != ("cache", "hot")}
+    """As a row spells them."""
+    cells: Axes = without_home_in(axes)
+    return {name: value for name, value in cells.items() if value is not None and (name, value) != ("cache", "hot")}
