@@ -47,6 +47,7 @@ CASES = {
         3,
         {"NVIDIA": 3},
     ),
+    "software alone under a GPU's vendor": (swept(SOFTWARE, 10, 50, 90, vendor="NVIDIA"), 2, {}),
     "a GPU's best is wrong on software": (
         swept(GPU, 11, 12, 10) + swept(SOFTWARE, 90, 10, WRONG),
         1,

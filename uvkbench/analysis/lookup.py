@@ -16,6 +16,8 @@ from uvkbench.results.axes import CONDITIONS
 
 Axes = dict[str, str | int | float]
 _FAILED = (Status.WRONG, Status.ERROR)
+# An entry under one of these is read by that maker's GPUs. lavapipe reports Mesa, and SwiftShader Google.
+_GPU_MAKERS = set(_VENDORS.values()) - {"Mesa", "Google"}
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ def lookups(frame: pd.DataFrame, analysis: Analysis) -> list[Lookup]:
     entries: dict[object, list[VendorChoice]] = {}
     if len(sized):
         for (question, vendor, lanes), cases in rank_described(sized).groupby(["question", "vendor", "size"]):
+            if vendor in _GPU_MAKERS and cases["software"].all():
+                continue
             entry = _entry(frame, str(vendor), int(str(lanes)), cases)
             if entry.devices or cases["status"].isin(_FAILED).any():
                 entries.setdefault(question, []).append(entry)
