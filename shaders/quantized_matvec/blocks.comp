@@ -1,6 +1,7 @@
 // A matrix in ggml's q4_0 or q8_0 blocks times a vector of f32. A block is a half-precision scale and 32 weights.
 // A workgroup takes TILE rows. An invocation takes the same block of each, with LOADS of them on their way at a time,
 // and keeps that block's 32 elements of the vector in registers, as factors.comp has left them.
+// A row whose sum may be less accurate than f32 arithmetic is summed again, plainly (redo.glsl).
 // Needs subgroup ballot and shuffle if SUBGROUPS is defined, shaderIntegerDotProduct if DOT is, or else no feature.
 #version 450
 #extension GL_GOOGLE_include_directive : require
@@ -27,17 +28,19 @@ layout(push_constant) uniform Shape {
 layout(binding = 0) readonly buffer Factors { uvec4 factors[]; };
 layout(binding = 1) readonly buffer Matrix { uvec4 matrix[]; };
 layout(binding = 2) writeonly buffer Products { float products[]; };
+layout(binding = 3) readonly buffer Vector { vec4 vector[]; };
 
 const uint SIZE = gl_WorkGroupSize.x;
 
 #include "layout.glsl"
-#include "row_sums.glsl"
 #include "weights.glsl"
 #ifdef DOT
 #include "by_dots.glsl"
 #else
 #include "by_floats.glsl"
 #endif
+#include "row_sums.glsl"
+#include "redo.glsl"
 
 void main() {
     uint self = gl_LocalInvocationIndex, group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
@@ -45,6 +48,7 @@ void main() {
     if (first_row >= n) return;
     // Past the end the last row is read again, for results that are never stored.
     uint last = (n - 1u - first_row) / ROW_STEP, step = ROW_STEP * blocks * BLOCK_BYTES / 16u;
+    if (self == 0u) doubted_count = 0u;
     begin_sums();
     [[dont_unroll]] for (uint block = 0u; block < blocks; block += SIZE) {
         uint own = min(block + self, blocks - 1u), byte = (first_row * blocks + own) * BLOCK_BYTES;
@@ -52,17 +56,21 @@ void main() {
         [[unroll]] for (uint i = 0u; i < LOADS; ++i) loaded[i] = load_block(byte / 16u + min(i, last) * step);
         hold_factors(group % ROW_STEP * blocks + own);
         [[dont_unroll]] for (uint row = 0u; row < TILE; row += LOADS) {
-            float sums[LOADS];
+            Sum sums[LOADS];
             [[unroll]] for (uint i = 0u; i < LOADS; ++i) {
-                float product = block_product(loaded[i], byte % 16u);
+                Sum product = block_product(loaded[i], byte % 16u);
                 if (row + LOADS < TILE) loaded[i] = load_block(byte / 16u + min(row + LOADS + i, last) * step);
-                sums[i] = block + self < blocks ? product : 0.0;
+                sums[i] = block + self < blocks ? product : Sum(0.0);
             }
             add_to_rows(row, sums, block == 0u);
         }
     }
     barrier();
     for (uint i = self; i < TILE; i += SIZE) {
-        if (i <= last) products[first_row + i * ROW_STEP] = row_sum(i);
+        Sum sum = row_sum(i);
+        if (i <= last && is_sure(sum)) products[first_row + i * ROW_STEP] = value_of(sum);
+        else if (i <= last) doubted[atomicAdd(doubted_count, 1u)] = first_row + i * ROW_STEP;
     }
+    barrier();
+    if (doubted_count != 0u) redo_doubted();
 }

@@ -1,8 +1,16 @@
 // The product of a block with its factors, three four-byte dot products for each four weights.
 
+// A product, and its doubt: the most that the factors' rounding can have changed it, in steps of 2^-18, less its size.
+// Where a row's doubts add up to zero or less, rounding has changed it by at most 2^-18 of the sum of its terms' sizes.
+// That is Vulkan's bound for 32 additions in f32. An outlier that meets a zero weight leaves a large doubt.
+#define Sum vec2
+const uint SUM_WORDS = 2u;
+float value_of(Sum sum) { return sum.x; }
+bool is_sure(Sum sum) { return is_finite(sum.x) && is_finite(sum.y) && sum.y <= 0.0; }
+
 // For each four weights that one word can hold as bytes: the low, middle and high bytes of their factors.
 uvec3 factor_bytes[8];
-float unit;
+float unit, rounding;
 int correction;
 
 void hold_factors(uint block) {
@@ -10,12 +18,13 @@ void hold_factors(uint block) {
         uvec4 words = factors[factors_at(block, i)];
         [[unroll]] for (uint j = 0u; j < 4u; ++j) factor_bytes[i % 2u * 4u + j][i / 2u] = words[j];
     }
-    uvec2 rest = factors[factors_at(block, 6u)].xy;
+    uvec3 rest = factors[factors_at(block, 6u)].xyz;
     unit = uintBitsToFloat(rest.x);
     correction = int(rest.y);
+    rounding = uintBitsToFloat(rest.z);
 }
 
-float block_product(Block block, uint offset) {
+Sum block_product(Block block, uint offset) {
     ivec3 sums = ivec3(correction, 0, 0);
     [[unroll]] for (uint four = 0u; four < 8u; ++four) {
         uint fields = fields_of(block, offset, four * BITS / 8u);
@@ -25,8 +34,11 @@ float block_product(Block block, uint offset) {
         sums.y += dotPacked4x8EXT(weights, bytes.y);
         sums.z += dotPacked4x8EXT(weights, int(bytes.z));
     }
-    // Only q4_0's whole sum fits a word.
+    // Only q4_0's whole sum fits a word. The two parts of q8_0's may cancel, so neither is rounded on its own.
     int lower = sums.x + 256 * sums.y;
-    float total = BITS == 4u ? float(lower + 65536 * sums.z) : fma(65536.0, float(sums.z), float(lower));
-    return scale_of(block, offset) * (unit * total);
+    float total = BITS == 4u ? float(lower + 65536 * sums.z)
+                             : fma(65536.0, float(sums.z + (lower >> 16)), float(lower & 0xffff));
+    float scale = scale_of(block, offset);
+    precise float product = scale * (unit * total);
+    return Sum(product, fma(abs(scale), rounding, -abs(product)));
 }

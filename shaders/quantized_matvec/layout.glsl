@@ -16,8 +16,5 @@ uint element_at(uint field, uint offset) {
     return (field * BITS / 8u - 2u - offset) % (4u * WORDS) + field % (8u / BITS) * 16u;
 }
 
-// by_floats.glsl does not shift a field down within its half of a word. Its factor is scaled down instead.
-uint field_shift(uint field) { return field * BITS % 16u; }
-
 // A block's factors take eight vectors, interleaved with those of 31 others so that lanes read neighbouring ones.
 uint factors_at(uint block, uint vector) { return (block / 32u * 8u + vector) * 32u + block % 32u; }

@@ -1,13 +1,13 @@
 // Sums each of TILE rows over the workgroup, LOADS rows at a time. In between, a row keeps PARTS partial sums.
-const uint PARTS = (SIZE - 1u) / LOADS + 1u, PARTS_PITCH = PARTS | 1u, TERMS_PITCH = SIZE + 32u / LOADS;
-shared float terms[LOADS * TERMS_PITCH], parts[TILE * PARTS_PITCH];
+const uint PARTS = (SIZE - 1u) / LOADS + 1u, PARTS_PITCH = PARTS | 1u, TERMS_PITCH = SIZE + 32u / SUM_WORDS / LOADS;
+shared Sum terms[LOADS * TERMS_PITCH], parts[TILE * PARTS_PITCH];
 
-void add_to_part(uint row, uint part, float sum, bool is_first) {
+void add_to_part(uint row, uint part, Sum sum, bool is_first) {
     uint place = row * PARTS_PITCH + part;
     parts[place] = is_first ? sum : parts[place] + sum;
 }
 
-void add_through_shared(uint row, float sums[LOADS], bool is_first) {
+void add_through_shared(uint row, Sum sums[LOADS], bool is_first) {
     uint self = gl_LocalInvocationIndex;
     barrier();
     [[unroll]] for (uint i = 0u; i < LOADS; ++i) terms[i * TERMS_PITCH + self] = sums[i];
@@ -15,7 +15,7 @@ void add_through_shared(uint row, float sums[LOADS], bool is_first) {
     [[unroll]] for (uint first = 0u; first < LOADS * PARTS; first += SIZE) {
         uint i = (first + self) % LOADS, part = (first + self) / LOADS;
         if (SIZE % LOADS != 0u && part >= PARTS) break;
-        float total = 0.0;
+        Sum total = Sum(0.0);
         [[unroll]] for (uint term = 0u; term < SIZE; term += PARTS) {
             if (SIZE % PARTS == 0u || term + part < SIZE) total += terms[i * TERMS_PITCH + term + part];
         }
@@ -46,7 +46,7 @@ void begin_sums() {
 }
 
 // At each step a lane hands half of its rows to a neighbour, so LOADS rows take one shuffle fewer than that.
-void add_to_rows(uint row, float sums[LOADS], bool is_first) {
+void add_to_rows(uint row, Sum sums[LOADS], bool is_first) {
     if (!has_teams) {
         add_through_shared(row, sums, is_first);
         return;
@@ -64,11 +64,11 @@ void add_to_rows(uint row, float sums[LOADS], bool is_first) {
 #else
 void begin_sums() {}
 
-void add_to_rows(uint row, float sums[LOADS], bool is_first) { add_through_shared(row, sums, is_first); }
+void add_to_rows(uint row, Sum sums[LOADS], bool is_first) { add_through_shared(row, sums, is_first); }
 #endif
 
-float row_sum(uint row) {
-    float total = 0.0;
+Sum row_sum(uint row) {
+    Sum total = Sum(0.0);
     for (uint part = 0u; part < PARTS; ++part) total += parts[row * PARTS_PITCH + part];
     return total;
 }

@@ -7,6 +7,8 @@ Block load_block(uint index) {
     return Block(matrix[index], BITS == 8u ? matrix[index + 1u] : uvec4(0u), matrix[index + WORDS / 4u]);
 }
 
+bool is_finite(float value) { return (floatBitsToUint(value) & 0x7f800000u) != 0x7f800000u; }
+
 float scale_of(Block block, uint offset) {
     uvec2 nearer = offset < 8u ? block.first.xy : block.first.zw;
     return unpackHalf2x16((offset % 8u < 4u ? nearer.x : nearer.y) >> 8u * (offset % 4u)).x;

@@ -5,7 +5,7 @@ import pytest
 from harness import check, verify
 from hypothesis import given, strategies as st
 
-from uvkbench import evaluate
+from uvkbench import Unsupported, evaluate
 from uvkbench.kernels import quantized_matvec
 from uvkbench.kernels.quantized_matvec import BLOCK_BYTES, operands
 from uvkbench.model.errors import WrongResult
@@ -75,12 +75,78 @@ def test_dot_products_of_the_largest_weights_and_any_scale_do_not_overflow(drive
     np.testing.assert_allclose(found, [list(weights(blocks[0], quant)) @ vector.astype(float)], rtol=1e-6)
 
 
-@pytest.mark.parametrize("element", [np.inf, np.nan])
-def test_dot_products_do_not_hide_an_infinity_or_a_nan(driver, new_glslang, element):
-    vector, blocks = operands(3, 64, "q4_0")
-    vector = np.where(np.arange(64) == 40, np.float32(element), vector)
-    found = evaluate(driver("new_lavapipe"), "quantized_matvec", vector, blocks, variant="dot", **SMALL)
-    assert np.isnan(found).all()
+def hard_operands(k, quant):
+    """Pairs of a vector and a matrix that a fixed-point vector, or a block summed before it is scaled, gets wrong."""
+    generator = np.random.default_rng(k)
+    normal, place = generator.standard_normal(k), np.arange(k)
+    _, dense = operands(21, k, quant)
+    fields = dense.reshape(21, -1, BLOCK_BYTES[quant]).copy()
+    # Every third row has a zero for element 0 of each block, and the last has one weight that is not zero.
+    zero = 0x88 if quant == "q4_0" else 0
+    fields[::3, :, 2] = fields[-1, :, 2:] = zero
+    fields[-1, -1, 7] = 0x83
+    matrix = fields.reshape(21, -1)
+    for size in (1, 30, 1e3, 1e5, 1e9, 1e30, np.inf, -np.inf, np.nan):
+        yield np.where(place == 0, size, normal), matrix
+    yield np.where(place % 32 == 0, 1e9, normal), matrix
+    yield np.where(place % 32 == 0, 2.0**100, normal * 2.0**-60), matrix
+    yield np.where(place % 32 == 0, 2.0**22, -1.0), np.where(fields > 128, 127, fields).reshape(21, -1)
+    yield np.where(place == 0, np.inf, np.where(place == k - 1, -np.inf, normal)), matrix
+    yield normal * 10.0 ** generator.uniform(-20, 20, k), matrix
+    yield np.copysign(1 + abs(normal), normal) * 1e-33, _with_scales(fields, [1, -60000])
+    yield np.sign(normal) * 3e38, _with_scales(fields, [2.0**-24, -(2.0**-20)])
+    yield abs(normal), _with_scales(fields, [np.inf, 1, np.nan, 0, 65504])
+
+
+def _with_scales(fields, scales):
+    changed = fields.copy()
+    changed[..., :2] = np.resize(np.float16(scales), len(fields))[:, None, None].view(np.uint8)
+    return changed.reshape(len(fields), -1)
+
+
+@np.errstate(all="ignore")
+def assert_as_accurate_as_f32(device, k, quant, **axes):
+    for number, (vector, blocks) in enumerate(hard_operands(k, quant)):
+        vector = np.float32(vector)
+        terms = np.array([list(weights(row, quant)) for row in blocks]) * vector
+        found, wanted = evaluate(device, "quantized_matvec", vector, blocks, **axes), terms.sum(axis=1)
+        finite = np.isfinite(wanted)
+        np.testing.assert_array_equal(found[~finite], wanted[~finite], f"input {number}")
+        assert (abs(found - wanted) <= 1e-6 * abs(terms).sum(axis=1))[finite].all(), f"input {number}"
+
+
+@pytest.mark.parametrize("quant", BLOCK_BYTES)
+@pytest.mark.parametrize(
+    ("name", "variant"), [("new_lavapipe", "dot"), ("lavapipe4", "shared"), ("lavapipe8", "subgroup")]
+)
+def test_as_accurate_as_f32_on_outliers_infinities_and_the_ends_of_the_range(driver, new_glslang, name, variant, quant):
+    for k in (32, 32 * 13):
+        assert_as_accurate_as_f32(driver(name), k, quant, variant=variant, **{**SMALL, "local_size": 8})
+
+
+def test_the_check_passes_those_inputs(driver, new_glslang):
+    for vector, blocks in hard_operands(64, "q4_0"):
+        verify(driver("new_lavapipe"), quantized_matvec.kernel(np.float32(vector), blocks, "dot", **SMALL))
+
+
+def test_terms_that_may_overflow_in_some_order_are_not_judged(driver):
+    _, blocks = operands(3, 4096, "q8_0")
+    with pytest.raises(Unsupported, match="overflow"):
+        verify(driver("emulator:4"), quantized_matvec.kernel(np.full(4096, 3e38, np.float32), blocks, **SMALL))
+
+
+@pytest.mark.parametrize("quant", BLOCK_BYTES)
+def test_ordinary_rows_of_dot_products_are_not_summed_again(driver, new_glslang, mutate, quant):
+    mutate("quantized_matvec/redo.glsl", "= value_of(row_sum(i))", "= 0.0")
+    vector = np.random.default_rng(1).standard_normal(2048, np.float32)
+    blocks = operands(64, 2048, quant)[1]
+    assert evaluate(driver("new_lavapipe"), "quantized_matvec", vector, blocks, variant="dot", **SMALL).all()
+
+
+def test_the_benchmark_catches_a_row_that_is_not_doubted(driver, new_glslang, mutate):
+    mutate("quantized_matvec/by_dots.glsl", " && is_finite(sum.y) && sum.y <= 0.0", "")
+    with pytest.raises(WrongResult, match="edge case"):
+        verify(driver("emulator:4"), quantized_matvec.kernel(*operands(8, 32, "q4_0"), "dot", **SMALL))
 
 
 @pytest.mark.parametrize("vector", [[1, *[0.99 * 2**-22] * 31], [1e-36] * 32], ids=["all round one way", "tiny"])
@@ -115,6 +181,7 @@ def test_bad_shapes(k, row_bytes, message):
     [
         ("q4_0", "blocks.comp", "block + self < blocks ?", "block + self + 1u < blocks ?"),
         ("q4_0", "blocks.comp", "i <= last", "i < last"),
+        ("q4_0", "redo.glsl", "four < 8u * blocks", "four + 1u < 8u * blocks"),
         ("q4_0", "row_sums.glsl", "subgroupShuffleXor(given", "subgroupShuffleXor(kept"),
         ("q4_0", "factors.comp", "< rows * blocks", "< rows * blocks - 1u"),
         ("q4_0", "layout.glsl", "- 2u - offset", "- 2u"),

@@ -25,6 +25,7 @@ from uvkbench import (
     require_choice,
     require_positive,
 )
+from uvkbench.kernels.common.float_sums import ProductSums, finite_magnitudes
 from uvkbench.kernels.common.groups import spread
 from uvkbench.kernels.common.parts import in_parts
 from uvkbench.kernels.common.preferences import has_reference_driver
@@ -39,13 +40,15 @@ BLOCK_BYTES = {"q4_0": 18, "q8_0": 34}
 LAYERED_SHAPES = ((4096, 4096, 24), (11_008, 4096, 8), (4096, 11_008, 8), (32_000, 4096, 3))
 
 _DEFINES = {"shared": [], "subgroup": ["SUBGROUPS"], "dot": ["DOT"]}
+_LARGEST_WEIGHT = 128
 _MAX_TILE = 128
 _MAX_LOADS = 8
 # As in layout.glsl.
 _INTERLEAVED = 32
 _BLOCKS_AT_ONCE = 1 << 17
-# Half of the finest unit of `dot`.
-_FINEST_ROUNDING = 2.0**-127
+_F32 = np.finfo(np.float32)
+# Products and scales. `dot` has 32 more for its vector (by_dots.glsl), in place of the additions within a block.
+_OTHER_ROUNDINGS = 4
 _TWO_TO_23 = int(np.float32(2**23).view(np.uint32))
 
 
@@ -79,7 +82,8 @@ def kernel(
     timed.problem = {"quant": quant, "n": matrix.shape[-2], "k": factors.size, "layers": math.prod(matrix.shape[:-2])}
     # A second round with few blocks, and rows that start at the same bytes of a vector as the timed ones.
     k = BLOCK * (8 * (local_size // 8 + 1) + factors.size // BLOCK % 8)
-    timed.edge_cases = lambda: [plan.launch(*_whole_operands(_row_step(k) * tile + 3, k, quant), exact=True)]
+    n = _row_step(k) * tile + 3
+    timed.edge_cases = lambda: [plan.launch(*make(n, k, quant), exact=True) for make in (_whole_operands, _outlier)]
     return timed
 
 
@@ -112,12 +116,11 @@ class _Plan:
 
         def expected() -> Expected:
             values, magnitudes, weights = np.moveaxis(reference(vector, matrix), -1, 0)
-            rounding = float(np.finfo(np.float32).eps) * magnitudes
-            error = (BLOCK + rounds + size) * rounding
-            if self.variant == "dot":
-                # It may round each element by two epsilons of its block's largest, or by its finest unit.
-                error += 2 * BLOCK * rounding + _FINEST_ROUNDING * weights
-            return Expected(values, 0 * error if exact else error)
+            additions = BLOCK + 8 * rounds + self.loads + ceil_div(size, self.loads) + _OTHER_ROUNDINGS
+            # A device may flush a subnormal element to zero, or a block's sum before it is scaled.
+            sums = ProductSums(values, magnitudes, flushed=float(_F32.tiny) * weights)
+            bounded = sums.expected(additions * float(_F32.eps) * magnitudes, vector.size, "f32")
+            return Expected(values) if exact else bounded
 
         products = Output(matrix.shape[:-1], reference=expected)
         defines = dict.fromkeys([f"QUANT_{self.quant}", *_DEFINES[self.variant]], 1)
@@ -133,13 +136,13 @@ class _Plan:
         )
         multiply = Dispatch(
             "quantized_matvec/blocks.comp",
-            [factors, to_words(matrix, 16), products],
+            [factors, to_words(matrix, 16), products, vector],
             groups=spread(row_step * ceil_div(n, row_step * self.tile)),
             local_size=size,
             constants={"TILE": self.tile, "LOADS": self.loads, "ROW_STEP": row_step},
             push=[n, blocks, _TWO_TO_23],
             defines=defines,
-            loop_iterations=rounds * (40 + 60 * self.tile) + 2 * size * ceil_div(self.tile, size),
+            loop_iterations=rounds * (40 + 80 * self.tile) + 4 * size * ceil_div(self.tile, size) + 4 * self.tile,
             usual_iterations=rounds * self.tile,
         )
         moved = matrix.nbytes + vector.nbytes + products.nbytes
@@ -157,17 +160,23 @@ def unpack(blocks: Array, quant: str) -> tuple[Array, Array]:
 
 @per_problem
 def reference(vector: Array, matrix: Array) -> Array:
-    """For each row the product, and the most that the magnitudes of its terms, and of its weights, could add up to."""
+    """For each row the product, the sum of its finite terms' magnitudes, and the most that its weights' could be."""
     quant = format_of(vector.size, matrix.shape[-1])
     factors = vector.astype(np.float64).reshape(-1, BLOCK)
-    largest = 8 if quant == "q4_0" else 128
-    reach = np.abs(factors).sum(axis=1) * largest
+    sizes = finite_magnitudes(factors)
 
+    @np.errstate(invalid="ignore")
     def products(rows: Array) -> Array:
         halves, numbers = unpack(rows, quant)
-        scales = halves.astype(np.float64)
-        values = (np.einsum("rbi,bi->rb", numbers.astype(np.float64), factors) * scales).sum(axis=1)
-        return np.stack([values, np.abs(scales) @ reach, np.abs(scales).sum(axis=1) * BLOCK * largest], axis=1)
+        scales, weights = halves.astype(np.float64), numbers.astype(np.float64)
+        if np.isfinite(scales).all():
+            values = (np.einsum("rbi,bi->rb", weights, factors) * scales).sum(axis=1)
+        else:
+            # An infinite scale cannot be taken out of its block's sum: it makes NaN of a zero.
+            values = np.einsum("rbi,bi->r", weights * scales[..., None], factors)
+        scales = finite_magnitudes(scales)
+        magnitudes = (np.einsum("rbi,bi->rb", np.abs(weights, out=weights), sizes) * scales).sum(axis=1)
+        return np.stack([values, magnitudes, scales.sum(axis=1) * BLOCK * _LARGEST_WEIGHT], axis=1)
 
     return by_rows(products, matrix, np.float64).reshape(*matrix.shape[:-1], 3)
 
@@ -195,3 +204,13 @@ def _whole_operands(n: int, k: int, quant: str) -> tuple[Array, Array]:
     blocks = random_array((n, k // BLOCK, BLOCK_BYTES[quant]), "u8", seed=3).copy()
     blocks[..., :2] = np.array([1, -1, 2], "<f2")[blocks[..., :1] % 3].view(np.uint8)
     return (random_array(k, "i8") // 32).astype(np.float32), blocks.reshape(n, -1)
+
+
+@per_problem
+def _outlier(n: int, k: int, quant: str) -> tuple[Array, Array]:
+    """The same, with a huge first element that meets a zero weight in some rows and a zero scale in the others."""
+    vector, blocks = (array.copy() for array in _whole_operands(n, k, quant))
+    vector[0] = 2.0**127
+    blocks[::2, 2] = 0x58 if quant == "q4_0" else 0
+    blocks[1::2, :2] = 0
+    return vector, blocks
