@@ -13,7 +13,8 @@ layout(constant_id = 1) const uint LOADS = 4u;
 layout(constant_id = 2) const bool ALIGNED = true;
 layout(push_constant) uniform Shape {
     uint n, rows, tiles, parts;
-    float eps;
+    // rms_norm's. Unlike eps itself, its root has the range of the elements.
+    float eps, root_eps;
 };
 layout(binding = 0) readonly buffer Vectors { uvec4 vectors[]; };
 
@@ -39,6 +40,8 @@ vec2 merged(vec2 a, vec2 b);
 vec2 subgroup_merged(vec2 mine);
 vec2 scale_of(vec2 summary);
 uvec4 rescaled(uvec4 vector, uint place, vec2 scale);
+// Ends a pass: it may do the pass's work again, for a summary that is out of range.
+void mend(uint row, uint piece, vec2 summary);
 
 float held_element(uint i) { return element(held[i / PER_VECTOR], i % PER_VECTOR); }
 bool in_row(uint place) { return place - lead < n; }
@@ -52,7 +55,7 @@ uint row_bits(uint place) {
 
 shared vec2 shared_summaries[gl_WorkGroupSize.x];
 
-// Every invocation calls it, once.
+// Every invocation calls it. A second call needs a barrier before it.
 vec2 workgroup_merged(vec2 mine) {
     uint self = gl_LocalInvocationIndex;
     shared_summaries[self] = mine;
@@ -97,6 +100,7 @@ void process(uint row, uint part) {
     }
     vec2 summary = workgroup_merged(mine);
     if (gl_LocalInvocationIndex == 0u) summaries[row * parts + part] = summary;
+    mend(row, part, summary);
 }
 
 uint groups_per_row() { return parts; }
@@ -120,6 +124,11 @@ void store_edge(uint place, uvec4 vector) {
     }
 }
 
+void store(uint place, uvec4 vector) {
+    if (is_whole(place)) result_vectors[first_vector + place / PER_VECTOR] = vector;
+    else if (!ALIGNED) store_edge(place, vector);
+}
+
 void process(uint row, uint tile) {
     hold(tile);
 #ifdef PASS_whole
@@ -130,13 +139,10 @@ void process(uint row, uint tile) {
         mine = merged(mine, summaries[row * parts + part]);
     }
 #endif
-    vec2 scale = scale_of(workgroup_merged(mine));
+    vec2 summary = workgroup_merged(mine), scale = scale_of(summary);
     [[unroll]] for (uint load = 0u; load < LOADS; ++load) held[load] = rescaled(held[load], place_of(tile, load), scale);
-    [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
-        uint place = place_of(tile, load);
-        if (is_whole(place)) result_vectors[first_vector + place / PER_VECTOR] = held[load];
-        else if (!ALIGNED) store_edge(place, held[load]);
-    }
+    [[unroll]] for (uint load = 0u; load < LOADS; ++load) store(place_of(tile, load), held[load]);
+    mend(row, tile, summary);
 }
 
 uint groups_per_row() { return tiles; }

@@ -1,4 +1,5 @@
 // weight * x / sqrt(mean(x^2) + eps) over each row. A summary is a sum of squares.
+// The squares of f32 may be out of range, and then extremes.glsl does the row again.
 // Needs subgroup arithmetic and ballot if SUBGROUPS is defined, or else no feature.
 #version 450
 #extension GL_GOOGLE_include_directive : require
@@ -32,7 +33,9 @@ uvec4 rescaled(uvec4 vector, uint place, vec2 scale) {
     uvec4 weights = ALIGNED ? weight_vectors[min(place, n - 1u) / PER_VECTOR] : uvec4(0u);
     float values[PER_VECTOR];
     [[unroll]] for (uint i = 0u; i < PER_VECTOR; ++i) {
-        values[i] = element(vector, i) * scale.x * (ALIGNED ? element(weights, i) : weight_at(place + i));
+        // In this order: the product of any other two of them can leave the range.
+        precise float value = element(vector, i) * scale.x * (ALIGNED ? element(weights, i) : weight_at(place + i));
+        values[i] = value;
     }
     uvec4 result;
     [[unroll]] for (uint word = 0u; word < 4u; ++word) {
@@ -44,3 +47,9 @@ uvec4 rescaled(uvec4 vector, uint place, vec2 scale) {
     }
     return result;
 }
+
+#ifdef ELEMENT_f16
+void mend(uint row, uint piece, vec2 summary) {}
+#else
+#include "extremes.glsl"
+#endif

@@ -40,6 +40,9 @@ vec2 scale_of(vec2 summary) {
     return vec2(summary.x, floatBitsToUint(summary.y) < 0x7f800000u ? 1.0 / summary.y : uintBitsToFloat(0x7fc00000u));
 }
 
+// No row is out of range, since the largest element is taken off first.
+void mend(uint row, uint piece, vec2 summary) {}
+
 // A long row's results are subnormal as halves, which packHalf2x16 may flush. Adding 0.5 counts them in steps of 2^-24.
 uint packed_halves(vec2 shares) {
     uvec2 steps = floatBitsToUint(shares + 0.5) & 0xffffu;

@@ -5,7 +5,7 @@ import pytest
 from harness import check, verify
 from hypothesis import given, strategies as st
 
-from uvkbench import Unsupported, evaluate, random_array
+from uvkbench import evaluate, measure, random_array
 from uvkbench.kernels import rms_norm, softmax
 from uvkbench.model.errors import WrongResult
 
@@ -78,9 +78,48 @@ def test_bad_arguments(weight, eps, message):
         rms_norm.kernel(np.ones(4, np.float32), weight, eps)
 
 
-def test_squares_that_overflow_are_not_passed_unchecked(driver):
-    with pytest.raises(Unsupported, match="overflows"):
-        verify(driver("emulator:8"), rms_norm.kernel(np.full(4, 1e30, np.float32), np.ones(4, np.float32)))
+def extreme_rows(n):
+    """Every size of row from subnormal to the largest, rows of mixed sizes, and outliers in each of those."""
+    generator = np.random.default_rng(n)
+    sizes = 2.0 ** np.array([-147, -135, -126, -80, -63, -41, -39, -37, 0, 42, 44, 46, 63, 66, 100, 127])
+    plain = generator.uniform(-2, 2, (len(sizes), n)) * sizes[:, None] * 0.999
+    halved = np.where(np.arange(n) < n // 2, plain, np.roll(plain, 1, axis=0))
+    lone = np.where(np.arange(n) == n - 1, plain, 0)
+    outliers = np.where(np.arange(n) == n // 3, 3e38, plain)
+    special = np.where(np.arange(n) == n // 2, [[np.inf], [-np.inf], [np.nan], [0]], plain[[0, 8, -1, 3]])
+    return np.concatenate([plain, halved, lone, outliers, special, np.zeros((1, n))]).astype(np.float32)
+
+
+@np.errstate(all="ignore")
+def assert_rms_norm_is_right_at_any_size(device, n, eps, **axes):
+    x, weight = extreme_rows(n), 1 + random_array(n, seed=1) / 2
+    found = evaluate(device, "rms_norm", x, weight, eps=eps, **axes)
+    np.testing.assert_allclose(found, numpy_rms_norm(x, weight, eps), rtol=2e-6, atol=1e-20 if eps < 1e-6 else 1e-34)
+    result = measure(device, "rms_norm", x, weight, eps=eps, budget=0.001, **axes)
+    assert result.status == "ok" and "loose-tolerance" not in result.flags, result
+
+
+@pytest.mark.parametrize(
+    ("name", "variant"), [("lavapipe8", "subgroup"), ("swiftshader", "shared"), ("reports32runs16", "subgroup")]
+)
+@pytest.mark.parametrize("n", [101, 1500], ids=["one pass", "two passes"])
+def test_rms_norm_at_the_ends_of_f32(driver, name, variant, n):
+    for eps in (0, 1e-50, 1e-6, 1e38):
+        assert_rms_norm_is_right_at_any_size(driver(name), n, eps, variant=variant, **SMALL)
+
+
+@pytest.mark.parametrize("n", [101, 400], ids=["one pass", "two passes"])
+def test_extreme_rows_have_no_race_and_reach_their_barriers_together(driver, n):
+    verify(driver("emulator:8"), rms_norm.kernel(extreme_rows(n), random_array(n), 0, **SMALL))
+
+
+@pytest.mark.parametrize("eps", [0, 1e-99, 1e-6])
+@np.errstate(all="ignore")
+def test_rms_norm_at_the_ends_of_f16(driver, eps):
+    x = np.float16([[65504, -65504, 1], [6e-8, 0, -2e-7], [np.inf, 1, 2], [np.nan, 1, 2], [0, 0, 0], [60000, 0.5, 0]])
+    weight = np.float16([1, -2, 0.5])
+    found = evaluate(driver("lavapipe8"), "rms_norm", x, weight, eps=eps, **SMALL)
+    assert_close(found, numpy_rms_norm(x, weight, eps))
 
 
 @pytest.mark.parametrize(
@@ -91,6 +130,8 @@ def test_squares_that_overflow_are_not_passed_unchecked(driver):
         (softmax, 2000, "include/scaled_rows.glsl", "part < parts", "part + 1u < parts"),
         (softmax, 63, "include/scaled_rows.glsl", "place - lead < n", "place - lead < n - 1u"),
         (rms_norm, 64, "rms_norm/rows.comp", " + eps", ""),
+        (rms_norm, 64, "rms_norm/extremes.glsl", "return TWO_TO(80)", "return 1.0"),
+        (rms_norm, 64, "rms_norm/extremes.glsl", "< TWO_TO(-76)", "< 0.0"),
         (rms_norm, 64, "rms_norm/rows.comp", "i = 0u; i < HELD", "i = 1u; i < HELD"),
         (rms_norm, 63, "rms_norm/rows.comp", "min(place - lead,", "min(place,"),
     ],

@@ -1,5 +1,6 @@
 """`weight * x / sqrt(mean(x²) + eps)` over an array, or over each of its rows."""
 
+import math
 import numbers
 
 import numpy as np
@@ -10,7 +11,6 @@ from uvkbench import (
     IllegalAxis,
     Kernel,
     Output,
-    Unsupported,
     checked_input,
     dtype_name,
     family,
@@ -25,6 +25,8 @@ __all__ = ["DTYPES", "VARIANTS", "kernel", "reference"]
 _F32 = np.finfo(np.float32)
 # The mean, the root and two products.
 _OTHER_ROUNDINGS = 8
+# A row with a smaller mean square is measured in a small unit, which keeps its subnormals (rms_norm/extremes.glsl).
+_LEAST_MEAN = 2.0**-106
 
 
 @family
@@ -37,8 +39,8 @@ def kernel(
     loads: int = 8,
 ) -> Kernel:
     """A row of up to `loads` 16-byte vectors per invocation takes one dispatch, and a longer one two."""
-    plan = ScaledRows("rms_norm/rows.comp", variant, local_size, loads)
     array, weights = checked_input(x, DTYPES, dimensions=(1, 2)), checked_input(weight, DTYPES)
+    plan = ScaledRows("rms_norm/rows.comp", variant, local_size, loads, mends=array.dtype == np.float32)
     if weights.dtype != array.dtype:
         raise ValueError(f"x holds {array.dtype} and the weight {weights.dtype}; they must agree")
     if weights.size != array.shape[-1]:
@@ -47,46 +49,55 @@ def kernel(
         raise IllegalAxis(f"eps must be a finite number from 0 up, not {eps!r}")
     dtype = dtype_name(array.dtype)
     timed = _launch(array, weights, float(eps), plan)
+    lengths = plan.edge_lengths(array)
+    # An eps that hides nothing lets the rows of tiny values show.
+    edges = [(n, 1e-3) for n in lengths] + [(lengths[0], 1e-50)] * (dtype == "f32")
     timed.edge_cases = lambda: [
-        _launch(_planted(n, dtype), random_array(n, dtype, seed=1), 1e-3, plan) for n in plan.edge_lengths(array)
+        _launch(_planted(n, dtype), random_array(n, dtype, seed=1), edge_eps, plan) for n, edge_eps in edges
     ]
     return timed
 
 
 def _launch(array: Array, weights: Array, eps: float, plan: ScaledRows) -> Kernel:
     stored = np.finfo(array.dtype)
-    # The root halves the error of the sum. A device may flush a subnormal result to zero.
+    # The root halves the error of the sum.
     rtol = (plan.depth(array) / 2 + _OTHER_ROUNDINGS) * float(_F32.eps) + float(stored.eps)
-    normed = Output(
-        array.shape,
-        array.dtype,
-        reference=lambda: reference(array, weights, eps),
-        rtol=rtol,
-        atol=float(stored.smallest_normal),
-    )
-    return plan.kernel(array, [weights], normed, eps)
+    atol = float(stored.smallest_normal) + _flushed(weights, eps)
+    normed = Output(array.shape, array.dtype, reference=lambda: reference(array, weights, eps), rtol=rtol, atol=atol)
+    # However small eps is, a row of zeros gives zeros. For f32 the shader needs only its root to be normal.
+    least_eps = float(_F32.tiny) ** (2 if array.dtype == np.float32 else 1)
+    return plan.kernel(array, [weights], normed, eps and max(eps, least_eps))
+
+
+def _flushed(weights: Array, eps: float) -> float:
+    """What a result may lose where a device takes a subnormal element, quotient or weight for zero."""
+    largest_weight = float(np.abs(weights).max(initial=0, where=np.isfinite(weights)))
+    largest_scale = 1 / math.sqrt(max(eps, _LEAST_MEAN))
+    return float(_F32.tiny) * (largest_weight * max(largest_scale, 1) + math.sqrt(weights.size))
 
 
 @per_problem
 def reference(array: Array, weights: Array, eps: float) -> Array:
-    @np.errstate(invalid="ignore", divide="ignore")
+    @np.errstate(all="ignore")
     def normed(rows: Array) -> Array:
         values = rows.astype(np.float64)
         squares = np.square(values).sum(axis=1, keepdims=True)
-        if np.any(np.isfinite(squares) & (squares > _F32.max)):
-            raise Unsupported("a row's sum of squares overflows f32")
-        return np.asarray(values / np.sqrt(squares / len(weights) + eps) * weights)
+        return np.asarray(values / np.sqrt(squares / len(weights) + eps) * weights, np.float32)
 
     return by_rows(normed, array, np.float32).reshape(array.shape)
 
 
 @per_problem
 def _planted(n: int, dtype: str) -> Array:
-    """Rows in which one element at an end carries the sum, one whose squares overflow f16, and two that need eps."""
-    rows = random_array((19, n), dtype).copy()
+    """Rows in which one element at an end carries the sum, two that need eps, and three with squares out of range."""
+    rows = random_array((22, n), dtype).copy()
     for row in range(8):
         rows[row, -1] = rows[8 + row, 0] = 100
     rows[16] *= 1000
     rows[17] = np.copysign(0.01, rows[17])
     rows[18] = 0
+    if dtype == "f32":
+        rows[19] *= 1e20
+        rows[20] *= 1e-24
+        rows[21, n // 2] = 1e30
     return rows

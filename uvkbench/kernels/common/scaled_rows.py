@@ -1,5 +1,6 @@
 """How softmax and rms_norm cover their rows with workgroups. The shaders' side is include/scaled_rows.glsl."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -50,6 +51,8 @@ class ScaledRows:
     variant: str
     local_size: int
     loads: int
+    # Whether the shader's `mend` does anything.
+    mends: bool = False
 
     def __post_init__(self) -> None:
         require_choice("variant", self.variant, VARIANTS)
@@ -72,6 +75,15 @@ class ScaledRows:
         serial = ceil_div(split.tiles, split.parts) + ceil_div(split.parts, self.local_size)
         return 8 * split.loads + serial + 2 * self.local_size
 
+    def mending_trips(self, x: Array) -> int:
+        """The most trips that `mend` takes. A subgroup of few lanes may read whole tiles alone."""
+        split = self.split(x)
+        lanes = (self.local_size % 4 or 4) if self.variant == "subgroup" else self.local_size
+        tile = ceil_div(4 * split.loads * self.local_size, lanes) + self.local_size.bit_length()
+        return self.mends * (
+            ceil_div(split.tiles, split.parts) * tile + ceil_div(split.parts, lanes) + 32 * split.loads
+        )
+
     def edge_lengths(self, x: Array) -> list[int]:
         """Lengths for small inputs that take the same shaders as `x`, with an end early in a tile and one late."""
         split, per_vector = self.split(x), 16 // x.itemsize
@@ -93,9 +105,10 @@ class ScaledRows:
                 groups=spread(rows * groups),
                 local_size=self.local_size,
                 constants={"LOADS": split.loads, "ALIGNED": _is_aligned(x)},
-                push=[n, rows, split.tiles, split.parts, eps],
+                push=[n, rows, split.tiles, split.parts, eps, math.sqrt(eps)],
                 defines=dict.fromkeys([*defines, f"PASS_{step}"], 1),
-                loop_iterations=trips,
+                loop_iterations=trips + self.mending_trips(x),
+                usual_iterations=trips,
             )
 
         if split.tiles == 1:
