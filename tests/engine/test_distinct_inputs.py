@@ -6,6 +6,7 @@ from own_shaders import write_shader
 
 from uvkbench import Dispatch, Input, Kernel, Output, measure, random_floats
 from uvkbench.engine.binding.program import Program
+from uvkbench.kernels import matmul, rms_norm
 
 N = 256
 SUM = """
@@ -84,3 +85,9 @@ def test_a_sweep_uploads_each_once(lavapipe, summing, monkeypatch, backend, make
         result = measure(lavapipe, kernel, backend=backend, budget=0.001)
         assert (result.status, result["footprint_bytes"]) == ("ok", 12 * N)
     assert len(uploads) == len(set(uploads)) == 2
+
+
+@pytest.mark.parametrize(("family", "shape"), [(matmul, (8, 8)), (matmul, (7, 7)), (rms_norm, 8), (rms_norm, 7)])
+def test_a_family_keeps_equal_operands_apart_when_it_pads_them(family, shape):
+    kernel = family.kernel(np.ones(shape, np.float32), np.ones(shape, np.float32))
+    assert len(Program(kernel).job.buffers) == 3

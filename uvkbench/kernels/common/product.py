@@ -27,6 +27,7 @@ from uvkbench.kernels.common.float_sums import finite_magnitudes, product_sums
 from uvkbench.kernels.common.groups import spread
 from uvkbench.kernels.common.product_packing import packed_steps
 from uvkbench.kernels.common.product_tiling import Tiling
+from uvkbench.model.arrays import distinct
 
 # What each type can be summed in, the default first.
 ACCUMULATORS = {"f32": ("f32",), "f16": ("f32", "f16"), "i32": ("i32",), "i8": ("i32",)}
@@ -140,7 +141,7 @@ class Product:
 
 def _aligned(matrix: Array, both_axes: bool) -> Array:
     rows, columns = (-side % (_ROW_ALIGNMENT // matrix.itemsize) for side in matrix.shape)
-    return _padded(matrix, rows * both_axes, columns) if rows * both_axes or columns else matrix
+    return distinct(_padded(matrix, rows * both_axes, columns)) if rows * both_axes or columns else matrix
 
 
 @per_problem

@@ -4,6 +4,7 @@ import numpy as np
 import numpy.typing as npt
 
 from uvkbench import DTYPES, Array, checked_input, per_problem
+from uvkbench.model.arrays import distinct
 
 
 def any_array(x: npt.ArrayLike) -> Array:
@@ -18,7 +19,7 @@ def to_words(array: Array, multiple: int = 4, margin: int = 0) -> Array:
     """Zeros bring the array to a multiple of `multiple` bytes, and `margin` more of them stand on each side."""
     data = to_bytes(array)
     if trailing := -data.size % multiple + margin:
-        data = _padded(data, margin, trailing)
+        data = distinct(_padded(data, margin, trailing))
     return data.view(np.uint32)
 
 
