@@ -57,9 +57,9 @@ def measure_default(device: uvkbench.Device, peer: "Peer") -> uvkbench.Result:
 
 
 def best_rows(peer: "Peer", ours: pd.DataFrame) -> Iterator[Line]:
-    """One for each back end that has a row for the peer's problem."""
+    """One for each back end that has a row for the peer's problem. A variant that gives something up is no rival."""
     conditions = {"benchmark": peer.benchmark, "status": "ok", "cache": "hot", "timer": "timestamp", "clocks": "hold"}
-    for column, value in {**conditions, **peer.problem}.items():
+    for column, value in {**conditions, "gives_up": "", **peer.problem}.items():
         ours = ours[ours[column] == value] if column in ours else ours[:0]
     for backend, rows in ours.groupby("backend"):
         best = rows.sort_values("median_us").iloc[0]

@@ -136,8 +136,17 @@ def test_failures_are_grouped_by_cause(report):
     assert "index 17 differs" in report(rows, "--all")
 
 
-def test_pooling_different_kernels_is_warned_of(report):
-    runs = [row(kernel_digest="aa"), row(kernel_digest="bb", run_id="b")]
+def test_runs_of_different_kernels_are_not_pooled(report):
+    before = [row(70, kernel_digest="aa", run_id="a"), row(80, kernel_digest="cc", run_id="a", local_size=8)]
+    after = [row(30, kernel_digest="bb", run_id="b"), row(20, kernel_digest="cc", run_id="b", local_size=8)]
+    text = squeezed(report([*before, *after]))
+    assert "[kernels of run a]" in text and "[kernels of run b]" in text and "pooled" not in text
+    assert all(f" {time}.0 " in text for time in (70, 80, 30, 20))
+    assert "kernels of" not in report([*before, *({**one, "run_id": "again"} for one in before)])
+
+
+def test_rows_of_different_kernels_that_name_no_run_are_warned_of(report):
+    runs = [row(7, kernel_digest="aa", run_id=""), row(9, kernel_digest="bb", run_id="")]
     assert "runs of different kernels were pooled" in report(runs)
     assert "pooled" not in report([runs[0], {**runs[1], "label": "after"}])
 

@@ -14,7 +14,6 @@ from uvkbench import family, sweep
 from uvkbench.kernels import conv2d, fence, reduce
 from uvkbench.model import paths
 from uvkbench.model.errors import UsageError
-from uvkbench.model.family import given_up_by
 from uvkbench.model.giving_up import given_up
 
 BENCH = """
@@ -101,4 +100,4 @@ def test_the_built_in_families_and_their_sweeps_agree():
     for module, arrays, axes, words in cases:
         [benchmark] = harness.benchmarks_in(paths.BENCHMARKS / f"bench_{module.__name__.rpartition('.')[2]}.py")
         dtype = {"dtype": uvkbench.dtype_name(arrays[0].dtype)} if arrays else {}
-        assert given_up_by(module.kernel(*arrays, **axes)) == given_up(benchmark.sweep.gives_up, axes | dtype) == words
+        assert module.kernel(*arrays, **axes).gives_up == given_up(benchmark.sweep.gives_up, axes | dtype) == words

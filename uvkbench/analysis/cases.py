@@ -26,7 +26,7 @@ def describe(frame: pd.DataFrame) -> pd.DataFrame:
     plain_problem  the same without what it gives up
     configuration  the tunable axes, as text
     machine        the start of `machine_id`, where one device name was seen on several machines
-    target         the device, with its machine, driver, label or back end where the rows hold several
+    target         the device, with its machine, driver, label, back end or kernels where the rows hold several
     target_name    the same for people to read: a software driver is named by its lanes
     lanes          the subgroup size: the pinned one, else what the shader saw
     source_row     its position in `frame`
@@ -134,7 +134,17 @@ def _targets(rows: pd.DataFrame, derived: pd.DataFrame) -> pd.Series:
         values = rows[column].where(given) if column == "backend" else rows[column]
         several = values.groupby([names, *scope]).transform("nunique") > 1
         names = names.where(~(several & given), names + " [" + rows[column] + "]")
-    return names
+    return _apart_by_kernels(names, rows, derived)
+
+
+def _apart_by_kernels(names: pd.Series, rows: pd.DataFrame, derived: pd.DataFrame) -> pd.Series:
+    """Runs are repeats of a benchmark only if each of its cases has the same kernel in them all."""
+    if rows["run_id"].nunique() == 1:
+        return names
+    case = [names, rows["benchmark"], *(derived[name] for name in ("conditions", "problem", "configuration"))]
+    differs = rows["kernel_digest"].where(rows["kernel_digest"] != "").groupby(case).transform("nunique") > 1
+    edited = differs.groupby([names, rows["benchmark"]]).transform("any") & (rows["run_id"] != "")
+    return names.where(~edited, names + " [kernels of run " + rows["run_id"] + "]")
 
 
 def _machines(rows: pd.DataFrame) -> pd.Series:

@@ -14,6 +14,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import textwrap
 import threading
 import time
 import weakref
@@ -179,7 +180,8 @@ class PipeTransport:
         status = self._process.returncode or 0
         self._log.seek(self._log_start)
         lines = self._log.read()[-4096:].decode(errors="replace").strip().splitlines()
-        last_words = f": {lines[-1].strip()[:300]}" if lines else ""
+        # Cut between words: half of a home folder's path would not be known for one, and would stay in the row.
+        last_words = f": {textwrap.shorten(lines[-1], 300)}" if lines else ""
         if self._far_end:
             return f"the link to {self._far_end} ended{last_words}"
         ending = signal.strsignal(-status) if status < 0 else f"status {status}"

@@ -25,7 +25,7 @@ from uvkbench.kernels import family_names, find_family
 from uvkbench.model.arrays import Array
 from uvkbench.model.capabilities import BACKENDS
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
-from uvkbench.model.family import Family, arguments, array_axes, build, defaults, given_up_by, name_of, preferred
+from uvkbench.model.family import Family, arguments, array_axes, build, defaults, name_of, preferred
 from uvkbench.model.kernel import Kernel, require_choice, require_positive
 from uvkbench.results.schema import AXIS_COLUMNS, COLUMNS, Cell
 
@@ -103,7 +103,7 @@ def _measured(request: "_Request", trial: Trial, backend: str) -> Result:
         failure = error
     finally:
         trial.unload()
-    return result_of(replace(request.subject(trial), notes={"gives_up": given_up_by(built) or None}), trial, failure)
+    return result_of(replace(request.subject(trial), notes={"gives_up": built.gives_up or None}), trial, failure)
 
 
 def new_trial(

@@ -18,7 +18,6 @@ from uvkbench.engine.result import Result, Subject, result_of
 from uvkbench.engine.source import Source
 from uvkbench.engine.trial import Conditions, Trial
 from uvkbench.model.errors import DeviceError
-from uvkbench.model.family import given_up_by
 from uvkbench.model.kernel import Kernel
 from uvkbench.model.machine import cores
 
@@ -95,7 +94,7 @@ class Runner:
         attempt = Attempt(case, Trial(self._device(case), conditions, backend))
 
         def take(kernel: Kernel) -> None:
-            attempt.has_kernel, attempt.kernel_gives_up = True, given_up_by(kernel)
+            attempt.has_kernel, attempt.kernel_gives_up = True, kernel.gives_up
             # Waited for only now, so that the first input is made while the clock rises.
             self._wait_until_ready()
             self._counted(case, lambda: attempt.trial.bind(kernel))

@@ -5,7 +5,6 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar, cast, overload
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -21,7 +20,6 @@ Preference = Callable[..., Mapping[str, Any]]
 
 FAMILIES: dict[str, Family] = {}
 _PREFERENCES: list[tuple[Family, Preference]] = []
-_GIVEN_UP: WeakKeyDictionary[Kernel, str] = WeakKeyDictionary()
 
 
 @overload
@@ -61,15 +59,10 @@ def _noting_what_is_given_up(function: F, rule: GivesUp) -> F:
     def noting(*arrays: Any, **axes: Any) -> Kernel:
         kernel, given = function(*arrays, **axes), arguments(function, arrays, axes)
         if isinstance(kernel, Kernel) and (words := given_up(rule, array_axes(given) | defaults(function) | given)):
-            _GIVEN_UP[kernel] = words
+            kernel.gives_up = words
         return kernel
 
     return cast(F, noting)
-
-
-def given_up_by(kernel: Kernel) -> str:
-    """What the family that made this kernel says that it gives up, or "" if nothing."""
-    return _GIVEN_UP.get(kernel, "")
 
 
 def preferred(

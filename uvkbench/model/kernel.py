@@ -279,6 +279,8 @@ class Kernel:
         self.timer = timer
         self.peak_of = peak_of
         self.problem = problem
+        # Set by a family with `gives_up`: a few words on what this kernel does not provide, though the default does.
+        self.gives_up = ""
 
     @property
     def dispatches(self) -> list[Dispatch]:

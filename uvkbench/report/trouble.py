@@ -74,8 +74,8 @@ def kompute_floor(rows: pd.DataFrame) -> list[str]:
 
 
 def mixed_kernels(rows: pd.DataFrame) -> list[str]:
-    """A warning, if runs of different code were pooled as repeats of one case."""
+    """A warning, if rows of different code were pooled as repeats, since no run or label tells them apart."""
     digests = rows.loc[rows["kernel_digest"] != "", ["contest", "configuration", "kernel_digest"]].drop_duplicates()
     count = int((digests.groupby(["contest", "configuration"]).size() > 1).sum())
-    advice = "Give the runs labels to keep them apart, or use `uvkbench compare`."
+    advice = "Give the rows labels to keep them apart."
     return [f"In {counted(count, 'case')}, runs of different kernels were pooled. {advice}"] if count else []

@@ -7,7 +7,6 @@ from uvkbench.device.client import Device
 from uvkbench.engine.ab.comparison import Comparison, Side, compare
 from uvkbench.engine.api import new_trial, subject_of
 from uvkbench.model.errors import UsageError
-from uvkbench.model.family import given_up_by
 from uvkbench.model.kernel import Kernel
 
 
@@ -38,7 +37,7 @@ def ab(
     sides = [Side(new_trial(device, backend, subgroup_size, timer, cache, clocks, budget)) for _ in "ab"]
     with device.in_use:
         for side, kernel in zip(sides, (a, b), strict=True):
-            side.gives_up = given_up_by(kernel)
+            side.gives_up = kernel.gives_up
             try:
                 side.trial.bind(kernel)
             except Exception as error:
