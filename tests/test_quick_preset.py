@@ -17,6 +17,7 @@ def run_quick(out, *arguments, env=None):
     rows = uvkbench.load(out)
     failed = rows[rows["status"].isin(["wrong", "error"])]
     assert failed.empty, failed[["benchmark", "variant", "reason"]].to_string()
+    assert not rows["flags"].str.contains("loose-tolerance|unverified").any()
     assert done.returncode == 0
     return rows
 

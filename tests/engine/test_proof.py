@@ -71,6 +71,7 @@ PROVEN = {
     "a check that only NaN slips through": (1, {"check": lambda y: "far" if abs(y - X).max() > 1e-6 else None}),
     "a short prefix": (1, {"reference": Expected(X[:1], prefix=True)}),
     "an empty list beside its count": (None, {"reference": Expected(X[:0], prefix=True)}, TIGHT),
+    "a count in a range beside a result": (1, {"check": lambda y: None if abs(y).max() <= 1 else "large"}, TIGHT),
     "a flag that must stay clear": (1, TIGHT, {"initial": ZEROS, "reference": ZEROS}),
 }
 

@@ -106,6 +106,12 @@ def test_a_stale_read_is_a_result_where_nothing_is_promised(lavapipe, order, sha
     assert counts["stale_reads"] == counts["message_reads"] > 0
 
 
+def test_a_report_that_was_never_written_is_wrong_where_nothing_is_promised(lavapipe, mutate):
+    mutate("fence/message.comp", "reports[me] = total", "if (me > 0u) reports[me] = total")
+    with pytest.raises(WrongResult, match="more stale reads than"):
+        check_ragged(lavapipe, op="message", order="relaxed", sharing="all")
+
+
 @pytest.mark.parametrize(
     ("axes", "message"),
     [

@@ -19,7 +19,7 @@ class _Evidence(Enum):
     """What one output can show."""
 
     WORK = auto()
-    # It is exactly right as it starts, as an overflow flag that must stay clear is.
+    # It may rightly stay as it starts or be zero, like an overflow flag, or a count that only has to be in a range.
     NOTHING = auto()
     # It could pass although it was never computed.
     DOUBT = auto()
@@ -53,12 +53,13 @@ def _evidence(expectation: Expectation) -> _Evidence:
     has_whole_reference = expectation.values is not None and compared == expectation.count
     if passes_untouched(exactly=False):
         return _Evidence.NOTHING if has_whole_reference and passes_untouched(exactly=True) else _Evidence.DOUBT
-    # Outside uvkbench an untouched buffer often holds zeros. They may pass only where nothing but zeros is right.
-    if passes_all(0):
-        next_to_zero = np.finfo(expectation.dtype).tiny if expectation.dtype.kind in "fc" else 1
-        wants_zeros = passes_all(0, exactly=True) if compared else not passes_all(next_to_zero)
-        return _Evidence.WORK if wants_zeros else _Evidence.DOUBT
-    return _Evidence.WORK
+    # Outside uvkbench an untouched buffer often holds zeros. They show work only where nothing else is right.
+    if not passes_all(0):
+        return _Evidence.WORK
+    if compared:
+        return _Evidence.WORK if passes_all(0, exactly=True) else _Evidence.DOUBT
+    next_to_zero = np.finfo(expectation.dtype).tiny if expectation.dtype.kind in "fc" else 1
+    return _Evidence.NOTHING if passes_all(next_to_zero) else _Evidence.WORK
 
 
 def _passes(expectation: Expectation, elements: Callable[[slice], Array], poison: int, exactly: bool) -> bool:

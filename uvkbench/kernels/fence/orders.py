@@ -109,6 +109,9 @@ def message(ordering: Ordering, groups: int, local_size: int, steps: int) -> Ker
 
 
 def _message_fault(promised: bool, reports: Array) -> str | None:
+    # A report that was never written holds poison, which would count as a billion stale reads or more.
+    if np.any(reports[:, 1] > np.minimum(reports[:, 0], 2**30)):
+        return "an invocation reported more stale reads than it can have made"
     reads, stale = reports.sum(axis=0, dtype=np.uint64).tolist()
     return f"{stale:,} of {reads:,} reads were stale despite release and acquire" if promised and stale else None
 
