@@ -5,7 +5,7 @@ import pytest
 from harness import cli
 from own_shaders import write_shader
 
-from uvkbench import Dispatch, Expected, Kernel, Output, measure, random_floats
+from uvkbench import Copy, Dispatch, Expected, Fill, Kernel, Output, measure, random_floats
 
 N = 64
 X = random_floats(N)
@@ -59,6 +59,7 @@ UNPROVEN = {
     "an empty prefix and a check": (None, {"reference": Expected(X[:0], prefix=True), "check": anything}),
     "a loose output beside a tight one": (0, {"reference": 1e-4 * X, "atol": 1e-3}, TIGHT),
     "a loose start beside a tight output": (None, {"initial": X, "reference": X + 1e-4, "atol": 1e-3}, TIGHT),
+    "a check of anything beside a tight output": (None, {"initial": X, "check": anything}, TIGHT),
     "two that need no work": (None, {"initial": X, "reference": X}, {"initial": ZEROS, "reference": ZEROS}),
 }
 PROVEN = {
@@ -72,6 +73,7 @@ PROVEN = {
     "a short prefix": (1, {"reference": Expected(X[:1], prefix=True)}),
     "an empty list beside its count": (None, {"reference": Expected(X[:0], prefix=True)}, TIGHT),
     "a count in a range beside a result": (1, {"check": lambda y: None if abs(y).max() <= 1 else "large"}, TIGHT),
+    "a flag that a check wants clear": (1, TIGHT, {"initial": ZEROS, "check": lambda z: "set" if z.any() else None}),
     "a flag that must stay clear": (1, TIGHT, {"initial": ZEROS, "reference": ZEROS}),
 }
 
@@ -82,6 +84,27 @@ def test_the_flag_says_whether_doing_nothing_would_pass(lavapipe, scaling, name)
     result = measure(lavapipe, scaling(*(UNPROVEN | PROVEN)[name]), budget=0.001)
     assert result.status == "ok", result.reason
     assert ("loose-tolerance" in result.flags) == (name in UNPROVEN)
+
+
+@pytest.mark.parametrize(
+    ("set_up", "factor", "reference", "is_proven"),
+    [
+        (lambda y: Copy(X, y), None, X + 1e-4, False),
+        (lambda y: Fill(y, 0x3F800000), None, ZEROS + 1.0001, False),
+        (Fill, None, ZEROS, False),
+        (lambda y: Copy(X, y), 2, 2 * X, True),
+        (Fill, 2, 2 * X, True),
+    ],
+)
+def test_a_copy_or_a_fill_that_sets_an_output_up_is_no_work(lavapipe, scaling, set_up, factor, reference, is_proven):
+    [dispatch] = scaling(factor, {"reference": reference, "atol": 1e-3}).steps
+    result = measure(lavapipe, Kernel(set_up(dispatch.buffers[1]), dispatch), budget=0.001)
+    assert result.status == "ok" and ("loose-tolerance" not in result.flags) == is_proven
+
+
+def test_a_copy_alone_is_work(lavapipe):
+    result = measure(lavapipe, Kernel(Copy(X, Output(N, reference=X))), budget=0.001)
+    assert result.status == "ok" and "loose-tolerance" not in result.flags
 
 
 def test_one_element_far_into_a_large_output_is_proof(lavapipe, tmp_path):

@@ -72,8 +72,10 @@ class Expectation:
         part = slice(start, min(start + len(actual), self.values.size))
         actual = actual[: part.stop - start]
         if self._unwritten is not None:
-            kept = self._unwritten[start * self.dtype.itemsize :][: actual.nbytes]
-            written = kept & (_bytes_of(actual) != _bytes_of(self.before(poison, part)))
+            span = slice(start * self.dtype.itemsize, part.stop * self.dtype.itemsize)
+            before = _bytes_of(self.filled(poison, part)) if self.initial is None else self.initial[span]
+            kept = self._unwritten[span]
+            written = kept & (_bytes_of(actual) != before)
             if (stray := np.flatnonzero(written.reshape(len(actual), -1).any(axis=1))).size:
                 return (
                     f"{stray.size:,} of {len(actual):,} elements were written where the reference kernel writes "
@@ -92,12 +94,10 @@ class Expectation:
             raise TypeError(f"`check` must return what is wrong as text, or None, not {fault!r}")
         return fault
 
-    def before(self, poison: int, part: slice) -> Array:
-        """What these elements hold when a run starts. The part begins at a multiple of four elements."""
-        start, stop = (index * self.dtype.itemsize for index in part.indices(self.count)[:2])
-        if self.initial is not None:
-            return self.initial[start:stop].view(self.dtype).copy()
-        return np.full(ceil_div(stop - start, 4), poison, np.uint32).view(np.uint8)[: stop - start].view(self.dtype)
+    def filled(self, word: int, part: slice) -> Array:
+        """These elements of an output that is filled with the word. The part begins at a multiple of four elements."""
+        size = len(range(self.count)[part]) * self.dtype.itemsize
+        return np.full(ceil_div(size, 4), word, np.uint32).view(np.uint8)[:size].view(self.dtype)
 
     @cached_property
     def _has_tolerance(self) -> bool:

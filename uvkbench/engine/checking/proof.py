@@ -6,10 +6,12 @@ from functools import partial
 
 import numpy as np
 
+from uvkbench.engine.binding.program import Program
 from uvkbench.engine.checking.edge_cases import Bound
 from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.poisons import poisons
 from uvkbench.model.arrays import Array
+from uvkbench.model.job import CopyBuffer, FillBuffer
 
 # An array that fails seldom gets past its first part, so the rest need not be made.
 _PART = 1 << 16
@@ -31,7 +33,7 @@ def is_proven(case: Bound, edge_cases: Iterable[Bound]) -> bool:
     An edge case that makes the very same launch on another input can give that proof in the case's place.
     """
     alike = (one for one in (case, *edge_cases) if _launches(one) == _launches(case))
-    evidence = (set(map(_evidence, one.expectations)) for one in alike)
+    evidence = ({_evidence(one, _idle_bytes(program, one)) for one in all_} for program, all_ in alike)
     return any(_Evidence.WORK in found and _Evidence.DOUBT not in found for found in evidence)
 
 
@@ -39,27 +41,47 @@ def _launches(bound: Bound) -> list[object]:
     return [(launch.spirv, launch.constants, launch.groups, launch.push) for launch in bound.program.job.launches]
 
 
-def _evidence(expectation: Expectation) -> _Evidence:
-    words = poisons(expectation.dtype) if expectation.initial is None else (0,)
+def _idle_bytes(program: Program, expectation: Expectation) -> Array | None:
+    """What the output holds if no shader does anything: what it starts as, or what a Copy or Fill sets it up with.
 
-    def passes_untouched(exactly: bool) -> bool:
-        return all(_passes(expectation, partial(expectation.before, word), word, exactly) for word in words)
+    None if that is the poison. Where no shader writes the output, the Copy or Fill is itself the work.
+    """
+    buffer, idle = program.memory[expectation.output], expectation.initial
+    if not any(buffer in launch.writes for launch in program.job.launches):
+        return idle
+    for step in program.job.steps:
+        if isinstance(step, FillBuffer) and step.target == buffer:
+            idle = np.full(buffer.size // 4, int(step.word) & 0xFFFFFFFF, np.uint32).view(np.uint8)
+        elif isinstance(step, CopyBuffer) and step.target == buffer:
+            copied = np.frombuffer(program.contents.get(step.source, b""), np.uint8)
+            idle = copied if len(copied) >= expectation.nbytes else idle
+    return idle
+
+
+def _evidence(expectation: Expectation, idle: Array | None) -> _Evidence:
+    count, dtype = expectation.count, expectation.dtype
+
+    def passes_poisons(exactly: bool = False) -> bool:
+        return all(_passes(expectation, partial(expectation.filled, word), word, exactly) for word in poisons(dtype))
+
+    def passes_idle(exactly: bool = False) -> bool:
+        if idle is None:
+            return passes_poisons(exactly)
+        return _passes(expectation, lambda part: idle[: expectation.nbytes].view(dtype)[part].copy(), 0, exactly)
 
     def passes_all(value: float, exactly: bool = False) -> bool:
-        count, dtype = expectation.count, expectation.dtype
         return _passes(expectation, lambda part: np.full(len(range(count)[part]), value, dtype), 0, exactly)
 
-    compared = 0 if expectation.values is None else expectation.values.size
-    has_whole_reference = expectation.values is not None and compared == expectation.count
-    if passes_untouched(exactly=False):
-        return _Evidence.NOTHING if has_whole_reference and passes_untouched(exactly=True) else _Evidence.DOUBT
+    is_up_to_check = expectation.output.check and (expectation.values is None or not expectation.values.size)
+    if passes_idle():
+        is_in_doubt = passes_poisons() if is_up_to_check else not passes_idle(exactly=True)
+        return _Evidence.DOUBT if is_in_doubt else _Evidence.NOTHING
     # Outside uvkbench an untouched buffer often holds zeros. They show work only where nothing else is right.
     if not passes_all(0):
         return _Evidence.WORK
-    if compared:
+    if not is_up_to_check:
         return _Evidence.WORK if passes_all(0, exactly=True) else _Evidence.DOUBT
-    next_to_zero = np.finfo(expectation.dtype).tiny if expectation.dtype.kind in "fc" else 1
-    return _Evidence.NOTHING if passes_all(next_to_zero) else _Evidence.WORK
+    return _Evidence.NOTHING if passes_all(np.finfo(dtype).tiny if dtype.kind in "fc" else 1) else _Evidence.WORK
 
 
 def _passes(expectation: Expectation, elements: Callable[[slice], Array], poison: int, exactly: bool) -> bool:
