@@ -44,7 +44,12 @@ def _pattern(home: str) -> re.Pattern[str] | None:
     """Errors name a home folder that is a link by either path. The longer goes first, since it may hold the other."""
     forms = {home, os.path.realpath(home)} if home.startswith("/") or os.name == "nt" else {home}
     patterns = list(filter(None, map(_spellings, sorted(forms, key=len, reverse=True))))
-    return re.compile(f"(?:{'|'.join(patterns)}){_END}") if patterns else None
+    if not patterns:
+        return None
+    name = re.split(r"[/\\]", home.rstrip("/\\"))[-1]
+    # What follows the dots of a shortened value, if enough of the name is left to know it by.
+    ends = [rf"(?<=\.\.\.){re.escape(name[cut:])}(?={_SEPARATOR})" for cut in range(len(name) - 2)]
+    return re.compile(f"(?:{'|'.join([*patterns, *ends])}){_END}")
 
 
 def _spellings(folder: str) -> str | None:
@@ -52,7 +57,10 @@ def _spellings(folder: str) -> str | None:
     drive, *names = re.split(r"[/\\]+", folder.rstrip("/\\"))
     if not names:
         return None
-    path = "".join(_SEPARATOR + _name_spellings(name) for name in names)
+    *parents, last = map(_name_spellings, names)
+    # pytest shortens a long value in its middle, which may be the middle of the user's name.
+    starts = "|".join(re.escape(names[-1][:length]) for length in range(1, len(names[-1]) + 1))
+    path = "".join(_SEPARATOR + name for name in [*parents, rf"(?:{last}|(?:{starts})(?=\.\.\.))"])
     if drive:
         return f"(?i:{re.escape(drive)}{path})"
     # /root is also the end of /srv/root. A longer path is the user's wherever it appears, as in a compiler's copy.
