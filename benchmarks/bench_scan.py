@@ -33,6 +33,7 @@ SMALL = {"local_size": [64], "loads": [2]}
         "subgroup": "several passes, with subgroup scans",
         "lookback": "one pass, in which each tile reads the sums of those before it",
     },
+    gives_up=scan.gives_up,
 )
 def test_scan(gpu_benchmark, gpu_input):
     """The running sum of an array, in several passes or in one."""

@@ -106,7 +106,7 @@ def set_apart(frame):
 def test_a_file_from_before_the_column_gets_it_for_the_built_in_benchmarks(tmp_path):
     old = load(REFERENCE)
     atomics = {("reduce", variant) for variant in ("atomic", "global_atomic", "float_atomic")}
-    assert set_apart(old) == {("fence", "independent"), ("conv2d", "winograd"), *atomics}
+    assert set_apart(old) == {("fence", "independent"), ("conv2d", "winograd"), ("scan", "lookback"), *atomics}
     sums = old[(old["benchmark"] == "reduce") & (old["gives_up"] != "")]
     assert set(sums["op"] + " " + sums["dtype"]) == {"sum f32"}
     dot = [row(benchmark="quantized_matvec", variant="dot"), row(benchmark="vmt", variant="dot")]

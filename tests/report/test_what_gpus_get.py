@@ -111,3 +111,10 @@ def test_an_older_file_gets_its_familys_default_or_else_its_first(tmp_path, caps
     assert main(["report", str(results), "--header", str(tmp_path / "table.h")]) == 0
     assert "any other: variant=subgroup local_size=1" in (tmp_path / "table.h").read_text()
     assert "No real GPU was measured" in capsys.readouterr().out
+
+
+def test_an_older_benchmark_that_only_has_a_familys_name_gets_its_own_first(tmp_path):
+    sizes = (32, 64, 128, 256)
+    rows = [row(benchmark="softmax", variant="", local_size=size, device_type="cpu", is_default=None) for size in sizes]
+    frame = load(write(tmp_path / "results.csv", rows))
+    assert [table.fallback for table in engine_table(frame, analyse(frame))] == [{"local_size": 32}]

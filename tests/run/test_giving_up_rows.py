@@ -11,7 +11,7 @@ from own_shaders import read_rows, write_shader
 
 import uvkbench
 from uvkbench import family, sweep
-from uvkbench.kernels import conv2d, fence, reduce
+from uvkbench.kernels import conv2d, fence, reduce, scan
 from uvkbench.model import paths
 from uvkbench.model.errors import UsageError
 from uvkbench.model.giving_up import given_up
@@ -94,6 +94,9 @@ def test_the_built_in_families_and_their_sweeps_agree():
         (reduce, [floats], {"op": "sum", "variant": "float_atomic"}, "repeatable rounding"),
         (reduce, [floats], {"op": "sum", "variant": "global_atomic"}, "repeatable rounding"),
         (reduce, [floats], {"op": "sum", "variant": "grid"}, ""),
+        (scan, [floats], {"variant": "lookback"}, "repeatable rounding"),
+        (scan, [floats], {"variant": "subgroup"}, ""),
+        (scan, [floats.astype(np.int32)], {"variant": "lookback"}, ""),
         (reduce, [floats], {"op": "max", "variant": "global_atomic"}, ""),
         (reduce, [floats.astype(np.int32)], {"op": "sum", "variant": "global_atomic"}, ""),
     ]

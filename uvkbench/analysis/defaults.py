@@ -21,12 +21,13 @@ def default_places(rows: pd.DataFrame) -> pd.Series:
 
 def _as_a_run_would_mark(rows: pd.DataFrame) -> pd.Index:
     """Where no row says so, as in older files: the first of those that agree most with their family's defaults."""
-    families = {name: find_family(name) for name in rows["benchmark"].unique()}
+    # A user's benchmark may have a family's name. Rows that name no variant are taken for such a one.
+    families = {name: find_family(name) for name in rows["benchmark"][rows["variant"] != ""].unique()}
     usual = {
         name: {f"{axis}={value}" for axis, value in defaults(family).items()} if family else set()
         for name, family in families.items()
     }
     named = list(zip(rows["benchmark"].tolist(), rows["unpinned"].tolist(), strict=True))
-    agreement = {(name, axes): len(usual[name].intersection(axes.split())) for name, axes in set(named)}
+    agreement = {(name, axes): len(usual.get(name, set()).intersection(axes.split())) for name, axes in set(named)}
     keys = rows[["question", "source_row"]].assign(disagreement=[-agreement[pair] for pair in named])
     return keys.sort_values(["disagreement", "source_row"]).drop_duplicates("question").index

@@ -80,7 +80,7 @@ def sweep(
     where: drops the combinations for which it is false. It takes axes, and `gpu_capabilities`, by name; also `asked`,
         the names of the axes whose values the user chose, so that it can drop a default and still honour `--axis`.
     describe: a line about each variant, for listings and reports.
-    gives_up: a few words on what a variant does not provide, though the default does, as in {"fast": "accuracy"}; or
+    gives_up: a few words on what a variant does not provide, though others do, as in {"fast": "accuracy"}; or
         a function that takes axes by name, and returns such words or None. Such a case is ranked only against those
         that give up the same.
     """

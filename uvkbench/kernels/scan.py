@@ -30,7 +30,12 @@ VARIANTS = ("shared", "subgroup", "lookback")
 _CHUNK = 1 << 20
 
 
-@family(prefers=functools.partial(passes_if_needed, "subgroup"))
+def gives_up(variant: str, dtype: str) -> str | None:
+    """Which sums a tile finds published depends on timing, and only floats can show that."""
+    return "repeatable rounding" if (variant, dtype) == ("lookback", "f32") else None
+
+
+@family(gives_up=gives_up, prefers=functools.partial(passes_if_needed, "subgroup"))
 def kernel(
     x: npt.ArrayLike,
     variant: str = "lookback",

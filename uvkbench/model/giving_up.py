@@ -1,4 +1,4 @@
-"""`gives_up=` of a sweep or a family: what a configuration does not provide, though the default does."""
+"""`gives_up=` of a sweep or a family: what a configuration does not provide, though others do."""
 
 import inspect
 from collections.abc import Callable, Collection, Mapping

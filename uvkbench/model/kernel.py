@@ -279,7 +279,7 @@ class Kernel:
         self.timer = timer
         self.peak_of = peak_of
         self.problem = problem
-        # Set by a family with `gives_up`: a few words on what this kernel does not provide, though the default does.
+        # Set by a family with `gives_up`: a few words on what this kernel does not provide, though others do.
         self.gives_up = ""
 
     @property

@@ -7,6 +7,7 @@ _GAVE_UP: list[tuple[str, dict[str, list[str]]]] = [
     ("ordering between dispatches", {"benchmark": ["fence"], "op": ["boundary"], "variant": ["independent"]}),
     ("accuracy and infinities", {"benchmark": ["conv2d"], "variant": ["winograd"]}),
     ("accuracy and infinities", {"benchmark": ["quantized_matvec"], "variant": ["dot"]}),
+    ("repeatable rounding", {"benchmark": ["scan"], "dtype": ["f32"], "variant": ["lookback"]}),
     (
         "repeatable rounding",
         {

@@ -40,7 +40,7 @@ def why_illegal(op: str, scope: str, order: str, sharing: str) -> str | None:
 
 
 def gives_up(op: str, variant: str) -> str | None:
-    """What a configuration does not provide, though the default variant does."""
+    """What a configuration does not provide, though others do."""
     return "ordering between dispatches" if (op, variant) == ("boundary", "independent") else None
 
 
