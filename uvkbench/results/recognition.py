@@ -6,15 +6,16 @@ from pathlib import Path
 
 _OPENING_BYTES = 4096
 
+# Each line can match in one way only. Possessive quantifiers would say so, but Python 3.11.2 gets them wrong.
 _NUMBER = r"-?(?:[0-9][0-9.e+-]*|inf)|nan"
 _TUNED = rf"""
     //\ Chosen\ by\ uvkbench\ tune,\ in\ run\ .*\n
-    (?:\n//\ .*\ on\ .*\n (?://\ \ \ .*\n | //\ Nothing\ was\ chosen\.\n | \#define\ TUNED_\w+\ (?:{_NUMBER})\n)*+)*+
+    (?:\n//\ (?=.*\ on\ ).*\n (?://\ \ \ .*\n | //\ Nothing\ was\ chosen\.\n | \#define\ TUNED_\w+\ (?:{_NUMBER})\n)*)*
 """
 _BY_VENDOR = r"""
     //\ Configurations\ by\ vendor\ and\ subgroup\ size,\ chosen\ by\ uvkbench\..*\n (?://\ .*\n){2}
     \#define\ UVK_NONE\ \(-1\)\n
-    (?:\n//\ .*\n (?://\ \ \ .*\n)++ (?:\#define\ UVK_\w+(?:\ [0-9]+|\(vendor,\ size\)\ \(.*\))\n)*+)*+
+    (?:\n//\ .*\n (?://\ \ \ .*\n)+ (?:\#define\ UVK_\w+(?:\ [0-9]+|\(vendor,\ size\)\ \(.*\))\n)*)*
 """
 # Every line must be one of ours: a header that someone added to, or pasted at the top of a shader, is theirs.
 _HEADER = re.compile(rf"(?:{_TUNED}\n)?{_BY_VENDOR}", re.VERBOSE)
