@@ -183,7 +183,8 @@ def test_a_dropped_link_keeps_its_rows_and_resumes(server, tmp_path):
     assert "is gone" in output and "Connection refused" in output and "Traceback" not in errors
     kept = uvkbench.load(tmp_path)["status"].tolist()
     assert kept[0] == "ok" and kept[-1] == "error" and len(kept) < 80
-    cli("run", "--resume", "--out", tmp_path, env=server.env)
+    resumed = cli("run", "--resume", "--out", tmp_path, env=server.env)
+    assert not resumed.stderr.startswith("uvkbench:"), resumed.stderr
     assert uvkbench.load(tmp_path)["n"].tolist() == [4096, *range(1, 80)]
 
 

@@ -34,6 +34,7 @@ WINDOWS = r"C:\Users\Al B"
         ("/root", "/root/x -I/root /srv/root/x /rooted", "~/x -I~ /srv/root/x /rooted"),
         ("/home/jsmithson", "'/home/jsmiths...s_file.npy' '/x=/h...mithson/a'", "'~...s_file.npy' '/x=/h...~/a'"),
         ("/home/jsmithson", "/home/js /home/jo... ...on/a", None),
+        ("/root", "ssh://root@host file:///root/x", "ssh://root@host file://~/x"),
         ("/", "/usr/lib and 1/2", None),
         (WINDOWS, rf"{WINDOWS}\x {WINDOWS!r} c:/users/al b/x", r"~\x '~' ~/x"),
         (WINDOWS, r"file:///C:/Users/Al%20B/x C:\Users\Al Bo", r"file:///~/x C:\Users\Al Bo"),

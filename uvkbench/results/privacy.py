@@ -63,8 +63,9 @@ def _spellings(folder: str) -> str | None:
     path = "".join(_SEPARATOR + name for name in [*parents, rf"(?:{last}|(?:{starts})(?=\.\.\.))"])
     if drive:
         return f"(?i:{re.escape(drive)}{path})"
-    # /root is also the end of /srv/root. A longer path is the user's wherever it appears, as in a compiler's copy.
-    return path if len(names) > 1 else rf"(?:(?<![\w.~])|(?<=-[A-Za-z])|(?<=\\[nt])){path}"
+    # /root is also in /srv/root and ssh://root@host. A longer path is the user's wherever it appears, as in a
+    # compiler's copy.
+    return path if len(names) > 1 else rf"(?:(?<![\w.~])(?<!:/)|(?<=-[A-Za-z])|(?<=\\[nt])){path}"
 
 
 def _name_spellings(name: str) -> str:
