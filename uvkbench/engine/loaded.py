@@ -7,7 +7,7 @@ import numpy as np
 
 from uvkbench.device.client import Device, Prepared
 from uvkbench.engine.binding.program import Program
-from uvkbench.model.arrays import Array, to_dtype, to_shape
+from uvkbench.model.arrays import Array, to_bytes, to_dtype, to_shape
 from uvkbench.model.job import Job
 from uvkbench.model.kernel import Memory, Scratch
 
@@ -66,7 +66,7 @@ class Loaded:
         if self.epilogue:
             self.device.submit([self.epilogue])
         array = np.empty(to_shape(memory.shape) if count is None else count, to_dtype(memory.dtype))
-        self.device.read(self.backend, self.program.memory[memory], array.reshape(-1).view(np.uint8).data)
+        self.device.read(self.backend, self.program.memory[memory], to_bytes(array).data)
         return array
 
     def result(self) -> Array:

@@ -22,7 +22,8 @@ from uvkbench import (
 )
 from uvkbench.kernels.common.groups import spread
 from uvkbench.kernels.common.shared_tile import cyclic_sums, require_loop, tile_of
-from uvkbench.kernels.common.words import any_array, to_bytes, to_words
+from uvkbench.kernels.common.words import any_array, to_words
+from uvkbench.model.arrays import to_bytes
 
 MEMORIES = ("buffer", "shared")
 OPS = ("load", "store")

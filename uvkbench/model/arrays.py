@@ -52,6 +52,11 @@ def to_shape(shape: Shape) -> tuple[int, ...]:
     return tuple(map(int, shape)) if isinstance(shape, Sequence) else (int(shape),)
 
 
+def to_bytes(array: Array) -> Array:
+    """The array's bytes in order, as a view if it is contiguous."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
 def _require_bindable(count: int, dtype: np.dtype[Any]) -> None:
     if count * dtype.itemsize > MAX_ARRAY_BYTES:
         raise Unsupported(f"{count:,} elements of {dtype_name(dtype)} are over Vulkan's 4 GiB per buffer")
@@ -108,7 +113,7 @@ def distinct(array: Array) -> Array:
 
     Nothing is copied, and its fingerprint stays the same, so a sweep still uploads it once.
     """
-    owner = np.frombuffer(array.reshape(-1).view(np.uint8).data, array.dtype)
+    owner = np.frombuffer(to_bytes(array).data, array.dtype)
     if is_frozen(array):
         _register(owner, _frozen[id(_owner(array))])
     return owner.reshape(array.shape)

@@ -94,7 +94,8 @@ class Program:
                 if not isinstance(step, Launch) or buffer in step.writes:
                     written[buffer.key] = bound[buffer.key]
         keys = {output: self._buffers.as_image.get(output, self.memory[output]).key for output in self.outputs}
-        return {output: (bound | written).get(key, Write(-1, "no binding")) for output, key in keys.items()}
+        last = bound | written
+        return {output: last.get(key, Write(-1, "no binding")) for output, key in keys.items()}
 
     @property
     def paddings(self) -> dict[Output, padding.Padding]:

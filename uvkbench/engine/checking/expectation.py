@@ -10,7 +10,7 @@ import numpy as np
 from uvkbench.engine.binding.elements import plain
 from uvkbench.engine.callbacks import calling_back
 from uvkbench.engine.checking.poisons import UNWRITTEN
-from uvkbench.model.arrays import Array, fingerprint, is_frozen, to_dtype, to_shape
+from uvkbench.model.arrays import Array, fingerprint, is_frozen, to_bytes, to_dtype, to_shape
 from uvkbench.model.kernel import Expected, Output, ceil_div
 
 _COMPARED_AT_ONCE = 1 << 18
@@ -28,7 +28,7 @@ class Expectation:
         self.output, self.dtype, self._unwritten = output, to_dtype(output.dtype), unwritten
         self.count = math.prod(to_shape(output.shape))
         # The bytes that an in-place kernel starts from.
-        self.initial = None if output.initial is None else _bytes_of(_own(plain(output.initial)))
+        self.initial = None if output.initial is None else to_bytes(_own(plain(output.initial)))
         self.values: Array | None = None
         self.error: Array = np.array(0)
         if expected is None:
@@ -73,15 +73,15 @@ class Expectation:
         actual = actual[: part.stop - start]
         if self._unwritten is not None:
             span = slice(start * self.dtype.itemsize, part.stop * self.dtype.itemsize)
-            before = _bytes_of(self.filled(poison, part)) if self.initial is None else self.initial[span]
+            before = to_bytes(self.filled(poison, part)) if self.initial is None else self.initial[span]
             kept = self._unwritten[span]
-            written = kept & (_bytes_of(actual) != before)
+            written = kept & (to_bytes(actual) != before)
             if (stray := np.flatnonzero(written.reshape(len(actual), -1).any(axis=1))).size:
                 return (
                     f"{stray.size:,} of {len(actual):,} elements were written where the reference kernel writes "
                     f"nothing: [{start + stray[0]}] is {actual[stray[0]]}"
                 )
-            actual = (_bytes_of(actual) * ~kept).view(self.dtype)
+            actual = (to_bytes(actual) * ~kept).view(self.dtype)
         tolerance = (np.array(0), 0.0) if exactly else (self._bounds(part), self.output.rtol)
         return mismatch(actual, self.values.reshape(-1)[part], *tolerance, poison)
 
@@ -107,10 +107,6 @@ class Expectation:
         assert self.values is not None
         error = np.broadcast_to(self.error, self.values.shape).reshape(-1)[part] if self.error.ndim else self.error
         return error + self.output.atol if self.output.atol else error
-
-
-def _bytes_of(array: Array) -> Array:
-    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
 def _own(values: object) -> Array:

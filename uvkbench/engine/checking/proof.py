@@ -16,6 +16,9 @@ from uvkbench.model.job import CopyBuffer, FillBuffer
 # An array that fails seldom gets past its first part, so the rest need not be made.
 _PART = 1 << 16
 
+# Makes a part of a made-up output.
+_Elements = Callable[[slice], Array]
+
 
 class _Evidence(Enum):
     """What one output can show."""
@@ -33,7 +36,7 @@ def is_proven(case: Bound, edge_cases: Iterable[Bound]) -> bool:
     An edge case that makes the very same launch on another input can give that proof in the case's place.
     """
     alike = (one for one in (case, *edge_cases) if _launches(one) == _launches(case))
-    evidence = ({_evidence(one, _idle_bytes(program, one)) for one in all_} for program, all_ in alike)
+    evidence = ({_evidence(one, _idle_contents(program, one)) for one in all_} for program, all_ in alike)
     return any(_Evidence.WORK in found and _Evidence.DOUBT not in found for found in evidence)
 
 
@@ -41,33 +44,36 @@ def _launches(bound: Bound) -> list[object]:
     return [(launch.spirv, launch.constants, launch.groups, launch.push) for launch in bound.program.job.launches]
 
 
-def _idle_bytes(program: Program, expectation: Expectation) -> Array | None:
+def _idle_contents(program: Program, expectation: Expectation) -> _Elements | None:
     """What the output holds if no shader does anything: what it starts as, or what a Copy or Fill sets it up with.
 
     None if that is the poison. Where no shader writes the output, the Copy or Fill is itself the work.
     """
-    buffer, idle = program.memory[expectation.output], expectation.initial
+
+    def holding(data: Array) -> _Elements:
+        return lambda part: data[: expectation.nbytes].view(expectation.dtype)[part].copy()
+
+    buffer = program.memory[expectation.output]
+    idle = None if expectation.initial is None else holding(expectation.initial)
     if not any(buffer in launch.writes for launch in program.job.launches):
         return idle
     for step in program.job.steps:
         if isinstance(step, FillBuffer) and step.target == buffer:
-            idle = np.full(buffer.size // 4, int(step.word) & 0xFFFFFFFF, np.uint32).view(np.uint8)
+            idle = partial(expectation.filled, int(step.word) & 0xFFFFFFFF)
         elif isinstance(step, CopyBuffer) and step.target == buffer:
             copied = np.frombuffer(program.contents.get(step.source, b""), np.uint8)
-            idle = copied if len(copied) >= expectation.nbytes else idle
+            idle = holding(copied) if len(copied) >= expectation.nbytes else idle
     return idle
 
 
-def _evidence(expectation: Expectation, idle: Array | None) -> _Evidence:
+def _evidence(expectation: Expectation, idle: _Elements | None) -> _Evidence:
     count, dtype = expectation.count, expectation.dtype
 
     def passes_poisons(exactly: bool = False) -> bool:
         return all(_passes(expectation, partial(expectation.filled, word), word, exactly) for word in poisons(dtype))
 
     def passes_idle(exactly: bool = False) -> bool:
-        if idle is None:
-            return passes_poisons(exactly)
-        return _passes(expectation, lambda part: idle[: expectation.nbytes].view(dtype)[part].copy(), 0, exactly)
+        return _passes(expectation, idle, 0, exactly) if idle else passes_poisons(exactly)
 
     def passes_all(value: float, exactly: bool = False) -> bool:
         return _passes(expectation, lambda part: np.full(len(range(count)[part]), value, dtype), 0, exactly)
@@ -84,7 +90,7 @@ def _evidence(expectation: Expectation, idle: Array | None) -> _Evidence:
     return _Evidence.NOTHING if passes_all(np.finfo(dtype).tiny if dtype.kind in "fc" else 1) else _Evidence.WORK
 
 
-def _passes(expectation: Expectation, elements: Callable[[slice], Array], poison: int, exactly: bool) -> bool:
+def _passes(expectation: Expectation, elements: _Elements, poison: int, exactly: bool) -> bool:
     for start in range(0, 0 if expectation.values is None else expectation.values.size, _PART):
         if expectation.difference(elements(slice(start, start + _PART)), poison, start, exactly):
             return False

@@ -11,7 +11,7 @@ from uvkbench.engine.binding.program import Program
 from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.engine.evaluation import loaded_once, program_for
-from uvkbench.model.arrays import Array, to_dtype, to_shape
+from uvkbench.model.arrays import Array, to_bytes, to_dtype, to_shape
 from uvkbench.model.errors import ShaderError, Unsupported
 from uvkbench.model.kernel import Expected, Kernel, Output
 
@@ -95,7 +95,7 @@ def _numbered_places(program: Program) -> dict[Output, tuple[str, int]]:
 
 def _without_poison(first: Array, second: Array, itemsize: int) -> tuple[Array, Array | None]:
     """The first run's values with zeros where both runs left poison, and a mark for each such byte of the output."""
-    one, two = (np.ascontiguousarray(run).reshape(-1).view(np.uint8) for run in (first, second))
+    one, two = to_bytes(first), to_bytes(second)
     if first.shape != second.shape or np.array_equal(one, two):
         return first, None
     left = np.zeros(len(one), np.uint8)

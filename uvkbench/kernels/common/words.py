@@ -4,15 +4,11 @@ import numpy as np
 import numpy.typing as npt
 
 from uvkbench import DTYPES, Array, checked_input, per_problem
-from uvkbench.model.arrays import distinct
+from uvkbench.model.arrays import distinct, to_bytes
 
 
 def any_array(x: npt.ArrayLike) -> Array:
     return checked_input(x, list(DTYPES), dimensions=(1, 2, 3))
-
-
-def to_bytes(array: Array) -> Array:
-    return array.reshape(-1).view(np.uint8)
 
 
 def to_words(array: Array, multiple: int = 4, margin: int = 0) -> Array:
