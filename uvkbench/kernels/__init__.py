@@ -1,5 +1,6 @@
 """The built-in families. Each is a module or package with a `kernel` function, written on the public API alone."""
 
+import functools
 import importlib
 import pkgutil
 
@@ -7,12 +8,19 @@ from uvkbench.model.family import FAMILIES, Family
 
 
 def family_names() -> list[str]:
-    built_in = [module.name for module in pkgutil.iter_modules(__path__) if module.name != "common"]
-    return list(dict.fromkeys([*built_in, *FAMILIES]))
+    return list(dict.fromkeys([*_built_in_names(), *FAMILIES]))
 
 
 def find_family(name: str) -> Family | None:
-    """A built-in family is imported on first use. One of the user's with the same name stands in its place."""
-    if name not in FAMILIES and name in family_names():
-        importlib.import_module(f"{__name__}.{name}")
-    return FAMILIES.get(name)
+    """The user's family of that name if there is one, or else the built-in one."""
+    return FAMILIES.get(name) or built_in_family(name)
+
+
+def built_in_family(name: str) -> Family | None:
+    """The built-in family of that name, whatever the user has defined. It is imported on first use."""
+    return importlib.import_module(f"{__name__}.{name}").kernel if name in _built_in_names() else None
+
+
+@functools.cache
+def _built_in_names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(__path__) if module.name != "common"]

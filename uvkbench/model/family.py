@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar, cast, overload
+from typing import Any, NamedTuple, TypeVar, cast, overload
 
 import numpy as np
 
@@ -18,8 +18,17 @@ F = TypeVar("F", bound=Family)
 
 Preference = Callable[..., Mapping[str, Any]]
 
+
+class _Declared(NamedTuple):
+    function: Family
+    name: str
+    prefers: Preference | None
+
+
+# The user's own families by name. A built-in one is found in its module, so neither can replace the other.
 FAMILIES: dict[str, Family] = {}
-_PREFERENCES: list[tuple[Family, Preference]] = []
+# Every family, built in or not, even if its name now stands for another.
+_DECLARED: list[_Declared] = []
 
 
 @overload
@@ -30,6 +39,8 @@ def family(
     function: F | None = None, *, prefers: Preference | None = None, gives_up: GivesUp | None = None
 ) -> F | Callable[[F], F]:
     """Make a function that returns a Kernel known by its name; one called `kernel` takes the name of its module.
+
+    Given that name, `measure` and `evaluate` take it in place of a built-in family, or of an earlier one of yours.
 
     It takes its arrays first, then its axes by name, with defaults. If it names `capabilities` or `subgroup_size`,
     it is given those of the device and the case, to size its launch from.
@@ -42,14 +53,21 @@ def family(
     """
 
     def register(one: F) -> F:
+        name = one.__module__.rpartition(".")[2] if one.__name__ == "kernel" else one.__name__
+        is_the_users = not _is_built_in(one) or any(known.function is one for known in _DECLARED)
         if gives_up is not None:
             one = _noting_what_is_given_up(one, gives_up)
-        FAMILIES[one.__module__.rpartition(".")[2] if one.__name__ == "kernel" else one.__name__] = one
-        if prefers:
-            _PREFERENCES.append((one, prefers))
+        _DECLARED.append(_Declared(one, name, prefers))
+        if is_the_users:
+            FAMILIES[name] = one
         return one
 
     return register(function) if function else register
+
+
+def _is_built_in(function: Family) -> bool:
+    # A user's wrapper made with `functools.wraps` has the `__module__` of what it wraps, but its own globals.
+    return str(getattr(function, "__globals__", {}).get("__name__")).startswith("uvkbench.kernels.")
 
 
 def _noting_what_is_given_up(function: F, rule: GivesUp) -> F:
@@ -69,7 +87,7 @@ def preferred(
     function: Family, arrays: Sequence[Any], axes: Mapping[str, Any], capabilities: Capabilities
 ) -> Mapping[str, Any]:
     """The axes to add to arguments that the family has accepted."""
-    if not (prefers := next((prefers for known, prefers in _PREFERENCES if known is function), None)):
+    if not (prefers := next((one.prefers for one in _DECLARED if one.function is function and one.prefers), None)):
         return {}
     given = arguments(function, arrays, axes)
     named = {name: value for name, value in (defaults(function) | given).items() if name != "capabilities"}
@@ -87,9 +105,7 @@ def arguments(function: Family, arrays: Sequence[Any], axes: Mapping[str, Any]) 
 def name_of(function: Family) -> str:
     """A `functools.partial` goes by the function that it wraps."""
     function = getattr(function, "func", function)
-    return next(
-        (name for name, known in FAMILIES.items() if known is function), getattr(function, "__name__", "kernel")
-    )
+    return next((one.name for one in _DECLARED if one.function is function), getattr(function, "__name__", "kernel"))
 
 
 def defaults(function: Family) -> dict[str, str | int | float]:

@@ -7,7 +7,7 @@ from uvkbench.engine.plan.axes import describe_axes, split_axes, values_for
 from uvkbench.engine.plan.benchmarks import Benchmark
 from uvkbench.engine.plan.cases import Case
 from uvkbench.engine.sweeps import AUTO, Axes
-from uvkbench.kernels import find_family
+from uvkbench.kernels import built_in_family
 from uvkbench.model.errors import UsageError
 from uvkbench.model.family import FAMILIES, defaults
 
@@ -51,7 +51,6 @@ def default_of(cases: Sequence[Case], asked: Axes) -> int:
 
 
 def _family_defaults(benchmark: Benchmark) -> Axes:
-    """Those of its signature, if a family has the benchmark's name."""
-    family = find_family(benchmark.name) if benchmark.is_built_in else FAMILIES.get(benchmark.name)
-    is_its_own = family and (benchmark.is_built_in or not family.__module__.startswith("uvkbench."))
-    return dict(defaults(family)) if family and is_its_own else {}
+    """The defaults of the family with the benchmark's name: a built-in benchmark's own, or else the user's."""
+    family = built_in_family(benchmark.name) if benchmark.is_built_in else FAMILIES.get(benchmark.name)
+    return dict(defaults(family)) if family else {}
