@@ -148,7 +148,7 @@ def _apart_by_kernels(names: pd.Series, rows: pd.DataFrame, derived: pd.DataFram
 
 
 def _machines(rows: pd.DataFrame) -> pd.Series:
-    """An older file names no machine, which is no reason to take it for another."""
+    """A row that names no machine is not taken for one from another machine."""
     known = rows["machine_id"].where(rows["machine_id"] != "")
     several = known.groupby(rows["device"]).transform("nunique") > 1
     short = known[several].dropna().str[:6]

@@ -6,7 +6,8 @@ import pandas as pd
 from uvkbench.analysis.cases import natural_order, pool
 from uvkbench.analysis.verdict import Change, change, flagged, ratio_range_across_runs
 from uvkbench.model.status import UNPROVEN, Status
-from uvkbench.results.axes import CONDITIONS, case_text, with_text_restored
+from uvkbench.results.axes import CONDITIONS, case_text
+from uvkbench.results.migrations import with_text_restored
 
 # In the order that they are printed.
 VERDICTS = (

@@ -78,8 +78,7 @@ def subgroup_gains(ranked: pd.DataFrame) -> pd.DataFrame:
     """
     shape = ["contest", "local_size", "lanes", "other_tunables", "launched_groups"]
     timed = ranked.loc[(ranked["median_us"] > 0) & ~flagged(ranked, UNPROVEN)]
-    # A file without the column has only the variants' names to go by.
-    uses = timed["uses_subgroups"].fillna(timed["variant"].str.contains("subgroup").astype("Int64")).astype(bool)
+    uses = timed["uses_subgroups"].astype(bool)
     sides = timed[["contest", "variant", "median_us"]].assign(
         shape=timed.groupby(shape, dropna=False, sort=False).ngroup(), row=timed.index
     )

@@ -212,7 +212,7 @@ def _gains_text(devices: Mapping[str, float | None]) -> str:
 
 
 def variant_notes(rows: pd.DataFrame) -> dict[str, dict[str, str]]:
-    """By benchmark and variant. A row of an older file has no note, and borrows that of any newer one."""
+    """By benchmark and variant, the first note that any row has."""
     noted = rows.loc[rows["variant_note"] != "", ["benchmark", "variant", "variant_note"]]
     notes: dict[str, dict[str, str]] = defaultdict(dict)
     for benchmark, variant, note in noted.drop_duplicates(["benchmark", "variant"]).to_numpy().tolist():

@@ -1,15 +1,9 @@
 """Name each row's place in its sweep, such as "dtype=f32 n=4096"."""
 
-from collections import defaultdict
 from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
-
-from uvkbench.results.schema import COLUMNS
-
-# For files that do not list their axes.
-DEFAULT_AXES = {"problem_axes": "dtype n", "tunable_axes": "variant local_size subgroup_size"}
 
 # Times taken under different conditions are never ranked or compared together.
 CONDITIONS = ["timer", "clocks", "cache"]
@@ -50,33 +44,6 @@ def _points_text(points: pd.DataFrame) -> np.ndarray:
 def case_text(frame: pd.DataFrame) -> pd.Series:
     """Every axis of each row, and its input file."""
     return axes_text(frame, frame["problem_axes"] + " input " + frame["tunable_axes"])
-
-
-def with_text_restored(frame: pd.DataFrame) -> pd.DataFrame:
-    """An older file does not say that "1.0" was text. Where other rows do, its number takes their spelling."""
-    unmarked = frame["text_axes"] == ""
-    if not unmarked.any():
-        return frame
-    restored = {}
-    for axis in set(" ".join(frame["text_axes"].unique()).split()).intersection(frame.columns) - COLUMNS.keys():
-        cells = list(zip(frame["benchmark"].tolist(), frame[axis].tolist(), strict=True))
-        spellings: dict[tuple[str, object], list[str]] = defaultdict(list)
-        for benchmark, cell in set(cells):
-            # Any other spelling, such as "1.10", shows by itself that it is text.
-            if isinstance(cell, str) and is_plain_number(cell):
-                spellings[benchmark, float(cell)].append(cell)
-        only = {key: texts[0] for key, texts in spellings.items() if len(texts) == 1}
-        values = [only.get(key, key[1]) if old else key[1] for key, old in zip(cells, unmarked.tolist(), strict=True)]
-        restored[axis] = pd.Series(values, index=frame.index, dtype=object)
-    return frame.assign(**restored)
-
-
-def is_plain_number(text: str) -> bool:
-    """Whether Python spells some number just so, as it does those that a run writes."""
-    try:
-        return text == str(float(text)) or text == str(int(text))
-    except ValueError:
-        return False
 
 
 def _reading_order(axis: str) -> tuple[int, str]:

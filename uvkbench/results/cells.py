@@ -3,7 +3,6 @@
 import itertools
 import math
 import re
-from collections import Counter
 from collections.abc import Callable, Collection
 from functools import partial
 
@@ -11,12 +10,11 @@ import numpy as np
 import pandas as pd
 
 from uvkbench.model.errors import UsageError
-from uvkbench.results.axes import is_plain_number
+from uvkbench.results.migrations import benchmarks_with_text
 from uvkbench.results.records import Records, plain_name
-from uvkbench.results.schema import COLUMNS, SCHEMA_VERSION, STATUSES, Cell, unguard_text
+from uvkbench.results.schema import COLUMNS, DTYPES, SCHEMA_VERSION, STATUSES, Cell, unguard_text
 
 REQUIRED = ("schema_version", "device", "benchmark", "status", "median_us")
-DTYPES: dict[type, str] = {str: "str", int: "Int64", float: "float64"}
 
 _FREE_TEXT = ("label", "device", "driver", "reason", "input", "variant_note", "gives_up")
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
@@ -60,14 +58,9 @@ def _text_cells(name: str, values: np.ndarray, cells: dict[str, np.ndarray]) -> 
     """Which cells of a benchmark's own column are text, however much they look like numbers."""
     marked = _lists(name, cells, "text_axes")
     unmarked = (_lists(name, cells, "problem_axes") | _lists(name, cells, "tunable_axes")) & ~marked
-    # An older file lists no text axes. Its spellings show them, for each benchmark.
     spelled = zip(cells["benchmark"][unmarked], cells[name][unmarked], values[unmarked], strict=True)
     numbers = {(benchmark, cell.strip(), value) for benchmark, cell, value in set(spelled) if _NUMBER.fullmatch(cell)}
-    spellings = Counter((benchmark, value) for benchmark, _, value in numbers)
-    texts = {benchmark for (benchmark, _), count in spellings.items() if count > 1}
-    if (odd := {benchmark for benchmark, cell, _ in numbers if not is_plain_number(cell)}) and _is_as_written(cells):
-        texts |= odd
-    return np.where(unmarked, pd.Series(cells["benchmark"]).isin(texts), marked)
+    return np.where(unmarked, pd.Series(cells["benchmark"]).isin(benchmarks_with_text(numbers, cells)), marked)
 
 
 def _lists(name: str, cells: dict[str, np.ndarray], listing: str) -> np.ndarray:
@@ -76,12 +69,6 @@ def _lists(name: str, cells: dict[str, np.ndarray], listing: str) -> np.ndarray:
         return np.zeros(len(cells[name]), dtype=bool)
     codes, lists = pd.factorize(cells[listing])
     return np.array([bool({name, plain_name(name)} & set(text.split())) for text in lists], dtype=bool)[codes]
-
-
-def _is_as_written(cells: dict[str, np.ndarray]) -> bool:
-    """False once a spreadsheet has spelled the numbers its own way: its 0.50 is then no sign of text."""
-    numeric = (column for name, column in cells.items() if COLUMNS.get(name) in (int, float))
-    return all(is_plain_number(cell) for column in numeric for cell in set(column) - {""})
 
 
 def _convert(records: Records, name: str, column: np.ndarray, parse: Callable[[str], Cell]) -> np.ndarray:

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from uvkbench.model.errors import UsageError
-from uvkbench.results.axes import CONDITIONS, DEFAULT_AXES, case_text, with_text_restored
-from uvkbench.results.cells import DTYPES, typed_frame
-from uvkbench.results.migrations import with_gives_up
-from uvkbench.results.privacy import without_home
-from uvkbench.results.records import Records, ResultsWarning, plain_name, read_records
-from uvkbench.results.schema import COLUMNS, header
+from uvkbench.results.axes import CONDITIONS, case_text
+from uvkbench.results.cells import typed_frame
+from uvkbench.results.migrations import migrate_file, with_defaults_marked, with_text_restored
+from uvkbench.results.records import Records, ResultsWarning, read_records
+from uvkbench.results.schema import header
 
 _IDENTITY = ["run_id", "label", "device", "machine_id", "driver", "backend", "benchmark", *CONDITIONS]
 
@@ -29,7 +28,7 @@ def load(*paths: str | os.PathLike[str]) -> pd.DataFrame:
     files = dict.fromkeys(results_file(path) for path in paths)
     frames = [_read(file) for file in files]
     merged = with_text_restored(pd.concat(frames, keys=range(len(frames))))
-    return _without_repeats(merged[header(merged.columns)]).reset_index(drop=True)
+    return with_defaults_marked(_without_repeats(merged[header(merged.columns)]).reset_index(drop=True))
 
 
 def results_file(path: str | os.PathLike[str]) -> Path:
@@ -45,37 +44,8 @@ def results_file(path: str | os.PathLike[str]) -> Path:
 
 def _read(file: Path) -> pd.DataFrame:
     records = read_records(file)
-    frame = typed_frame(records)
-    lists_axes = bool(DEFAULT_AXES.keys() & set(frame.columns))
-    if lists_axes and (missing := sorted(DEFAULT_AXES.keys() - set(frame.columns))):
-        raise UsageError(f"{file} has no column named {missing[0]}")
-    if not lists_axes:
-        frame = frame.assign(**{name: pd.Series(axes, frame.index, "str") for name, axes in DEFAULT_AXES.items()})
-    frame = with_gives_up(_with_axes_as_listed(file, frame))
+    frame = migrate_file(file, typed_frame(records))
     _check_rows(records, frame)
-    for name, kind in COLUMNS.items():
-        if name not in frame:
-            frame[name] = pd.Series("" if kind is str else None, index=frame.index, dtype=DTYPES[kind])
-    return _without_home(frame)
-
-
-def _without_home(frame: pd.DataFrame) -> pd.DataFrame:
-    """An older file may hold the home folder, which would reach a page and keep a case from matching its new row."""
-    for name in frame.select_dtypes(exclude="number"):
-        texts = (cell for cell in frame[name].unique() if isinstance(cell, str))
-        if changed := {text: clean for text in texts if (clean := without_home(text)) != text}:
-            frame[name] = frame[name].replace(changed)
-    return frame
-
-
-def _with_axes_as_listed(file: Path, frame: pd.DataFrame) -> pd.DataFrame:
-    """Every listed axis must have its column, though a spreadsheet's user may have capitalised the heading."""
-    headings = {plain_name(name): name for name in frame.columns}
-    listed = " ".join(axes for listing in DEFAULT_AXES for axes in frame[listing].unique())
-    for axis in sorted(set(listed.split()) - set(frame.columns)):
-        if plain_name(axis) not in headings:
-            raise UsageError(f"{file} has no column named {axis!r}, an axis that tells its rows apart")
-        frame = frame.rename(columns={headings[plain_name(axis)]: axis})
     return frame
 
 

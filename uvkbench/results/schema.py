@@ -64,6 +64,9 @@ COLUMNS: dict[str, type] = {
     "schema_version": int,
 }
 
+# How pandas holds each type of column.
+DTYPES: dict[type, str] = {str: "str", int: "Int64", float: "float64"}
+
 # The fixed columns that a sweep may use as axes.
 AXIS_COLUMNS = ("variant", "dtype", "n", "local_size", "subgroup_size", "cache")
 
