@@ -1,8 +1,6 @@
 """The quick preset, on every driver."""
 
 import harness
-import pandas as pd
-import released_cases
 from harness import cli
 
 import uvkbench
@@ -29,12 +27,13 @@ def test_the_direct_back_end_is_clean_under_validation(tmp_path):
     assert not harness.validation_messages(log)
 
 
-def test_lavapipe_gives_what_the_release_gave(tmp_path):
-    released = pd.read_csv(released_cases.RECORDED, keep_default_na=False)
-    rows = run_quick(tmp_path, *released["benchmark"].unique(), "--device", "lavapipe:4")
+def test_every_family_passes_on_the_back_end_that_is_chosen_for_it(tmp_path):
+    rows = run_quick(tmp_path, "--device", "lavapipe:4")
+    passed = rows[rows["status"] == "ok"]
+    assert set(passed["benchmark"]) == set(benchmarks.built_in())
+    assert set(passed["backend"][passed["benchmark"] == "argmax"]) == {"kompute"}
+    assert set(passed["backend"][passed["benchmark"] == "image"]) == {"vulkan"}
     assert set(rows["subgroup_size_measured"].dropna()) == {4}
-    assert set(released.itertuples(False)) - set(released_cases.outcomes(rows).itertuples(False)) == set()
-    assert set(released_cases.COLUMNS.read_text().split()) <= set(rows.columns)
 
 
 def test_swiftshader(tmp_path):

@@ -12,6 +12,7 @@ from harness import cli
 import uvkbench
 from uvkbench.engine.plan import benchmarks
 from uvkbench.model import paths
+from uvkbench.report.ranking import portable_picks, rank
 from uvkbench.results.schema import SCHEMA_VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -31,6 +32,21 @@ def test_the_first_format_opens_whole():
     assert len(json.loads((FIXTURES / "schema-1/benchmark-1.json").read_text())["benchmarks"]) == 4
     assert "Portable pick" in cli("report", FIXTURES / "schema-1").stdout
     assert cli("compare", FIXTURES / "schema-1", FIXTURES / "schema-1").returncode == 0
+
+
+def test_the_first_format_keeps_every_stored_time():
+    stored = pd.read_csv(FIXTURES / "schema-1/results.csv")
+    times = ["median_us", "min_us", "ci_low_us", "ci_high_us"]
+    pd.testing.assert_frame_equal(uvkbench.load(FIXTURES / "schema-1")[times], stored[times])
+
+
+def test_the_first_format_is_ranked_with_the_columns_that_the_manual_reads():
+    frame = uvkbench.load(FIXTURES / "schema-1")
+    ranked = rank(frame)
+    assert {*frame, "problem", "target", "configuration", "slowdown", "best", "tied", "verdict"} <= {*ranked}
+    picks = portable_picks(ranked)
+    assert {"benchmark", "problem", "configuration", "worst_slowdown", "worst_target", "verdict"} <= {*picks}
+    assert (len(ranked), len(picks)) == (10, 3)
 
 
 def test_the_first_formats_full_preset_opens_whole_and_compares_with_todays(tmp_path):

@@ -6,11 +6,11 @@ import signal
 import android_lab
 import harness
 import pytest
-import released_cases
 import sandbox
 from android_lab import Phone, finished, wait_until
 
 import uvkbench
+from uvkbench.results.axes import case_text
 
 SMALL = ("argmax", "--axis", "variant=subgroup", "--axis", "local_size=32", "--max-time", 0.01)
 ONE = (*SMALL, "--axis", "n=4096")
@@ -71,7 +71,9 @@ def test_the_quick_preset_over_adb_has_the_local_statuses(lab, phone, tmp_path):
     options = (*families, "--backend", "vulkan", "--max-time", 0.001, "--timeout", 120, "--device")
     for name, device in {"near": "lavapipe:4", "far": f"{phone.selector}/lavapipe:4"}.items():
         assert lab.cli("run", *options, device, "--out", tmp_path / name).returncode == 0
-    near, far = (released_cases.outcomes(uvkbench.load(tmp_path / name)).values.tolist() for name in ("near", "far"))
+    runs = (uvkbench.load(tmp_path / name) for name in ("near", "far"))
+    columns = ["benchmark", "case", "cache", "backend", "timer", "status"]
+    near, far = (rows.assign(case=case_text(rows))[columns].values.tolist() for rows in runs)
     assert near == far and len(near) > 20
 
 

@@ -126,3 +126,10 @@ def test_subgroups_of_two_lanes_are_refused_and_shared_memory_does_instead(drive
     with pytest.raises(Unsupported, match="4 lanes or more"):
         evaluate(device, "scan", x)
     np.testing.assert_array_equal(evaluate(device, "scan", x, variant="shared"), np.cumsum(x))
+
+
+@pytest.mark.parametrize("name", ["scan", "compact"])
+def test_a_large_workgroup_scans_where_a_look_back_would_be_refused(driver, name):
+    x = np.ones(2**21, np.int32)
+    result = evaluate(driver("lavapipe4"), name, x, local_size=1024)
+    assert np.array_equal(result, np.cumsum(x) if name == "scan" else x)

@@ -11,10 +11,11 @@ from report_samples import REFERENCE, frame_of, row, write
 
 from uvkbench.analysis.comparison import compare
 from uvkbench.analysis.overview import analyse
+from uvkbench.analysis.ranking import subgroup_gains
 from uvkbench.cli import main
 from uvkbench.model import paths
 from uvkbench.report.findings import findings
-from uvkbench.report.ranking import portable_picks, rank, subgroup_gains
+from uvkbench.report.ranking import portable_picks, rank
 from uvkbench.results.load import load
 
 FAST = {"variant": "fast", "gives_up": "accuracy"}

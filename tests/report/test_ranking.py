@@ -7,7 +7,8 @@ from hypothesis.extra.numpy import arrays
 from report_samples import frame_of, row, write
 
 from uvkbench.analysis.overview import analyse
-from uvkbench.report.ranking import portable_picks, rank, subgroup_gains
+from uvkbench.analysis.ranking import subgroup_gains
+from uvkbench.report.ranking import portable_picks, rank
 from uvkbench.results.load import load
 
 
