@@ -35,13 +35,9 @@ def test_each_kind_of_device_gets_its_values_unless_others_are_asked_for(n, expe
         assert "whole numbers" in one.why_illegal("n", "many")
 
 
-@pytest.mark.parametrize("describe", [["a", "b"], {"a": {}, "b": {}}])
-def test_an_axis_may_still_be_named_describe(describe):
-    one = declared(describe=describe)
-    assert (one.values()["describe"], one.descriptions) == (["a", "b"], {})
-
-
 def test_mistakes_are_named():
+    with pytest.raises(UsageError, match="`describe` takes a dict"):
+        declared(describe=["a", "b"])
     with pytest.raises(UsageError, match="'b', which is not a variant"):
         declared(variant=["a"], describe={"b": "text"})
     with pytest.raises(UsageError, match="a line of text"):

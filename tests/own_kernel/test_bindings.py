@@ -175,7 +175,7 @@ def test_a_later_pass_is_sized_and_set_by_an_earlier_one(tmp_path, device):
     [
         (Indirect(Scratch(4), 8), "no three words of group counts at byte 8"),
         (Indirect(np.ones(3)), "are 32-bit integers"),
-        (Output(3, "u32"), "an Output that no earlier step writes"),
+        (Indirect(Output(3, "u32")), "an Output that no earlier step writes"),
     ],
 )
 def test_a_mistake_in_an_indirect_dispatch(tmp_path, groups, message):

@@ -84,12 +84,9 @@ def sweep(
         a function that takes axes by name, and returns such words or None. Such a case is ranked only against those
         that give up the same.
     """
-    descriptions: Mapping[str, str] = {}
-    if isinstance(describe, Mapping) and not any(isinstance(line, Mapping) for line in describe.values()):
-        descriptions = describe
-    elif describe is not None:
-        # Given as an axis is, it is one.
-        axes["describe"] = describe
+    descriptions = {} if describe is None else describe
+    if not isinstance(descriptions, Mapping):
+        raise UsageError("`describe` takes a dict with a line of text for each variant, so no axis can have that name")
     presets = {}
     for name, grids in (("quick", quick or full or {}), ("full", full or quick or {})):
         presets[name] = tuple({**axes, **grid} for grid in ([grids] if isinstance(grids, Mapping) else grids))

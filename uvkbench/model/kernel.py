@@ -201,8 +201,6 @@ class Dispatch:
         for name in ("constants", "defines"):
             if not isinstance(getattr(self, name), Mapping):
                 raise ValueError(f"{name} takes a dict")
-        if isinstance(self.groups, Output | Scratch):
-            self.groups = Indirect(self.groups)
         groups = None if isinstance(self.groups, Indirect) else self.groups
         for name, sides in (("groups", groups), ("local_size", self.local_size)):
             for side in sides if isinstance(sides, tuple | list) else () if sides is None else (sides,):
