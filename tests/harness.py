@@ -7,12 +7,16 @@ import runpy
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import forked_command
 import pytest
 
+from uvkbench.engine import stages
+from uvkbench.engine.api import time_alone
+from uvkbench.engine.holding import unload
 from uvkbench.engine.plan.benchmarks import Benchmark
-from uvkbench.engine.run import measure_fully
+from uvkbench.engine.race.stopping import Rule
 from uvkbench.engine.trial import Conditions, Trial
 from uvkbench.model.family import build
 
@@ -65,25 +69,37 @@ def is_komputes_own(message):
     return "QueryNotReset" in message or copy_after_copy
 
 
+class Checked(NamedTuple):
+    width: tuple
+    checked_runs: int
+    flags: frozenset
+    timer: str
+    durations: list
+    figures: dict
+    metrics: dict
+
+
 def check(device, kernel, backend="vulkan", **conditions):
-    """Take a kernel through every stage, and return its Trial. Raises WrongResult, Unsupported and so on."""
-    trial = Trial(device, Conditions(budget=0.001, **conditions), backend)
+    """Verify a kernel and race it alone. Raises WrongResult, Unsupported and so on."""
+    trial = Trial(Conditions(**conditions), backend)
     try:
-        trial.bind(kernel)
-        measure_fully(trial)
+        stages.verify(device, bound := stages.bind(device, kernel, trial), trial)
+        timing = time_alone(device, bound, trial, Rule(overrun=1))
     finally:
-        trial.unload()
-    return trial
+        unload(device, trial.work, trial.backend)
+    if trial.error:
+        raise trial.error
+    timed = timing.timer, timing.durations, timing.figures, timing.metrics
+    return Checked(trial.width, trial.seal.checked_runs, trial.flags | timing.flags, *timed)
 
 
 def verify(device, kernel):
     """`check` without the timing, which is all that the emulator can do."""
-    trial = Trial(device, Conditions(budget=0.001))
+    trial = Trial(Conditions(), "vulkan")
     try:
-        trial.bind(kernel)
-        trial.verify()
+        stages.verify(device, stages.bind(device, kernel, trial), trial)
     finally:
-        trial.unload()
+        unload(device, trial.work, "vulkan")
 
 
 def benchmarks_in(path):

@@ -11,9 +11,7 @@ from harness import cli
 from own_shaders import adding, write_shader
 
 import uvkbench
-from uvkbench.engine.ab import interleaving
-from uvkbench.engine.timing import stage
-from uvkbench.engine.trial import Trial
+from uvkbench.engine.timing import sampling
 from uvkbench.model import paths
 
 SHADER = """#version 450
@@ -77,6 +75,20 @@ def test_a_wrong_side_is_not_timed(tmp_path, values, verdict, status):
     assert rows["ratio"].isna().all() and "is wrong: " in done.stdout
 
 
+def test_between_two_devices(tmp_path):
+    folder = write_project(tmp_path / "b")
+    by_width = BENCH.replace("n, variant):", "gpu_capabilities, n, variant):")
+    by_width = by_width.replace('variant == "slow"', "gpu_capabilities.subgroup_size == 8")
+    (folder / "bench_spin.py").write_text(by_width)
+    options = ["ab", "bench_spin.py", "--axis=variant=quick", "--threshold=20", "--csv=ab.csv"]
+    done = cli(*options, "--between=device=lavapipe:4,lavapipe:8", cwd=folder)
+    [row] = pd.read_csv(folder / "ab.csv").to_dict("records")
+    assert (done.returncode, row["verdict"], pd.isna(row["reason"])) == (1, "slower", True)
+    assert "128 bits" in row["device"].split(" / ")[0] and "B is device=lavapipe:8" in done.stdout
+    same = cli(*options, "--between=device=lavapipe:4,lavapipe:4", cwd=folder)
+    assert same.returncode == 2 and "two different devices" in same.stderr
+
+
 def test_against_a_folder_with_its_own_shaders_and_modules(tmp_path):
     write_project(tmp_path / "a", repeats=300, sizes=[4096, 64])
     done, rows = ab(write_project(tmp_path / "b", sizes=[4096, 128]), "--against", "../a", "--axis", "variant=quick")
@@ -102,8 +114,7 @@ def test_against_a_revision_leaves_the_working_tree_alone(tmp_path):
 
 def test_a_revision_that_reads_our_shader_is_no_baseline(tmp_path):
     folder = write_project(tmp_path / "b")
-    from_here = BENCH.replace('"spin.comp"', 'Path("spin.comp").resolve()')
-    (folder / "bench_spin.py").write_text(f"from pathlib import Path{from_here}")
+    (folder / "bench_spin.py").write_text(BENCH.replace('"spin.comp"', repr(str(folder / "spin.comp"))))
     for step in (["init"], ["add", "."], ["commit", "-m", "First"]):
         git(folder, *step)
     done, rows = ab(folder, "--against", "HEAD", "-k", "quick", "--budget", 0.01)
@@ -144,6 +155,7 @@ def test_a_built_in_family_against_another_checkout_uses_its_shaders(tmp_path):
         (["--against", "HEAD"], "in no git repository"),
         (["--against", ".."], "has no bench_spin.py"),
         (["--between", "variant=quick,slow", "--device", "lavapipe:8"], "one device"),
+        (["--between", "device=lavapipe:8,lavapipe:16"], "both --between and --device"),
     ],
 )
 def test_bad_usage(tmp_path, arguments, message):
@@ -161,9 +173,11 @@ def test_a_baseline_that_cannot_be_built_passes_nothing(tmp_path):
 def test_when_one_sides_timestamps_fail_both_go_by_the_hosts_clock(lavapipe, tmp_path, monkeypatch):
     calls = itertools.count()
     monkeypatch.setitem(
-        stage.TIMERS, "timestamp", lambda loaded, _: loaded.run() and ([] if next(calls) in (9, 10, 11) else [1.0])
+        sampling.TIMERS,
+        "timestamp",
+        lambda loaded, count: loaded.run() and [1.0] * count * (next(calls) not in (9, 10, 11)),
     )
-    monkeypatch.setitem(stage.TIMERS, "submit", lambda loaded, _: loaded.run() and [50.0])
+    monkeypatch.setitem(sampling.TIMERS, "submit", lambda loaded, count: loaded.run() and [50.0] * count)
     shader, x = write_shader(tmp_path), uvkbench.random_array(64)
     found = uvkbench.ab(lavapipe, adding(shader, x), adding(shader, x))
     assert (found.verdict, found["a_us"], found["b_us"]) == ("same", 50, 50)
@@ -182,17 +196,15 @@ def test_from_python(lavapipe, tmp_path):
 @pytest.mark.parametrize("bias", ["drift", "placement"])
 def test_what_is_not_the_kernels_doing_is_no_difference(lavapipe, tmp_path, monkeypatch, bias):
     """Simulated times: a device that slows with every round, or a speed that is drawn whenever a side is loaded."""
-    generator, rounds, placed, time = np.random.default_rng(0), [], {}, Trial.time
+    generator, turns, placed = np.random.default_rng(0), itertools.count(), {}
 
-    def simulated(trial, *arguments, **options):
-        samples = time(trial, *arguments, **options)
-        rounds.append(trial)
-        luck = placed.setdefault(trial.load(), generator.choice([100.0, 110.0]))
-        samples.durations = [luck if bias == "placement" else 100 * 1.001 ** len(rounds)]
-        return samples
+    def simulated(loaded, count):
+        loaded.run()
+        luck = placed.setdefault(loaded.job.handle, generator.choice([100.0, 110.0]))
+        return [luck if bias == "placement" else 100 * 1.001 ** next(turns)] * count
 
-    monkeypatch.setattr(Trial, "time", simulated)
-    monkeypatch.setattr(interleaving, "DEFAULT_SECONDS", 0)
+    monkeypatch.setitem(sampling.TIMERS, "timestamp", simulated)
+    monkeypatch.setattr("uvkbench.engine.ab.comparison.DEFAULT_SECONDS", 1e-9)
     shader, x = write_shader(tmp_path), uvkbench.random_array(64)
     found = uvkbench.ab(lavapipe, adding(shader, x), adding(shader, x + 1), backend="vulkan")
     assert found.verdict == ("same" if bias == "drift" else "inconclusive")

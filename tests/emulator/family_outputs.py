@@ -22,10 +22,11 @@ MOST_TRIPS = 5000
 
 
 def outputs(device, kernel):
-    with Loaded(device, Program(kernel, capabilities=device.capabilities), "vulkan") as loaded:
+    program = Program(kernel, capabilities=device.capabilities)
+    with Loaded(device, program.work, "vulkan") as loaded:
         loaded.poison(0)
         loaded.run()
-        return {output: loaded.read(output) for output in loaded.program.outputs}
+        return {output: loaded.read(program.slot(output)) for output in program.outputs}
 
 
 def agree(expectation, real, emulated):

@@ -4,7 +4,6 @@ import pytest
 from uvkbench import Fill, Kernel, Output, random_array
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.checking.checksums import Checksums
-from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.poisons import poisons
 from uvkbench.engine.loaded import Loaded
 
@@ -18,11 +17,11 @@ def test_every_word_is_summed_once_and_poisoned_and_the_guard_is_neither(lavapip
     first, second = mixed ^ mixed >> 16, (mixed ^ mixed >> 11) * (2 * places + 0x27D4EB2F)
     expected = int(first.sum(dtype=np.uint32)) | int(second.sum(dtype=np.uint32)) << 32
 
-    with Loaded(lavapipe, Program(Kernel(Fill(output))), "vulkan") as loaded:
-        buffer = loaded.program.memory[output]
+    with Loaded(lavapipe, Program(Kernel(Fill(output))).work, "vulkan") as loaded:
+        buffer = loaded.work.outputs[0].buffer
         loaded.poison(7)
         lavapipe.write("vulkan", buffer, words.view(np.uint8).data)
-        checksums = Checksums(loaded, Expectation(output, None), 0)
+        checksums = Checksums(loaded, 0, count)
         assert checksums.now() == expected
         checksums.start()
         lavapipe.submit([[checksums.job]])

@@ -8,22 +8,26 @@ import real_devices as real
 from harness import check
 
 from uvkbench import random_array
-from uvkbench.device.client import Device, Submission
+from uvkbench.device.client import Device, Memo, Submission
+from uvkbench.device.transport import Condition
 from uvkbench.engine import probes
-from uvkbench.engine.timing import clock, sampling, timers
+from uvkbench.engine.race import entrant, finish, rounds
+from uvkbench.engine.race.stopping import Rule
+from uvkbench.engine.timing import clock, sampling, sharing, thermal, timers
+from uvkbench.engine.trial import Conditions, Seal, Trial
 from uvkbench.kernels import argmax
 
-SECONDS_AT_FULL_CLOCK = {"canary": 50e-6, "load": 400e-6, "sweep": 100e-6, "kernel": 100e-6}
+SECONDS_AT_FULL_CLOCK = {"canary": 50e-6, "load": 400e-6, "sweep": 100e-6, "kernel": 100e-6, "empty": 2e-6}
 
 
 class Governed:
     """Four times slower until it has had `patience` seconds of load, and again after `sleep` or when it is hot."""
 
     def __init__(self, capabilities, patience):
-        self.capabilities, self.patience, self.memo = capabilities, patience, {}
+        self.capabilities, self.patience, self.memo = capabilities, patience, Memo()
         self.now = self.loaded = self.total_load = self.slept = 0.0
         self.hot, self.busy, self.lift = False, [], 1
-        self.submissions = []
+        self.submissions, self.thermal_statuses = [], [None]
 
     def submit(self, plans, timestamps=False):
         answers = []
@@ -41,6 +45,11 @@ class Governed:
     def keep_busy(self, plan):
         self.busy = plan
 
+    def condition(self):
+        """The last status stays."""
+        statuses = self.thermal_statuses
+        return Condition(statuses.pop(0) if len(statuses) > 1 else statuses[0])
+
     def sleep(self, seconds):
         if seconds:
             self.now += seconds
@@ -48,10 +57,16 @@ class Governed:
             self.hot, self.loaded = False, 0
 
     def program(self, job):
-        return SimpleNamespace(device=self, job=job, prelude=[], close=lambda: None)
+        return SimpleNamespace(device=self, job=job, prelude=[], close=lambda: None, run=lambda: 1e-4)
 
     def collect(self, hold_clock=True):
-        return sampling.collect(self.program("kernel"), timers.by_timestamps, 1e-4, 0.1, hold_clock)
+        """The kernel's Timing, from a race of one."""
+        conditions = Conditions(clocks="hold" if hold_clock else "as-is")
+        alone = entrant.Entrant(self, Trial(conditions, "vulkan", seal=Seal([], [], 1, 1e-4, False)))
+        timings = finish.run_race(rounds.Race([alone], Rule.for_ranking(0.1, is_software=False)), review=None)
+        if alone.error:
+            raise alone.error
+        return timings[alone]
 
 
 @pytest.fixture
@@ -59,8 +74,12 @@ def governed(monkeypatch):
     def make(capabilities=real.NVIDIA, patience=0.4):
         device = Governed(capabilities, patience)
         simulated = SimpleNamespace(monotonic=lambda: device.now, sleep=device.sleep)
-        monkeypatch.setattr(clock, "time", simulated)
-        monkeypatch.setattr(sampling, "time", simulated)
+        for module in (clock, sampling, thermal, entrant, rounds):
+            monkeypatch.setattr(module, "time", simulated)
+        monkeypatch.setattr(entrant.Entrant, "load", lambda _: device.program("kernel"))
+        monkeypatch.setattr(finish, "_check_after_timing", lambda *_: {})
+        monkeypatch.setattr(sharing, "was_shared", lambda *_: False)
+        monkeypatch.setattr(probes, "empty", lambda *_: device.program("empty"))
         monkeypatch.setattr(probes, "spin", lambda *_, **__: device.program("canary"))
         monkeypatch.setattr(probes, "sized_spin", lambda *_: (device.program("load"), 0))
         monkeypatch.setattr(timers, "timestamps_work", lambda _: True)
@@ -73,7 +92,7 @@ def governed(monkeypatch):
 def test_a_steady_idle_clock_is_not_taken_for_the_full_one(governed):
     device = governed()
     samples = device.collect()
-    assert (set(samples.durations), samples.flags, samples.clock_ratio) == ({100}, set(), 1)
+    assert (set(samples.durations), samples.flags, samples.figures["clock_ratio"]) == ({100}, set(), 1)
     assert device.busy == ["load", "sweep"]
     assert max(seconds for _, seconds in device.submissions) <= 0.05
 
@@ -93,7 +112,7 @@ def test_a_clock_that_fell_between_cases_is_raised_again(governed):
     assert (set(samples.durations), samples.flags) == ({100}, set())
 
 
-def test_a_batch_during_which_the_clock_fell_is_redone(governed):
+def test_a_batch_during_which_the_clock_fell_is_redone(governed, monkeypatch):
     device, falls = governed(), [True]
 
     def timer(loaded, count):
@@ -101,7 +120,9 @@ def test_a_batch_during_which_the_clock_fell_is_redone(governed):
             device.loaded = 0
         return timers.by_timestamps(loaded, count)
 
-    assert set(sampling.collect(device.program("kernel"), timer, 1e-4, 0.1, True).durations) == {100}
+    monkeypatch.setitem(sampling.TIMERS, "timestamp", timer)
+    assert set(device.collect().durations) == {100}
+    assert not falls
 
 
 def test_a_clock_that_stays_low_is_kept_and_flagged(governed):
@@ -109,7 +130,7 @@ def test_a_clock_that_stays_low_is_kept_and_flagged(governed):
     device.collect()
     device.hot, start = True, device.now
     samples = device.collect()
-    assert (set(samples.durations), samples.flags, samples.clock_ratio) == ({400}, {"low-clock"}, 0.25)
+    assert (set(samples.durations), samples.flags, samples.figures["clock_ratio"]) == ({400}, {"low-clock"}, 0.25)
     assert device.now - start < 3
     start = device.now
     assert device.collect().flags == {"low-clock"}
@@ -135,7 +156,7 @@ def test_a_small_lift_that_the_load_cannot_hold_flags_no_later_case(governed, li
 def test_as_is_loads_nothing(governed):
     device = governed()
     samples = device.collect(hold_clock=False)
-    assert (set(samples.durations), samples.canary, samples.clock_ratio) == ({400}, 200, None)
+    assert (set(samples.durations), samples.figures["canary_us"], samples.figures["clock_ratio"]) == ({400}, 200, None)
     assert not device.busy
     assert max(plan.count("kernel") for plan, _ in device.submissions) == 1
 
@@ -151,6 +172,14 @@ def test_a_phone_is_loaded_briefly_and_rests_when_hot(governed):
     assert (set(samples.durations), samples.flags, phone.slept) == ({100}, {"throttled"}, 5)
 
 
+def test_a_phone_that_says_it_is_hot_is_flagged_and_then_waited_for(governed):
+    phone = governed(real.ADRENO, patience=0.03)
+    phone.thermal_statuses = [0, 2, 1, 0]
+    samples = phone.collect()
+    assert (samples.flags, samples.metrics["thermal_status"], phone.slept) == ({"throttled"}, 2, 0)
+    assert (phone.collect().flags, phone.slept) == (set(), 2 * thermal._POLL_SECONDS)
+
+
 @pytest.mark.parametrize("backend", ["vulkan", "kompute"])
 def test_the_real_canary_and_load_run(lavapipe, backend, monkeypatch):
     # A CPU's canary never settles, so every wait would run to its limit.
@@ -159,6 +188,6 @@ def test_the_real_canary_and_load_run(lavapipe, backend, monkeypatch):
     small_gpu = replace(lavapipe.capabilities, device_type="integrated", memory_bytes=8 << 20)
     posing = replace(lavapipe.target, capabilities=small_gpu)
     with Device(posing) as device:
-        samples = check(device, argmax.kernel(random_array(4096)), backend).samples
-    assert samples.canary > 0
-    assert 0 < samples.clock_ratio <= 1.1
+        samples = check(device, argmax.kernel(random_array(4096)), backend)
+    assert samples.figures["canary_us"] > 0
+    assert 0 < samples.figures["clock_ratio"] <= 1.1

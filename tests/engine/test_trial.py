@@ -9,6 +9,7 @@ from uvkbench import Dispatch, Kernel, Output, Scratch, Unsupported, evaluate, r
 from uvkbench.device.client import Device
 from uvkbench.engine import probes
 from uvkbench.engine.checking import verify
+from uvkbench.engine.race import finish
 from uvkbench.kernels import argmax
 from uvkbench.model.errors import WrongResult
 
@@ -68,16 +69,25 @@ def test_a_subgroup_size_is_pinned_or_refused(lavapipe):
 def test_timers_and_cache_modes(lavapipe, backend, timer, cold):
     found = check(lavapipe, small(), backend, timer=timer, cache="cold" if cold else "hot")
     assert (found.timer, "host-timed" in found.flags) == (timer, False)
-    assert min(found.samples.durations) > 0
-    assert found.samples.empty_dispatch > 0
+    assert min(found.durations) > 0
+    assert found.figures["empty_dispatch_us"] > 0
 
 
 def test_a_cold_run_follows_a_sweep_of_the_caches(lavapipe, monkeypatch):
     sweep, plans, submit = probes.cache_sweep(lavapipe, "vulkan"), [], lavapipe.submit
     check(lavapipe, small())
-    monkeypatch.setattr(lavapipe, "submit", lambda batch, **how: plans.extend(batch) or submit(batch, **how))
-    check(lavapipe, small(), cache="cold")
-    assert set(plans[-1][::2]) == {sweep} != set(plans[-1][1::2])
+
+    def noting(batch, timestamps=False):
+        plans.extend((plan, timestamps) for plan in batch)
+        return submit(batch, timestamps=timestamps)
+
+    monkeypatch.setattr(lavapipe, "submit", noting)
+    # Its run is not a sample, and so needs no sweep.
+    monkeypatch.setattr(finish, "_check_after_timing", lambda *_: {})
+    found = check(lavapipe, small(), cache="cold")
+    timed = [plan for plan, has_timestamps in plans if has_timestamps]
+    assert sum(map(len, timed)) >= 2 * len(found.durations)
+    assert all(set(plan[::2]) == {sweep} != set(plan[1::2]) for plan in timed)
 
 
 @pytest.mark.parametrize(

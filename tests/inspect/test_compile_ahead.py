@@ -10,9 +10,10 @@ from own_shaders import adding, write_shader
 import uvkbench
 from uvkbench.cli import main
 from uvkbench.device.worker import service
-from uvkbench.engine import compiled, runner
+from uvkbench.engine import compiled, look_ahead
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.compile_ahead import compile_ahead
+from uvkbench.engine.sealer import MAX_RESTARTS, Sealer
 from uvkbench.kernels import argmax, scan
 
 
@@ -25,13 +26,13 @@ def device():
 def test_a_case_then_has_its_figures_and_asks_for_nothing(device, monkeypatch):
     x = uvkbench.random_array(99_999)
     kernels = [(scan.kernel(x, variant="shared"), None), (argmax.kernel(x), 32), (argmax.kernel(x), 64)]
-    programs = [Program(*given, capabilities=device.capabilities) for given in kernels]
-    in_turn = [compiled.compiled(device, program, "vulkan") for program in programs]
+    works = [Program(*given, capabilities=device.capabilities).work for given in kernels]
+    in_turn = [compiled.compiled(device, work, "vulkan") for work in works]
     device.close()
     compile_ahead(device, kernels)
     monkeypatch.setattr(device, "_request", None)
     compile_ahead(device, kernels)
-    assert [compiled.compiled(device, program, "vulkan") for program in programs] == in_turn
+    assert [compiled.compiled(device, work, "vulkan") for work in works] == in_turn
 
 
 def test_what_cannot_be_bound_or_run_never_reaches_the_driver(device, tmp_path, monkeypatch):
@@ -73,8 +74,8 @@ def test_the_worker_warms_side_by_side_and_has_finished_when_it_answers(monkeypa
 
 def test_a_run_hands_over_the_kernels_of_the_open_device(tmp_path, monkeypatch):
     batches = []
-    monkeypatch.setattr("uvkbench.engine.look_ahead._CALLING_SECONDS", 600)
-    monkeypatch.setattr(runner, "compile_ahead", lambda device, kernels: batches.append(len(kernels)))
+    monkeypatch.setattr(look_ahead, "_CALLING_SECONDS", 600)
+    monkeypatch.setattr(look_ahead, "compile_ahead", lambda device, kernels: batches.append(len(kernels)))
     axes = ["--axis", "n=99", "--axis", "variant=shared", "--axis", "local_size=16,32"]
     devices = ["--device", "lavapipe:4", "--device", "lavapipe:8"]
     assert main(["run", "argmax", *axes, *devices, "--out", str(tmp_path / "out")]) == 0
@@ -82,10 +83,14 @@ def test_a_run_hands_over_the_kernels_of_the_open_device(tmp_path, monkeypatch):
 
 
 def test_a_variant_that_keeps_failing_is_not_compiled_ahead(monkeypatch):
-    hung, sound = Mock(axes={"variant": "hung"}), Mock(axes={"variant": "sound"})
-    one = runner.Runner(Mock())
-    one._failures[runner._streak(hung)] = runner.MAX_RESTARTS
-    monkeypatch.setattr(one, "_device", Mock())
-    monkeypatch.setattr(runner, "compile_ahead", sent := Mock())
-    one.compile_ahead({hung: "first", sound: "second"})
-    assert sent.call_args.args[1] == [("second", sound.subgroup_size)]
+    target, benchmark = Mock(), Mock(is_built_in=True)
+    hung, sound = (Mock(target=target, benchmark=benchmark, axes={"variant": name}) for name in ("hung", "sound"))
+    kernels = {hung: Mock(dispatches=[]), sound: Mock(dispatches=[])}
+    source = Mock(build=lambda case, take: take(kernels[case]))
+    sealer = Sealer(Mock(), source, Mock())
+    for _ in range(MAX_RESTARTS):
+        sealer.count(hung, "verifying", uvkbench.DeviceError("hung"))
+    monkeypatch.setattr(look_ahead, "_CALLING_SECONDS", 600)
+    monkeypatch.setattr(look_ahead, "compile_ahead", sent := Mock())
+    assert look_ahead.LookAhead(source, [hung, sound], Mock(), sealer.has_failed_too_often).has_kernel_of(hung)
+    assert sent.call_args.args[1] == [(kernels[sound], sound.subgroup_size)]

@@ -65,7 +65,7 @@ def test_shared_reads_of_more_than_a_lap_of_a_short_array(lavapipe):
 
 @pytest.mark.parametrize(("n", "steps"), [(1, 5), (1000, 77), (100_003, 500)])
 def test_chase(device, n, steps):
-    assert check(device, copy.kernel(random_array(n), "chase", steps=steps)).samples
+    assert check(device, copy.kernel(random_array(n), "chase", steps=steps)).durations
 
 
 @given(n=st.integers(1, 20_000), steps=st.integers(5, 700))

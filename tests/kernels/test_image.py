@@ -37,13 +37,13 @@ def test_keeps_every_bit(driver, name, variant, dtype, channels, shape):
 
 @pytest.mark.parametrize(("local_size", "patch_rows"), [(1, 8), (17, 1), (256, 256)])
 def test_any_workgroup_shape(lavapipe, local_size, patch_rows):
-    assert check(lavapipe, image.kernel(random_array(20_011), "sample", local_size, patch_rows=patch_rows)).samples
+    assert check(lavapipe, image.kernel(random_array(20_011), "sample", local_size, patch_rows=patch_rows)).durations
 
 
 def test_a_driver_that_images_crash_is_spared_them(driver):
     with pytest.raises(Unsupported, match="reports 32 lanes and runs 16"):
         evaluate(driver("reports32runs16"), "image", random_array(64))
-    assert check(driver("reports32runs16"), image.kernel(random_array(999), "buffer")).samples
+    assert check(driver("reports32runs16"), image.kernel(random_array(999), "buffer")).durations
 
 
 def test_kompute_cannot_bind_an_image(lavapipe):

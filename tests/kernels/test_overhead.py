@@ -14,7 +14,7 @@ from uvkbench.model.errors import WrongResult
 def test_each_cost_has_its_timer(lavapipe, op, timer, backend):
     found = check(lavapipe, overhead.kernel(op), backend)
     assert found.timer == timer
-    assert min(found.samples.durations) > 0
+    assert min(found.durations) > 0
 
 
 def test_each_dispatch_of_a_chain_sees_the_one_before(device):

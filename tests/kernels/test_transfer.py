@@ -78,9 +78,9 @@ def test_the_span_survives_a_wrap_and_omits_empty_workgroups(origin):
 
 def test_workgroups_without_work_say_so(lavapipe):
     kernel = transfer.kernel(random_array(600), groups=5, clock=True)
-    with Loaded(lavapipe, Program(kernel), "vulkan") as loaded:
+    with Loaded(lavapipe, Program(kernel).work, "vulkan") as loaded:
         loaded.run()
-        assert loaded.read(kernel.clock_readings)[:, 2].tolist() == [1, 1, 1, 0, 0]
+        assert loaded.read(loaded.work.clock_readings)[:, 2].tolist() == [1, 1, 1, 0, 0]
 
 
 def test_the_shader_timer(lavapipe):

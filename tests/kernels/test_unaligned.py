@@ -60,7 +60,7 @@ def test_shared_memory(device, op, variant, offset):
 @pytest.mark.parametrize("op", unaligned.OPS)
 def test_shared_memory_passes_its_own_check(lavapipe, op):
     kernel = unaligned.kernel(random_array(7), "shared", op, 9, local_size=300, invocations=301, steps=300)
-    assert check(lavapipe, kernel).samples
+    assert check(lavapipe, kernel).durations
 
 
 @pytest.mark.parametrize(

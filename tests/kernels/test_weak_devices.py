@@ -26,7 +26,7 @@ def obstacle(benchmark, case, device):
         program = Program(harness.kernel_of(benchmark, arguments), capabilities=device)
     except Unsupported as error:
         return str(error)
-    return next(filter(None, (why_device_cannot_run(job, device) for job in program.jobs)), None)
+    return next(filter(None, (why_device_cannot_run(job, device) for job in program.work.jobs)), None)
 
 
 @pytest.mark.parametrize("device", WEAK.values(), ids=WEAK)

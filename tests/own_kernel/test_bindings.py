@@ -106,7 +106,7 @@ def test_limits_on_descriptors(tmp_path, lavapipe):
 def test_an_array_of_descriptors(tmp_path, lavapipe):
     shader, y = write_shader(tmp_path, ARRAYS), Output(8, reference=lambda: X + 7)
     kernel = Kernel(Dispatch(shader, [[X, X[:2], y]]))
-    assert choose_backend(lavapipe, [Program(kernel)]) == "vulkan"
+    assert choose_backend(lavapipe, Program(kernel).work, "auto") == "vulkan"
     assert Program(kernel).guarded_twin().memory[y].guard
     check(lavapipe, kernel)
     with pytest.raises(ShaderError, match=r"\(parts\) is 3 storage buffers: give a list of as many, not 2"):

@@ -10,6 +10,7 @@ from own_shaders import write_shader
 
 from uvkbench import Device, Dispatch, Kernel, Output, ShaderError, evaluate
 from uvkbench.engine import probes
+from uvkbench.engine.binding import compiling
 from uvkbench.engine.binding.program import Program
 from uvkbench.shader import glsl
 from uvkbench.shader.binary import Binary, Op
@@ -87,7 +88,7 @@ def test_includes_need_no_extension_line(tmp_path, lavapipe, either_glslang):
     assert word(lavapipe, shader, **settings) == 1
     (tmp_path / "far/far.h").write_text("const uint FAR = 2u;\n")
     assert word(lavapipe, shader, compiler_flags=["-Ifar"], folder=tmp_path) == 2
-    sources = Program(Kernel(Dispatch(shader, [Output(1, "u32")], **settings))).sources
+    sources = glsl.sources(shader, compiling._build(Dispatch(shader, **settings), False)).paths
     assert [path.name for path in sources] == [shader.name, "near.h", "far.h"]
     for text, place in (("", r"/mes données\.comp:6: 'FAR'"), ("\nuint a = b;", r"/far\.h:2: 'b'")):
         (tmp_path / "far/far.h").write_text(text)
@@ -159,7 +160,7 @@ def test_lanes_are_counted_in_a_module_whose_file_is_gone(tmp_path, lavapipe, tw
     shader.unlink()
     choosing = replace(lavapipe.capabilities, subgroup_size_range=(4, 32))
     with Device(replace(lavapipe.target, capabilities=choosing)) as device:
-        assert probes.subgroup_width(device, program, "vulkan") == (8, 8)
+        assert probes.subgroup_width(device, program.work, "vulkan") == (8, 8)
 
 
 def test_debug_information_is_read_past(tmp_path):

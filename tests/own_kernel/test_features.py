@@ -61,7 +61,7 @@ def test_a_ready_spv_file(tmp_path, lavapipe, options):
     spv = tmp_path / "mine.spv"
     subprocess.run([glsl.compiler(), *options, "-o", spv, write_shader(tmp_path)], check=True, capture_output=True)
     found = check(lavapipe, Kernel(add(spv, X, Output(100, reference=lambda: X + 3), constants={1: 3})))
-    assert found.samples.durations and "unverified" not in found.flags
+    assert found.durations and "unverified" not in found.flags
 
 
 def test_includes_are_found_beside_the_shader_and_in_the_package(tmp_path, lavapipe):
@@ -84,7 +84,7 @@ def test_an_in_place_kernel_starts_every_run_from_its_input(tmp_path, lavapipe, 
     y = Output(100, initial=X, reference=lambda: X + 1)
     kernel = Kernel(add(write_shader(tmp_path, IN_PLACE), X, y))
     found = check(lavapipe, kernel, timer=timer, cache="cold" if cold else "hot")
-    assert len(found.samples.durations) >= 3
+    assert len(found.durations) >= 3
 
 
 def test_state_that_is_not_restored_is_caught(tmp_path, lavapipe):

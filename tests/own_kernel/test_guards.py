@@ -25,8 +25,7 @@ def past_the_end(folder, length):
     return y, Program(Kernel(Dispatch(write_shader(folder, PAST), [y], defines={"LENGTH": length})))
 
 
-def with_guard(loaded, memory):
-    buffer = loaded.program.memory[memory]
+def with_guard(loaded, buffer):
     words = np.empty((buffer.size + buffer.guard) // 4, np.uint32)
     loaded.device.read(loaded.backend, buffer, words.view(np.uint8).data)
     return words.tolist()
@@ -40,10 +39,10 @@ def add(folder, x=X, **settings):
 def test_a_write_past_the_end_lands_in_the_guard(tmp_path, lavapipe, backend):
     y, program = past_the_end(tmp_path, "3u")
     assert program.guarded_twin() is None
-    with Loaded(lavapipe, program, backend) as loaded:
+    with Loaded(lavapipe, program.work, backend) as loaded:
         loaded.poison(5)
         loaded.run()
-        assert with_guard(loaded, y) == [1, 5, 3, 3, 5, 5, 5, 5, 7, 8] + [5] * 254
+        assert with_guard(loaded, program.memory[y]) == [1, 5, 3, 3, 5, 5, 5, 5, 7, 8] + [5] * 254
 
 
 @pytest.mark.parametrize("backend", ["vulkan", "kompute"])
@@ -51,18 +50,20 @@ def test_a_shader_that_asks_for_a_length_is_guarded_in_a_twin(tmp_path, lavapipe
     y, program = past_the_end(tmp_path, "y.length()")
     twin = program.guarded_twin()
     assert (program.memory[y].guard, twin.guarded_twin()) == (0, None)
-    with Loaded(lavapipe, twin, backend) as loaded:
+    with Loaded(lavapipe, twin.work, backend) as loaded:
         loaded.poison(5)
         loaded.run()
-        assert with_guard(loaded, y)[:11] == [1, 5, 3, 3, 5, 5, 5, 5, 7, 8, 5]
+        assert with_guard(loaded, twin.memory[y])[:11] == [1, 5, 3, 3, 5, 5, 5, 5, 7, 8, 5]
 
 
 def test_copy_and_fill_steps_leave_the_guard(lavapipe):
     between, y = Scratch(2, fill=9), Output(2, "u32")
-    with Loaded(lavapipe, Program(Kernel(Fill(between, 3), Copy(between, y))), "vulkan") as loaded:
+    program = Program(Kernel(Fill(between, 3), Copy(between, y)))
+    with Loaded(lavapipe, program.work, "vulkan") as loaded:
         loaded.poison(5)
         loaded.run()
-        assert (with_guard(loaded, between), with_guard(loaded, y)) == ([3, 3] + [9] * 256, [3, 3] + [5] * 256)
+        assert with_guard(loaded, program.memory[between]) == [3, 3] + [9] * 256
+        assert with_guard(loaded, program.memory[y]) == [3, 3] + [5] * 256
 
 
 @pytest.mark.parametrize(("spare", "guard"), [(1024, 1024), (1020, 0), (0, 0)])
@@ -79,21 +80,20 @@ def test_given_memory_is_used_as_it_is(tmp_path):
     assert (program.job.buffers, program.guarded_twin()) == (first.job.buffers, None)
 
 
-def test_a_detached_program_keeps_its_inputs(tmp_path, lavapipe):
+def test_sealed_work_keeps_its_inputs(tmp_path, lavapipe):
     x = X + 0.25
-    program = Program(add(tmp_path, x))
-    program.detach()
+    work = Program(add(tmp_path, x)).sealed()
     x[:] = -1
-    with Loaded(lavapipe, program, "vulkan") as loaded:
+    with Loaded(lavapipe, work, "vulkan") as loaded:
         loaded.run()
-        np.testing.assert_array_equal(loaded.read(program.outputs[0]), X + 1.25)
+        np.testing.assert_array_equal(loaded.read(work.outputs[0]), X + 1.25)
 
 
 def test_the_digest_follows_the_launch_and_not_the_data(tmp_path):
     changes = [{}, {"push": [7]}, {"groups": 2}, {"local_size": 4}, {"constants": {1: 2}}, {"x": random_floats(9)}]
-    digests = [Program(add(tmp_path, **change)).digest for change in [*changes, {"defines": {"i": "j"}}]]
+    digests = [Program(add(tmp_path, **change)).work.digest for change in [*changes, {"defines": {"i": "j"}}]]
     assert len(set(digests)) == len(digests)
-    assert Program(add(tmp_path, random_floats(8)), namespace="other").digest == digests[0]
+    assert Program(add(tmp_path, random_floats(8)), namespace="other").work.digest == digests[0]
 
 
 def test_a_replaced_dispatch_keeps_its_folder(tmp_path):

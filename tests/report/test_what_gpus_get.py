@@ -24,8 +24,8 @@ def swept(on, *outcomes, **cells):
     ]
 
 
-def in_turn(median_us, outcome):
-    return {"median_us": median_us, "against_default": outcome}
+def raced(median_us, low=1.0, high=1.0):
+    return {"median_us": median_us, "race_id": "r", "race_low": low, "race_high": high}
 
 
 # The rows; then the local_size for any other GPU, and for each vendor.
@@ -66,9 +66,8 @@ CASES = {
         2,
         {"NVIDIA": 3, "AMD": 2},
     ),
-    "noisy, but faster in turn": (swept(GPU, 11, 12, in_turn(10, "faster"), **NOISY), 3, {"NVIDIA": 3}),
-    "slower in turn": (swept(GPU, 90, 20, in_turn(10, "slower")), 2, {"NVIDIA": 2}),
-    "a gap that is gone in turn": (swept(GPU, 90, 20, in_turn(10, "inconclusive")), 2, {"NVIDIA": 2}),
+    "noisy, but faster in turn": (swept(GPU, 11, raced(12, 0.9, 1.1), raced(10), **NOISY), 3, {"NVIDIA": 3}),
+    "noisy in turn too": (swept(GPU, 90, raced(12, 0.7, 1.4), raced(10), **NOISY), 2, {"NVIDIA": 2}),
 }
 
 

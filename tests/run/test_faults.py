@@ -102,19 +102,22 @@ def test_a_killed_or_frozen_worker_costs_one_row(tmp_path, blow):
 
 
 DYING = """
-import os, psutil
+import dataclasses, psutil
 from uvkbench import random_array, sweep
 from uvkbench.kernels import argmax
 
-def kill_the_worker(read):
+def kill_the_worker(*_):
     for child in psutil.Process().children():
         child.kill()
-    return {}
 
 @sweep(n=range(1, 12))
 def test_dies(gpu_benchmark, n):
     kernel = argmax.loop(random_array(n))
-    kernel.metrics = kill_the_worker
+    x, y, *more = kernel.steps[0].buffers
+    if WHILE_VERIFYING:
+        kernel.steps[0].buffers = [x, dataclasses.replace(y, check=kill_the_worker), *more]
+    else:
+        kernel.metrics = lambda read: kill_the_worker() or read(y)
     gpu_benchmark(kernel)
 
 def test_lives(gpu_benchmark):
@@ -122,8 +125,9 @@ def test_lives(gpu_benchmark):
 """
 
 
-def test_restarts_are_bounded(tmp_path):
-    (tmp_path / "bench_dying.py").write_text(DYING)
+@pytest.mark.parametrize("while_verifying", [True, False])
+def test_restarts_are_bounded(tmp_path, while_verifying):
+    (tmp_path / "bench_dying.py").write_text(DYING.replace("WHILE_VERIFYING", str(while_verifying)))
     assert cli("run", "bench_dying.py", "--backend", "vulkan", "--out", "out", cwd=tmp_path).returncode == 1
     rows = uvkbench.load(tmp_path / "out")
     assert rows["status"].tolist() == ["error"] * 11 + ["ok"]

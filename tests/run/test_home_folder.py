@@ -1,7 +1,6 @@
 """Nothing that is made to be shared names the user's home folder."""
 
 import json
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,10 +9,8 @@ from harness import cli
 from own_shaders import read_rows, write_shader
 
 import uvkbench
+from uvkbench.engine.failure import outcome
 from uvkbench.engine.inspection import Inspected
-from uvkbench.engine.plan.benchmarks import Benchmark
-from uvkbench.engine.recording import edits
-from uvkbench.engine.result import outcome
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, WrongResult
 from uvkbench.report.inspection import csv_text
 from uvkbench.results.privacy import without_home
@@ -125,11 +122,3 @@ def test_what_ab_writes_can_be_shared(project, tmp_path):
     cli("ab", project / "bench_mine.py", *options)
     assert "~/missing.npy" in files[0].read_text()
     assert_shareable(*files)
-
-
-def test_an_edit_in_the_home_folder_is_seen_from_a_benchmark_outside_it(project, tmp_path):
-    benchmark = Benchmark("mine", print, tmp_path / "elsewhere/bench_mine.py")
-    stored = edits.digests([project / "mine.comp"], benchmark.path)
-    assert list(stored) == ["~/project/mine.comp"] and not edits.edited(stored, benchmark)
-    Path(project / "mine.comp").write_text("edited")
-    assert edits.edited(stored, benchmark) == list(stored)

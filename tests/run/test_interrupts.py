@@ -56,7 +56,7 @@ def interrupted(folder, command, on_import="", in_third_case="pass"):
     ("command", "moment", "finished"),
     [
         ("run", "press_in('CaptureManager.suspend_global_capture')", [1, 2]),
-        ("tune", "press_in('CaptureManager.suspend_global_capture')", [1, 2]),
+        ("tune", "press_in('CaptureManager.suspend_global_capture')", [1, 2, 3]),
         ("run", "press_in('RunFolder.append')", [1, 2, 3]),
         ("tune", "press_in('RunFolder.append')", [1, 2, 3]),
         ("run", "press_in('write_page')", [1, 2, 3, 4]),

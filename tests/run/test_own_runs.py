@@ -38,7 +38,7 @@ class TestGroup:
 def test_named(gpu_benchmark, revision):
     gpu_benchmark(add(revision, 50))
 """
-PLAIN = ["bench_mine.py::test_plain", "--device", "lavapipe:4", "--out", "out"]
+PLAIN = ["bench_mine.py::test_plain", "--device", "lavapipe:4", "--max-time", "0.001", "--out", "out"]
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def stopped(project, command="run"):
 
 @pytest.mark.parametrize("command", ["run", "tune"])
 def test_each_function_is_called_once_for_each_case(project, command):
-    assert cli(command, "bench_mine.py", "--out", "out", cwd=project).returncode == 0
+    assert cli(command, "bench_mine.py", "--max-time=0.001", "--out", "out", cwd=project).returncode == 0
     calls, rows = (project / "calls").read_text().splitlines(), uvkbench.load(project / "out")
     assert len(calls) == len(set(calls)) == len(rows) == 11
     assert set(rows["benchmark"]) == {"plain", "method", "named"}
@@ -74,7 +74,7 @@ def test_each_function_is_called_once_for_each_case(project, command):
     ],
 )
 def test_picking_cases(project, picks, calls):
-    done = cli("run", *picks, "--out", "out", cwd=project)
+    done = cli("run", *picks, "--max-time=0.001", "--out", "out", cwd=project)
     assert done.returncode == 0 and (project / "calls").read_text().splitlines() == calls
     assert ("ragged" in done.stdout + done.stderr) == ("method" in calls[0])
 
@@ -96,30 +96,46 @@ def test_sigterm_keeps_what_a_tuning_has_measured(project):
     assert stopped(project, "tune")["n"].tolist() == [100, 100, 200, 200]
 
 
-def test_a_run_is_resumed_from_anywhere_unless_its_code_was_edited(project, tmp_path_factory):
+def test_a_run_is_resumed_from_anywhere_unless_what_the_device_is_sent_has_changed(project, tmp_path_factory):
+    (project / "lib").mkdir()
+    (project / "lib/sizes.py").write_text("SIZE = 1")
+    (project / "seed.json").write_text("0")
+    bench = f"from lib import sizes\n{BENCH}".replace("push=[n]", "push=[n * sizes.SIZE]")
+    bench = bench.replace("random_array(n)", "random_array(n, seed=int((HERE / 'seed.json').read_text()))")
+    (project / "bench_mine.py").write_text(bench)
     before, elsewhere = stopped(project), tmp_path_factory.mktemp("elsewhere")
     resume = ["run", "--out", project / "out", "--resume"]
-    for name, edited in [
-        ("mine.comp", f"#version 450\n{ADD.replace('i < n', 'n > i')}"),
-        ("bench_mine.py", f"{BENCH}#"),
+    for name, edited, message in [
+        ("mine.comp", f"#version 450\n{ADD.replace('i < n', 'n > i')}", "other code or another launch (mine.comp)"),
+        ("mine.comp", "not GLSL", "can no longer be built"),
+        ("lib/sizes.py", "SIZE = 22", "other code or another launch"),
+        ("seed.json", "1", "other inputs"),
+        ("bench_mine.py", bench.replace("[100, 200, 300]", "[300]"), "none of the finished cases of plain"),
     ]:
         original = (project / name).read_text()
         (project / name).write_text(edited)
         done = cli(*resume, cwd=elsewhere)
-        assert done.returncode == 2 and name in done.stderr and len(uvkbench.load(project / "out")) == len(before)
+        assert done.returncode == 2 and message in done.stderr and len(uvkbench.load(project / "out")) == len(before)
         (project / name).write_text(original)
+    (project / "bench_mine.py").write_text(f"{bench}# A comment changes no kernel.")
     assert cli(*resume, cwd=elsewhere).returncode == 0
     assert uvkbench.load(project / "out")["n"].tolist() == [100, 100, 200, 200, 300, 300]
 
 
-def test_an_edit_to_a_module_in_another_folder_stops_a_resume(project):
-    (project / "lib").mkdir()
-    (project / "lib/sizes.py").write_text("SIZE = 1")
-    (project / "bench_mine.py").write_text(f"from lib import sizes\n{BENCH}")
+def test_a_shader_that_was_edited_during_the_run_stops_a_resume(project):
+    edit = "    if n == 200:\n        (HERE / 'mine.comp').write_text((HERE / 'edited.comp').read_text())\n"
+    write_shader(project, ADD.replace("i < n", "n > i"), "edited.comp")
+    (project / "bench_mine.py").write_text(BENCH.replace("    x = random_array", f"{edit}    x = random_array"))
     stopped(project)
-    (project / "lib/sizes.py").write_text("SIZE = 22")
     done = cli("run", "--out", "out", "--resume", cwd=project)
-    assert done.returncode == 2 and "lib/sizes.py" in done.stderr
+    assert done.returncode == 2 and "plain n=100 local_size=16 in bench_mine.py now has other code" in done.stderr
+
+
+def test_inputs_that_are_drawn_anew_in_each_call_do_not_stop_a_resume(project):
+    drawn = "__import__('numpy').random.default_rng().random(n, 'f4')"
+    (project / "bench_mine.py").write_text(BENCH.replace("random_array(n)", drawn))
+    stopped(project)
+    assert cli("run", "--out", "out", "--resume", cwd=project).returncode == 0
 
 
 def test_a_closed_standard_output_loses_nothing(project):

@@ -1,4 +1,4 @@
-"""The search and the race, with tables standing in for the device."""
+"""The search and the contest, with tables standing in for the device."""
 
 import csv
 import itertools
@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given, strategies as st
 
-from uvkbench.engine.tune.race import FINALISTS, Effort, Race, Time
+from uvkbench.engine.tune.contest import FINALISTS, Contest
 from uvkbench.engine.tune.schedule import Search, Stop, portable_candidates, run_searches
 from uvkbench.engine.tune.search import RACED_IN_FULL, explore
 
@@ -25,21 +25,24 @@ def explored(configurations, time_of, seed=0):
     return times
 
 
-def race_of(times, default=0, trial=None):
-    log = []
+class Table:
+    """A `Track`. `in_finals` has the times there, where they differ from those of the screening."""
 
-    def logged(index, effort):
-        log.append((index, effort))
-        median = trial(index, effort, len(log)) if trial else times[index]
-        return median and Time(median, 0.999 * median, 1.001 * median)
+    def __init__(self, times, in_finals=None):
+        self.times, self.in_finals, self.finals = times, in_finals or times, []
 
-    race = Race([{"local_size": index} for index in range(len(times))], default, logged)
-    race.search(NO_DEADLINE)
-    return race, log
+    def screen(self, index):
+        return self.times[index]
+
+    def final(self, indices, deadline):
+        self.finals.append(set(indices))
+        return {index: self.in_finals[index] for index in indices if self.in_finals[index]}
 
 
-def winner(race):
-    return min(race.verified, key=race.verified.get)
+def searched(track, default=0):
+    contest = Contest([{"local_size": index} for index in range(len(track.times))], default)
+    contest.search(track, NO_DEADLINE)
+    return contest
 
 
 def test_the_recorded_argmax_space_is_solved_from_a_part_of_it():
@@ -78,67 +81,69 @@ def test_the_search_goes_on_until_something_works():
     assert explored(space, lambda index: 1 if index == 123 else math.inf)[123] == 1
 
 
-def test_clear_losers_are_measured_once_and_finalists_in_turn():
-    race, log = race_of([10.0, 10.01, 10.02, 40.0, 90.0])
-    race.decide(NO_DEADLINE)
-    assert set(race.screened) == {3, 4} and winner(race) == 0
-    rounds = [index for index, effort in log if effort is Effort.ROUND]
-    assert len(rounds) >= 9
-    assert all(set(rounds[start : start + 3]) == {0, 1, 2} for start in range(0, len(rounds), 3))
+def test_only_the_fastest_few_and_the_default_reach_the_final():
+    contest = searched(track := Table([10.0, 10.01, 10.02, 40.0, 90.0]), default=4)
+    contest.decide(track, NO_DEADLINE)
+    assert track.finals == [{0, 1, 2, 4}] and set(contest.screened) == {3}
 
 
-def test_a_lucky_first_time_wins_nothing():
-    truth = [10.0, *[20.0] * 9]
-    race, _ = race_of(truth, 5, lambda index, effort, _: 5.0 if index and effort is Effort.SCREEN else truth[index])
-    race.decide(NO_DEADLINE)
-    assert winner(race) == 0
+def test_a_case_is_promising_if_it_would_reach_the_final():
+    contest = searched(Table([90.0, 10.0, 11.0, 12.0, 13.0]))
+    assert [contest.is_promising(9, time) for time in (12.5, 14, 16)] == [True, False, False]
+    assert contest.is_promising(0, 1000)
 
 
 def test_finalists_that_fail_their_checks_make_way_even_when_time_is_up():
-    truth = [1.0] * 9 + [50.0]
-    race, _ = race_of(truth, 0, lambda index, effort, _: None if index < 9 and effort is Effort.ROUND else truth[index])
-    race.decide(0)
-    assert list(race.verified) == [9]
+    contest = searched(track := Table([1.0] * 9 + [50.0], [None] * 9 + [50.0]))
+    contest.decide(track, 0)
+    assert list(contest.verified) == [9]
+
+
+def test_a_leader_that_fails_makes_way_for_those_that_it_kept_out():
+    contest = searched(track := Table([90.0, 1.0, 10.0], [90.0, None, 10.0]))
+    contest.decide(track, NO_DEADLINE)
+    assert track.finals == [{0, 1}, {0, 2}]
 
 
 @pytest.mark.parametrize(("times", "verified"), [([9.0, 9.0, 9.0, 1.0], {2, 3}), ([None, 9.0, None, 1.0], {1, 3})])
 def test_the_default_or_the_first_that_passes_is_verified_even_when_time_is_up(times, verified):
-    race, _ = race_of(times, default=2)
-    race.decide(0)
-    assert set(race.verified) == verified
+    contest = searched(track := Table(times), default=2)
+    contest.decide(track, 0)
+    assert set(contest.verified) == verified
 
 
 def test_what_stands_in_for_a_failed_default_is_verified_on_every_device():
     tables = [[None, 9.0, 9.0, 1.0, 1.1, 1.2], [9.0, None, 9.0, 1.0, 1.1, 1.2]]
-    assert portable_candidates([race_of(table)[0] for table in tables]) == [[2, 3, 4, 5]] * 2
+    assert portable_candidates([searched(Table(table)) for table in tables]) == [[2, 3, 4, 5]] * 2
 
 
 def test_a_deadline_ends_the_search_and_leaves_one_verified_case():
-    race = Race([{"local_size": size} for size in range(30)], 7, lambda index, effort: Time(5, 5, 5))
-    race.screen(7)
-    race.search(0)
-    race.decide(0)
-    assert list(race.verified) == [7] and not race.screened and race.out_of_time
+    contest, track = Contest([{"local_size": size} for size in range(30)], 7), Table([5] * 30)
+    contest.screen(track, 7)
+    contest.search(track, 0)
+    contest.decide(track, 0)
+    assert list(contest.verified) == [7] and not contest.screened and contest.out_of_time
 
 
 @pytest.mark.parametrize("flip", [False, True])
 def test_a_compromise_that_leads_nowhere_is_a_portable_candidate(flip):
     slow = [9.0] * 4
     tables = [[1.0, 1.1, 1.2, 1.3, *slow, 1.5], [*slow, 1.0, 1.1, 1.2, 1.3, 1.5]]
-    candidates = portable_candidates([race_of(table)[0] for table in (tables[::-1] if flip else tables)])
+    candidates = portable_candidates([searched(Table(table)) for table in (tables[::-1] if flip else tables)])
     assert all({0, 4, 8} <= set(indices) for indices in candidates)
 
 
 @pytest.mark.parametrize(("cost", "stopped"), [(1, Stop.SEARCH_ENDED), (4, Stop.SHARE_SPENT), (500, Stop.BUDGET_SPENT)])
 def test_a_search_says_truly_why_it_stopped(monkeypatch, cost, stopped):
-    clock = [0]
+    clock, track = [0], Table([5 + index for index in range(30)])
     monkeypatch.setattr("time.monotonic", lambda: clock[0])
 
-    def measure(index, effort):
+    def screen(index):
         clock[0] += cost
-        return Time(*[5 + index] * 3)
+        return track.times[index]
 
+    track.screen = screen
     case = SimpleNamespace(benchmark=SimpleNamespace(name="mine"), problem={}, gives_up="")
-    search = Search([case], Race([{"local_size": size} for size in range(30)], 0, measure))
-    run_searches([search], 120, lambda _: None)
+    search = Search([case], Contest([{"local_size": size} for size in range(30)], 0))
+    run_searches([search], 120, lambda _: track, lambda _: None)
     assert (search.stopped, clock[0] >= 120) == (stopped, stopped is Stop.BUDGET_SPENT)

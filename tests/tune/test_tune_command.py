@@ -36,14 +36,14 @@ BENCH = """
 import numpy as np
 import pytest
 from uvkbench import *
-from uvkbench.engine.timing import stage, timers
+from uvkbench.engine.timing import sampling, timers
 
 def by_work(loaded, count):
-    launches = loaded.program.job.launches
+    launches = loaded.work.job.launches
     trips = int.from_bytes(launches[0].push[:4], "little")
     return [50.0 + trips + index % 3 for index, _ in enumerate(timers.by_timestamps(loaded, count))]
 
-stage.TIMERS["timestamp"] = by_work
+sampling.TIMERS["timestamp"] = by_work
 
 FAULTS = {"wrong": 1, "edgy": 2, "endless": 3, "crashing": 4}
 
@@ -193,14 +193,14 @@ def test_a_gpu_gets_its_own_winner_and_what_gives_something_up_has_its_own_race(
     write_bench(
         tmp_path,
         """
-from uvkbench.engine import runner
+from uvkbench.engine.recording import entry
 
-def as_a_gpu(*arguments, result_of=runner.result_of):
+def as_a_gpu(*arguments, result_of=entry.result_of):
     result = result_of(*arguments)
     result.row["device_type"] = "discrete"
     return result
 
-runner.result_of = as_a_gpu
+entry.result_of = as_a_gpu
 
 @sweep(variant=["rough", "plain", "quick"], gives_up={"rough": "accuracy"})
 def test_mine(gpu_benchmark, variant):
@@ -305,40 +305,33 @@ def test_mine(gpu_benchmark, variant):
     assert command == "run" or choices(tmp_path)[0]["configuration"]["variant"] in ("before", "between", "after")
 
 
-def test_a_leader_that_loses_to_the_default_when_they_take_turns_is_not_shipped(tmp_path):
-    write_bench(
-        tmp_path,
-        """
-from uvkbench.engine.tune import tuner
+LUCKY = """
+from uvkbench.engine.tune import track
 
-def with_the_luck_reversed(leader, default, *rest, interleave=tuner.interleave):
-    return interleave(default, leader, *rest)
+def in_the_final(self, *arguments, final=track.DeviceTrack.final):
+    def by_other_times(loaded, count):
+        return [FINAL if time < 100 else time for time in by_work(loaded, count)]
 
-tuner.interleave = with_the_luck_reversed
+    sampling.TIMERS["timestamp"] = by_other_times
+    return final(self, *arguments)
+
+track.DeviceTrack.final = in_the_final
 
 @sweep(variant=["plain", "lucky"])
 def test_mine(gpu_benchmark, variant):
     gpu_benchmark(work(900 if variant == "plain" else 1))
-""",
-    )
+"""
+
+
+def test_a_leader_that_loses_to_the_default_in_the_final_is_not_shipped(tmp_path):
+    write_bench(tmp_path, LUCKY.replace("FINAL", "2000.0"))
     tune(tmp_path, "--default", "variant=plain")
     [choice] = choices(tmp_path)
-    assert choice["configuration"] == {"variant": "plain"} and choice["devices"][0]["verdict"] != "best"
+    assert choice["configuration"] == choice["devices"][0]["winner"]["configuration"] == {"variant": "plain"}
 
 
-def test_a_gap_that_is_gone_when_they_take_turns_names_no_winner(tmp_path):
-    write_bench(
-        tmp_path,
-        """
-from uvkbench.engine.tune import tuner
-
-tuner.interleave = lambda leader, _, *rest, interleave=tuner.interleave: interleave(leader, leader.twin(), *rest)
-
-@sweep(variant=["plain", "lucky"])
-def test_mine(gpu_benchmark, variant):
-    gpu_benchmark(work(900 if variant == "plain" else 1))
-""",
-    )
+def test_a_gap_that_is_gone_in_the_final_names_no_winner(tmp_path):
+    write_bench(tmp_path, LUCKY.replace("FINAL", "949.0"))
     done = tune(tmp_path, "--default", "variant=plain")
     [found] = choices(tmp_path)[0]["devices"]
     assert found["verdict"] != "best" and found["ties"] == [found["default"]] and "winner" not in done.stdout

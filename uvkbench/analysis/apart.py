@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from uvkbench.analysis.verdict import ratio_range
+from uvkbench.analysis.verdict import RANGE, ratio_range
 
 _PROBLEM = ["benchmark", "conditions", "plain_problem"]
 
@@ -24,10 +24,10 @@ def against_giving_up_nothing(ranked: pd.DataFrame) -> pd.DataFrame:
 
     Columns: question, target_name, gain (above 1: giving it up is faster) and gain_is_clear.
     """
-    key, times = [*_PROBLEM, "target_name"], ["median_us", "least_us", "most_us"]
-    best = ranked.loc[ranked["best"] & (ranked["median_us"] > 0), ["question", "gives_up", *key, *times]]
+    key = [*_PROBLEM, "target_name"]
+    best = ranked.loc[ranked["best"] & (ranked["median_us"] > 0), ["question", "gives_up", *key, *RANGE]]
     pairs = best[best["gives_up"] != ""].merge(best[best["gives_up"] == ""], on=key, suffixes=("", "_whole"))
-    whole = pairs[[f"{name}_whole" for name in times]].set_axis(times, axis=1)
+    whole = pairs[[f"{name}_whole" for name in RANGE]].set_axis(RANGE, axis=1)
     low, high = ratio_range(whole, pairs)
     gain = whole["median_us"] / pairs["median_us"]
     return pairs[["question", "target_name"]].assign(gain=gain, gain_is_clear=(low > 1) | (high < 1))

@@ -4,14 +4,10 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from uvkbench.analysis.statistics import median_interval
+from uvkbench.analysis.statistics import FEWEST_RATIOS, ratio_interval
 from uvkbench.analysis.verdict import Change
 
 DEFAULT_THRESHOLD = 0.005
-# Sampling looks at the interval several times, and stops when it is clear. Each look is another chance to be wrong.
-CONFIDENCE = 0.999
-# The fewest ratios that have an interval of that confidence.
-FEWEST_RATIOS = 11
 
 
 class PairedRatio(NamedTuple):
@@ -26,9 +22,9 @@ class PairedRatio(NamedTuple):
 def judge(ratios: Sequence[float], threshold: float) -> PairedRatio:
     """A difference is claimed only if the whole interval lies beyond the threshold, and sameness if it lies within."""
     ratio, limit = statistics.median(ratios), 1 + threshold
-    if not (interval := median_interval(ratios, CONFIDENCE)):
+    if len(ratios) < FEWEST_RATIOS:
         return PairedRatio(Change.INCONCLUSIVE, ratio, None, None)
-    low, high = interval
+    low, high = ratio_interval(ratios)
     rules = {
         Change.SLOWER: low > limit,
         Change.FASTER: high < 1 / limit,

@@ -4,10 +4,8 @@ import numpy as np
 import pandas as pd
 
 from uvkbench.analysis.cases import candidates, describe, pool
-from uvkbench.analysis.verdict import Change, Standing, flagged, ratio_range, standing
+from uvkbench.analysis.verdict import RANGE, Standing, flagged, ratio_range, ratio_range_in_race, standing
 from uvkbench.model.status import UNPROVEN
-
-_RANGE = ["median_us", "least_us", "most_us"]
 
 
 def rank(frame: pd.DataFrame) -> pd.DataFrame:
@@ -30,14 +28,15 @@ def rank_described(rows: pd.DataFrame) -> pd.DataFrame:
     contest, median = cases["contest"], cases["median_us"]
     proven = median.notna() & ~flagged(cases, UNPROVEN)
     first = median[candidates(cases) & median.notna()].groupby(contest).idxmin()
-    leader = cases.loc[first, ["contest", *_RANGE, "ci_high_us"]].set_index("contest").reindex(contest)
+    leader = cases.loc[first, ["contest", *RANGE, "ci_high_us"]].set_index("contest").reindex(contest)
     leader = leader.set_axis(cases.index)
     best = proven & cases.index.isin(first)
     low, high = ratio_range(cases, leader)
+    raced = _over_the_leader_in_rounds(rows, cases, cases.loc[first])
+    low, high = raced["low"].where(raced["low"] > low, low), raced["high"].where(raced["high"] < high, high)
 
     rivals = proven & ~best
     verdict = standing(low, high).where(rivals, Standing.UNPROVEN).where(median.notna(), Standing.UNTIMED)
-    verdict = verdict.mask(rivals, _after_taking_turns(cases, best, verdict))
     # The one with the least time stands as its nearest rival does.
     own = pd.Series(Standing.ALONE.value, index=cases.index, dtype="str")
     for theirs, ours in ((Standing.SLOWER, Standing.BEST), (Standing.TIED,) * 2, (Standing.TOO_NOISY,) * 2):
@@ -54,19 +53,18 @@ def rank_described(rows: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _after_taking_turns(cases: pd.DataFrame, best: pd.Series, verdict: pd.Series) -> pd.Series:
-    """`tune` times its leader in turn with the default. That says more of the default than the two rows do."""
-    leader = cases.loc[best, ["contest", "run_id", "against_default"]].set_index("contest").reindex(cases["contest"])
-    leader = leader.set_axis(cases.index)
-    is_default = cases["is_default"].eq(1).fillna(False).astype(bool) & (cases["run_id"] == leader["run_id"])
-    outcome = leader["against_default"].where(is_default)
-    # A gap between the rows that taking turns does not bear out came from a disturbance.
-    doubtful = (outcome == Change.SLOWER) | ((outcome == Change.INCONCLUSIVE) & (verdict == Standing.SLOWER))
-    return (
-        verdict.mask(outcome == Change.FASTER, Standing.SLOWER.value)
-        .mask(outcome == Change.SAME, Standing.TIED.value)
-        .mask(doubtful, Standing.TOO_NOISY.value)
-    )
+def _over_the_leader_in_rounds(rows: pd.DataFrame, cases: pd.DataFrame, leaders: pd.DataFrame) -> pd.DataFrame:
+    """`low` and `high` for each case, from the runs in which it raced with its leader. The middle run counts."""
+    case, race, figures = ["contest", "configuration"], ["contest", "run_id", "race_id"], ["race_low", "race_high"]
+    is_raced = (rows["race_id"] != "") & rows[["median_us", *figures]].notna().all(axis=1) & ~flagged(rows, UNPROVEN)
+    raced = rows.loc[is_raced, ["configuration", *race, "median_us", *figures]].reset_index(drop=True)
+    theirs = raced[race].merge(raced.merge(leaders[case], on=case).drop_duplicates(race), on=race, how="left")
+    low, high = ratio_range_in_race(raced, theirs)
+    # A case that is slower than any other is not the best, even where the leader's own range is wider.
+    surest = (raced["median_us"] * raced["race_high"]).groupby([raced[name] for name in race]).transform("min")
+    low = (raced["median_us"] * raced["race_low"] / surest).where(low.notna())
+    found = raced[case].assign(low=low, high=high).groupby(case, as_index=False).median()
+    return cases[case].merge(found, on=case, how="left").set_axis(cases.index)
 
 
 def subgroup_gains(ranked: pd.DataFrame) -> pd.DataFrame:
@@ -87,7 +85,7 @@ def subgroup_gains(ranked: pd.DataFrame) -> pd.DataFrame:
     variants = pairs.groupby(["contest", "variant"])
     ours, theirs = (pairs.loc[variants[f"median_us{side}"].idxmin(), f"row{side}"] for side in ("", "_plain"))
     cases: pd.DataFrame = ranked.loc[ours]
-    rival = ranked.loc[theirs, ["variant", "configuration", *_RANGE]].set_axis(cases.index)
+    rival = ranked.loc[theirs, ["variant", "configuration", *RANGE]].set_axis(cases.index)
     low, high = ratio_range(rival, cases)
     return cases.assign(
         plain_configuration=rival["configuration"],

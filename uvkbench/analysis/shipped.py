@@ -50,6 +50,8 @@ class Ranked(NamedTuple):
     verdict: str
     best: bool
     slowdown: float
+    slowdown_low: float
+    slowdown_high: float
     least_us: float
     most_us: float
 
@@ -77,7 +79,9 @@ def is_shown_good(pick: Iterable[Ranked], usable: Sequence[Ranked]) -> bool:
 
     def beats_default(case: Ranked) -> bool:
         default = default_among(other for other in usable if other.contest == case.contest)
-        return bool(default and default.verdict == Standing.SLOWER and (case.best or case.most_us < default.least_us))
+        if not default or default.verdict != Standing.SLOWER:
+            return False
+        return case.slowdown_high < default.slowdown_low or case.most_us < default.least_us
 
     return all(case.is_proven and (case.verdict != Standing.TOO_NOISY or beats_default(case)) for case in pick)
 

@@ -1,4 +1,4 @@
-"""The median and its 95% interval."""
+"""The median and its 95% interval, and the stricter interval of a ratio."""
 
 import functools
 import itertools
@@ -8,6 +8,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 PRECISION = 0.01
+# Overlapping ranges make a tie only if the ratio's range is narrower than this.
+WIDEST_TIE = 1.25
+# A race looks at a ratio's interval several times, and stops when it is clear. Each look is another chance to be wrong.
+CONFIDENCE = 0.999
+# The fewest ratios that have an interval of that confidence.
+FEWEST_RATIOS = 11
+# Student's t at that confidence, by the number of ratios, for fewer.
+_STUDENT = {3: 31.60, 4: 12.92, 5: 8.61, 6: 6.87, 7: 5.96, 8: 5.41, 9: 5.04, 10: 4.78}
 
 
 class Summary(NamedTuple):
@@ -45,7 +53,13 @@ def summarise(samples: Sequence[float]) -> Summary:
     return Summary(statistics.median(ordered), ordered[excluded], ordered[-1 - excluded], ordered[0], len(ordered))
 
 
-def median_interval(values: Sequence[float], confidence: float) -> tuple[float, float] | None:
-    """None if there are too few values for that confidence."""
-    ordered, excluded = sorted(values), _excluded(len(values), (1 - confidence) / 2)
-    return (ordered[excluded], ordered[-1 - excluded]) if excluded >= 0 else None
+def ratio_interval(ratios: Sequence[float]) -> tuple[float, float]:
+    """Where the ratio lies. From FEWEST_RATIOS on this assumes no distribution, and before that a log-normal one."""
+    ordered, excluded = sorted(ratios), _excluded(len(ratios), (1 - CONFIDENCE) / 2)
+    if excluded >= 0:
+        return ordered[excluded], ordered[-1 - excluded]
+    if len(ratios) not in _STUDENT:
+        return 0.0, math.inf
+    logs = list(map(math.log, ratios))
+    reach = min(_STUDENT[len(logs)] * statistics.stdev(logs) / math.sqrt(len(logs)), 20)
+    return math.exp(statistics.fmean(logs) - reach), math.exp(statistics.fmean(logs) + reach)

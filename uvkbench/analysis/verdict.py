@@ -1,10 +1,11 @@
 """The one rule for saying that a case is faster than another: their ranges must not overlap.
 
-A case's *range* is where its time could lie had it been measured at another moment. It is the 95% interval, widened by
-whatever drifts between cases and between runs. docs/reports.md lists the allowances.
+Cases that took turns in one race have ranges from their ratios within its rounds, which no drift can move. Any case
+also has a range of its own: where its time could lie had it been measured at another moment. That is the 95% interval,
+widened by whatever drifts between cases and between runs. docs/reports.md lists the allowances.
 
     with_ranges(cases)                     adds `least_us` and `most_us`; `pool` calls it
-    ratio_range(a, b)                      the range of one time over another
+    ratio_range(a, b)                      the range of one time over another, by the race too if they shared one
     ratio_range_across_runs(new, old)      the same between two runs, which drift further apart
     standing(low, high)                    what a case is beside the one with the least time
     change(ratio, low, high, ...)          what a new time is beside an old one
@@ -12,10 +13,12 @@ whatever drifts between cases and between runs. docs/reports.md lists the allowa
 
 from collections.abc import Iterable
 from enum import StrEnum
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
+from uvkbench.analysis.statistics import WIDEST_TIE
 from uvkbench.model.status import Flag
 
 
@@ -39,6 +42,8 @@ class Change(StrEnum):
 
 
 FEWEST_SAMPLES = 6
+# The columns that `ratio_range` reads.
+RANGE = ["median_us", "least_us", "most_us", "run_id", "race_id", "race_low", "race_high", "run_count"]
 
 # Each allowance is for one case, as the logarithm of a ratio. Two cases must differ by the sum of theirs.
 _GPU_DRIFT = 0.005
@@ -53,10 +58,10 @@ _SHARE_OF_DISPATCH_BY_HOST = 0.05
 # Further factors between one run and another.
 _BETWEEN_MACHINES = 1.02
 _BETWEEN_SOFTWARE_RUNS = 1.2
+# On an H200 a few of a hundred cases, such as contended atomics, move by 3% to 4% from run to run.
+_LUCK_PER_LOG_OF_CASES = 0.006
 # However widely a few runs spread, their range reaches at most this far beyond them all.
 _BEYOND_EVERY_RUN = np.log(1.5)
-# Overlapping ranges make a tie only if the ratio's range is narrower than this.
-_WIDEST_TIE = 1.25
 
 
 def flagged(cases: pd.DataFrame, flags: Iterable[Flag]) -> pd.Series:
@@ -78,7 +83,8 @@ def with_sampling_errors(rows: pd.DataFrame) -> pd.DataFrame:
     to_minimum = _log_ratio(median, rows["min_us"]).fillna(0)
     # Half the samples lie within the distance to the minimum, so it stands in for a missing interval's width.
     width = (below + above).where(known, 2 * to_minimum).clip(upper=2)
-    on_cpu = rows["device_type"] == "cpu"
+    # The host makes pipelines, whatever the device is.
+    on_cpu = (rows["device_type"] == "cpu") | (rows["timer"] == "pipeline")
     # A host that was busy for most of a case leaves a narrow interval in the wrong place, and a minimum far below it.
     below = below.mask(on_cpu, np.fmax(below, to_minimum / 2))
     return rows.assign(
@@ -98,6 +104,8 @@ def with_ranges(cases: pd.DataFrame) -> pd.DataFrame:
     dispatch_drift_us = (_SHARE_OF_DISPATCH_BY_TIMESTAMP * dispatch).clip(lower=_LEAST_DISPATCH_DRIFT_US)
     dispatch_drift_us = dispatch_drift_us.where(cases["timer"] == "timestamp", _SHARE_OF_DISPATCH_BY_HOST * dispatch)
     drift = np.fmax(_GPU_DRIFT, np.log1p(dispatch_drift_us / median.where(median > 0)))
+    # What moved the time from round to round may hold it at either end for the whole of another run.
+    drift = np.hypot(drift, cases["race_drift"].fillna(0))
     to_ends = _log_ratio(median, cases["ci_low_us"]), _log_ratio(cases["ci_high_us"], median)
     below, above = (
         np.hypot(cases[name], np.fmin(between_runs, to_end + _BEYOND_EVERY_RUN))
@@ -117,22 +125,56 @@ def with_ranges(cases: pd.DataFrame) -> pd.DataFrame:
 
 def ratio_range(cases: pd.DataFrame, others: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """The least and the most that each of `cases` can take, over what the same row of `others` takes."""
+    low, high = _apart(cases, others)
+    race = ["run_id", "race_id"]
+    shared = (cases[race] == others[race]).all(axis=1) & (cases["race_id"] != "")
+    shared &= (cases["run_count"] == 1) & (others["run_count"] == 1)
+    raced_low, raced_high = ratio_range_in_race(cases, others)
+    return np.fmax(low, raced_low.where(shared)), np.fmin(high, raced_high.where(shared))  # type: ignore[return-value]
+
+
+def ratio_range_in_race(cases: pd.DataFrame, others: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """`ratio_range`, for rows whose `race_low` and `race_high` are to one yardstick."""
+    ratio = cases["median_us"] / others["median_us"]
+    return ratio * cases["race_low"] / others["race_high"], ratio * cases["race_high"] / others["race_low"]
+
+
+def _apart(cases: pd.DataFrame, others: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     return cases["least_us"] / others["most_us"], cases["most_us"] / others["least_us"]
 
 
 def ratio_range_across_runs(new: pd.DataFrame, old: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """`ratio_range`, for cases that were measured at separate sittings, and perhaps on separate machines."""
+    """`ratio_range`, for cases that were measured at separate sittings, and perhaps on separate machines.
+
+    Each further case is another chance of a false alarm, so the ranges grow with their number, by Bonferroni's rule.
+    """
     machines = new["machine_id"].fillna(""), old["machine_id"].fillna("")
     moved = (machines[0] != "") & (machines[1] != "") & (machines[0] != machines[1])
     once_on_cpu = new["host_unrest"].notna() & (np.fmin(new["run_count"], old["run_count"]) == 1)
     leeway = np.where(moved, _BETWEEN_MACHINES, 1) * np.where(once_on_cpu, _BETWEEN_SOFTWARE_RUNS, 1)
-    low, high = ratio_range(new, old)
-    return low / leeway, high * leeway
+    (low, high), ratio = _apart(new, old), new["median_us"] / old["median_us"]
+    growth = NormalDist().inv_cdf(0.025 / max(ratio.count(), 1)) / NormalDist().inv_cdf(0.025)
+    low, high = ratio * (low / ratio) ** growth / leeway, ratio * (high / ratio) ** growth * leeway
+    luck = _luck_of_placement(ratio, (low > 1) | (high < 1)) ** (
+        1 / np.sqrt(np.fmin(new["run_count"], old["run_count"]))
+    )
+    return low.clip(upper=ratio / luck), high.clip(lower=ratio * luck)
+
+
+def _luck_of_placement(ratio: pd.Series, has_changed: pd.Series) -> float:
+    """The factor that the unluckiest of these cases may owe to where a run put its buffers. No round shows that.
+
+    It grows with the number of cases, and shrinks again where many have changed, as in Benjamini and Hochberg's rule.
+    """
+    gaps = np.sort(np.abs(np.log(ratio[has_changed].to_numpy(dtype=float))))[::-1]
+    ranks = np.arange(1, max(len(gaps), 1) + 1)
+    limits = 2 * _GPU_DRIFT + _LUCK_PER_LOG_OF_CASES * np.log(max(ratio.count(), 1) / ranks)
+    return float(np.exp(min(limits[: len(gaps)][gaps > limits[: len(gaps)]], default=limits[0])))
 
 
 def standing(low: pd.Series, high: pd.Series) -> pd.Series:
     """`low` and `high` bound each case's time over the least time."""
-    names = np.select([low > 1, high <= _WIDEST_TIE * low], [Standing.SLOWER, Standing.TIED], Standing.TOO_NOISY)
+    names = np.select([low > 1, high <= WIDEST_TIE * low], [Standing.SLOWER, Standing.TIED], Standing.TOO_NOISY)
     return pd.Series(names, index=low.index, dtype="str")
 
 

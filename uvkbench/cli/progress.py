@@ -33,18 +33,16 @@ def add_verbose_option(parser: argparse.ArgumentParser) -> None:
 class _Count:
     total: int = 0
     done: int = 0
-    # Of this sitting: the cases finished, and when the first and the last of them did.
+    # Of this sitting: the cases finished, when the first began, and when the last finished.
     timed: int = 0
     first: float = 0
     last: float = 0
 
     def advance(self) -> None:
         self.done, self.timed, self.last = self.done + 1, self.timed + 1, time.monotonic()
-        self.first = self.first or self.last
 
     def seconds_left(self) -> float | None:
-        """The first case also opens the device, so it does not count."""
-        return (self.last - self.first) / (self.timed - 1) * (self.total - self.done) if self.timed > 2 else None
+        return (self.last - self.first) / self.timed * (self.total - self.done) if self.timed > 2 else None
 
 
 @dataclass
@@ -93,6 +91,8 @@ class ShownProgress:
 
     def begin(self, device: str, title: str) -> None:
         own, task = self._devices[device]
+        for tally in (own, self._whole):
+            tally.first = tally.first or time.monotonic()
         room = max(self._bars.console.width - max(map(len, self._devices)) - _OTHER_COLUMNS, 12)
         self._bars.update(task, case=_shortened(terminal_text(title), room), left=self._left(own))
         if self._live and time.monotonic() - self._drawn > 0.1:

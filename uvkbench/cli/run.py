@@ -14,6 +14,7 @@ from uvkbench.engine.plan.cases import Plan
 from uvkbench.engine.plan.settings import Settings, add_keyword_option, add_options
 from uvkbench.engine.recording.manifest import stored_manifest
 from uvkbench.engine.recording.record import Record, Recorder
+from uvkbench.engine.recording.resuming import require_same_kernels
 from uvkbench.engine.recording.several_hosts import by_host, run_at_once
 from uvkbench.engine.run import run_cases
 from uvkbench.engine.source import Source
@@ -45,6 +46,11 @@ def _run(args: argparse.Namespace, plan: Plan, wanted: Wanted, source: Source) -
     progress = ShownProgress(args.verbose)
     record = Record(plan, benchmarks, args.out, args.resume, wanted, progress)
     try:
+        require_same_kernels(source, record.done)
+    except BaseException:
+        record.release()
+        raise
+    try:
         # A reader that has gone must not cost the measurements. The closing text meets the same error.
         with suppress(BrokenPipeError):
             print("\n".join(plan.notices()), flush=True)
@@ -55,10 +61,11 @@ def _run(args: argparse.Namespace, plan: Plan, wanted: Wanted, source: Source) -
                 run_at_once(functools.partial(_run_host, plan.settings, wanted), hosts, record)
     except (KeyboardInterrupt, UsageError, OSError):
         with suppress(UsageError):
+            record.put_in_order(source.cases)
             finish_run(record)
         print(f"The finished rows are in {record.folder}; --resume does the rest.", file=sys.stderr)
         raise
-    record.order_by_device()
+    record.put_in_order(source.cases)
     print(finish_run(record))
     return record.exit_status
 

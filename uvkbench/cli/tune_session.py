@@ -13,11 +13,11 @@ from uvkbench.analysis.lookup import Lookup
 from uvkbench.analysis.overview import Analysis
 from uvkbench.cli.progress import ShownProgress
 from uvkbench.device.client import Device
+from uvkbench.engine.devices import Devices
 from uvkbench.engine.plan.benchmarks import Wanted
 from uvkbench.engine.plan.cases import Plan
 from uvkbench.engine.plan.default import parse_default
 from uvkbench.engine.recording.record import Record
-from uvkbench.engine.runner import Runner
 from uvkbench.engine.source import Source
 from uvkbench.engine.tune.choice import Choice, choose
 from uvkbench.engine.tune.tuner import Tuner
@@ -46,7 +46,7 @@ class Request:
 
 
 def tune(plan: Plan, request: Request, first: tuple[Device, Future[None]]) -> int:
-    """Returns the exit status. `first` is as for a Runner."""
+    """Returns the exit status. `first` is as for `Devices`."""
     if request.out and request.json and Path(request.json).absolute() == Path(request.out, CHOICES).absolute():
         # The run folder gets that very file in any case.
         request = replace(request, json=None)
@@ -65,9 +65,9 @@ def _tune(plan: Plan, request: Request, first: tuple[Device, Future[None]], sour
     record = Record(plan, benchmarks, request.out, wanted=request.wanted)
     try:
         print("\n".join(plan.notices()), file=console, flush=True)
-        with progress, Runner(plan, record.run_id, first) as runner:
-            tuner = Tuner(runner, source, record, progress, default, request.deadline)
-            tuner.run()
+        with progress, Devices(plan.settings.timeout, first) as devices:
+            tuner = Tuner(plan, source, devices, record, progress, default)
+            tuner.run(request.deadline)
     except (KeyboardInterrupt, UsageError, OSError):
         with suppress(UsageError):
             finish_run(record)

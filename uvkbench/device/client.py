@@ -1,11 +1,12 @@
 """An open device: prepared jobs and resident buffers in a worker that is restarted when it fails."""
 
+import functools
 import itertools
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar, cast
 
 from uvkbench.device.selection import Target, select
 from uvkbench.device.startup import start_worker, stop_worker
@@ -14,6 +15,9 @@ from uvkbench.device.transport import Condition, DeviceGone as DeviceGone, Reque
 from uvkbench.device.worker.backend import Ticks
 from uvkbench.model.errors import DeviceError, Unsupported, UsageError
 from uvkbench.model.job import CHUNK_BYTES, Buffer, Job, Launch
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 DEFAULT_TIMEOUT = 30.0
 
@@ -36,6 +40,21 @@ class Submission(NamedTuple):
     ticks: list[Ticks]
 
 
+class Memo:
+    """What functions have returned while one worker has lived: prepared jobs, or what was learnt from them."""
+
+    def __init__(self) -> None:
+        self._answers: dict[Hashable, object] = {}
+
+    def answer(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        if (key := (function, args, *kwargs.items())) not in self._answers:
+            self._answers[key] = function(*args, **kwargs)
+        return cast(T, self._answers[key])
+
+    def clear(self) -> None:
+        self._answers.clear()
+
+
 class Device:
     """Use `uvkbench.open_device` to get one. `timeout` bounds each request to the driver, in seconds."""
 
@@ -44,9 +63,9 @@ class Device:
         self.capabilities = target.capabilities
         self.name = target.name
         self.timeout = timeout
-        # Lives as long as the worker, for those who keep prepared jobs or what was learnt from them.
-        self.memo: dict[object, Any] = {}
-        # Entered around each request, for a caller that has other threads to run meanwhile.
+        self.memo = Memo()
+        # While several devices are worked at once: how many share the CPU, and what is entered around each request.
+        self.sharers = 1
         self.while_waiting: Callable[[], AbstractContextManager[None]] = nullcontext
         # Held through a whole `measure`, `evaluate` or `ab`, so that threads which share the device take turns.
         self.in_use = threading.RLock()
@@ -67,6 +86,10 @@ class Device:
     @property
     def worker_pid(self) -> int | None:
         return self._transport.pid if self._transport else None
+
+    @property
+    def is_emulated(self) -> bool:
+        return self.capabilities.device_type == "emulator"
 
     @property
     def memory_budget(self) -> int:
@@ -209,7 +232,7 @@ class Device:
         link = self._worker()
         try:
             with self.while_waiting():
-                return link.request(self.timeout, method, *arguments)
+                return link.request(self.timeout * self.sharers, method, *arguments)
         except RequestFailed as error:
             if not harmless and not (method == "allocate" and error.kind in _HARMLESS):
                 link.kill()
@@ -217,6 +240,16 @@ class Device:
         finally:
             if not link.alive:
                 self.close()
+
+
+def per_worker(function: Callable[Concatenate[Device, P], T]) -> Callable[Concatenate[Device, P], T]:
+    """Call the function once for each device and set of arguments, and again only after its worker was replaced."""
+
+    @functools.wraps(function)
+    def remembered(device: Device, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return device.memo.answer(function, device, *args, **kwargs)
+
+    return remembered
 
 
 def open_first(selectors: Sequence[str], timeout: float) -> tuple[Device, list[Target]]:

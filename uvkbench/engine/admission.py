@@ -1,11 +1,9 @@
 """Choose a back end, and refuse what a device would get wrong or take too long over."""
 
-from collections.abc import Iterable
-
 from uvkbench.device.client import Device
 from uvkbench.device.support import why_device_cannot_run, why_kompute_cannot_run
 from uvkbench.engine import probes
-from uvkbench.engine.binding.program import Program
+from uvkbench.engine.binding.work import Work
 from uvkbench.engine.loaded import why_unsupported
 from uvkbench.model.errors import Unsupported
 
@@ -14,30 +12,30 @@ _FEW_TRIPS = 20_000
 _FEW_OPERATIONS = 10**9
 
 
-def choose_backend(device: Device, programs: Iterable[Program]) -> str:
-    """Kompute if it can run all of the programs that the device can, so that one ranking has one back end."""
+def choose_backend(device: Device, work: Work, asked: str) -> str:
+    """For "auto", Kompute unless the work needs the direct back end. Work that cannot run at all needs neither."""
     capabilities = device.capabilities
-    for program in programs:
-        runnable = not any(why_device_cannot_run(job, capabilities) for job in program.jobs)
-        if runnable and any(why_kompute_cannot_run(job, capabilities) for job in program.jobs):
-            return "vulkan"
+    if asked != "auto":
+        return asked
+    runnable = not any(why_device_cannot_run(job, capabilities) for job in work.jobs)
+    if runnable and any(why_kompute_cannot_run(job, capabilities) for job in work.jobs):
+        return "vulkan"
     return "vulkan" if device.why_backend_cannot_start("kompute") else "kompute"
 
 
-def admit(device: Device, program: Program, backend: str) -> None:
-    """Raise Unsupported, before any of the program's pipelines is made, unless it can run."""
-    if reason := why_unsupported(device, program, backend):
-        shaders = (name for name, job in program.jobs_by_shader if device.why_unsupported(job, backend) == reason)
+def admit(device: Device, work: Work, backend: str) -> None:
+    """Raise Unsupported, before any of the work's pipelines is made, unless it can run."""
+    if reason := why_unsupported(device, work, backend):
+        shaders = (one.name for one in work.shaders if device.why_unsupported(one.job, backend) == reason)
         raise Unsupported(f"{shader}: {reason}" if (shader := next(shaders, None)) else reason)
-    if device.capabilities.device_type == "emulator":
+    if device.is_emulated:
         return
-    if device.capabilities.is_software and any(buffer.image for buffer in program.job.buffers):
+    if device.capabilities.is_software and any(buffer.image for buffer in work.job.buffers):
         # lavapipe, set wider than it can run, builds its samplers for the reported width and overruns its stack.
         reported, measured = probes.usual_width(device, None, backend)
         if measured and measured < reported:
             raise Unsupported(f"this driver reports {reported} lanes and runs {measured}: reading an image crashes it")
-    kernel = program.kernel
-    trips = [dispatch.loop_iterations for dispatch in kernel.dispatches]
+    trips = [shader.most_trips for shader in work.shaders]
     predicted = 0.0
     if sum(trips) > _FEW_TRIPS:
         facts = probes.loop_facts(device)
@@ -45,12 +43,11 @@ def admit(device: Device, program: Program, backend: str) -> None:
             raise Unsupported(
                 f"this driver ends loops after {facts.trip_limit:,} iterations, and the case may need {max(trips):,}"
             )
-        usual = sum(dispatch.usual_iterations or dispatch.loop_iterations for dispatch in kernel.dispatches)
-        predicted = usual * facts.seconds_per_trip
+        predicted = sum(shader.usual_trips for shader in work.shaders) * facts.seconds_per_trip
     # Most GPUs work on doubles up to 64 times more slowly.
-    doubles = kernel.peak_of == "arithmetic" and "shaderFloat64" in program.job.features
-    if kernel.operations and kernel.operations * (64 if doubles else 1) > _FEW_OPERATIONS:
-        predicted = max(predicted, kernel.operations / probes.operations_per_second(device, doubles))
+    doubles = work.peak_of == "arithmetic" and "shaderFloat64" in work.job.features
+    if work.operations and work.operations * (64 if doubles else 1) > _FEW_OPERATIONS:
+        predicted = max(predicted, work.operations / probes.operations_per_second(device, doubles))
     # Desktop watchdogs fire at 2 s and those of phones sooner. A software driver has none.
     limit = 5.0 if device.capabilities.is_software else 0.25 if device.capabilities.is_mobile else 1.0
     if predicted > limit:

@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,19 @@ import numpy.typing as npt
 
 from uvkbench.device.client import DEFAULT_TIMEOUT, Device
 from uvkbench.device.selection import select
-from uvkbench.engine.admission import admit, choose_backend
+from uvkbench.engine import stages
+from uvkbench.engine.admission import admit
 from uvkbench.engine.binding.program import Program
+from uvkbench.engine.checking.edge_cases import Bound
 from uvkbench.engine.evaluation import run_once
+from uvkbench.engine.failure import plain
+from uvkbench.engine.holding import unload
 from uvkbench.engine.plan.settings import MOST_SECONDS, Settings, require_seconds
+from uvkbench.engine.race.entrant import Entrant
+from uvkbench.engine.race.finish import Timing, run_race
+from uvkbench.engine.race.rounds import Race
+from uvkbench.engine.race.stopping import Rule
 from uvkbench.engine.result import Result, Subject, result_of
-from uvkbench.engine.run import measure_fully
 from uvkbench.engine.sweeps import ALWAYS_TUNABLE, Axes
 from uvkbench.engine.timing import TIMER_CHOICES
 from uvkbench.engine.trial import Conditions, Trial
@@ -83,31 +91,45 @@ def measure(
     cannot run or that fails gives a Result that says so, with no time. Bad arguments raise ValueError.
     """
     request = _Request("measure", device, kernel, arrays, axes, subgroup_size)
-    trial = new_trial(device, backend, request.subgroup_size, timer, cache, clocks, budget)
+    trial = new_trial(backend, request.subgroup_size, timer, cache, clocks, budget)
+    is_software = device.capabilities.is_software
+    rule = Rule.for_ranking(Settings(max_time=budget).budget(is_software), is_software)
     with device.in_use:
-        return _measured(request, trial, backend)
+        timing = None
+        try:
+            built = request.kernel(backend)
+        except (Unsupported, ShaderError, DeviceError) as refusal:
+            built, trial.error = None, refusal
+        if built and (bound := seal_kernel(device, built, trial)):
+            timing = time_alone(device, bound, trial, rule)
+        unload(device, trial.work, trial.backend)
+    subject = replace(request.subject(trial, built), notes={"gives_up": trial.gives_up or None})
+    return result_of(subject, device.capabilities, trial, timing)
 
 
-def _measured(request: "_Request", trial: Trial, backend: str) -> Result:
+def seal_kernel(device: Device, kernel: Kernel, trial: Trial) -> Bound | None:
+    """Bind and verify a kernel whose functions may be called at any time. None if the trial then has an error."""
     try:
-        built = request.kernel(backend)
-    except (Unsupported, ShaderError, DeviceError) as refusal:
-        return result_of(request.subject(trial), trial, refusal)
-    failure = None
-    try:
-        trial.bind(built)
-        if backend == "auto" and trial.program:
-            trial.backend = choose_backend(trial.device, [trial.program])
-        measure_fully(trial)
+        stages.verify(device, bound := stages.bind(device, kernel, trial), trial)
     except Exception as error:
-        failure = error
-    finally:
-        trial.unload()
-    return result_of(replace(request.subject(trial), notes={"gives_up": built.gives_up or None}), trial, failure)
+        trial.error = plain(error)
+        return None
+    return bound
+
+
+def time_alone(device: Device, bound: Bound, trial: Trial, rule: Rule) -> Timing | None:
+    """A race of one. None if the trial then has an error."""
+    if device.is_emulated:
+        trial.error = Unsupported("the emulator checks a kernel and never times it")
+        return None
+    entrant = Entrant(device, trial)
+    timings = run_race(Race([entrant], rule), lambda _, unseen: stages.review(device, bound, trial, unseen))
+    trial.error = entrant.error and plain(entrant.error)
+    return timings.get(entrant)
 
 
 def new_trial(
-    device: Device, backend: str, subgroup_size: int | None, timer: str, cache: str, clocks: str, budget: float | None
+    backend: str, subgroup_size: int | None, timer: str, cache: str, clocks: str, budget: float | None
 ) -> Trial:
     """Refuses an option that a script has got wrong."""
     require_choice("backend", backend, ("auto", *BACKENDS))
@@ -116,17 +138,15 @@ def new_trial(
     require_choice("clocks", clocks, ("hold", "as-is"))
     if budget is not None:
         require_seconds("budget", budget)
-    seconds = Settings(max_time=budget).budget(device.capabilities.is_software)
-    conditions = Conditions(seconds, timer, clocks, cache, subgroup_size)
-    return Trial(device, conditions, "vulkan" if backend == "auto" else backend)
+    return Trial(Conditions(timer, clocks, cache, subgroup_size), backend)
 
 
 def subject_of(trial: Trial, name: str | None = None, axes: Axes | None = None) -> Subject:
     """A Kernel has no axes but its workgroup's size, and goes by its first shader's name."""
-    axes, program = dict(axes or {}), trial.program
-    if program and program.job.launches:
-        name = name or program.kernel.dispatches[0].path.stem
-        axes.setdefault("local_size", math.prod(program.job.launches[0].local_size))
+    axes, work = dict(axes or {}), trial.work
+    if work and work.job.launches:
+        name = name or Path(work.shaders[0].name).stem
+        axes.setdefault("local_size", math.prod(work.job.launches[0].local_size))
     conditions = {"subgroup_size": trial.conditions.subgroup_size, "cache": trial.conditions.cache}
     return Subject(name or "kernel", axes | conditions, ALWAYS_TUNABLE)
 
@@ -164,25 +184,25 @@ class _Request:
         capabilities = self._device.capabilities
         offered = {"capabilities": capabilities, "subgroup_size": self.subgroup_size}
         # First, so that the family refuses bad arguments before its preference sees them.
-        plain = None
+        as_asked = None
         with suppress(Unsupported):
-            plain = build(self._kernel, self._arrays, self._axes, offered)
+            as_asked = build(self._kernel, self._arrays, self._axes, offered)
         if better := preferred(self._kernel, self._arrays, self._axes, capabilities):
             with suppress(Unsupported):
                 kernel = build(self._kernel, self._arrays, {**self._axes, **better}, offered)
                 program = Program(kernel, self.subgroup_size, capabilities=capabilities)
-                admit(self._device, program, "vulkan" if backend == "auto" else backend)
+                admit(self._device, program.work, "vulkan" if backend == "auto" else backend)
                 self._axes |= better
                 return kernel
-        return plain or build(self._kernel, self._arrays, self._axes, offered)
+        return as_asked or build(self._kernel, self._arrays, self._axes, offered)
 
-    def subject(self, trial: Trial) -> Subject:
+    def subject(self, trial: Trial, built: Kernel | None) -> Subject:
         if not callable(self._kernel):
             return subject_of(trial)
         # A variant may fix its workgroup's size, so the launch knows that better than the default does.
         usual = {name: value for name, value in defaults(self._kernel).items() if name != "local_size"}
         given = arguments(self._kernel, self._arrays, self._axes)
-        problem = (trial.program and trial.program.kernel.problem) or array_axes(given)
+        problem = (built and built.problem) or array_axes(given)
         axes = {
             name: value
             for name, value in {**problem, **usual, **given}.items()

@@ -13,15 +13,15 @@ from uvkbench.engine.binding.program import Program
 from uvkbench.engine.checking.edge_cases import Bound, run_and_check
 from uvkbench.engine.checking.proof import is_proven
 from uvkbench.engine.checking.references import expectations_of
+from uvkbench.engine.failure import outcome
 from uvkbench.engine.plan.benchmarks import Benchmark
 from uvkbench.engine.plan.cases import Case, Plan
-from uvkbench.engine.result import outcome
 from uvkbench.engine.source import Source
 from uvkbench.engine.sweeps import Axes
 from uvkbench.model.arrays import Array
 from uvkbench.model.errors import Unsupported, WrongResult
 from uvkbench.model.job import Launch
-from uvkbench.model.kernel import Kernel, Scratch
+from uvkbench.model.kernel import Kernel
 from uvkbench.model.status import Flag, Status
 
 WIDTHS = (4, 8, 16, 32, 64, 128)
@@ -135,18 +135,19 @@ class _Checker:
         with Device(replace(target, host=EmulatorHost(settings))) as device:
             expectations = expectations_of(device, program)
             key = (
-                settings if program.uses_subgroups else replace(settings, reported=1, running=1),
+                settings if program.work.uses_subgroups else replace(settings, reported=1, running=1),
                 tuple(
                     replace(step, subgroup_size=None) if isinstance(step, Launch) else step
-                    for job in program.jobs
+                    for job in program.work.jobs
                     for step in job.steps
                 ),
-                tuple(memory.fill for memory in program.memory if isinstance(memory, Scratch)),
+                tuple(slot.fill for slot in program.work.slots),
                 tuple(expectation.identity for expectation in expectations),
             )
-            if key not in self._runs:
+            # A `check` function may judge differently in each call, by whatever else it reads.
+            if key not in self._runs or any(expectation.output.check for expectation in expectations):
                 try:
-                    run_and_check(device, Bound(program, expectations), "vulkan")
+                    run_and_check(device, program.work, expectations, "vulkan")
                     self._runs[key] = None
                 except (WrongResult, Unsupported) as error:
                     self._runs[key] = error.with_traceback(None)

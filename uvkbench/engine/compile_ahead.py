@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 
-from uvkbench.device.client import Device
-from uvkbench.engine import probes
+from uvkbench.device.client import Device, per_worker
 from uvkbench.engine.binding.program import Program
+from uvkbench.engine.binding.work import Work
 from uvkbench.engine.compiled import can_inspect, compile_together
 from uvkbench.model.errors import DeviceError
 from uvkbench.model.kernel import Kernel
@@ -20,28 +20,28 @@ def compile_ahead(device: Device, kernels: Iterable[tuple[Kernel, int | None]]) 
     # A software driver compiles in a pipeline's first run, and a phone's agent makes one call at a time.
     if capabilities.is_software or capabilities.is_mobile or not can_inspect(capabilities):
         return
-    programs = []
+    works = []
     for kernel, subgroup_size in kernels:
         with suppress(Exception):
-            if program := _new_program(device, kernel, subgroup_size):
-                programs.append(program)
-                programs += filter(None, (_new_program(device, one, subgroup_size) for one in kernel.edge_cases()))
+            if work := _new_work(device, kernel, subgroup_size):
+                works.append(work)
+                works += filter(None, (_new_work(device, one, subgroup_size) for one in kernel.edge_cases()))
     with suppress(DeviceError):
-        compile_together(device, programs)
+        compile_together(device, works)
 
 
-def _new_program(device: Device, kernel: Kernel, subgroup_size: int | None) -> Program | None:
+def _new_work(device: Device, kernel: Kernel, subgroup_size: int | None) -> Work | None:
     """None if the device cannot run it, or has met its shaders with these constants. That spares most a binding."""
     keys = {repr((one.path, one.defines, one.constants, one.local_size, subgroup_size)) for one in kernel.dispatches}
     if keys <= _met(device):
         return None
-    program = Program(kernel, subgroup_size, capabilities=device.capabilities)
-    if device.why_unsupported(program.job, "vulkan"):
+    work = Program(kernel, subgroup_size, capabilities=device.capabilities).work
+    if device.why_unsupported(work.job, "vulkan"):
         return None
     _met(device).update(keys)
-    return program
+    return work
 
 
-@probes.per_worker
+@per_worker
 def _met(device: Device) -> set[Hashable]:
     return set()

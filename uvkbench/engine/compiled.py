@@ -4,9 +4,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from uvkbench.device.client import Device
+from uvkbench.device.client import Device, per_worker
 from uvkbench.engine import probes
-from uvkbench.engine.binding.program import Program
+from uvkbench.engine.binding.work import Work
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.errors import DeviceError
 from uvkbench.model.job import Launch
@@ -64,21 +64,21 @@ def pipeline_key(launch: Launch) -> Hashable:
     return launch.spirv, launch.entry, launch.constants, launch.subgroup_size, bindings
 
 
-def compiled(device: Device, program: Program, backend: str, with_code: bool = False) -> list[Compiled]:
+def compiled(device: Device, work: Work, backend: str, with_code: bool = False) -> list[Compiled]:
     """Each pipeline of the timed job once. None of them is a pipeline that is timed."""
     known, found = _known(device, backend, with_code), {}
-    for dispatch, launch in zip(program.kernel.dispatches, program.job.launches, strict=True):
+    for shader, launch in zip(work.shaders, work.job.launches, strict=True):
         if (key := pipeline_key(launch)) not in known:
             answer = device.inspect(launch, backend, with_code)
-            known[key] = Compiled(dispatch.path.name, answer["lanes"], dict(answer["statistics"]), answer["code"])
+            known[key] = Compiled(shader.name, answer["lanes"], dict(answer["statistics"]), answer["code"])
         found[key] = known[key]
     return list(found.values())
 
 
 @contextmanager
-def inspected_meanwhile(device: Device, program: Program, backend: str) -> Iterator[None]:
+def inspected_meanwhile(device: Device, work: Work, backend: str) -> Iterator[None]:
     """The driver compiles what `compiled` will ask for beside the block's own work, and has finished after it."""
-    if new := _unknown(device, program.job.launches, backend):
+    if new := _unknown(device, work.job.launches, backend):
         device.inspect_ahead(new, backend)
     try:
         yield
@@ -86,27 +86,27 @@ def inspected_meanwhile(device: Device, program: Program, backend: str) -> Itera
         # Nothing may be left compiling when the next case is timed.
         if device.worker_pid:
             with suppress(DeviceError):
-                compiled(device, program, backend)
+                compiled(device, work, backend)
         raise
-    compiled(device, program, backend)
+    compiled(device, work, backend)
 
 
-def compile_together(device: Device, programs: Sequence[Program]) -> None:
-    """Learn what `compiled` will ask for, and leave the programs' own pipelines in the driver's cache."""
-    if new := _unknown(device, [launch for program in programs for launch in program.job.launches], "vulkan"):
+def compile_together(device: Device, works: Sequence[Work]) -> None:
+    """Learn what `compiled` will ask for, and leave the works' own pipelines in the driver's cache."""
+    if new := _unknown(device, [launch for work in works for launch in work.job.launches], "vulkan"):
         device.inspect_ahead(new, "vulkan", True)
-        for program in programs:
-            compiled(device, program, "vulkan")
+        for work in works:
+            compiled(device, work, "vulkan")
 
 
 def compiled_width(
-    pipelines: Sequence[Compiled], probed: probes.Width, capabilities: Capabilities, program: Program, backend: str
+    pipelines: Sequence[Compiled], probed: probes.Width, capabilities: Capabilities, work: Work, backend: str
 ) -> probes.Width:
     """The compiler's word counts for more than a probe, whose ballot can itself change the width that is chosen."""
     widths = [pipeline.lanes for pipeline in pipelines if pipeline.lanes]
     if not widths:
         return probed
-    if backend == "vulkan" and capabilities.subgroup_size_range and not program.subgroup_size:
+    if backend == "vulkan" and capabilities.subgroup_size_range and not work.subgroup_size:
         # The size may vary, so the shader is told the one that it has.
         return probes.Width(widths[0], widths[0])
     return probes.Width(probed.reported, next((width for width in widths if width != probed.reported), widths[0]))
@@ -134,6 +134,6 @@ def _known(device: Device, backend: str, with_code: bool) -> dict[Hashable, Comp
     return _answers(device, "vulkan" if device.capabilities.has_fixed_subgroup_size else backend, with_code)
 
 
-@probes.per_worker
+@per_worker
 def _answers(device: Device, backend: str, with_code: bool) -> dict[Hashable, Compiled]:
     return {}

@@ -8,15 +8,12 @@ from uvkbench.engine.trial import Trial
 
 def even_size(case: Case, trial: Trial) -> int:
     """The case's size, if that fills every workgroup and no edge case makes up for it. Otherwise 0."""
-    program, size = trial.program, case.axes.get("n")
-    if not program or not program.job.launches or trial.edge_cases or case.benchmark.is_built_in:
+    work, size = trial.work, case.axes.get("n")
+    if not work or not work.job.launches or (trial.seal and trial.seal.edge_cases) or case.benchmark.is_built_in:
         return 0
     if not isinstance(size, int):
-        sizes = (
-            math.prod(output.shape) if isinstance(output.shape, tuple) else output.shape for output in program.outputs
-        )
-        size = max((one for one in sizes if isinstance(one, int)), default=0)
-    workgroup = math.prod(program.job.launches[0].local_size)
+        size = max((math.prod(output.shape) for output in work.outputs), default=0)
+    workgroup = math.prod(work.job.launches[0].local_size)
     return size if workgroup > 1 and size % workgroup == 0 else 0
 
 

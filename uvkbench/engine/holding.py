@@ -1,56 +1,78 @@
-"""Keeps several programs loaded on one device, so that they can be sampled in any order."""
+"""Keeps the work of several kernels loaded on one device, so that they can take turns in any order."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 
-from uvkbench.device.client import Device
-from uvkbench.engine import probes
-from uvkbench.engine.binding.program import Program
-from uvkbench.engine.checking.expectation import Expectation
-from uvkbench.engine.checking.verify import Verifier
+from uvkbench.device.client import Device, per_worker
+from uvkbench.engine.binding.work import Work
 from uvkbench.engine.loaded import Loaded
+from uvkbench.model.errors import DeviceError
 
-MOST_PROGRAMS = 16
+# Each takes a few of the 4,096 allocations that every device allows.
+_MOST_LOADED = 128
+
+
+def fits(device: Device, works: Collection[Work]) -> bool:
+    """Whether these can stay loaded together. The device's budget is for what comes on top of the largest."""
+    together = sum(buffer.size for buffer in frozenset().union(*(work.buffers for work in works)))
+    largest = max((sum(buffer.size for buffer in work.buffers) for work in works), default=0)
+    room = min(device.memory_budget, max(device.capabilities.memory_bytes - largest, 0) // 2)
+    return len(works) <= _MOST_LOADED and together - largest <= room
 
 
 class Holding:
-    """Programs share their inputs, and their outputs and scratch where the sizes agree.
+    """Kernels share their inputs, and their outputs and scratch where the sizes agree.
 
-    Past the device's memory budget the one unused for longest is unloaded, and loaded again when it is next wanted.
+    To make room, the work unused for longest is unloaded. It is loaded again when it is next wanted.
     """
 
     def __init__(self, device: Device) -> None:
         self._device = device
         # Least recently used first.
-        self._held: dict[tuple[Program, str], Verifier] = {}
-        self._last: Verifier | None = None
+        self._held: dict[tuple[Work, str], Loaded] = {}
+        self._last: Loaded | None = None
 
-    def use(self, program: Program, backend: str, expectations: Sequence[Expectation] = ()) -> Verifier:
-        """The program, loaded and ready for its turn, with what checks it."""
-        verifier = self._held.pop((program, backend), None)
-        if not verifier:
-            while self._held and (len(self._held) >= MOST_PROGRAMS or self._over_budget((program, backend))):
+    def use(self, work: Work, backend: str) -> Loaded:
+        """The work, ready for its turn. Its scratch is filled anew if other work has run since."""
+        loaded = self._held.pop((work, backend), None)
+        if not loaded:
+            while self._held and not fits(self._device, [work, *(held for held, _ in self._held)]):
                 self.drop(*next(iter(self._held)))
-            verifier = Verifier(Loaded(self._device, program, backend), expectations)
-        elif verifier is not self._last:
-            verifier.loaded.reset_scratch()
-        self._held[program, backend] = self._last = verifier
-        return verifier
+            loaded = Loaded(self._device, work, backend)
+        elif loaded is not self._last:
+            loaded.reset_scratch()
+        self._held[work, backend] = self._last = loaded
+        return loaded
 
-    def has(self, program: Program, backend: str) -> bool:
-        return (program, backend) in self._held
+    def has(self, work: Work, backend: str) -> bool:
+        return (work, backend) in self._held
 
-    def drop(self, program: Program, backend: str) -> None:
-        if verifier := self._held.pop((program, backend), None):
+    def is_last(self, work: Work, backend: str) -> bool:
+        """Whether its buffers are as its own last run left them."""
+        return self._last is not None and self._last is self._held.get((work, backend))
+
+    def drop(self, work: Work, backend: str) -> None:
+        if loaded := self._held.pop((work, backend), None):
             self._last = None
-            verifier.close()
-            verifier.loaded.close()
-
-    def _over_budget(self, added: tuple[Program, str]) -> bool:
-        programs = [*self._held, added]
-        buffers = {(backend, buffer) for program, backend in programs for job in program.jobs for buffer in job.buffers}
-        return sum(buffer.size for _, buffer in buffers) > self._device.memory_budget
+            loaded.close()
 
 
-@probes.per_worker
+@per_worker
 def holding(device: Device) -> Holding:
     return Holding(device)
+
+
+@contextmanager
+def held_briefly(device: Device, work: Work, backend: str) -> Iterator[Loaded]:
+    """The work stays on the device only until the block ends."""
+    try:
+        yield holding(device).use(work, backend)
+    finally:
+        holding(device).drop(work, backend)
+
+
+def unload(device: Device, work: Work | None, backend: str) -> None:
+    """Free the work's pipelines once its outcome is known. If the driver fails here, the next request says so."""
+    with suppress(DeviceError):
+        if work:
+            holding(device).drop(work, backend)

@@ -7,8 +7,8 @@ from uvkbench.device.client import Device
 from uvkbench.device.support import why_device_cannot_run
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.compiled import Compiled, compiled, pipeline_key
+from uvkbench.engine.failure import outcome
 from uvkbench.engine.plan.cases import Case, refusal_of
-from uvkbench.engine.result import outcome
 from uvkbench.engine.source import Source
 from uvkbench.model.errors import Unsupported
 from uvkbench.model.kernel import Kernel
@@ -42,7 +42,7 @@ def _inspect(device: Device, source: Source, case: Case, with_code: bool, asked:
         program = Program(kernel, case.subgroup_size, capabilities=device.capabilities)
         if reason := why_device_cannot_run(program.job, device.capabilities):
             raise Unsupported(reason)
-        pipelines.extend(compiled(device, program, "vulkan", with_code))
+        pipelines.extend(compiled(device, program.work, "vulkan", with_code))
         keys.update(map(pipeline_key, program.job.launches))
 
     status, reason = outcome(refusal_of(case, source.build(case, take), asked), case.benchmark.path)

@@ -1,4 +1,4 @@
-"""A program on a device, ready to run."""
+"""Work on a device, ready to run."""
 
 from contextlib import ExitStack
 from typing import Self
@@ -6,34 +6,33 @@ from typing import Self
 import numpy as np
 
 from uvkbench.device.client import Device, Prepared
-from uvkbench.engine.binding.program import Program
-from uvkbench.model.arrays import Array, to_bytes, to_dtype, to_shape
+from uvkbench.engine.binding.work import Slot, Work
+from uvkbench.model.arrays import Array, to_bytes
 from uvkbench.model.job import Job
-from uvkbench.model.kernel import Memory, Scratch
 
 
-def why_unsupported(device: Device, program: Program, backend: str) -> str | None:
-    """Why the program cannot run on that back end, if so."""
-    return next(filter(None, (device.why_unsupported(job, backend) for job in reversed(program.jobs))), None)
+def why_unsupported(device: Device, work: Work, backend: str) -> str | None:
+    """Why the work cannot run on that back end, if so."""
+    return next(filter(None, (device.why_unsupported(job, backend) for job in reversed(work.jobs))), None)
 
 
 class Loaded:
-    def __init__(self, device: Device, program: Program, backend: str) -> None:
-        self.device, self.program, self.backend = device, program, backend
+    def __init__(self, device: Device, work: Work, backend: str) -> None:
+        self.device, self.work, self.backend = device, work, backend
         with ExitStack() as self._owner:
-            self.job = self._prepare(program.job)[0]
-            self._setup = self._prepare(program.setup)
+            self.job = self._prepare(work.job)[0]
+            self._setup = self._prepare(work.setup)
             # The prelude runs before each run of the job, outside its time.
-            self.prelude = self._prepare(program.restore)
+            self.prelude = self._prepare(work.restore)
             # The epilogue brings results into the outputs' buffers, where they are checked.
-            self.epilogue = self._prepare(program.collect)
+            self.epilogue = self._prepare(work.collect)
             self.reset_scratch()
             self._owner = self._owner.pop_all()
 
     def _prepare(self, job: Job | None) -> list[Prepared]:
         if not job:
             return []
-        prepared = self.device.prepare(job, self.program.contents, self.backend)
+        prepared = self.device.prepare(job, self.work.contents, self.backend)
         self._owner.callback(self.device.release, prepared)
         return [prepared]
 
@@ -47,29 +46,24 @@ class Loaded:
         self._owner.close()
 
     def reset_scratch(self) -> None:
-        for memory, buffer in self.program.memory.items():
-            if isinstance(memory, Scratch):
-                self.device.fill(self.backend, buffer, memory.fill)
+        for slot in self.work.slots:
+            if slot.fill is not None:
+                self.device.fill(self.backend, slot.buffer, slot.fill)
         if self._setup:
             self.device.submit([self._setup])
 
     def poison(self, word: int) -> None:
-        for output in self.program.outputs:
-            self.device.fill(self.backend, self.program.memory[output], word)
+        for slot in self.work.outputs:
+            self.device.fill(self.backend, slot.buffer, word)
 
     def run(self) -> float:
         """Run once. Returns the seconds that the host waited."""
         return self.device.submit([[*self.prelude, self.job, *self.epilogue]])[0].seconds
 
-    def read(self, memory: Memory, count: int | None = None) -> Array:
+    def read(self, slot: Slot, count: int | None = None) -> Array:
         """The buffer's contents, or its first `count` elements."""
         if self.epilogue:
             self.device.submit([self.epilogue])
-        array = np.empty(to_shape(memory.shape) if count is None else count, to_dtype(memory.dtype))
-        self.device.read(self.backend, self.program.memory[memory], to_bytes(array).data)
+        array = np.empty(slot.shape if count is None else count, slot.dtype)
+        self.device.read(self.backend, slot.buffer, to_bytes(array).data)
         return array
-
-    def result(self) -> Array:
-        """What the kernel's `result` function makes of the buffers, or else its last output."""
-        program = self.program
-        return program.kernel.result(self.read) if program.kernel.result else self.read(program.outputs[-1])

@@ -1,4 +1,4 @@
-"""A source that calls built-in benchmarks before their turn, so that their shaders are compiled side by side."""
+"""A source that calls built-in benchmarks before their turn, so that they are compiled side by side."""
 
 import itertools
 import time
@@ -8,6 +8,8 @@ from typing import Any
 
 from uvkbench.engine import interrupts
 from uvkbench.engine.binding import compiling
+from uvkbench.engine.compile_ahead import compile_ahead
+from uvkbench.engine.devices import Devices
 from uvkbench.engine.plan.cases import Case
 from uvkbench.engine.result import Result
 from uvkbench.engine.source import Source
@@ -24,17 +26,13 @@ class LookAhead:
     """`order` is about that in which the cases will be built.
 
     A user's function is never called early: its files and arrays may change once it has handed its kernel over.
-    No compiler is left running when `build` returns. `with_kernels` is given each batch once its SPIR-V is made:
-    only the kernels for the device in use, since opening another would close that one.
+    No compiler is left running when `build` returns. Cases that are `given_up` never reach the driver.
     """
 
     def __init__(
-        self,
-        source: Source,
-        order: Sequence[Case],
-        with_kernels: Callable[[Mapping[Case, Kernel]], None] = lambda _: None,
+        self, source: Source, order: Sequence[Case], devices: Devices, given_up: Callable[[Case], bool]
     ) -> None:
-        self._source, self._with_kernels = source, with_kernels
+        self._source, self._devices, self._given_up = source, devices, given_up
         self._uncalled = dict.fromkeys(order)
         self._called: dict[Case, Kernel | BaseException] = {}
 
@@ -42,11 +40,15 @@ class LookAhead:
     def cases(self) -> Sequence[Case]:
         return self._source.cases
 
-    def build(self, case: Case, take: Callable[[Kernel], None]) -> BaseException | None:
+    def has_called(self, case: Case) -> bool:
+        """Call a built-in case's function, if that is yet to be done. Any thread may then `build` the case."""
         if case.benchmark.is_built_in and case in self._uncalled:
             self._call_from(case)
-        self._uncalled.pop(case, None)
-        if case not in self._called:
+        return case in self._called
+
+    def build(self, case: Case, take: Callable[[Kernel], None]) -> BaseException | None:
+        if not self.has_called(case):
+            self._uncalled.pop(case, None)
             return self._source.build(case, take)
         if isinstance(kernel := self._called.pop(case), BaseException):
             return kernel
@@ -56,9 +58,6 @@ class LookAhead:
         except Exception as error:
             return error
         return None
-
-    def teardowns(self, case: Case) -> int:
-        return self._source.teardowns(case)
 
     def publish(self, case: Case, result: Result) -> Mapping[str, Any] | None:
         return self._source.publish(case, result)
@@ -70,12 +69,13 @@ class LookAhead:
         deadline, threads = time.monotonic() + _CALLING_SECONDS, ThreadPoolExecutor(cores())
         # Only the caches are wanted of these. A shader that fails is reported when its case is bound.
         compiles: dict[Hashable, Future[None]] = {}
-        kernels: dict[Case, Kernel] = {}
+        # Only those of the device in use, since no other may be opened yet.
+        kernels: list[tuple[Kernel, int | None]] = []
         try:
             for case in list(itertools.islice(following, _MOST_CASES)):
                 for_metal = case.target.capabilities.runs_on_metal
-                if (kernel := self._call(case)) and case.target.name == first.target.name:
-                    kernels[case] = kernel
+                if (kernel := self._call(case)) and case.target == first.target and not self._given_up(case):
+                    kernels.append((kernel, case.subgroup_size))
                 for dispatch in kernel.dispatches if kernel else []:
                     if (key := (dispatch.path, repr(dispatch.defines), dispatch.vulkan, for_metal)) not in compiles:
                         compiles[key] = threads.submit(_compile, dispatch, for_metal)
@@ -86,7 +86,7 @@ class LookAhead:
         finally:
             threads.shutdown(cancel_futures=True)
         with interrupts.allowed():
-            self._with_kernels(kernels)
+            compile_ahead(self._devices.get(first.target), kernels)
 
     def _call(self, case: Case) -> Kernel | None:
         del self._uncalled[case]

@@ -1,23 +1,20 @@
 """Small kernels that ask a device what its capabilities do not tell. Answers last as long as the worker."""
 
-import functools
 import math
-from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from uvkbench.device.client import Device, Prepared
+from uvkbench.device.client import Device, Prepared, per_worker
 from uvkbench.engine.binding.program import Program
+from uvkbench.engine.binding.work import Work
 from uvkbench.engine.loaded import Loaded
 from uvkbench.model.errors import Unsupported
 from uvkbench.model.job import Buffer, Descriptor, Job
 from uvkbench.model.kernel import Dispatch, Kernel, Scratch
+from uvkbench.model.paths import PROBES
 from uvkbench.shader.patch import with_lane_count
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 SPIN_LOCAL_SIZE = 128
 SPIN_OPERATIONS_PER_STEP = 3
@@ -26,29 +23,18 @@ _CHASE_STRIDE = 33
 _CHASE_LENGTH = 1 << 20
 
 
-def per_worker(function: Callable[Concatenate[Device, P], T]) -> Callable[Concatenate[Device, P], T]:
-    @functools.wraps(function)
-    def remembered(device: Device, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        key: Hashable = (function, args, *kwargs.items())
-        if key not in device.memo:
-            device.memo[key] = function(device, *args, **kwargs)
-        return device.memo[key]  # type: ignore[no-any-return]
-
-    return remembered
-
-
 def _load(device: Device, name: str, dispatch: Dispatch, backend: str = "vulkan") -> Loaded:
-    return Loaded(device, Program(Kernel(dispatch), namespace=name), backend)
+    return Loaded(device, Program(Kernel(dispatch), namespace=name).work, backend)
 
 
 def spin(device: Device, groups: int, steps: int, doubles: bool = False) -> Loaded:
     launch: dict[str, Any] = {"local_size": SPIN_LOCAL_SIZE, "defines": {"DOUBLES": 1} if doubles else {}}
-    return _load(device, "spin", Dispatch("probe/spin.comp", [Scratch(1)], groups=groups, push=[steps], **launch))
+    return _load(device, "spin", Dispatch(PROBES / "spin.comp", [Scratch(1)], groups=groups, push=[steps], **launch))
 
 
 @per_worker
 def empty(device: Device, backend: str) -> Loaded:
-    return _load(device, "empty", Dispatch("probe/empty.comp", [Scratch(1)]), backend)
+    return _load(device, "empty", Dispatch(PROBES / "empty.comp", [Scratch(1)]), backend)
 
 
 @per_worker
@@ -58,7 +44,7 @@ def cache_sweep(device: Device, backend: str) -> Prepared:
     mebibytes = 32 if capabilities.is_mobile else 256 if capabilities.device_type in ("discrete", "virtual") else 64
     count = min(mebibytes << 20, capabilities.max_buffer_bytes, capabilities.memory_bytes // 8) // 16
     buffers = [Scratch((count, 4), fill=0x9E3779B9), Scratch(1)]
-    dispatch = Dispatch("probe/sweep.comp", buffers, groups=4096, local_size=128, push=[count])
+    dispatch = Dispatch(PROBES / "sweep.comp", buffers, groups=4096, local_size=128, push=[count])
     return _load(device, "sweep", dispatch, backend).job
 
 
@@ -71,10 +57,9 @@ class LoopFacts(NamedTuple):
 def loop_facts(device: Device) -> LoopFacts:
     """After how many trips the driver ends a loop by itself, and what a trip that waits for memory costs."""
     chain = (np.arange(_CHASE_LENGTH, dtype=np.uint32) + _CHASE_STRIDE) % _CHASE_LENGTH
-    end = Scratch(1)
-    with _load(device, "chase", Dispatch("probe/chase.comp", [chain, end], push=[_CHASE_STEPS])) as loaded:
+    with _load(device, "chase", Dispatch(PROBES / "chase.comp", [chain, Scratch(1)], push=[_CHASE_STEPS])) as loaded:
         seconds = min(loaded.run(), loaded.run())
-        trips = int(loaded.read(end)[0]) * pow(_CHASE_STRIDE, -1, _CHASE_LENGTH) % _CHASE_LENGTH
+        trips = int(loaded.read(loaded.work.slots[0])[0]) * pow(_CHASE_STRIDE, -1, _CHASE_LENGTH) % _CHASE_LENGTH
     return LoopFacts(trips if trips < _CHASE_STEPS else None, seconds / max(trips, 1))
 
 
@@ -102,22 +87,22 @@ class Width(NamedTuple):
     measured: int | None
 
 
-def subgroup_width(device: Device, program: Program, backend: str) -> Width:
-    """The subgroup size that the program's pipeline is told, and the lanes that a ballot in it counts."""
+def subgroup_width(device: Device, work: Work, backend: str) -> Width:
+    """The subgroup size that the work's pipeline is told, and the lanes that a ballot in it counts."""
     capabilities = device.capabilities
-    usual = usual_width(device, program.subgroup_size, backend)
+    usual = usual_width(device, work.subgroup_size, backend)
     # A pinned size is no promise either: Adreno compiles most pipelines for 64 lanes when asked for 128.
-    if not usual.measured or capabilities.has_fixed_subgroup_size or not program.job.launches:
+    if not usual.measured or capabilities.has_fixed_subgroup_size or not work.job.launches:
         return usual
     # The usual width stands in for an unknown one only where the device admits to no other.
     unknown = Width(usual.reported, None) if capabilities.subgroup_size_range else usual
     try:
-        reported, counted = _count_lanes(device, program, backend)
+        reported, counted = _count_lanes(device, work, backend)
     except Unsupported:
         # The twin has one binding more than the kernel.
         return unknown
     # A workgroup that fits in one subgroup may not fill it, and then the count says nothing of the width.
-    if counted == math.prod(program.job.launches[0].local_size) and counted < reported:
+    if counted == math.prod(work.job.launches[0].local_size) and counted < reported:
         return unknown if reported == usual.reported else Width(reported, None)
     return Width(reported, counted)
 
@@ -128,13 +113,13 @@ def usual_width(device: Device, subgroup_size: int | None, backend: str) -> Widt
     if "subgroupBallot" not in device.capabilities.features:
         return Width(subgroup_size or device.capabilities.subgroup_size, None)
     local_size = min(128, device.capabilities.max_workgroup(subgroup_size))
-    program = Program(Kernel(Dispatch("probe/width.comp", local_size=local_size)), subgroup_size)
-    return Width(*_count_lanes(device, program, backend))
+    work = Program(Kernel(Dispatch(PROBES / "width.comp", local_size=local_size)), subgroup_size).work
+    return Width(*_count_lanes(device, work, backend))
 
 
-def _count_lanes(device: Device, program: Program, backend: str) -> tuple[int, int]:
-    """Runs a twin of the program's first pipeline, with the counting code in front."""
-    launch = program.job.launches[0]
+def _count_lanes(device: Device, work: Work, backend: str) -> tuple[int, int]:
+    """Runs a twin of the work's first pipeline, with the counting code in front."""
+    launch = work.job.launches[0]
     binding = max((one.binding + 1 for one in launch.descriptors if not one.set), default=0)
     counts = Buffer("width", 12)
     twin = replace(
@@ -145,7 +130,7 @@ def _count_lanes(device: Device, program: Program, backend: str) -> tuple[int, i
         writes=(counts,),
         groups=(1, 1, 1),
     )
-    prepared = device.prepare(Job((twin,), program.job.features, program.job.vulkan), program.contents, backend)
+    prepared = device.prepare(Job((twin,), work.job.features, work.job.vulkan), work.contents, backend)
     device.fill(backend, counts, 0)
     device.submit([[prepared]])
     words = np.empty(2, np.uint32)

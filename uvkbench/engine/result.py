@@ -1,21 +1,20 @@
 """What came of a trial, as a row of `results.csv`."""
 
 import math
-import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from uvkbench.analysis.statistics import summarise
+from uvkbench.engine.binding.work import Work
 from uvkbench.engine.compiled import columns
+from uvkbench.engine.failure import outcome
 from uvkbench.engine.plan.axes import describe_axes
+from uvkbench.engine.race.finish import Timing
 from uvkbench.engine.sweeps import Axes
-from uvkbench.engine.timing.sampling import Samples
 from uvkbench.engine.trial import Trial
-from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, WrongResult
-from uvkbench.model.kernel import Kernel
+from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.status import Flag, Status
-from uvkbench.results.privacy import without_home, without_home_in
+from uvkbench.results.privacy import without_home_in
 from uvkbench.results.schema import COLUMNS, SCHEMA_VERSION, Cell, Row, header
 
 
@@ -80,22 +79,20 @@ class Result(Mapping[str, Cell]):
 
 @dataclass(frozen=True)
 class Subject:
-    """What a row is about. `file` is the one whose line a failure names, and `notes` are further cells."""
+    """What a row is about. `notes` are further cells."""
 
     benchmark: str
     axes: Axes
     tunable: Sequence[str]
-    file: Path | None = None
     notes: Mapping[str, Cell] = field(default_factory=dict)
 
 
-def result_of(subject: Subject, trial: Trial, error: BaseException | None = None) -> Result:
-    """`error` is whatever ended the trial early. Such a result has no time."""
-    device, program, axes = trial.device.capabilities, trial.program, subject.axes
-    samples = None if error else trial.samples
-    status, reason = outcome(error, subject.file)
-    flags = trial.flags | (samples.flags if samples else set())
-    if samples and not summarise(samples.durations).precise:
+def result_of(subject: Subject, device: Capabilities, trial: Trial, timing: Timing | None = None) -> Result:
+    """A trial that has an error has no `timing`."""
+    work, axes = trial.work, subject.axes
+    status, reason = outcome(trial.error)
+    flags = trial.flags | (timing.flags if timing else set())
+    if timing and not summarise(timing.durations).precise:
         flags |= {Flag.NOISY}
     row: Row = {
         **subject.notes,
@@ -104,12 +101,12 @@ def result_of(subject: Subject, trial: Trial, error: BaseException | None = None
         "vendor": device.vendor,
         "device_type": device.device_type,
         "driver": device.driver,
-        "backend": trial.backend,
+        "backend": "vulkan" if trial.backend == "auto" else trial.backend,
         "benchmark": subject.benchmark,
         **axes,
         "subgroup_size_reported": trial.width.reported if trial.width else device.subgroup_size,
         "subgroup_size_measured": trial.width.measured if trial.width else None,
-        "timer": trial.timer,
+        "timer": timing.timer if timing else trial.conditions.timer,
         "clocks": trial.conditions.clocks,
         "status": status.value,
         "reason": reason,
@@ -119,56 +116,32 @@ def result_of(subject: Subject, trial: Trial, error: BaseException | None = None
         "text_axes": " ".join(name for name, value in axes.items() if isinstance(value, str)),
         "schema_version": SCHEMA_VERSION,
     }
-    if program:
-        row["footprint_bytes"] = sum(buffer.size for buffer in program.job.buffers)
-        row["uses_subgroups"] = int(program.uses_subgroups)
-        row["peak_of"] = program.kernel.peak_of
-        row["kernel_digest"] = program.digest
+    if work:
+        row["footprint_bytes"] = sum(buffer.size for buffer in work.job.buffers)
+        row["uses_subgroups"] = int(work.uses_subgroups)
+        row |= {"peak_of": work.peak_of, "kernel_digest": work.digest, "job_fingerprint": work.fingerprint}
         row |= {name: value for name, value in columns(trial.compiled).items() if name not in row}
-        if not any(launch.indirect for launch in program.job.launches):
-            row["launched_groups"] = sum(math.prod(launch.groups) for launch in program.job.launches)
-    if program and samples:
-        row |= {"checked_runs": trial.checked_runs, **_figures(program.kernel, samples)}
-        row |= {name: value for name, value in trial.metrics.items() if name not in row and name not in COLUMNS}
+        if not any(launch.indirect for launch in work.job.launches):
+            row["launched_groups"] = sum(math.prod(launch.groups) for launch in work.job.launches)
+    if work and trial.seal and timing:
+        row |= {"checked_runs": trial.seal.checked_runs, **timing.figures, **_figures(work, timing)}
+        row |= {name: value for name, value in timing.metrics.items() if name not in row and name not in COLUMNS}
     rounded = {name: float(f"{cell:.6g}") for name, cell in row.items() if name not in axes and isinstance(cell, float)}
-    return Result(without_home_in(row | rounded), samples.durations if samples else [])
+    return Result(without_home_in(row | rounded), timing.durations if timing else [])
 
 
-def outcome(error: BaseException | None, file: Path | None = None) -> tuple[Status, str | None]:
-    if error is None:
-        return Status.OK, None
-    message = without_home(" ".join(str(error).split()))
-    if isinstance(error, Unsupported):
-        return Status.UNSUPPORTED, message
-    if isinstance(error, WrongResult):
-        return Status.WRONG, message
-    if isinstance(error, DeviceError | ShaderError):
-        return Status.ERROR, message
-    return Status.ERROR, without_home(describe_failure(error, file))[:500]
-
-
-def describe_failure(error: BaseException, file: Path | None) -> str:
-    """One line: the last place in that file on the error's way, and the error."""
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == file]
-    place = f"{file.name}{f':{lines[-1]}' if lines else ''}: " if file else ""
-    return " ".join(f"{place}{type(error).__name__}: {error}".split())
-
-
-def _figures(kernel: Kernel, samples: Samples) -> Row:
-    summary = summarise(samples.durations)
+def _figures(work: Work, timing: Timing) -> Row:
+    summary = summarise(timing.durations)
     figures: Row = {
         "samples": summary.samples,
         "median_us": summary.median,
         "min_us": summary.minimum,
         "ci_low_us": summary.low if summary.has_interval else None,
         "ci_high_us": summary.high if summary.has_interval else None,
-        "empty_dispatch_us": samples.empty_dispatch,
-        "clock_ratio": samples.clock_ratio,
-        "canary_us": samples.canary,
     }
-    if Flag.BELOW_FLOOR not in samples.flags:
+    if Flag.BELOW_FLOOR not in timing.flags:
         nanoseconds = 1000 * summary.median
-        figures["gbytes_per_s"] = kernel.bytes_moved / nanoseconds if kernel.bytes_moved else None
-        figures["gops_per_s"] = kernel.operations / nanoseconds if kernel.operations else None
-        figures["step_ns"] = nanoseconds / kernel.dependent_steps if kernel.dependent_steps else None
+        figures["gbytes_per_s"] = work.bytes_moved / nanoseconds if work.bytes_moved else None
+        figures["gops_per_s"] = work.operations / nanoseconds if work.operations else None
+        figures["step_ns"] = nanoseconds / work.dependent_steps if work.dependent_steps else None
     return figures

@@ -1,135 +1,176 @@
-"""The policy of `uvkbench run` and of pytest: every case in turn, fully checked, and sampled until it is known."""
+"""The policy of `uvkbench run` and of pytest: each problem's cases are verified one by one, and then raced."""
 
-import itertools
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import time
+from collections import Counter, deque
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from uvkbench.device.client import DeviceGone
-from uvkbench.engine.holding import MOST_PROGRAMS
+from uvkbench.device.client import Device, DeviceGone
+from uvkbench.engine import interrupts
+from uvkbench.engine.at_once import at_once
+from uvkbench.engine.devices import Devices
+from uvkbench.engine.heats import Heat
+from uvkbench.engine.holding import unload
 from uvkbench.engine.look_ahead import LookAhead
-from uvkbench.engine.plan.cases import Case, Plan
+from uvkbench.engine.plan.cases import SPARE_SECONDS, Case, Plan
 from uvkbench.engine.plan.default import by_ranking, default_of
-from uvkbench.engine.recording.entry import entry_of
+from uvkbench.engine.plan.problems import by_problem
+from uvkbench.engine.race.entrant import Entrant
+from uvkbench.engine.race.finish import Timing, run_race
+from uvkbench.engine.race.rounds import Race
+from uvkbench.engine.recording.entry import Entries, race_id
 from uvkbench.engine.recording.record import Recorder
-from uvkbench.engine.runner import Attempt, Runner
+from uvkbench.engine.sealer import Sealer
 from uvkbench.engine.source import Source
 from uvkbench.engine.trial import Trial
 
-# Of one device. An edge case is loaded beside them.
-_ROUND_CASES = MOST_PROGRAMS - 1
 
+@dataclass
+class _Problem:
+    """What passes from one heat of a problem to the next."""
 
-def measure_fully(trial: Trial) -> None:
-    trial.verify()
-    trial.sample()
-    trial.unload()
+    # By device. Under "auto" each is Kompute, until a case needs the direct back end.
+    backends: dict[str, str] = field(default_factory=dict)
+    # Those of earlier heats, with the times that their rows give.
+    yardsticks: dict[Case, tuple[Trial, float]] = field(default_factory=dict)
 
 
 class Run:
-    """`cases` are those that the recorder has no row for. Close `runner` afterwards."""
+    """`cases` are those that the recorder has no row for, in about the order in which they will get one."""
 
-    def __init__(self, plan: Plan, source: Source, recorder: Recorder) -> None:
-        self._source, self._recorder = source, recorder
-        self.runner = Runner(plan, recorder.run_id)
-        self.runner.defaults = {cases[default_of(cases, {})] for cases in by_ranking(source.cases)}
-        self.cases = [case for case in source.cases if case.key not in recorder.done]
-        self.gone: set[str] = set()
-        self._problems: dict[str, list[Case]] = defaultdict(list)
-        for case in source.cases:
-            if case.key in recorder.done:
-                self.runner.set_backend(case, recorder.done[case.key])
-            else:
-                self._problems[case.problem_key].append(case)
+    def __init__(self, plan: Plan, source: Source, recorder: Recorder, devices: Devices) -> None:
+        self._plan, self._recorder, self._devices = plan, recorder, devices
+        self._places = {case: place for place, case in enumerate(source.cases)}
+        self._problems = by_problem(source.cases)
+        waiting = [[case for case in problem if case.key not in recorder.done] for problem in self._problems]
+        self.cases = [case for problem in waiting for case in sorted(problem, key=self._places.__getitem__)]
+        order = [case for problem in waiting for case in problem]
+        self._ahead = LookAhead(source, order, devices, lambda case: self._sealer.has_failed_too_often(case))
+        self._sealer: Sealer = Sealer(plan, self._ahead, devices)
+        defaults = {cases[default_of(cases, {})] for cases in by_ranking(source.cases)}
+        self._entries = Entries(plan, source, recorder.run_id, defaults)
+        self._gone: set[str] = set()
+        self._cases_left, self._spare_seconds = len(order), SPARE_SECONDS
         for device, count in Counter(case.target.name for case in self.cases).items():
             recorder.expect(device, count)
 
-    def measure(self, case: Case) -> Attempt:
-        """Measure and record one case. One whose device is gone gets no row, and is left for `--resume`."""
-        attempt = self._begin(case)
-        self._finish(attempt, measure_fully)
-        return attempt
+    def heats(self) -> Iterator[Mapping[Case, BaseException | None]]:
+        """Measure and record a heat at a time, and yield each of its cases with whatever ended it.
 
-    def measure_together(self, cases: Iterable[Case]) -> None:
-        """Cases of several devices. A round of them is verified at once, and then each is timed alone."""
-        waiting: list[Attempt] = []
-        for attempt in (self._begin(case) for case in cases if case.target.name not in self.gone):
-            if attempt.trial.callbacks and not attempt.case.benchmark.is_built_in:
-                # A user's function may be tied to this thread, and only here can Ctrl-C stop it.
-                self._finish(attempt, measure_fully)
+        A case whose device is gone gets no row, and is left for `--resume`.
+        """
+        for cases in self._problems:
+            if not (waiting := deque(case for case in cases if case.key not in self._recorder.done)):
                 continue
-            if _is_too_much([*waiting, attempt]):
-                self._measure_round(waiting)
-                waiting = []
-            waiting.append(attempt)
-        self._measure_round(waiting)
+            self._devices.keep_only({case.target.name for case in cases})
+            problem, sealed = self._resumed(cases), dict[Case, Trial]()
+            while waiting or sealed:
+                heat = self._gather(problem, waiting, sealed)
+                self._race(problem, heat)
+                yield {case: trial.error for case, trial in heat.trials.items()}
 
-    def _measure_round(self, attempts: Sequence[Attempt]) -> None:
-        verified = self.runner.verify_at_once(attempts)
+    def _resumed(self, cases: Sequence[Case]) -> _Problem:
+        """A problem that has rows already goes on with their back ends and their yardsticks."""
+        problem = _Problem()
+        for case, row in ((case, self._recorder.done[case.key]) for case in cases if case.key in self._recorder.done):
+            if row.get("kernel_digest"):
+                problem.backends[case.target.name] = str(row["backend"])
+            if row.get("race_id") == race_id(case) and not (trial := self._seal(problem, case)).error:
+                problem.yardsticks[case] = trial, float(row["median_us"] or 0)
+        return problem
 
-        def sample(trial: Trial) -> None:
-            if trial not in verified:
-                trial.verify()
-            elif error := verified[trial]:
-                raise error
-            trial.sample()
-            trial.unload()
+    def _gather(self, problem: _Problem, waiting: deque[Case], sealed: dict[Case, Trial]) -> Heat:
+        """The next heat. It takes from `sealed` first, and leaves there what it has verified and has no room for."""
+        rule = self._plan.rule(next(iter(sealed or waiting)).target, 0, 0)
+        heat = Heat(rule, self._devices, {case: trial for case, (trial, _) in problem.yardsticks.items()})
+        while (sealed or waiting) and not heat.is_long_enough:
+            sealed |= {} if sealed else self._seal_next(problem, waiting)
+            case, trial = next(iter(sealed.items()))
+            if not heat.has_room_for(case, trial):
+                break
+            heat.trials[case] = sealed.pop(case)
+        return heat
 
-        for attempt in attempts:
-            self._recorder.begin(attempt.case.target.name, attempt.case.title)
-            self._finish(attempt, sample)
+    def _seal_next(self, problem: _Problem, waiting: deque[Case]) -> dict[Case, Trial]:
+        """One case, or a built-in one for each of several devices. A user's function runs on this thread, alone."""
+        step: dict[Device, Case] = {}
+        while waiting and self._ahead.has_called(waiting[0]) and self._devices.get(waiting[0].target) not in step:
+            case = waiting.popleft()
+            step[self._devices.get(case.target)] = case
+        if len(step) < 2:
+            return {case: self._seal(problem, case) for case in step.values() or [waiting.popleft()]}
+        with interrupts.allowed():
+            trials = at_once({device: partial(self._seal, problem, case) for device, case in step.items()})
+        return dict(zip(step.values(), trials, strict=True))
 
-    def _begin(self, case: Case) -> Attempt:
-        self._recorder.begin(case.target.name, case.title)
-        attempt = self.runner.begin(self._source, case, self._problems[case.problem_key])
-        if case.target.name in self.gone:
-            attempt.error = DeviceGone("the device is gone")
-        return attempt
+    def _seal(self, problem: _Problem, case: Case) -> Trial:
+        device = case.target.name
+        if device in self._gone:
+            return replace(self._sealer.blank(case, "vulkan"), error=DeviceGone("the device is gone"))
+        self._recorder.begin(device, case.title)
+        asked = "vulkan" if problem.backends.get(device) == "vulkan" else self._plan.settings.backend
+        trial = self._sealer.seal(case, asked)
+        if trial.work:
+            problem.backends[device] = trial.backend
+        self._note_loss(case, trial)
+        return trial
 
-    def _finish(self, attempt: Attempt, stages: Callable[[Trial], None]) -> None:
-        device = attempt.case.target.name
-        if device in self.gone:
-            return
-        self.runner.advance(attempt, stages)
-        if not isinstance(attempt.error, DeviceGone):
-            self._recorder.add(entry_of(attempt, self.runner.result(attempt), self._source))
-        else:
-            self.gone.add(device)
-            self._recorder.abandon(f"{device} is gone: {attempt.error}. Finish its cases with --resume.")
+    def _race(self, problem: _Problem, heat: Heat) -> None:
+        heat.trials = {case: self._on_its_backend(problem, case, trial) for case, trial in heat.trials.items()}
+        cases = {self._entrant(case, trial): case for case, trial in heat.trials.items() if not trial.error}
+        contests = {entrant.contest for entrant in cases}
+        for case, (trial, median) in problem.yardsticks.items():
+            is_usable = not trial.error and trial.backend == problem.backends[case.target.name]
+            if is_usable and (entrant := self._entrant(case, trial, median)).contest in contests:
+                cases[entrant] = case
+        target, start = next(iter(heat.trials)).target, time.monotonic()
+        spare = self._spare_seconds * len(heat.trials) / self._cases_left
+        race = Race(list(cases), self._plan.rule(target, len(cases), spare), heat.deadline())
+        with interrupts.allowed():
+            timings = run_race(race, lambda one, unseen: self._sealer.review(cases[one], one.trial, unseen))
+        self._cases_left -= len(heat.trials)
+        # What a race leaves of its share goes to those after it.
+        self._spare_seconds -= min(time.monotonic() - start, spare)
+        timed: dict[Case, tuple[Timing, Case]] = {}
+        for entrant, case in cases.items():
+            unload(entrant.device, entrant.trial.work, entrant.trial.backend)
+            if entrant.error:
+                self._sealer.fail(case, entrant.trial, entrant.error)
+                self._note_loss(case, entrant.trial)
+            elif case in heat.trials:
+                timed[case] = timings[entrant], cases[race.yardstick(entrant)]
+            self._sealer.count(case, "timing", entrant.error)
+        # A yardstick's row comes first, so that no kill leaves rows whose yardstick will be timed again.
+        yardsticks = {yardstick for _, yardstick in timed.values()}
+        for case in sorted(heat.trials, key=lambda case: (case not in yardsticks, self._places[case])):
+            self._record(problem, case, heat.trials[case], *timed.get(case, (None, None)))
+
+    def _entrant(self, case: Case, trial: Trial, anchor_us: float | None = None) -> Entrant:
+        contest: Hashable = case.target.name, case.gives_up or trial.gives_up, trial.conditions.timer
+        return Entrant(self._devices.get(case.target), trial, contest, anchor_us)
+
+    def _on_its_backend(self, problem: _Problem, case: Case, trial: Trial) -> Trial:
+        """One ranking has one back end, so that its times compare."""
+        backend = problem.backends.get(case.target.name, trial.backend)
+        return self._sealer.on_direct_backend(case, trial) if backend == "vulkan" else replace(trial, backend=backend)
+
+    def _record(
+        self, problem: _Problem, case: Case, trial: Trial, timing: Timing | None, yardstick: Case | None
+    ) -> None:
+        result = self._entries.result(case, trial, timing, yardstick)
+        if case is yardstick and result.median_us and result["timer"] == trial.conditions.timer:
+            problem.yardsticks[case] = trial, result.median_us
+        if not isinstance(trial.error, DeviceGone):
+            self._recorder.add(self._entries.entry(case, trial, result))
+
+    def _note_loss(self, case: Case, trial: Trial) -> None:
+        if isinstance(trial.error, DeviceGone) and case.target.name not in self._gone:
+            self._gone.add(case.target.name)
+            self._recorder.abandon(f"{case.target.name} is gone: {trial.error}. Finish its cases with --resume.")
 
 
 def run_cases(plan: Plan, source: Source, recorder: Recorder) -> None:
-    """The targets are those of one machine.
-
-    A software driver spends most of a short case compiling on one core, so several of them go through their cases in
-    step. That also puts the times that will be compared close together.
-    """
-    software = [target.name for target in plan.targets if target.capabilities.is_software]
-    together = software if len(software) > 1 else []
-    cases = [case for case in source.cases if case.key not in recorder.done]
-    alone = [case for case in cases if case.target.name not in together]
-    in_step = list(_in_step([case for case in cases if case.target.name in together]))
-    ahead = LookAhead(source, [*alone, *in_step], lambda kernels: run.runner.compile_ahead(kernels))
-    run: Run = Run(plan, ahead, recorder)
-    run.runner.together = together
-    with run.runner:
-        for case in alone:
-            if case.target.name not in run.gone:
-                run.measure(case)
-        run.measure_together(in_step)
-
-
-def _in_step(cases: Sequence[Case]) -> Iterator[Case]:
-    """Benchmark by benchmark, the next case of each device."""
-    queues: dict[str, dict[str, list[Case]]] = defaultdict(lambda: defaultdict(list))
-    for case in cases:
-        queues[case.benchmark.name][case.target.name].append(case)
-    for by_device in queues.values():
-        yield from (case for step in itertools.zip_longest(*by_device.values()) for case in step if case)
-
-
-def _is_too_much(attempts: Sequence[Attempt]) -> bool:
-    """Whether the last one's device could not keep its share of these loaded until they are timed."""
-    device = attempts[-1].trial.device
-    jobs = [one.trial.bound.job for one in attempts if one.trial.device is device and not one.error]
-    size = sum(buffer.size for buffer in {buffer for job in jobs for buffer in job.buffers})
-    return len(jobs) > _ROUND_CASES or (len(jobs) > 1 and size > device.memory_budget // 2)
+    """The targets are those of one machine."""
+    with Devices(plan.settings.timeout) as devices:
+        deque(Run(plan, source, recorder, devices).heats(), maxlen=0)

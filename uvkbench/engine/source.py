@@ -14,10 +14,7 @@ class Source(Protocol):
         """Device by device."""
 
     def build(self, case: Case, take: Callable[[Kernel], None]) -> BaseException | None:
-        """Call the case's function, which hands its kernel to `take`. Returns what it raised."""
-
-    def teardowns(self, case: Case) -> int:
-        """How often a fixture of the user's that the case takes has been torn down so far."""
+        """Call the case's function, which hands its kernel to `take` and waits for that. Returns what it raised."""
 
     def publish(self, case: Case, result: Result) -> Mapping[str, Any] | None:
         """Hand the samples to pytest-benchmark, and return its record of them."""

@@ -28,6 +28,9 @@ DTYPES: dict[str, np.dtype[Any]] = {
 
 # Vulkan states a storage buffer's range in 32 bits.
 MAX_ARRAY_BYTES = 2**32 - 4
+
+_HASHED_AT_ONCE = 16 << 20
+_digests: cachetools.LRUCache[str, str] = cachetools.LRUCache(4096)
 # The upper end holds all the inputs and references of the largest built-in problem.
 _CACHE_BYTES = min(max(memory_bytes() // 8, 5 << 29), 8 << 30)
 _CACHE_ENTRIES = 256
@@ -100,7 +103,7 @@ def _register(owner: Array, serial: int) -> None:
 
 
 def freeze(array: Array) -> Array:
-    """Make the array read-only for good, so that it is known by identity and never hashed."""
+    """Make the array read-only for good, so that it is known by identity and hashed only once."""
     owner = _owner(array)
     array.flags.writeable = owner.flags.writeable = False
     if id(owner) not in _frozen:
@@ -136,6 +139,18 @@ def fingerprint(array: Array) -> str:
     else:
         contents = hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
     return f"{contents}{array.shape}{array.dtype.str}"
+
+
+def digest(array: Array) -> str:
+    """Like `fingerprint`, but the same in every process. A frozen array is hashed once."""
+    known_as = fingerprint(array)
+    if is_frozen(array) and known_as not in _digests:
+        data = to_bytes(array)
+        parts = [data[start : start + _HASHED_AT_ONCE] for start in range(0, len(data), _HASHED_AT_ONCE)]
+        with ThreadPoolExecutor() as pool:
+            hashes = (pool.map if len(parts) > 1 else map)(lambda part: hashlib.sha256(part.data).digest(), parts)
+            _digests[known_as] = f"{hashlib.sha256(b''.join(hashes)).hexdigest()}{array.shape}{array.dtype.str}"
+    return _digests[known_as] if is_frozen(array) else known_as
 
 
 def _arrays_in(value: object) -> list[Array]:

@@ -72,7 +72,7 @@ class Flag(_Explained):
     )
     SCREENED = (
         "screened",
-        "A tuning ruled the case out on one batch, without its edge cases.",
+        "A tuning ruled the case out on three turns, without its edge cases.",
         "Measure it in full with `uvkbench run`.",
     )
     BELOW_FLOOR = (

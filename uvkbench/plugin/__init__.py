@@ -76,7 +76,7 @@ def uvk_case(request: pytest.FixtureRequest) -> dict[str, Any]:
 
 @pytest.fixture
 def gpu_benchmark(request: pytest.FixtureRequest, benchmark: object, uvk_case: object) -> Callable[..., None]:
-    """Call it once with a Kernel, or with a family and its arrays. That is checked and timed after the test returns."""
+    """Call it once with a Kernel, or with a family and its arrays. It is checked in this call, and timed afterwards."""
     return functools.partial(_source(request.config).hand_over, request.node)
 
 

@@ -3,33 +3,43 @@
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Generator, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Generic, TypeVar
-from unittest import mock
 
 import pytest
 
 from uvkbench.engine import interrupts
+from uvkbench.engine.failure import describe_failure
 from uvkbench.engine.plan.benchmarks import Benchmark, Wanted
 from uvkbench.engine.plan.cases import Case, Plan
-from uvkbench.engine.result import Result, describe_failure
+from uvkbench.engine.result import Result
 from uvkbench.model import paths
 from uvkbench.model.errors import UsageError
 from uvkbench.plugin.source import PLUGIN_NAME, PytestSource, benchmark_of, function_id
 
 T = TypeVar("T")
-_Context = Callable[[], AbstractContextManager[None]]
+
+
+@contextmanager
+def _without_the_users_settings() -> Iterator[None]:
+    """The user's own pytest settings and plugins must not change the run."""
+    names = "PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_XDIST_WORKER", "PYTEST_DISABLE_PLUGIN_AUTOLOAD"
+    before = {name: os.environ.pop(name) for name in names if name in os.environ}
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    try:
+        yield
+    finally:
+        os.environ.pop("PYTEST_DISABLE_PLUGIN_AUTOLOAD", None)
+        os.environ.update(before)
 
 
 class _Session(Generic[T]):
     """Collects the wanted benchmarks alone, and then does `work`. What stops it comes back as an exception."""
 
-    def __init__(
-        self, wanted: Wanted, source: Any, work: Callable[[list[pytest.Item]], T], collecting: _Context = nullcontext
-    ) -> None:
-        self._wanted, self._source, self._work, self._collecting = wanted, source, work, collecting
+    def __init__(self, wanted: Wanted, source: Any, work: Callable[[list[pytest.Item]], T]) -> None:
+        self._wanted, self._source, self._work = wanted, source, work
         self.benchmarks: list[Benchmark] = []
         self.stopped_by: BaseException | None = None
 
@@ -47,10 +57,7 @@ class _Session(Generic[T]):
         unwanted = ("terminal", "cacheprovider", "faulthandler", "unraisableexception")
         for plugin in (*(f"no:{name}" for name in unwanted), "pytest_benchmark.plugin", "uvkbench.plugin"):
             arguments += ["-p", plugin]
-        # The user's own pytest settings, conftest files and plugins must not change the run.
-        with mock.patch.dict(os.environ, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1"):
-            for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_XDIST_WORKER"):
-                os.environ.pop(name, None)
+        with _without_the_users_settings():
             pytest.main([*arguments, *map(str, files)], plugins=[self])
         if self.stopped_by:
             raise self.stopped_by
@@ -60,11 +67,6 @@ class _Session(Generic[T]):
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.pluginmanager.register(self._source, PLUGIN_NAME)
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_collection(self) -> Generator[None, object, object]:
-        with self._collecting():
-            return (yield)
 
     def pytest_exception_interact(self, node: pytest.Item | pytest.Collector, call: pytest.CallInfo[object]) -> None:
         if isinstance(node, pytest.Collector) and call.excinfo and not self.stopped_by:
@@ -133,17 +135,8 @@ class _CommandSource(PytestSource):
         return entry
 
 
-def with_cases(
-    plan: Plan,
-    wanted: Wanted,
-    policy: Callable[[PytestSource], T],
-    check: bool = True,
-    collecting: _Context = nullcontext,
-) -> T:
-    """Collect the wanted cases, and give them to the policy. With `check`, first refuse settings that suit none.
-
-    `collecting` is entered while the files are imported.
-    """
+def with_cases(plan: Plan, wanted: Wanted, policy: Callable[[PytestSource], T], check: bool = True) -> T:
+    """Collect the wanted cases, and give them to the policy. With `check`, first refuse settings that suit none."""
     source = _CommandSource(plan)
 
     def work(items: list[pytest.Item]) -> T:
@@ -157,7 +150,7 @@ def with_cases(
         finally:
             source.tear_down(None)
 
-    session = _Session(wanted, source, work, collecting)
+    session = _Session(wanted, source, work)
     return session.run()
 
 

@@ -1,4 +1,4 @@
-"""pytest as a source of cases: it finds the functions, sets up their fixtures and calls each once."""
+"""pytest as a source of cases: it finds the functions, sets up their fixtures and calls them."""
 
 import inspect
 import warnings
@@ -46,7 +46,7 @@ def benchmark_of(definition: pytest.Function, fixturenames: Iterable[str]) -> Be
 
 
 class PytestSource:
-    """A `Source`. An item stays set up until the next is built, so its fixtures usually outlast its measurement."""
+    """A `Source`. An item stays set up until the next is built, which tells pytest what fixtures to keep."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
@@ -54,7 +54,6 @@ class PytestSource:
         # By the parent's id and the function's name.
         self.benchmarks: dict[tuple[str, str], Benchmark] = {}
         self._parametrized: Counter[tuple[str, str]] = Counter()
-        self._teardowns: Counter[str] = Counter()
         # By node id. pytest sets an item up only once, so a case that is built again needs a new one.
         self._spare_items: dict[str, pytest.Function] = {}
         self._items: dict[Case, pytest.Function] = {}
@@ -114,18 +113,6 @@ class PytestSource:
         if isinstance(error, pytest.skip.Exception):
             return Unsupported(str(error))
         return error or (None if called else RuntimeError("the test measured nothing: pass a Kernel to gpu_benchmark"))
-
-    def teardowns(self, case: Case) -> int:
-        return sum(self._teardowns[name] for name in self._items[case].fixturenames)
-
-    def pytest_fixture_post_finalizer(self, fixturedef: pytest.FixtureDef[object]) -> None:
-        """Counts those that can have code to tear down: after a yield, or given to `request`."""
-        package = fixturedef.func.__module__.partition(".")[0]
-        # pytest hands over each axis through a fixture of its own, which takes `request` only to read the value.
-        can_add_finalizer = "request" in fixturedef.argnames and package != "_pytest"
-        is_ours = package in ("uvkbench", "pytest_benchmark")
-        if not is_ours and (can_add_finalizer or inspect.isgeneratorfunction(fixturedef.func)):
-            self._teardowns[fixturedef.argname] += 1
 
     def hand_over(self, item: pytest.Item, kernel: Kernel | Family, *arrays: Any, **axes: Any) -> None:
         """`gpu_benchmark`."""

@@ -1,16 +1,19 @@
 """The run that plain `pytest` makes, from its `--uvk-` options."""
 
 import time
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pytest
 
-from uvkbench.engine.plan.cases import Plan
+from uvkbench.engine.devices import Devices
+from uvkbench.engine.failure import outcome
+from uvkbench.engine.plan.cases import Case, Plan
 from uvkbench.engine.plan.settings import Settings
 from uvkbench.engine.recording.manifest import stored_manifest
 from uvkbench.engine.recording.record import Record
+from uvkbench.engine.recording.resuming import require_same_kernels
 from uvkbench.engine.run import Run
-from uvkbench.engine.runner import Attempt
 from uvkbench.model.errors import DeviceError, ShaderError, UsageError, WrongResult
 from uvkbench.model.status import Status
 from uvkbench.plugin.source import PytestSource
@@ -18,20 +21,23 @@ from uvkbench.report.finishing import finish_run
 
 
 class Standalone(PytestSource):
-    """Each item is reported once its case has been measured, which may be some items after its function's call."""
+    """Each item is reported once its case's heat has been raced, which may be some items after its function's call."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._out, self._resume = config.option.uvk_out, config.option.uvk_resume
         stored = stored_manifest(self._out, self._resume)
         super().__init__(Plan(Settings.from_options(config.option, "uvk_", stored.get("settings"))))
         self._record: Record | None = None
-        self._run: Run | None = None
+        self._heats: Iterator[Mapping[Case, BaseException | None]] | None = None
+        # Whatever ended each case that has been measured and is yet to be reported.
+        self._errors: dict[Case, BaseException | None] = {}
         # What ended the run before its time.
         self._failure: UsageError | None = None
         self._closing = ""
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+        waiting = None
         try:
             self.plan.check(list(self.benchmarks.values()), each_named=False)
             self.adopt(items)
@@ -39,24 +45,27 @@ class Standalone(PytestSource):
             if self.cases and not calls_none:
                 benchmarks = list(dict.fromkeys(case.benchmark for case in self.cases))
                 self._record = Record(self.plan, benchmarks, self._out, self._resume)
-                self._run = Run(self.plan, self, self._record)
-                config.add_cleanup(self._run.runner.close)
+                devices = Devices(self.plan.settings.timeout)
+                config.add_cleanup(lambda: devices.keep_only(()))
+                run = Run(self.plan, self, self._record, devices)
+                waiting, self._heats = run.cases, self._checked_heats(run, self._record)
         except UsageError as error:
             pytest.exit(str(error), returncode=2)
         others = [item for item in items if "uvk_case" not in getattr(item, "fixturenames", ())]
-        items[:] = [*others, *map(self.item_of, self._run.cases if self._run else self.cases)]
+        items[:] = [*others, *map(self.item_of, self.cases if waiting is None else waiting)]
 
     def pytest_report_collectionfinish(self) -> list[str]:
         return [f"uvkbench: {notice}" for notice in self.plan.notices()]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
-        if not self._run or not (case := self.case_of(item)):
+        if not self._heats or not (case := self.case_of(item)):
             return None
         session, start = item.session, time.monotonic()
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         try:
-            attempt = self._run.measure(case)
+            while case not in self._errors:
+                self._errors |= next(self._heats)
         except UsageError as error:
             self._failure, session.shouldfail = error, str(error)
             return True
@@ -64,10 +73,10 @@ class Standalone(PytestSource):
             later = session.items[session.items.index(nextitem) :]
             nextitem = next((other for other in later if not self.is_built(other)), None)
         self.tear_down(nextitem)
-        reports = self.take_reports(item)
-        for report in reports:
+        failure = self._errors.pop(case)
+        for report in self.take_reports(item):
             if report.when == "call" or (report.when == "setup" and not report.passed):
-                report = self._amended(item, report, attempt)
+                report = self._amended(item, report, failure)
                 report.duration = time.monotonic() - start
             item.ihook.pytest_runtest_logreport(report=report)
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
@@ -77,6 +86,7 @@ class Standalone(PytestSource):
         if not self._record:
             return
         try:
+            self._record.put_in_order(self.cases)
             self._closing = finish_run(self._record)
         except UsageError as error:
             self._failure = self._failure or error
@@ -91,16 +101,21 @@ class Standalone(PytestSource):
             terminalreporter.section("uvkbench")
             terminalreporter.write_line(self._closing)
 
-    def _amended(self, item: pytest.Item, report: pytest.TestReport, attempt: Attempt) -> pytest.TestReport:
+    def _checked_heats(self, run: Run, record: Record) -> Iterator[Mapping[Case, BaseException | None]]:
+        """No function is called before pytest has begun to run tests."""
+        require_same_kernels(self, record.done)
+        yield from run.heats()
+
+    def _amended(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> pytest.TestReport:
         """A fault in the test's own code keeps its traceback. Any other outcome is told by its reason."""
-        assert self._run and report.when
-        result, error = self._run.runner.result(attempt), attempt.error
+        assert report.when
+        status, reason = outcome(error)
         if not error or report.skipped:
             return report
-        if result.status is Status.UNSUPPORTED:
-            call = pytest.CallInfo[None].from_call(lambda: pytest.skip(result.reason), report.when)
+        if status is Status.UNSUPPORTED:
+            call = pytest.CallInfo[None].from_call(lambda: pytest.skip(reason or ""), report.when)
         elif report.passed or isinstance(error, WrongResult | DeviceError | ShaderError):
-            call = pytest.CallInfo[None].from_call(lambda: pytest.fail(result.reason, pytrace=False), report.when)
+            call = pytest.CallInfo[None].from_call(lambda: pytest.fail(reason or "", pytrace=False), report.when)
         else:
             return report
         amended: pytest.TestReport = item.ihook.pytest_runtest_makereport(item=item, call=call)

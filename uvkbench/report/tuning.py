@@ -107,7 +107,7 @@ def _gain(found: DeviceChoice) -> str:
     interval = f"{found.gain_low:,.3f} to {found.gain_high:,.3f}"
     if found.gain_verdict == Change.FASTER:
         return f"Gain over the default: {times(found.gain)} ({interval}), timed in turn."
-    outcome = {Change.SAME: "tied", Change.SLOWER: "slower"}.get(Change(str(found.gain_verdict)), "too noisy to tell")
+    outcome = "tied" if found.gain_verdict == Change.SAME else "too noisy to tell"
     return f"Against the default: {outcome}. Timed in turn, the default takes {interval} times as long."
 
 

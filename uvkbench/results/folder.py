@@ -72,6 +72,10 @@ def _append(path: Path, contents: bytes) -> None:
             raise
 
 
+def _unguarded(row: Row) -> Row:
+    return {name: unguard_text(str(cell)) for name, cell in row.items()}
+
+
 def _csv(records: Iterable[Iterable[Cell]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(records)
@@ -113,7 +117,7 @@ class RunFolder:
             raise UsageError(f"{page} is not the page that uvkbench wrote: move it away, and resume again")
         rows = self._read() if self.results.exists() else []
         self._rewrite(rows)
-        return [{name: unguard_text(str(cell)) for name, cell in row.items()} for row in rows]
+        return list(map(_unguarded, rows))
 
     def append(self, row: Row) -> None:
         row = {name: guard_text(cell) if isinstance(cell, str) else cell for name, cell in row.items()}
@@ -124,10 +128,11 @@ class RunFolder:
             self._columns = header([*self._columns, *row])
             self._rewrite([*rows, row])
 
-    def order_by_device(self, numbers: Mapping[str, int]) -> None:
-        """Rows come as they are measured. They are whole in any order, so a file that cannot be sorted stays."""
+    def put_in_order(self, keys: Iterable[str]) -> None:
+        """Sort the rows by these `case_key`s. They are whole in any order, so a file that cannot be sorted stays."""
+        places = {key: place for place, key in enumerate(keys)}
         with suppress(UsageError, OSError):
-            self._rewrite(sorted(self._read(), key=lambda row: numbers.get(unguard_text(str(row["device"])), 0)))
+            self._rewrite(sorted(self._read(), key=lambda row: places.get(key_of_row(_unguarded(row)), -1)))
 
     def append_samples(self, device_number: int, entry: Mapping[str, Any]) -> None:
         """Journal one pytest-benchmark entry. The leading line break ends whatever a kill left unfinished."""

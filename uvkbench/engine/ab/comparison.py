@@ -1,20 +1,29 @@
 """What came of one pair."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+import statistics
+from collections.abc import Callable, Iterator, Mapping
 from enum import StrEnum
-from pathlib import Path
+from typing import NamedTuple
 
+from uvkbench.analysis.paired import judge
 from uvkbench.analysis.verdict import Change, Standing
-from uvkbench.engine.ab.interleaving import SideFailed, blamed_on, interleave
-from uvkbench.engine.admission import choose_backend
-from uvkbench.engine.result import outcome
+from uvkbench.device.client import Device
+from uvkbench.engine.failure import outcome
+from uvkbench.engine.holding import unload
+from uvkbench.engine.race.entrant import Entrant
+from uvkbench.engine.race.finish import Timing, run_race
+from uvkbench.engine.race.rounds import Race
+from uvkbench.engine.race.stopping import Rule
 from uvkbench.engine.trial import Trial
-from uvkbench.model.errors import DeviceError
-from uvkbench.model.status import UNPROVEN, Flag, Status
+from uvkbench.model.arrays import Array
+from uvkbench.model.kernel import Number
+from uvkbench.model.status import Flag, Status
 from uvkbench.results.privacy import without_home_in
 from uvkbench.results.schema import Cell, Row
+
+DEFAULT_SECONDS = 2.0
+# With no budget given, a long kernel may take up to this for the rounds that an interval needs.
+_MOST_SECONDS = 60.0
 
 COLUMNS = (
     *("benchmark", "a", "b", "device", "backend", "verdict", "ratio", "ratio_low", "ratio_high", "a_us", "b_us"),
@@ -82,7 +91,7 @@ class Comparison(Mapping[str, Cell]):
         if ratio is None:
             return str(self["reason"])
         if low is None or high is None:
-            return f"too noisy to tell: the budget ended after {self['blocks']} blocks, too few for an interval"
+            return f"too noisy to tell: the budget ended after {self['blocks']} rounds, too few for an interval"
         if self.verdict == Change.FASTER:
             return f"B is {1 / ratio:,.3f}× faster ({1 / high:,.3f} to {1 / low:,.3f})"
         if self.verdict == Change.SLOWER:
@@ -96,55 +105,60 @@ class Comparison(Mapping[str, Cell]):
         return None if value is None else float(value)
 
 
-@dataclass(eq=False)
-class Side:
-    """A bound trial, and whatever has ended it. `file` is the one whose line a failure names."""
+class Side(NamedTuple):
+    """A trial with its seal or its error, and how to have an output judged that the seal does not know."""
 
+    device: Device
     trial: Trial
-    error: BaseException | None = None
-    file: Path | None = None
-    gives_up: str = ""
+    review: Callable[[Mapping[int, Array]], object]
 
 
-def compare(a: Side, b: Side, names: Row, auto_backend: bool, threshold: float, budget: float | None) -> Comparison:
-    """Verify both sides, and time them in turn if both pass. `names` are the cells that say what they are."""
-    row = {**names, "device": b.trial.device.name}
-    if auto_backend:
-        programs = [side.trial.program for side in (a, b) if side.trial.program]
-        a.trial.backend = b.trial.backend = choose_backend(b.trial.device, programs)
+def compare(a: Side, b: Side, names: Row, threshold: float, budget: float | None) -> Comparison:
+    """Time the sides in turn, if both were verified. `names` are the cells that say what they are."""
+    first, second = Entrant(a.device, a.trial), Entrant(b.device, b.trial)
+    backend = next((side.trial.backend for side in (b, a) if side.trial.backend != "auto"), "vulkan")
+    row: Row = {**names, "device": " / ".join(dict.fromkeys((a.device.name, b.device.name))), "backend": backend}
+    timings: dict[Entrant, Timing] = {}
+
+    def review(entrant: Entrant, unseen: Mapping[int, Array]) -> Mapping[str, Number]:
+        # Metrics alone are no reason to call a function again, since a comparison has no place for them.
+        if unseen:
+            (a if entrant is first else b).review(unseen)
+        return {}
+
     try:
-        for side in (a, b):
-            with _noting_failure(a, b), blamed_on(side.trial):
-                if not side.error:
-                    side.trial.verify()
-        with _noting_failure(a, b):
-            if not a.error and not b.error:
-                (verdict, ratio, low, high), a_us, b_us, blocks = interleave(a.trial, b.trial, threshold, budget)
-                figures = {"ratio": ratio, "ratio_low": low, "ratio_high": high, "a_us": a_us, "b_us": b_us}
-                row |= {name: value and float(f"{value:.6g}") for name, value in figures.items()}
-                is_unearned = verdict is Change.FASTER and b.trial.flags & UNPROVEN
-                row |= {"verdict": (Standing.UNPROVEN if is_unearned else verdict).value, "blocks": blocks}
-                if a.trial.bound.digest == b.trial.bound.digest and a.trial.conditions == b.trial.conditions:
-                    row |= {"reason": "both have the same SPIR-V and launch"}
+        if not a.trial.error and not b.trial.error:
+            each, overrun = (budget or DEFAULT_SECONDS) / 2, (budget or _MOST_SECONDS) / 2
+            rule = Rule(each, overrun, threshold=threshold, resolution=threshold, only_ratios=True)
+            timings = run_race(Race([first, second], rule), review)
     finally:
         for side in (a, b):
-            with suppress(DeviceError):
-                side.trial.unload()
-    for name, side in (("a", a), ("b", b)):
-        status, reason = outcome(side.error, side.file)
-        flags = side.trial.flags - {Flag.NOISY}
-        row |= {f"{name}_status": status.value, f"{name}_flags": "" if reason else " ".join(sorted(flags))}
-        row |= {f"{name}_gives_up": side.gives_up}
+            unload(side.device, side.trial.work, side.trial.backend)
+    if len(timings) == 2:
+        row |= _ratio(first, second, threshold)
+    for name, entrant in (("a", first), ("b", second)):
+        status, reason = outcome(entrant.trial.error or entrant.error)
+        flags = entrant.trial.flags | (timings[entrant].flags if entrant in timings else set())
+        row |= {
+            f"{name}_status": status.value,
+            f"{name}_flags": "" if reason else " ".join(sorted(flags - {Flag.NOISY})),
+        }
+        row |= {f"{name}_gives_up": entrant.trial.gives_up}
         if reason is not None:
             verb = {Status.WRONG: "is wrong", Status.ERROR: "failed", Status.UNSUPPORTED: "is unsupported"}[status]
-            row |= {"verdict": status.value if side is b else Untimed.A_FAILED.value}
+            row |= {"verdict": status.value if entrant is second else Untimed.A_FAILED.value}
             row |= {"reason": f"{name.upper()} {verb}: {reason}"}
-    return Comparison(row | {"backend": b.trial.backend})
+    return Comparison(row)
 
 
-@contextmanager
-def _noting_failure(a: Side, b: Side) -> Iterator[None]:
-    try:
-        yield
-    except SideFailed as failure:
-        (a if failure.trial is a.trial else b).error = failure.error
+def _ratio(a: Entrant, b: Entrant, threshold: float) -> Row:
+    rounds = [number for number in a.times if number in b.times]
+    verdict, ratio, low, high = judge([b.times[number] / a.times[number] for number in rounds], threshold)
+    a_us, b_us = (statistics.median(side.times[number] for number in rounds) for side in (a, b))
+    figures = {"ratio": ratio, "ratio_low": low, "ratio_high": high, "a_us": a_us, "b_us": b_us}
+    row: Row = {name: value and float(f"{value:.6g}") for name, value in figures.items()}
+    is_unearned = verdict is Change.FASTER and not b.is_proven
+    row |= {"verdict": (Standing.UNPROVEN if is_unearned else verdict).value, "blocks": len(rounds)}
+    if (a.device, a.work.digest, a.trial.conditions) == (b.device, b.work.digest, b.trial.conditions):
+        row |= {"reason": "both have the same SPIR-V and launch"}
+    return row

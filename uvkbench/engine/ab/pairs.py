@@ -1,15 +1,30 @@
 """Which cases are set against which, and their way through `compare`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Protocol
 
-from uvkbench.engine import interrupts
+from uvkbench.engine import even_sizes, interrupts
 from uvkbench.engine.ab.comparison import Comparison, Side, Untimed, compare
+from uvkbench.engine.devices import Devices
 from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.engine.plan.cases import Case
-from uvkbench.engine.runner import Attempt
+from uvkbench.engine.trial import Trial
+from uvkbench.model.arrays import Array
+from uvkbench.results.folder import case_key
 from uvkbench.results.schema import Row
+
+
+class Origin(Protocol):
+    """Where one side's trials come from: a `Sealer`, here or in another checkout's process."""
+
+    def seal(self, case: Case, backend: str) -> Trial: ...
+
+    def on_direct_backend(self, case: Case, trial: Trial) -> Trial: ...
+
+    def review(self, case: Case, trial: Trial, unseen: Mapping[int, Array]) -> object: ...
 
 
 @dataclass(frozen=True)
@@ -28,8 +43,8 @@ class Pair:
 
 
 def pair_equal(a: Sequence[Case], b: Sequence[Case]) -> list[Pair]:
-    """The same case in two checkouts."""
-    return _matched(a, b, lambda case: case.key)
+    """The same case in two checkouts, or on two devices."""
+    return _matched(a, b, lambda case: case_key("", case.benchmark.name, case.axes))
 
 
 def pair_across(axis: str, a: Sequence[Case], b: Sequence[Case]) -> list[Pair]:
@@ -62,26 +77,43 @@ def _matched(a: Sequence[Case], b: Sequence[Case], key: Callable[[Case], Hashabl
     return [*pairs, *(Pair(case, None) for case in a if key(case) not in in_b)]
 
 
-def compare_pairs(
-    pairs: Sequence[Pair], build: Callable[[Case], Attempt], auto_backend: bool, threshold: float, budget: float | None
-) -> Iterator[Comparison]:
-    """Each case is built once, and kept until its last pair."""
-    uses = Counter(case for pair in pairs if pair.a and pair.b for case in (pair.a, pair.b))
-    built: dict[Case, Attempt] = {}
+class Pairing:
+    """Compares pairs. `sizes` has what `even_sizes.cautions` needs, for the cases that were verified."""
 
-    def side(case: Case) -> Side:
-        attempt = built[case] = built.get(case) or build(case)
-        uses[case] -= 1
-        if not uses[case]:
-            del built[case]
-        return Side(attempt.trial.twin(), attempt.error, case.benchmark.path, attempt.gives_up)
+    def __init__(self, a: Origin, b: Origin, devices: Devices, backend: str) -> None:
+        self._a, self._b, self._devices, self._backend = a, b, devices, backend
+        self.sizes: dict[str, list[int]] = {}
 
-    for pair in pairs:
-        if pair.a and pair.b:
-            a, b = side(pair.a), side(pair.b)
+    def compare(self, pairs: Sequence[Pair], threshold: float, budget: float | None) -> Iterator[Comparison]:
+        """Each case is verified once, and kept until its last pair."""
+        uses = Counter(case for pair in pairs if pair.a and pair.b for case in (pair.a, pair.b))
+        kept: dict[Case, Trial] = {}
+        for pair in pairs:
+            if not (pair.a and pair.b):
+                verdict, lacking = (Untimed.ONLY_A, "B") if pair.a else (Untimed.ONLY_B, "A")
+                yield Comparison(pair.names | {"verdict": verdict.value, "reason": f"{lacking} has no such case"})
+                continue
+            # B comes first, so that another process need not send the inputs that both sides have.
+            sides, backend = [(self._b, pair.b), (self._a, pair.a)], self._backend
+            for origin, case in sides:
+                kept[case] = trial = kept.get(case) or self._seal(origin, case, backend)
+                backend = "vulkan" if trial.work and trial.backend == "vulkan" else backend
+            b, a = (self._side(origin, case, kept[case], backend) for origin, case in sides)
+            uses.subtract((pair.a, pair.b))
+            kept = {case: trial for case, trial in kept.items() if uses[case]}
             with interrupts.allowed():
-                comparison = compare(a, b, pair.names, auto_backend, threshold, budget)
+                comparison = compare(a, b, pair.names, threshold, budget)
             yield comparison
-        else:
-            verdict, lacking = (Untimed.ONLY_A, "B") if pair.a else (Untimed.ONLY_B, "A")
-            yield Comparison(pair.names | {"verdict": verdict.value, "reason": f"{lacking} has no such case"})
+
+    def _seal(self, origin: Origin, case: Case, backend: str) -> Trial:
+        trial = origin.seal(case, backend)
+        trial.gives_up = case.gives_up or trial.gives_up
+        if not trial.error:
+            self.sizes.setdefault(case.benchmark.name, []).append(even_sizes.even_size(case, trial))
+        return trial
+
+    def _side(self, origin: Origin, case: Case, trial: Trial, backend: str) -> Side:
+        """Both sides have one back end, so that their times compare."""
+        if backend == "vulkan":
+            trial = replace(origin.on_direct_backend(case, trial), gives_up=trial.gives_up)
+        return Side(self._devices.get(case.target), trial, partial(origin.review, case, trial))

@@ -9,7 +9,7 @@ import numpy as np
 
 from uvkbench.device.support import require_buffer_fits
 from uvkbench.engine.binding import elements
-from uvkbench.model.arrays import Array, fingerprint, is_frozen, origin, to_bytes
+from uvkbench.model.arrays import Array, digest, is_frozen, origin, to_bytes
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.job import Addresses, Buffer, Image
@@ -57,7 +57,7 @@ class Buffers:
         require_buffer_fits(array.nbytes, self._capabilities)
         given, array = array, elements.plain(array)
         host_visible = isinstance(resource, Input) and resource.host_visible
-        buffer = Buffer(self._key(fingerprint(array), origin(given)), _padded(array.nbytes), host_visible, image)
+        buffer = Buffer(self._key(digest(array), origin(given)), _padded(array.nbytes), host_visible, image)
         packed = to_bytes(array)
         self.contents[buffer] = packed.data
         if np.may_share_memory(packed, array) and not is_frozen(array):

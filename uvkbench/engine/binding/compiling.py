@@ -37,11 +37,6 @@ def entry_of(dispatch: Dispatch) -> str:
     return dispatch.entry if _is_compiled(dispatch) or glsl.is_hlsl(dispatch.path, dispatch.compiler_flags) else "main"
 
 
-def sources_of(dispatch: Dispatch) -> list[Path]:
-    """The shader's file, and those that it may include."""
-    return [dispatch.path] if _is_compiled(dispatch) else glsl.sources(dispatch.path, _build(dispatch, False)).paths
-
-
 def _is_compiled(dispatch: Dispatch) -> bool:
     return dispatch.path.suffix.lower() == ".spv"
 

@@ -1,20 +1,20 @@
 """From a Kernel to the Jobs that a device runs."""
 
 import copy
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
+from functools import cached_property
 from typing import NamedTuple
 
 from uvkbench.engine.binding import compiling, guards, padding
 from uvkbench.engine.binding.buffers import Buffers
 from uvkbench.engine.binding.launch import bind
-from uvkbench.model.arrays import Array
+from uvkbench.engine.binding.work import Shader, Slot, Work, digest_of
+from uvkbench.model.arrays import Array, to_dtype, to_shape
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.job import Buffer, CopyBuffer, CopyImage, FillBuffer, Job, Launch, Step
-from uvkbench.model.kernel import Copy, Dispatch, Fill, Indirect, Kernel, Memory, Output
+from uvkbench.model.kernel import Copy, Dispatch, Fill, Indirect, Kernel, Memory, Output, Scratch
 from uvkbench.shader.interface import Interface, LengthQuery
 
 # What every device allows in one buffer.
@@ -97,53 +97,41 @@ class Program:
         last = bound | written
         return {output: last.get(key, Write(-1, "no binding")) for output, key in keys.items()}
 
-    @property
-    def paddings(self) -> dict[Output, padding.Padding]:
-        """What no step may write of the bytes that round outputs up to whole words."""
-        return {
-            output: found
-            for output in self.outputs
-            if output.nbytes % 4
-            and (found := padding.untouchable(output, self.memory[output], self.job, self._interfaces))
-        }
+    def slot(self, memory: Memory) -> Slot:
+        buffer, fill, untouchable = self.memory[memory], memory.fill if isinstance(memory, Scratch) else None, None
+        if isinstance(memory, Output) and memory.nbytes % 4:
+            untouchable = padding.untouchable(memory, buffer, self.job, self._interfaces)
+        return Slot(buffer, to_shape(memory.shape), to_dtype(memory.dtype), memory.nbytes, fill, untouchable)
 
-    @property
-    def jobs(self) -> list[Job]:
-        """All that a device must be able to run, with the timed job last."""
-        return [job for job in (self.setup, self.restore, self.collect, self.job) if job]
-
-    @property
-    def uses_subgroups(self) -> bool:
-        return any(name.startswith("subgroup") for name in self.job.features)
-
-    @property
-    def jobs_by_shader(self) -> list[tuple[str, Job]]:
-        """Each dispatch as a job of its own, with its file's name, to tell which one a device objects to."""
-        parts = zip(self.kernel.dispatches, self.job.launches, self._interfaces, strict=True)
-        return [(step.path.name, Job((launch,), needs.features, needs.vulkan)) for step, launch, needs in parts]
-
-    @property
-    def sources(self) -> list[Path]:
-        """Each shader's file and all that it may include, as they are now."""
-        present = (dispatch for dispatch in self.kernel.dispatches if dispatch.path.is_file())
-        return list(dict.fromkeys(path for dispatch in present for path in compiling.sources_of(dispatch)))
-
-    @property
-    def digest(self) -> str:
-        """Twelve hex digits that change with the SPIR-V or the launch, and not with the input arrays' contents."""
+    @cached_property
+    def work(self) -> Work:
+        """Its inputs are the kernel's own arrays, so it is for use at once."""
+        kernel = self.kernel
+        shaders = (
+            Shader(
+                step.path.name,
+                Job((launch,), needs.features, needs.vulkan),
+                step.loop_iterations,
+                step.usual_iterations or step.loop_iterations,
+            )
+            for step, launch, needs in zip(kernel.dispatches, self.job.launches, self._interfaces, strict=True)
+        )
+        # Unlike the fingerprint, the digest leaves out what the input arrays hold.
         numbered = {old: replace(old, key=str(number), guard=0) for number, old in enumerate(self.job.buffers)}
-        whole = hashlib.sha256(b"".join(self._buffers.blocks))
-        for step in self.job.with_buffers(numbered).steps:
-            if isinstance(step, Launch):
-                whole.update(step.spirv)
-            whole.update(repr(replace(step, spirv=b"") if isinstance(step, Launch) else step).encode())
-        return whole.hexdigest()[:12]
+        return Work(
+            *(self.job, self.setup, self.restore, self.collect),
+            *(self.contents, tuple(map(self.slot, self.memory)), tuple(shaders), self.subgroup_size),
+            digest_of([self.job.with_buffers(numbered)], b"".join(self._buffers.blocks)),
+            *(kernel.bytes_moved, kernel.operations, kernel.dependent_steps, kernel.peak_of),
+            self.slot(kernel.clock_readings) if kernel.clock_readings else None,
+        )
 
-    def detach(self) -> None:
-        """Copy the inputs that their owner could still change."""
-        for buffer, data in self.contents.items():
-            if buffer.key in self._buffers.borrowed and not isinstance(data.obj, bytes):
-                self.contents[buffer] = memoryview(bytes(data))
+    def sealed(self) -> Work:
+        """The work, with copies of the inputs that their owner could still change."""
+        borrowed = self._buffers.borrowed
+        return self.work.with_contents(
+            {one: memoryview(bytes(data)) if one.key in borrowed else data for one, data in self.contents.items()}
+        )
 
     def guarded_twin(self) -> "Program | None":
         """For an untimed run, if a shader asks the length of a buffer, which therefore has no guard.
@@ -158,6 +146,7 @@ class Program:
             guards.hide_guards(step, next(interfaces), buffers) if isinstance(step, Launch) else step
             for step in self.job.steps
         )
+        vars(twin).pop("work", None)
         twin.job = replace(self.job, steps=tuple(steps))
         # A block holds addresses, and the twin's are others.
         blocks = (one.buffer for launch in self.job.launches for one in launch.descriptors if one.addresses)

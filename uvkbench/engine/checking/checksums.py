@@ -4,10 +4,10 @@ import numpy as np
 
 from uvkbench.device.client import Prepared
 from uvkbench.engine.binding.program import Program
-from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.poisons import poisons
 from uvkbench.engine.loaded import Loaded
 from uvkbench.model.kernel import Dispatch, Kernel, Output, ceil_div
+from uvkbench.model.paths import PROBES
 
 MOST_RUNS = 32
 _LOCAL_SIZE = 64
@@ -17,21 +17,23 @@ _ONLY_LOOK = 0x80000000
 class Checksums:
     """`job` takes the checksum of one run and poisons the output for the next. See shaders/probe/checksum.comp."""
 
-    def __init__(self, loaded: Loaded, expectation: Expectation, number: int) -> None:
-        device, words = loaded.device, ceil_div(expectation.nbytes, 4)
+    def __init__(self, loaded: Loaded, number: int, count: int) -> None:
+        """Of the first `count` elements of the output with this number."""
+        device, slot = loaded.device, loaded.work.outputs[number]
+        nbytes = count * slot.dtype.itemsize
+        words = ceil_div(nbytes, 4)
         # A software driver is quickest with few workgroups, but may end loops after 65,535 trips.
         words_each = 1024 if device.capabilities.is_software else 16
-        checked, self._sums = Output(1, "u32"), Output(1 + 2 * MOST_RUNS, "u32")
+        checked, sums = Output(1, "u32"), Output(1 + 2 * MOST_RUNS, "u32")
         dispatch = Dispatch(
-            "probe/checksum.comp",
-            [checked, self._sums],
+            PROBES / "checksum.comp",
+            [checked, sums],
             groups=min(max(ceil_div(words, _LOCAL_SIZE * words_each), 1), 8192),
             local_size=_LOCAL_SIZE,
-            push=[words, 0xFFFFFFFF >> 8 * (-expectation.nbytes % 4), *poisons(expectation.dtype)],
+            push=[words, 0xFFFFFFFF >> 8 * (-nbytes % 4), *poisons(slot.dtype)],
         )
-        memory = {checked: loaded.program.memory[expectation.output]}
-        program = Program(Kernel(dispatch), namespace=f"checksum{number}", memory=memory)  # type: ignore[arg-type]
-        self._loaded = Loaded(device, program, loaded.backend)
+        program = Program(Kernel(dispatch), namespace=f"checksum{number}", memory={checked: slot.buffer})
+        self._loaded, self._sums = Loaded(device, program.work, loaded.backend), program.slot(sums)
 
     @property
     def job(self) -> Prepared:
@@ -54,7 +56,7 @@ class Checksums:
         return self._read(1, _ONLY_LOOK)[0]
 
     def _fill(self, word: int) -> None:
-        self._loaded.device.fill(self._loaded.backend, self._loaded.program.memory[self._sums], word)
+        self._loaded.device.fill(self._loaded.backend, self._sums.buffer, word)
 
     def _read(self, runs: int, filled_with: int) -> list[int]:
         sums = self._loaded.read(self._sums)[1 : 1 + 2 * runs] - np.uint32(filled_with)

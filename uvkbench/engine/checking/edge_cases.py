@@ -5,43 +5,56 @@ from typing import NamedTuple
 
 import cachetools
 
-from uvkbench.device.client import Device
-from uvkbench.engine import probes
+from uvkbench.device.client import Device, per_worker
 from uvkbench.engine.admission import admit
 from uvkbench.engine.binding.program import Program
+from uvkbench.engine.binding.work import Work
 from uvkbench.engine.checking.expectation import Expectation
-from uvkbench.engine.holding import holding
+from uvkbench.engine.checking.verify import Known, Verifier, nothing_known
+from uvkbench.engine.holding import held_briefly
 from uvkbench.engine.loaded import why_unsupported
-from uvkbench.model.kernel import Scratch
 
 
 class Bound(NamedTuple):
-    """A program with what its outputs must hold. It needs nothing more of the code that built its kernel."""
+    """A program with what its outputs must hold. It is used only while the call that built its kernel is open."""
 
     program: Program
     expectations: Sequence[Expectation]
 
 
-@probes.per_worker
-def _passed(device: Device) -> cachetools.LRUCache[Hashable, bool]:
+class Passed(NamedTuple):
+    """Work that was run once and was right, with what it gave. It is plain data."""
+
+    work: Work
+    known: Sequence[Known]
+
+
+@per_worker
+def _passed(device: Device) -> cachetools.LRUCache[Hashable, Sequence[Known]]:
     return cachetools.LRUCache(256)
 
 
-def check_edge_case(device: Device, edge_case: Bound, backend: str) -> None:
+def check_edge_case(device: Device, edge_case: Bound, backend: str) -> Passed:
     """Edge cases seldom depend on the problem's size, so one that has passed on this worker is not run again."""
-    program, expectations = edge_case
-    if why_unsupported(device, program, backend):
+    work, expectations = edge_case.program.sealed(), edge_case.expectations
+    if why_unsupported(device, work, backend):
         backend = "vulkan"
-    fills = tuple(memory.fill for memory in program.memory if isinstance(memory, Scratch))
-    key = backend, tuple(program.jobs), fills, tuple(expectation.identity for expectation in expectations)
-    if not _passed(device).get(key):
-        run_and_check(device, edge_case, backend)
-        _passed(device)[key] = True
+    # A `check` function may judge differently in each call, by whatever else it reads.
+    if any(expectation.output.check for expectation in expectations):
+        return run_and_check(device, work, expectations, backend)
+    key = backend, work.fingerprint, tuple(expectation.identity for expectation in expectations)
+    if (known := _passed(device).get(key)) is None:
+        known = _passed(device)[key] = run_and_check(device, work, expectations, backend).known
+    return Passed(work, known)
 
 
-def run_and_check(device: Device, bound: Bound, backend: str) -> None:
-    admit(device, bound.program, backend)
-    try:
-        holding(device).use(bound.program, backend, bound.expectations).once()
-    finally:
-        holding(device).drop(bound.program, backend)
+def run_and_check(device: Device, work: Work, expectations: Sequence[Expectation], backend: str) -> Passed:
+    passed = Passed(work, nothing_known(expectations))
+    run_again(device, passed, backend, expectations)
+    return passed
+
+
+def run_again(device: Device, passed: Passed, backend: str, expectations: Sequence[Expectation] = ()) -> None:
+    admit(device, passed.work, backend)
+    with held_briefly(device, passed.work, backend) as loaded, Verifier(loaded, passed.known, expectations) as verifier:
+        verifier.once()

@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from uvkbench.engine.binding.elements import plain
-from uvkbench.engine.callbacks import calling_back
 from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.model.arrays import Array, fingerprint, is_frozen, to_bytes, to_dtype, to_shape
 from uvkbench.model.kernel import Expected, Output, ceil_div
@@ -87,8 +86,7 @@ class Expectation:
 
     def complaint(self, actual: Array) -> str | None:
         """What the output's `check` function finds wrong with the whole output."""
-        with calling_back():
-            fault = self.output.check(actual.reshape(to_shape(self.output.shape))) if self.output.check else None
+        fault = self.output.check(actual.reshape(to_shape(self.output.shape))) if self.output.check else None
         # False could mean "no fault" as well as "not right".
         if not isinstance(fault, str | None):
             raise TypeError(f"`check` must return what is wrong as text, or None, not {fault!r}")

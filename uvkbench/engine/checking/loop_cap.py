@@ -1,19 +1,32 @@
 """A wrong result may be the driver's doing: lavapipe ends long loops without a word."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from uvkbench.device.client import Device
 from uvkbench.engine import probes
-from uvkbench.engine.binding.program import Program
+from uvkbench.engine.binding.work import Work
+from uvkbench.model.errors import WrongResult
 
 # The first word of OpLoopMerge with no loop parameter, and with one.
 _LOOP_MERGES = (0x000400F6, 0x000500F6)
 
 
-def loop_cap_hint(device: Device, program: Program) -> str:
+@contextmanager
+def explained(device: Device, work: Work, occasion: str = "") -> Iterator[None]:
+    """Put the occasion before the reason of a wrong result, and the hint after it."""
+    try:
+        yield
+    except WrongResult as error:
+        raise WrongResult(f"{occasion}{error}{_hint(device, work)}") from None
+
+
+def _hint(device: Device, work: Work) -> str:
     """A sentence to follow the reason, or "". A dispatch that states its trips is refused if they are too many."""
-    launches = zip(program.kernel.dispatches, program.job.launches, strict=True)
-    unbounded = (launch.spirv for dispatch, launch in launches if not dispatch.loop_iterations)
+    launches = zip(work.shaders, work.job.launches, strict=True)
+    unbounded = (launch.spirv for shader, launch in launches if not shader.most_trips)
     loops = any(np.isin(np.frombuffer(spirv, np.uint32), _LOOP_MERGES).any() for spirv in unbounded)
     if not (loops and device.capabilities.is_software and (limit := probes.loop_facts(device).trip_limit)):
         return ""

@@ -99,6 +99,8 @@ def _passes(expectation: Expectation, elements: _Elements, poison: int, exactly:
     try:
         with np.errstate(all="ignore"):
             return not expectation.complaint(elements(slice(None)))
-    except Exception:
-        # A check that uses the output as indices, say, fails on poison in this way.
+    except KeyboardInterrupt:
+        raise
+    except BaseException:
+        # A check fails on poison in this way if it uses the output as indices, or calls `pytest.fail`.
         return False

@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from uvkbench.device.client import Device
+from uvkbench.engine.admission import admit
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.poisons import UNWRITTEN
-from uvkbench.engine.evaluation import loaded_once, program_for
+from uvkbench.engine.evaluation import program_for, reader, result_in
+from uvkbench.engine.holding import held_briefly
 from uvkbench.model.arrays import Array, to_bytes, to_dtype, to_shape
 from uvkbench.model.errors import ShaderError, Unsupported
 from uvkbench.model.kernel import Expected, Kernel, Output
@@ -47,12 +49,14 @@ def _from_kernel(
     reference = program_for(device, kernel)
     sources = [_counterpart(output, program, reference, len(served) > 1) for output in served]
     runs: list[list[Array]] = []
-    with loaded_once(device, reference, "vulkan") as loaded:
+    admit(device, reference.work, "vulkan")
+    with held_briefly(device, reference.work, "vulkan") as loaded:
+        read = reader(loaded, reference)
         for word in UNWRITTEN:
             loaded.reset_scratch()
             loaded.poison(word)
             loaded.run()
-            runs.append([loaded.read(source) if source else np.asarray(loaded.result()) for source in sources])
+            runs.append([read(source) if source else np.asarray(result_in(loaded, reference)) for source in sources])
     found = {}
     for (output, expected), first, second in zip(served.items(), *runs, strict=True):
         values, unwritten = _without_poison(first, second, to_dtype(output.dtype).itemsize)

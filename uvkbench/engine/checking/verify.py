@@ -1,9 +1,10 @@
-"""Run a loaded program many times, each on freshly poisoned outputs, and compare every run with the reference."""
+"""Run loaded work many times, each on freshly poisoned outputs, and compare every run with the reference."""
 
 import time
 from collections.abc import Hashable, Sequence
 from contextlib import ExitStack
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 import cachetools
 
@@ -13,6 +14,7 @@ from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.poisons import UNWRITTEN, poisons
 from uvkbench.engine.loaded import Loaded
 from uvkbench.engine.timing.sampling import submission_seconds
+from uvkbench.model.arrays import Array, fingerprint
 from uvkbench.model.errors import WrongResult
 
 # A kernel gets fewer than MOST_RUNS checks only if they would take longer than this.
@@ -25,6 +27,34 @@ _LARGE_BYTES = 1 << 20
 _passed: cachetools.LRUCache[Hashable, bool] = cachetools.LRUCache(256)
 
 
+@dataclass(frozen=True)
+class Known:
+    """What is known to be right in the first `count` elements of the output with this number. It is plain data."""
+
+    number: int
+    count: int
+    has_one_answer: bool
+    # The device's checksums of right contents, and the host's digests of those that were small.
+    right: set[int | str] = field(default_factory=set)
+
+
+def nothing_known(expectations: Sequence[Expectation]) -> list[Known]:
+    """An entry for each output that is checked."""
+    return [Known(number, one.count, one.has_one_answer) for number, one in enumerate(expectations) if one.is_checked]
+
+
+class Unseen(Exception):
+    """Outputs, by their numbers, hold what no checked run gave. Only the kernel's own references can judge them."""
+
+    def __init__(self, outputs: dict[int, Array]) -> None:
+        self.outputs = outputs
+
+
+def require_right(expectations: Sequence[Expectation], number: int, actual: Array, poison: int) -> None:
+    if fault := expectations[number].fault(actual, poison):
+        raise WrongResult(f"output {number}: {fault}" if len(expectations) > 1 else fault)
+
+
 class Checked(NamedTuple):
     runs: int
     seconds_per_run: float
@@ -33,98 +63,112 @@ class Checked(NamedTuple):
 
 
 class Verifier:
-    """Every method raises WrongResult for a run that is not right."""
+    """Adds to `known` what the expectations pass, and raises WrongResult for what they do not.
 
-    def __init__(self, loaded: Loaded, expectations: Sequence[Expectation]) -> None:
-        self.loaded = loaded
-        self._several = len(expectations) > 1
-        self._expectations = {number: one for number, one in enumerate(expectations) if one.is_checked}
-        self._right: dict[int, set[int]] = {number: set() for number in self._expectations}
+    Without expectations it goes by `known` alone, and raises Unseen for any other contents.
+    """
+
+    def __init__(self, loaded: Loaded, known: Sequence[Known], expectations: Sequence[Expectation] = ()) -> None:
+        self._loaded, self._known, self._expectations = loaded, known, expectations
+        self._outputs = loaded.work.outputs
         self._checksums: dict[int, Checksums] = {}
+        self._guard = UNWRITTEN[0]
         self._owner = ExitStack()
-        self._allowed_seconds = _CHECKING_SECONDS
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
         self._owner.close()
 
-    def poison(self, word: int) -> None:
-        guards.poison(self.loaded, word)
+    def poison(self, guard: int = UNWRITTEN[1]) -> None:
+        """The default is for after timing. A signed maximum may leave no mark on the words that `repeatedly` uses."""
+        self._guard = guard
+        guards.poison(self._loaded, UNWRITTEN[0], guard)
 
-    def inspect(self, word: int) -> None:
-        """Judge what the runs since `poison(word)` have left."""
-        if self.loaded.epilogue:
-            self.loaded.device.submit([self.loaded.epilogue])
-        for number, expectation in self._expectations.items():
-            self._judge(number, word, by_checksum=expectation.nbytes > _LARGE_BYTES and self._can_sum)
-        guards.inspect(self.loaded, word)
+    def inspect(self) -> None:
+        """Judge what the runs since `poison` have left."""
+        if self._loaded.epilogue:
+            self._loaded.device.submit([self._loaded.epilogue])
+        unseen: dict[int, Array] = {}
+        for known in self._known:
+            try:
+                self._judge(known, UNWRITTEN[0], by_checksum=self._is_large(known) and self._can_sum)
+            except Unseen as found:
+                unseen |= found.outputs
+        guards.inspect_padding(self._loaded, UNWRITTEN[0])
+        guards.inspect(self._loaded, self._guard)
+        if unseen:
+            raise Unseen(unseen)
 
     def once(self) -> Checked:
         self.poison(UNWRITTEN[0])
-        seconds = self.loaded.run()
-        self.inspect(UNWRITTEN[0])
-        guards.inspect_padding(self.loaded, UNWRITTEN[0])
-        return Checked(int(bool(self._expectations)), seconds)
+        seconds = self._loaded.run()
+        self.inspect()
+        return Checked(int(bool(self._known)), seconds)
 
-    def repeatedly(self, sharers: int = 1) -> Checked:
-        """Runs that share the CPU get as much longer, so that sharing costs no check."""
-        self._allowed_seconds = _CHECKING_SECONDS * sharers
-        if not self._expectations or not self._can_sum:
-            return self.once()
-        self.poison(UNWRITTEN[0])
-        first_seconds = self.loaded.run()
-        for number, expectation in self._expectations.items():
-            self._judge(number, UNWRITTEN[0], by_checksum=expectation.nbytes > _LARGE_BYTES)
-        guards.inspect_padding(self.loaded, UNWRITTEN[0])
-        guards.inspect(self.loaded, UNWRITTEN[0])
+    def repeatedly(self) -> Checked:
+        first = self.once()
+        if not self._known or not self._can_sum:
+            return first
         # An atomic maximum or `or` leaves no mark on a large word.
-        guards.fill(self.loaded, self.loaded.program.memory, 0)
-        runs, seconds = self._summed_runs(first_seconds)
-        for number, checksum in runs[0].items():
-            self._right[number].add(checksum)
-        guards.inspect(self.loaded, 0)
+        guards.fill(self._loaded, self._loaded.work.slots, 0)
+        runs, seconds = self._summed_runs(first.seconds_per_run)
+        for known, checksum in zip(self._known, runs[0], strict=True):
+            known.right.add(checksum)
+        guards.inspect(self._loaded, 0)
         count = self._compare_one_by_one(runs) if self._odd(runs) else len(runs)
-        strays = [(run, number) for run, number in self._odd(runs) if len(self._right[number]) == 1]
-        for run, number in strays:
-            if self._expectations[number].has_one_answer:
+        strays = [(run, known) for run, known in self._odd(runs) if sum(type(one) is int for one in known.right) == 1]
+        for run, known in strays:
+            if known.has_one_answer:
                 raise WrongResult(f"run {run + 1} of {len(runs)} gave another result, just once, as a race would")
-        return Checked(count, min(seconds, first_seconds), bool(strays))
+        return Checked(count, seconds, bool(strays))
 
     @property
     def _can_sum(self) -> bool:
         """The emulator would take as long over a checksum as over the kernel, and every run of it is the same."""
-        return self.loaded.device.capabilities.device_type != "emulator"
+        return not self._loaded.device.is_emulated
 
     def _affordable(self, seconds_per_run: float, least: int = _LEAST_RUNS) -> int:
-        return min(max(int(self._allowed_seconds / seconds_per_run), least), MOST_RUNS)
+        """Runs that share the CPU get as much longer, so that sharing costs no check."""
+        return min(max(int(_CHECKING_SECONDS * self._loaded.device.sharers / seconds_per_run), least), MOST_RUNS)
 
-    def _sums(self, number: int) -> Checksums:
-        if number not in self._checksums:
-            self._checksums[number] = Checksums(self.loaded, self._expectations[number], number)
-            self._owner.callback(self._checksums[number].close)
-        return self._checksums[number]
+    def _is_large(self, known: Known) -> bool:
+        return known.count * self._outputs[known.number].dtype.itemsize > _LARGE_BYTES
 
-    def _judge(self, number: int, poison: int, by_checksum: bool = True) -> None:
-        expectation = self._expectations[number]
-        checksum = self._sums(number).now() if by_checksum else None
-        if checksum in self._right[number]:
+    def _sums(self, known: Known) -> Checksums:
+        if known.number not in self._checksums:
+            self._checksums[known.number] = Checksums(self._loaded, known.number, known.count)
+            self._owner.callback(self._checksums[known.number].close)
+        return self._checksums[known.number]
+
+    def _judge(self, known: Known, poison: int, by_checksum: bool = True) -> None:
+        number, is_large = known.number, self._is_large(known)
+        checksum = self._sums(known).now() if by_checksum else None
+        if checksum in known.right:
             return
-        key = (expectation.identity, checksum) if by_checksum and expectation.nbytes > _LARGE_BYTES else None
+        expectation = self._expectations[number] if self._expectations else None
+        key = (expectation.identity, checksum) if expectation and by_checksum and is_large else None
+        digest = None
         if not _passed.get(key):
-            if fault := expectation.fault(self.loaded.read(expectation.output, expectation.count), poison):
-                raise WrongResult(f"output {number}: {fault}" if self._several else fault)
-            # A check is a function of its own case, and holds that case's arrays.
-            if key and not expectation.output.check:
-                _passed[key] = True
-        if checksum is not None:
-            self._right[number].add(checksum)
+            actual = self._loaded.read(self._outputs[number], known.count)
+            digest = None if is_large else fingerprint(actual)
+            if expectation:
+                require_right(self._expectations, number, actual, poison)
+                # A check is a function of its own case, and holds that case's arrays.
+                if key and not expectation.output.check:
+                    _passed[key] = True
+            elif digest not in known.right:
+                raise Unseen({number: actual})
+        known.right.update(one for one in (checksum, digest) if one is not None)
 
-    def _summed_runs(self, seconds: float) -> tuple[list[dict[int, int]], float]:
+    def _summed_runs(self, seconds: float) -> tuple[list[tuple[int, ...]], float]:
         """The checksums of the run just made and of those that follow, and the least time that one of them took."""
-        loaded, device = self.loaded, self.loaded.device
-        sums = {number: self._sums(number) for number in self._expectations}
-        for one in sums.values():
+        loaded, device = self._loaded, self._loaded.device
+        sums = [self._sums(known) for known in self._known]
+        for one in sums:
             one.start()
-        summing = [one.job for one in sums.values()]
+        summing = [one.job for one in sums]
         cycle, done, first = [*loaded.prelude, loaded.job, *loaded.epilogue, *summing], 1, summing
         while done < self._affordable(seconds):
             count = min(
@@ -132,39 +176,39 @@ class Verifier:
             )
             seconds = min(seconds, device.submit([[*first, *cycle * count]])[0].seconds / count)
             done, first = done + count, []
-        taken = [one.taken(done) for one in sums.values()]
-        return [dict(zip(sums, run, strict=True)) for run in zip(*taken, strict=True)], seconds
+        return list(zip(*(one.taken(done) for one in sums), strict=True)), seconds
 
-    def _odd(self, runs: Sequence[dict[int, int]]) -> list[tuple[int, int]]:
-        """The runs, each with an output's number, whose bytes have not been seen to be right."""
+    def _odd(self, runs: Sequence[tuple[int, ...]]) -> list[tuple[int, Known]]:
+        """The runs, each with an output, whose bytes have not been seen to be right."""
         return [
-            (run, number)
+            (run, known)
             for run, checksums in enumerate(runs)
-            for number, checksum in checksums.items()
-            if checksum not in self._right[number]
+            for known, checksum in zip(self._known, checksums, strict=True)
+            if checksum not in known.right
         ]
 
-    def _compare_one_by_one(self, runs: Sequence[dict[int, int]]) -> int:
+    def _compare_one_by_one(self, runs: Sequence[tuple[int, ...]]) -> int:
         """Some runs differed from the first, which a right kernel's may. Returns how many runs are known to be right.
 
         Their outputs are gone, so the runs are made again from the same start, and each new output is fetched.
         """
-        loaded, done, seconds = self.loaded, 0, self._allowed_seconds
+        loaded, done, seconds = self._loaded, 0, _CHECKING_SECONDS
         loaded.reset_scratch()
         # Up to the first odd run at least, however long that takes: it is where a fault is likeliest.
         first_odd = self._odd(runs)[0][0]
         while self._odd(runs) and done < self._affordable(seconds, first_odd + 1):
             start = time.monotonic()
-            words = {number: poisons(one.dtype)[done % 8] for number, one in self._expectations.items()}
-            for number, word in words.items():
-                loaded.device.fill(loaded.backend, loaded.program.memory[self._expectations[number].output], word)
+            slots = [self._outputs[known.number] for known in self._known]
+            words = [poisons(slot.dtype)[done % 8] for slot in slots]
+            for slot, word in zip(slots, words, strict=True):
+                loaded.device.fill(loaded.backend, slot.buffer, word)
             loaded.run()
             done += 1
             if done <= first_odd:
                 continue
-            for number, word in words.items():
+            for known, word in zip(self._known, words, strict=True):
                 try:
-                    self._judge(number, word)
+                    self._judge(known, word)
                 except WrongResult as error:
                     raise WrongResult(f"in run {done}, on an output that held {word:#010x}, {error}") from None
             seconds = min(seconds, time.monotonic() - start)

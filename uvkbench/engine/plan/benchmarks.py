@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from uvkbench.engine.sweeps import NO_SWEEP, Sweep
+from uvkbench.kernels import built_in_family
 from uvkbench.model import paths
 from uvkbench.model.errors import UsageError
 
@@ -29,7 +30,8 @@ class Benchmark:
 
     @property
     def is_built_in(self) -> bool:
-        return self.path.parent == paths.BENCHMARKS
+        """A benchmark that a user has added to that folder is not."""
+        return self.path.parent == paths.BENCHMARKS and built_in_family(self.name) is not None
 
 
 def built_in() -> dict[str, Path]:

@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from uvkbench.device.selection import Target, select
 from uvkbench.device.support import require_buffer_fits
+from uvkbench.engine.failure import describe_failure
 from uvkbench.engine.plan.axes import describe_axes, values_for
 from uvkbench.engine.plan.benchmarks import Benchmark
 from uvkbench.engine.plan.settings import Settings
 from uvkbench.engine.plan.user_input import UserInput
-from uvkbench.engine.result import describe_failure
+from uvkbench.engine.race.stopping import Rule
 from uvkbench.engine.sweeps import AUTO, MAX_CASES, Axes
 from uvkbench.model.arrays import Array, random_array, to_dtype
 from uvkbench.model.errors import IllegalAxis, Unsupported, UsageError
@@ -19,6 +20,11 @@ from uvkbench.model.giving_up import given_up
 from uvkbench.results.folder import case_key
 from uvkbench.results.schema import Cell
 from uvkbench.shader.module import require_tools
+
+# The seconds for which a race may go on while its order is unclear, for each entrant.
+_OVERTIME = 1.5
+# What all of a command's races share for close calls.
+SPARE_SECONDS = 32.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +101,15 @@ class Plan:
             kind = "a software driver, so its times are the CPU's" if device.is_software else device.driver
             lines.append(f"Device: {device.name}, {kind}")
         return lines
+
+    def rule(self, target: Target, entrants: int, spare_seconds: float) -> Rule:
+        """When a race of so many stops. Close calls get `spare_seconds`. A small `--max-time` shrinks all of it."""
+        is_software = target.capabilities.is_software
+        budget = self.settings.budget(is_software)
+        share = min(budget / replace(self.settings, max_time=None).budget(is_software), 1)
+        most, spare = share * _OVERTIME * entrants, share * min(spare_seconds, _OVERTIME * entrants)
+        # A software driver is always noisy, so there a large run cannot afford to settle everything.
+        return Rule.for_ranking(budget, is_software, spare if is_software else most, spare)
 
     def require_timing(self) -> None:
         for target in self.targets:

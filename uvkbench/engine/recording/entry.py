@@ -1,14 +1,16 @@
 """All that is recorded of one case, as plain data that can pass between processes."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from uvkbench.engine.even_sizes import even_size
-from uvkbench.engine.recording.edits import digests
-from uvkbench.engine.result import Result
-from uvkbench.engine.runner import Attempt
+from uvkbench.engine.plan.cases import Case, Plan
+from uvkbench.engine.race.finish import Timing
+from uvkbench.engine.result import Result, Subject, result_of
 from uvkbench.engine.source import Source
+from uvkbench.engine.trial import Trial
 from uvkbench.results.schema import Row
 
 
@@ -17,14 +19,40 @@ class Entry:
     row: Row
     # pytest-benchmark's record of the case, with its samples.
     samples: Mapping[str, Any] | None
-    # Of the files that its shaders were compiled from.
-    digests: Mapping[str, str]
     # None with no time.
     even_size: int | None
 
 
-def entry_of(attempt: Attempt, result: Result, source: Source) -> Entry:
-    case, program = attempt.case, attempt.trial.program
-    files = digests(program.sources if program else [], case.benchmark.path)
-    size = even_size(case, attempt.trial) if result.samples_us else None
-    return Entry(result.row, source.publish(case, result), files, size)
+def race_id(yardstick: Case) -> str:
+    """Within a run, it names the rows whose ratios are all to this case."""
+    return f"r{hashlib.sha256(yardstick.key.encode()).hexdigest()[:10]}"
+
+
+@dataclass(frozen=True)
+class Entries:
+    """Makes those of one run. `defaults` are the cases whose rows say that they are their problem's default."""
+
+    plan: Plan
+    source: Source
+    run_id: str
+    defaults: Collection[Case]
+
+    def result(self, case: Case, trial: Trial, timing: Timing | None = None, yardstick: Case | None = None) -> Result:
+        sweep = case.benchmark.sweep
+        notes = {
+            "run_id": self.run_id,
+            "label": self.plan.settings.label,
+            "input": self.plan.input.identity if self.plan.input else None,
+            "variant_note": sweep.descriptions.get(str(case.axes.get("variant"))),
+            "gives_up": case.gives_up or trial.gives_up or None,
+            "is_default": int(case in self.defaults),
+            "race_id": race_id(yardstick) if yardstick and timing and "race_low" in timing.figures else None,
+        }
+        subject = Subject(case.benchmark.name, case.axes, sweep.tunable, notes)
+        return result_of(subject, case.target.capabilities, trial, timing)
+
+    def entry(self, case: Case, trial: Trial, result: Result) -> Entry:
+        """Call it once for a case, since it hands the samples to pytest-benchmark."""
+        return Entry(
+            result.row, self.source.publish(case, result), even_size(case, trial) if result.samples_us else None
+        )

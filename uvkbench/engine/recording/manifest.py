@@ -13,7 +13,6 @@ from typing import Any
 import uvkbench
 from uvkbench.engine.plan.benchmarks import Benchmark, Wanted
 from uvkbench.engine.plan.cases import Plan
-from uvkbench.engine.recording import edits
 from uvkbench.model.capabilities import BACKENDS, Capabilities
 from uvkbench.model.errors import UsageError
 from uvkbench.results.folder import read_manifest
@@ -53,11 +52,10 @@ def new_manifest(plan: Plan, benchmarks: Sequence[Benchmark], wanted: Wanted | N
         "input": plan.input.identity if plan.input else None,
         "versions": _versions(),
         "devices": [describe_device(target.capabilities) for target in plan.targets],
-        "files": {one.name: edits.digests(edits.python_files(one), one.path) for one in benchmarks},
     }
 
 
-def require_unchanged(stored: Manifest, now: Manifest, benchmarks: Sequence[Benchmark], folder: Path) -> None:
+def require_unchanged(stored: Manifest, now: Manifest, folder: Path) -> None:
     before = _identity(without_home_in(stored))
     for name, value in _identity(without_home_in(now)).items():
         if before.get(name) != value:
@@ -65,12 +63,6 @@ def require_unchanged(stored: Manifest, now: Manifest, benchmarks: Sequence[Benc
     for was, device in zip(stored["devices"], now["devices"], strict=True):
         if was.get("identity", device["identity"]) != device["identity"]:
             raise UsageError(f"cannot resume {folder} on another machine's {device['name']}: start a new folder")
-    for benchmark in benchmarks:
-        if names := edits.edited(stored.get("files", {}).get(benchmark.name, {}), benchmark):
-            raise UsageError(
-                f"cannot resume {folder}: {', '.join(names)} of {benchmark.name} changed since it began, "
-                "so start a new folder"
-            )
 
 
 def describe_device(capabilities: Capabilities) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from uvkbench.engine import even_sizes
 from uvkbench.engine.plan.benchmarks import Benchmark, Wanted
-from uvkbench.engine.plan.cases import Plan
+from uvkbench.engine.plan.cases import Case, Plan
 from uvkbench.engine.recording.entry import Entry
 from uvkbench.engine.recording.manifest import new_manifest, require_unchanged
 from uvkbench.model.errors import UsageError
@@ -31,8 +31,8 @@ class Recorder(Protocol):
     """Where a policy's results go: a Record, or the way to one in another process."""
 
     run_id: str
-    # The back end of each case that has a row, by its key.
-    done: Mapping[str, str]
+    # The rows of earlier sittings, as text, by their cases' keys.
+    done: Mapping[str, Row]
 
     def expect(self, device: str, count: int) -> None: ...
 
@@ -64,12 +64,12 @@ class Record:
         with self._writing():
             self._files = RunFolder(self.folder)
             try:
-                rows = self._start(resume, benchmarks)
+                rows = self._start(resume)
             except BaseException:
                 self._files.close()
                 raise
         self.run_id: str = self._manifest["run_id"]
-        self.done: Mapping[str, str] = {key_of_row(row): str(row["backend"]) for row in rows}
+        self.done: Mapping[str, Row] = {key_of_row(row): row for row in rows}
         self.statuses = Counter(str(row["status"]) for row in rows)
         self.problems: list[str] = []
         self._even_sizes: dict[str, list[int]] = {}
@@ -87,11 +87,7 @@ class Record:
 
     def add(self, entry: Entry) -> None:
         row, benchmark = entry.row, str(entry.row["benchmark"])
-        known = self._manifest.setdefault("files", {}).setdefault(benchmark, {})
         with self._writing():
-            if not entry.digests.items() <= known.items():
-                known |= entry.digests
-                self._files.write_manifest(self._manifest)
             if entry.samples:
                 self._files.append_samples(self._numbers[str(row["device"])], entry.samples)
             self._files.append(row)
@@ -104,9 +100,13 @@ class Record:
     def abandon(self, message: str) -> None:
         self.problems.append(message)
 
-    def order_by_device(self) -> None:
-        if len(self._numbers) > 1:
-            self._files.order_by_device(self._numbers)
+    def put_in_order(self, cases: Sequence[Case]) -> None:
+        """Rows come heat by heat. In the end they are in the order of the devices and of the sweep."""
+        self._files.put_in_order([case.key for case in cases])
+
+    def release(self) -> None:
+        """Let go of the folder, for a run that is refused before it adds a row."""
+        self._files.close()
 
     @property
     def cautions(self) -> list[str]:
@@ -130,12 +130,12 @@ class Record:
         finally:
             self._files.close()
 
-    def _start(self, resume: bool, benchmarks: Sequence[Benchmark]) -> list[Row]:
+    def _start(self, resume: bool) -> list[Row]:
         stored = read_manifest(self.folder) if resume else None
         if not stored:
             self._files.start(self._manifest)
             return []
-        require_unchanged(stored, self._manifest, benchmarks, self.folder)
+        require_unchanged(stored, self._manifest, self.folder)
         self._manifest = stored
         return self._files.resume()
 

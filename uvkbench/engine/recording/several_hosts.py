@@ -2,17 +2,17 @@
 
 import multiprocessing
 import multiprocessing.connection
-import os
-import signal
-import threading
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from uvkbench.device.selection import Target
 from uvkbench.engine import interrupts
+from uvkbench.engine.processes import start_process
 from uvkbench.engine.recording.entry import Entry
 from uvkbench.engine.recording.record import Recorder
 from uvkbench.model.errors import UsageError
+from uvkbench.results.schema import Row
 
 # Measures on the devices of one host. It is pickled, to be run in that host's process.
 Work = Callable[[Sequence[Target], Recorder], None]
@@ -21,7 +21,7 @@ Work = Callable[[Sequence[Target], Recorder], None]
 class _Relay:
     """Only the first process writes to the folder, so one that outlives it can add no row."""
 
-    def __init__(self, connection: Any, run_id: str, done: Mapping[str, str]) -> None:
+    def __init__(self, connection: Any, run_id: str, done: Mapping[str, Row]) -> None:
         self._connection, self.run_id, self.done = connection, run_id, done
 
     def expect(self, device: str, count: int) -> None:
@@ -44,17 +44,7 @@ def by_host(targets: Sequence[Target]) -> list[list[Target]]:
     return list(groups.values())
 
 
-def _exit_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
-    os._exit(1)
-
-
 def _serve(work: Work, targets: Sequence[Target], relay: _Relay) -> None:
-    # Windows does not pass this on from the parent.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
         work(targets, relay)
     except UsageError as error:
@@ -62,14 +52,11 @@ def _serve(work: Work, targets: Sequence[Target], relay: _Relay) -> None:
 
 
 def run_at_once(work: Work, groups: Sequence[Sequence[Target]], record: Recorder) -> None:
-    context = multiprocessing.get_context("spawn")
     running: dict[Any, tuple[Any, str]] = {}
     try:
         for targets in groups:
-            reader, writer = context.Pipe(duplex=False)
-            process = context.Process(target=_serve, args=(work, targets, _Relay(writer, record.run_id, record.done)))
-            with interrupts.ignored():
-                process.start()
+            reader, writer = multiprocessing.Pipe(duplex=False)
+            process = start_process(partial(_serve, work, targets, _Relay(writer, record.run_id, record.done)))
             writer.close()
             running[reader] = process, targets[0].name
         while running:

@@ -1,4 +1,4 @@
-"""The sample stage: clock holding, timers and the one timing loop."""
+"""Clock holding, timers, and the batches of runs that they time."""
 
-# Those of `stage.TIMERS` that a user can choose. They are here because every pytest run loads the options.
+# Those of `sampling.TIMERS` that a user can choose. They are here because every pytest run loads the options.
 TIMER_CHOICES = ("timestamp", "submit", "submit-minus-empty", "shader")

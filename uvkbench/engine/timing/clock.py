@@ -4,10 +4,11 @@ Under Vulkan a GPU leaves its idle clock only under sustained load, and an idle 
 So a load raises the clock, and a canary of fixed work tells it. No driver or card setting is touched.
 """
 
+import math
 import time
 from dataclasses import dataclass
 
-from uvkbench.device.client import Device, Prepared
+from uvkbench.device.client import Device, Prepared, per_worker
 from uvkbench.engine import probes
 from uvkbench.engine.timing import timers
 
@@ -17,6 +18,8 @@ FULL_CLOCK = 0.97
 _LIFT = 1.1
 _CANARY_STEPS = 8000
 _LOAD_SECONDS = 0.0004
+# The reading after one turn also stands for the start of the next, if that comes this soon.
+_FRESH_SECONDS = 0.004
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Clock:
 
     def __init__(self, device: Device, canary: Canary) -> None:
         self._device, self._canary = device, canary
+        self._latest = -math.inf, 0.0
         self._mobile = device.capabilities.is_mobile
         self._pacing = MOBILE if self._mobile else DESKTOP
         spin, _ = probes.sized_spin(device, _LOAD_SECONDS)
@@ -73,11 +77,9 @@ class Clock:
 
     def read(self) -> float:
         reading = self._canary.read()
+        self._latest = time.monotonic(), reading
         self.best, self._target = min(self.best, reading), min(self._target, reading)
         return reading
-
-    def is_full(self, reading: float) -> bool:
-        return self.best / reading >= FULL_CLOCK
 
     def is_on_target(self, reading: float) -> bool:
         return self._target / reading >= FULL_CLOCK
@@ -91,6 +93,8 @@ class Clock:
 
     def recover(self) -> float:
         """Load the device until the canary is back on target, for a bounded time. Returns the last reading."""
+        if time.monotonic() - self._latest[0] < _FRESH_SECONDS and self.is_on_target(self._latest[1]):
+            return self._latest[1]
         deadline = time.monotonic() + self._pacing.recover_limit
         while not self.is_on_target(reading := self.read()) and time.monotonic() < deadline:
             self._push()
@@ -117,12 +121,12 @@ class Clock:
                 plateau, last_gain = self.best, time.monotonic()
 
 
-@probes.per_worker
+@per_worker
 def canary_of(device: Device) -> Canary:
     return Canary(device)
 
 
-@probes.per_worker
+@per_worker
 def held_clock(device: Device) -> Clock:
     return Clock(device, canary_of(device))
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uvkbench.device.client import Device
-from uvkbench.engine import probes
+from uvkbench.device.client import Device, per_worker
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.loaded import Loaded
 from uvkbench.engine.timing import timers
 from uvkbench.model.arrays import Array
 from uvkbench.model.errors import Unsupported
 from uvkbench.model.kernel import Dispatch, Kernel, Scratch
+from uvkbench.model.paths import PROBES
 
 _CALIBRATION_US = 5000
 _METRIC_RUNS = 9
@@ -35,15 +35,15 @@ def span(readings: Array) -> Span:
     return Span(int(stops.max() - starts.min()), int(stops.max() - stops.min()))
 
 
-@probes.per_worker
+@per_worker
 def microseconds_per_tick(device: Device) -> float:
     """Vulkan does not state the clock's unit, so a long kernel is timed both ways."""
     outer = timers.finest(device)
     groups = 4
     while True:
-        readings = Scratch((groups, 3))
-        dispatch = Dispatch("probe/clock.comp", [readings], groups=groups, local_size=128, push=[20_000])
-        with Loaded(device, Program(Kernel(dispatch), namespace="clock"), "vulkan") as loaded:
+        dispatch = Dispatch(PROBES / "clock.comp", [Scratch((groups, 3))], groups=groups, local_size=128, push=[20_000])
+        with Loaded(device, Program(Kernel(dispatch), namespace="clock").work, "vulkan") as loaded:
+            [readings] = loaded.work.slots
             loaded.run()
             pairs = [(time, span(loaded.read(readings)).whole) for _ in range(5) for time in outer(loaded, 1)]
         if groups > 10_000 or (pairs and min(time for time, _ in pairs) >= _CALIBRATION_US):
@@ -56,7 +56,7 @@ def microseconds_per_tick(device: Device) -> float:
 
 
 def _spans(loaded: Loaded, count: int) -> list[Span]:
-    readings, unit = loaded.program.kernel.clock_readings, microseconds_per_tick(loaded.device)
+    readings, unit = loaded.work.clock_readings, microseconds_per_tick(loaded.device)
     assert readings
     found = []
     for _ in range(count):

@@ -4,9 +4,9 @@ import itertools
 import math
 import statistics
 import time
+from dataclasses import dataclass
 
-from uvkbench.device.client import Device
-from uvkbench.engine import probes
+from uvkbench.device.client import Device, per_worker
 from uvkbench.engine.timing import timers
 from uvkbench.engine.timing.clock import canary_of
 
@@ -31,15 +31,27 @@ def stall(device: Device) -> float:
     return sum(step - usual for step in steps if step - usual > max(_STALL_US, usual / 2))
 
 
-@probes.per_worker
+@per_worker
 def _train_length(device: Device) -> int:
     return min(max(round(_TRAIN_US / canary_of(device).read()), 5), _MOST_CANARIES)
 
 
-@probes.per_worker
-def _last_look(device: Device) -> dict[str, float]:
+@dataclass
+class _LastLook:
     """When the GPU was last found shared, and when the driver was last asked."""
-    return {"shared": -math.inf, "asked": -math.inf}
+
+    shared: float = -math.inf
+    asked: float = -math.inf
+
+
+@per_worker
+def _last_look(device: Device) -> _LastLook:
+    return _LastLook()
+
+
+def note_own_process(device: Device) -> None:
+    """Another process of ours has just finished with the GPU. The driver is not asked while its account shows that."""
+    _last_look(device).asked = time.monotonic() + _DRIVER_SECONDS
 
 
 def was_shared(device: Device, since: float) -> bool:
@@ -49,8 +61,8 @@ def was_shared(device: Device, since: float) -> bool:
     last, now = _last_look(device), time.monotonic()
     # One stall may be the system's own doing, such as a frame of the desktop, so a second must confirm it.
     shared = stall(device) > 0 and any(stall(device) for _ in range(2))
-    if not shared and now - last["asked"] > _DRIVER_SECONDS:
-        last["asked"], shared = now, device.has_other_users()
+    if not shared and now - last.asked > _DRIVER_SECONDS:
+        last.asked, shared = now, device.has_other_users()
     if shared:
-        last["shared"] = now
-    return last["shared"] >= since - _DRIVER_SECONDS
+        last.shared = now
+    return last.shared >= since - _DRIVER_SECONDS

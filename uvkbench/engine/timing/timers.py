@@ -1,10 +1,10 @@
-"""The ways to time runs of a loaded program. Each returns microseconds, and leaves out readings that cannot be true."""
+"""The ways to time runs of loaded work. Each returns microseconds, and leaves out readings that cannot be true."""
 
 import secrets
 from collections.abc import Callable
 from dataclasses import replace
 
-from uvkbench.device.client import Device, Prepared, Submission
+from uvkbench.device.client import Device, Prepared, Submission, per_worker
 from uvkbench.engine import probes
 from uvkbench.engine.loaded import Loaded
 from uvkbench.model.capabilities import Capabilities
@@ -33,7 +33,7 @@ def durations(submission: Submission, capabilities: Capabilities) -> list[float 
     return found if sum(filter(None, found)) <= wall else [None] * len(found)
 
 
-@probes.per_worker
+@per_worker
 def timestamps_work(device: Device) -> bool:
     """Whether timestamps give known work its due share of submissions that the host also timed."""
     if not device.capabilities.timestamp_bits or device.capabilities.timestamp_period_ns <= 0:
@@ -74,12 +74,12 @@ def finest(device: Device) -> Timer:
 
 
 def by_pipeline_creation(loaded: Loaded, count: int) -> list[float]:
-    """The driver's time to make the program's pipelines again. Constant FRESH_CONSTANT is new each time."""
-    device, job = loaded.device, loaded.program.job
+    """The driver's time to make the work's pipelines again. Constant FRESH_CONSTANT is new each time."""
+    device, job = loaded.device, loaded.work.job
     samples = []
     for _ in range(count):
         steps = tuple(_refreshed(step) if isinstance(step, Launch) else step for step in job.steps)
-        prepared = device.prepare(replace(job, steps=steps), loaded.program.contents, loaded.backend)
+        prepared = device.prepare(replace(job, steps=steps), loaded.work.contents, loaded.backend)
         # Run, so that the check after timing is a check of these pipelines.
         device.submit([[*loaded.prelude, prepared]])
         device.release(prepared)

@@ -1,7 +1,8 @@
-"""What the races decided, as the data of `--json`. The ranking is the report's, so that the two agree."""
+"""What the contests decided, as the data of `--json`. The ranking is the report's, so that the two agree."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -82,6 +83,14 @@ class Choice:
         return gpus if any(found.winner for found in gpus) else self.devices
 
 
+class _Gain(NamedTuple):
+    """The default's `Standing`, and the range of its time over the winner's."""
+
+    standing: str
+    low: float
+    high: float
+
+
 def choose(
     frame: pd.DataFrame, analysis: Analysis, rows: Sequence[tuple[Case, Row]], searches: Sequence[Search]
 ) -> list[Choice]:
@@ -90,6 +99,7 @@ def choose(
     eligible = frame[~flagged(frame, UNPROVEN - {Flag.SCREENED})]
     ranked = rank(eligible) if len(eligible) else None
     leaders: dict[Hashable, list[tuple[Tried, str]]] = {}
+    gains: dict[Hashable, _Gain] = {}
     picks: dict[Hashable, Portable] = {}
     questions = {search.cases[0].ranking: search.question for search in searches}
     if ranked is not None:
@@ -98,6 +108,9 @@ def choose(
         for number, verdict in zip(on_top["row"], on_top["verdict"], strict=True):
             case, row = rows[number]
             leaders.setdefault(case.ranking, []).append((_tried(case, row), str(verdict)))
+        behind = ranked[ranked["is_default"].eq(1) & ~ranked["best"] & ~flagged(ranked, UNPROVEN)]
+        for number, *gain in behind[["row", "verdict", "slowdown_low", "slowdown_high"]].dropna().to_numpy().tolist():
+            gains[rows[number][0].ranking] = _Gain(*gain)
         picks = {questions[case.ranking]: pick for case, pick in _portable(ranked, rows)}
     tried: dict[Hashable, dict[str, Row]] = {ranking: {} for ranking in questions}
     for case, row in rows:
@@ -108,7 +121,8 @@ def choose(
         gives_up = next(filter(None, (row["gives_up"] for row in tried[first.ranking].values())), first.gives_up)
         problem = _given(first.problem | {"gives_up": gives_up or None})
         choice = choices.setdefault(search.question, Choice(first.benchmark.name, problem))
-        choice.devices.append(_on_device(search, leaders.get(first.ranking, []), tried[first.ranking]))
+        ranking = first.ranking
+        choice.devices.append(_on_device(search, leaders.get(ranking, []), tried[ranking], gains.get(ranking)))
         choice.portable = picks.get(search.question) if len(choice.weighed) > 1 else None
     for question, number in analysis.rows.drop_duplicates("question")[["question", "source_row"]].to_numpy().tolist():
         choice, shipped = choices[questions[rows[number][0].ranking]], analysis.shipped[question]
@@ -136,18 +150,17 @@ def _portable(ranked: pd.DataFrame, rows: Sequence[tuple[Case, Row]]) -> list[tu
     return found
 
 
-def _on_device(search: Search, leaders: Sequence[tuple[Tried, str]], tried: dict[str, Row]) -> DeviceChoice:
-    case, paired = search.cases[search.race.default], search.gain
+def _on_device(
+    search: Search, leaders: Sequence[tuple[Tried, str]], tried: dict[str, Row], paired: _Gain | None
+) -> DeviceChoice:
+    case = search.cases[search.contest.default]
     default = _tried(case, tried[case.key]) if case.key in tried else None
     winner, verdict = leaders[0] if leaders else (None, None)
     ties = [entry for entry, _ in leaders[1:]]
-    if paired and paired.verdict is Change.FASTER and winner and default and default.median_us and winner != default:
-        # Timed in turn, the default beat the leader, whose own row had flattered it.
-        winner, ties, paired = default, [entry for entry in ties if entry != default], None
-        verdict = Standing.TOO_NOISY.value
-    gain = None
-    if default and default.median_us and winner and winner.median_us:
-        gain = paired.ratio if paired else default.median_us / winner.median_us
+    gain = (
+        default.median_us / winner.median_us if default and default.median_us and winner and winner.median_us else None
+    )
+    changes: dict[str, Change] = {Standing.SLOWER: Change.FASTER, Standing.TIED: Change.SAME}
     return DeviceChoice(
         device=case.target.name,
         winner=winner,
@@ -156,14 +169,14 @@ def _on_device(search: Search, leaders: Sequence[tuple[Tried, str]], tried: dict
         gain=gain,
         tried=len(tried),
         configurations=len(search.cases),
-        out_of_time=search.race.out_of_time,
+        out_of_time=search.contest.out_of_time,
         why_no_winner=None if winner else _why_no_winner(list(tried.values())),
         verdict=verdict,
-        gain_verdict=(search.against_default or paired.verdict.value) if paired else None,
+        gain_verdict=changes.get(paired.standing, Change.INCONCLUSIVE).value if paired else None,
         gain_low=paired.low if paired else None,
         gain_high=paired.high if paired else None,
         stopped=(Stop.ALL_TRIED if len(tried) == len(search.cases) else search.stopped).value,
-        final_cut_short=search.race.final_cut_short,
+        final_cut_short=search.contest.final_cut_short,
         is_software=case.target.capabilities.is_software,
     )
 

@@ -1,4 +1,4 @@
-"""The order of the races, and each one's share of the budget."""
+"""The order of the contests, and each one's share of the budget."""
 
 import math
 import time
@@ -7,11 +7,9 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from uvkbench.analysis.paired import PairedRatio
-from uvkbench.analysis.verdict import Change
 from uvkbench.engine.plan.cases import Case
 from uvkbench.engine.sweeps import Axes
-from uvkbench.engine.tune.race import Race
+from uvkbench.engine.tune.contest import Contest, Track
 
 # A search gets twice the time of a final.
 _SEARCH_WEIGHT = 2
@@ -30,21 +28,11 @@ class Stop(StrEnum):
 
 @dataclass(eq=False)
 class Search:
-    """The cases of one problem on one device, in the order of the race's configurations."""
+    """The cases of one problem on one device, in the order of the contest's configurations."""
 
     cases: Sequence[Case]
-    race: Race
-    # The default's time over the leader's, if they differ and could be timed in turn.
-    gain: PairedRatio | None = None
+    contest: Contest
     stopped: Stop = Stop.SEARCH_ENDED
-
-    @property
-    def against_default(self) -> str | None:
-        """The `Change` from the default to the leader, if the two took enough turns to have an interval."""
-        if not self.gain or self.gain.low is None:
-            return None
-        opposites = {Change.SLOWER: Change.FASTER, Change.FASTER: Change.SLOWER}
-        return opposites.get(self.gain.verdict, self.gain.verdict).value
 
     @property
     def question(self) -> Hashable:
@@ -64,7 +52,9 @@ class _Budget:
         return now + (self._deadline - now) * share
 
 
-def run_searches(searches: Sequence[Search], deadline: float, done: Callable[[Search], None]) -> None:
+def run_searches(
+    searches: Sequence[Search], deadline: float, track: Callable[[Search], Track], done: Callable[[Search], None]
+) -> None:
     """`searches` come device by device. A final waits until its problem has been searched on all of them."""
     budget = _Budget(deadline, (_SEARCH_WEIGHT + 1) * len(searches))
     same_problem: dict[Hashable, list[Search]] = defaultdict(list)
@@ -73,45 +63,47 @@ def run_searches(searches: Sequence[Search], deadline: float, done: Callable[[Se
     shortlists: dict[Search, list[int]] = {}
 
     def decide(search: Search) -> None:
-        search.race.decide(budget.deadline(1), shortlists.pop(search))
+        search.contest.decide(track(search), budget.deadline(1), shortlists.pop(search))
         done(search)
 
     for search in searches:
         # Before its share is set, since the first case also pays for opening the device and making the input.
-        search.race.screen(search.race.default)
-        search.race.search(budget.deadline(_SEARCH_WEIGHT))
-        if search.race.search_cut_short:
+        search.contest.screen(track(search), search.contest.default)
+        search.contest.search(track(search), budget.deadline(_SEARCH_WEIGHT))
+        if search.contest.search_cut_short:
             search.stopped = Stop.BUDGET_SPENT if time.monotonic() >= deadline else Stop.SHARE_SPENT
         if search is same_problem[search.question][-1]:
             group = same_problem[search.question]
-            shortlists.update(zip(group, portable_candidates([other.race for other in group]), strict=True))
+            shortlists.update(zip(group, portable_candidates([other.contest for other in group]), strict=True))
             decide(search)
     for search in searches:
         if search in shortlists:
             decide(search)
 
 
-def portable_candidates(races: Sequence[Race]) -> list[list[int]]:
-    """For each race of one problem, the configurations that may be the best compromise across them all."""
-    if len(races) == 1:
+def portable_candidates(contests: Sequence[Contest]) -> list[list[int]]:
+    """For each contest of one problem, the configurations that may be the best compromise across them all."""
+    if len(contests) == 1:
         return [[]]
-    slowdowns = [table for race in races if (table := _slowdowns(race))]
+    slowdowns = [table for contest in contests if (table := _slowdowns(contest))]
     shortlist = {key for table in slowdowns for key in list(table)[:_SHORTLIST]}
     worst = {key: max(other.get(key, math.inf) for other in slowdowns) for table in slowdowns for key in table}
     shortlist.update(sorted(worst, key=worst.__getitem__)[:_SHORTLIST])
-    if any(race.default in race.failed for race in races):
+    if any(contest.default in contest.failed for contest in contests):
         # What stands in for the default must not depend on which configurations were fast enough to be verified.
-        failed = {_unpinned(race.configurations[index]) for race in races for index in race.failed}
-        shortlist.update([key for key in map(_unpinned, races[0].configurations) if key not in failed][:1])
-    return [[index for index, axes in enumerate(race.configurations) if _unpinned(axes) in shortlist] for race in races]
+        failed = {_unpinned(contest.configurations[index]) for contest in contests for index in contest.failed}
+        shortlist.update([key for key in map(_unpinned, contests[0].configurations) if key not in failed][:1])
+    return [
+        [index for index, axes in enumerate(one.configurations) if _unpinned(axes) in shortlist] for one in contests
+    ]
 
 
-def _slowdowns(race: Race) -> dict[Hashable, float]:
+def _slowdowns(contest: Contest) -> dict[Hashable, float]:
     """Fastest first, each configuration at its best subgroup size."""
     table: dict[Hashable, float] = {}
-    times = sorted((found.median, index) for index, found in race.screened.items())
+    times = sorted((found, index) for index, found in contest.screened.items())
     for median, index in times:
-        table.setdefault(_unpinned(race.configurations[index]), median / times[0][0])
+        table.setdefault(_unpinned(contest.configurations[index]), median / times[0][0])
     return table
 
 

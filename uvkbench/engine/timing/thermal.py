@@ -3,9 +3,8 @@
 import time
 from dataclasses import dataclass
 
-from uvkbench.device.client import Device
+from uvkbench.device.client import Device, per_worker
 from uvkbench.device.transport import Condition
-from uvkbench.engine import probes
 
 _POLL_SECONDS = 2.0
 _LONGEST_PAUSE_SECONDS = 120.0
@@ -19,7 +18,7 @@ class _Known:
     bearable: int = 0
 
 
-@probes.per_worker
+@per_worker
 def _known(device: Device) -> _Known:
     return _Known()
 

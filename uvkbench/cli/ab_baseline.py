@@ -1,0 +1,150 @@
+"""Side A of `ab --against`. A process of its own, inside A's checkout, builds and verifies A's jobs."""
+
+import copyreg
+import multiprocessing
+import threading
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from multiprocessing.connection import Connection
+from typing import Any, Self
+
+from uvkbench.device.selection import Target
+from uvkbench.engine import interrupts
+from uvkbench.engine.ab.checkout import Checkout
+from uvkbench.engine.ab.isolation import Isolation
+from uvkbench.engine.binding.work import held_inputs
+from uvkbench.engine.devices import Devices
+from uvkbench.engine.failure import CodeFailed
+from uvkbench.engine.holding import unload
+from uvkbench.engine.plan.benchmarks import Benchmark, Wanted
+from uvkbench.engine.plan.cases import Case, Plan
+from uvkbench.engine.plan.settings import Settings
+from uvkbench.engine.processes import start_process
+from uvkbench.engine.sealer import Sealer
+from uvkbench.engine.source import Source
+from uvkbench.engine.timing import sharing
+from uvkbench.engine.trial import Trial
+from uvkbench.model.arrays import Array
+from uvkbench.model.errors import UsageError
+from uvkbench.model.kernel import Number
+from uvkbench.plugin.embedded import with_cases
+
+
+class Baseline:
+    """An `Origin`. It asks that process for whatever needs A's own code. Its sealed trials are raced here."""
+
+    def __init__(self, name: str, checkout: Checkout, plan: Plan, wanted: Wanted, devices: Devices) -> None:
+        self._name, self._plan, self._devices, self._cases = name, plan, devices, list[Case]()
+        self.needed_our_files = False
+        [tests] = wanted.tests.values()
+        self._connection, theirs = multiprocessing.Pipe()
+        wanted = replace(wanted, tests={checkout.file: tests})
+        self._process = start_process(
+            partial(_serve, theirs, checkout, plan.settings, plan.targets, wanted), checkout.scratch
+        )
+        theirs.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        # It is given the time to tear its fixtures down.
+        with suppress(OSError):
+            self._connection.send(None)
+        self._process.join(0 if failure else 10)
+        self._process.kill()
+        self._process.join()
+
+    def cases(self) -> Sequence[Case]:
+        [target] = self._plan.targets
+        self._cases = [Case(Benchmark(name, Baseline, path), target, axes) for name, path, axes in self._answer()]
+        return self._cases
+
+    def seal(self, case: Case, backend: str) -> Trial:
+        held = held_inputs()
+        answer: tuple[Trial, bool] = self._ask("seal", case, backend, set(held))
+        trial, is_apart = answer
+        self.needed_our_files |= not is_apart
+        work = trial.work and trial.work.with_contents(trial.work.contents)
+        return replace(trial, work=work, conditions=replace(trial.conditions, clocks=self._plan.settings.clocks))
+
+    def on_direct_backend(self, case: Case, trial: Trial) -> Trial:
+        return trial if trial.backend == "vulkan" else self.seal(case, "vulkan")
+
+    def review(self, case: Case, trial: Trial, unseen: Mapping[int, Array]) -> Mapping[str, Number]:
+        work = trial.work and replace(trial.work, contents={})
+        if error := self._ask("review", case, replace(trial, work=work, seal=None), unseen):
+            raise error
+        return {}
+
+    def _ask(self, request: str, case: Case, *arguments: object) -> Any:
+        with suppress(OSError):
+            self._connection.send((request, self._cases.index(case), *arguments))
+        answer = self._answer()
+        sharing.note_own_process(self._devices.get(case.target))
+        return answer
+
+    def _answer(self) -> Any:
+        try:
+            with interrupts.allowed():
+                answer = self._connection.recv()
+        except (EOFError, ConnectionError):
+            answer = UsageError("the process that builds its kernels has died")
+        if isinstance(answer, UsageError):
+            raise UsageError(f"in {self._name}: {answer}")
+        return answer
+
+
+def _serve(
+    connection: Connection, checkout: Checkout, settings: Settings, targets: Sequence[Target], wanted: Wanted
+) -> None:
+    copyreg.pickle(memoryview, lambda view: (_view_of, (view.tobytes(),)))
+    # The first process holds the clock. A second load would disturb its timing.
+    plan = Plan(replace(settings, clocks="as-is"), targets)
+    isolation = Isolation(checkout)
+    try:
+        with Devices(settings.timeout) as devices:
+            with_cases(plan, wanted, partial(_answer_requests, connection, isolation, plan, devices), check=False)
+    except UsageError as error:
+        connection.send(UsageError(". ".join(filter(None, [str(error), isolation.why_not_apart(error)]))))
+    except (EOFError, ConnectionError):
+        # The command was killed. This process now ends by itself, once it has removed the checkout.
+        threading.Event().wait()
+
+
+def _answer_requests(
+    connection: Connection, isolation: Isolation, plan: Plan, devices: Devices, source: Source
+) -> None:
+    sealer = Sealer(plan, source, devices)
+    connection.send([(case.benchmark.name, case.benchmark.path, case.axes) for case in source.cases])
+    while message := connection.recv():
+        request, number, *arguments = message
+        case = source.cases[number]
+        if request == "seal":
+            backend, held = arguments
+            trial = sealer.seal(case, backend)
+            unload(devices.get(case.target), trial.work, trial.backend)
+            if reason := isolation.why_not_apart(trial.error):
+                sealer.fail(case, trial, CodeFailed(reason))
+            connection.send((_for_sending(trial, case, held), not reason))
+        else:
+            try:
+                sealer.review(case, *arguments)
+            except Exception as error:
+                connection.send(error)
+            else:
+                connection.send(None)
+
+
+def _for_sending(trial: Trial, case: Case, held: Collection[str]) -> Trial:
+    """Without the inputs that the other process holds already."""
+    if work := trial.work:
+        contents = {buffer: data[:0] if buffer.key in held else data for buffer, data in work.contents.items()}
+        work = replace(work, contents=contents)
+    return replace(trial, work=work, gives_up=case.gives_up or trial.gives_up)
+
+
+def _view_of(data: bytes) -> memoryview:
+    return memoryview(data)

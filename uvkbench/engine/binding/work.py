@@ -1,0 +1,96 @@
+"""A bound kernel as plain data. It holds none of the user's functions, so it can outlive their call or be pickled."""
+
+import hashlib
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from uvkbench.engine.binding.padding import Padding
+from uvkbench.model.job import Buffer, Job, Launch
+
+_shared_contents: weakref.WeakValueDictionary[str, memoryview] = weakref.WeakValueDictionary()
+
+
+class Slot(NamedTuple):
+    """An Output or a Scratch on the device. `fill` is None for an output."""
+
+    buffer: Buffer
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    nbytes: int
+    fill: int | None
+    padding: Padding | None
+
+
+class Shader(NamedTuple):
+    """One dispatch: its file's name, a job of it alone, and the loop trips that it declares."""
+
+    name: str
+    job: Job
+    most_trips: int
+    usual_trips: int
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    """`job` is timed. `Program` says when the other jobs run, and `Kernel` what the last five fields are."""
+
+    job: Job
+    setup: Job | None
+    restore: Job | None
+    collect: Job | None
+    contents: Mapping[Buffer, memoryview]
+    slots: tuple[Slot, ...]
+    shaders: tuple[Shader, ...]
+    subgroup_size: int | None
+    digest: str
+    bytes_moved: int | None
+    operations: int | None
+    dependent_steps: int | None
+    peak_of: str | None
+    clock_readings: Slot | None
+
+    @property
+    def jobs(self) -> list[Job]:
+        """All that a device must be able to run, with the timed job last."""
+        return [job for job in (self.setup, self.restore, self.collect, self.job) if job]
+
+    @property
+    def outputs(self) -> list[Slot]:
+        return [slot for slot in self.slots if slot.fill is None]
+
+    @cached_property
+    def buffers(self) -> frozenset[Buffer]:
+        return frozenset(buffer for job in self.jobs for buffer in job.buffers)
+
+    @property
+    def uses_subgroups(self) -> bool:
+        return any(name.startswith("subgroup") for name in self.job.features)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Twelve hex digits that change with anything that the device is sent. An input's key is a digest of it."""
+        return digest_of(self.jobs, repr([slot.fill for slot in self.slots]).encode())
+
+    def with_contents(self, contents: Mapping[Buffer, memoryview]) -> "Work":
+        """The same work with these inputs. Where other work already holds an equal input, that copy is used."""
+        shared = {buffer: _shared_contents.setdefault(buffer.key, data) for buffer, data in contents.items()}
+        return replace(self, contents=shared)
+
+
+def held_inputs() -> dict[str, memoryview]:
+    """By their buffers' keys, the inputs that some sealed work in this process holds."""
+    return dict(_shared_contents)
+
+
+def digest_of(jobs: list[Job], more: bytes) -> str:
+    whole = hashlib.sha256(more)
+    for step in (step for job in jobs for step in job.steps):
+        if isinstance(step, Launch):
+            whole.update(step.spirv)
+        whole.update(repr(replace(step, spirv=b"") if isinstance(step, Launch) else step).encode())
+    return whole.hexdigest()[:12]

@@ -1,0 +1,41 @@
+"""The devices that a command has open."""
+
+from collections.abc import Collection
+from concurrent.futures import Future
+from typing import Self
+
+from uvkbench.device.client import DEFAULT_TIMEOUT, Device
+from uvkbench.device.selection import Target
+
+
+class Devices:
+    """`first` is a device that another thread is getting ready, with that work."""
+
+    def __init__(self, timeout: float | None, first: tuple[Device, Future[None]] | None = None) -> None:
+        self._timeout = timeout or DEFAULT_TIMEOUT
+        self._devices = {first[0].name: first[0]} if first else {}
+        self._getting_ready = first[1] if first else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.keep_only(())
+
+    def get(self, target: Target) -> Device:
+        """A closed device starts a new worker when it is next used."""
+        self._wait_until_ready()
+        if target.name not in self._devices:
+            self._devices[target.name] = Device(target, self._timeout)
+        return self._devices[target.name]
+
+    def keep_only(self, names: Collection[str]) -> None:
+        """Close the others, which would go on holding their clocks and their memory."""
+        for name, device in self._devices.items():
+            if name not in names:
+                self._wait_until_ready()
+                device.close()
+
+    def _wait_until_ready(self) -> None:
+        if self._getting_ready:
+            self._getting_ready.result()

@@ -1,0 +1,41 @@
+"""How an exception becomes a row's status and reason."""
+
+import traceback
+from pathlib import Path
+
+from uvkbench.device.client import DeviceGone
+from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, WrongResult
+from uvkbench.model.status import Status
+from uvkbench.results.privacy import without_home
+
+
+class CodeFailed(Exception):
+    """The benchmark's own code raised an exception. The message says which, and where."""
+
+
+_STATUSES: dict[type[Exception], Status] = {
+    Unsupported: Status.UNSUPPORTED,
+    WrongResult: Status.WRONG,
+    **dict.fromkeys((DeviceGone, DeviceError, ShaderError, CodeFailed), Status.ERROR),
+}
+
+
+def plain(error: BaseException, file: Path | None = None) -> Exception:
+    """The same failure without its traceback, which would keep the case's arrays alive. It can be pickled."""
+    if kind := next((kind for kind in _STATUSES if isinstance(error, kind)), None):
+        return kind(str(error))
+    return CodeFailed(without_home(describe_failure(error, file))[:500])
+
+
+def outcome(error: BaseException | None, file: Path | None = None) -> tuple[Status, str | None]:
+    if error is None:
+        return Status.OK, None
+    known = plain(error, file)
+    return _STATUSES[type(known)], without_home(" ".join(str(known).split()))
+
+
+def describe_failure(error: BaseException, file: Path | None) -> str:
+    """One line: the last place in that file on the error's way, and the error."""
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == file]
+    place = f"{file.name}{f':{lines[-1]}' if lines else ''}: " if file else ""
+    return " ".join(f"{place}{type(error).__name__}: {error}".split())

@@ -1,0 +1,108 @@
+"""A sealed trial in a race: its turns, and the times that they gave."""
+
+import copy
+import statistics
+import time
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from uvkbench.device.client import Device
+from uvkbench.engine import probes
+from uvkbench.engine.binding.work import Work
+from uvkbench.engine.holding import holding
+from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.timing.sampling import Sampler
+from uvkbench.engine.trial import Trial
+from uvkbench.model.status import UNPROVEN, Flag
+
+# The host clock's tick, in microseconds.
+LEAST_DURATION = 0.001
+
+
+@dataclass(eq=False)
+class Entrant:
+    """Those with one `contest` are ranked against each other.
+
+    `anchor_us` is the time that an earlier heat gave it. That makes it the yardstick of its contest.
+    """
+
+    device: Device
+    trial: Trial
+    contest: Hashable = None
+    anchor_us: float | None = None
+    # By the round's number: the microseconds of its turn.
+    times: dict[int, float] = field(default_factory=dict)
+    # The seconds that its turns and its loading have taken, apart from waiting for the clock.
+    spent: float = 0.0
+    error: Exception | None = None
+    # Each is None until the first turn. The floor is that of `submit-minus-empty`.
+    _sampler: Sampler | None = None
+    floor: Sampler | None = None
+
+    @property
+    def work(self) -> Work:
+        assert self.trial.work
+        return self.trial.work
+
+    @property
+    def sampler(self) -> Sampler:
+        if not self._sampler:
+            assert self.trial.seal
+            conditions = self.trial.conditions
+            self._sampler = Sampler(conditions.timer, conditions.clocks == "hold", self.trial.seal.run_seconds)
+        return self._sampler
+
+    @property
+    def is_proven(self) -> bool:
+        return not self.trial.flags & UNPROVEN
+
+    @contextmanager
+    def at_its_own_risk(self) -> Iterator[None]:
+        """A failure in the block ends this entrant alone."""
+        try:
+            yield
+        except Exception as error:
+            self.error = error
+
+    def load(self) -> Loaded:
+        """Make its pipelines again, if they were freed. A driver may compile in a pipeline's first run."""
+        is_new = not holding(self.device).has(self.work, self.trial.backend)
+        loaded = holding(self.device).use(self.work, self.trial.backend)
+        if is_new:
+            loaded.run()
+        return loaded
+
+    def take_turn(self, round_number: int, follows_itself: bool) -> bool:
+        """Returns whether its timer gave a reading."""
+        start, waited = time.monotonic(), self.sampler.waited
+        loaded, sampler, backend = copy.copy(self.load()), self.sampler, self.trial.backend
+        is_cold = self.trial.conditions.cache == "cold"
+        if is_cold:
+            loaded.prelude = [*loaded.prelude, probes.cache_sweep(self.device, backend)]
+            if not sampler.durations:
+                sampler.run_seconds = loaded.run()
+        # On a GPU, the load that holds the clock empties the caches between turns.
+        is_warm = follows_itself and (self.device.capabilities.is_software or not sampler.hold_clock)
+        if not (batch := sampler.turn(loaded, warm=not is_cold and not is_warm)):
+            return False
+        microseconds = _middle_mean(batch)
+        if sampler.timer == "submit-minus-empty":
+            # Sampled in each turn, since the host's overhead drifts.
+            empty = probes.empty(self.device, backend)
+            self.floor = self.floor or Sampler(sampler.timer, sampler.hold_clock, empty.run())
+            microseconds = max(microseconds - _middle_mean(self.floor.turn(empty, warm=True)), LEAST_DURATION)
+        self.times[round_number] = microseconds
+        self.spent += time.monotonic() - start - (sampler.waited - waited)
+        return True
+
+    def use_host_clock(self) -> None:
+        """Start again, since the samples of two clocks must not be mixed."""
+        self._sampler = Sampler("submit", self.sampler.hold_clock, self.sampler.run_seconds, flags={Flag.HOST_TIMED})
+        self.times, self.spent, self.anchor_us = {}, 0.0, None
+
+
+def _middle_mean(durations: Sequence[float]) -> float:
+    """Like the median it ignores outliers, and it resolves less than one tick of the timer."""
+    cut = (len(durations) + 1) // 4
+    return statistics.fmean(sorted(durations)[cut : len(durations) - cut])

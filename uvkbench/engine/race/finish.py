@@ -1,0 +1,133 @@
+"""The end of a race: each entrant is checked once more, and its times are put on its yardstick's footing."""
+
+import math
+import statistics
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from uvkbench.analysis.statistics import summarise
+from uvkbench.engine.checking.loop_cap import explained
+from uvkbench.engine.checking.verify import Unseen, Verifier
+from uvkbench.engine.race.entrant import LEAST_DURATION, Entrant
+from uvkbench.engine.race.rounds import Race
+from uvkbench.engine.timing import shader_clock, thermal
+from uvkbench.engine.timing.clock import FULL_CLOCK
+from uvkbench.engine.timing.sampling import TIMERS, empty_dispatch, submission_seconds
+from uvkbench.model.arrays import Array
+from uvkbench.model.kernel import Number
+from uvkbench.model.status import Flag
+
+# Opens the entrant's case again for `stages.review`: judges these outputs, and returns the kernel's own metrics.
+Review = Callable[[Entrant, Mapping[int, Array]], Mapping[str, Number]]
+
+_LONGEST_STREAK = 500
+_AGREEMENT = 1.03
+
+
+@dataclass(frozen=True)
+class Timing:
+    """What a race found for one entrant. `figures` are cells of its row, and `durations` are microseconds."""
+
+    durations: list[float]
+    timer: str
+    flags: frozenset[Flag]
+    figures: Mapping[str, Number | None] = field(default_factory=dict)
+    metrics: Mapping[str, Number] = field(default_factory=dict)
+
+
+def run_race(race: Race, review: Review) -> dict[Entrant, Timing]:
+    """Race, and finish every entrant but those of earlier heats. One that fails has an `error`, and no timing."""
+    while True:
+        race.run()
+        race.look_for_sharing()
+        yardsticks = [one for one in race.entrants if not one.error and race.yardstick(one) is one]
+        timings = {one: finish(race, one, review) for one in yardsticks if one.anchor_us is None}
+        # Those that lost to a yardstick which now proves wrong have left too early.
+        if not any(yardstick.error for yardstick in yardsticks):
+            break
+    timings |= {one: finish(race, one, review) for one in race.entrants if one not in yardsticks}
+    return {entrant: timing for entrant, timing in timings.items() if timing}
+
+
+def finish(race: Race, entrant: Entrant, review: Review) -> Timing | None:
+    """None if the entrant has failed, or does so now."""
+    with entrant.at_its_own_risk():
+        if not entrant.error:
+            return _timing(race, entrant, _check_after_timing(entrant, review, len(race.entrants) > 1))
+    return None
+
+
+def _check_after_timing(entrant: Entrant, review: Review, was_interrupted: bool) -> Mapping[str, Number]:
+    """Returns the metrics of the kernel, its workgroups' clocks and the phone."""
+    device, seal, sampler, runs = entrant.device, entrant.trial.seal, entrant.sampler, 1
+    assert seal
+    if was_interrupted and len(entrant.work.outputs) < len(entrant.work.slots):
+        # Others' turns reset its scratch. A fault that builds up there needs many runs in a row to show.
+        affordable = int(submission_seconds(device.capabilities) / sampler.run_seconds)
+        runs = max(min(seal.checked_runs + len(sampler.durations), affordable, _LONGEST_STREAK), 1)
+    loaded, unseen = entrant.load(), {}
+    try:
+        with explained(device, entrant.work, "after timing, "), Verifier(loaded, seal.known) as verifier:
+            verifier.poison()
+            TIMERS[sampler.timer](loaded, runs)
+            verifier.inspect()
+    except Unseen as found:
+        unseen = found.outputs
+    own = review(entrant, unseen) if unseen or seal.has_metrics else {}
+    clocks = shader_clock.metrics(entrant.load()) if entrant.work.clock_readings else {}
+    return {**own, **clocks}
+
+
+def _timing(race: Race, entrant: Entrant, metrics: Mapping[str, Number]) -> Timing:
+    sampler, yardstick = entrant.sampler, race.yardstick(entrant)
+    durations, flags, floor = _net_durations(entrant)
+    if not floor and sampler.timer in ("timestamp", "submit"):
+        floor = empty_dispatch(entrant.device, entrant.trial.backend, sampler.timer, sampler.hold_clock)
+    condition = thermal.after_sampling(entrant.device)
+    flags |= {Flag.THROTTLED} if condition.is_throttled else set()
+    best, canary = sampler.best_canary, sampler.canary
+    flags |= {Flag.LOW_CLOCK} if best and best / max(sampler.canaries) < FULL_CLOCK else set()
+    figures: dict[str, Number | None] = {
+        "empty_dispatch_us": floor,
+        "canary_us": canary,
+        "clock_ratio": best / canary if best and canary else None,
+        "race_rounds": len(entrant.times),
+        "race_drift": _drift(entrant),
+    }
+    ruler, ruler_flags, _ = _net_durations(yardstick)
+    found = race.ratio(entrant, yardstick)
+    if Flag.BELOW_FLOOR not in flags | ruler_flags and found.low > 0:
+        unit = yardstick.anchor_us or statistics.median(ruler)
+        own, ratio = statistics.median(durations) / unit, found.ratio
+        if entrant is not yardstick and entrant.is_proven and yardstick.anchor_us is None:
+            # Ratios between ties can form a circle, and none of those that it was chosen over may overtake it.
+            ratio = max(ratio, 1.0001)
+        # Where the ratios bear its own median out, that is the better figure: it has none of the yardstick's noise.
+        least, most = max(found.low, ratio / _AGREEMENT), min(found.high, ratio * _AGREEMENT)
+        agrees = least / found.placement <= own <= most * found.placement and (own > 1) == (ratio > 1)
+        scale = 1 if agrees else ratio / own
+        margin = 1 if entrant is yardstick else 1 + race.rule.threshold
+        durations = [duration * scale for duration in durations]
+        low, high = found.low / margin / (own * scale), found.high * margin / (own * scale)
+        figures |= {"race_scale": scale, "race_low": min(low, 1), "race_high": max(high, 1)}
+    return Timing(durations, sampler.timer, frozenset(flags), figures, {**metrics, **condition.figures})
+
+
+def _drift(entrant: Entrant) -> float:
+    """How far its time moved from round to round: the logarithms' median deviation, scaled to a standard one."""
+    logs = [math.log(time) for time in entrant.times.values()]
+    middle = statistics.median(logs)
+    return 1.4826 * statistics.median(abs(log - middle) for log in logs)
+
+
+def _net_durations(entrant: Entrant) -> tuple[list[float], set[Flag], float | None]:
+    """Its samples and their flags. For `submit-minus-empty` also the floor, which has been taken off."""
+    durations, flags = entrant.sampler.durations, set(entrant.sampler.flags)
+    if not entrant.floor:
+        return durations, flags, None
+    floor = summarise(entrant.floor.durations)
+    if summarise(durations).low <= floor.high:
+        flags |= {Flag.BELOW_FLOOR, Flag.NOISY}
+    # A difference smaller than the floor's own uncertainty cannot be resolved.
+    least = max(floor.high - floor.low, LEAST_DURATION)
+    return [max(duration - floor.median, least) for duration in durations], flags, floor.median

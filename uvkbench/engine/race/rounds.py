@@ -1,0 +1,140 @@
+"""Rounds in random order, until the stopping rule is met. Whatever drifts hits all the turns of a round alike."""
+
+import math
+import random
+import time
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+
+from uvkbench.engine.holding import holding
+from uvkbench.engine.race.entrant import Entrant
+from uvkbench.engine.race.stopping import FEWEST_ROUNDS, Ratio, Rule, ratio_of, wanting_turns
+from uvkbench.engine.timing import sharing, thermal
+from uvkbench.model.status import Flag
+
+# Every look at the ratios is a chance to be wrong, so they are looked at only when the rounds have grown by half.
+_LOOKS = (FEWEST_ROUNDS, 4, 5, 7, *(round(11 * 1.5**step) for step in range(40)))
+# The part of a race's time that placing its entrants anew may take, unless every round must have its own placement.
+# It starts with a round that clear losers no longer reach. On a CPU the noise is far larger than what placement does.
+_PLACING_ON_GPU, _PLACING_ON_CPU = (1 / 3, 4), (1 / 10, 11)
+
+
+class Race:
+    """`deadline` is a reading of `time.monotonic`, past which an entrant gets only FEWEST_ROUNDS."""
+
+    def __init__(self, entrants: Sequence[Entrant], rule: Rule, deadline: float = math.inf) -> None:
+        self.entrants, self.rule, self._deadline = entrants, rule, deadline
+        self._yardsticks: dict[Hashable, Entrant] = {}
+        # For each round so far, the number of the placement that it ran on.
+        self._placements: list[int] = []
+        self._placing_seconds = self._start = 0.0
+        self._order = random.Random()
+        self._last: Entrant | None = None
+
+    def run(self) -> None:
+        """Call it again after an entrant has failed, and the race goes on without that one."""
+        before = time.monotonic()
+        for entrant in self._one_for_each_device():
+            with entrant.at_its_own_risk():
+                thermal.wait_until_cool(entrant.device)
+        self._start, self._placing_seconds = time.monotonic(), 0.0
+        self._deadline += self._start - before
+        while running := self._running():
+            limits, ends = self._next_limits(running), (self._start + self.rule.overtime, self._start + self.rule.spare)
+            end = min([self._deadline, *(one for one in ends if one > time.monotonic())])
+            while True:
+                self._round(running)
+                has_news = any(entrant.error or entrant.spent >= limit for entrant, limit in limits.items())
+                if has_news or time.monotonic() >= end or len(self._placements) in _LOOKS:
+                    break
+            if len(self._placements) in _LOOKS[4:]:
+                self.look_for_sharing()
+
+    def yardstick(self, entrant: Entrant) -> Entrant:
+        """That of its contest: the one from an earlier heat, or else the fastest that is proven right."""
+        return self._yardsticks[entrant.contest]
+
+    def ratio(self, entrant: Entrant, other: Entrant) -> Ratio:
+        return ratio_of(entrant, other, self._placements)
+
+    def look_for_sharing(self) -> None:
+        """Flag the entrants of each GPU that another process is using."""
+        for first in self._one_for_each_device():
+            with first.at_its_own_risk():
+                if sharing.was_shared(first.device, self._start):
+                    for entrant in (one for one in self.entrants if one.device is first.device):
+                        entrant.sampler.flags.add(Flag.SHARED_GPU)
+
+    def _one_for_each_device(self) -> list[Entrant]:
+        return list({entrant.device: entrant for entrant in self.entrants if not entrant.error}.values())
+
+    def _next_limits(self, running: Sequence[Entrant]) -> dict[Entrant, float]:
+        """The seconds at which the rule may let each one go."""
+        limits = self.rule.budget, self.rule.overrun, math.inf
+        return {one: min(limit for limit in limits if limit > one.spent) for one in running}
+
+    def _running(self) -> list[Entrant]:
+        contests: dict[Hashable, list[Entrant]] = defaultdict(list)
+        for entrant in self.entrants:
+            if not entrant.error:
+                contests[entrant.contest].append(entrant)
+        self._yardsticks = {name: self._best_yardstick(rivals) for name, rivals in contests.items()}
+        wanting = []
+        for name, rivals in contests.items():
+            yardstick = self._yardsticks[name]
+            ratios = {one: self.ratio(one, yardstick) for one in rivals}
+            wanting += wanting_turns(ratios, yardstick, self.rule, time.monotonic() - self._start)
+        if wanting and time.monotonic() >= self._deadline:
+            wanting = [entrant for entrant in wanting if len(entrant.times) < FEWEST_ROUNDS]
+        # Every yardstick takes part in every round, so that their own times compare, on different devices too.
+        return list(dict.fromkeys([*wanting, *self._yardsticks.values()])) if wanting else []
+
+    def _best_yardstick(self, rivals: Sequence[Entrant]) -> Entrant:
+        if anchored := [entrant for entrant in rivals if entrant.anchor_us is not None]:
+            return anchored[0]
+        eligible = [entrant for entrant in rivals if entrant.is_proven] or rivals
+        best = max(eligible, key=lambda entrant: len(entrant.times))
+        # Medians of ratios need not be transitive, so a few steps must do.
+        for _ in range(3):
+            ratios = {entrant: self.ratio(entrant, best).ratio for entrant in [best, *eligible]}
+            best = min(ratios, key=ratios.__getitem__)
+        return best
+
+    def _round(self, running: Sequence[Entrant]) -> None:
+        number, placement = len(self._placements), self._placements[-1] if self._placements else 0
+        self._placements.append(placement + self._place_anew(running))
+        # Rivals go one after another, so that as little as possible drifts between their turns.
+        places = {entrant.contest: self._order.random() for entrant in running}
+        for entrant in sorted(running, key=lambda one: (places[one.contest], self._order.random())):
+            has_reading = True
+            with entrant.at_its_own_risk():
+                has_reading = bool(entrant.error) or entrant.take_turn(number, follows_itself=entrant is self._last)
+            self._last = entrant
+            if not has_reading:
+                for rival in (one for one in self.entrants if one.contest == entrant.contest):
+                    rival.use_host_clock()
+
+    def _place_anew(self, running: Sequence[Entrant]) -> bool:
+        """Where code and buffers land can differ between twins, so rivals are loaded again, in a random order.
+
+        Buffers that they all have stay where they are: each then works on the very same memory.
+        """
+        start, contests = time.monotonic(), [entrant.contest for entrant in running]
+        rivals = [entrant for entrant in running if contests.count(entrant.contest) > 1 and not entrant.error]
+        share, first = _PLACING_ON_CPU if running[0].device.capabilities.is_software else _PLACING_ON_GPU
+        is_due = len(self._placements) >= first and self._placing_seconds <= share * (start - self._start)
+        if not rivals or not (is_due or self.rule.only_ratios):
+            return False
+        for entrant in rivals:
+            common = frozenset.intersection(*(one.work.buffers for one in rivals if one.contest == entrant.contest))
+            with entrant.at_its_own_risk():
+                holding(entrant.device).drop(entrant.work, entrant.trial.backend)
+                entrant.device.forget(entrant.trial.backend, entrant.work.buffers - common)
+        for entrant in self._order.sample(rivals, len(rivals)):
+            with entrant.at_its_own_risk():
+                entrant.load()
+        seconds, self._last = time.monotonic() - start, None
+        self._placing_seconds += seconds
+        for entrant in rivals:
+            entrant.spent += seconds / len(rivals)
+        return True

@@ -1,0 +1,119 @@
+"""Takes cases through the stages, each inside a call of its own function."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from uvkbench.engine import interrupts, stages
+from uvkbench.engine.checking.verify import Unseen
+from uvkbench.engine.devices import Devices
+from uvkbench.engine.failure import plain
+from uvkbench.engine.holding import unload
+from uvkbench.engine.plan.cases import Case, Plan, refusal_of
+from uvkbench.engine.source import Source
+from uvkbench.engine.trial import Conditions, Trial
+from uvkbench.model.arrays import Array
+from uvkbench.model.errors import DeviceError, WrongResult
+from uvkbench.model.kernel import Kernel, Number
+
+# After this many driver failures in a row, the rest of that variant is not tried on that device.
+MAX_RESTARTS = 8
+
+
+class Sealer:
+    def __init__(self, plan: Plan, source: Source, devices: Devices) -> None:
+        self._plan, self._source, self._devices = plan, source, devices
+        self._failures: Counter[tuple[object, ...]] = Counter()
+
+    def blank(self, case: Case, backend: str) -> Trial:
+        settings = self._plan.settings
+        return Trial(Conditions(settings.timer, settings.clocks, str(case.axes["cache"]), case.subgroup_size), backend)
+
+    def seal(self, case: Case, backend: str, verify: stages.Verify = stages.verify) -> Trial:
+        """The trial has a seal, or else an error."""
+        trial = self.blank(case, backend)
+
+        def take(kernel: Kernel) -> None:
+            if self.has_failed_too_often(case):
+                raise DeviceError(f"not run: the driver failed in {MAX_RESTARTS} cases in a row")
+            # Asked for only now, so that the first input is made while the clock rises.
+            device = self._devices.get(case.target)
+            verify(device, stages.bind(device, kernel, trial), trial)
+
+        if error := self._call(case, take):
+            self.fail(case, trial, error)
+        if not self.has_failed_too_often(case):
+            self.count(case, "verifying", trial.error)
+        return trial
+
+    def on_direct_backend(self, case: Case, trial: Trial) -> Trial:
+        """The case's trial again, for when a rival has turned out to need that back end."""
+        if trial.backend == "vulkan":
+            return trial
+        if error := trial.error:
+            # Its row stays in the ranking that it belongs to, and says where it failed.
+            ran = trial.backend == "kompute" and type(error) in (WrongResult, DeviceError)
+            return replace(trial, backend="vulkan", error=type(error)(f"through Kompute, {error}") if ran else error)
+        if not trial.seal:
+            return self.seal(case, "vulkan")
+        try:
+            with interrupts.allowed():
+                return stages.on_direct_backend(self._devices.get(case.target), trial)
+        except Unseen:
+            unload(self._devices.get(case.target), trial.work, "vulkan")
+            return self.seal(case, "vulkan")
+        except Exception as error:
+            self.fail(case, trial := replace(trial, backend="vulkan"), error)
+            return trial
+
+    def review(self, case: Case, trial: Trial, unseen: Mapping[int, Array]) -> Mapping[str, Number]:
+        """Call the case's function again, for `stages.review`. Raises what that raised, as `plain` gives it."""
+        device, metrics = self._devices.get(case.target), dict[str, Number]()
+
+        def take(kernel: Kernel) -> None:
+            metrics.update(stages.review(device, stages.bind_again(device, kernel, trial, bool(unseen)), trial, unseen))
+
+        with interrupts.held():
+            if error := self._call(case, take):
+                raise plain(error, case.benchmark.path)
+        return metrics
+
+    def fail(self, case: Case, trial: Trial, error: BaseException) -> None:
+        trial.error = plain(refusal_of(case, error, bool(self._plan.overrides)) or error, case.benchmark.path)
+        self.let_go(case, trial)
+
+    def let_go(self, case: Case, trial: Trial) -> None:
+        """Free all that the trial holds on the device and on the host, apart from what its row needs."""
+        if trial.work:
+            unload(self._devices.get(case.target), trial.work, trial.backend)
+            trial.work, trial.seal = replace(trial.work, contents={}), None
+
+    def count(self, case: Case, stage: str, error: BaseException | None) -> None:
+        """Note how a stage ended. Each has a count of its own, since a heat verifies many cases before it times one."""
+        if isinstance(error, DeviceError):
+            self._failures[_streak(case, stage)] += 1
+        elif not error:
+            del self._failures[_streak(case, stage)]
+
+    def has_failed_too_often(self, case: Case) -> bool:
+        return any(self._failures[_streak(case, stage)] >= MAX_RESTARTS for stage in ("verifying", "timing"))
+
+    def _call(self, case: Case, take: Callable[[Kernel], None]) -> BaseException | None:
+        """A function that catches what `gpu_benchmark` raises has failed all the same."""
+        raised: list[BaseException] = []
+
+        def noting_failure(kernel: Kernel) -> None:
+            try:
+                take(kernel)
+            except BaseException as error:
+                raised.append(error)
+                raise
+
+        error = self._source.build(case, noting_failure)
+        if raised and isinstance(raised[0], KeyboardInterrupt):
+            raise raised[0]
+        return error or (raised.pop() if raised else None)
+
+
+def _streak(case: Case, stage: str) -> tuple[object, ...]:
+    return case.target.name, case.benchmark.name, case.axes.get("variant"), stage

@@ -1,0 +1,169 @@
+"""From a kernel to a sealed trial. This is the only place where a user's functions run, inside their case's call.
+
+Each stage raises Unsupported, WrongResult, ShaderError or DeviceError, or whatever those functions raise.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+
+from uvkbench.device.client import Device
+from uvkbench.engine import probes
+from uvkbench.engine.admission import admit, choose_backend
+from uvkbench.engine.binding.program import Program
+from uvkbench.engine.binding.work import Work
+from uvkbench.engine.checking.edge_cases import Bound, check_edge_case, run_again, run_and_check
+from uvkbench.engine.checking.loop_cap import explained
+from uvkbench.engine.checking.poisons import UNWRITTEN
+from uvkbench.engine.checking.proof import is_proven
+from uvkbench.engine.checking.references import expectations_of
+from uvkbench.engine.checking.verify import Verifier, nothing_known, require_right
+from uvkbench.engine.compiled import can_inspect, compiled, compiled_width, inspected_meanwhile
+from uvkbench.engine.evaluation import reader
+from uvkbench.engine.holding import held_briefly, holding, unload
+from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.timing.clock import raise_clock
+from uvkbench.engine.timing.sampling import TIMERS
+from uvkbench.engine.trial import Seal, Trial
+from uvkbench.model.arrays import Array
+from uvkbench.model.errors import ShaderError, Unsupported
+from uvkbench.model.kernel import Kernel, Number, require_choice
+from uvkbench.model.status import Flag
+
+# `verify`, `screen`, or a policy's mixture of them.
+Verify = Callable[[Device, Bound, Trial], None]
+
+
+def bind(device: Device, kernel: Kernel, trial: Trial) -> Bound:
+    """Compile and bind the kernel, choose its back end, and work out its references."""
+    trial.gives_up = kernel.gives_up
+    trial.conditions = conditions = replace(trial.conditions, timer=kernel.timer or trial.conditions.timer)
+    program = _program(device, kernel, trial)
+    trial.work = work = program.sealed()
+    trial.backend = choose_backend(device, work, trial.backend)
+    require_choice("timer", conditions.timer, TIMERS)
+    if conditions.timer == "shader" and not kernel.clock_readings:
+        if "shaderDeviceClock" in device.capabilities.features:
+            raise Unsupported("the kernel reads no clock")
+        raise Unsupported("the device does not support shaderDeviceClock")
+    # First, so that predictions are made at the clock that the case will have.
+    if conditions.clocks == "hold" and not device.is_emulated:
+        raise_clock(device)
+    # Before the references, which for a refused case may take minutes.
+    admit(device, work, trial.backend)
+    bound = Bound(program, expectations_of(device, program))
+    if not bound.expectations or not all(expectation.is_checked for expectation in bound.expectations):
+        trial.flags |= {Flag.UNVERIFIED}
+    return bound
+
+
+def verify(device: Device, bound: Bound, trial: Trial) -> None:
+    """Make every check, and seal the trial. Its work stays loaded."""
+    work, backend, kernel = trial.work, trial.backend, bound.program.kernel
+    assert work
+    programs = [_program(device, edge_case, trial) for edge_case in kernel.edge_cases()]
+    edge_cases = [Bound(program, expectations_of(device, program)) for program in programs]
+    known, trial.flags = nothing_known(bound.expectations), trial.flags - {Flag.SCREENED}
+    with _measuring_width(device, work, trial, inspect=True):
+        with explained(device, work, "on an edge case, "):
+            passed = [check_edge_case(device, edge_case, backend) for edge_case in edge_cases]
+        with explained(device, work):
+            with Verifier(_fresh(device, work, backend), known, bound.expectations) as verifier:
+                checked = verifier.repeatedly()
+            if twin := bound.program.guarded_twin():
+                run_and_check(device, twin.work, bound.expectations, backend)
+    if checked.has_stray:
+        trial.flags |= {Flag.STRAY_RUN}
+    # Last, so that a `check` function has seen the real output before it is shown a made-up one.
+    if Flag.UNVERIFIED not in trial.flags and not is_proven(bound, edge_cases):
+        trial.flags |= {Flag.LOOSE_TOLERANCE}
+    trial.seal = Seal(known, passed, checked.runs, checked.seconds_per_run, bool(kernel.metrics))
+
+
+def screen(device: Device, bound: Bound, trial: Trial) -> None:
+    """Seal the trial after one checked run and no edge cases: enough to rule it out, and not to choose it."""
+    work, known = trial.work, nothing_known(bound.expectations)
+    assert work
+    trial.flags |= {Flag.SCREENED}
+    with _measuring_width(device, work, trial, inspect=False), explained(device, work):
+        loaded = holding(device).use(work, trial.backend)
+        with Verifier(loaded, known, bound.expectations) as verifier:
+            checked = verifier.once()
+    trial.seal = Seal(known, [], checked.runs, checked.seconds_per_run, bool(bound.program.kernel.metrics))
+
+
+def on_direct_backend(device: Device, trial: Trial) -> Trial:
+    """A sealed trial of Kompute's, checked again by its seal alone. Raises Unseen if that is not enough."""
+    work, seal, moved = trial.work, trial.seal, replace(trial, backend="vulkan", width=None, compiled=())
+    assert work and seal
+    unload(device, work, trial.backend)
+    with _measuring_width(device, work, moved, inspect=True), explained(device, work):
+        for edge_case in seal.edge_cases:
+            run_again(device, edge_case, moved.backend)
+        with Verifier(holding(device).use(work, moved.backend), seal.known) as verifier:
+            checked = verifier.repeatedly()
+    moved.seal = replace(seal, checked_runs=checked.runs, run_seconds=checked.seconds_per_run)
+    return moved
+
+
+def bind_again(device: Device, kernel: Kernel, trial: Trial, with_references: bool) -> Bound:
+    """For `review`, in a second call of the case's function."""
+    program = _program(device, kernel, trial)
+    assert trial.work
+    if program.work.digest != trial.work.digest:
+        raise ShaderError("its shaders or launch changed while it was measured, so its time cannot be checked")
+    return Bound(program, expectations_of(device, program) if with_references else [])
+
+
+def review(device: Device, bound: Bound, trial: Trial, unseen: Mapping[int, Array]) -> Mapping[str, Number]:
+    """After timing, judge the outputs that the seal did not know, and return the kernel's own metrics."""
+    (program, expectations), work, backend = bound, trial.work, trial.backend
+    assert work
+    metrics = program.kernel.metrics
+    with explained(device, work, "after timing, "):
+        if program.work.fingerprint == work.fingerprint:
+            for number, actual in unseen.items():
+                require_right(expectations, number, actual, UNWRITTEN[0])
+            if not metrics or holding(device).is_last(work, backend):
+                return metrics(reader(holding(device).use(work, backend), program)) if metrics else {}
+        # This call has drawn other inputs, so its references say nothing of those outputs. Or they are gone.
+        with held_briefly(device, program.work, backend) as loaded:
+            with Verifier(loaded, nothing_known(expectations), expectations) as verifier:
+                verifier.once()
+            return metrics(reader(loaded, program)) if metrics else {}
+
+
+def _program(device: Device, kernel: Kernel, trial: Trial) -> Program:
+    return Program(kernel, trial.conditions.subgroup_size, capabilities=device.capabilities, debug=device.is_emulated)
+
+
+def _fresh(device: Device, work: Work, backend: str) -> Loaded:
+    """A screened trial has run before, and must be verified from its scratch's first contents."""
+    was_loaded = holding(device).is_last(work, backend)
+    loaded = holding(device).use(work, backend)
+    if was_loaded:
+        loaded.reset_scratch()
+    return loaded
+
+
+@contextmanager
+def _measuring_width(device: Device, work: Work, trial: Trial, inspect: bool) -> Iterator[None]:
+    """Count the lanes, and with `inspect` ask the driver's compiler while the block runs.
+
+    Vulkan lets the capture of statistics change no code, so a driver's cache cannot pass a change on.
+    """
+
+    def note(width: probes.Width) -> None:
+        differ = len({*width, trial.conditions.subgroup_size} - {None}) > 1
+        trial.width, trial.flags = width, trial.flags - {Flag.SUBGROUP_MISMATCH}
+        trial.flags |= {Flag.SUBGROUP_MISMATCH} if differ else set()
+
+    inspect = inspect and can_inspect(device.capabilities)
+    with inspected_meanwhile(device, work, trial.backend) if inspect else nullcontext():
+        if not device.is_emulated:
+            note(trial.width or probes.subgroup_width(device, work, trial.backend))
+        yield
+    if inspect and trial.width:
+        trial.compiled = compiled(device, work, trial.backend)
+        note(compiled_width(trial.compiled, trial.width, device.capabilities, work, trial.backend))
+        trial.flags |= {Flag.SPILLS} if any(pipeline.spills for pipeline in trial.compiled) else set()
