@@ -64,6 +64,19 @@ def test_a_lone_change_among_many_cases_must_be_larger_to_fail(tmp_path, count, 
 
 
 @pytest.mark.parametrize(
+    ("factor", "cells", "slower"),
+    [(1.05, {}, 0), (1.08, {}, 1), (1.02, {"job_fingerprint": "edited"}, 1), (1.02, {"driver": "newer"}, 1)],
+)
+def test_a_repeat_of_the_same_work_is_allowed_more_luck_and_hides_no_change(tmp_path, factor, cells, slower):
+    same = {"machine_id": "m", "job_fingerprint": "same"}
+    others = [row(100, 0.001, n=n, **same) for n in range(2, 121)]
+    (tmp_path / "new").mkdir()
+    old = frame_of(tmp_path, [row(100, 0.001, n=1, **same), *others])
+    new = frame_of(tmp_path / "new", [row(100 * factor, 0.001, n=1, **same | cells), *others])
+    assert compare(old, new)["fails"].sum() == slower
+
+
+@pytest.mark.parametrize(
     ("cells", "verdict"),
     [({}, "slower"), ({"race_drift": 0.08}, "inconclusive"), ({"timer": "pipeline"}, "inconclusive")],
 )

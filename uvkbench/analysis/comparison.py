@@ -28,7 +28,7 @@ _THRESHOLD_ON_ONE_CARD = 0.01
 _THRESHOLD = 0.02
 
 _KEPT = [
-    *("status", "reason", "flags", "device", "label", "machine_id", "kernel_digest"),
+    *("status", "reason", "flags", "device", "label", "machine_id", "kernel_digest", "sent"),
     *("median_us", "least_us", "most_us", "sampling_error", "run_count", "host_unrest"),
 ]
 
@@ -130,6 +130,9 @@ def _matched(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, list[s
     rows = with_text_restored(pd.concat([old, new], ignore_index=True))
     is_new = pd.Series(rows.index >= len(old))
     device = rows["device"].where(is_new, rows["device"].replace(pair_devices(old, new)))
+    # Where this agrees, the same driver was sent the very same work. Older files do not say.
+    sent = rows["job_fingerprint"].str.cat(rows[["device", "driver", "backend"]], sep="\n")
+    rows["sent"] = sent.where(rows["job_fingerprint"] != "", "")
     rows = rows.assign(case=case_text(rows), paired_device=device + _machine_suffixes(rows, device, is_new))
     sides = [rows[~is_new], rows[is_new]]
     key = ["benchmark", "case", *CONDITIONS, "paired_device"]

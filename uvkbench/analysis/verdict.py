@@ -58,8 +58,9 @@ _SHARE_OF_DISPATCH_BY_HOST = 0.05
 # Further factors between one run and another.
 _BETWEEN_MACHINES = 1.02
 _BETWEEN_SOFTWARE_RUNS = 1.2
-# On an H200 a few of a hundred cases, such as contended atomics, move by 3% to 4% from run to run.
-_LUCK_PER_LOG_OF_CASES = 0.006
+# On an H200 a few of a hundred cases, such as contended atomics, move by 3% to 5% from run to run. These are for
+# each e-fold of the number of cases. In a repeat luck is by far the likeliest cause, so there it counts double.
+_LUCK_IN_CHANGES, _LUCK_IN_REPEATS = 0.006, 0.012
 # However widely a few runs spread, their range reaches at most this far beyond them all.
 _BEYOND_EVERY_RUN = np.log(1.5)
 
@@ -147,28 +148,31 @@ def ratio_range_across_runs(new: pd.DataFrame, old: pd.DataFrame) -> tuple[pd.Se
     """`ratio_range`, for cases that were measured at separate sittings, and perhaps on separate machines.
 
     Each further case is another chance of a false alarm, so the ranges grow with their number, by Bonferroni's rule.
+    Repeats, whose `sent` agrees, are counted apart from the cases that changed, so that they do not hide those.
     """
     machines = new["machine_id"].fillna(""), old["machine_id"].fillna("")
     moved = (machines[0] != "") & (machines[1] != "") & (machines[0] != machines[1])
-    once_on_cpu = new["host_unrest"].notna() & (np.fmin(new["run_count"], old["run_count"]) == 1)
+    runs = np.fmin(new["run_count"], old["run_count"])
+    once_on_cpu = new["host_unrest"].notna() & (runs == 1)
     leeway = np.where(moved, _BETWEEN_MACHINES, 1) * np.where(once_on_cpu, _BETWEEN_SOFTWARE_RUNS, 1)
     (low, high), ratio = _apart(new, old), new["median_us"] / old["median_us"]
-    growth = NormalDist().inv_cdf(0.025 / max(ratio.count(), 1)) / NormalDist().inv_cdf(0.025)
-    low, high = ratio * (low / ratio) ** growth / leeway, ratio * (high / ratio) ** growth * leeway
-    luck = _luck_of_placement(ratio, (low > 1) | (high < 1)) ** (
-        1 / np.sqrt(np.fmin(new["run_count"], old["run_count"]))
-    )
-    return low.clip(upper=ratio / luck), high.clip(lower=ratio * luck)
+    is_repeat = (new["sent"] == old["sent"]) & (new["sent"] != "")
+    for cases, per_log in ((is_repeat, _LUCK_IN_REPEATS), (~is_repeat, _LUCK_IN_CHANGES)):
+        growth = NormalDist().inv_cdf(0.025 / max(ratio[cases].count(), 1)) / NormalDist().inv_cdf(0.025)
+        least, most = ratio * (low / ratio) ** growth / leeway, ratio * (high / ratio) ** growth * leeway
+        luck = _luck_of_placement(ratio[cases], ((least > 1) | (most < 1))[cases], per_log) ** (1 / np.sqrt(runs))
+        low, high = low.mask(cases, least.clip(upper=ratio / luck)), high.mask(cases, most.clip(lower=ratio * luck))
+    return low, high
 
 
-def _luck_of_placement(ratio: pd.Series, has_changed: pd.Series) -> float:
+def _luck_of_placement(ratio: pd.Series, has_moved: pd.Series, per_log_of_cases: float) -> float:
     """The factor that the unluckiest of these cases may owe to where a run put its buffers. No round shows that.
 
-    It grows with the number of cases, and shrinks again where many have changed, as in Benjamini and Hochberg's rule.
+    It grows with the number of cases, and shrinks again where many have moved, as in Benjamini and Hochberg's rule.
     """
-    gaps = np.sort(np.abs(np.log(ratio[has_changed].to_numpy(dtype=float))))[::-1]
+    gaps = np.sort(np.abs(np.log(ratio[has_moved].to_numpy(dtype=float))))[::-1]
     ranks = np.arange(1, max(len(gaps), 1) + 1)
-    limits = 2 * _GPU_DRIFT + _LUCK_PER_LOG_OF_CASES * np.log(max(ratio.count(), 1) / ranks)
+    limits = 2 * _GPU_DRIFT + per_log_of_cases * np.log(max(ratio.count(), 1) / ranks)
     return float(np.exp(min(limits[: len(gaps)][gaps > limits[: len(gaps)]], default=limits[0])))
 
 
