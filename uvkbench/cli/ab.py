@@ -2,8 +2,9 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from uvkbench.analysis.paired import DEFAULT_THRESHOLD
 from uvkbench.cli.ab_baseline import Baseline
@@ -11,7 +12,7 @@ from uvkbench.cli.compare import percentage
 from uvkbench.engine import even_sizes, interrupts
 from uvkbench.engine.ab.checkout import checked_out
 from uvkbench.engine.ab.comparison import Comparison
-from uvkbench.engine.ab.pairs import Pair, Pairing, pair_across, pair_equal
+from uvkbench.engine.ab.pairs import Pairing, pair_across, pair_equal
 from uvkbench.engine.devices import Devices
 from uvkbench.engine.plan.axes import split_axes, values_for
 from uvkbench.engine.plan.benchmarks import Wanted
@@ -76,7 +77,8 @@ def _between(args: argparse.Namespace, settings: Settings, wanted: Wanted, devic
             pairs = pair_across(axis, *(_cases_with(source.cases, axis, text, args.name) for text in texts))
         sealer = Sealer(plan, source, devices)
         pairing = Pairing(sealer, sealer, devices, settings.backend)
-        return _compare(args, plan, [f"{axis}={text}" for text in texts], pairs, pairing)
+        found = pairing.compare(pairs, args.threshold, args.max_time)
+        return _show(args, plan, [f"{axis}={text}" for text in texts], found, pairing)
 
     return with_cases(plan, wanted, policy)
 
@@ -102,11 +104,13 @@ def _against(args: argparse.Namespace, settings: Settings, wanted: Wanted, devic
             def policy(source: Source) -> int:
                 pairing = Pairing(baseline, Sealer(plan, source, devices), devices, settings.backend)
                 pairs = pair_equal(baseline.cases(), source.cases)
-                return _compare(args, plan, [args.against, "this checkout"], pairs, pairing)
+                timed = pairing.compare(pairs, args.threshold, args.max_time)
+                found = map(partial(baseline.explained, source), pairs, timed)
+                return _show(args, plan, [args.against, "this checkout"], found, pairing)
 
             status = with_cases(plan, wanted, policy)
     # Such a pair would pass whatever was changed in the file that A lacks.
-    return status or int(baseline.needed_our_files)
+    return status or int(bool(baseline.not_apart))
 
 
 def _plan(settings: Settings) -> Plan:
@@ -127,15 +131,15 @@ def _plan_for_two_devices(settings: Settings, selectors: Sequence[str]) -> Plan:
     return plan
 
 
-def _compare(
-    args: argparse.Namespace, plan: Plan, sides: Sequence[str], pairs: Sequence[Pair], pairing: Pairing
+def _show(
+    args: argparse.Namespace, plan: Plan, sides: Sequence[str], found: Iterable[Comparison], pairing: Pairing
 ) -> int:
     console = sys.stderr if STDOUT in (args.csv, args.markdown) else sys.stdout
     heading = [*plan.notices(), "A is {}, and B is {}.".format(*sides)]
     print("\n".join(map(terminal_text, heading)), file=console, flush=True)
     done: list[Comparison] = []
     try:
-        for comparison in pairing.compare(pairs, args.threshold, args.max_time):
+        for comparison in found:
             done.append(comparison)
             print(ab.sentence(comparison), file=console, flush=True)
     finally:

@@ -8,13 +8,19 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, Self
 
+from uvkbench.device.client import Device
 from uvkbench.device.selection import Target
-from uvkbench.engine import interrupts
+from uvkbench.engine import interrupts, stages
 from uvkbench.engine.ab.checkout import Checkout
+from uvkbench.engine.ab.comparison import Comparison, Untimed
 from uvkbench.engine.ab.isolation import Isolation
+from uvkbench.engine.ab.pairs import Pair
+from uvkbench.engine.binding.compiling import files_of
 from uvkbench.engine.binding.work import held_inputs
+from uvkbench.engine.checking.edge_cases import Bound
 from uvkbench.engine.devices import Devices
 from uvkbench.engine.failure import CodeFailed
 from uvkbench.engine.holding import unload
@@ -28,7 +34,8 @@ from uvkbench.engine.timing import sharing
 from uvkbench.engine.trial import Trial
 from uvkbench.model.arrays import Array
 from uvkbench.model.errors import UsageError
-from uvkbench.model.kernel import Number
+from uvkbench.model.kernel import Kernel, Number
+from uvkbench.model.status import Status
 from uvkbench.plugin.embedded import with_cases
 
 
@@ -37,7 +44,9 @@ class Baseline:
 
     def __init__(self, name: str, checkout: Checkout, plan: Plan, wanted: Wanted, devices: Devices) -> None:
         self._name, self._plan, self._devices, self._cases = name, plan, devices, list[Case]()
-        self.needed_our_files = False
+        self._checkout = checkout
+        # Why A could not be built apart from B, by the case of either side.
+        self.not_apart: dict[Case, str] = {}
         [tests] = wanted.tests.values()
         self._connection, theirs = multiprocessing.Pipe()
         wanted = replace(wanted, tests={checkout.file: tests})
@@ -64,9 +73,9 @@ class Baseline:
 
     def seal(self, case: Case, backend: str) -> Trial:
         held = held_inputs()
-        answer: tuple[Trial, bool] = self._ask("seal", case, backend, set(held))
-        trial, is_apart = answer
-        self.needed_our_files |= not is_apart
+        answer: tuple[Trial, str | None] = self._ask("seal", case, backend, set(held))
+        trial, reason = answer
+        self.not_apart |= {case: reason} if reason else {}
         work = trial.work and trial.work.with_contents(trial.work.contents)
         return replace(trial, work=work, conditions=replace(trial.conditions, clocks=self._plan.settings.clocks))
 
@@ -78,6 +87,18 @@ class Baseline:
         if error := self._ask("review", case, replace(trial, work=work, seal=None), unseen):
             raise error
         return {}
+
+    def explained(self, ours: Source, pair: Pair, comparison: Comparison) -> Comparison:
+        """A lacks a case, or fails or skips it. If that is for want of a file that is built, the pair says so."""
+        lacks = comparison.verdict in (Untimed.A_FAILED, Untimed.ONLY_B) and comparison["a_status"] != Status.WRONG
+        if not (pair.b and lacks) or pair.a in self.not_apart:
+            return comparison
+        files: list[Path] = []
+        ours.build(pair.b, lambda kernel: files.extend(_shader_files(kernel)))
+        if not (reason := self._checkout.why_unbuilt(files)):
+            return comparison
+        self.not_apart[pair.b] = reason
+        return Comparison(comparison.row | {"verdict": Untimed.A_FAILED.value, "reason": f"A failed: {reason}"})
 
     def _ask(self, request: str, case: Case, *arguments: object) -> Any:
         with suppress(OSError):
@@ -106,7 +127,8 @@ def _serve(
     isolation = Isolation(checkout)
     try:
         with Devices(settings.timeout) as devices:
-            with_cases(plan, wanted, partial(_answer_requests, connection, isolation, plan, devices), check=False)
+            answer = partial(_answer_requests, connection, checkout, isolation, plan, devices)
+            with_cases(plan, wanted, answer, check=False)
     except UsageError as error:
         connection.send(UsageError(". ".join(filter(None, [str(error), isolation.why_not_apart(error)]))))
     except (EOFError, ConnectionError):
@@ -115,7 +137,7 @@ def _serve(
 
 
 def _answer_requests(
-    connection: Connection, isolation: Isolation, plan: Plan, devices: Devices, source: Source
+    connection: Connection, checkout: Checkout, isolation: Isolation, plan: Plan, devices: Devices, source: Source
 ) -> None:
     sealer = Sealer(plan, source, devices)
     connection.send([(case.benchmark.name, case.benchmark.path, case.axes) for case in source.cases])
@@ -124,11 +146,12 @@ def _answer_requests(
         case = source.cases[number]
         if request == "seal":
             backend, held = arguments
-            trial = sealer.seal(case, backend)
+            files: list[Path] = []
+            trial = sealer.seal(case, backend, partial(_verify_noting_files, files))
             unload(devices.get(case.target), trial.work, trial.backend)
-            if reason := isolation.why_not_apart(trial.error):
+            if reason := isolation.why_not_apart(trial.error) or checkout.why_shared(files):
                 sealer.fail(case, trial, CodeFailed(reason))
-            connection.send((_for_sending(trial, case, held), not reason))
+            connection.send((_for_sending(trial, case, held), reason))
         else:
             try:
                 sealer.review(case, *arguments)
@@ -136,6 +159,15 @@ def _answer_requests(
                 connection.send(error)
             else:
                 connection.send(None)
+
+
+def _verify_noting_files(files: list[Path], device: Device, bound: Bound, trial: Trial) -> None:
+    files += _shader_files(bound.program.kernel)
+    stages.verify(device, bound, trial)
+
+
+def _shader_files(kernel: Kernel) -> list[Path]:
+    return [file for dispatch in kernel.dispatches for file in files_of(dispatch)]
 
 
 def _for_sending(trial: Trial, case: Case, held: Collection[str]) -> Trial:

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from uvkbench.model.errors import UsageError
 
 _PREFIX, _LOCK, _INDEX = "uvkbench-revision-", "lock", "index"
 _SUBMODULE = "160000"
+_ADVICE = "Keep that file in git, or give --against a folder in which it has been built"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,31 @@ class Checkout:
     def counterpart(self, path: Path) -> Path:
         return self.root / path.relative_to(self.our_root) if self.is_ours(path) else path
 
+    def why_unbuilt(self, files: Iterable[Path]) -> str | None:
+        """Which of B's shader files a revision lacks because git ignores it, and not because it is new."""
+        for path in (file.resolve() for file in files if self.scratch):
+            is_lacking = self.is_ours(path) and not is_installed(path) and not self.counterpart(path).exists()
+            if is_lacking and _git(path.parent, "check-ignore", "--", path.name):
+                return why_lacking(path.relative_to(self.our_root))
+        return None
+
+    def why_shared(self, files: Iterable[Path]) -> str | None:
+        """Which of A's shader files seems to lie in its checkout, and is B's file too."""
+        for path in (Path(os.path.normpath(file.absolute())) for file in files):
+            name = path.relative_to(self.root) if path.is_relative_to(self.root) else None
+            if name and path.resolve() == (self.our_root / name).resolve() and self.root != self.our_root:
+                return f"its {name} leads through a link to the file that this checkout uses. {_ADVICE}"
+        return None
+
+
+def is_installed(path: Path) -> bool:
+    """A project often holds its own virtual environment."""
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+
+
+def why_lacking(name: Path) -> str:
+    return f"it needs {name}, which only this checkout has. {_ADVICE}"
+
 
 @contextmanager
 def checked_out(against: str, ours: Path) -> Iterator[Checkout]:
@@ -52,9 +78,22 @@ def checked_out(against: str, ours: Path) -> Iterator[Checkout]:
         raise UsageError(f"{against} is neither a folder nor a revision of {repository}: is the clone shallow?")
     with tempfile.TemporaryDirectory(prefix=_PREFIX) as name, filelock.FileLock(Path(name, _LOCK)):
         scratch = Path(name).resolve()
-        if not _unpack(repository, tree, scratch / "revision", scratch / _INDEX):
+        root = scratch / "revision" / repository.name
+        if not _unpack(repository, tree, root, scratch / _INDEX):
             raise UsageError(f"git cannot unpack {against}")
-        yield replace(_located(against, scratch / "revision", [repository], ours), scratch=scratch)
+        checkout = replace(_located(against, root, [repository], ours), scratch=scratch)
+        _furnish(checkout)
+        yield checkout
+
+
+def _furnish(checkout: Checkout) -> None:
+    """Give a revision what paths often start from: the working folder, git's top level, and the folders beside it."""
+    with suppress(OSError):
+        checkout.counterpart(Path.cwd().resolve()).mkdir(parents=True, exist_ok=True)
+    _git(checkout.root, f"--git-dir={checkout.root / '.git'}", "--work-tree=.", "init", "--quiet")
+    with suppress(OSError):
+        for neighbour in set(checkout.our_root.parent.iterdir()) - {checkout.our_root, checkout.scratch}:
+            (checkout.root.parent / neighbour.name).symlink_to(neighbour)
 
 
 def _located(against: str, root: Path, our_roots: list[Path], ours: Path) -> Checkout:

@@ -1,7 +1,10 @@
 """Makes a process the other checkout's own, and notices when it reaches into ours all the same."""
 
 import filecmp
+import glob
+import importlib.metadata
 import importlib.util
+import json
 import os
 import re
 import sys
@@ -9,9 +12,11 @@ import sysconfig
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 import uvkbench.kernels
-from uvkbench.engine.ab.checkout import Checkout
+from uvkbench.engine.ab.checkout import Checkout, is_installed, why_lacking
 from uvkbench.model import paths
 from uvkbench.shader.glsl import cache_folder
 
@@ -26,6 +31,7 @@ class Isolation:
         engine = Path(uvkbench.__file__).parent, paths.SHADERS, cache_folder().parent
         python = (Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib", "scripts"))
         self._exempt = [path.resolve() for path in (*engine, *python)]
+        self._installed = _installed_from(checkout)
         self._read: dict[Path, None] = {}
         os.environ["UVKBENCH_CACHE"] = str(cache_folder().parent.absolute())
         sys.path[:] = map(self._moved, sys.path)
@@ -48,23 +54,25 @@ class Isolation:
         checkout = self._checkout
         for path in list(self._read):
             own = checkout.counterpart(path)
-            if path.is_file() and not (own.is_file() and filecmp.cmp(own, path, shallow=False)):
+            if path in self._installed:
+                if not any(
+                    filecmp.cmp(one, path, shallow=False) for one in checkout.root.rglob(glob.escape(path.name))
+                ):
+                    return f"it read {path}, which was installed from this checkout. Install it with `pip install -e`"
+            elif path.is_file() and not (own.is_file() and filecmp.cmp(own, path, shallow=False)):
                 return (
                     f"it read this checkout's {path.relative_to(checkout.our_root)}, "
                     f"{'though its own differs' if own.is_file() else 'of which it has no copy'}. "
-                    "Keep that file in git, and give its path from the benchmark file"
+                    "Keep that file in git and give its path from the benchmark file, or move it out of the checkout"
                 )
         self._read.clear()
-        words = re.findall(r"[^\s'\"():,]+", str(failure or ""))
+        words = [*re.findall(r"[^\s'\"():,]+", text := str(failure or "")), *text.split("'")]
         names = [name for word in words for name in (word, f"{word}.py")]
         for path in (folder / name for folder in (Path.cwd(), checkout.file.parent) for name in names):
             with suppress(OSError, ValueError):
                 name = path.resolve().relative_to(checkout.root)
                 if not path.exists() and (checkout.our_root / name).is_file():
-                    return (
-                        f"it needs {name}, which only this checkout has. "
-                        "Keep that file in git, or give --against a folder in which it has been built"
-                    )
+                    return why_lacking(name)
         return None
 
     def _moved(self, entry: str) -> str:
@@ -72,21 +80,34 @@ class Isolation:
         return entry if self._is_exempt(path) else str(self._checkout.counterpart(path))
 
     def _is_exempt(self, path: Path) -> bool:
-        """A project often holds its own virtual environment."""
-        is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-        return is_installed or any(map(path.is_relative_to, self._exempt))
+        return is_installed(path) or any(map(path.is_relative_to, self._exempt))
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         """Python tells of every file that it opens, and of every program that it starts."""
         if event == "open" and not arguments[2] & _WRITING:
-            names = arguments[:1]
+            names, folder = arguments[:1], None
         elif event == "subprocess.Popen":
             names = tuple(word for one in list(arguments[1])[1:] for word in (one, *str(one).split()))
+            folder = arguments[2]
         else:
             return
         for name in names:
             with suppress(OSError, ValueError, TypeError):
-                path = Path(os.fsdecode(name))
+                path = Path(os.fsdecode(folder or ""), os.fsdecode(name))
                 path = Path(importlib.util.source_from_cache(str(path))) if "__pycache__" in path.parts else path
-                if self._checkout.is_ours(path := path.resolve()) and not self._is_exempt(path):
+                path = path.resolve()
+                if path in self._installed or (self._checkout.is_ours(path) and not self._is_exempt(path)):
                     self._read[path] = None
+
+
+def _installed_from(checkout: Checkout) -> set[Path]:
+    """The code that `pip install .` has copied out of B's checkout. An installer records where a package came from."""
+    found: set[Path] = set()
+    for package in importlib.metadata.distributions():
+        origin = json.loads(package.read_text("direct_url.json") or "{}")
+        folder = Path(url2pathname(urlparse(origin.get("url", "")).path)).resolve()
+        is_copied = "dir_info" in origin and not origin["dir_info"].get("editable")
+        if is_copied and checkout.is_ours(folder) and package.name != "uvkbench":
+            own = (file for file in package.files or [] if not file.parts[0].endswith(".dist-info"))
+            found |= {Path(file.locate()).resolve() for file in own}
+    return found

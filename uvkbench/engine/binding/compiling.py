@@ -32,6 +32,11 @@ def spirv_of(dispatch: Dispatch, debug: bool = False, for_metal: bool = False) -
         raise ShaderError(f"{path.name}: {error}") from None
 
 
+def files_of(dispatch: Dispatch) -> list[Path]:
+    """The shader, and every file that it may include."""
+    return [dispatch.path] if _is_compiled(dispatch) else glsl.sources(dispatch.path, _build(dispatch, False)).paths
+
+
 def entry_of(dispatch: Dispatch) -> str:
     """The entry point's name in the module."""
     return dispatch.entry if _is_compiled(dispatch) or glsl.is_hlsl(dispatch.path, dispatch.compiler_flags) else "main"
