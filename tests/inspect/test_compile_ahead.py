@@ -92,5 +92,5 @@ def test_a_variant_that_keeps_failing_is_not_compiled_ahead(monkeypatch):
         sealer.count(hung, "verifying", uvkbench.DeviceError("hung"))
     monkeypatch.setattr(look_ahead, "_CALLING_SECONDS", 600)
     monkeypatch.setattr(look_ahead, "compile_ahead", sent := Mock())
-    assert look_ahead.LookAhead(source, [hung, sound], Mock(), sealer.has_failed_too_often).has_kernel_of(hung)
+    assert look_ahead.LookAhead(source, [hung, sound], Mock(), sealer.has_failed_too_often).has_called(hung)
     assert sent.call_args.args[1] == [(kernels[sound], sound.subgroup_size)]

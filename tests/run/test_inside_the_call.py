@@ -11,6 +11,8 @@ from own_shaders import write_shader
 
 import uvkbench
 from uvkbench.cli import main
+from uvkbench.engine.plan.cases import Plan
+from uvkbench.engine.race.stopping import Rule
 
 BENCH = """
 import os, pathlib, sqlite3, tempfile
@@ -173,12 +175,12 @@ def counting(check, x=np.zeros(1, np.uint32), **more):
     y, runs = Output(1, "u32", check=check), Scratch(1)
     return Kernel(Dispatch("count.comp", [x, y, runs], **more))
 
-@sweep(variant=["right", "wrong", "drawn"])
+@sweep(variant=["right", "wrong", "drawn", "drawn_wrong"])
 def test_new_output(gpu_benchmark, variant):
     note(variant)
-    x = np.random.default_rng(None if variant == "drawn" else 0).integers(1 << 20, 1 << 30, 1, np.uint32)
+    x = np.random.default_rng(None if "drawn" in variant else 0).integers(1 << 20, 1 << 30, 1, np.uint32)
     # Verification makes 32 runs at most. Timing makes more, and so gives an output that it has not seen.
-    most = 0 if variant == "wrong" else 1000
+    most = 0 if "wrong" in variant else 1000
     gpu_benchmark(counting(lambda y: None if x[0] <= y[0] <= x[0] + most else "too many", x))
 """
 COUNT = """
@@ -193,13 +195,55 @@ void main() { y = x + runs++ / 32u; }
 def test_an_output_that_timing_gave_first_is_judged_in_a_second_call(tmp_path, monkeypatch):
     # However busy the machine is, each case then gets its long streak of runs after the race.
     monkeypatch.setattr("uvkbench.engine.race.finish.submission_seconds", lambda _: 600)
+    monkeypatch.setattr("uvkbench.engine.checking.verify._CHECKING_SECONDS", 600)
     write_shader(tmp_path, COUNT, "count.comp")
     (tmp_path / "bench_again.py").write_text(AGAIN)
     assert main(["run", "bench_again.py", "--backend=vulkan", "--max-time=0.001", "--out=out"]) == 1
     rows = uvkbench.load("out")
-    assert rows["status"].tolist() == ["ok", "wrong", "ok"] and rows["reason"][1] == "after timing, too many"
+    assert rows["status"].tolist() == ["ok", "wrong", "ok", "wrong"] and set(rows["reason"][1::2]) == {
+        "after timing, too many"
+    }
     calls = (tmp_path / "calls").read_text().split()
-    assert calls[:3] == ["right", "wrong", "drawn"] and set(calls[3:]) == set(calls[:3])
+    assert calls[:4] == ["right", "wrong", "drawn", "drawn_wrong"] and set(calls[4:]) == set(calls[:4])
+
+
+def test_the_runs_in_a_row_after_a_race_may_take_several_submissions(tmp_path, monkeypatch):
+    for module in ("race.finish", "timing.sampling"):
+        monkeypatch.setattr(f"uvkbench.engine.{module}.submission_seconds", lambda _: 1e-9)
+    monkeypatch.setattr(Plan, "rule", lambda *_: Rule(budget=600))
+    monkeypatch.setattr("uvkbench.engine.checking.verify._CHECKING_SECONDS", 600)
+    monkeypatch.setattr(
+        "uvkbench.engine.race.rounds.wanting_turns", lambda ratios, *_: [one for one in ratios if not one.times]
+    )
+    write_shader(tmp_path, COUNT, "count.comp")
+    (tmp_path / "bench_again.py").write_text(AGAIN)
+    main(["run", "bench_again.py", "--backend=vulkan", "--axis=variant=right,wrong", "--out=out"])
+    assert uvkbench.load("out")["status"].tolist() == ["ok", "wrong"]
+
+
+MOVING = """
+from own_shaders import adding
+from uvkbench import random_floats, sweep
+
+@sweep(variant=["one", "other"])
+def test_mine(gpu_benchmark, variant, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    gpu_benchmark(adding(SHADER, random_floats(100)))
+"""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "written"),
+    [
+        (["run", "--out=out"], "out/report.html"),
+        (["tune", "--json=tuned.json"], "tuned.json"),
+        (["ab", "--between=variant=one,other", "--threshold=900", "--csv=ab.csv"], "ab.csv"),
+    ],
+)
+def test_a_benchmark_that_changes_the_working_folder_moves_no_output(tmp_path, arguments, written):
+    (tmp_path / "bench_moving.py").write_text(MOVING.replace("SHADER", repr(str(tmp_path / "mine.comp"))))
+    assert main([*arguments, "bench_moving.py", "--max-time=0.001"]) == 0
+    assert (tmp_path / written).is_file()
 
 
 LATE_NEED = """

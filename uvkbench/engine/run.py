@@ -19,7 +19,7 @@ from uvkbench.engine.plan.problems import by_problem
 from uvkbench.engine.race.entrant import Entrant
 from uvkbench.engine.race.finish import Timing, run_race
 from uvkbench.engine.race.rounds import Race
-from uvkbench.engine.recording.entry import Entries, race_id
+from uvkbench.engine.recording.entry import Entries, Entry, race_id
 from uvkbench.engine.recording.record import Recorder
 from uvkbench.engine.sealer import Sealer
 from uvkbench.engine.source import Source
@@ -141,10 +141,7 @@ class Run:
             elif case in heat.trials:
                 timed[case] = timings[entrant], cases[race.yardstick(entrant)]
             self._sealer.count(case, "timing", entrant.error)
-        # A yardstick's row comes first, so that no kill leaves rows whose yardstick will be timed again.
-        yardsticks = {yardstick for _, yardstick in timed.values()}
-        for case in sorted(heat.trials, key=lambda case: (case not in yardsticks, self._places[case])):
-            self._record(problem, case, heat.trials[case], *timed.get(case, (None, None)))
+        self._record(problem, heat, timed)
 
     def _entrant(self, case: Case, trial: Trial, anchor_us: float | None = None) -> Entrant:
         contest: Hashable = case.target.name, case.gives_up or trial.gives_up, trial.conditions.timer
@@ -155,14 +152,19 @@ class Run:
         backend = problem.backends.get(case.target.name, trial.backend)
         return self._sealer.on_direct_backend(case, trial) if backend == "vulkan" else replace(trial, backend=backend)
 
-    def _record(
-        self, problem: _Problem, case: Case, trial: Trial, timing: Timing | None, yardstick: Case | None
-    ) -> None:
-        result = self._entries.result(case, trial, timing, yardstick)
-        if case is yardstick and result.median_us and result["timer"] == trial.conditions.timer:
-            problem.yardsticks[case] = trial, result.median_us
-        if not isinstance(trial.error, DeviceGone):
-            self._recorder.add(self._entries.entry(case, trial, result))
+    def _record(self, problem: _Problem, heat: Heat, timed: Mapping[Case, tuple[Timing, Case]]) -> None:
+        """`timed` has each timed case with its yardstick."""
+        entries: list[Entry] = []
+        for case in sorted(heat.trials, key=self._places.__getitem__):
+            trial, (timing, yardstick) = heat.trials[case], timed.get(case, (None, None))
+            result = self._entries.result(case, trial, timing, yardstick)
+            if case is yardstick and result.median_us and result["timer"] == trial.conditions.timer:
+                problem.yardsticks[case] = trial, result.median_us
+            if not isinstance(trial.error, DeviceGone):
+                # A yardstick's row comes first, so that no kill leaves rows whose yardstick will be timed again.
+                entries.insert(0 if case is yardstick else len(entries), self._entries.entry(case, trial, result))
+        for entry in entries:
+            self._recorder.add(entry)
 
     def _note_loss(self, case: Case, trial: Trial) -> None:
         if isinstance(trial.error, DeviceGone) and case.target.name not in self._gone:

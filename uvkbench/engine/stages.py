@@ -23,10 +23,10 @@ from uvkbench.engine.evaluation import reader
 from uvkbench.engine.holding import held_briefly, holding, unload
 from uvkbench.engine.loaded import Loaded
 from uvkbench.engine.timing.clock import raise_clock
-from uvkbench.engine.timing.sampling import TIMERS
+from uvkbench.engine.timing.sampling import TIMERS, run_in_a_row
 from uvkbench.engine.trial import Seal, Trial
 from uvkbench.model.arrays import Array
-from uvkbench.model.errors import ShaderError, Unsupported
+from uvkbench.model.errors import ShaderError, Unsupported, WrongResult
 from uvkbench.model.kernel import Kernel, Number, require_choice
 from uvkbench.model.status import Flag
 
@@ -111,7 +111,10 @@ def bind_again(device: Device, kernel: Kernel, trial: Trial, with_references: bo
     program = _program(device, kernel, trial)
     assert trial.work
     if program.work.digest != trial.work.digest:
-        raise ShaderError("its shaders or launch changed while it was measured, so its time cannot be checked")
+        raise ShaderError(
+            "called again after timing, its function built other shaders or another launch, so its time cannot be "
+            "checked (random values need a seed)"
+        )
     return Bound(program, expectations_of(device, program) if with_references else [])
 
 
@@ -119,17 +122,23 @@ def review(device: Device, bound: Bound, trial: Trial, unseen: Mapping[int, Arra
     """After timing, judge the outputs that the seal did not know, and return the kernel's own metrics."""
     (program, expectations), work, backend = bound, trial.work, trial.backend
     assert work
-    metrics = program.kernel.metrics
+    metrics, has_other_inputs = program.kernel.metrics, program.work.fingerprint != work.fingerprint
     with explained(device, work, "after timing, "):
-        if program.work.fingerprint == work.fingerprint:
+        if not has_other_inputs:
             for number, actual in unseen.items():
                 require_right(expectations, number, actual, UNWRITTEN[0])
             if not metrics or holding(device).is_last(work, backend):
                 return metrics(reader(holding(device).use(work, backend), program)) if metrics else {}
-        # This call has drawn other inputs, so its references say nothing of those outputs. Or they are gone.
+        # Its outputs are gone. Or this call has drawn other inputs, so its references say nothing of those outputs.
         with held_briefly(device, program.work, backend) as loaded:
             with Verifier(loaded, nothing_known(expectations), expectations) as verifier:
-                verifier.once()
+                seconds = verifier.once().seconds_per_run
+                if unseen and has_other_inputs:
+                    verifier.poison()
+                    run_in_a_row(loaded, "submit", trial.runs, seconds)
+                    verifier.inspect()
+                    if any(expectations[number].has_one_answer for number in unseen):
+                        raise WrongResult("a run gave another result than the checked ones did, as a race would")
             return metrics(reader(loaded, program)) if metrics else {}
 
 

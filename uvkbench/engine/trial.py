@@ -37,6 +37,7 @@ class Trial:
     """The stages fill it in, so one that fails still has what was learnt by then. With a `seal` it can be raced.
 
     `backend` may be "auto" until there is `work`. `error` is whatever ended the trial, as `failure.plain` gives it.
+    `runs` is how often it had run by the end of its race.
     """
 
     conditions: Conditions
@@ -47,6 +48,7 @@ class Trial:
     compiled: Sequence[Compiled] = ()
     flags: frozenset[Flag] = frozenset()
     seal: Seal | None = None
+    runs: int = 0
     error: BaseException | None = None
 
     @property

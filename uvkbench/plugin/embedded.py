@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -17,6 +17,7 @@ from uvkbench.engine.plan.cases import Case, Plan
 from uvkbench.engine.result import Result
 from uvkbench.model import paths
 from uvkbench.model.errors import UsageError
+from uvkbench.model.kernel import Kernel
 from uvkbench.plugin.source import PLUGIN_NAME, PytestSource, benchmark_of, function_id
 
 T = TypeVar("T")
@@ -127,6 +128,16 @@ class _Session(Generic[T]):
 
 
 class _CommandSource(PytestSource):
+    _users_folder = Path()
+
+    def build(self, case: Case, take: Callable[[Kernel], None]) -> BaseException | None:
+        """A fixture may change the working folder. That must not move the files that the command writes."""
+        with chdir(self._users_folder if self._users_folder.is_dir() else os.curdir):
+            error = super().build(case, take)
+            with suppress(FileNotFoundError):
+                self._users_folder = Path.cwd()
+        return error
+
     def publish(self, case: Case, result: Result) -> Mapping[str, Any] | None:
         item, entry = self.item_of(case), super().publish(case, result)
         # The run folder gets the samples, and no table will be printed from them.

@@ -12,7 +12,7 @@ from uvkbench.engine.race.entrant import LEAST_DURATION, Entrant
 from uvkbench.engine.race.rounds import Race
 from uvkbench.engine.timing import shader_clock, thermal
 from uvkbench.engine.timing.clock import FULL_CLOCK
-from uvkbench.engine.timing.sampling import TIMERS, empty_dispatch, submission_seconds
+from uvkbench.engine.timing.sampling import empty_dispatch, run_in_a_row, submission_seconds
 from uvkbench.model.arrays import Array
 from uvkbench.model.kernel import Number
 from uvkbench.model.status import Flag
@@ -20,7 +20,6 @@ from uvkbench.model.status import Flag
 # Opens the entrant's case again for `stages.review`: judges these outputs, and returns the kernel's own metrics.
 Review = Callable[[Entrant, Mapping[int, Array]], Mapping[str, Number]]
 
-_LONGEST_STREAK = 500
 _AGREEMENT = 1.03
 
 
@@ -53,23 +52,24 @@ def finish(race: Race, entrant: Entrant, review: Review) -> Timing | None:
     """None if the entrant has failed, or does so now."""
     with entrant.at_its_own_risk():
         if not entrant.error:
-            return _timing(race, entrant, _check_after_timing(entrant, review, len(race.entrants) > 1))
+            return _timing(race, entrant, _check_after_timing(race, entrant, review))
     return None
 
 
-def _check_after_timing(entrant: Entrant, review: Review, was_interrupted: bool) -> Mapping[str, Number]:
+def _check_after_timing(race: Race, entrant: Entrant, review: Review) -> Mapping[str, Number]:
     """Returns the metrics of the kernel, its workgroups' clocks and the phone."""
     device, seal, sampler, runs = entrant.device, entrant.trial.seal, entrant.sampler, 1
     assert seal
-    if was_interrupted and len(entrant.work.outputs) < len(entrant.work.slots):
-        # Others' turns reset its scratch. A fault that builds up there needs many runs in a row to show.
-        affordable = int(submission_seconds(device.capabilities) / sampler.run_seconds)
-        runs = max(min(seal.checked_runs + len(sampler.durations), affordable, _LONGEST_STREAK), 1)
+    entrant.trial.runs = seal.checked_runs + len(sampler.durations) + len(entrant.times)
+    if len(race.entrants) > 1 and len(entrant.work.outputs) < len(entrant.work.slots):
+        # Others' turns reset its scratch. A fault that builds up there needs more runs in a row than verifying made.
+        affordable = int((race.rule.budget + submission_seconds(device.capabilities)) / sampler.run_seconds)
+        runs = min(entrant.trial.runs, affordable) if affordable > seal.checked_runs else 1
     loaded, unseen = entrant.load(), {}
     try:
         with explained(device, entrant.work, "after timing, "), Verifier(loaded, seal.known) as verifier:
             verifier.poison()
-            TIMERS[sampler.timer](loaded, runs)
+            run_in_a_row(loaded, sampler.timer, runs, sampler.run_seconds)
             verifier.inspect()
     except Unseen as found:
         unseen = found.outputs

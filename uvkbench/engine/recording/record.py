@@ -62,7 +62,8 @@ class Record:
         self._progress = progress
         self.folder = Path(out or Path("results", self._manifest["run_id"]))
         with self._writing():
-            self._files = RunFolder(self.folder)
+            # A benchmark may change the working folder.
+            self._files = RunFolder(self.folder.absolute())
             try:
                 rows = self._start(resume)
             except BaseException:

@@ -35,6 +35,13 @@ def submission_seconds(device: Capabilities) -> float:
     return 0.005 if device.is_mobile else 0.025
 
 
+def run_in_a_row(loaded: Loaded, timer: str, runs: int, run_seconds: float) -> None:
+    """Run the work as that timer does, in submissions of a safe length."""
+    batch = max(1, min(_MAX_BATCH, int(submission_seconds(loaded.device.capabilities) / run_seconds)))
+    for done in range(0, runs, batch):
+        TIMERS[timer](loaded, min(batch, runs - done))
+
+
 @dataclass
 class Sampler:
     """Takes a kernel's turns, and keeps their microseconds. `run_seconds` starts as a guess at one run's time."""
