@@ -26,7 +26,8 @@ X = random_array(1000)
 
 @pytest.fixture
 def own_device():
-    with uvkbench.open_device("lavapipe:8") as device:
+    # CI's huge pages would blur the worker's use of memory.
+    with uvkbench.open_device("lavapipe:8", environment={"GLIBC_TUNABLES": ""}) as device:
         yield device
 
 
