@@ -45,8 +45,8 @@ class Baseline:
     def __init__(self, name: str, checkout: Checkout, plan: Plan, wanted: Wanted, devices: Devices) -> None:
         self._name, self._plan, self._devices, self._cases = name, plan, devices, list[Case]()
         self._checkout = checkout
-        # Why A could not be built apart from B, by the case of either side.
-        self.not_apart: dict[Case, str] = {}
+        # The cases, of either side, in which A could not be built apart from B.
+        self.not_apart: set[Case] = set()
         [tests] = wanted.tests.values()
         self._connection, theirs = multiprocessing.Pipe()
         wanted = replace(wanted, tests={checkout.file: tests})
@@ -75,7 +75,7 @@ class Baseline:
         held = held_inputs()
         answer: tuple[Trial, str | None] = self._ask("seal", case, backend, set(held))
         trial, reason = answer
-        self.not_apart |= {case: reason} if reason else {}
+        self.not_apart |= {case} if reason else set()
         work = trial.work and trial.work.with_contents(trial.work.contents)
         return replace(trial, work=work, conditions=replace(trial.conditions, clocks=self._plan.settings.clocks))
 
@@ -91,13 +91,13 @@ class Baseline:
     def explained(self, ours: Source, pair: Pair, comparison: Comparison) -> Comparison:
         """A lacks a case, or fails or skips it. If that is for want of a file that is built, the pair says so."""
         lacks = comparison.verdict in (Untimed.A_FAILED, Untimed.ONLY_B) and comparison["a_status"] != Status.WRONG
-        if not (pair.b and lacks) or pair.a in self.not_apart:
+        if not (self._checkout.scratch and pair.b and lacks) or pair.a in self.not_apart:
             return comparison
         files: list[Path] = []
         ours.build(pair.b, lambda kernel: files.extend(_shader_files(kernel)))
         if not (reason := self._checkout.why_unbuilt(files)):
             return comparison
-        self.not_apart[pair.b] = reason
+        self.not_apart.add(pair.b)
         return Comparison(comparison.row | {"verdict": Untimed.A_FAILED.value, "reason": f"A failed: {reason}"})
 
     def _ask(self, request: str, case: Case, *arguments: object) -> Any:
@@ -151,7 +151,7 @@ def _answer_requests(
             unload(devices.get(case.target), trial.work, trial.backend)
             if reason := isolation.why_not_apart(trial.error) or checkout.why_shared(files):
                 sealer.fail(case, trial, CodeFailed(reason))
-            connection.send((_for_sending(trial, case, held), reason))
+            connection.send((_for_sending(trial, held), reason))
         else:
             try:
                 sealer.review(case, *arguments)
@@ -170,12 +170,12 @@ def _shader_files(kernel: Kernel) -> list[Path]:
     return [file for dispatch in kernel.dispatches for file in files_of(dispatch)]
 
 
-def _for_sending(trial: Trial, case: Case, held: Collection[str]) -> Trial:
+def _for_sending(trial: Trial, held: Collection[str]) -> Trial:
     """Without the inputs that the other process holds already."""
     if work := trial.work:
         contents = {buffer: data[:0] if buffer.key in held else data for buffer, data in work.contents.items()}
         work = replace(work, contents=contents)
-    return replace(trial, work=work, gives_up=case.gives_up or trial.gives_up)
+    return replace(trial, work=work)
 
 
 def _view_of(data: bytes) -> memoryview:

@@ -144,7 +144,7 @@ class Run:
         self._record(problem, heat, timed)
 
     def _entrant(self, case: Case, trial: Trial, anchor_us: float | None = None) -> Entrant:
-        contest: Hashable = case.target.name, case.gives_up or trial.gives_up, trial.conditions.timer
+        contest: Hashable = case.target.name, trial.gives_up, trial.conditions.timer
         return Entrant(self._devices.get(case.target), trial, contest, anchor_us)
 
     def _on_its_backend(self, problem: _Problem, case: Case, trial: Trial) -> Trial:

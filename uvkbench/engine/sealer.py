@@ -27,7 +27,8 @@ class Sealer:
 
     def blank(self, case: Case, backend: str) -> Trial:
         settings = self._plan.settings
-        return Trial(Conditions(settings.timer, settings.clocks, str(case.axes["cache"]), case.subgroup_size), backend)
+        conditions = Conditions(settings.timer, settings.clocks, str(case.axes["cache"]), case.subgroup_size)
+        return Trial(conditions, backend, case.gives_up)
 
     def seal(self, case: Case, backend: str, verify: stages.Verify = stages.verify) -> Trial:
         """The trial has a seal, or else an error."""

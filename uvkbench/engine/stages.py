@@ -36,7 +36,7 @@ Verify = Callable[[Device, Bound, Trial], None]
 
 def bind(device: Device, kernel: Kernel, trial: Trial) -> Bound:
     """Compile and bind the kernel, choose its back end, and work out its references."""
-    trial.gives_up = kernel.gives_up
+    trial.gives_up = trial.gives_up or kernel.gives_up
     trial.conditions = conditions = replace(trial.conditions, timer=kernel.timer or trial.conditions.timer)
     program = _program(device, kernel, trial)
     trial.work = work = program.sealed()

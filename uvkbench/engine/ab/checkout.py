@@ -38,7 +38,7 @@ class Checkout:
 
     def why_unbuilt(self, files: Iterable[Path]) -> str | None:
         """Which of B's shader files a revision lacks because git ignores it, and not because it is new."""
-        for path in (file.resolve() for file in files if self.scratch):
+        for path in (file.resolve() for file in files):
             is_lacking = self.is_ours(path) and not is_installed(path) and not self.counterpart(path).exists()
             if is_lacking and _git(path.parent, "check-ignore", "--", path.name):
                 return why_lacking(path.relative_to(self.our_root))

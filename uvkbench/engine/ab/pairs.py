@@ -107,7 +107,6 @@ class Pairing:
 
     def _seal(self, origin: Origin, case: Case, backend: str) -> Trial:
         trial = origin.seal(case, backend)
-        trial.gives_up = case.gives_up or trial.gives_up
         if not trial.error:
             self.sizes.setdefault(case.benchmark.name, []).append(even_sizes.even_size(case, trial))
         return trial

@@ -44,7 +44,7 @@ class Entries:
             "label": self.plan.settings.label,
             "input": self.plan.input.identity if self.plan.input else None,
             "variant_note": sweep.descriptions.get(str(case.axes.get("variant"))),
-            "gives_up": case.gives_up or trial.gives_up or None,
+            "gives_up": trial.gives_up or None,
             "is_default": int(case in self.defaults),
             "race_id": race_id(yardstick) if yardstick and timing and "race_low" in timing.figures else None,
         }

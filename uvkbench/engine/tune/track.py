@@ -158,7 +158,7 @@ class DeviceTrack:
         trial = tools.sealer.seal(case, self._backend, verify)
         if trial.work:
             self._backend = "vulkan" if trial.backend == "vulkan" else self._backend
-            self._require_rivals(index, case.gives_up or trial.gives_up)
+            self._require_rivals(index, trial.gives_up)
         return None if self._is_lost(trial.error) else trial
 
     def _is_lost(self, error: BaseException | None) -> bool:
