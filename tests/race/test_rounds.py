@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -53,6 +54,7 @@ def race(tmp_path, monkeypatch):
         assert main(["run", str(tmp_path / "bench_mine.py"), *common, *options]) == status
         return rank(uvkbench.load(tmp_path / "out")).sort_values("place")
 
+    monkeypatch.setattr("uvkbench.engine.race.rounds.random", SimpleNamespace(Random=lambda: random.Random(0)))
     # A busy machine must not cut a race short of the rounds that an interval needs.
     monkeypatch.setattr("uvkbench.engine.race.stopping._OVERRUN_SECONDS", 600)
     monkeypatch.setattr("uvkbench.engine.plan.cases._OVERTIME", 600)

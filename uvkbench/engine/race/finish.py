@@ -103,8 +103,10 @@ def _timing(race: Race, entrant: Entrant, metrics: Mapping[str, Number]) -> Timi
             # Ratios between ties can form a circle, and none of those that it was chosen over may overtake it.
             ratio = max(ratio, 1.0001)
         # Where the ratios bear its own median out, that is the better figure: it has none of the yardstick's noise.
-        least, most = max(found.low, ratio / _AGREEMENT), min(found.high, ratio * _AGREEMENT)
-        agrees = least / found.placement <= own <= most * found.placement and (own > 1) == (ratio > 1)
+        leeway = max(_AGREEMENT, found.placement)
+        least = max(found.low / found.placement, ratio / leeway)
+        most = min(found.high * found.placement, ratio * leeway)
+        agrees = least <= own <= most and (own > 1) == (ratio > 1)
         scale = 1 if agrees else ratio / own
         margin = 1 if entrant is yardstick else 1 + race.rule.threshold
         durations = [duration * scale for duration in durations]
