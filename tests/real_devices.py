@@ -30,16 +30,20 @@ NVIDIA = Capabilities(
     timestamp_period_ns=1.0,
     timestamp_bits=64,
     matrix_shapes=(),
+    cores=132,
+    starts_groups_in_order=True,
 )
 
 
 def _like(name, vendor_id, size, sizes, **differences):
     fields = {"subgroup_size_range": sizes, "pins_subgroup_size": bool(sizes), "max_workgroup_subgroups": 64}
+    fields |= {"cores": 40, "starts_groups_in_order": False}
     return replace(NVIDIA, name=name, vendor_id=vendor_id, subgroup_size=size, **{**fields, **differences})
 
 
 def _small(name, vendor_id, size, sizes, **differences):
-    return _like(name, vendor_id, size, sizes, device_type="integrated", max_buffer_bytes=128 << 20, **differences)
+    small = {"device_type": "integrated", "max_buffer_bytes": 128 << 20, "cores": 4}
+    return _like(name, vendor_id, size, sizes, **small, **differences)
 
 
 GCN = _like("AMD GCN", 0x1002, 64, (64, 64))

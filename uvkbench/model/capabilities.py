@@ -67,6 +67,10 @@ class Capabilities:
     missing_format_features: tuple[tuple[str, str], ...] = ()
     # What a phone behind adb said of itself when it was found: its model, chip, Android version and so on.
     phone: tuple[tuple[str, str], ...] = ()
+    # The units that each run whole workgroups: multiprocessors, compute units, shader cores or threads. At least 1.
+    cores: int = 1
+    # Whether workgroups were seen to start about in the order of their index. Vulkan does not promise it.
+    starts_groups_in_order: bool = False
 
     @property
     def vendor(self) -> str:

@@ -116,6 +116,8 @@ class PhysicalDevice:
             features |= {f"subgroup{name}" for bit, name in enumerate(_SUBGROUP_OPERATIONS) if operations >> bit & 1}
         if "VK_KHR_shader_float_controls" in features:
             features |= self._float_controls()
+        if "shaderIntegerDotProduct" in features:
+            features |= self._fast_dot_products()
         control = self._size_control() if "subgroupSizeControl" in features else None
         heaps = self.memory.memoryHeaps[0 : self.memory.memoryHeapCount]
         local = [heap.size for heap in heaps if heap.flags & vk.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT]
@@ -146,6 +148,7 @@ class PhysicalDevice:
             "identity": self._identity(),
             "limits": tuple((name, getattr(limits, name)) for name in _LIMITS),
             "missing_format_features": missing_format_features(self.handle),
+            "cores": max(self._cores(), 1),
         }
 
     @property
@@ -163,6 +166,24 @@ class PhysicalDevice:
             if getattr(controls, name) == vk.VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL:
                 found.add(f"{name}All")
         return found
+
+    def _fast_dot_products(self) -> set[str]:
+        """The dot products of packed bytes that have an instruction of their own."""
+        products = self._query("VkPhysicalDeviceShaderIntegerDotProductProperties", 1000280001)
+        return {name for name in dir(products) if "4x8BitPacked" in name and getattr(products, name)}
+
+    def _cores(self) -> int:
+        """As an extension reports them, or 0."""
+        if "VK_NV_shader_sm_builtins" in self.extensions:
+            return int(self._query("VkPhysicalDeviceShaderSMBuiltinsPropertiesNV", 1000154001).shaderSMCount)
+        if "VK_AMD_shader_core_properties2" in self.extensions:
+            return int(self._query("VkPhysicalDeviceShaderCoreProperties2AMD", 1000227000).activeComputeUnitCount)
+        if "VK_AMD_shader_core_properties" in self.extensions:
+            chip = self._query("VkPhysicalDeviceShaderCorePropertiesAMD", 1000185000)
+            return int(chip.shaderEngineCount * chip.shaderArraysPerEngineCount * chip.computeUnitsPerShaderArray)
+        if "VK_ARM_shader_core_builtins" in self.extensions:
+            return int(self._query("VkPhysicalDeviceShaderCoreBuiltinsPropertiesARM", 1000497001).shaderCoreCount)
+        return 0
 
     def _identity(self) -> str:
         """A card's UUID may be no more than its slot, so the machine counts too."""
