@@ -114,7 +114,8 @@ def _against(args: argparse.Namespace, settings: Settings, wanted: Wanted, devic
 
 
 def _plan(settings: Settings) -> Plan:
-    plan = Plan(settings)
+    # Cases are paired by their axes, and a default's differ between devices and between checkouts.
+    plan = Plan(settings, adds_defaults=False)
     if len(plan.targets) > 1:
         raise UsageError(f"ab runs on one device, and {len(plan.targets)} are named: for two, use --between device=A,B")
     plan.require_timing()
@@ -124,7 +125,7 @@ def _plan(settings: Settings) -> Plan:
 def _plan_for_two_devices(settings: Settings, selectors: Sequence[str]) -> Plan:
     if settings.device:
         raise UsageError("devices are given to both --between and --device")
-    plan = Plan(replace(settings, device=list(selectors)))
+    plan = Plan(replace(settings, device=list(selectors)), adds_defaults=False)
     if len(plan.targets) != 2:
         raise UsageError(f"--between device=A,B takes two different devices, and these name {len(plan.targets)}")
     plan.require_timing()

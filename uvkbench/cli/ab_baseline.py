@@ -123,7 +123,7 @@ def _serve(
 ) -> None:
     copyreg.pickle(memoryview, lambda view: (_view_of, (view.tobytes(),)))
     # The first process holds the clock. A second load would disturb its timing.
-    plan = Plan(replace(settings, clocks="as-is"), targets)
+    plan = Plan(replace(settings, clocks="as-is"), targets, adds_defaults=False)
     isolation = Isolation(checkout)
     try:
         with Devices(settings.timeout) as devices:

@@ -8,6 +8,7 @@ from uvkbench.device.client import Device
 from uvkbench.device.selection import Target, select
 from uvkbench.engine import probes
 from uvkbench.engine.recording.manifest import describe_device
+from uvkbench.engine.survey.remembered import surveyed
 from uvkbench.model.capabilities import BACKENDS
 from uvkbench.model.errors import DeviceError, Unsupported, UsageError
 from uvkbench.model.sizes import size_text
@@ -21,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     targets = select(args.device or ["all"])
-    found = [_examine(target) for target in targets]
+    found = [_examine(surveyed(target)) for target in targets]
     print(json.dumps(found, indent=1) if args.json else "\n\n".join(map(_text, found)))
     return 0
 
@@ -44,11 +45,13 @@ def _examine(target: Target) -> dict[str, Any]:
 def _text(device: dict[str, Any]) -> str:
     kind = "software driver" if device["device_type"] == "cpu" else f"{device['device_type']} GPU"
     sizes = ", ".join(map(str, device["subgroup_sizes"])) or "none"
+    order = "start in order" if device["starts_groups_in_order"] else "may start in any order"
     lines = [
         f"{device['index']}: {device['name']}",
         "  {}, {}, Vulkan {}.{}, {}".format(device["vendor"], kind, *device["api_version"], device["driver"]),
         f"  subgroup size: {device['subgroup_size']} reported, {device['subgroup_size_measured'] or 'not'} measured; "
         f"can be requested: {sizes}",
+        f"  cores: {device['cores']} {device['cores_from']}; workgroups {order}",
         f"  limits: {device['max_invocations']} invocations, {size_text(device['max_shared_bytes'])} shared memory, "
         f"{size_text(device['max_buffer_bytes'])} per buffer, {device['timestamp_bits']}-bit timestamps",
         *(f"  {backend} back end: {state}" for backend, state in device["backends"].items()),

@@ -15,6 +15,7 @@ from uvkbench.engine.plan.benchmarks import Wanted
 from uvkbench.engine.plan.cases import Plan
 from uvkbench.engine.plan.settings import Settings, add_keyword_option, add_options
 from uvkbench.engine.source import Source
+from uvkbench.engine.survey.remembered import surveyed
 from uvkbench.model.errors import UsageError
 from uvkbench.model.status import Status
 from uvkbench.plugin.embedded import with_cases
@@ -49,7 +50,7 @@ def _targets(selectors: list[str]) -> list[Target]:
     targets = select(selectors)
     silent = next((target for target in targets if not can_inspect(target.capabilities)), None)
     if not silent:
-        return targets
+        return list(map(surveyed, targets))
     lack = f"{silent.name} does not say what its compiler makes (VK_KHR_pipeline_executable_properties)"
     if selectors:
         raise UsageError(f"{lack}: name a GPU, or a chip such as --device mesa:{USUAL_CHIP}")

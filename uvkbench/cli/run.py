@@ -36,7 +36,7 @@ def execute(args: argparse.Namespace) -> int:
     stored = stored_manifest(args.out, args.resume)
     settings = Settings.from_options(args, stored=stored.get("settings"))
     wanted = Wanted.parse(args.names or stored.get("asked", []), args.keyword or stored.get("keyword"))
-    plan = Plan(settings)
+    plan = Plan(settings, recorded=stored.get("devices", ()))
     with interrupts.held():
         return with_cases(plan, wanted, functools.partial(_run, args, plan, wanted))
 

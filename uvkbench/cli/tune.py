@@ -12,6 +12,7 @@ from uvkbench.engine import interrupts
 from uvkbench.engine.plan.benchmarks import Wanted
 from uvkbench.engine.plan.cases import Plan
 from uvkbench.engine.plan.settings import Settings, add_keyword_option, add_options
+from uvkbench.engine.survey.remembered import surveyed
 from uvkbench.engine.timing.clock import raise_clock
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
 
@@ -51,7 +52,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _start(settings: Settings, owner: ExitStack) -> tuple[Plan, Device]:
-    device, targets = open_first(settings.device, settings.timeout or DEFAULT_TIMEOUT)
+    device, targets = open_first(settings.device, settings.timeout or DEFAULT_TIMEOUT, surveyed)
     owner.enter_context(device)
     plan = Plan(settings, targets)
     plan.require_timing()

@@ -252,11 +252,13 @@ def per_worker(function: Callable[Concatenate[Device, P], T]) -> Callable[Concat
     return remembered
 
 
-def open_first(selectors: Sequence[str], timeout: float) -> tuple[Device, list[Target]]:
-    """The first of the devices named, which keeps the worker that found it, and the targets of them all."""
+def open_first(
+    selectors: Sequence[str], timeout: float, complete: Callable[[Target], Target]
+) -> tuple[Device, list[Target]]:
+    """The first of the devices named, which keeps the worker that found it, and the completed targets of them all."""
     links: list[Transport] = []
     try:
-        targets = select(selectors, retire=links.append)
+        targets = list(map(complete, select(selectors, retire=links.append)))
         return Device(targets[0], timeout, links.pop(0)), targets
     finally:
         for link in links:

@@ -81,4 +81,6 @@ def describe(settings: Settings) -> Capabilities:
         timestamp_period_ns=0.0,
         timestamp_bits=0,
         matrix_shapes=(),
+        # More than one, so that a launch which is sized by them has several workgroups to check.
+        cores=2,
     )

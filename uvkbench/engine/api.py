@@ -3,7 +3,6 @@
 import math
 import numbers
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,6 +25,7 @@ from uvkbench.engine.race.finish import Timing, run_race
 from uvkbench.engine.race.rounds import Race
 from uvkbench.engine.race.stopping import Rule
 from uvkbench.engine.result import Result, Subject, result_of
+from uvkbench.engine.survey.remembered import surveyed
 from uvkbench.engine.sweeps import ALWAYS_TUNABLE, Axes
 from uvkbench.engine.timing import TIMER_CHOICES
 from uvkbench.engine.trial import Conditions, Trial
@@ -33,7 +33,7 @@ from uvkbench.kernels import family_names, find_family
 from uvkbench.model.arrays import Array
 from uvkbench.model.capabilities import BACKENDS
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
-from uvkbench.model.family import Family, arguments, array_axes, build, defaults, name_of, preferred
+from uvkbench.model.family import Family, arguments, array_axes, build_preferred, defaults, name_of
 from uvkbench.model.kernel import Kernel, require_choice, require_positive
 from uvkbench.results.schema import AXIS_COLUMNS, COLUMNS, Cell
 
@@ -52,7 +52,7 @@ def open_device(
     targets = select([] if device is None else [str(device)], environment)
     if len(targets) > 1:
         raise UsageError(f"{device!r} names {len(targets)} devices; open them one at a time")
-    return Device(targets[0], timeout)
+    return Device(surveyed(targets[0]), timeout)
 
 
 def evaluate(
@@ -183,18 +183,14 @@ class _Request:
         assert self._kernel
         capabilities = self._device.capabilities
         offered = {"capabilities": capabilities, "subgroup_size": self.subgroup_size}
-        # First, so that the family refuses bad arguments before its preference sees them.
-        as_asked = None
-        with suppress(Unsupported):
-            as_asked = build(self._kernel, self._arrays, self._axes, offered)
-        if better := preferred(self._kernel, self._arrays, self._axes, capabilities):
-            with suppress(Unsupported):
-                kernel = build(self._kernel, self._arrays, {**self._axes, **better}, offered)
-                program = Program(kernel, self.subgroup_size, capabilities=capabilities)
-                admit(self._device, program.work, "vulkan" if backend == "auto" else backend)
-                self._axes |= better
-                return kernel
-        return as_asked or build(self._kernel, self._arrays, self._axes, offered)
+
+        def require_runnable(kernel: Kernel) -> None:
+            program = Program(kernel, self.subgroup_size, capabilities=capabilities)
+            admit(self._device, program.work, "vulkan" if backend == "auto" else backend)
+
+        kernel, better = build_preferred(self._kernel, self._arrays, self._axes, offered, require_runnable)
+        self._axes |= better
+        return kernel
 
     def subject(self, trial: Trial, built: Kernel | None) -> Subject:
         if not callable(self._kernel):

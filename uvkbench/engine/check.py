@@ -68,9 +68,9 @@ class Finding:
 class CheckPlan(Plan):
     """Its targets are emulators. A case that pins a subgroup size runs only on those of that size."""
 
-    def cases(self, benchmark: Benchmark, target: Target) -> list[Case]:
+    def _swept(self, benchmark: Benchmark, target: Target) -> list[Case]:
         sizes = None, target.capabilities.subgroup_size
-        return [case for case in super().cases(benchmark, target) if case.subgroup_size in sizes]
+        return [case for case in super()._swept(benchmark, target) if case.subgroup_size in sizes]
 
     def array(self, case: Case) -> Array:
         if int(case.axes.get("n") or 0) * int(case.axes.get("rows") or 1) > _GENEROUS.size // 4:

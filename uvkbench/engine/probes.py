@@ -23,18 +23,18 @@ _CHASE_STRIDE = 33
 _CHASE_LENGTH = 1 << 20
 
 
-def _load(device: Device, name: str, dispatch: Dispatch, backend: str = "vulkan") -> Loaded:
+def load(device: Device, name: str, dispatch: Dispatch, backend: str = "vulkan") -> Loaded:
     return Loaded(device, Program(Kernel(dispatch), namespace=name).work, backend)
 
 
 def spin(device: Device, groups: int, steps: int, doubles: bool = False) -> Loaded:
     launch: dict[str, Any] = {"local_size": SPIN_LOCAL_SIZE, "defines": {"DOUBLES": 1} if doubles else {}}
-    return _load(device, "spin", Dispatch(PROBES / "spin.comp", [Scratch(1)], groups=groups, push=[steps], **launch))
+    return load(device, "spin", Dispatch(PROBES / "spin.comp", [Scratch(1)], groups=groups, push=[steps], **launch))
 
 
 @per_worker
 def empty(device: Device, backend: str) -> Loaded:
-    return _load(device, "empty", Dispatch(PROBES / "empty.comp", [Scratch(1)]), backend)
+    return load(device, "empty", Dispatch(PROBES / "empty.comp", [Scratch(1)]), backend)
 
 
 @per_worker
@@ -45,7 +45,7 @@ def cache_sweep(device: Device, backend: str) -> Prepared:
     count = min(mebibytes << 20, capabilities.max_buffer_bytes, capabilities.memory_bytes // 8) // 16
     buffers = [Scratch((count, 4), fill=0x9E3779B9), Scratch(1)]
     dispatch = Dispatch(PROBES / "sweep.comp", buffers, groups=4096, local_size=128, push=[count])
-    return _load(device, "sweep", dispatch, backend).job
+    return load(device, "sweep", dispatch, backend).job
 
 
 class LoopFacts(NamedTuple):
@@ -57,7 +57,7 @@ class LoopFacts(NamedTuple):
 def loop_facts(device: Device) -> LoopFacts:
     """After how many trips the driver ends a loop by itself, and what a trip that waits for memory costs."""
     chain = (np.arange(_CHASE_LENGTH, dtype=np.uint32) + _CHASE_STRIDE) % _CHASE_LENGTH
-    with _load(device, "chase", Dispatch(PROBES / "chase.comp", [chain, Scratch(1)], push=[_CHASE_STEPS])) as loaded:
+    with load(device, "chase", Dispatch(PROBES / "chase.comp", [chain, Scratch(1)], push=[_CHASE_STEPS])) as loaded:
         seconds = min(loaded.run(), loaded.run())
         trips = int(loaded.read(loaded.work.slots[0])[0]) * pow(_CHASE_STRIDE, -1, _CHASE_LENGTH) % _CHASE_LENGTH
     return LoopFacts(trips if trips < _CHASE_STEPS else None, seconds / max(trips, 1))

@@ -1,4 +1,4 @@
-"""What a device can do, as Vulkan reports it."""
+"""What a device can do, as Vulkan reports it or a probe has measured."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -69,6 +69,8 @@ class Capabilities:
     phone: tuple[tuple[str, str], ...] = ()
     # The units that each run whole workgroups: multiprocessors, compute units, shader cores or threads. At least 1.
     cores: int = 1
+    # "reported" by the driver or the system, "measured" by a probe, or "assumed".
+    cores_from: str = "assumed"
     # Whether workgroups were seen to start about in the order of their index. Vulkan does not promise it.
     starts_groups_in_order: bool = False
 
@@ -85,6 +87,11 @@ class Capabilities:
         """Set for the devices that never give a time."""
         command = {"emulator": "check", "compiler": "inspect"}.get(self.device_type)
         return command and f"{self.name} never gives a time: use it with `uvkbench {command}`"
+
+    @property
+    def is_real_gpu(self) -> bool:
+        """Hardware that runs shaders: no software driver, and no chip that is only compiled for."""
+        return not self.is_software and not self.why_untimed
 
     @property
     def is_mobile(self) -> bool:

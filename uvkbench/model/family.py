@@ -10,6 +10,7 @@ import numpy as np
 
 from uvkbench.model.arrays import dtype_name
 from uvkbench.model.capabilities import Capabilities
+from uvkbench.model.errors import Unsupported
 from uvkbench.model.giving_up import GivesUp, check_gives_up, given_up
 from uvkbench.model.kernel import Kernel
 
@@ -93,6 +94,25 @@ def preferred(
     named = {name: value for name, value in (defaults(function) | given).items() if name != "capabilities"}
     chosen = prefers(capabilities, **named)
     return {} if chosen.keys() & given else chosen
+
+
+def build_preferred(
+    function: Family,
+    arrays: Sequence[Any],
+    axes: Mapping[str, Any],
+    offered: Mapping[str, Any],
+    require_runnable: Callable[[Kernel], None],
+) -> tuple[Kernel, Mapping[str, Any]]:
+    """As `build`, with the axes that the family prefers unless they lead to Unsupported. Also returns those axes."""
+    # First, so that the family refuses bad arguments before its preference sees them.
+    as_asked = None
+    with suppress(Unsupported):
+        as_asked = build(function, arrays, axes, offered)
+    if better := preferred(function, arrays, axes, offered["capabilities"]):
+        with suppress(Unsupported):
+            require_runnable(kernel := build(function, arrays, {**axes, **better}, offered))
+            return kernel, better
+    return as_asked or build(function, arrays, axes, offered), {}
 
 
 def arguments(function: Family, arrays: Sequence[Any], axes: Mapping[str, Any]) -> dict[str, Any]:

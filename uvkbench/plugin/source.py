@@ -4,7 +4,7 @@ import inspect
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -20,6 +20,7 @@ from uvkbench.model.family import Family, build
 from uvkbench.model.giving_up import apart_text
 from uvkbench.model.kernel import Kernel
 from uvkbench.plugin import replay
+from uvkbench.results.folder import case_key
 from uvkbench.results.schema import Cell
 
 PLUGIN_NAME = "uvkbench-source"
@@ -54,6 +55,8 @@ class PytestSource:
         # By the parent's id and the function's name.
         self.benchmarks: dict[tuple[str, str], Benchmark] = {}
         self._parametrized: Counter[tuple[str, str]] = Counter()
+        # By their function's id and their key, before any parametrize mark adds axes.
+        self._planned: dict[tuple[tuple[str, str], str], Case] = {}
         # By node id. pytest sets an item up only once, so a case that is built again needs a new one.
         self._spare_items: dict[str, pytest.Function] = {}
         self._items: dict[Case, pytest.Function] = {}
@@ -72,6 +75,7 @@ class PytestSource:
             raise UsageError(f"the run has more than {MAX_CASES:,} cases: narrow it with --axis")
         parameters = []
         for case in cases:
+            self._planned[function_id(metafunc.definition), case.key] = case
             # pytest-benchmark compares by id, so the device is left out where that is unambiguous.
             label = describe_axes({**case.axes, "device": case.target.name if several else None}, "-")
             values = [case.axes[name] for name in names]
@@ -170,7 +174,8 @@ class PytestSource:
     def _case(self, item: pytest.Function) -> Case:
         parameters = dict(item.callspec.params)
         axes: dict[str, Cell] = dict(parameters.pop("uvk_case"))  # type: ignore[call-overload]
-        device = axes.pop("device")
+        device, function = str(axes.pop("device")), function_id(item)
+        planned = self._planned[function, case_key(device, self.benchmarks[function].name, axes)]
         # The axes of an ordinary parametrize mark. An object stands in the row by its place in the list.
         for name, value in parameters.items():
             value = value.item() if isinstance(value, np.generic) else value
@@ -178,8 +183,7 @@ class PytestSource:
             if not isinstance(value, Cell):
                 value = f"{name}{item.callspec.indices[name]}"
             axes.setdefault(name, value)
-        [target] = [target for target in self.plan.targets if target.name == device]
-        return Case(self.benchmarks[function_id(item)], target, axes)
+        return replace(planned, axes=axes)
 
 
 def function_id(item: pytest.Function) -> tuple[str, str]:

@@ -26,7 +26,8 @@ class Standalone(PytestSource):
     def __init__(self, config: pytest.Config) -> None:
         self._out, self._resume = config.option.uvk_out, config.option.uvk_resume
         stored = stored_manifest(self._out, self._resume)
-        super().__init__(Plan(Settings.from_options(config.option, "uvk_", stored.get("settings"))))
+        settings = Settings.from_options(config.option, "uvk_", stored.get("settings"))
+        super().__init__(Plan(settings, recorded=stored.get("devices", ())))
         self._record: Record | None = None
         self._heats: Iterator[Mapping[Case, BaseException | None]] | None = None
         # Whatever ended each case that has been measured and is yet to be reported.

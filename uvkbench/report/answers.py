@@ -154,9 +154,24 @@ def _with_several_configurations(ranked: pd.DataFrame) -> set[int]:
     return set(questions[questions.duplicated()])
 
 
+def default_standings(ranked: pd.DataFrame) -> pd.DataFrame:
+    """The cases that `measure` runs when given no axes, with `standing`: how each did, in a few words."""
+    cases = ranked[ranked["is_family_default"].eq(1).fillna(False).astype(bool)].drop_duplicates("contest")
+    slower = cases["verdict"] == Standing.SLOWER
+    verdict = cases["verdict"].mask(slower, _figures(cases["slowdown"]) + "× slower")
+    standing = (verdict + ", " + _figures(cases["median_us"]) + " µs").where(
+        cases["median_us"].notna(), cases["status"]
+    )
+    return cases[["question", "contest", "target_name", "configuration", "best"]].assign(standing=standing)
+
+
 def remarks(analysis: Analysis, without: Basis | None = None) -> dict[int, list[str]]:
-    """What to say under each problem's leaders: the portable pick, what GPUs get instead, and what is ranked apart."""
+    """What to say under each problem's leaders: the default, the pick, what GPUs get, and what is ranked apart."""
     sentences = defaultdict(list)
+    for case in default_standings(analysis.ranked).to_dict("records"):
+        sentences[case["question"]].append(
+            f"The default on {case['target_name']}: {case['standing']}, {case['configuration'] or NO_AXES}."
+        )
     for source in (pick_sentences(analysis), shipping_sentences(analysis, without)):
         for question, sentence in source.items():
             sentences[question].append(sentence)

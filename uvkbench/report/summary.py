@@ -134,6 +134,10 @@ def _digest(analysis: Analysis, problems: pd.DataFrame, room: int | None) -> tup
     problems = problems if room is None else problems.head(max(room, 0) // 2)
     part = analysis.about(problems["question"])
     leaders, picks = _by_question(answers.leaders(part.ranked, most_ties=0)), answers.pick_sentences(part)
+    defaults = {
+        case["contest"]: " (the default)" if case["best"] else f"; the default: {case['standing']}"
+        for case in answers.default_standings(part.ranked).to_dict("records")
+    }
     shipping = answers.shipping_sentences(part, without=Basis.NO_GPU)
     listing = problems[["question", "benchmark", "problem_label"]].to_numpy().tolist()
     # Software drivers are the first to lose their lines.
@@ -141,7 +145,7 @@ def _digest(analysis: Analysis, problems: pd.DataFrame, room: int | None) -> tup
         sections: dict[int, list[Block]] = {
             question: [
                 Heading(4, f"{benchmark} {problem}".strip()),
-                *map(Item, _digest_lines(leaders[question], picks.get(question), each_device)),
+                *map(Item, _digest_lines(leaders[question], picks.get(question), defaults, each_device)),
                 *map(Item, filter(None, [shipping.get(question)])),
             ]
             for question, benchmark, problem in listing
@@ -155,12 +159,16 @@ def _digest(analysis: Analysis, problems: pd.DataFrame, room: int | None) -> tup
     return ["", *(block for question in ordered for block in sections[question])] if shown else [], shown
 
 
-def _digest_lines(leaders: list[_Leader], pick: str | None, each_device: bool) -> Iterator[str]:
+def _digest_lines(
+    leaders: list[_Leader], pick: str | None, defaults: Mapping[int, str], each_device: bool
+) -> Iterator[str]:
+    """`defaults` has what to add to the line of each contest that holds a family's default."""
     for leader in leaders:
         if each_device or not pick or not leader["software"]:
             verdict = f"tied with {leader['others']:,}" if leader["verdict"] == Standing.TIED else leader["verdict"]
             parts = [verdict, leader["median"] and f"{leader['median']} µs", leader["configuration"], _flags(leader)]
-            yield f"{short_name(leader['target_name'])}: {', '.join(filter(None, parts))}"
+            default = defaults.get(leader["contest"], "")
+            yield f"{short_name(leader['target_name'])}: {', '.join(filter(None, parts))}{default}"
     if pick:
         yield pick
 

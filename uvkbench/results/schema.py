@@ -56,6 +56,7 @@ COLUMNS: dict[str, type] = {
     "variant_note": str,
     "gives_up": str,
     "is_default": int,
+    "is_family_default": int,
     "job_fingerprint": str,
     "race_id": str,
     "race_rounds": int,

@@ -13,8 +13,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import platformdirs
-
 from uvkbench.model import paths
 from uvkbench.model.errors import ShaderError, Unsupported, UsageError
 from uvkbench.shader import registers
@@ -71,7 +69,7 @@ def release() -> str:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("UVKBENCH_CACHE") or platformdirs.user_cache_dir("uvkbench"), "spirv")
+    return paths.cache_folder() / "spirv"
 
 
 @dataclass(frozen=True)

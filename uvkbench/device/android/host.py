@@ -136,6 +136,8 @@ class AdbTransport:
             return fields
         identity = hashlib.sha256(f"uvkbench {self._facts.serial} {fields['name']}".encode()).hexdigest()[:12]
         texts = {name: adb.printable(fields[name].encode()) for name in ("name", "driver")}
+        if fields["device_type"] == "cpu":
+            fields = fields | {"cores": 1, "cores_from": "assumed"}
         return fields | texts | {"android": self._facts.is_android, "identity": identity, "phone": shown}
 
     @contextmanager

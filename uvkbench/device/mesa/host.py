@@ -18,28 +18,29 @@ class Chip(NamedTuple):
     """`shim` is the library of mesa-drm-shim that stands in for the kernel, and `variables` name the chip."""
 
     description: str
+    cores: int
     driver: str
     shim: str | None
     variables: dict[str, str]
 
 
-def _amd(description: str, name: str, null_device: str) -> Chip:
+def _amd(description: str, cores: int, name: str, null_device: str) -> Chip:
     # An older RADV has a null device instead, and needs no shim.
-    return Chip(description, "radeon", "amdgpu", {"AMDGPU_GPU_ID": name, "RADV_FORCE_FAMILY": null_device})
+    return Chip(description, cores, "radeon", "amdgpu", {"AMDGPU_GPU_ID": name, "RADV_FORCE_FAMILY": null_device})
 
 
 CHIPS = {
-    "navi31": _amd("AMD RDNA 3", "navi31", "gfx1100"),
-    "navi21": _amd("AMD RDNA 2", "navi21", "navi21"),
-    "vega10": _amd("AMD GCN 5", "vega10", "vega10"),
-    "tgl": Chip("Intel Tiger Lake", "intel", None, {"INTEL_NO_HW": "1"}),
-    "adreno740": Chip("Adreno 740", "freedreno", "freedreno", {"FD_GPU_ID": "740"}),
+    "navi31": _amd("AMD RDNA 3", 96, "navi31", "gfx1100"),
+    "navi21": _amd("AMD RDNA 2", 80, "navi21", "navi21"),
+    "vega10": _amd("AMD GCN 5", 64, "vega10", "vega10"),
+    "tgl": Chip("Intel Tiger Lake", 6, "intel", None, {"INTEL_NO_HW": "1"}),
+    "adreno740": Chip("Adreno 740", 6, "freedreno", "freedreno", {"FD_GPU_ID": "740"}),
 }
 USUAL_CHIP = "navi21"
 
 _ADVICE = "install mesa-vulkan-drivers and mesa-drm-shim, or set UVKBENCH_MESA to a folder with both unpacked"
-# The memory that a shim reports is made up, and must not refuse a case.
-_ROOMY = {"device_type": "compiler", "memory_bytes": 1 << 40}
+# The memory and the cores that a shim reports are made up. The memory must not refuse a case.
+_MADE_UP = {"device_type": "compiler", "memory_bytes": 1 << 40, "cores_from": "assumed"}
 _REQUESTS = ("start", "open", "inspect_ahead", "inspect", "close")
 
 
@@ -123,7 +124,8 @@ class MesaTransport:
         except (RequestFailed, ValueError):
             advice = _ADVICE if CHIPS[self._chip].shim else "it is known to start in Mesa 22.3, and not in 26.2"
             raise UsageError(f"Mesa's driver does not start for mesa:{self._chip}: {advice}") from None
-        return [fields | {"name": f"mesa:{self._chip} ({CHIPS[self._chip].description})", **_ROOMY}]
+        chip = CHIPS[self._chip]
+        return [fields | {"name": f"mesa:{self._chip} ({chip.description})", "cores": chip.cores, **_MADE_UP}]
 
     def kill(self) -> None:
         self._worker.kill()

@@ -10,6 +10,7 @@ import vulkan as vk
 
 from uvkbench.device.worker.features import FeatureChain
 from uvkbench.device.worker.formats import missing_format_features
+from uvkbench.model import machine
 
 _NEWEST_API = (1, 3)
 _NVIDIA = 0x10DE
@@ -148,7 +149,7 @@ class PhysicalDevice:
             "identity": self._identity(),
             "limits": tuple((name, getattr(limits, name)) for name in _LIMITS),
             "missing_format_features": missing_format_features(self.handle),
-            "cores": max(self._cores(), 1),
+            **({"cores": cores, "cores_from": "reported"} if (cores := self._cores()) else {}),
         }
 
     @property
@@ -173,7 +174,9 @@ class PhysicalDevice:
         return {name for name in dir(products) if "4x8BitPacked" in name and getattr(products, name)}
 
     def _cores(self) -> int:
-        """As an extension reports them, or 0."""
+        """As an extension reports them, or 0. A software driver has a thread for each of the CPU's."""
+        if _DEVICE_TYPES[self._properties.deviceType] == "cpu":
+            return machine.cores()
         if "VK_NV_shader_sm_builtins" in self.extensions:
             return int(self._query("VkPhysicalDeviceShaderSMBuiltinsPropertiesNV", 1000154001).shaderSMCount)
         if "VK_AMD_shader_core_properties2" in self.extensions:
@@ -188,8 +191,8 @@ class PhysicalDevice:
     def _identity(self) -> str:
         """A card's UUID may be no more than its slot, so the machine counts too."""
         machine_id = Path("/etc/machine-id")
-        machine = platform.node().encode() + (machine_id.read_bytes() if machine_id.is_file() else b"")
-        return hashlib.sha256(b"uvkbench" + machine + self.uuid).hexdigest()[:12]
+        computer = platform.node().encode() + (machine_id.read_bytes() if machine_id.is_file() else b"")
+        return hashlib.sha256(b"uvkbench" + computer + self.uuid).hexdigest()[:12]
 
     def _query(self, structure: str, structure_type: int) -> Any:
         link = vk.ffi.new(f"{structure}*", {"sType": structure_type})

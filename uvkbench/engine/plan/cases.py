@@ -1,18 +1,21 @@
 """Which cases a run has. Bad settings are refused here, before anything is measured or written."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from uvkbench.device.selection import Target, select
 from uvkbench.device.support import require_buffer_fits
 from uvkbench.engine.failure import describe_failure
 from uvkbench.engine.plan.axes import describe_axes, values_for
 from uvkbench.engine.plan.benchmarks import Benchmark
+from uvkbench.engine.plan.family_default import FamilyDefaults
 from uvkbench.engine.plan.settings import Settings
 from uvkbench.engine.plan.user_input import UserInput
 from uvkbench.engine.race.stopping import Rule
+from uvkbench.engine.survey.remembered import as_recorded, surveyed
 from uvkbench.engine.sweeps import AUTO, MAX_CASES, Axes
 from uvkbench.model.arrays import Array, random_array, to_dtype
 from uvkbench.model.errors import IllegalAxis, Unsupported, UsageError
@@ -29,21 +32,29 @@ SPARE_SECONDS = 32.0
 
 @dataclass(frozen=True, eq=False)
 class Case:
+    """`further_tunable` are axes that the family's default sets and the sweep lacks."""
+
     benchmark: Benchmark
     target: Target
     axes: Axes
+    is_family_default: bool = False
+    further_tunable: tuple[str, ...] = ()
 
     @cached_property
     def key(self) -> str:
         return case_key(self.target.name, self.benchmark.name, self.axes)
 
     @property
+    def tunable(self) -> tuple[str, ...]:
+        return self.benchmark.sweep.tunable + self.further_tunable
+
+    @property
     def problem(self) -> Axes:
-        return {name: value for name, value in self.axes.items() if name not in self.benchmark.sweep.tunable}
+        return {name: value for name, value in self.axes.items() if name not in self.tunable}
 
     @property
     def configuration(self) -> Axes:
-        return {name: value for name, value in self.axes.items() if name in self.benchmark.sweep.tunable}
+        return {name: value for name, value in self.axes.items() if name in self.tunable}
 
     @cached_property
     def gives_up(self) -> str:
@@ -78,8 +89,19 @@ def refusal_of(case: Case, error: BaseException | None, axes_were_asked: bool) -
 
 
 class Plan:
-    def __init__(self, settings: Settings, targets: Sequence[Target] | None = None) -> None:
-        self.settings = settings
+    """Without `targets` it finds those of the settings. `recorded` are the devices in a resumed run's manifest.
+
+    Without `adds_defaults`, a built-in benchmark has only the cases of its sweep on a GPU too.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        targets: Sequence[Target] | None = None,
+        recorded: Sequence[Mapping[str, Any]] = (),
+        adds_defaults: bool = True,
+    ) -> None:
+        self.settings, self._adds_defaults = settings, adds_defaults
         self.input = UserInput.read(settings.input) if settings.input is not None else None
         self.overrides: dict[str, list[Cell]] = dict(settings.axis)
         if self.input:
@@ -87,8 +109,9 @@ class Plan:
                 if self.overrides.setdefault(name, values) != values:
                     raise UsageError(f"--axis {name} disagrees with the input, whose {name} is {values[0]}")
         self._also_asked: dict[str, list[str]] = {}
+        self._with_defaults: dict[tuple[Benchmark, str], list[Case]] = {}
         require_tools()
-        self.targets = list(targets or select(settings.device))
+        self.targets = list(targets or (as_recorded(one, recorded) or surveyed(one) for one in select(settings.device)))
 
     def ask_for(self, axis: str, texts: list[str]) -> None:
         """As `--axis` does, but the axis may also be a parametrize mark's, whose values cannot be replaced."""
@@ -143,7 +166,7 @@ class Plan:
         for benchmark in benchmarks:
             before, asked = total, self.overrides_of(benchmark)
             for target in self.targets:
-                cases = self.cases(benchmark, target)
+                cases = self._swept(benchmark, target)
                 unmet -= {name for name in unmet for case in cases if case.axes.get(name) in asked[name]}
                 total += len(cases)
                 if total > MAX_CASES:
@@ -159,6 +182,20 @@ class Plan:
         return UsageError(f"{subject} has {asked or 'a place on this device'}: see `uvkbench list`{hint}")
 
     def cases(self, benchmark: Benchmark, target: Target) -> list[Case]:
+        """Those of the sweep. On a GPU a built-in benchmark also has its family's default for each problem."""
+        cases = self._swept(benchmark, target)
+        if not (cases and self._adds_defaults and benchmark.is_built_in and target.capabilities.is_real_gpu):
+            return cases
+        if (key := (benchmark, target.name)) not in self._with_defaults:
+            asked, backend = self.overrides_of(benchmark), self.settings.backend
+            found = FamilyDefaults(
+                benchmark, target.capabilities, asked, backend, lambda axes: self.array(Case(benchmark, target, axes))
+            ).added_to([case.axes for case in cases])
+            further = tuple(name for name in found[0][0] if name not in cases[0].axes)
+            self._with_defaults[key] = [Case(benchmark, target, *one, further) for one in found]
+        return self._with_defaults[key]
+
+    def _swept(self, benchmark: Benchmark, target: Target) -> list[Case]:
         if self._why_input_is_refused(benchmark):
             return []
         pin_sizes = self.settings.backend != "kompute"

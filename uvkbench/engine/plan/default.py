@@ -41,11 +41,12 @@ def by_ranking(cases: Iterable[Case]) -> list[list[Case]]:
 
 
 def default_of(cases: Sequence[Case], asked: Axes) -> int:
-    """The position of the case that agrees most with `asked`, then with its family's defaults, then is first."""
-    preferences = asked, _family_defaults(cases[0].benchmark)
+    """The position of the case that agrees most with `asked`, then with what its family runs, then is first."""
+    usual = _family_defaults(cases[0].benchmark)
 
-    def agreement(index: int) -> list[int]:
-        return [len(wanted.items() & cases[index].configuration.items()) for wanted in preferences]
+    def agreement(index: int) -> tuple[int, bool, int]:
+        axes = cases[index].configuration.items()
+        return len(asked.items() & axes), cases[index].is_family_default, len(usual.items() & axes)
 
     return max(range(len(cases)), key=agreement)
 

@@ -46,9 +46,10 @@ class Entries:
             "variant_note": sweep.descriptions.get(str(case.axes.get("variant"))),
             "gives_up": trial.gives_up or None,
             "is_default": int(case in self.defaults),
+            "is_family_default": 1 if case.is_family_default else None,
             "race_id": race_id(yardstick) if yardstick and timing and "race_low" in timing.figures else None,
         }
-        subject = Subject(case.benchmark.name, case.axes, sweep.tunable, notes)
+        subject = Subject(case.benchmark.name, case.axes, case.tunable, notes)
         return result_of(subject, case.target.capabilities, trial, timing)
 
     def entry(self, case: Case, trial: Trial, result: Result) -> Entry:

@@ -1,0 +1,124 @@
+"""The cases that a built-in benchmark gains on a GPU: for each problem, what `measure` runs when it is given no axes.
+
+A family chooses that from its arrays, so the benchmark's function is called for them while the run is planned.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from uvkbench.device.support import why_device_cannot_run, why_kompute_cannot_run
+from uvkbench.engine.binding.program import Program
+from uvkbench.engine.plan.benchmarks import Benchmark
+from uvkbench.engine.sweeps import AUTO, Axes, Overrides
+from uvkbench.model.arrays import Array
+from uvkbench.model.capabilities import Capabilities
+from uvkbench.model.errors import Unsupported
+from uvkbench.model.family import Family, build, build_preferred, defaults
+from uvkbench.model.kernel import Indirect, Kernel
+
+
+@dataclass(frozen=True)
+class _Call:
+    """What a benchmark's function hands to `gpu_benchmark`."""
+
+    family: Family
+    arrays: Sequence[Any]
+    axes: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class FamilyDefaults:
+    """For one benchmark on one device. `array` gives a case's `gpu_input`."""
+
+    benchmark: Benchmark
+    capabilities: Capabilities
+    overrides: Overrides
+    backend: str
+    array: Callable[[Axes], Array]
+
+    def added_to(self, cases: Sequence[Axes]) -> list[tuple[Axes, bool]]:
+        """The cases and those that were missing, each with whether it is a default. All get the same axes."""
+        problems: dict[tuple[object, ...], list[Axes]] = {}
+        for case in cases:
+            problems.setdefault(tuple(self._problem_of(case).values()), []).append(case)
+        found = []
+        for rivals in problems.values():
+            default = None
+            # Whatever keeps the default from being built is reported by the problem's other cases.
+            with suppress(Exception):
+                default = self._default_among(rivals, cases)
+            joined = [*rivals, default] if default and default not in rivals else rivals
+            found += [(case, case == default) for case in joined]
+        blank = dict.fromkeys(name for case, _ in found for name in case)
+        return [({**blank, **case}, is_default) for case, is_default in found]
+
+    def _problem_of(self, case: Axes) -> Axes:
+        return {name: value for name, value in case.items() if name not in self.benchmark.sweep.tunable}
+
+    def _default_among(self, rivals: Sequence[Axes], every: Sequence[Axes]) -> Axes | None:
+        """One of the rivals if it has the default's kernel, or else a new case, unless `--axis` rules that out."""
+        call, problem = self._call(rivals[0]), self._problem_of(rivals[0])
+        # The problem's axes count as the caller's own, as they would in `measure`.
+        unfilled = list(inspect.signature(call.family).parameters)[len(call.arrays) :]
+        given = {name: problem[name] for name in unfilled if problem.get(name) is not None} | dict(call.axes)
+        offered = {"capabilities": self.capabilities}
+        kernel, chosen = build_preferred(call.family, call.arrays, given, offered, self._require_runnable)
+        usual, tunable = defaults(call.family), [name for name in rivals[0] if name not in problem]
+
+        def is_the_default(case: Axes) -> bool:
+            with suppress(Unsupported, ValueError):
+                return _launches(build(call.family, call.arrays, call.axes, case | offered)) == _launches(kernel)
+            return False
+
+        default: Axes = rivals[0] | {name: usual.get(name) for name in tunable}
+        default |= {name: value for name, value in chosen.items() if name in default or value != usual.get(name)}
+        for rival in rivals:
+            agrees = all(rival[name] is None or default[name] in (None, rival[name]) for name in tunable)
+            if agrees and rival["subgroup_size"] is None and is_the_default(rival):
+                return rival
+        # The family settles these for itself, and only its kernel shows how.
+        known = self.benchmark.sweep.values()
+        for name in (name for name in tunable if name in unfilled and name != "subgroup_size" and name not in usual):
+            tries = (default | {name: value} for value in known[name] if value != AUTO and default[name] is None)
+            default = next(filter(is_the_default, tries), default)
+        # An axis that the sweep does not give this variant stays empty, as in the variant's other rows.
+        variant = default.get("variant")
+        kin = [one for one in rivals if one.get("variant") in (None, variant)]
+        kin = kin or [one for one in every if one.get("variant") == variant]
+        for name in (name for name in tunable if kin and name not in chosen):
+            default[name] = default[name] if any(one[name] is not None for one in kin) else None
+        return default if all(self._is_asked_for(name, default[name]) for name in tunable) else None
+
+    def _is_asked_for(self, name: str, value: object) -> bool:
+        return name not in self.overrides or (AUTO if value is None else value) in self.overrides[name]
+
+    def _call(self, case: Axes) -> _Call:
+        """A built-in benchmark takes no fixtures but ours."""
+        calls: list[_Call] = []
+        wanted = inspect.signature(self.benchmark.function).parameters
+        offered: dict[str, object] = {
+            **case,
+            "gpu_benchmark": lambda family, *arrays, **axes: calls.append(_Call(family, arrays, axes)),
+            "gpu_capabilities": self.capabilities,
+            "gpu_input": self.array(case) if "gpu_input" in wanted else None,
+        }
+        self.benchmark.function(**{name: offered[name] for name in wanted})
+        return calls[0]
+
+    def _require_runnable(self, kernel: Kernel) -> None:
+        for job in Program(kernel, capabilities=self.capabilities).work.jobs:
+            reason = why_device_cannot_run(job, self.capabilities)
+            if reason := reason or (self.backend == "kompute" and why_kompute_cannot_run(job, self.capabilities)):
+                raise Unsupported(reason)
+
+
+def _launches(kernel: Kernel) -> list[str]:
+    """Equal for two kernels of one family and problem that do the same, found without compiling either."""
+    return [
+        repr((one.path, one.defines, one.constants, one.local_size, one.push, one.barrier))
+        + ("" if isinstance(one.groups, Indirect) else repr(one.groups))
+        for one in kernel.dispatches
+    ]

@@ -1,0 +1,75 @@
+"""Count a GPU's cores by time: up to one busy workgroup on each takes no longer than one alone."""
+
+import functools
+from collections.abc import Callable
+
+from uvkbench.device.client import Device
+from uvkbench.engine import probes
+from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.timing import timers
+from uvkbench.model.kernel import Dispatch, Scratch
+from uvkbench.model.paths import PROBES
+
+# The time of this many workgroups, over that of one.
+Slowdown = Callable[[int], float]
+
+# What one workgroup should take, so that the cost of a launch hardly counts. The host's clock needs far longer.
+_MICROSECONDS = {timers.by_timestamps: 300, timers.by_submission: 2000}
+_FEWEST_STEPS, _MOST_STEPS = 16, 1 << 15
+_MOST_GROUPS = 1 << 14
+# No launch takes much more than twice this many times one workgroup, which keeps far from any watchdog.
+_WAVES = 12
+# Between one workgroup on each core, and two on some.
+_STEP = 1.4
+_AGREEMENT = 1.25
+_TURNS = 3
+
+
+def measure_cores(device: Device) -> int:
+    with _Busy(device) as busy:
+        return cores_from(functools.cache(busy.slowdown))
+
+
+def cores_from(slowdown: Slowdown) -> int:
+    """The most workgroups that take no longer than one, if the rate of a long launch bears that out. Else that rate.
+
+    The first is exact, but only on a GPU that gives every core a workgroup before it gives any a second.
+    """
+    many = 2
+    while slowdown(many) < _WAVES and many < _MOST_GROUPS:
+        many *= 2
+    by_rate = many / slowdown(many)
+    fast, slow = 1, many
+    while slow - fast > 1:
+        middle = (fast + slow) // 2
+        fast, slow = (middle, slow) if slowdown(middle) < _STEP else (fast, middle)
+    return fast if by_rate / _AGREEMENT <= fast <= by_rate * _AGREEMENT else max(round(by_rate), 1)
+
+
+class _Busy:
+    """Launches of the largest workgroup that the device allows."""
+
+    def __init__(self, device: Device) -> None:
+        self._device, self._timer, self._steps = device, timers.finest(device), _FEWEST_STEPS
+        self._one = self._load(1)
+        while self._steps < _MOST_STEPS and min(self._timer(self._one, _TURNS)) < _MICROSECONDS[self._timer]:
+            self._one.close()
+            self._steps *= 2
+            self._one = self._load(1)
+
+    def __enter__(self) -> "_Busy":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._one.close()
+
+    def slowdown(self, groups: int) -> float:
+        """The two take turns and the middle ratio counts, so that a clock which rises meanwhile does no harm."""
+        with self._load(groups) as many:
+            ratios = sorted(min(self._timer(many, 2)) / min(self._timer(self._one, 2)) for _ in range(_TURNS))
+        return ratios[_TURNS // 2]
+
+    def _load(self, groups: int) -> Loaded:
+        size = min(self._device.capabilities.max_workgroup(), 1024)
+        dispatch = Dispatch(PROBES / "busy.comp", [Scratch(1)], groups=groups, local_size=size, push=[self._steps])
+        return probes.load(self._device, "busy", dispatch)
