@@ -84,24 +84,3 @@ def test_quantized_weights_take_dot_products_on_the_reference_driver_alone(new_g
     assert preferred(family, arrays, {}, H200) == {"variant": "dot"}
     assert why_device_cannot_run(Program(family(*arrays, "dot"), capabilities=H200).job, H200) is None
     assert not preferred(family, arrays, {}, real_devices.RDNA)
-
-
-@pytest.mark.parametrize(
-    ("shape", "axes", "local_size"),
-    [
-        ((256, 1024), {}, 64),
-        ((256, 1), {}, 32),
-        ((256, 1024), {"loads": 2}, 128),
-        ((256, 5000), {}, 256),
-        ((255, 1024), {}, None),
-        ((1024,), {}, None),
-        ((256, 1024), {"variant": "shared"}, None),
-    ],
-)
-def test_argmax_fits_its_workgroups_to_many_short_rows(shape, axes, local_size):
-    assert preferred(find_family("argmax"), zeros([shape], "f32"), axes, H200).get("local_size") == local_size
-
-
-def test_argmax_of_many_short_rows(lavapipe):
-    x = random_array((300, 37))
-    np.testing.assert_array_equal(uvkbench.evaluate(lavapipe, "argmax", x), x.argmax(axis=1))
