@@ -11,13 +11,13 @@ layout(push_constant) uniform Shape { uint n; uint rows; };
 uint workgroup_row() { return gl_WorkGroupID.z * gl_NumWorkGroups.y + gl_WorkGroupID.y; }
 
 #ifdef ELEMENT_f16
-uint element_key(uint element) {
-    uvec2 keys = argmax_keys_f16(words[element >> 1u]);
-    return (element & 1u) == 0u ? keys.x : keys.y;
-}
+uint word_with(uint element) { return words[element >> 1u]; }
+uint key_in(uint word, uint element) { return argmax_keys_f16(word >> 16u * (element & 1u)).x; }
 #else
-uint element_key(uint element) { return word_key(words[element]); }
+uint word_with(uint element) { return words[element]; }
+uint key_in(uint word, uint element) { return word_key(word); }
 #endif
+uint element_key(uint element) { return key_in(word_with(element), element); }
 
 // The best of this invocation's share of a row: every local_size-th element.
 Argmax strided_best(uint row) {

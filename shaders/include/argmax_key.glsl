@@ -13,7 +13,7 @@ const Argmax ARGMAX_START = Argmax(0u, 0u);
 // The key of a float whose bits fill the top of the word. `infinity` is that format's infinity, placed likewise.
 uint argmax_key_of_bits(uint bits, uint infinity) {
     uint magnitude = bits & 0x7fffffffu;
-    uint key = int(bits) < 0 ? 0x80000000u - magnitude : 0x80000000u + magnitude;
+    uint key = mix(0x80000000u + magnitude, 0x80000000u - magnitude, int(bits) < 0);
     return magnitude > infinity ? 0xffffffffu : key;
 }
 
@@ -33,8 +33,8 @@ void argmax_append(inout Argmax best, uint key, uint index) {
 
 // The better of two, in any order: the larger key, then the smaller index.
 Argmax argmax_merge(Argmax a, Argmax b) {
-    bool second = b.key > a.key || (b.key == a.key && b.index < a.index);
-    return Argmax(second ? b.key : a.key, second ? b.index : a.index);
+    bool second = mix(b.key > a.key, b.index < a.index, b.key == a.key);
+    return Argmax(max(a.key, b.key), mix(a.index, b.index, second));
 }
 
 #endif

@@ -1,58 +1,58 @@
 // Kernels that summarise each row of f32 or f16 and then rescale its elements: softmax and rms_norm.
-// A tile is LOADS 16-byte vectors per invocation. With PASS_whole a row is one tile, which stays in registers between
-// the two steps. A longer row takes PASS_summarise, in which `parts` workgroups each leave a summary, then PASS_finish.
+// With PASS_whole, each of a row's `parts` workgroups summarises all its tiles and writes every parts-th. The tile that
+// it writes first stays in registers, so a row of one tile is read once. With TEAMS, a team takes a workgroup's place.
+// Otherwise `parts` workgroups each leave a summary of their tiles in PASS_summarise, and PASS_finish writes the tiles.
 // The including shader defines INPUTS, the number of its input bindings, and the functions declared below.
 #extension GL_EXT_control_flow_attributes : require
-#ifdef SUBGROUPS
+#if defined(TEAMS)
+#include "team.glsl"
+#elif defined(SUBGROUPS)
 #include "subgroup_reduce.glsl"
 #endif
 
 layout(local_size_x_id = 0) in;
-layout(constant_id = 1) const uint LOADS = 4u;
-// Whether a row is a whole number of vectors.
-layout(constant_id = 2) const bool ALIGNED = true;
+// Without it, the loops over tiles stay in the code, and a small launch waits for them to be fetched.
+layout(constant_id = 5) const bool ONE_TILE = true;
 layout(push_constant) uniform Shape {
     uint n, rows, tiles, parts;
     // rms_norm's. Unlike eps itself, its root has the range of the elements.
     float eps, root_eps;
 };
 layout(binding = 0) readonly buffer Vectors { uvec4 vectors[]; };
+layout(binding = 0) readonly buffer Words { uint words[]; };
 
-#ifdef ELEMENT_f16
-const uint PER_WORD = 2u;
-float element(uvec4 vector, uint i) { return unpackHalf2x16(vector[i / 2u])[i % 2u]; }
+#ifdef TEAMS
+#define WIDTH TEAM
+#define crew_max team_max
+#define crew_add team_sum
 #else
-const uint PER_WORD = 1u;
-float element(uvec4 vector, uint i) { return uintBitsToFloat(vector[i]); }
+#define WIDTH gl_WorkGroupSize.x
+#define crew_max subgroupMax
+#define crew_add subgroupAdd
 #endif
-const uint PER_VECTOR = 4u * PER_WORD;
-const uint HELD = LOADS * PER_VECTOR;
+#include "row_shares.glsl"
 
-uvec4 held[LOADS];
-// Places count elements from the start of the row's first vector, which may hold `lead` of the row before.
-uint first_vector, lead;
+const uint HELD = WORDS * PER_WORD;
+float held[HELD];
 
-// A word of elements that change no summary, and the summary of none.
-uint padding();
+// An element that changes no summary, and the summary of none.
+float padding();
 vec2 empty_summary();
-vec2 held_summary();
+// It may change what is held. `with_term` adds what a held element contributes to `held_total`.
+vec2 held_summary(Share share);
+float with_term(float total, float value);
 vec2 merged(vec2 a, vec2 b);
+// Over a subgroup, or over the members of a team that are within reach.
 vec2 subgroup_merged(vec2 mine);
-vec2 scale_of(vec2 summary);
-uvec4 rescaled(uvec4 vector, uint place, vec2 scale);
+// Starts the loads that `rescaled` needs besides the row.
+void prefetch(Share share);
+// What the held elements need, given their own summary and the row's.
+vec2 scale_of(Share share, vec2 own, vec2 summary);
+uint rescaled(uint word, vec2 scale);
 // Ends a pass: it may do the pass's work again, for a summary that is out of range.
-void mend(uint row, uint piece, vec2 summary);
+void mend(uint row, Share share, vec2 summary);
 
-float held_element(uint i) { return element(held[i / PER_VECTOR], i % PER_VECTOR); }
-bool in_row(uint place) { return place - lead < n; }
-bool is_whole(uint place) { return in_row(place) && (ALIGNED || in_row(place + PER_VECTOR - 1u)); }
-uint place_of(uint tile, uint load) { return ((tile * LOADS + load) * gl_WorkGroupSize.x + gl_LocalInvocationIndex) * PER_VECTOR; }
-
-// The bits of the word at this place that belong to the row.
-uint row_bits(uint place) {
-    return (in_row(place) ? 0xffffu : 0u) | (in_row(place + PER_WORD - 1u) ? 0xffff0000u : 0u);
-}
-
+#ifndef TEAMS
 shared vec2 shared_summaries[gl_WorkGroupSize.x];
 
 // Every invocation calls it. A second call needs a barrier before it.
@@ -74,89 +74,164 @@ vec2 workgroup_merged(vec2 mine) {
     return shared_summaries[0];
 #endif
 }
+#endif
 
-void hold(uint tile) {
-    // Past the end the last vector is read again, which spares a branch per load.
+void hold(Share share) {
     [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
-        held[load] = vectors[first_vector + min(place_of(tile, load), lead + n - 1u) / PER_VECTOR];
-    }
-    [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
-        [[unroll]] for (uint word = 0u; word < 4u; ++word) {
-            uint place = place_of(tile, load);
-            uint kept = ALIGNED ? (place < n ? ~0u : 0u) : row_bits(place + word * PER_WORD);
-            held[load][word] = (held[load][word] & kept) | (padding() & ~kept);
+        uvec4 vector = vectors[vector_index(share, load)];
+        [[unroll]] for (uint i = 0u; i < PER_VECTOR; ++i) {
+            held[load * PER_VECTOR + i] = element(vector[i / PER_WORD], i % PER_WORD);
         }
     }
+    [[unroll]] for (uint slot = 0u; slot < LOOSE; ++slot) {
+        uint index = loose_index(share, slot), word = words[min(index, (row_start + n - 1u) / PER_WORD)];
+        [[unroll]] for (uint i = 0u; i < PER_WORD; ++i) {
+            held[(4u * LOADS + slot) * PER_WORD + i] = mix(padding(), element(word, i), place_of(index, i) < n);
+        }
+    }
+}
+
+float held_total(Share share) {
+    float total = 0.0;
+    [[unroll]] for (uint i = LOADS * PER_VECTOR; i < HELD; ++i) total = with_term(total, held[i]);
+    [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
+        float of_vector = 0.0;
+        [[unroll]] for (uint i = 0u; i < PER_VECTOR; ++i) of_vector = with_term(of_vector, held[load * PER_VECTOR + i]);
+        total += mix(0.0, of_vector, has_vector(share, load));
+    }
+    return total;
 }
 
 #ifdef PASS_summarise
 layout(binding = INPUTS) writeonly buffer Summaries { vec2 summaries[]; };
 
-void process(uint row, uint part) {
+void process(uint row, Share first) {
     vec2 mine = empty_summary();
-    [[dont_unroll]] for (uint tile = part; tile < tiles; tile += parts) {
-        hold(tile);
-        mine = merged(mine, held_summary());
+    [[dont_unroll]] for (Share share = first; share.tile < tiles; share.tile += parts) {
+        hold(share);
+        mine = merged(mine, held_summary(share));
     }
     vec2 summary = workgroup_merged(mine);
-    if (gl_LocalInvocationIndex == 0u) summaries[row * parts + part] = summary;
-    mend(row, part, summary);
+    if (first.member == 0u) summaries[row * parts + first.tile] = summary;
+    mend(row, first, summary);
 }
-
-uint groups_per_row() { return parts; }
 #else
 layout(binding = INPUTS) writeonly buffer ResultVectors { uvec4 result_vectors[]; };
 layout(binding = INPUTS) buffer ResultWords { uint result_words[]; };
-#ifdef PASS_finish
-layout(binding = INPUTS + 1) readonly buffer Summaries { vec2 summaries[]; };
+
+#ifdef TEAMS
+bool writes() { return team.has_row; }
+#else
+bool writes() { return true; }
 #endif
 
-void store_edge(uint place, uvec4 vector) {
-    [[unroll]] for (uint word = 0u; word < 4u; ++word) {
-        uint index = 4u * first_vector + place / PER_WORD + word, mine = row_bits(place + word * PER_WORD);
-        if (mine == ~0u) {
-            result_words[index] = vector[word];
-        } else if (mine != 0u) {
-            // The other half of the word is another row's.
+void store_loose(Share share, vec2 scale) {
+    bool takes_over = false, hands_over = false;
+    uint next_half = 0u;
+#ifdef TEAMS
+    // The word in which rows 2i and 2i + 1 meet is the first of the latter. Its half goes to the team before, if it can.
+    if (SHARES_WORDS && share.tile == 0u) {
+        uint lane = gl_SubgroupInvocationID, next = mix(lane, (lane | TEAM) - team.member, team.is_paired);
+        next_half = subgroupShuffle(rescaled(4u * LOADS, scale), next) & 0xffff0000u;
+        takes_over = team.is_paired && team.row + 1u < rows;
+        hands_over = team.is_paired;
+    }
+#endif
+    [[unroll]] for (uint slot = 0u; slot < LOOSE; ++slot) {
+        uint index = loose_index(share, slot), word = rescaled(4u * LOADS + slot, scale);
+        bool low = writes() && place_of(index, 0u) < n;
+        bool high = SHARES_WORDS ? writes() && place_of(index, 1u) < n : low;
+        if (low && (high || takes_over)) {
+            result_words[index] = high ? word : word & 0xffffu | next_half;
+        } else if (low || (high && !hands_over)) {
+            uint mine = low ? 0xffffu : 0xffff0000u;
             atomicAnd(result_words[index], ~mine);
-            atomicOr(result_words[index], vector[word] & mine);
+            atomicOr(result_words[index], word & mine);
         }
     }
 }
 
-void store(uint place, uvec4 vector) {
-    if (is_whole(place)) result_vectors[first_vector + place / PER_VECTOR] = vector;
-    else if (!ALIGNED) store_edge(place, vector);
-}
-
-void process(uint row, uint tile) {
-    hold(tile);
-#ifdef PASS_whole
-    vec2 mine = held_summary();
-#else
-    vec2 mine = empty_summary();
-    for (uint part = gl_LocalInvocationIndex; part < parts; part += gl_WorkGroupSize.x) {
-        mine = merged(mine, summaries[row * parts + part]);
+void store(Share share, vec2 scale) {
+    [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
+        uvec4 vector;
+        [[unroll]] for (uint word = 0u; word < 4u; ++word) vector[word] = rescaled(4u * load + word, scale);
+        if (writes() && has_vector(share, load)) result_vectors[first_vector + vector_number(share, load)] = vector;
     }
-#endif
-    vec2 summary = workgroup_merged(mine), scale = scale_of(summary);
-    [[unroll]] for (uint load = 0u; load < LOADS; ++load) held[load] = rescaled(held[load], place_of(tile, load), scale);
-    [[unroll]] for (uint load = 0u; load < LOADS; ++load) store(place_of(tile, load), held[load]);
-    mend(row, tile, summary);
+    if (LOOSE > 0u) store_loose(share, scale);
 }
 
-uint groups_per_row() { return tiles; }
+#ifdef PASS_finish
+layout(binding = INPUTS + 1) readonly buffer Summaries { vec2 summaries[]; };
+
+void process(uint row, Share share) {
+    prefetch(share);
+    hold(share);
+    vec2 mine = empty_summary();
+    for (uint part = share.member; part < parts; part += WIDTH) mine = merged(mine, summaries[row * parts + part]);
+    vec2 summary = workgroup_merged(mine);
+    // Only now are the elements needed, so the merging hides the wait for them.
+    store(share, scale_of(share, held_summary(share), summary));
+    mend(row, share, summary);
+}
+#else
+void process(uint row, Share first) {
+#ifdef TEAMS
+    uint reach = team.reach;
+#else
+    const uint reach = WIDTH;
+#endif
+    prefetch(first);
+    // Both loops count down, so that this invocation's own share is the last to be held.
+    vec2 own, mine = empty_summary();
+    uint later = ONE_TILE ? 1u : tiles;
+    [[dont_unroll]] do {
+        uint tile = first.tile + --later, other = WIDTH;
+        tile -= ONE_TILE || tile < tiles ? 0u : tiles;
+        [[dont_unroll]] do {
+            other -= reach;
+            Share share = Share(tile, first.member ^ other);
+            hold(share);
+            own = held_summary(share);
+            mine = merged(mine, own);
+        } while (other != 0u);
+    } while (!ONE_TILE && later != 0u);
+#ifdef TEAMS
+    vec2 summary = subgroup_merged(mine);
+#else
+    vec2 summary = workgroup_merged(ONE_TILE ? own : mine);
+#endif
+    store(first, scale_of(first, own, summary));
+    [[dont_unroll]] for (uint tile = first.tile + parts; !ONE_TILE && tile < tiles; tile += parts) {
+        Share share = Share(tile, first.member);
+        prefetch(share);
+        hold(share);
+        store(share, scale_of(share, held_summary(share), summary));
+    }
+    mend(row, first, summary);
+}
+#endif
 #endif
 
 void main() {
-    uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
-#ifdef PASS_whole
-    uint row = group, piece = 0u;
+#ifdef TEAMS
+    join_team(rows);
+    uint row = team.row;
+    Share share = Share(0u, team.member);
 #else
-    uint row = group / groups_per_row(), piece = group % groups_per_row();
+#ifdef PASS_finish
+    uint groups = tiles;
+#else
+    uint groups = ONE_TILE ? 1u : parts;
 #endif
-    if (row >= rows) return;
-    first_vector = row * n / PER_VECTOR;
-    lead = ALIGNED ? 0u : row * n % PER_VECTOR;
-    process(row, piece);
+    uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+    if (group >= rows * groups) return;
+#ifdef PASS_finish
+    // What the first pass read last is the likeliest to be in the cache still.
+    group = rows * groups - 1u - group;
+#endif
+    uint row = group / groups;
+    Share share = Share(group % groups, gl_LocalInvocationIndex);
+#endif
+    locate(row);
+    process(row, share);
 }

@@ -1,6 +1,6 @@
 // weight * x / sqrt(mean(x^2) + eps) over each row. A summary is a sum of squares.
 // The squares of f32 may be out of range, and then extremes.glsl does the row again.
-// Needs subgroup arithmetic and ballot if SUBGROUPS is defined, or else no feature.
+// Needs subgroup ballot and shuffle if TEAMS is defined, arithmetic and ballot if SUBGROUPS is, or else no feature.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #define INPUTS 2
@@ -9,47 +9,68 @@
 layout(binding = 1) readonly buffer WeightVectors { uvec4 weight_vectors[]; };
 layout(binding = 1) readonly buffer WeightWords { uint weight_words[]; };
 
-uint padding() { return 0u; }
+float padding() { return 0.0; }
 vec2 empty_summary() { return vec2(0.0); }
-
-vec2 held_summary() {
-    float squares = 0.0;
-    [[unroll]] for (uint i = 0u; i < HELD; ++i) squares = fma(held_element(i), held_element(i), squares);
-    return vec2(squares, 0.0);
-}
-
+vec2 held_summary(Share share) { return vec2(held_total(share), 0.0); }
+float with_term(float total, float value) { return fma(value, value, total); }
 vec2 merged(vec2 a, vec2 b) { return a + b; }
-#ifdef SUBGROUPS
-vec2 subgroup_merged(vec2 mine) { return vec2(subgroupAdd(mine.x), 0.0); }
+#if defined(SUBGROUPS) || defined(TEAMS)
+vec2 subgroup_merged(vec2 mine) { return vec2(crew_add(mine.x), 0.0); }
 #endif
-vec2 scale_of(vec2 summary) { return vec2(inversesqrt(summary.x / float(n) + eps), 0.0); }
 
-float weight_at(uint place) {
-    uint index = min(place - lead, n - 1u);
-    return element(uvec4(weight_words[index / PER_WORD]), index % PER_WORD);
+// The weights of a share, packed as its own words are.
+uint weights[WORDS];
+
+// The weights of the word at this index of the input. Those of another row's elements are arbitrary.
+uint weights_of(uint index) {
+    uint low = weight_words[min(place_of(index, 0u), n - 1u) / PER_WORD];
+    if (!SHARES_WORDS) return low;
+    uint high = weight_words[min(place_of(index, 1u), n - 1u) / PER_WORD];
+    return mix(low, low >> 16u | high << 16u, row_start % 2u != 0u);
 }
 
-uvec4 rescaled(uvec4 vector, uint place, vec2 scale) {
-    uvec4 weights = ALIGNED ? weight_vectors[min(place, n - 1u) / PER_VECTOR] : uvec4(0u);
-    float values[PER_VECTOR];
-    [[unroll]] for (uint i = 0u; i < PER_VECTOR; ++i) {
-        // In this order: the product of any other two of them can leave the range.
-        precise float value = element(vector, i) * scale.x * (ALIGNED ? element(weights, i) : weight_at(place + i));
-        values[i] = value;
+void hold_weights(Share share) {
+    [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
+        uint place = place_of(4u * vector_index(share, load), 0u), first = place / PER_WORD;
+        uvec4 vector;
+        if (LOOSE == 0u) vector = weight_vectors[place / PER_VECTOR];
+        else [[unroll]] for (uint word = 0u; word < 4u; ++word) vector[word] = weight_words[first + word];
+        if (SHARES_WORDS) {
+            uvec4 next = uvec4(vector.yzw, weight_words[(place + 7u) / 2u]);
+            vector = mix(vector, vector >> 16u | next << 16u, bvec4(place % 2u != 0u));
+        }
+        [[unroll]] for (uint word = 0u; word < 4u; ++word) weights[4u * load + word] = vector[word];
     }
-    uvec4 result;
-    [[unroll]] for (uint word = 0u; word < 4u; ++word) {
-#ifdef ELEMENT_f16
-        result[word] = packHalf2x16(vec2(values[2u * word], values[2u * word + 1u]));
-#else
-        result[word] = floatBitsToUint(values[word]);
-#endif
-    }
-    return result;
+    [[unroll]] for (uint slot = 0u; slot < LOOSE; ++slot) weights[4u * LOADS + slot] = weights_of(loose_index(share, slot));
+}
+
+// Weights that are read beside the row save a wait, but many would take registers that other workgroups need.
+bool weights_come_first() { return LOADS <= 4u && WIDTH <= 128u; }
+
+void prefetch(Share share) {
+    if (weights_come_first()) hold_weights(share);
+}
+
+vec2 scale_of(Share share, vec2 own, vec2 summary) {
+    if (!weights_come_first()) hold_weights(share);
+    return vec2(inversesqrt(summary.x / float(n) + eps), 0.0);
+}
+
+float weighted(float value, float scale, float weight) {
+    // In this order: the product of any other two of them can leave the range.
+    precise float product = value * scale * weight;
+    return product;
 }
 
 #ifdef ELEMENT_f16
-void mend(uint row, uint piece, vec2 summary) {}
+uint rescaled(uint word, vec2 scale) {
+    vec2 pair = unpackHalf2x16(weights[word]);
+    return packHalf2x16(vec2(weighted(held[2u * word], scale.x, pair.x), weighted(held[2u * word + 1u], scale.x, pair.y)));
+}
+
+void mend(uint row, Share share, vec2 summary) {}
 #else
+uint rescaled(uint word, vec2 scale) { return floatBitsToUint(weighted(held[word], scale.x, uintBitsToFloat(weights[word]))); }
+
 #include "extremes.glsl"
 #endif

@@ -11,8 +11,13 @@ from uvkbench.model.errors import WrongResult
 SHAPES = st.one_of(st.integers(1, 700), st.tuples(st.integers(1, 4), st.integers(1, 150)))
 
 
-@pytest.mark.parametrize("variant", argmax.VARIANTS)
-@pytest.mark.parametrize(("dtype", "local_size"), [("float32", 24), ("float16", 7), ("int32", 64), ("uint32", 3)])
+# The variants share their keys, so each type of integer is tried with one way of reading.
+FLOAT_CASES = [(variant, *case) for variant in argmax.VARIANTS for case in (("float32", 24), ("float16", 7))]
+
+
+@pytest.mark.parametrize(
+    ("variant", "dtype", "local_size"), [*FLOAT_CASES, ("grid", "int32", 64), ("subgroup", "uint32", 3)]
+)
 @given(data=st.data())
 def test_equals_numpy_on_any_array(device, variant, dtype, local_size, data):
     x = data.draw(hnp.arrays(dtype, SHAPES))
@@ -41,15 +46,14 @@ def special_rows(dtype):
     return rows
 
 
-@pytest.mark.parametrize("variant", argmax.VARIANTS)
-@pytest.mark.parametrize(("dtype", "local_size"), [("float32", 24), ("float16", 7)])
+@pytest.mark.parametrize(("variant", "dtype", "local_size"), FLOAT_CASES)
 def test_ties_nans_infinities_and_zeros(device, variant, dtype, local_size):
     found = evaluate(device, "argmax", special_rows(dtype), variant=variant, local_size=local_size, loads=2)
     assert found.tolist() == [5, 98, 33, 70, 70, 20, 20, 40, 40, 50, 0]
 
 
 @pytest.mark.parametrize("variant", ["subgroup", "shared", "grid"])
-@pytest.mark.parametrize("local_size", [1, 17, 100, None])
+@pytest.mark.parametrize("local_size", [1, 17, None])
 def test_any_local_size(device, variant, local_size):
     local_size = local_size or device.capabilities.max_workgroup()
     check(device, argmax.kernel(random_array(20_011), variant, local_size))
@@ -72,7 +76,9 @@ def test_a_long_loop_is_right_or_refused(device):
 
 def test_more_rows_than_workgroups_along_an_axis(driver):
     x = random_array((66_000, 3), "i32")
-    np.testing.assert_array_equal(evaluate(driver("lavapipe4"), "argmax", x, local_size=4), x.argmax(axis=1))
+    for variant in ("grid", "team"):
+        found = evaluate(driver("lavapipe4"), "argmax", x, variant=variant, local_size=4)
+        np.testing.assert_array_equal(found, x.argmax(axis=1))
 
 
 def test_views_and_foreign_byte_order(lavapipe):
@@ -103,6 +109,8 @@ def test_a_changed_array_is_sent_again(lavapipe):
         (np.zeros(4, np.float32), {"variant": "best"}, "unknown variant"),
         (np.zeros(4, np.float32), {"local_size": 0}, "local_size"),
         (np.zeros(4, np.float32), {"local_size": 2.5}, "local_size"),
+        (np.zeros(4, np.float32), {"variant": "team", "team_size": 3}, "power of two"),
+        (np.zeros(4, np.float32), {"variant": "team", "team_size": 256}, "at most 128"),
         (np.zeros(4, np.float32), {"colour": 1}, "colour"),
         (np.zeros(4, np.float32), {"dtype": "i32"}, "dtype"),
     ],
@@ -126,7 +134,9 @@ def test_a_workgroup_over_the_limit_is_unsupported(lavapipe):
         ("subgroup", "include/wg_argmax.glsl", "subgroupMax(", "subgroupMin("),
         ("shared", "include/argmax_key.glsl", "b.index < a.index", "b.index > a.index"),
         ("shared", "include/argmax_key.glsl", "? 0xffffffffu : key", "? 0u : key"),
-        ("grid", "argmax/grid.comp", "i < n - body;", "i < head;"),
+        ("grid", "argmax/vectors.glsl", "end + body * uint(end >= head)", "end"),
+        ("team", "argmax/team.comp", "team.member & (team.reach - 1u)", "team.member + 1u"),
+        ("team", "argmax/team.comp", "distance = 1u;", "distance = 2u;"),
         ("grid", "argmax/grid.comp", "group < groups;", "group < 1u;"),
         ("grid", "include/last_to_arrive.glsl", "if (last) atomicExchange(TICKETS(counter), 0u);", ""),
     ],

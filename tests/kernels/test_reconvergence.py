@@ -7,7 +7,7 @@ from harness import verify
 from uvkbench import random_array
 from uvkbench.emulator import flow, shader
 from uvkbench.emulator.instructions import subgroups
-from uvkbench.kernels import argmax, compact, reduce, scan
+from uvkbench.kernels import argmax, compact, reduce, rms_norm, scan, topk
 
 X = random_array(700)
 KERNELS = {
@@ -16,6 +16,9 @@ KERNELS = {
     "compact": lambda: compact.kernel(X, "lookback_ballot", 24, 1),
     "reduce": lambda: reduce.kernel(X, variant="subgroup", local_size=24),
     "argmax": lambda: argmax.kernel(X, "grid", 24, 1),
+    "argmax in teams": lambda: argmax.kernel(X.reshape(20, 35), "team", 22, 1, team_size=4),
+    "rms_norm in teams": lambda: rms_norm.kernel(X.reshape(20, 35), X[:35], 0, "team", 22, 4, team_size=4),
+    "topk in teams": lambda: topk.kernel(X.reshape(20, 35), 3, "team", 22, 1, team_size=4),
 }
 
 

@@ -9,7 +9,7 @@ from uvkbench import evaluate, measure, random_array
 from uvkbench.kernels import rms_norm, softmax
 from uvkbench.model.errors import WrongResult
 
-SMALL = {"local_size": 22, "loads": 2}
+SMALL = {"local_size": 22, "loads": 2, "team_size": 4, "groups": 6}
 SHAPES = st.tuples(st.integers(1, 4), st.one_of(st.integers(1, 20), st.integers(1, 900)))
 DTYPES = st.sampled_from(["f32", "f16"])
 VARIANTS = st.sampled_from(softmax.VARIANTS)
@@ -38,6 +38,7 @@ def kernel_of(family, shape, dtype, **axes):
 def test_passes_the_benchmarks_checks(driver, name):
     check(driver(name), kernel_of(softmax, (3, 101), "f16", **SMALL))
     check(driver(name), kernel_of(rms_norm, (3, 2000), "f32", **SMALL))
+    check(driver(name), kernel_of(softmax, (7, 13), "f16", variant="team", local_size=32, team_size=2))
 
 
 @given(shape=SHAPES, dtype=DTYPES, variant=VARIANTS)
@@ -60,11 +61,11 @@ def test_defaults_on_a_vocabulary(driver):
     assert_close(evaluate(device, "rms_norm", x, weight), numpy_rms_norm(x, weight))
 
 
-@pytest.mark.parametrize("n", [5, 500])
-def test_a_row_with_no_softmax_is_all_nan_and_spoils_no_other(driver, n):
-    x = np.zeros((4, n), np.float32)
+@pytest.mark.parametrize(("n", "dtype", "variant"), [(5, "f4", "subgroup"), (500, "f4", "subgroup"), (5, "f2", "team")])
+def test_a_row_with_no_softmax_is_all_nan_and_spoils_no_other(driver, n, dtype, variant):
+    x = np.zeros((4, n), dtype)
     x[0], x[1, -1], x[2, 0] = -np.inf, np.nan, np.inf
-    found = evaluate(driver("emulator:8"), "softmax", x, **SMALL)
+    found = evaluate(driver("emulator:8"), "softmax", x, variant=variant, **SMALL)
     assert np.isnan(found[:3]).all()
     assert_close(found[3], np.full(n, 1 / n))
 
@@ -100,17 +101,23 @@ def assert_rms_norm_is_right_at_any_size(device, n, eps, **axes):
 
 
 @pytest.mark.parametrize(
-    ("name", "variant"), [("lavapipe8", "subgroup"), ("swiftshader", "shared"), ("reports32runs16", "subgroup")]
+    ("name", "variant", "n"),
+    [
+        ("lavapipe8", "subgroup", 1500),
+        ("lavapipe8", "team", 27),
+        ("swiftshader", "shared", 101),
+        ("reports32runs16", "subgroup", 101),
+        ("reports32runs16", "reread", 500),
+    ],
 )
-@pytest.mark.parametrize("n", [101, 1500], ids=["one pass", "two passes"])
 def test_rms_norm_at_the_ends_of_f32(driver, name, variant, n):
     for eps in (0, 1e-50, 1e-6, 1e38):
         assert_rms_norm_is_right_at_any_size(driver(name), n, eps, variant=variant, **SMALL)
 
 
-@pytest.mark.parametrize("n", [101, 400], ids=["one pass", "two passes"])
-def test_extreme_rows_have_no_race_and_reach_their_barriers_together(driver, n):
-    verify(driver("emulator:8"), rms_norm.kernel(extreme_rows(n), random_array(n), 0, **SMALL))
+@pytest.mark.parametrize(("variant", "n"), [("subgroup", 101), ("shared", 400), ("team", 41)])
+def test_extreme_rows_have_no_race_and_reach_their_barriers_together(driver, variant, n):
+    verify(driver("emulator:8"), rms_norm.kernel(extreme_rows(n), random_array(n), 0, variant, **SMALL))
 
 
 @pytest.mark.parametrize("eps", [0, 1e-99, 1e-6])
@@ -125,18 +132,33 @@ def test_rms_norm_at_the_ends_of_f16(driver, eps):
 @pytest.mark.parametrize(
     ("family", "n", "file", "old", "new"),
     [
-        (softmax, 64, "softmax/rows.comp", "summary.x = max(summary.x, held_element(i))", "summary.x = 0.0"),
-        (softmax, 64, "softmax/rows.comp", "subgroupMax", "subgroupMin"),
+        (softmax, 64, "softmax/rows.comp", "top = max(top, held[i])", "top = 0.0"),
+        (softmax, 64, "softmax/rows.comp", "crew_max", "subgroupMin"),
         (softmax, 2000, "include/scaled_rows.glsl", "part < parts", "part + 1u < parts"),
-        (softmax, 63, "include/scaled_rows.glsl", "place - lead < n", "place - lead < n - 1u"),
+        (softmax, 63, "include/scaled_rows.glsl", "place_of(index, i) < n", "place_of(index, i) < n - 1u"),
         (rms_norm, 64, "rms_norm/rows.comp", " + eps", ""),
         (rms_norm, 64, "rms_norm/extremes.glsl", "return TWO_TO(80)", "return 1.0"),
         (rms_norm, 64, "rms_norm/extremes.glsl", "< TWO_TO(-76)", "< 0.0"),
-        (rms_norm, 64, "rms_norm/rows.comp", "i = 0u; i < HELD", "i = 1u; i < HELD"),
-        (rms_norm, 63, "rms_norm/rows.comp", "min(place - lead,", "min(place,"),
+        (rms_norm, 64, "include/scaled_rows.glsl", "of_vector, has_vector(share, load)", "of_vector, true"),
+        (rms_norm, 63, "rms_norm/rows.comp", "weight_words[first + word]", "weight_words[first]"),
     ],
 )
 def test_the_benchmark_catches_a_broken_shader(driver, mutate, family, n, file, old, new):
     mutate(file, old, new)
     with pytest.raises(WrongResult):
         verify(driver("emulator:8"), kernel_of(family, (2, n), "f32", **SMALL))
+
+
+@pytest.mark.parametrize(
+    ("variant", "shape", "file", "old", "new"),
+    [
+        ("reread", (2, 900), "scaled_rows.glsl", "ONE_TILE ? 1u : tiles;", "ONE_TILE ? 1u : tiles - 1u;"),
+        ("reread", (2, 1500), "scaled_rows.glsl", "tile < tiles; tile += parts", "tile < tiles; tile += tiles"),
+        ("team", (4, 21), "scaled_rows.glsl", "word & 0xffffu | next_half", "word"),
+        ("team", (4, 21), "team.glsl", "value += mix(", "value -= mix("),
+    ],
+)
+def test_the_benchmark_catches_a_broken_variant(driver, mutate, variant, shape, file, old, new):
+    mutate(f"include/{file}", old, new)
+    with pytest.raises(WrongResult):
+        verify(driver("emulator:8"), kernel_of(softmax, shape, "f16", variant=variant, **SMALL | {"local_size": 16}))

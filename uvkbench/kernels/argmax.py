@@ -1,14 +1,12 @@
 """The index of the largest element of an array, or of each of its rows, exactly as `numpy.argmax` gives it."""
 
 import functools
-from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from uvkbench import (
     Array,
-    Capabilities,
     Dispatch,
     Kernel,
     Output,
@@ -26,43 +24,43 @@ from uvkbench import (
 )
 from uvkbench.kernels.common.groups import MAX_GROUPS
 from uvkbench.kernels.common.parts import in_parts
+from uvkbench.kernels.common.row_launch import for_argmax
+from uvkbench.kernels.common.teams import Teams
 
 DTYPES = ("f32", "f16", "i32", "u32")
-VARIANTS = ("loop", "subgroup", "shared", "grid")
+VARIANTS = ("loop", "subgroup", "shared", "grid", "team")
 
+_READ_VECTORS = ("grid", "team")
 _MAX_LOADS = 64
 _CHUNK = 1 << 20
-# With fewer rows than this, the launch takes longer than idle invocations do.
-_MANY_ROWS = 256
 
 
-def _fitted_to_short_rows(
-    capabilities: Capabilities, x: npt.ArrayLike, variant: str, local_size: int, loads: int, **_: Any
-) -> dict[str, int]:
-    """A workgroup wider than a row only keeps others off the GPU."""
-    array = np.asarray(x)
-    if variant != "grid" or array.ndim < 2 or len(array) < _MANY_ROWS:
-        return {}
-    lanes = capabilities.subgroup_size
-    return {"local_size": min(local_size, lanes * ceil_div(array[0].nbytes, 16 * loads * lanes))}
-
-
-@family(prefers=_fitted_to_short_rows)
+@family(prefers=for_argmax)
 def kernel(
-    x: npt.ArrayLike, variant: str = "grid", local_size: int = 256, loads: int = 4, groups: int = 1024
+    x: npt.ArrayLike,
+    variant: str = "grid",
+    local_size: int = 256,
+    loads: int = 4,
+    groups: int = 1024,
+    team_size: int = 32,
 ) -> Kernel:
-    """`grid` keeps `loads` vectors in flight per invocation, and uses at most `groups` workgroups or one per row."""
+    """`grid` and `team` keep `loads` vectors in flight per invocation.
+
+    `grid` uses at most `groups` workgroups or one per row, and `team` uses `team_size` invocations per row.
+    """
     require_choice("variant", variant, VARIANTS)
     local_size = 1 if variant == "loop" else local_size
     require_positive(local_size=local_size)
-    if variant == "grid":
+    if variant in _READ_VECTORS:
         require_positive(loads=loads, groups=groups)
         require_at_most(_MAX_LOADS, loads=loads)
     array = checked_input(x, DTYPES, dimensions=(1, 2))
-    timed = _launch(array, variant, local_size, loads, groups)
-    # Two workgroups' worth and a ragged end, with rows that start at every alignment.
-    length = 2 * local_size * (16 // array.itemsize * loads if variant == "grid" else 1) + 27
-    timed.edge_cases = lambda: [_launch(_planted(length, dtype_name(array.dtype)), variant, local_size, loads, 72)]
+    teams = Teams(team_size, local_size) if variant == "team" else None
+    timed = _launch(array, variant, local_size, loads, groups, teams)
+    # Two workgroups' or teams' worth and a ragged end, with rows that start at every alignment.
+    width, dtype = teams.size if teams else local_size, dtype_name(array.dtype)
+    length = 2 * width * (16 // array.itemsize * loads if variant in _READ_VECTORS else 1) + 27
+    timed.edge_cases = lambda: [_launch(_planted(length, dtype), variant, local_size, loads, 72, teams)]
     return timed
 
 
@@ -72,27 +70,34 @@ shared = functools.partial(kernel, variant="shared")
 grid = functools.partial(kernel, variant="grid")
 
 
-def _launch(array: Array, variant: str, local_size: int, loads: int, groups: int) -> Kernel:
+def _launch(array: Array, variant: str, local_size: int, loads: int, groups: int, teams: Teams | None) -> Kernel:
     n = array.shape[-1]
     rows = array.size // n
     indices = Output(array.shape[:-1], "u32", reference=lambda: _reference(array))
     buffers: list[Resource] = [array, indices]
     row_groups, constants, trips = 1, {}, ceil_div(n, local_size) + local_size.bit_length()
-    if variant == "grid":
+    usual_trips, reading = None, {"LOADS": loads, "ALIGNED": n * array.itemsize % 16 == 0}
+    if teams:
+        constants = {**reading, "TEAM": teams.size}
+        # A member that reaches no other reads the row alone.
+        trips = ceil_div(n * array.itemsize, 16 * loads) * (1 + 6 * loads) + 32
+        usual_trips = ceil_div(trips, teams.size)
+    elif variant == "grid":
         tiles = ceil_div(n * array.itemsize, 16 * local_size * loads)
         row_groups = max(1, min(groups // rows, tiles, MAX_GROUPS))
         buffers.append(Scratch((rows, 1 + row_groups, 2)))
-        constants = {"LOADS": loads}
+        constants = reading
         trips = ceil_div(tiles, row_groups) * (1 + 6 * loads) + ceil_div(row_groups, local_size) + 16
     dispatch = Dispatch(
         f"argmax/{variant}.comp",
         buffers,
-        groups=(row_groups, min(rows, MAX_GROUPS), ceil_div(rows, MAX_GROUPS)),
+        groups=teams.groups(rows) if teams else (row_groups, min(rows, MAX_GROUPS), ceil_div(rows, MAX_GROUPS)),
         local_size=local_size,
         constants=constants,
         push=[n, rows],
         defines={f"ELEMENT_{dtype_name(array.dtype)}": 1},
         loop_iterations=trips,
+        usual_iterations=usual_trips,
     )
     return Kernel(
         dispatch,

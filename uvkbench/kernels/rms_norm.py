@@ -17,6 +17,7 @@ from uvkbench import (
     per_problem,
     random_array,
 )
+from uvkbench.kernels.common.row_launch import for_scaled_rows
 from uvkbench.kernels.common.rows import by_rows
 from uvkbench.kernels.common.scaled_rows import DTYPES, VARIANTS, ScaledRows
 
@@ -29,7 +30,7 @@ _OTHER_ROUNDINGS = 8
 _LEAST_MEAN = 2.0**-106
 
 
-@family
+@family(prefers=for_scaled_rows)
 def kernel(
     x: npt.ArrayLike,
     weight: npt.ArrayLike,
@@ -37,10 +38,14 @@ def kernel(
     variant: str = "subgroup",
     local_size: int = 128,
     loads: int = 8,
+    team_size: int = 32,
+    groups: int = 128,
 ) -> Kernel:
-    """A row of up to `loads` 16-byte vectors per invocation takes one dispatch, and a longer one two."""
+    """An invocation holds up to `loads` 16-byte vectors. `team_size` is for `team`, and `groups` for `reread`."""
     array, weights = checked_input(x, DTYPES, dimensions=(1, 2)), checked_input(weight, DTYPES)
-    plan = ScaledRows("rms_norm/rows.comp", variant, local_size, loads, mends=array.dtype == np.float32)
+    plan = ScaledRows(
+        "rms_norm/rows.comp", variant, local_size, loads, team_size, groups, mends=array.dtype == np.float32
+    )
     if weights.dtype != array.dtype:
         raise ValueError(f"x holds {array.dtype} and the weight {weights.dtype}; they must agree")
     if weights.size != array.shape[-1]:

@@ -4,6 +4,7 @@ import numpy as np
 import numpy.typing as npt
 
 from uvkbench import Array, Kernel, Output, checked_input, dtype_name, family, per_problem, random_array
+from uvkbench.kernels.common.row_launch import for_scaled_rows
 from uvkbench.kernels.common.rows import by_rows
 from uvkbench.kernels.common.scaled_rows import DTYPES, VARIANTS, ScaledRows
 
@@ -16,10 +17,17 @@ _EXP_ROUNDINGS = 2 * (3 + 3 * 88)
 _ROUNDINGS_PER_ADDITION = 5
 
 
-@family
-def kernel(x: npt.ArrayLike, variant: str = "subgroup", local_size: int = 128, loads: int = 8) -> Kernel:
-    """A row of up to `loads` 16-byte vectors per invocation takes one dispatch, and a longer one two."""
-    plan = ScaledRows("softmax/rows.comp", variant, local_size, loads)
+@family(prefers=for_scaled_rows)
+def kernel(
+    x: npt.ArrayLike,
+    variant: str = "subgroup",
+    local_size: int = 128,
+    loads: int = 8,
+    team_size: int = 32,
+    groups: int = 128,
+) -> Kernel:
+    """An invocation holds up to `loads` 16-byte vectors. `team_size` is for `team`, and `groups` for `reread`."""
+    plan = ScaledRows("softmax/rows.comp", variant, local_size, loads, team_size, groups)
     array = checked_input(x, DTYPES, dimensions=(1, 2))
     timed = _launch(array, plan)
     timed.edge_cases = lambda: [_launch(_planted(n, dtype_name(array.dtype)), plan) for n in plan.edge_lengths(array)]

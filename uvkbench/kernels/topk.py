@@ -12,6 +12,7 @@ from uvkbench import (
     Kernel,
     Output,
     Scratch,
+    Unsupported,
     ceil_div,
     checked_input,
     dtype_name,
@@ -24,19 +25,23 @@ from uvkbench import (
 )
 from uvkbench.kernels.common.groups import spread
 from uvkbench.kernels.common.ordering import order_keys, with_places
+from uvkbench.kernels.common.row_launch import for_topk
 from uvkbench.kernels.common.rows import by_rows
+from uvkbench.kernels.common.teams import Teams, power_of_two_above
 from uvkbench.kernels.common.words import to_words
 
 DTYPES = ("f32", "f16", "i32", "u32")
-VARIANTS = ("shared", "subgroup")
+VARIANTS = ("shared", "subgroup", "team")
 MAX_K = 256
 
 _MAX_LOADS = 8
+# The entries that a member of a team can hold.
+_MAX_HELD = 64
 # As in shaders/topk/select.comp.
 _SPARE = 64
 
 
-@family
+@family(prefers=for_topk)
 def kernel(
     x: npt.ArrayLike,
     k: int = 40,
@@ -44,8 +49,12 @@ def kernel(
     local_size: int = 256,
     loads: int = 4,
     groups: int = 1024,
+    team_size: int = 32,
 ) -> Kernel:
-    """An invocation keeps `loads` 16-byte vectors in flight. There are at most `groups` workgroups, or one per row."""
+    """An invocation keeps `loads` 16-byte vectors in flight. There are at most `groups` workgroups, or one per row.
+
+    In `team`, each of a row's `team_size` invocations holds four elements for each of `loads`.
+    """
     require_choice("variant", variant, VARIANTS)
     require_positive(k=k, local_size=local_size, loads=loads, groups=groups)
     require_at_most(MAX_K, k=k)
@@ -54,6 +63,8 @@ def kernel(
     n, dtype = array.shape[-1], dtype_name(array.dtype)
     if k > n:
         raise IllegalAxis(f"k is {k}, but a row has only {n} element{'s' * (n > 1)}")
+    if variant == "team":
+        return _by_teams(array, k, Teams(team_size, local_size), loads)
     tile = 16 // array.itemsize * local_size * loads
 
     def launch(data: Array, parts: int) -> Kernel:
@@ -83,6 +94,39 @@ def kernel(
     timed = launch(array, max(1, min(groups * n // array.size, fitting, math.isqrt(n // k))))
     length = 3 * max(tile, k + _SPARE) + 7
     timed.edge_cases = lambda: [launch(_planted(length, dtype, k), parts) for parts in (1, 3)]
+    return timed
+
+
+def _by_teams(array: Array, k: int, teams: Teams, loads: int) -> Kernel:
+    n, dtype, kept = array.shape[-1], dtype_name(array.dtype), power_of_two_above(k)
+    # A round must have room for as many new entries as it keeps.
+    held = power_of_two_above(min(ceil_div(n, teams.size), max(4 * loads, 2 * kept // teams.size)))
+    if held > _MAX_HELD:
+        raise Unsupported(f"a team of {teams.size} cannot hold the entries for a k of {k}: choose a larger team_size")
+    room = held * teams.size
+
+    def launch(data: Array) -> Kernel:
+        length = data.shape[-1]
+        indices = Output((*data.shape[:-1], k), "u32", reference=lambda: reference(data, k))
+        sorting = ceil_div(2 * length, room) * held * room.bit_length() ** 2
+        dispatch = Dispatch(
+            "topk/team.comp",
+            [to_words(data), indices],
+            groups=teams.groups(data.size // length),
+            local_size=teams.local_size,
+            constants={"HELD_BITS": held.bit_length() - 1, "TEAM": teams.size, "KEPT": kept, "ONE_ROUND": n <= room},
+            push=[length, data.size // length, k],
+            defines={f"ELEMENT_{dtype}": 1},
+            # Members that cannot reach each other may compare each of their elements with all.
+            loop_iterations=max(sorting, ceil_div(length, teams.size) * (length + 1)),
+            usual_iterations=sorting,
+        )
+        return Kernel(
+            dispatch, bytes_moved=data.nbytes, operations=data.size, result=lambda read: read(indices).astype(np.int64)
+        )
+
+    timed = launch(array)
+    timed.edge_cases = lambda: [launch(_planted(min(n, 2 * room + 3), dtype, k))] if n > 1 else []
     return timed
 
 

@@ -1,6 +1,6 @@
 """What the families that work on each row of a matrix share: their shapes, and references in small pieces."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 import numpy.typing as npt
@@ -11,9 +11,20 @@ from uvkbench.kernels.common.parts import in_parts
 # Rows and their length in a language model: one vocabulary, a batch of them, activations, and attention scores.
 MODEL_SHAPES = ((1, 151_936), (32, 151_936), (4096, 4096), (32_768, 1024))
 MODEL_GRIDS = [{"rows": by_device(mobile=max(1, rows // 16), desktop=rows), "n": [n]} for rows, n in MODEL_SHAPES]
+# Many short rows of an odd length, where the width of a subgroup matters most.
+_SHORT = 61
+_QUICK_COUNTS = {"software": 250, "mobile": 15_000, "desktop": 60_000}
+_FULL_COUNTS = {"software": 4000, "mobile": 30_000, "desktop": 500_000}
+SHORT_ROWS_QUICK = {"rows": by_device(**_QUICK_COUNTS), "n": [_SHORT]}
+SHORT_ROWS_FULL = {"rows": by_device(**_FULL_COUNTS), "n": [_SHORT]}
 
 # Few enough for their doubles to stay in the cache.
 _ELEMENTS = 1 << 17
+
+
+def keeps_short_rows_short(rows: int, n: int, asked: Collection[str]) -> bool:
+    """For a sweep's `where`: a length given with `--axis` is not meant for this many rows."""
+    return n == _SHORT or "rows" in asked or rows not in (*_QUICK_COUNTS.values(), *_FULL_COUNTS.values())
 
 
 def by_rows(function: Callable[[Array], Array], x: Array, dtype: npt.DTypeLike) -> Array:

@@ -1,0 +1,37 @@
+"""A team of lanes for each short row. The shaders' side is include/team.glsl."""
+
+import math
+from dataclasses import dataclass
+
+from uvkbench import IllegalAxis, ceil_div, require_at_most, require_positive
+from uvkbench.kernels.common.groups import spread
+
+TEAM_DESCRIPTION = "a team of `team_size` lanes per row, with no shared memory and no barrier"
+# No subgroup is wider.
+_MAX_SIZE = 128
+
+
+@dataclass(frozen=True)
+class Teams:
+    """Each workgroup holds as many whole teams as fit. A team that would not fit is halved until it does."""
+
+    team_size: int
+    local_size: int
+
+    def __post_init__(self) -> None:
+        require_positive(team_size=self.team_size, local_size=self.local_size)
+        require_at_most(_MAX_SIZE, team_size=self.team_size)
+        if self.team_size != power_of_two_above(self.team_size):
+            raise IllegalAxis(f"team_size must be a power of two, not {self.team_size}")
+
+    @property
+    def size(self) -> int:
+        return min(int(self.team_size), power_of_two_above(self.local_size + 1) // 2)
+
+    def groups(self, rows: int) -> tuple[int, int]:
+        return spread(ceil_div(rows, self.local_size // self.size))
+
+
+def power_of_two_above(count: float) -> int:
+    """The least power of two that is at least `count`."""
+    return 1 << max(math.ceil(count) - 1, 0).bit_length()
