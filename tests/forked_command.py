@@ -1,24 +1,21 @@
 """Run the command in a fork of a process that has imported the slow libraries, which saves two seconds a time."""
 
-import multiprocessing
+import multiprocessing.forkserver
 import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
-    [
-        *("forked_command", "optuna", "pytest", "pytest_benchmark.fixture", "rich.progress"),
-        *("uvkbench.cli.compare", "uvkbench.cli.report", "uvkbench.report.page", "uvkbench.engine.api"),
-    ]
-)
+_CONTEXT.set_forkserver_preload(["forked_command", "warmed_up"])
 
 
 def _be_command(arguments, cwd, environment, outputs):
     from uvkbench.cli import main
 
+    assert "warmed_up" in sys.modules
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(environment)
@@ -29,6 +26,9 @@ def _be_command(arguments, cwd, environment, outputs):
 
 
 def run(arguments, cwd, environment, timeout):
+    # The server is not given this process's `sys.path`, and passes over a module that it cannot find.
+    with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):
+        multiprocessing.forkserver.ensure_running()
     with tempfile.TemporaryDirectory() as folder:
         outputs = Path(folder, "out"), Path(folder, "errors")
         process = _CONTEXT.Process(target=_be_command, args=(arguments, cwd or Path.cwd(), environment, outputs))

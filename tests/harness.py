@@ -140,9 +140,9 @@ def environment(env=None):
 
 
 def cli(*arguments, cwd=None, env=None):
-    """With `env`, even an empty one, it starts a Python of its own."""
-    if env is None:
-        done = forked_command.run(list(map(str, arguments)), cwd, environment(), timeout=600)
+    """It starts a Python of its own only if `env` has a variable that Python reads as it starts."""
+    if not any(name.startswith("PYTHON") for name in env or {}):
+        done = forked_command.run(list(map(str, arguments)), cwd, environment(env), timeout=600)
     else:
         options = {"capture_output": True, "text": True, "timeout": 600}
         done = subprocess.run(command(*arguments), cwd=cwd, env=environment(env), **options)

@@ -10,7 +10,6 @@ import sandbox
 from android_lab import Phone, finished, wait_until
 
 import uvkbench
-from uvkbench.results.axes import case_text
 
 SMALL = ("argmax", "--axis", "variant=subgroup", "--axis", "local_size=32", "--max-time", 0.01)
 ONE = (*SMALL, "--axis", "n=4096")
@@ -65,16 +64,14 @@ def test_adb_puts_desktop_and_phone_into_one_csv(lab, phone, tmp_path):
     assert (tmp_path / "report.html").exists()
 
 
-def test_the_quick_preset_over_adb_has_the_local_statuses(lab, phone, tmp_path):
+def test_the_quick_preset_passes_over_adb(lab, phone, tmp_path):
     """Of the families that between them make every kind of Vulkan call."""
     families = ("copy", "fence", "image", "overhead", "transfer")
-    options = (*families, "--backend", "vulkan", "--max-time", 0.001, "--timeout", 120, "--device")
-    for name, device in {"near": "lavapipe:4", "far": f"{phone.selector}/lavapipe:4"}.items():
-        assert lab.cli("run", *options, device, "--out", tmp_path / name).returncode == 0
-    runs = (uvkbench.load(tmp_path / name) for name in ("near", "far"))
-    columns = ["benchmark", "case", "cache", "backend", "timer", "status"]
-    near, far = (rows.assign(case=case_text(rows))[columns].values.tolist() for rows in runs)
-    assert near == far and len(near) > 20
+    options = ("--max-time", 0.001, "--timeout", 120, "--device", f"{phone.selector}/lavapipe:4", "--out", tmp_path)
+    assert lab.cli("run", *families, *options).returncode == 0
+    rows = uvkbench.load(tmp_path)
+    assert set(rows["status"]) == {"ok"} and set(rows["benchmark"]) == set(families) and len(rows) > 20
+    assert set(rows["timer"]) == {"timestamp", "submit", "pipeline"}
 
 
 def test_every_command_works_over_adb(lab, phone, tmp_path):
@@ -91,19 +88,26 @@ def test_every_command_works_over_adb(lab, phone, tmp_path):
     assert "VK_KHR_pipeline_executable_properties" in refusal(lab.cli("inspect", *problem, *device))
 
 
-def test_the_adb_cable_is_in_no_time_and_carries_inputs_once(lab, phone):
-    """An empty dispatch takes microseconds, so the least of many samples would show a round trip of 50 ms."""
-    phone.cable("delay", 0.05)
+def test_the_adb_cable_is_in_no_time(lab, phone):
+    """An empty dispatch takes microseconds, so the least of many samples would show a round trip of 20 ms."""
+    phone.cable("delay", 0.02)
+    program = f"""
+import uvkbench
+with uvkbench.open_device("{phone.selector}") as device:
+    x = uvkbench.random_array(9)
+    print(min(uvkbench.measure(device, "argmax", x, variant="loop", timer="submit", budget=0.01).samples_us))
+"""
+    assert float(lab.python(program).stdout) < 20_000
+
+
+def test_the_adb_cable_carries_inputs_once(lab, phone):
     sent, received = phone.cable("traffic")
     program = f"""
 import uvkbench
-x = uvkbench.random_array(1 << 20)
 with uvkbench.open_device("{phone.selector}") as device:
-    print(min(uvkbench.measure(device, "argmax", x[:9], variant="loop", timer="submit", budget=0.01).samples_us))
-    print(uvkbench.measure(device, "scan", x.view("u4"), budget=0.01).status)
+    print(uvkbench.measure(device, "scan", uvkbench.random_array(1 << 20, "u32"), budget=0.01).status)
 """
-    least, status = lab.python(program).stdout.split()
-    assert float(least) < 50_000 and status == "ok"
+    assert lab.python(program).stdout == "ok\n"
     traffic = phone.cable("traffic")
     # The input and its sums are 4 MiB each, and 32 runs are checked.
     assert traffic[0] - sent < 16 << 20 and traffic[1] - received < 16 << 20

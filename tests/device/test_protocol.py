@@ -63,7 +63,9 @@ def test_a_new_transport_is_an_addition(monkeypatch):
 
 
 def far_end_that_sends(data):
-    program = f"import sys; sys.stdout.buffer.write({data!r}); sys.stdout.flush(); sys.stdin.buffer.read()"
+    """It ends once it has the three messages of a start and a request, so that nothing waits for it."""
+    reading = "[pickle.load(sys.stdin.buffer) for _ in range(3)]"
+    program = f"import pickle, sys; sys.stdout.buffer.write({data!r}); sys.stdout.flush(); {reading}"
     return PipeTransport([sys.executable, "-c", program], {}, "far")
 
 

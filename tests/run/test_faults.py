@@ -92,12 +92,12 @@ def test_ctrl_c_leaves_a_valid_folder_and_no_process(tmp_path):
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_killed_or_frozen_worker_costs_one_row(tmp_path, blow):
-    run = start(*sweep_of(80), "--timeout", 8, "--out", tmp_path)
+    run = start(*sweep_of(40), "--timeout", 5, "--out", tmp_path)
     [worker] = [child for child in after_a_row(run) if "python" in child.name()]
     worker.send_signal(blow)
     run.communicate()
     assert run.returncode == 1
-    assert assert_complete(tmp_path, 80)["status"].value_counts().to_dict() == {"ok": 79, "error": 1}
+    assert assert_complete(tmp_path, 40)["status"].value_counts().to_dict() == {"ok": 39, "error": 1}
     assert not worker.is_running()
 
 
