@@ -17,7 +17,6 @@ from uvkbench.device import pipe, startup
 from uvkbench.device.client import open_first
 from uvkbench.device.hosts import LocalHost
 from uvkbench.device.selection import select
-from uvkbench.engine.survey.remembered import surveyed
 from uvkbench.kernels import argmax
 from uvkbench.model.errors import UsageError
 from uvkbench.model.job import CHUNK_BYTES
@@ -128,14 +127,14 @@ def test_selection():
 
 def test_the_worker_that_found_the_first_device_is_the_only_one_kept():
     before = set(psutil.Process().children())
-    device, targets = open_first(["lavapipe:4", "lavapipe:8"], 60, surveyed)
+    device, targets = open_first(["lavapipe:4", "lavapipe:8"], 60)
     with device:
         [worker] = set(psutil.Process().children()) - before
         assert evaluate(device, "argmax", X) == X.argmax()
         assert (device.worker_pid, device.target) == (worker.pid, targets[0])
         assert [target.capabilities.subgroup_size for target in targets] == [4, 8]
     with pytest.raises(UsageError, match="unknown device"):
-        open_first(["lavapipe:4", "no such card"], 60, surveyed)
+        open_first(["lavapipe:4", "no such card"], 60)
     assert set(psutil.Process().children()) <= before
 
 

@@ -61,6 +61,11 @@ def test_a_gpu_that_fills_one_core_first_is_counted_by_its_rate(count):
     assert cores.cores_from(slowdown) == pytest.approx(count, rel=0.1)
 
 
+def test_times_that_never_grow_give_no_count():
+    with pytest.raises(DeviceError, match="cannot be true"):
+        cores.cores_from(lambda groups: 1.0)
+
+
 def test_workgroups_are_in_order_unless_they_end_before_earlier_ones_start():
     generator, resident = np.random.default_rng(0), 64
     index = np.arange(4096)
@@ -72,8 +77,8 @@ def test_workgroups_are_in_order_unless_they_end_before_earlier_ones_start():
 
 
 def test_the_probes_run_clean_and_the_order_probe_sees_a_wrong_order(lavapipe, driver, monkeypatch):
-    monkeypatch.setattr(cores, "_MOST_GROUPS", 4)
-    assert cores.measure_cores(lavapipe) >= 1
+    monkeypatch.setattr(cores, "cores_from", lambda slowdown: slowdown(2))
+    assert cores.measure_cores(lavapipe) > 0
     for name, value in (("_FEWEST_GROUPS", 4), ("_GROUPS_PER_CORE", 1), ("_STEPS", 2), ("_RUNS", 1)):
         monkeypatch.setattr(order, name, value)
     assert 0 <= order.early_share(lavapipe, 2) <= 1

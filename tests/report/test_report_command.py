@@ -281,3 +281,15 @@ def test_only_applies_to_every_output(tmp_path):
     for option, file in files.items():
         text = re.sub(r"[\w+/=]{200,}", "", file.read_text())
         assert "vote" in text and "depthwise_conv2d" not in text, option
+
+
+def test_a_familys_default_is_named_with_how_it_did(report):
+    outcomes = {"a": {"median": 100}, "b": {"median": 300}, "c": {"median": 100, "status": "wrong"}, "d": {}, "e": {}}
+    rows = [row(150, benchmark=name, local_size=32) for name in outcomes]
+    for name, cells in outcomes.items():
+        rows += [row(cells.pop("median"), benchmark=name, local_size=64, is_family_default=1, **cells)] if cells else []
+    digest, whole = squeezed(report(rows)), squeezed(report(rows, "--all"))
+    assert digest.count("default") == whole.count("The default on") == 3
+    for shown in ("local_size=64 (the default)", "; the default: 2.00× slower, 300 µs", "; the default: wrong"):
+        assert shown in digest
+    assert "The default on GPU A: 2.00× slower, 300 µs, variant=subgroup local_size=64." in whole

@@ -253,7 +253,7 @@ def per_worker(function: Callable[Concatenate[Device, P], T]) -> Callable[Concat
 
 
 def open_first(
-    selectors: Sequence[str], timeout: float, complete: Callable[[Target], Target]
+    selectors: Sequence[str], timeout: float, complete: Callable[[Target], Target] = lambda target: target
 ) -> tuple[Device, list[Target]]:
     """The first of the devices named, which keeps the worker that found it, and the completed targets of them all."""
     links: list[Transport] = []

@@ -7,6 +7,7 @@ from uvkbench.device.client import Device
 from uvkbench.engine import probes
 from uvkbench.engine.loaded import Loaded
 from uvkbench.engine.timing import timers
+from uvkbench.model.errors import DeviceError
 from uvkbench.model.kernel import Dispatch, Scratch
 from uvkbench.model.paths import PROBES
 
@@ -36,8 +37,9 @@ def cores_from(slowdown: Slowdown) -> int:
     The first is exact, but only on a GPU that gives every core a workgroup before it gives any a second.
     """
     many = 2
-    while slowdown(many) < _WAVES and many < _MOST_GROUPS:
-        many *= 2
+    while slowdown(many) < _WAVES:
+        if (many := 2 * many) > _MOST_GROUPS:
+            raise DeviceError(f"{_MOST_GROUPS:,} workgroups take hardly longer than one, so its times cannot be true")
     by_rate = many / slowdown(many)
     fast, slow = 1, many
     while slow - fast > 1:
