@@ -6,6 +6,7 @@ PASSES = {"local_size": [256], "loads": [8]}
 LOOKBACK = {"local_size": [512], "loads": [8], "order": ["ticket"]}
 TUNED_LOOKBACK = {**LOOKBACK, "order": ["launch"]}
 PORTABLE = {"shared": {"local_size": [256]}, "scan": PASSES, "ballot": PASSES}
+SHORT = {"local_size": [256], "loads": [1]}
 SMALL = {"local_size": [16, 64], "loads": [1]}
 
 
@@ -18,9 +19,11 @@ SMALL = {"local_size": [16, 64], "loads": [1]}
             "scan": SMALL,
             "ballot": SMALL,
             "lookback_ballot": {**LOOKBACK, **SMALL, "local_size": [64]},
+            "gather": {"local_size": [256], "loads": [2]},
         },
     },
     full=[
+        {"n": [2**16], "variant": {"gather": SHORT, "lookback_ballot": {**LOOKBACK, **SHORT}}},
         {"n": [2**20, 2**24, 2**26, 2**28], "variant": {**PORTABLE, "lookback_ballot": LOOKBACK}},
         {
             "n": [2**20, 2**24, 2**26, 2**28],
@@ -37,6 +40,7 @@ SMALL = {"local_size": [16, 64], "loads": [1]}
         "ballot": "several passes, with a ballot for each element",
         "lookback_scan": "one pass, with a subgroup scan for every four elements",
         "lookback_ballot": "one pass, with a ballot for each element",
+        "gather": "one pass for short arrays, with a scan in shared memory",
     },
 )
 def test_compact(gpu_benchmark, gpu_input):

@@ -15,11 +15,16 @@ TUNED_GRID = {"grid": {"local_size": [256, 512], "loads": [4], "groups": [512, 1
     op=["sum"],
     quick={
         "n": [2**14],
-        "variant": {**LOOP, "subgroup": {"local_size": [16, 64]}, "grid": {**PLAIN_GRID, "local_size": [16, 64]}},
+        "variant": {
+            **LOOP,
+            "subgroup": {"local_size": [16, 64]},
+            "grid": {**PLAIN_GRID, "local_size": [16, 64]},
+            "gather": {**PLAIN_GRID, "local_size": [64]},
+        },
     },
     full=[
-        {"n": [2**14], "variant": {**LOOP, **ONE_WORKGROUP, **WHOLE_GPU}},
-        {"n": [2**20, 2**24, 2**26, 2**28], "variant": {**WHOLE_GPU, "float_atomic": PLAIN_GRID}},
+        {"n": [2**14], "variant": {**LOOP, **ONE_WORKGROUP, **WHOLE_GPU, "gather": PLAIN_GRID}},
+        {"n": [2**20, 2**24, 2**26, 2**28], "variant": {**WHOLE_GPU, "float_atomic": PLAIN_GRID, "gather": PLAIN_GRID}},
         {"n": [2**20, 2**24, 2**26, 2**28], "variant": TUNED_GRID},
         {"n": [2**24], "variant": {"grid": {**PLAIN_GRID, "local_size": LOCAL_SIZES}}},
         {"n": [2**22], "op": list(reduce.OPS), "dtype": ["f32", "i32"], "variant": WHOLE_GPU},
@@ -34,6 +39,7 @@ TUNED_GRID = {"grid": {"local_size": [256, 512], "loads": [4], "groups": [512, 1
         "global_atomic": "the whole GPU, with a global atomic per workgroup",
         "float_atomic": "the whole GPU, with a native float atomic per workgroup",
         "grid": "the whole GPU in one dispatch; the last workgroup to finish merges the results",
+        "gather": "the whole GPU in one dispatch; the workgroup with the last number polls for the results",
     },
     gives_up=reduce.gives_up,
 )

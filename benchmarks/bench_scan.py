@@ -7,6 +7,7 @@ SUBGROUP = {"local_size": [256], "loads": [8]}
 LOOKBACK = {**SUBGROUP, "order": ["ticket"]}
 TUNED = {"local_size": [256], "loads": [8, 12], "order": ["launch"]}
 EVERY = {"shared": SHARED, "subgroup": SUBGROUP, "lookback": LOOKBACK}
+SHORT = {"local_size": [256], "loads": [1]}
 SMALL = {"local_size": [64], "loads": [2]}
 
 
@@ -18,9 +19,11 @@ SMALL = {"local_size": [64], "loads": [2]}
             "shared": {"local_size": [64]},
             "subgroup": {**SMALL, "local_size": [16, 64]},
             "lookback": {**LOOKBACK, **SMALL},
+            "gather": {"local_size": [256], "loads": [2]},
         },
     },
     full=[
+        {"n": [2**16], "variant": {"gather": SHORT, "lookback": {**LOOKBACK, **SHORT}}},
         {"n": [2**20, 2**24, 2**26, 2**28], "variant": EVERY},
         {"n": [2**20, 2**24, 2**26, 2**28], "variant": {"lookback": TUNED}},
         {"n": [2**26, 2**28], "variant": {"lookback": {**TUNED, "local_size": [1024], "loads": [8]}}},
@@ -32,6 +35,7 @@ SMALL = {"local_size": [64], "loads": [2]}
         "shared": "several passes, with a scan in shared memory",
         "subgroup": "several passes, with subgroup scans",
         "lookback": "one pass, in which each tile reads the sums of those before it",
+        "gather": "one pass for short arrays, in which each tile polls all those before it at once",
     },
     gives_up=scan.gives_up,
 )

@@ -3,6 +3,7 @@ from uvkbench.kernels import sort
 
 TYPICAL = by_device(software=2**16, mobile=2**20, desktop=2**24)
 
+SMALL = {"payload": ["keys"], "local_size": [64], "loads": [1], "rounds": [1]}
 PREFETCHING = [
     {"variant": ["ballot"], "payload": ["keys"], "ahead": [256]},
     {"variant": ["ballot"], "payload": ["pairs"], "local_size": [512], "ahead": [128]},
@@ -17,13 +18,14 @@ def large(device):
 @sweep(
     dtype=["u32"],
     payload=["keys", "pairs"],
-    variant=sort.VARIANTS,
+    variant=["shared", "ballot"],
     local_size=[256],
     loads=[8],
     rounds=[2],
     ahead=[0],
-    quick={"n": [2**14], "payload": ["keys"], "local_size": [64], "loads": [1], "rounds": [1]},
+    quick=[{**SMALL, "n": [2**14]}, {**SMALL, "n": [2**9], "variant": ["compare"]}],
     full=[
+        {"n": [2**12], "variant": sort.VARIANTS, "loads": [1], "rounds": [1]},
         {"n": by_device(software=[2**16], mobile=[2**16, 2**20], desktop=[2**20, 2**24])},
         {"n": large, "variant": ["ballot"]},
         *({"n": n, **grid} for n in (TYPICAL, large) for grid in PREFETCHING),
@@ -34,8 +36,9 @@ def large(device):
     describe={
         "shared": "keys are ranked by masks in shared memory",
         "ballot": "keys are ranked by a ballot for each bit of the digit",
+        "compare": "one dispatch for short arrays, which compares every key with every other",
     },
 )
 def test_sort(gpu_benchmark, gpu_input, n, payload):
-    """A stable radix sort of 32-bit keys, alone or with a value for each."""
+    """A stable sort of 32-bit keys, alone or with a value for each."""
     gpu_benchmark(sort.kernel, gpu_input, random_array(n, "u32", seed=1) if payload == "pairs" else None)

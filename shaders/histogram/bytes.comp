@@ -61,15 +61,16 @@ void main() {
     [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
         loaded[load] = load_vector(gl_WorkGroupID.x * tile + load * gl_WorkGroupSize.x + self);
     }
+    bool is_alone = gl_NumWorkGroups.x == 1u;
     uint found[BINS_EACH];
     [[unroll]] for (uint i = 0u; i < BINS_EACH; ++i) {
         uint bin = i * gl_WorkGroupSize.x + self;
-        if (bin < BINS) found[i] = atomicLoad(counts[bin], gl_ScopeDevice, 0, 0);
+        if (bin < BINS && !is_alone) found[i] = atomicLoad(counts[bin], gl_ScopeDevice, 0, 0);
     }
     for (uint i = self; i < BINS * COPIES; i += gl_WorkGroupSize.x) counters[i] = 0u;
     workgroup_barrier();
     uint taken = 0u;
-    if (self == 0u) {
+    if (self == 0u && !is_alone) {
         taken = atomicAdd(tickets, 1u, gl_ScopeDevice, gl_StorageSemanticsBuffer, gl_SemanticsAcquireRelease);
     }
 
@@ -93,9 +94,11 @@ void main() {
     [[unroll]] for (uint i = 0u; i < BINS_EACH; ++i) {
         uint bin = i * gl_WorkGroupSize.x + self;
         if (bin >= BINS) break;
-        uint total = ticket == 0u ? -found[i] : 0u;
+        uint total = 0u;
         // Each bin starts at another copy, and so in another bank.
         [[unroll]] for (uint copy = 0u; copy < COPIES; ++copy) total += counters[bin * COPIES + (bin + copy) % COPIES];
-        if (total != 0u) atomicAdd(counts[bin], total);
+        if (!is_alone) total -= ticket == 0u ? found[i] : 0u;
+        if (is_alone) counts[bin] = total;
+        else if (total != 0u) atomicAdd(counts[bin], total);
     }
 }

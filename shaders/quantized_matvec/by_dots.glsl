@@ -24,6 +24,11 @@ void hold_factors(uint block) {
     rounding = uintBitsToFloat(rest.z);
 }
 
+// An invocation past the end of a row has its last block again. If that has no finite scale, the row is redone anyway.
+void leave_out_if(bool is_spare) {
+    if (is_spare) unit = rounding = 0.0;
+}
+
 Sum block_product(Block block, uint offset) {
     ivec3 sums = ivec3(correction, 0, 0);
     [[unroll]] for (uint four = 0u; four < 8u; ++four) {

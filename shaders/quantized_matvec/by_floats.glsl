@@ -16,6 +16,32 @@ void hold_factors(uint block) {
     [[unroll]] for (uint i = 0u; i < 8u; ++i) held[i] = uintBitsToFloat(factors[factors_at(block, i)]);
 }
 
+// A block of the vector for each member of a team, padded so that neighbours read from different banks.
+const uint STAGED_PITCH = 33u;
+shared float staged[FUSED ? TEAM * STAGED_PITCH : 1u];
+
+// The same straight from the vector, for the blocks from `first` on. Every invocation calls it.
+void hold_elements(uint first, uint offset) {
+    if (first != 0u) barrier();
+    [[unroll]] for (uint base = 0u; base < 8u * TEAM; base += SIZE) {
+        uint four = min(base + gl_LocalInvocationIndex, 8u * TEAM - 1u);
+        vec4 elements = vector[min(8u * first + four, 8u * blocks - 1u)];
+        [[unroll]] for (uint i = 0u; i < 4u; ++i) {
+            if (8u % TEAMS == 0u || base + gl_LocalInvocationIndex == four) {
+                staged[four / 8u * STAGED_PITCH + four % 8u * 4u + i] = elements[i];
+            }
+        }
+    }
+    barrier();
+    [[unroll]] for (uint i = 0u; i < 32u; ++i) {
+        held[i / 4u][i % 4u] = staged[place_in_team() * STAGED_PITCH + element_at(i, offset)];
+    }
+}
+
+// An invocation past the end of a row has its last block again.
+bool is_left_out;
+void leave_out_if(bool is_spare) { is_left_out = is_spare; }
+
 Sum block_product(Block block, uint offset) {
     vec2 totals = vec2(0.0);
     [[unroll]] for (uint word = 0u; word < WORDS; ++word) {
@@ -29,5 +55,5 @@ Sum block_product(Block block, uint offset) {
             totals[i % 2u] = fma(weight, held[(word * PER_WORD + i) / 4u][i % 4u], totals[i % 2u]);
         }
     }
-    return scale_of(block, offset) * (totals.x + totals.y);
+    return mix(scale_of(block, offset) * (totals.x + totals.y), 0.0, is_left_out);
 }

@@ -1,6 +1,6 @@
 // The slow and plain way to a row's product: each weight as a float, times its element of the vector.
 // It takes the rows that overflowed or met an infinity or a NaN, and those that `dot` rounded too coarsely.
-shared uint doubted[TILE], doubted_count;
+shared uint doubted[TILE * TEAMS], doubted_count;
 
 layout(binding = 1) readonly buffer MatrixWords { uint matrix_words[]; };
 
@@ -19,13 +19,14 @@ vec4 weights_at(uint row, uint four) {
 // Every invocation calls it, once all have finished with the parts of the rows.
 void redo_doubted() {
     uint self = gl_LocalInvocationIndex, count = doubted_count;
-    [[dont_unroll]] for (uint first = 0u; first < count; first += LOADS) {
+    [[dont_unroll]] for (uint first = 0u; first * TEAMS < count; first += LOADS) {
         Sum sums[LOADS];
         [[unroll]] for (uint i = 0u; i < LOADS; ++i) sums[i] = Sum(0.0);
-        [[dont_unroll]] for (uint four = self; four < 8u * blocks; four += SIZE) {
+        [[dont_unroll]] for (uint four = place_in_team(); four < 8u * blocks; four += TEAM) {
             vec4 elements = vector[four];
             [[unroll]] for (uint i = 0u; i < LOADS; ++i) {
-                if (first + i < count) sums[i] += dot(weights_at(doubted[first + i], four), elements);
+                uint nth = (first + i) * TEAMS + own_team();
+                if (nth < count) sums[i] += dot(weights_at(doubted[nth], four), elements);
             }
         }
         add_to_rows(first, sums, true);

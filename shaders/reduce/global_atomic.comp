@@ -2,12 +2,13 @@
 // Core Vulkan has integer atomics only, so floats retry a compare-and-swap. Needs subgroup arithmetic and ballot.
 #version 450
 #extension GL_GOOGLE_include_directive : require
+#include "wg_reduce.glsl"
 #include "grid_share.glsl"
 
 layout(binding = 1) buffer SignedResult { int signed_result; };
 
 void main() {
-    uint word = workgroup_share();
+    uint word = wg_reduce(OPERATION, invocation_share(gl_WorkGroupID.x));
     if (gl_LocalInvocationIndex != 0u) return;
     uint share = element_of(word);
     if (TYPE == F32) {

@@ -2,6 +2,7 @@
 // arrive merges the shares in a fixed order: none waits. Needs subgroup arithmetic and ballot.
 #version 450
 #extension GL_GOOGLE_include_directive : require
+#include "wg_reduce.glsl"
 #include "grid_share.glsl"
 
 layout(binding = 2) coherent buffer Shares { uint shares[]; };
@@ -16,7 +17,7 @@ const uint MERGED = 8u;
 void main() {
     uint groups = gl_NumWorkGroups.x;
     bool leader = gl_LocalInvocationIndex == 0u;
-    uint total = workgroup_share();
+    uint total = wg_reduce(OPERATION, invocation_share(gl_WorkGroupID.x));
 
     if (groups > 1u) {
         if (leader) shares[gl_WorkGroupID.x] = total;

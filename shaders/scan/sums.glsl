@@ -8,9 +8,18 @@ uvec4 running_sums_of(uvec4 vector, uint before) {
     return uvec4(x, y, z, add(z, vector.w));
 }
 
-void store_words(uint index, uvec4 vector) {
-    [[unroll]] for (uint i = 0u; i < 4u; ++i) {
-        if (index + i < n) sums[index + i] = vector[i];
+// The reverse of hold_ragged.
+void store_ragged(uint start, uint stride) {
+    uvec4 rest = uvec4(0u);
+    uint rest_at = n;
+    [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
+        uint index = start + load * stride;
+        if (index < n / 4u) sum_vectors[index] = held[load];
+        rest = mix(rest, held[load], bvec4(index == n / 4u));
+        rest_at = mix(rest_at, 4u * index, index == n / 4u);
+    }
+    [[unroll]] for (uint i = 0u; i < 3u; ++i) {
+        if (rest_at + i < n) sums[rest_at + i] = rest[i];
     }
 }
 
@@ -21,6 +30,6 @@ void store_held(uint tile, uint first, uint stride, uint offset) {
     if (is_whole(tile)) {
         [[unroll]] for (uint load = 0u; load < LOADS; ++load) sum_vectors[start + load * stride] = held[load];
     } else {
-        [[unroll]] for (uint load = 0u; load < LOADS; ++load) store_words(4u * (start + load * stride), held[load]);
+        store_ragged(start, stride);
     }
 }

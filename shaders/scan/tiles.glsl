@@ -48,15 +48,25 @@ uvec4 padded_words(uint first, uint stride) {
 // one left it all zeros at LOADS = 12 on an NVIDIA H200.
 uvec4 held[LOADS];
 
+// Loads every `stride`-th vector of the array from `start`, with zeros past its end.
+void hold_ragged(uint start, uint stride) {
+    uvec4 rest = padded_words(n / 4u * 4u, 1u);
+    [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
+        held[load] = uvec4(0u);
+        if (start + load * stride < n / 4u) held[load] = vectors[start + load * stride];
+    }
+    [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
+        held[load] = mix(held[load], rest, bvec4(start + load * stride == n / 4u));
+    }
+}
+
 // Loads every `stride`-th vector of a tile from its `first`.
 void hold_vectors(uint tile, uint first, uint stride) {
     uint start = tile * TILE_VECTORS + first;
     if (is_whole(tile)) {
         [[unroll]] for (uint load = 0u; load < LOADS; ++load) held[load] = vectors[start + load * stride];
     } else {
-        [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
-            held[load] = padded_words(4u * (start + load * stride), 1u);
-        }
+        hold_ragged(start, stride);
     }
 }
 

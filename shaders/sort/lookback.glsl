@@ -5,12 +5,8 @@
 
 // Whether tiles go out in the order that workgroups really start, and not by their numbers.
 layout(constant_id = 6) const bool TICKETS = true;
-// The tiles that an invocation polls at once. With values the memory is busy enough that more only cost time.
-#ifdef VALUES
-const uint POLLS = 1u;
-#else
+// The tiles that an invocation polls at once.
 const uint POLLS = 4u;
-#endif
 
 // A status is one word, a tag above a count, so no fence is needed. Zero means nothing yet. Each tile has two rows of
 // them: a pass uses one, and clears the other for the next pass.

@@ -57,6 +57,7 @@ def test_an_unknown_variant():
         ("scan", "scan/tiles.glsl", "stride < n)", "stride < min(n, n / 256u * 256u + 200u))"),
         ("ballot", "compact/subgroup.comp", "BallotExclusiveBitCount", "BallotInclusiveBitCount"),
         ("ballot", "scan/totals.comp", "= total;", "= tile == 9u ? 0u : total;"),
+        ("gather", "compact/gather.comp", "i < 4u * LOADS", "i < 4u * LOADS - 1u"),
         ("lookback_ballot", "scan/lookback.glsl", "first < TILE_VECTORS", "first < TILE_VECTORS / 2u"),
     ],
 )

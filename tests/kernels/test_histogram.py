@@ -38,6 +38,12 @@ def test_the_benchmark_catches_tickets_that_are_not_put_back(lavapipe, mutate):
         check(lavapipe, histogram.kernel(random_array(9001, "u8"), **SMALL))
 
 
+def test_the_benchmark_catches_a_lone_workgroup_that_does_not_replace_the_counts(driver, mutate):
+    mutate("histogram/bytes.comp", "counts[bin] = total", "counts[bin] += total")
+    with pytest.raises(WrongResult):
+        verify(driver("emulator:32"), histogram.kernel(random_array(99, "u8"), **SMALL))
+
+
 def test_only_bytes_are_taken():
     with pytest.raises(ValueError, match="uint32"):
         histogram.kernel(np.zeros(4, np.uint32))
@@ -47,7 +53,7 @@ def test_only_bytes_are_taken():
     ("old", "new"),
     [
         ("i < n % 16u", "i + 1u < n % 16u"),
-        ("ticket == 0u ? -found[i] : 0u", "0u"),
+        ("ticket == 0u ? found[i] : 0u", "0u"),
         ("copy < COPIES", "copy < COPIES - 1u"),
         ("load_vector(index + step)", "load_vector(index)"),
         ("differs || !present", "!present"),

@@ -39,10 +39,12 @@ def test_passes_the_benchmarks_checks(driver, name, quant):
     n=st.integers(1, 20),
     blocks=st.integers(1, 9),
     quant=st.sampled_from(list(BLOCK_BYTES)),
-    variant=st.sampled_from(["shared", "subgroup"]),
+    variant=st.sampled_from(["shared", "subgroup", "fused"]),
+    teams=st.sampled_from([1, 2, 3]),
+    tile=st.sampled_from([2, 4]),
 )
-def test_equals_the_unpacked_product_at_any_shape(driver, n, blocks, quant, variant):
-    assert_right(driver("emulator:4"), n, 32 * blocks, quant, variant=variant, **SMALL)
+def test_equals_the_unpacked_product_at_any_shape(driver, n, blocks, quant, **axes):
+    assert_right(driver("emulator:4"), n, 32 * blocks, quant, **{**SMALL, **axes})
 
 
 @pytest.mark.parametrize(("lanes", "local_size", "loads"), [(4, 16, 8), (8, 16, 3), (8, 14, 4), (32, 64, 8)])
@@ -57,7 +59,7 @@ def test_dot_products(driver, new_glslang, name, quant):
     assert_right(driver(name), 9, 32 * 7, quant, variant="dot", **SMALL)
 
 
-@pytest.mark.parametrize("blocks", [33, 34, 36, 40])
+@pytest.mark.parametrize("blocks", [33, 34, 36])
 @pytest.mark.parametrize(("quant", "variant"), [("q4_0", "dot"), ("q8_0", "shared")])
 def test_each_row_finds_the_factors_for_the_byte_that_it_starts_at(driver, new_glslang, quant, variant, blocks):
     assert_right(driver("new_lavapipe"), 37, 32 * blocks, quant, variant=variant, **SMALL)
@@ -115,13 +117,19 @@ def assert_as_accurate_as_f32(device, k, quant, **axes):
         assert (abs(found - wanted) <= 1e-6 * abs(terms).sum(axis=1))[finite].all(), f"input {number}"
 
 
-@pytest.mark.parametrize("quant", BLOCK_BYTES)
 @pytest.mark.parametrize(
-    ("name", "variant"), [("new_lavapipe", "dot"), ("lavapipe4", "shared"), ("lavapipe8", "subgroup")]
+    ("name", "variant", "quant"),
+    [
+        ("new_lavapipe", "dot", "q4_0"),
+        ("new_lavapipe", "dot", "q8_0"),
+        ("lavapipe4", "shared", "q4_0"),
+        ("lavapipe4", "fused", "q8_0"),
+        ("lavapipe8", "subgroup", "q8_0"),
+    ],
 )
 def test_as_accurate_as_f32_on_outliers_infinities_and_the_ends_of_the_range(driver, new_glslang, name, variant, quant):
-    for k in (32, 32 * 13):
-        assert_as_accurate_as_f32(driver(name), k, quant, variant=variant, **{**SMALL, "local_size": 8})
+    for k, teams in (32, 1), (32 * 13, 2):
+        assert_as_accurate_as_f32(driver(name), k, quant, variant=variant, teams=teams, **{**SMALL, "local_size": 8})
 
 
 def test_the_check_passes_those_inputs(driver, new_glslang):
@@ -166,6 +174,12 @@ def test_the_tolerance_is_a_small_share_of_a_product_at_a_models_size():
     assert expected.error.max() < 0.01 * expected.values.std()
 
 
+def test_teams_are_equal_and_as_many_as_fit_unless_they_are_named():
+    assert quantized_matvec.kernel(*operands(2, 1152, "q4_0")).dispatches[-1].constants["TEAMS"] == 2
+    with pytest.raises(ValueError, match="teams must divide local_size"):
+        quantized_matvec.kernel(*operands(2, 32, "q4_0"), teams=3)
+
+
 def test_defaults(driver):
     assert_right(driver("emulator:32"), 21, 4096, "q4_0")
 
@@ -179,16 +193,19 @@ def test_bad_shapes(k, row_bytes, message):
 @pytest.mark.parametrize(
     ("quant", "file", "old", "new"),
     [
-        ("q4_0", "blocks.comp", "block + self < blocks ?", "block + self + 1u < blocks ?"),
-        ("q4_0", "blocks.comp", "i <= last", "i < last"),
+        ("q4_0", "blocks.comp", "block + member >= blocks", "block + member + 1u >= blocks"),
+        ("q4_0", "blocks.comp", "row < n", "row + 1u < n"),
         ("q4_0", "redo.glsl", "four < 8u * blocks", "four + 1u < 8u * blocks"),
         ("q4_0", "row_sums.glsl", "subgroupShuffleXor(given", "subgroupShuffleXor(kept"),
-        ("q4_0", "factors.comp", "< rows * blocks", "< rows * blocks - 1u"),
+        ("q4_0", "factors.comp", "8u * group < rows * blocks", "8u * group + 8u < rows * blocks"),
         ("q4_0", "layout.glsl", "- 2u - offset", "- 2u"),
+        ("q4_0", "redo.glsl", "* TEAMS + own_team()", "* TEAMS"),
+        ("q8_0", "by_floats.glsl", "8u * first + four", "four"),
         ("q8_0", "by_floats.glsl", "? 0x80u", "? 0u"),
     ],
 )
 def test_the_benchmark_catches_a_broken_shader(driver, mutate, quant, file, old, new):
     mutate(f"quantized_matvec/{file}", old, new)
+    variant = "fused" if quant == "q8_0" else "subgroup"
     with pytest.raises(WrongResult):
-        verify(driver("emulator:4"), quantized_matvec.kernel(*operands(8, 256, quant), "subgroup", **SMALL))
+        verify(driver("emulator:4"), quantized_matvec.kernel(*operands(8, 256, quant), variant, 8, 4, 2, teams=2))

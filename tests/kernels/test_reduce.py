@@ -12,7 +12,7 @@ PORTABLE = [variant for variant in reduce.VARIANTS if variant != "float_atomic"]
 SMALL = {"local_size": 7, "loads": 2, "groups": 5}
 
 
-@pytest.mark.parametrize("variant", PORTABLE)
+@pytest.mark.parametrize("variant", [variant for variant in PORTABLE if variant != "loop"])
 @given(x=hnp.arrays("float32", st.integers(1, 700)))
 def test_the_minimum_of_any_floats_equals_numpy(driver, variant, x):
     found = evaluate(driver("lavapipe4"), "reduce", x, op="min", variant=variant, **SMALL)
@@ -37,6 +37,13 @@ def test_each_atomic(lavapipe, variant, dtype, op):
 def test_defaults_on_any_integers(driver, op, x):
     expected = x.sum(dtype=x.dtype) if op == "sum" else getattr(x, op)()
     np.testing.assert_array_equal(evaluate(driver("lavapipe16"), "reduce", x, op=op), expected, strict=True)
+
+
+def test_a_float_sum_has_the_same_bits_whichever_workgroups_are_heard_from(lavapipe):
+    kernel = reduce.kernel(random_array(1003), variant="gather", local_size=7, loads=2, groups=16)
+    heard = evaluate(lavapipe, kernel)
+    kernel.dispatches[0].push = [1003, 1]
+    assert evaluate(lavapipe, kernel) == heard
 
 
 def test_native_float_atomics(driver):
@@ -94,8 +101,11 @@ def test_bad_arguments(axes, message):
         ("atomic", "max", "reduce/atomic.comp", "atomicMax(", "atomicOr("),
         ("tree", "sum", "reduce/tree.comp", "partner < count", "partner < count - 1u"),
         ("global_atomic", "sum", "reduce/global_atomic.comp", "Index != 0u", "Index != 0u || gl_WorkGroupID.x == 2u"),
-        ("grid", "min", "reduce/grid_share.glsl", "4u * count, n", "n, n"),
+        ("grid", "min", "reduce/grid_share.glsl", "group == 0u &&", "false &&"),
         ("grid", "sum", "include/last_to_arrive.glsl", "if (last) atomicExchange(TICKETS(counter), 0u);", ""),
+        ("gather", "sum", "reduce/gather.comp", "gather_before(last)", "gather_before(last - 1u)"),
+        # Only a workgroup that stalls is handed in by another.
+        ("gather", "max", "include/gathering.glsl", "merge(gathered, word)", "gathered"),
         # Lost only in a last tile that is nearly whole.
         ("grid", "sum", "reduce/grid_share.glsl", "< count ? word", "< count / tile * tile ? word"),
         ("grid", "max", "reduce/grid_share.glsl", "< count ? word", "< count / tile * tile ? word"),

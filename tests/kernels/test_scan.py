@@ -12,7 +12,7 @@ SMALL = {"local_size": 22, "loads": 2}
 BACKWARDS = ("scan/lookback.glsl", "return tile;", "return tile_count() - 1u - tile;")
 
 
-@pytest.mark.parametrize("variant", scan.VARIANTS)
+@pytest.mark.parametrize("variant", ["subgroup", "lookback", "gather"])
 def test_passes_the_benchmarks_checks(device, variant):
     check(device, scan.kernel(random_array(2003), variant, **SMALL))
 
@@ -52,9 +52,9 @@ def test_lookback_pages_through_tiles_that_have_no_running_sum(driver, mutate):
     check(driver("reports32runs16"), scan.kernel(random_array(9001, "u32"), "lookback", **SMALL))
 
 
-def scans_on_one_board():
+def scans_on_one_board(variant="lookback"):
     """Runs of different data, each of which finds the statuses of the run before."""
-    steps = [scan.kernel(random_array(2003, "u32", seed), "lookback", **SMALL).dispatches[0] for seed in range(3)]
+    steps = [scan.kernel(random_array(2003, "u32", seed), variant, **SMALL).dispatches[0] for seed in range(3)]
     for step in steps[1:]:
         step.buffers[1] = steps[0].buffers[1]
     return Kernel(*steps)
@@ -66,6 +66,14 @@ def test_lookback_needs_no_progress_from_other_workgroups_and_ignores_earlier_ru
     mutate("scan/lookback.glsl", "whole && current", "whole")
     with pytest.raises(WrongResult):
         check(lavapipe, scans_on_one_board())
+
+
+def test_gather_needs_no_progress_from_other_workgroups_and_ignores_earlier_runs(driver, mutate):
+    mutate("scan/gather.comp", "tile = workgroup_number()", "tile = tile_count() - 1u - workgroup_number()")
+    check(driver("lavapipe4"), scans_on_one_board("gather"))
+    mutate("include/gathering.glsl", "~previous_tag & PARITY", "0u")
+    with pytest.raises(WrongResult):
+        check(driver("lavapipe4"), scans_on_one_board("gather"))
 
 
 @pytest.mark.parametrize("values", [[0.1], [1e30, -1e30, 1], [1e-45], [1, np.inf, np.nan]])
@@ -96,9 +104,11 @@ def test_bad_arguments(x, axes, message):
         ("shared", "u32", "scan/sums.glsl", "+ i < n)", "+ i < n - 1u)"),
         ("subgroup", "f32", "scan/slabs.glsl", "subgroupExclusiveAdd(", "subgroupInclusiveAdd("),
         # Lost only in a last tile that is nearly whole.
-        ("subgroup", "u32", "scan/tiles.glsl", "stride < n)", "stride < min(n, n / 256u * 256u + 200u))"),
+        ("subgroup", "u32", "scan/tiles.glsl", "stride < n / 4u)", "stride < min(n / 4u, n / 256u * 64u + 50u))"),
         # Lost only at full size, where the rounding bound alone would forgive it.
         ("subgroup", "f32", "scan/totals.comp", "= total;", "= tile == 500u ? 0u : total;"),
+        # Only a tile that stalls is loaded in place of the workgroup's own.
+        ("gather", "u32", "scan/gather.glsl", " && tile == own", ""),
         ("lookback", "u32", "scan/lookback.glsl", "recomputed_share(--remaining, lane)", "0u * --remaining"),
         ("lookback", "u32", "scan/lookback.glsl", "atomicExchange(tickets, 0u);", ";"),
     ],
@@ -106,7 +116,7 @@ def test_bad_arguments(x, axes, message):
 def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, dtype, file, old, new):
     mutate(file, old, new)
     with pytest.raises(WrongResult):
-        check(driver("lavapipe4"), scan.kernel(random_array(2**17, dtype), variant, 32, 2))
+        check(driver("lavapipe4"), scan.kernel(random_array(2**17 if "500" in new else 2**12, dtype), variant, 32, 2))
 
 
 def test_a_sum_that_could_overflow_is_not_passed_unchecked(lavapipe):
@@ -122,7 +132,7 @@ def test_a_long_ragged_tile(driver, loads):
 
 
 def test_subgroups_of_two_lanes_are_refused_and_shared_memory_does_instead(driver):
-    device, x = driver("emulator:2"), np.arange(300, dtype=np.int32)
+    device, x = driver("emulator:2"), np.arange(1100, dtype=np.int32)
     with pytest.raises(Unsupported, match="4 lanes or more"):
         evaluate(device, "scan", x)
     np.testing.assert_array_equal(evaluate(device, "scan", x, variant="shared"), np.cumsum(x))

@@ -25,10 +25,19 @@ def test_values_come_in_numpys_stable_order(lavapipe, keys):
     np.testing.assert_array_equal(found, np.argsort(keys, kind="stable"))
 
 
+@given(keys=hnp.arrays("float32", st.integers(1, 300)), local_size=st.sampled_from([3, 70]))
+def test_comparing_gives_numpys_stable_order(lavapipe, keys, local_size):
+    values = np.arange(keys.size, dtype=np.uint32)
+    found = evaluate(
+        lavapipe, "sort", keys, values, variant="compare", local_size=local_size, loads=2, backend="vulkan"
+    )
+    np.testing.assert_array_equal(found, np.argsort(keys, kind="stable"))
+
+
 @pytest.mark.parametrize("schedule", ["forward", "reverse"])
 @pytest.mark.parametrize("order", ["ticket", "launch"])
 def test_no_workgroup_needs_another_to_make_progress(monkeypatch, schedule, order):
-    monkeypatch.setattr(sort, "SPINS", 2)
+    monkeypatch.setattr(sort.radix, "SPINS", 2)
     keys = random_array(1100, "u32")
     with open_device(f"emulator:64:{schedule}") as device:
         found = evaluate(device, "sort", keys, local_size=128, loads=1, order=order)
@@ -64,6 +73,10 @@ def test_bad_arguments(keys, values, axes, message):
         ("shared", "sort/lookback.glsl", "i < TILE;", "i < TILE - 1u;"),
         # Not stable.
         ("shared", "sort/rank_in_shared.glsl", "same & ((1u << member) - 1u)", "same >> member >> 1u"),
+        # Not stable, a lost tie within a vector, and a lost tail.
+        ("compare", "sort/compare.comp", "index < other_index", "index > other_index"),
+        ("compare", "sort/compare.comp", "j < i &&", "false &&"),
+        ("compare", "sort/compare.comp", "j < n % 4u", "j + 1u < n % 4u"),
         ("shared", "include/word_key.glsl", "argmax_key(int(word))", "word"),
     ],
 )

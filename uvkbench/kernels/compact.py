@@ -20,17 +20,17 @@ from uvkbench import (
 )
 from uvkbench.kernels.common.lookback import Lookback, usual_order
 from uvkbench.kernels.common.parts import in_parts
-from uvkbench.kernels.common.prefix import Prefix, passes_if_needed, require_wide_enough
+from uvkbench.kernels.common.prefix import Gathered, Prefix, launch_for, require_wide_enough
 from uvkbench.kernels.common.tiles import DTYPES, SUM, Tiling
 
-VARIANTS = ("shared", "scan", "ballot", "lookback_scan", "lookback_ballot")
+VARIANTS = ("shared", "scan", "ballot", "lookback_scan", "lookback_ballot", "gather")
 
 # The bits of infinity, and of the largest integers.
 _LARGEST_KEPT = {"f32": 0x7F800000, "i32": 0x7FFFFFFF, "u32": 0xFFFFFFFF}
 _CHUNK = 1 << 18
 
 
-@family(prefers=functools.partial(passes_if_needed, "ballot"))
+@family(prefers=functools.partial(launch_for, "ballot"))
 def kernel(
     x: npt.ArrayLike,
     variant: str = "lookback_ballot",
@@ -47,7 +47,9 @@ def kernel(
     dtype = dtype_name(array.dtype)
     constants = {} if variant == "shared" else {"BALLOT": int(variant.endswith("ballot"))}
     lookback = Lookback(order or usual_order(capabilities)) if variant.startswith("lookback") else None
-    prefix = Prefix(tiling, variant != "shared", lookback, SUM, _LARGEST_KEPT[dtype], constants)
+    prefix: Prefix | Gathered = Prefix(tiling, variant != "shared", lookback, SUM, _LARGEST_KEPT[dtype], constants)
+    if variant == "gather":
+        prefix = Gathered(tiling, SUM, _LARGEST_KEPT[dtype])
     timed = _launch(array, prefix)
     timed.edge_cases = lambda: [
         _launch(_planted(length, tiling.elements, dtype), prefix.stalling()) for length in tiling.ragged_lengths
@@ -55,7 +57,7 @@ def kernel(
     return timed
 
 
-def _launch(array: Array, prefix: Prefix) -> Kernel:
+def _launch(array: Array, prefix: Prefix | Gathered) -> Kernel:
     kept = Output(array.size, array.dtype, reference=lambda: Expected(_reference(array), prefix=True))
     count = Output((), "u32", reference=lambda: _count(array))
     return Kernel(

@@ -1,5 +1,7 @@
 """How often each of the 256 values occurs in an array of bytes, as `numpy.bincount` gives it."""
 
+from typing import Any
+
 import numpy as np
 import numpy.typing as npt
 
@@ -21,6 +23,7 @@ from uvkbench import (
 )
 from uvkbench.kernels.common.groups import MAX_GROUPS
 from uvkbench.kernels.common.parts import in_parts
+from uvkbench.kernels.common.tiles import power_of_two
 
 VARIANTS = ("shared", "subgroup")
 BINS = 256
@@ -30,7 +33,21 @@ _MAX_COPIES = 64
 _CHUNK = 1 << 18
 
 
-@family
+def _launch_for(capabilities: Capabilities, x: npt.ArrayLike, **_: Any) -> dict[str, int]:
+    vectors, cores, most = ceil_div(np.size(x), 16), capabilities.cores, min(capabilities.max_workgroup(), 1024)
+    if vectors <= 512:
+        # A workgroup that is alone needs no atomics on the result.
+        return {"local_size": power_of_two(vectors, 256, most), "loads": 1, "groups": 1, "copies": 1}
+    if vectors <= 1024 * cores:
+        # Clearing and merging further copies would take longer than the contention that they spare.
+        size = power_of_two(2 * vectors / cores, 256, most)
+        return {"local_size": size, "loads": 1, "groups": cores, "copies": 1}
+    # Every workgroup ends with 256 atomics on the result, so there are few and large ones, with a copy for each bank.
+    size = power_of_two(most, 1, most)
+    return {"local_size": size, "loads": 1 + (vectors > 8192 * cores), "groups": 1024 // size * cores, "copies": 32}
+
+
+@family(prefers=_launch_for)
 def kernel(
     x: npt.ArrayLike,
     variant: str = "shared",

@@ -1,13 +1,15 @@
 """The sum, minimum or maximum of an array, in the array's own type."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from uvkbench import (
     Array,
+    Capabilities,
     Dispatch,
     Expected,
     Fill,
@@ -28,16 +30,21 @@ from uvkbench import (
 )
 from uvkbench.kernels.common.float_sums import expected_sum, sparse_ones, whole_floats
 from uvkbench.kernels.common.groups import MAX_GROUPS
+from uvkbench.kernels.common.lookback import with_gathering
 from uvkbench.kernels.common.tiles import DTYPES, FLOAT_SUM, MAX, MIN, SUM, Tiling
 
 OPS = ("sum", "min", "max")
 ONE_WORKGROUP = ("loop", "subgroup", "atomic")
-WHOLE_GRID = ("global_atomic", "float_atomic", "grid")
+WHOLE_GRID = ("global_atomic", "float_atomic", "grid", "gather")
 VARIANTS = (*ONE_WORKGROUP, "tree", *WHOLE_GRID)
 _ATOMIC = ("atomic", "global_atomic", "float_atomic")
 
 # As in shaders/reduce/elements.glsl.
 _TYPES = {"u32": 0, "i32": 1, "f32": 2}
+
+# The elements that 128 invocations take with four loads each.
+_SMALL_TILE = 2048
+_SHORT_PER_CORE = 1 << 15
 
 
 def gives_up(variant: str, op: str, dtype: str) -> str | None:
@@ -45,7 +52,20 @@ def gives_up(variant: str, op: str, dtype: str) -> str | None:
     return "repeatable rounding" if variant in _ATOMIC and (op, dtype) == ("sum", "f32") else None
 
 
-@family(gives_up=gives_up)
+def _launch_for(capabilities: Capabilities, x: npt.ArrayLike, **_: Any) -> dict[str, Any]:
+    n, cores, most = np.size(x), capabilities.cores, capabilities.max_workgroup()
+    if n > _SMALL_TILE and not capabilities.starts_groups_in_order:
+        return {}
+    # While the array is short, small and few workgroups finish soonest. The memory's full speed takes 2,048 invocations
+    # on each core.
+    if n <= _SHORT_PER_CORE * cores:
+        size, each = min(128 if n <= _SMALL_TILE * cores else 256, most), 2
+    else:
+        size, each = min(512, most), 2048 // min(512, most)
+    return {"variant": "gather", "local_size": size, "loads": 4, "groups": each * cores}
+
+
+@family(gives_up=gives_up, prefers=_launch_for)
 def kernel(
     x: npt.ArrayLike,
     op: str = "sum",
@@ -75,6 +95,8 @@ class _Plan:
     dtype: str
     variant: str
     tiling: Tiling
+    # In `gather`, every such workgroup publishes nothing, as if it had stalled.
+    stall_every: int = 0
 
     @property
     def operation(self) -> int:
@@ -94,17 +116,18 @@ class _Plan:
         return Kernel(*steps, bytes_moved=array.nbytes, operations=n, result=lambda read: read(result)[()])
 
     def edge_cases(self, n: int, groups: int) -> Iterator[Kernel]:
-        """Three workgroups share five tiles, so that some go round twice."""
+        """Three workgroups share five tiles, so that some go round twice. In `gather`, the first stalls."""
+        stalling = replace(self, stall_every=2)
         short, long = lengths = self.tiling.ragged_lengths
         if self.operation == FLOAT_SUM:
-            yield from (self.launch(whole_floats(length), min(groups, 3), exact=True) for length in lengths)
+            yield from (stalling.launch(whole_floats(length), min(groups, 3), exact=True) for length in lengths)
             yield self.launch(sparse_ones(n), groups, exact=True)
         elif self.op == "sum":
-            yield from (self.launch(random_array(length, self.dtype), min(groups, 3)) for length in lengths)
+            yield from (stalling.launch(random_array(length, self.dtype), min(groups, 3)) for length in lengths)
         else:
             # The last three elements are read one by one, and the fourth from the end by a tile's last load.
             for length, place in (short, 0), (short, 3 * self.tiling.elements - 1), (short, -1), (long, -4):
-                yield self.launch(_planted(length, self.dtype, self.op, place), min(groups, 3))
+                yield stalling.launch(_planted(length, self.dtype, self.op, place), min(groups, 3))
 
     def _steps(self, source: Resource, result: Output, n: int, groups: int) -> list[Step]:
         tiling = self.tiling
@@ -119,6 +142,9 @@ class _Plan:
         if self.variant == "grid":
             trips += 2 * ceil_div(groups, tiling.local_size)
             return [self._dispatch([source, result, Scratch(groups), Scratch(1)], n, groups, trips)]
+        if self.variant == "gather":
+            gather = self._dispatch([source, result, Scratch((groups, 2))], n, groups, trips)
+            return [with_gathering(gather, groups, trips)]
         return [Fill(result, self._identity()), self._dispatch([source, result], n, groups, trips + groups)]
 
     def _dispatch(self, buffers: list[Resource], n: int, groups: int | tuple[int, int], trips: int) -> Dispatch:
@@ -131,7 +157,7 @@ class _Plan:
             groups=groups,
             local_size=self.tiling.local_size,
             constants=constants,
-            push=[n],
+            push=[n, self.stall_every],
             loop_iterations=trips + self.tiling.local_size + 16,
         )
 
@@ -147,7 +173,7 @@ class _Plan:
             return ceil_div(n, tiling.local_size) + tiling.local_size
         if self.variant == "tree":
             return tiling.levels(n) * (4 * tiling.loads + tiling.local_size.bit_length())
-        return ceil_div(tiling.tiles(n), groups) + tiling.loads + 3 + tiling.local_size + groups
+        return ceil_div(tiling.tiles(n), groups) + tiling.loads + 6 + tiling.local_size + groups
 
 
 def _extremes(dtype: str) -> Array:

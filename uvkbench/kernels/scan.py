@@ -22,10 +22,10 @@ from uvkbench import (
 from uvkbench.kernels.common.float_sums import expected_running_sums, sparse_ones, whole_floats
 from uvkbench.kernels.common.lookback import Lookback, usual_order
 from uvkbench.kernels.common.parts import in_parts
-from uvkbench.kernels.common.prefix import Prefix, passes_if_needed, require_wide_enough
+from uvkbench.kernels.common.prefix import Gathered, Prefix, launch_for, require_wide_enough
 from uvkbench.kernels.common.tiles import DTYPES, FLOAT_SUM, SUM, Tiling
 
-VARIANTS = ("shared", "subgroup", "lookback")
+VARIANTS = ("shared", "subgroup", "lookback", "gather")
 
 _CHUNK = 1 << 20
 
@@ -35,7 +35,7 @@ def gives_up(variant: str, dtype: str) -> str | None:
     return "repeatable rounding" if (variant, dtype) == ("lookback", "f32") else None
 
 
-@family(gives_up=gives_up, prefers=functools.partial(passes_if_needed, "subgroup"))
+@family(gives_up=gives_up, prefers=functools.partial(launch_for, "subgroup"))
 def kernel(
     x: npt.ArrayLike,
     variant: str = "lookback",
@@ -50,13 +50,16 @@ def kernel(
     tiling = Tiling(local_size, 1 if variant == "shared" else loads)
     array = checked_input(x, DTYPES)
     lookback = Lookback(order or usual_order(capabilities)) if variant == "lookback" else None
-    prefix = Prefix(tiling, variant != "shared", lookback, FLOAT_SUM if array.dtype.kind == "f" else SUM)
+    addition = FLOAT_SUM if array.dtype.kind == "f" else SUM
+    prefix: Prefix | Gathered = Prefix(tiling, variant != "shared", lookback, addition)
+    if variant == "gather":
+        prefix = Gathered(tiling, addition)
     timed = _launch(array, prefix)
     timed.edge_cases = lambda: _edge_cases(array, prefix)
     return timed
 
 
-def _launch(array: Array, prefix: Prefix, exact: bool = False) -> Kernel:
+def _launch(array: Array, prefix: Prefix | Gathered, exact: bool = False) -> Kernel:
     def reference() -> Array | Expected:
         if prefix.sum == FLOAT_SUM and not exact:
             return expected_running_sums(array, _depth(array.size, prefix))
@@ -66,7 +69,7 @@ def _launch(array: Array, prefix: Prefix, exact: bool = False) -> Kernel:
     return Kernel(*prefix.steps("scan", array, array.size, [sums]), bytes_moved=2 * array.nbytes, operations=array.size)
 
 
-def _edge_cases(array: Array, prefix: Prefix) -> Iterator[Kernel]:
+def _edge_cases(array: Array, prefix: Prefix | Gathered) -> Iterator[Kernel]:
     floating = prefix.sum == FLOAT_SUM
     for length in prefix.tiling.ragged_lengths:
         ragged = whole_floats(length) if floating else random_array(length, dtype_name(array.dtype))
@@ -75,10 +78,12 @@ def _edge_cases(array: Array, prefix: Prefix) -> Iterator[Kernel]:
         yield _launch(sparse_ones(array.size), prefix, exact=True)
 
 
-def _depth(n: int, prefix: Prefix) -> int:
+def _depth(n: int, prefix: Prefix | Gathered) -> int:
     """The most additions that an element passes through, whatever order a workgroup adds in."""
     tiling = prefix.tiling
     into_and_out_of_a_tile = 2 * (tiling.local_size + tiling.loads + 8)
+    if isinstance(prefix, Gathered):
+        return into_and_out_of_a_tile + 8 * tiling.loads + tiling.tiles(n)
     if prefix.lookback:
         return into_and_out_of_a_tile + tiling.elements // 4 + 2 * tiling.tiles(n)
     return into_and_out_of_a_tile * tiling.levels(n)

@@ -8,8 +8,10 @@ import numpy as np
 import numpy.typing as npt
 
 from uvkbench import Capabilities, Dispatch, Resource, Scratch, Unsupported, ceil_div
-from uvkbench.kernels.common.lookback import SPINS, Lookback
-from uvkbench.kernels.common.tiles import Tiling
+from uvkbench.kernels.common.lookback import SPINS, Lookback, with_gathering
+from uvkbench.kernels.common.tiles import Tiling, power_of_two
+
+WITHOUT_SUBGROUPS = ("shared", "gather")
 
 # The words of a tile's status, and of the ticket counter, with their padding.
 _STATUS_WORDS = 32
@@ -17,26 +19,67 @@ _STATUS_WORDS = 32
 _MOST_SOFTWARE_TRIPS = 60_000
 # shaders/scan/slabs.glsl has room for a slab per four invocations.
 _FEWEST_LANES = 4
+# Every device allows a workgroup of this size.
+_LEAST_SIZE = 128
+# In larger workgroups, subgroup scans are quicker than the steps of `gather` through shared memory.
+_MOST_GATHERING_SIZE = 512
 
 
 def require_wide_enough(variant: str, device: Capabilities | None) -> None:
-    if variant != "shared" and device and device.subgroup_size < _FEWEST_LANES:
+    if variant not in WITHOUT_SUBGROUPS and device and device.subgroup_size < _FEWEST_LANES:
         raise Unsupported(f"the variant {variant} needs subgroups of {_FEWEST_LANES} lanes or more")
 
 
-def passes_if_needed(
-    variant_of_passes: str, capabilities: Capabilities, x: npt.ArrayLike, local_size: int, loads: int, **axes: Any
-) -> dict[str, str]:
-    """A software driver may refuse a look-back over large tiles, for the trips that it could take."""
-    trips = _lookback_trips(Lookback("ticket"), Tiling(local_size, loads), np.size(x))
-    is_needed = capabilities.device_type == "cpu" and trips > _MOST_SOFTWARE_TRIPS and not axes.get("order")
-    return {"variant": variant_of_passes} if is_needed else {}
+def launch_for(
+    passes: str, capabilities: Capabilities, x: npt.ArrayLike, variant: str, local_size: int, loads: int, **axes: Any
+) -> dict[str, Any]:
+    """The preferred axes of scan and compact. `passes` is the family's variant of several passes."""
+    n, most = np.size(x), capabilities.max_workgroup()
+    if axes.get("order"):
+        return {}
+    # A software driver may refuse a look-back over large tiles, for the trips that it could take.
+    trips = _lookback_trips(Lookback("ticket"), Tiling(local_size, loads), n)
+    if capabilities.device_type == "cpu" and trips > _MOST_SOFTWARE_TRIPS:
+        return {"variant": passes}
+    # A short array takes as long as one workgroup does. So each core gets about one tile, spread over many invocations.
+    vectors = ceil_div(n, 4 * capabilities.cores)
+    size = power_of_two(vectors, _LEAST_SIZE if vectors <= _LEAST_SIZE // 2 else 2 * _LEAST_SIZE, min(most, 1024))
+    if vectors <= size <= _MOST_GATHERING_SIZE and (capabilities.starts_groups_in_order or n <= 4 * size):
+        return {"variant": "gather", "local_size": size, "loads": 1}
+    if vectors <= 4 * size:
+        return {"variant": variant, "local_size": size, "loads": 1 if vectors <= size else 2}
+    return {}
 
 
 def _lookback_trips(lookback: Lookback, tiling: Tiling, n: int) -> int:
     """At worst, four lanes recompute every tile that they pass."""
     each = ceil_div(tiling.elements // 4, min(tiling.local_size, 4)) + 2
     return SPINS + lookback.most_passed(tiling.tiles(n)) * each
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """The variant `gather`. With `stall_every`, every such tile publishes nothing. The rest is as in `Prefix`."""
+
+    tiling: Tiling
+    sum: int
+    largest_kept: int = 0
+    stall_every: int = 0
+
+    def stalling(self) -> "Gathered":
+        return replace(self, stall_every=2)
+
+    def steps(self, family: str, source: Resource, n: int, outputs: Sequence[Resource]) -> list[Dispatch]:
+        tiling, tiles = self.tiling, self.tiling.tiles(n)
+        only = Dispatch(
+            f"{family}/gather.comp",
+            [source, Scratch((tiles, 2)), *outputs],
+            groups=tiling.groups(n),
+            local_size=tiling.local_size,
+            constants={"LOADS": tiling.loads, "SUM": self.sum, "LARGEST_KEPT": self.largest_kept},
+            push=[n, self.stall_every],
+        )
+        return [with_gathering(only, tiles, 8 * tiling.loads)]
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,14 @@ SUM, FLOAT_SUM, MIN, MAX = range(4)
 _MAX_LOADS = 32
 
 
+def power_of_two(wanted: float, least: int, most: int) -> int:
+    """The first power of two from `least` that reaches `wanted`, or else the last that does not pass `most`."""
+    found = min(least, 1 << most.bit_length() - 1)
+    while found < wanted and 2 * found <= most:
+        found *= 2
+    return found
+
+
 @dataclass(frozen=True)
 class Tiling:
     """Each of `local_size` invocations takes `loads` vectors of four elements."""

@@ -2,16 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from uvkbench import (
     Array,
-    Capabilities,
     Dispatch,
     Expected,
+    IllegalAxis,
     Kernel,
     Output,
     Scratch,
@@ -28,23 +27,24 @@ from uvkbench import (
 from uvkbench.kernels.common.float_sums import ProductSums, finite_magnitudes
 from uvkbench.kernels.common.groups import spread
 from uvkbench.kernels.common.parts import in_parts
-from uvkbench.kernels.common.preferences import has_reference_driver
 from uvkbench.kernels.common.rows import by_rows
 from uvkbench.kernels.common.words import to_words
+from uvkbench.kernels.quantized_matvec.launch import BLOCK as BLOCK, launch_for, most_teams
 
-VARIANTS = ("shared", "subgroup", "dot")
-# A block is a half-precision scale, then this many weights.
-BLOCK = 32
+VARIANTS = ("shared", "subgroup", "dot", "fused")
 BLOCK_BYTES = {"q4_0": 18, "q8_0": 34}
 # A 7B model's attention, feed-forward and output matrices as n and k, each with enough layers to outgrow any cache.
 LAYERED_SHAPES = ((4096, 4096, 24), (11_008, 4096, 8), (4096, 11_008, 8), (32_000, 4096, 3))
 
-_DEFINES = {"shared": [], "subgroup": ["SUBGROUPS"], "dot": ["DOT"]}
+_DEFINES = {"shared": [], "subgroup": ["SUBGROUPS"], "dot": ["DOT"], "fused": []}
 _LARGEST_WEIGHT = 128
 _MAX_TILE = 128
 _MAX_LOADS = 8
 # As in layout.glsl.
 _INTERLEAVED = 32
+_GRAINS = {"q4_0": 4, "q8_0": 8}
+# The elements that a workgroup of factors.comp takes.
+_PREPARED = 256
 _BLOCKS_AT_ONCE = 1 << 17
 _F32 = np.finfo(np.float32)
 # Products and scales. `dot` has 32 more for its vector (by_dots.glsl), in place of the additions within a block.
@@ -52,11 +52,7 @@ _OTHER_ROUNDINGS = 4
 _TWO_TO_23 = int(np.float32(2**23).view(np.uint32))
 
 
-def _dot_products(capabilities: Capabilities, **_: Any) -> dict[str, str]:
-    return {"variant": "dot"} if has_reference_driver(capabilities) else {}
-
-
-@family(prefers=_dot_products)
+@family(prefers=launch_for)
 def kernel(
     vector: npt.ArrayLike,
     blocks: npt.ArrayLike,
@@ -64,10 +60,12 @@ def kernel(
     local_size: int = 128,
     tile: int = 8,
     loads: int = 4,
+    teams: int | None = None,
 ) -> Kernel:
     """`blocks` is u8, a row of the matrix along its last axis. That axis's length tells the format.
 
-    A workgroup takes `tile` rows, rounded up to a multiple of `loads`, and an invocation has `loads` blocks in flight.
+    A workgroup is `teams` equal teams, or else as many as leave each an invocation for every block of a row. A team
+    takes `tile` rows, rounded up to a multiple of `loads`, and an invocation has `loads` blocks in flight.
     """
     require_choice("variant", variant, VARIANTS)
     require_positive(local_size=local_size, tile=tile, loads=loads)
@@ -75,14 +73,18 @@ def kernel(
     require_at_most(_MAX_LOADS, loads=loads)
     factors, matrix = checked_input(vector, ["f32"]), checked_input(blocks, ["u8"], dimensions=(2, 3))
     quant = format_of(factors.size, matrix.shape[-1])
+    teams = most_teams(local_size, factors.size // BLOCK) if teams is None else teams
+    require_positive(teams=teams)
+    if local_size % teams:
+        raise IllegalAxis(f"teams must divide local_size, and {teams} does not divide {local_size}")
     loads = min(tile, loads)
     tile = loads * ceil_div(tile, loads)
-    plan = _Plan(quant, variant, local_size, tile, loads)
+    plan = _Plan(quant, variant, local_size, tile, loads, teams)
     timed = plan.launch(factors, matrix)
     timed.problem = {"quant": quant, "n": matrix.shape[-2], "k": factors.size, "layers": math.prod(matrix.shape[:-2])}
-    # A second round with few blocks, and rows that start at the same bytes of a vector as the timed ones.
-    k = BLOCK * (8 * (local_size // 8 + 1) + factors.size // BLOCK % 8)
-    n = _row_step(k) * tile + 3
+    # A second round with few blocks, and rows that start at the same bytes of a grain as the timed ones.
+    k = BLOCK * (4 * (local_size // teams // 4 + 1) + factors.size // BLOCK % 4)
+    n = math.lcm(_period(k, quant), teams) * tile + 3
     timed.edge_cases = lambda: [plan.launch(*make(n, k, quant), exact=True) for make in (_whole_operands, _outlier)]
     return timed
 
@@ -97,9 +99,9 @@ def format_of(k: int, row_bytes: int) -> str:
     return sizes[row_bytes]
 
 
-def _row_step(k: int) -> int:
-    """How many rows of either format make a whole number of 16-byte vectors."""
-    return 8 // math.gcd(k // BLOCK, 8)
+def _period(k: int, quant: str) -> int:
+    """How many rows make a whole number of the grains that are loaded."""
+    return _GRAINS[quant] // math.gcd(k // BLOCK * BLOCK_BYTES[quant], _GRAINS[quant])
 
 
 @dataclass(frozen=True)
@@ -109,14 +111,16 @@ class _Plan:
     local_size: int
     tile: int
     loads: int
+    teams: int
 
     def launch(self, vector: Array, matrix: Array, exact: bool = False) -> Kernel:
         n, blocks, size = matrix.size // matrix.shape[-1], vector.size // BLOCK, self.local_size
-        rounds, row_step = ceil_div(blocks, size), _row_step(vector.size)
+        team, period = size // self.teams, _period(vector.size, self.quant)
+        rounds, row_step = ceil_div(blocks, team), math.lcm(period, self.teams)
 
         def expected() -> Expected:
             values, magnitudes, weights = np.moveaxis(reference(vector, matrix), -1, 0)
-            additions = BLOCK + 8 * rounds + self.loads + ceil_div(size, self.loads) + _OTHER_ROUNDINGS
+            additions = BLOCK + 8 * rounds + self.loads + ceil_div(team, self.loads) + _OTHER_ROUNDINGS
             # A device may flush a subnormal element to zero, or a block's sum before it is scaled.
             sums = ProductSums(values, magnitudes, flushed=float(_F32.tiny) * weights)
             bounded = sums.expected(additions * float(_F32.eps) * magnitudes, vector.size, "f32")
@@ -124,29 +128,37 @@ class _Plan:
 
         products = Output(matrix.shape[:-1], reference=expected)
         defines = dict.fromkeys([f"QUANT_{self.quant}", *_DEFINES[self.variant]], 1)
-        # Blocks start at other bytes of a vector in each of the first rows, and so need their factors in another order.
-        factors = Scratch((ceil_div(row_step * blocks, _INTERLEAVED), _INTERLEAVED, BLOCK))
+        # Blocks start at other bytes of a grain in each of the first rows, and so need their factors in another order.
+        factors = Scratch((ceil_div(period * blocks, _INTERLEAVED), _INTERLEAVED, BLOCK))
         prepare = Dispatch(
             "quantized_matvec/factors.comp",
             [vector, factors],
-            groups=spread(ceil_div(row_step * vector.size, 4 * size)),
-            local_size=size,
-            push=[row_step, blocks],
+            groups=spread(ceil_div(period * vector.size, _PREPARED)),
+            push=[period, blocks],
             defines=defines,
         )
+        is_fused = self.variant == "fused"
         multiply = Dispatch(
             "quantized_matvec/blocks.comp",
-            [factors, to_words(matrix, 16), products, vector],
-            groups=spread(row_step * ceil_div(n, row_step * self.tile)),
+            [vector if is_fused else factors, to_words(matrix, 8), products, vector],
+            groups=spread(row_step // self.teams * ceil_div(n, row_step * self.tile)),
             local_size=size,
-            constants={"TILE": self.tile, "LOADS": self.loads, "ROW_STEP": row_step},
+            constants={
+                "TILE": self.tile,
+                "LOADS": self.loads,
+                "PERIOD": period,
+                "TEAMS": self.teams,
+                "ROW_STEP": row_step,
+                "FUSED": is_fused,
+            },
             push=[n, blocks, _TWO_TO_23],
             defines=defines,
-            loop_iterations=rounds * (40 + 80 * self.tile) + 4 * size * ceil_div(self.tile, size) + 4 * self.tile,
+            loop_iterations=rounds * (80 + 80 * self.tile) + 4 * team * ceil_div(self.tile, team) + 4 * self.tile,
             usual_iterations=rounds * self.tile,
         )
         moved = matrix.nbytes + vector.nbytes + products.nbytes
-        return Kernel(prepare, multiply, bytes_moved=moved, operations=2 * n * vector.size)
+        steps = [multiply] if is_fused else [prepare, multiply]
+        return Kernel(*steps, bytes_moved=moved, operations=2 * n * vector.size)
 
 
 def unpack(blocks: Array, quant: str) -> tuple[Array, Array]:
