@@ -1,12 +1,13 @@
 """Rewrite the manual's marked tables from the reference results. With --check, only name the pages that are stale.
 
 A table follows a line `<!-- figures: QUERY | ROW AXES | COLUMN AXES | VALUE -->`, and each cell is its best row.
-With no column axes, each of several values has a column.
+With no column axes, each of several values has a column. `<!-- figures: drawn -->` summarises the drawn shapes.
 """
 
 import re
 import sys
 from pathlib import Path
+from statistics import geometric_mean
 
 import pandas as pd
 
@@ -57,7 +58,22 @@ def best(rows: pd.DataFrame, name: str) -> str:
     return figure(values.min() if name.endswith(("_us", "_ns")) else values.max(), name)
 
 
+def drawn_cells() -> list[list[str]]:
+    shapes = pd.read_csv(REFERENCE / "drawn.csv")
+    lines = [["Family", "Shapes", "Geometric mean", "Worst", "The worst shape"], ["---", "--:", "--:", "--:", "---"]]
+    for group, rows in [*shapes.groupby("group", sort=False), ("**all**", shapes)]:
+        ratios = rows["speed_ratio"]
+        worst = f"`{rows['problem'][ratios.idxmin()]}`" if rows is not shapes else ""
+        lines.append([str(group), str(len(rows)), f"{geometric_mean(ratios):.2f}", f"{ratios.min():.2f}", worst])
+    return lines
+
+
 def table(mark: str, results: pd.DataFrame) -> str:
+    lines = drawn_cells() if mark == "drawn" else best_cells(mark, results)
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def best_cells(mark: str, results: pd.DataFrame) -> list[list[str]]:
     query, *words = mark.split("|")
     sides, tops, names = map(str.split, words)
     rows = (peers() if names == ["speed_ratio"] else results).query(query.strip())
@@ -67,7 +83,7 @@ def table(mark: str, results: pd.DataFrame) -> str:
     for key, found in rows.groupby(sides, dropna=False):
         cells = (best(column[column.index.isin(found.index)], name) for _, column, name in shown)
         lines.append([*map(label, sides, key), *cells])
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return lines
 
 
 def main() -> int:

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Regenerates results/reference/<device>/ on this machine's GPU: the full preset, argmax on the direct back end too,
-# and the table of CUDA peers. $PYTHON needs uvkbench, and for the peers PyTorch with CUDA.
+# and the tables of CUDA peers. $PYTHON needs uvkbench, and for the peers PyTorch with CUDA.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=${PYTHON:-python3}
@@ -25,4 +25,6 @@ cp "$scratch"/argmax-direct/{results.csv,run.json} "$reference/argmax-direct"
 rm -r "$scratch"
 
 "$python" benchmarks/peers/compare.py --results "$reference" --results "$reference/argmax-direct" --csv "$reference/peers.csv"
+# Use a seed that no default was tuned on.
+"$python" benchmarks/peers/drawn.py --seed "${SEED:-1000}" --count 10 --csv "$reference/drawn.csv"
 exit $status

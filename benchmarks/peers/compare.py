@@ -29,6 +29,20 @@ BENCHMARKS = Path(__file__).parents[1]
 FAMILIES = sorted(path.stem.removeprefix("peer_") for path in Path(__file__).parent.glob("peer_*.py"))
 
 
+def cuda_card() -> str:
+    """Get the peers ready, and return the name of their card. Nothing that imports PyTorch may come before this."""
+    try:
+        import torch
+        from peer import build_libraries
+    except ImportError:
+        raise UsageError("the peers need PyTorch with CUDA, and PyTorch is not installed") from None
+    if not torch.cuda.is_available():
+        raise UsageError("the peers need a CUDA device, and PyTorch finds none")
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    build_libraries()
+    return str(torch.cuda.get_device_name())
+
+
 def measure_ours(benchmarks: Sequence[str], card: str, backend: str) -> pd.DataFrame:
     with tempfile.TemporaryDirectory() as folder:
         options = ["--preset", "full", "--device", card, "--backend", backend, "--out", folder]
@@ -71,16 +85,9 @@ def compare(args: argparse.Namespace) -> tuple[pd.DataFrame, dict[str, float]]:
     """The table, and what each way of timing reads for an empty launch."""
     if unknown := set(args.families) - set(FAMILIES):
         raise UsageError(f"no peer for {', '.join(unknown)}: choose from {', '.join(FAMILIES)}")
-    try:
-        import torch
-        from peer import build_libraries, cub_call, median_us, times_us
-    except ImportError:
-        raise UsageError("the peers need PyTorch with CUDA, and PyTorch is not installed") from None
-    if not torch.cuda.is_available():
-        raise UsageError("the peers need a CUDA device, and PyTorch finds none")
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-    card = torch.cuda.get_device_name()
-    build_libraries()
+    card = cuda_card()
+    from peer import cub_call, median_us, times_us
+
     peers = [peer for name in args.families or FAMILIES for peer in importlib.import_module(f"peer_{name}").PEERS]
     benchmarks = list(dict.fromkeys(peer.benchmark for peer in peers))
     ours = uvkbench.load(*args.results) if args.results else measure_ours(benchmarks, card, args.backend)

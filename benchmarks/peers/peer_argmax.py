@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import torch
 from peer import Launch, Peer, cub_call, on_card
+from shapes import Problem
 
 from uvkbench import random_array
 
@@ -24,12 +25,15 @@ def pytorch(rows: int, n: int, dtype: str) -> Launch:
     return launch
 
 
-def _peer(name: str, rows: int, n: int, dtype: str = "f32") -> Peer:
-    prepare = partial(cub, n) if name == "CUB ArgMax" else partial(pytorch, rows, n, dtype)
-    return Peer("argmax", {"dtype": dtype, "rows": rows, "n": n}, name, prepare)
+def peer_for(dtype: str, rows: int, n: int, by_cub: bool = True) -> Peer:
+    """CUB is the faster on one array of f32."""
+    problem: Problem = {"dtype": dtype, "rows": rows, "n": n}
+    if by_cub and (dtype, rows) == ("f32", 1):
+        return Peer("argmax", problem, "CUB ArgMax", partial(cub, n))
+    return Peer("argmax", problem, "torch.argmax", partial(pytorch, rows, n, dtype))
 
 
 PEERS = [
-    *(_peer(name, 1, 2**k) for k in (10, 12, 16, 20, 24, 26, 28) for name in ("CUB ArgMax", "torch.argmax")),
-    *(_peer("torch.argmax", rows, 151_936, dtype) for dtype in ("f32", "f16") for rows in (1, 32, 256)),
+    *(peer_for("f32", 1, 2**k, by_cub) for k in (10, 12, 16, 20, 24, 26, 28) for by_cub in (True, False)),
+    *(peer_for(dtype, rows, 151_936, by_cub=False) for dtype in ("f32", "f16") for rows in (1, 32, 256)),
 ]

@@ -17,4 +17,8 @@ def cub(n: int) -> Launch:
     return launch
 
 
-PEERS = [Peer("compact", {"dtype": "f32", "n": 2**k}, "CUB Select", partial(cub, 2**k)) for k in (20, 24, 26, 28)]
+def peer_for(dtype: str, n: int) -> Peer:
+    return Peer("compact", {"dtype": dtype, "n": n}, "CUB Select", partial(cub, n))
+
+
+PEERS = [peer_for("f32", 2**k) for k in (20, 24, 26, 28)]

@@ -19,8 +19,8 @@ def cub(n: int, data: str) -> Launch:
     return launch
 
 
-PEERS = [
-    Peer("histogram", {"dtype": "u8", "data": data, "n": 2**k}, "CUB HistogramEven", partial(cub, 2**k, data))
-    for data in ("uniform", "one_bin")
-    for k in (20, 24, 26, 28)
-]
+def peer_for(dtype: str, data: str, n: int) -> Peer:
+    return Peer("histogram", {"dtype": dtype, "data": data, "n": n}, "CUB HistogramEven", partial(cub, n, data))
+
+
+PEERS = [peer_for("u8", data, 2**k) for data in ("uniform", "one_bin") for k in (20, 24, 26, 28)]

@@ -4,16 +4,15 @@ from functools import partial
 
 from peer import Peer
 from peer_reduce import cub
+from shapes import Problem
 
 from uvkbench.kernels.quantized_matvec import BLOCK, BLOCK_BYTES, LAYERED_SHAPES
 
-PEERS = [
-    Peer(
-        "quantized_matvec",
-        {"quant": quant, "n": n, "k": k, "layers": layers},
-        "CUB Sum of as many bytes",
-        partial(cub, layers * n * k // BLOCK * size // 4),
-    )
-    for quant, size in BLOCK_BYTES.items()
-    for n, k, layers in LAYERED_SHAPES
-]
+
+def peer_for(quant: str, n: int, k: int, layers: int) -> Peer:
+    problem: Problem = {"quant": quant, "n": n, "k": k, "layers": layers}
+    words = layers * n * k // BLOCK * BLOCK_BYTES[quant] // 4
+    return Peer("quantized_matvec", problem, "CUB Sum of as many bytes", partial(cub, words))
+
+
+PEERS = [peer_for(quant, *shape) for quant in BLOCK_BYTES for shape in LAYERED_SHAPES]

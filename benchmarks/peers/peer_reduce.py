@@ -18,6 +18,8 @@ def cub(n: int) -> Launch:
     return launch
 
 
-PEERS = [
-    Peer("reduce", {"op": "sum", "dtype": "f32", "n": 2**k}, "CUB Sum", partial(cub, 2**k)) for k in (20, 24, 26, 28)
-]
+def peer_for(op: str, dtype: str, n: int) -> Peer:
+    return Peer("reduce", {"op": op, "dtype": dtype, "n": n}, "CUB Sum", partial(cub, n))
+
+
+PEERS = [peer_for("sum", "f32", 2**k) for k in (20, 24, 26, 28)]

@@ -20,8 +20,8 @@ def pytorch(rows: int, n: int, dtype: str) -> Launch:
     return launch
 
 
-PEERS = [
-    Peer("rms_norm", {"dtype": dtype, "rows": rows, "n": n}, "torch rms_norm", partial(pytorch, rows, n, dtype))
-    for dtype in rms_norm.DTYPES
-    for rows, n in MODEL_SHAPES
-]
+def peer_for(dtype: str, rows: int, n: int) -> Peer:
+    return Peer("rms_norm", {"dtype": dtype, "rows": rows, "n": n}, "torch rms_norm", partial(pytorch, rows, n, dtype))
+
+
+PEERS = [peer_for(dtype, rows, n) for dtype in rms_norm.DTYPES for rows, n in MODEL_SHAPES]

@@ -18,4 +18,8 @@ def cub(n: int) -> Launch:
     return launch
 
 
-PEERS = [Peer("scan", {"dtype": "u32", "n": 2**k}, "CUB InclusiveSum", partial(cub, 2**k)) for k in (20, 24, 26, 28)]
+def peer_for(dtype: str, n: int) -> Peer:
+    return Peer("scan", {"dtype": dtype, "n": n}, "CUB InclusiveSum", partial(cub, n))
+
+
+PEERS = [peer_for("u32", 2**k) for k in (20, 24, 26, 28)]

@@ -18,8 +18,8 @@ def pytorch(rows: int, n: int, dtype: str) -> Launch:
     return launch
 
 
-PEERS = [
-    Peer("softmax", {"dtype": dtype, "rows": rows, "n": n}, "torch.softmax", partial(pytorch, rows, n, dtype))
-    for dtype in softmax.DTYPES
-    for rows, n in MODEL_SHAPES
-]
+def peer_for(dtype: str, rows: int, n: int) -> Peer:
+    return Peer("softmax", {"dtype": dtype, "rows": rows, "n": n}, "torch.softmax", partial(pytorch, rows, n, dtype))
+
+
+PEERS = [peer_for(dtype, rows, n) for dtype in softmax.DTYPES for rows, n in MODEL_SHAPES]

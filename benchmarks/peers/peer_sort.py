@@ -5,17 +5,16 @@ from functools import partial
 import numpy as np
 import torch
 from peer import Launch, Peer, cub_call, on_card
-
-from uvkbench import random_array
+from shapes import Problem, inputs
 
 _SIGN = -(2**31)
 
 
-def cub(n: int, payload: str) -> Launch:
-    arrays = [on_card(random_array(n, "u32", seed)) for seed in range(1 if payload == "keys" else 2)]
+def cub(problem: Problem) -> Launch:
+    arrays = [on_card(array) for array in inputs("sort", problem)[0]]
     results = [torch.empty_like(array) for array in arrays]
     tensors = [tensor for pair in zip(arrays, results, strict=True) for tensor in pair]
-    launch = cub_call("cub_sort", f"sort_{payload}_u32", *tensors, n=n)
+    launch = cub_call("cub_sort", f"sort_{problem['payload']}_u32", *tensors, n=problem["n"])
     # PyTorch holds the words as signed.
     order = torch.argsort(arrays[0] ^ _SIGN, stable=True)
     for array, result in zip(arrays, results, strict=True):
@@ -23,8 +22,9 @@ def cub(n: int, payload: str) -> Launch:
     return launch
 
 
-PEERS = [
-    Peer("sort", {"dtype": "u32", "payload": payload, "n": 2**k}, "CUB RadixSort", partial(cub, 2**k, payload))
-    for k in (20, 24, 26, 28)
-    for payload in ("keys", "pairs")
-]
+def peer_for(dtype: str, payload: str, n: int, distinct: int | None = None) -> Peer:
+    problem: Problem = {"dtype": dtype, "payload": payload, "n": n, **({"distinct": distinct} if distinct else {})}
+    return Peer("sort", problem, "CUB RadixSort", partial(cub, problem))
+
+
+PEERS = [peer_for("u32", payload, 2**k) for k in (20, 24, 26, 28) for payload in ("keys", "pairs")]

@@ -18,7 +18,8 @@ def pytorch(rows: int, n: int, k: int) -> Launch:
     return launch
 
 
-PEERS = [
-    Peer("topk", {"dtype": "f32", "rows": rows, "n": n, "k": k}, "torch.topk", partial(pytorch, rows, n, k))
-    for rows, n, k in [*((*shape, 40) for shape in MODEL_SHAPES), (*MODEL_SHAPES[0], 256)]
-]
+def peer_for(dtype: str, rows: int, n: int, k: int) -> Peer:
+    return Peer("topk", {"dtype": dtype, "rows": rows, "n": n, "k": k}, "torch.topk", partial(pytorch, rows, n, k))
+
+
+PEERS = [*(peer_for("f32", *shape, 40) for shape in MODEL_SHAPES), peer_for("f32", *MODEL_SHAPES[0], 256)]
