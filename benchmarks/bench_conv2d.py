@@ -5,14 +5,15 @@ from uvkbench.kernels.common.convolution import operands
 SIDE = by_device(software=66, mobile=130, desktop=258)
 SIZED = {"height": SIDE, "width": SIDE, "channels": [16], "out_channels": [256]}
 SMALL = {"height": [34], "width": [34], "channels": [8], "out_channels": [32]}
+# A late layer of a network, whose few pixels do not fill a GPU.
+DEEP = {"height": [16], "width": [16], "channels": by_device(software=32, desktop=512), "out_channels": [512]}
 HALF = {"dtype": ["f16"]}
 
 
-def tiles(variant, local_size, tile_width, tile_channels, group_channels=64, depth=4):
+def tiles(variant, local_size, tile_width, tile_channels, group_channels=64, depth=4, **further):
     sizes = {"tile_width": [tile_width], "tile_channels": [tile_channels], "group_channels": [group_channels]}
-    return {
-        "variant": {variant: {"local_size": local_size, **sizes, "depth": None if variant == "direct" else [depth]}}
-    }
+    depths = None if variant == "direct" else [depth]
+    return {"variant": {variant: {"local_size": local_size, **sizes, "depth": depths, **further}}}
 
 
 @sweep(
@@ -25,11 +26,13 @@ def tiles(variant, local_size, tile_width, tile_channels, group_channels=64, dep
         {**SMALL, **tiles("direct", [64], 2, 4)},
         {**SMALL, **tiles("shared", [64], 4, 4, group_channels=16)},
         {**SMALL, **tiles("winograd", [64], 8, 4, group_channels=16)},
+        {**SMALL, **tiles("tiled", [64], 4, 4, group_channels=32)},
     ],
     full=[
         {**SIZED, **tiles("winograd", [256], 16, 4, group_channels=32, depth=8)},
         {**SIZED, **tiles("winograd", [256], 16, 4)},
         {**SIZED, **tiles("shared", [64, 128, 256], 16, 4)},
+        {**SIZED, **tiles("tiled", [128], 8, 8, group_channels=128, depth=16)},
         {**SIZED, **tiles("direct", [128], 8, 8)},
         {**SIZED, **tiles("direct", [128], 1, 4)},
         {**SIZED, "stride": [2], **tiles("direct", [128], 4, 8)},
@@ -37,13 +40,17 @@ def tiles(variant, local_size, tile_width, tile_channels, group_channels=64, dep
         {**SIZED, **HALF, **tiles("winograd", [256], 16, 4)},
         {**SIZED, **HALF, **tiles("coopmat", [128, 256], 64, 32, group_channels=128, depth=16)},
         {**SIZED, **HALF, "accumulator": ["f16"], **tiles("shared", [128], 16, 4)},
+        {**DEEP, **tiles("direct", [128], 4, 4)},
+        {**DEEP, **tiles("tiled", [128], 4, 8, depth=16, splits=[None, 16])},
+        {**DEEP, **HALF, **tiles("coopmat", [128], 32, 32, depth=32, teams=[None, 2], splits=[None, 16])},
     ],
-    tunable=["tile_width", "tile_channels", "group_channels", "depth"],
+    tunable=["tile_width", "tile_channels", "group_channels", "depth", "teams", "splits"],
     describe={
         "direct": "operands read straight from the buffers",
         "shared": "pixels and filters staged in shared memory",
         "winograd": "staged and transformed by F(4, 3) along each row, which halves the multiplies",
-        "coopmat": "f16 on the matrix units, as a product of windows and filters",
+        "tiled": "a product of windows and filters, with a block of sums in each invocation's registers",
+        "coopmat": "the same product of f16, on the matrix units",
     },
     gives_up=conv2d.GIVES_UP,
 )

@@ -6,7 +6,12 @@ MEDIUM, LARGE = (by_device(software=128, mobile=512, desktop=side) for side in (
 F32, F16, I32, I8 = ({"dtype": [dtype]} for dtype in ("f32", "f16", "i32", "i8"))
 F16_SUMS = {**F16, "accumulator": ["f16"]}
 BUFFER, BOTH = ["buffer"], ["buffer", "texture"]
-HOPPER_WAVE = 264
+
+
+def wave(device):
+    """Each core holds two workgroups of `packed`."""
+    return [None, 2 * device.cores]
+
 
 QUICK = [
     F32 | NAIVE,
@@ -26,13 +31,20 @@ FASTEST = [
     F16 | tiles("tiled", [256], (128, 128, 32), b_from=BUFFER),
     F16 | tiles("coopmat", [128], (128, 128, 32), stages=[1, 2]),
     F16 | tiles("packed", [128], (128, 128, 32), wave=[None]),
-    F16 | tiles("packed", [128], (128, 128, 48), wave=[None, HOPPER_WAVE]),
+    F16 | tiles("packed", [128], (128, 128, 48), wave=wave),
     F16 | tiles("packed", [256], (128, 256, 48), wave=[None]),
     F16 | tiles("coopmat2", [128], (128, 128, 32)),
     I8 | tiles("dot", [256], (128, 128, 64), b_from=BUFFER, stages=[2]),
     I8 | tiles("coopmat", [128], (128, 128, 64)),
-    I8 | tiles("packed", [128], (128, 128, 64), wave=[None, HOPPER_WAVE]),
+    I8 | tiles("packed", [128], (128, 128, 96), wave=wave),
     I8 | tiles("coopmat2", [256], (128, 256, 64)),
+]
+# A few rows of a language model's layer: without teams and splits, most of a GPU stands idle.
+FEW_ROWS = {"m": [8], "n": MEDIUM, "k": LARGE}
+SHARING = {"teams": [None, 4], "splits": [None, 8]}
+SHARED_OUT = [
+    FEW_ROWS | F32 | tiles("tiled", [128], (8, 64, 32), b_from=BUFFER, **SHARING),
+    FEW_ROWS | F16 | tiles("coopmat", [128], (16, 64, 64), **SHARING),
 ]
 
 
@@ -43,7 +55,7 @@ def is_possible(variant, dtype, accumulator):
 @sweep(
     accumulator=[None],
     quick=cubes(MEDIUM, QUICK),
-    full=[*cubes(MEDIUM, EVERY_TYPE), *cubes(LARGE, FASTEST)],
+    full=[*cubes(MEDIUM, EVERY_TYPE), *cubes(LARGE, FASTEST), *SHARED_OUT],
     tunable=[*TUNABLE, "b_from", "wave"],
     where=is_possible,
     describe=DESCRIPTIONS,

@@ -13,6 +13,7 @@ const uint PER_RAW = PER_VECTOR;
 const uint PER_WORD = 1u;
 const uint K_RAWS = TILE_K / PER_RAW;
 const uint SLICES = TILE_K / SHAPE_K;
+const bool TRANSPOSES = false;
 #include "staging.glsl"
 
 const uint A_PITCH = PITCH(K_RAWS);
@@ -30,7 +31,7 @@ void put_b(uint stage, uvec2 place, Raw raw) {
     PUT_VECTOR(cells, stage * STAGE + B_START + place.x * B_PITCH + place.y * CELLS_PER_VECTOR, raw)
 }
 
-void multiply_slice(uint stage, uint slice) {
+void multiply_matrices(uint stage, uint slice) {
     uint along = slice * (SHAPE_K / PER_CELL);
     uint start = stage * STAGE + B_START;
     RightMatrix right[ACROSS];
@@ -47,4 +48,11 @@ void multiply_slice(uint stage, uint slice) {
         coopMatLoad(left, cells, stage * STAGE + (seat.x + i * SHAPE_M) * A_PITCH + along, A_PITCH, ROW_MAJOR);
         [[unroll]] for (uint j = 0u; j < ACROSS; ++j) sums[i][j] = coopMatMulAdd(left, right[j], sums[i][j]);
     }
+}
+
+// A lone team takes the others' shares too.
+void multiply_slice(uint stage, uint slice) {
+    uint share = team;
+    do multiply_matrices(stage, share * TEAM_SLICES + slice);
+    while (running_teams() < TEAMS && ++share < TEAMS);
 }

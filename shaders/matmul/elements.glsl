@@ -1,6 +1,9 @@
 // The types of a product on the ordinary arithmetic units. A Raw is what one load brings. It widens to a Quad of four
 // Words, and a Word is what one multiply takes: an element, or with DOT four bytes that follow each other along k.
 #extension GL_EXT_control_flow_attributes : require
+#ifdef STORE_f16
+#extension GL_EXT_shader_16bit_storage : require
+#endif
 #if defined(DOT)
 #extension GL_EXT_integer_dot_product : require
 #elif defined(SUM_f16)
@@ -11,10 +14,8 @@
 #define Word int
 #define Quad ivec4
 #define Result int
-#define ResultQuad ivec4
 #else
 #define Result float
-#define ResultQuad vec4
 #if defined(SUM_f16)
 #define Word float16_t
 #define Quad f16vec4

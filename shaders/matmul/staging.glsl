@@ -1,48 +1,25 @@
 // Walks a tile along k. Each step's slices of A and B go from memory to registers while the step before is multiplied,
 // and then to one of STAGES buffers in shared memory.
 // The includer defines STAGES, Raw (what one load brings), PER_RAW (its elements), K_RAWS (those along TILE_K),
-// PER_WORD (the rows of B that a Raw spans), SLICES (the multiplies along TILE_K) and these:
+// PER_WORD (the rows of B that a Raw spans), SLICES (the multiplies along TILE_K), TRANSPOSES (whether k is the slow
+// index in shared memory) and these functions. The last counts slices within a team's share.
 void put_a(uint stage, uvec2 place, Raw raw);
 void put_b(uint stage, uvec2 place, Raw raw);
 void multiply_slice(uint stage, uint slice);
 
-layout(binding = 0) readonly buffer A { Raw a[]; };
-
-#ifdef B_TEXTURE
-layout(binding = 1) uniform highp usampler2D b;
-Raw load_b(uint row, uint column, uint pitch) { return Raw(texelFetch(b, ivec2(column, row), 0)); }
+#ifdef WINDOWS
+#include "windows.glsl"
 #else
-layout(binding = 1) readonly buffer B { Raw b[]; };
-Raw load_b(uint row, uint column, uint pitch) { return b[row * pitch + column]; }
+#include "matrices.glsl"
 #endif
 
-#if defined(DOT) && !defined(B_TEXTURE)
-layout(binding = 1) readonly buffer BWords { uint b_words[]; };
-#endif
-
-// Row and column count Raws of an untransposed B. With DOT a Raw is a square of 4 × 4 bytes.
-Raw load_b_across(uint row, uint column) {
-    uint pitch = b_pitch / (PER_RAW / PER_WORD);
-#ifdef DOT
-    Raw square;
-    [[unroll]] for (uint i = 0u; i < 4u; ++i) {
-#ifdef B_TEXTURE
-        square[i] = load_b(4u * row + i, column / 4u, 0u)[column % 4u];
-#else
-        square[i] = b_words[(4u * row + i) * pitch + column];
-#endif
-    }
-    return square;
-#else
-    return load_b(row, column, pitch);
-#endif
-}
-
+const uint TEAM_SLICES = SLICES / TEAMS;
 const uint B_HEIGHT = B_TRANSPOSED ? TILE_N : TILE_K / PER_WORD;
 const uint B_WIDTH = B_TRANSPOSED ? K_RAWS : TILE_N / (PER_RAW / PER_WORD);
 const uint A_LOADS = (TILE_M * K_RAWS + LOCAL_SIZE - 1u) / LOCAL_SIZE;
 const uint B_LOADS = (B_HEIGHT * B_WIDTH + LOCAL_SIZE - 1u) / LOCAL_SIZE;
 
+uint row_starts[A_LOADS];
 Raw held_a[A_LOADS];
 Raw held_b[B_LOADS];
 
@@ -55,19 +32,35 @@ uvec2 place_of(uint load, uint height, uint width) {
     return uvec2((id + load * LOCAL_SIZE) / width, (id + load * LOCAL_SIZE) % width);
 }
 
+// Likewise where k runs along a row, in an order that spreads the writes to shared memory over its banks.
+uvec2 place_along_k(uint load, uint height) {
+    uint id = gl_LocalInvocationIndex, first_row = load * (LOCAL_SIZE / K_RAWS);
+    bool is_regular = LOCAL_SIZE % (8u * K_RAWS) == 0u && height * K_RAWS % LOCAL_SIZE == 0u;
+    // Long rows are taken four at a time, in runs of eight Raws.
+    if (is_regular && K_RAWS % 8u == 0u) {
+        return uvec2(first_row + id / (4u * K_RAWS) * 4u + id / 8u % 4u, id / 32u * 8u % K_RAWS + id % 8u);
+    }
+    // Of short rows that are stored as they come, eight invocations take those that lie K_RAWS apart.
+    if (is_regular && 8u % K_RAWS == 0u && !TRANSPOSES) {
+        return uvec2(first_row + id / (8u * K_RAWS) * 8u + id % 8u / K_RAWS * K_RAWS + id / 8u % K_RAWS, id % K_RAWS);
+    }
+    return place_of(load, height, K_RAWS);
+}
+
+uvec2 place_in_b(uint load) { return B_TRANSPOSED ? place_along_k(load, TILE_N) : place_of(load, B_HEIGHT, B_WIDTH); }
+
 bool is_inside(uvec2 place, uint height, uint width) { return height * width % LOCAL_SIZE == 0u || place.x < height; }
 
 // Rows and columns past the edge repeat the last one, and their sums are never stored. Only k needs zeros.
 void fetch(uvec2 corner, uint step, bool ragged) {
-    uint k_raws = k / PER_RAW;
+    uint k_raws = (k + PER_RAW - 1u) / PER_RAW;
     [[unroll]] for (uint load = 0u; load < A_LOADS; ++load) {
-        uvec2 place = place_of(load, TILE_M, K_RAWS);
-        uint column = step * K_RAWS + place.y;
+        uint column = step * K_RAWS + place_along_k(load, TILE_M).y;
         held_a[load] = Raw(0);
-        if (!ragged || column < k_raws) held_a[load] = a[min(corner.x + place.x, m - 1u) * k_raws + column];
+        if (!ragged || column < k_raws) held_a[load] = load_a(row_starts[load], column);
     }
     [[unroll]] for (uint load = 0u; load < B_LOADS; ++load) {
-        uvec2 place = place_of(load, B_HEIGHT, B_WIDTH);
+        uvec2 place = place_in_b(load);
         held_b[load] = Raw(0);
         if (B_TRANSPOSED) {
             uint column = step * K_RAWS + place.y;
@@ -82,25 +75,28 @@ void fetch(uvec2 corner, uint step, bool ragged) {
 
 void stash(uint stage) {
     [[unroll]] for (uint load = 0u; load < A_LOADS; ++load) {
-        uvec2 place = place_of(load, TILE_M, K_RAWS);
+        uvec2 place = place_along_k(load, TILE_M);
         if (is_inside(place, TILE_M, K_RAWS)) put_a(stage, place, held_a[load]);
     }
     [[unroll]] for (uint load = 0u; load < B_LOADS; ++load) {
-        uvec2 place = place_of(load, B_HEIGHT, B_WIDTH);
+        uvec2 place = place_in_b(load);
         if (is_inside(place, B_HEIGHT, B_WIDTH)) put_b(stage, place, held_b[load]);
     }
 }
 
 // The last step is the only one that k can cut short. Taking it first keeps bounds checks out of the loop.
 void multiply_tile(uvec2 corner) {
-    uint whole_steps = (k - 1u) / TILE_K;
-    fetch(corner, whole_steps, true);
+    [[unroll]] for (uint load = 0u; load < A_LOADS; ++load) {
+        row_starts[load] = start_of_row(min(corner.x + place_along_k(load, TILE_M).x, m - 1u));
+    }
+    uint first_step = gl_WorkGroupID.z * split_steps, last_step = min(first_step + split_steps - 1u, (k - 1u) / TILE_K);
+    fetch(corner, last_step, true);
     uint stage = 0u;
-    [[dont_unroll]] for (uint step = 0u; step <= whole_steps; ++step) {
+    [[dont_unroll]] for (uint step = first_step; step <= last_step; ++step) {
         stash(stage);
         barrier();
-        if (step < whole_steps) fetch(corner, step, false);
-        [[unroll]] for (uint slice = 0u; slice < SLICES; ++slice) multiply_slice(stage, slice);
+        if (step < last_step) fetch(corner, step, false);
+        [[unroll]] for (uint slice = 0u; slice < TEAM_SLICES; ++slice) multiply_slice(stage, slice);
         if (STAGES == 1u) barrier();
         stage ^= STAGES - 1u;
     }

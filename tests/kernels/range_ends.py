@@ -263,7 +263,7 @@ def softmax(dtype, large):
 
 
 def matmul(dtype, large):
-    # NumPy's integer product is slow, and i32 has no preferred default.
+    # NumPy's integer product is slow.
     m, n, k = (2050, 2053, 2051) if large and dtype != "i32" else (70, 67, 131)
     for name, a, b, overflows in factor_pairs(m, n, k, dtype):
         yield product_case(name, a, b.T, np.matmul, k, overflows)
@@ -272,8 +272,8 @@ def matmul(dtype, large):
 def mmt(dtype, large):
     # Sums of 2^17 products of -128 wrap.
     for m, n, k in [(2050, 2053, 2051), (4, 4, 2**17 + 3)] if large else [(70, 67, 131)]:
-        for name, a, b, _ in factor_pairs(m, n, k, dtype):
-            yield product_case(f"{name}, k={k}", a, b, lambda left, right: left @ right.T, k)
+        for name, a, b, overflows in factor_pairs(m, n, k, dtype):
+            yield product_case(f"{name}, k={k}", a, b, lambda left, right: left @ right.T, k, overflows)
 
 
 def vmt(dtype, large):
@@ -303,7 +303,7 @@ def convolutions(dtype, image, window, outputs):
 
 
 def conv2d(dtype, large):
-    # The matrix units take f16 in eights of channels, and are preferred from 128 outputs on.
+    # Channels that fill whole vectors, and ones that do not.
     channels, outputs = (8, 136 if large else 16) if dtype == "f16" else (3, 17)
     yield from convolutions(dtype, (*((47, 45) if large else (5, 9)), channels), (3, 3, channels), outputs)
 
@@ -351,7 +351,7 @@ FAMILIES = {
     "scan": (functools.partial(sums, np.cumsum), WORDS),
     "softmax": (softmax, ("f32", "f16")),
     "matmul": (matmul, ("f32", "f16", "i32", "i8")),
-    "mmt": (mmt, ("i8",)),
+    "mmt": (mmt, ("i8", "f32", "f16")),
     "vmt": (vmt, ("f16", "i8")),
     "conv2d": (conv2d, ("f32", "f16")),
     "depthwise_conv2d": (depthwise_conv2d, ("f32", "f16")),

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from convolution_oracle import assert_exact, convolve, whole_numbers
-from harness import check
+from harness import check, verify
 from hypothesis import given, settings, strategies as st
 
 from uvkbench import Unsupported, evaluate, random_array
@@ -9,6 +9,7 @@ from uvkbench.kernels import conv2d
 from uvkbench.model.errors import WrongResult
 
 SMALL_TILE = {"local_size": 12, "tile_width": 2, "group_channels": 8}
+PRODUCT = {"variant": "tiled", "local_size": 8, "group_channels": 8, "depth": 8, "teams": 2, "splits": 2}
 
 
 def assert_right(device, shape, filter_shape, dtype="float32", **axes):
@@ -18,7 +19,11 @@ def assert_right(device, shape, filter_shape, dtype="float32", **axes):
 
 @pytest.mark.parametrize(
     ("filter_shape", "axes"),
-    [((2, 3, 8, 12), {}), ((3, 2, 5, 12), {"variant": "shared", "stride": (2, 3), **SMALL_TILE})],
+    [
+        ((2, 3, 8, 12), {}),
+        ((3, 2, 5, 12), {"variant": "shared", "stride": (2, 3), **SMALL_TILE}),
+        ((3, 2, 4, 12), {"stride": (2, 3), **PRODUCT}),
+    ],
 )
 @settings(max_examples=6)
 @given(batch=st.sampled_from([(), (1,), (3,)]), height=st.integers(3, 30), width=st.integers(3, 20))
@@ -37,6 +42,24 @@ def test_equals_numpy_on_any_image(device, filter_shape, axes, batch, height, wi
 def test_equals_numpy_for_any_filters_and_workgroup(lavapipe, variant, filter_shape, stride, local_size, tile_channels):
     axes = {"variant": variant, "local_size": local_size, "tile_width": 2, "tile_channels": tile_channels, "depth": 8}
     assert_right(lavapipe, (2, 9, 11, filter_shape[2]), filter_shape, stride=stride, **axes)
+
+
+@pytest.mark.parametrize("axes", [PRODUCT, {"variant": "coopmat", "local_size": 16, "tile_width": 8, "teams": 2}])
+@settings(max_examples=5)
+@given(
+    filter_shape=st.tuples(st.integers(1, 3), st.integers(1, 3), st.sampled_from([1, 3, 8, 13]), st.integers(1, 24)),
+    stride=st.tuples(st.integers(1, 3), st.integers(1, 3)),
+    splits=st.integers(1, 3),
+)
+def test_a_product_of_halves_equals_numpy_for_any_filters(driver, new_glslang, axes, filter_shape, stride, splits):
+    axes = axes | {"stride": stride, "splits": splits}
+    assert_right(driver("new_lavapipe"), (2, 9, 11, filter_shape[2]), filter_shape, "float16", **axes)
+
+
+@pytest.mark.parametrize("lanes", [4, 128])
+def test_a_product_reads_nothing_past_its_unpadded_operands(driver, lanes):
+    arrays = random_array((5, 7, 3), "f16"), random_array((3, 3, 3, 5), "f16", seed=1)
+    verify(driver(f"emulator:{lanes}"), conv2d.kernel(*arrays, **PRODUCT))
 
 
 @pytest.mark.parametrize("name", ["lavapipe8", "swiftshader"])
@@ -69,7 +92,7 @@ def test_unusual_problems(lavapipe, shape, filter_shape, axes):
     assert_right(lavapipe, shape, filter_shape, **axes)
 
 
-@pytest.mark.parametrize("variant", ["direct", "shared"])
+@pytest.mark.parametrize("variant", ["direct", "shared", "tiled"])
 def test_a_nan_reaches_only_the_windows_that_hold_it(lavapipe, variant):
     x, filters = whole_numbers((7, 9, 5)), whole_numbers((3, 2, 5, 11))
     x[0, 3, 0] = x[4, 0, 4] = x[-1, -1, -1] = filters[0, 0, 0, -1] = np.nan
@@ -94,6 +117,8 @@ def test_work_counts_only_the_pixels_that_are_read():
         (None, {"stride": (1, 1, 1)}, ValueError, "one number or two"),
         (None, {"accumulator": "f64"}, ValueError, "accumulator"),
         (None, {"accumulator": "f16"}, Unsupported, "only f16"),
+        (None, {"splits": 2}, Unsupported, "does not split"),
+        (None, {"variant": "coopmat"}, Unsupported, "takes f16"),
         (None, {"variant": "shared", "depth": 0}, ValueError, "depth"),
         (random_array((8, 8, 4, 4)), {"variant": "shared"}, Unsupported, "up to 7×7"),
         (None, {"variant": "winograd", "stride": 2}, Unsupported, "stride 1"),
@@ -134,6 +159,22 @@ def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, dtype, f
     mutate(f"conv2d/{file}", old, new)
     with pytest.raises(WrongResult):
         check(driver("lavapipe4"), conv2d.kernel(*arrays, **axes))
+
+
+@pytest.mark.parametrize(
+    ("channels", "old", "new"),
+    [
+        (4, "(width - WINDOW_X)", "(width - WINDOW_X - 1u)"),
+        (4, "images == 1u", "true"),
+        # The bound on so long a sum would pass this on random data.
+        (1001, "term < k", "term < k - 1u"),
+    ],
+)
+def test_the_benchmark_catches_a_wrong_window(driver, mutate, channels, old, new):
+    arrays = random_array((4, 5, channels)), random_array((3, 3, channels, 4), seed=1)
+    mutate("matmul/windows.glsl", old, new)
+    with pytest.raises(WrongResult):
+        verify(driver("lavapipe4"), conv2d.kernel(*arrays, **PRODUCT))
 
 
 def test_one_lost_product_shows_in_long_half_precision_sums(driver, mutate):

@@ -2,17 +2,20 @@ import dataclasses
 
 import numpy as np
 import pytest
-from harness import check
+from harness import check, verify
 from hypothesis import given, settings, strategies as st
 
 from uvkbench import Unsupported, evaluate, random_array
 from uvkbench.engine.binding.program import Program
 from uvkbench.kernels import matmul
+from uvkbench.kernels.common import product_launch
 from uvkbench.kernels.common.product import reference
 from uvkbench.model.capabilities import MatrixShape
 from uvkbench.model.errors import WrongResult
 
 SMALL = {"local_size": 16, "tile_m": 16, "tile_n": 16}
+# Two teams, whose invocations each hold two squares of sums.
+SHARED_OUT = {**SMALL, "tile_k": 16, "teams": 2, "splits": 3}
 SIDES = st.integers(1, 70)
 
 
@@ -36,6 +39,7 @@ def test_defaults_on_any_shape(device, m, n, k):
     [
         ("swiftshader", "f16", SMALL),
         ("lavapipe8", "i32", {"local_size": 7, "tile_m": 12, "tile_n": 20, "tile_k": 12, "stages": 2}),
+        ("lavapipe8", "i32", {"local_size": 14, "tile_m": 8, "tile_n": 8, "tile_k": 12, "teams": 3, "splits": 64}),
         ("lavapipe8", "f32", {**SMALL, "b_from": "texture"}),
         ("lavapipe8", "f16", {**SMALL, "b_from": "texture", "accumulator": "f16"}),
         ("swiftshader", "i8", {**SMALL, "b_from": "texture"}),
@@ -50,10 +54,10 @@ def test_types_textures_and_odd_tiles(driver, name, dtype, axes):
 @pytest.mark.parametrize(
     ("dtype", "axes"),
     [
-        ("i8", {"variant": "dot"}),
+        ("i8", {"variant": "dot", "teams": 2, "splits": 2}),
         ("i8", {"variant": "dot", "b_from": "texture"}),
         ("i8", {"variant": "coopmat", "tile_k": 16}),
-        ("f16", {"variant": "coopmat", "tile_k": 16, "stages": 2}),
+        ("f16", {"variant": "coopmat", "tile_k": 16, "stages": 2, "local_size": 40, "teams": 2, "splits": 2}),
         ("i8", {"variant": "packed", "tile_k": 16, "tile_m": 8}),
         ("f16", {"variant": "coopmat", "tile_k": 8, "accumulator": "f16", "local_size": 40}),
     ],
@@ -61,6 +65,24 @@ def test_types_textures_and_odd_tiles(driver, name, dtype, axes):
 def test_dot_products_and_cooperative_matrices(driver, new_glslang, dtype, axes):
     device = driver("new_lavapipe")
     check(device, matmul.kernel(*matmul.operands(33, 40, 50, dtype), **SMALL | axes, capabilities=device.capabilities))
+
+
+@settings(max_examples=8)
+@given(m=SIDES, n=SIDES, k=st.integers(1, 300))
+def test_teams_and_splits_on_any_shape(device, m, n, k):
+    a, b = matmul.operands(m, n, k, "f32")
+    assert_is_product(evaluate(device, "matmul", a, b, **SHARED_OUT), a, b)
+
+
+@pytest.mark.parametrize("lanes", [4, 128])
+def test_teams_and_splits_have_no_race(driver, lanes):
+    verify(driver(f"emulator:{lanes}"), matmul.kernel(*matmul.operands(9, 11, 50, "f32"), **SHARED_OUT))
+
+
+@pytest.mark.parametrize(("k", "splits", "layers"), [(16, 3, 1), (17, 3, 2), (80, 4, 3), (2048, 64, 64)])
+def test_no_split_is_left_without_terms(k, splits, layers):
+    kernel = matmul.kernel(*matmul.operands(4, 4, k, "f32"), tile_k=16, splits=splits)
+    assert (kernel.steps[0].groups[2], len(kernel.steps)) == (layers, 1 + (layers > 1))
 
 
 @pytest.mark.parametrize(
@@ -75,8 +97,10 @@ def test_dot_products_and_cooperative_matrices(driver, new_glslang, dtype, axes)
         ((33, 40, 50), 10, 0, 3),
     ],
 )
-def test_tiles_left_over_by_whole_waves_go_first(driver, new_glslang, shape, wave, early, steps):
+def test_tiles_left_over_by_whole_waves_go_first(driver, new_glslang, monkeypatch, shape, wave, early, steps):
     """Lavapipe runs the steps in order, so an early tile is wrong if it needs anything that is packed beside it."""
+    # The tallest band, without the long sums that it takes.
+    monkeypatch.setattr(product_launch, "_TERMS_PER_BAND_TILE", 1)
     device = driver("new_lavapipe")
     a, b = matmul.operands(*shape, "f16")
     kernel = matmul.kernel(a, b, "packed", **SMALL, tile_k=16, wave=wave, capabilities=device.capabilities)
@@ -87,7 +111,8 @@ def test_tiles_left_over_by_whole_waves_go_first(driver, new_glslang, shape, wav
 
 @settings(max_examples=20)
 @given(m=st.integers(1, 600), n=st.integers(1, 300), k=SIDES, wave=st.integers(1, 400))
-def test_any_wave_gives_the_same_product(driver, new_glslang, m, n, k, wave):
+def test_any_wave_and_band_give_the_same_product(driver, new_glslang, monkeypatch, m, n, k, wave):
+    monkeypatch.setattr(product_launch, "_TERMS_PER_BAND_TILE", 4)
     device = driver("new_lavapipe")
     a, b = matmul.operands(m, n, k, "f16")
     assert_is_product(evaluate(device, "matmul", a, b, variant="packed", **SMALL, tile_k=16, wave=wave), a, b)
@@ -104,10 +129,12 @@ def test_the_benchmark_catches_a_second_part_that_starts_from_the_top(driver, ne
         check(device, matmul.kernel(a, b, "packed", **SMALL, tile_k=16, wave=35, capabilities=device.capabilities))
 
 
-def test_coopmat_is_right_with_fewer_subgroups_than_planned(driver, new_glslang):
+@pytest.mark.parametrize("teams", [1, 2])
+def test_coopmat_is_right_with_fewer_subgroups_than_planned(driver, new_glslang, teams):
     device = driver("new_lavapipe")
     narrower = dataclasses.replace(device.capabilities, name="a device of 4 or 8 lanes", subgroup_size=4)
-    check(device, matmul.kernel(*matmul.operands(32, 32, 16, "f16"), "coopmat", **SMALL, capabilities=narrower))
+    a, b = matmul.operands(32, 32, 16, "f16")
+    verify(device, matmul.kernel(a, b, "coopmat", **SMALL, tile_k=16, teams=teams, capabilities=narrower))
 
 
 @pytest.mark.parametrize(
@@ -185,6 +212,8 @@ def test_the_float_bound_is_far_below_a_typical_term():
         (np.ones((3, 2), "f4"), {"variant": "best"}, "unknown variant"),
         (np.ones((3, 2), "f4"), {"b_from": "disk"}, "unknown b_from"),
         (np.ones((3, 2), "f4"), {"tile_k": 0}, "tile_k"),
+        (np.ones((3, 2), "f4"), {"splits": 0}, "splits"),
+        (np.ones((3, 2), "f4"), {"teams": 65}, "teams"),
         (np.ones((3, 2), "f4"), {"n": 3}, "n is 3"),
     ],
 )
@@ -205,6 +234,10 @@ def test_bad_arguments(lavapipe, b, axes, message):
         ({"variant": "coopmat", "tile_k": 24}, "tile_k must be a multiple of 16"),
         ({"variant": "coopmat", "accumulator": "f16"}, "lists no cooperative matrix"),
         ({"local_size": 1, "tile_m": 16, "tile_n": 16, "tile_k": 32}, "too long for an invocation"),
+        ({"teams": 3}, "tile_k must be a multiple of 12"),
+        ({"local_size": 1, "teams": 2}, "2 teams need as many invocations"),
+        ({"variant": "naive", "teams": 2}, "has no teams"),
+        ({"variant": "naive", "splits": 2}, "does not split"),
         ({"stages": 3}, "1 or 2 stages"),
         ({"wave": 4}, "no packing to overlap"),
         ({"variant": "packed"}, "give a subgroup_size"),
@@ -224,7 +257,7 @@ def test_configurations_that_cannot_run(lavapipe, axes, reason):
         ("naive", "f32", "naive.comp", "first < k;", "first < k - 4u;"),
         ("naive", "f32", "problem.glsl", "group >= tiles.x * tiles.y", "group >= tiles.x * tiles.y - 1u"),
         ("tiled", "f32", "staging.glsl", "(k - 1u) / TILE_K", "k / TILE_K - 1u"),
-        ("tiled", "f32", "tiled.comp", "column + i < n", "column + i < n - 1u"),
+        ("tiled", "f32", "results.glsl", "place.y < n) c[", "place.y < n - 1u) c["),
         (
             "tiled",
             "i8",
@@ -232,8 +265,8 @@ def test_configurations_that_cannot_run(lavapipe, axes, reason):
             "(ivec4(raw) << ivec4(24, 16, 8, 0)) >> 24",
             "ivec4(raw) >> ivec4(0, 8, 16, 24) & 255",
         ),
-        ("coopmat", "f16", "blocks.glsl", "place.x >= m ||", "place.x >= m - 1u ||"),
-        ("coopmat", "f16", "blocks.glsl", "min(4u, n - place.y)", "min(4u, n - place.y - 1u)"),
+        ("coopmat", "f16", "results.glsl", "place.x >= m ||", "place.x >= m - 1u ||"),
+        ("coopmat", "f16", "blocks.glsl", "done < SHAPE_M * WIDTH", "done < (SHAPE_M - 1u) * WIDTH"),
         ("packed", "f16", "packed.comp", "step < slices /", "step + 1u < slices /"),
         ("packed", "f16", "pack.comp", "(slices + 1u)", "slices"),
         ("packed", "f16", "packed.comp", "].LEFT_ORDER;", "];"),
@@ -246,3 +279,20 @@ def test_the_benchmark_catches_a_broken_shader(driver, new_glslang, mutate, vari
     a, b = matmul.operands(32, 32, 32, dtype)
     with pytest.raises(WrongResult):
         check(device, matmul.kernel(a, b, variant, **SMALL, capabilities=device.capabilities))
+
+
+@pytest.mark.parametrize(
+    ("variant", "file", "old", "new"),
+    [
+        ("tiled", "tiled.comp", "other < TEAMS", "other < TEAMS - 1u"),
+        ("tiled", "staging.glsl", "first_step + split_steps - 1u", "first_step + split_steps"),
+        ("tiled", "join.comp", "total +=", "total -="),
+        ("coopmat", "coopmat.comp", "share * TEAM_SLICES + slice", "slice"),
+    ],
+)
+def test_the_benchmark_catches_a_wrong_share_of_the_terms(driver, new_glslang, mutate, variant, file, old, new):
+    device = driver("new_lavapipe")
+    mutate(f"matmul/{file}", old, new)
+    a, b = matmul.operands(16, 16, 96, "f16")
+    with pytest.raises(WrongResult):
+        verify(device, matmul.kernel(a, b, variant, **SHARED_OUT, capabilities=device.capabilities))

@@ -28,13 +28,21 @@ def test_other_variants(driver, new_glslang, name, variant):
     check(device, mmt.kernel(*mmt.operands(33, 40, 50), variant, **SMALL, capabilities=device.capabilities))
 
 
+@pytest.mark.parametrize(("dtype", "axes"), [("f32", {"local_size": 128, "teams": 8}), ("f16", {"variant": "coopmat"})])
+def test_floats(driver, new_glslang, dtype, axes):
+    """With rows long enough to be loaded in runs."""
+    a, b = mmt.operands(33, 41, 150, dtype)
+    found = evaluate(driver("new_lavapipe"), "mmt", a, b, **SMALL | {"local_size": 64, "tile_k": 64} | axes)
+    np.testing.assert_allclose(found, a.astype(float) @ b.astype(float).T, atol=1e-4)
+
+
 def test_extreme_bytes(lavapipe):
     a = np.array([[-128] * 1000, [127] * 1000], np.int8)
     assert evaluate(lavapipe, "mmt", a, a).tolist() == [[16_384_000, -16_256_000], [-16_256_000, 16_129_000]]
 
 
 @pytest.mark.parametrize(
-    ("b", "message"), [(np.ones((3, 2), "i1"), "3 columns, but b has 2 columns"), (np.ones((2, 3), "u1"), "takes i8")]
+    ("b", "message"), [(np.ones((3, 2), "i1"), "3 columns, but b has 2 columns"), (np.ones((2, 3), "u1"), "f16, i8")]
 )
 def test_bad_arguments(lavapipe, b, message):
     with pytest.raises(ValueError, match=message):

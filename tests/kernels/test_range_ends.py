@@ -25,7 +25,7 @@ EXACT = [
     for dtype in (dtypes[:1] if family in ONE_TYPE_IS_ENOUGH else dtypes)
     if (family, dtype) not in ROUNDED
 ]
-# Smaller than the tiles that NVIDIA's defaults have, which lavapipe takes half a minute to compile.
+# Smaller than the tiles that a GPU's defaults have, which lavapipe takes half a minute to compile.
 MATRIX_TILE = {"local_size": 32, "tile_m": 16, "tile_n": 16, "tile_k": 32}
 
 
@@ -48,10 +48,12 @@ def test_the_default_is_right(driver, family, dtype):
         ("matmul", "f16", {"variant": "packed", **MATRIX_TILE}),
         ("matmul", "i8", {"variant": "packed", **MATRIX_TILE}),
         ("mmt", "i8", {"variant": "coopmat", **MATRIX_TILE}),
-        ("conv2d", "f16", {"variant": "coopmat", "local_size": 32, "tile_width": 8, "tile_channels": 8}),
+        ("mmt", "f16", {"variant": "coopmat", **MATRIX_TILE, "teams": 2, "splits": 2}),
+        ("conv2d", "f32", {"variant": "tiled", "local_size": 32, "teams": 2, "splits": 2}),
+        ("conv2d", "f16", {"variant": "coopmat", "local_size": 32, "tile_width": 8, "tile_channels": 8, "splits": 2}),
     ],
 )
-def test_the_matrix_units_are_right(driver, new_glslang, family, dtype, axes):
+def test_the_products_that_a_gpu_is_given_are_right(driver, new_glslang, family, dtype, axes):
     assert not wrong_results(driver("new_lavapipe"), family, dtype, **axes)
 
 

@@ -1,5 +1,8 @@
 """The product of two matrices, `a @ b`, as f32 for floats and as i32 for integers."""
 
+from typing import Any
+
+import numpy as np
 import numpy.typing as npt
 
 from uvkbench import (
@@ -14,15 +17,30 @@ from uvkbench import (
     require_choice,
     require_positive,
 )
-from uvkbench.kernels.common import preferences, product, product_tiling
+from uvkbench.kernels.common import product, product_choice, product_tiling
 from uvkbench.kernels.common.groups import MAX_GROUPS
+from uvkbench.kernels.common.product_launch import checked_splits
 
 DTYPES = tuple(product.ACCUMULATORS)
 VARIANTS = product_tiling.VARIANTS
 _EXACT_F16_COUNT = 2048
+# With shorter sums, or with i8, a wave costs more than it saves.
+_LEAST_K_FOR_A_WAVE = 2048
 
 
-@family(prefers=preferences.for_matmul)
+def _fastest(
+    capabilities: Capabilities, a: npt.ArrayLike, b: npt.ArrayLike, accumulator: str | None = None, **axes: Any
+) -> dict[str, Any]:
+    (m, k), dtype = np.shape(a), dtype_name(np.asarray(a).dtype)
+    sizes = (m, np.shape(b)[1], k)
+    choice = product_choice.fastest(capabilities, dtype, accumulator or product.ACCUMULATORS[dtype][0], sizes)
+    if not choice:
+        return {}
+    has_wave = (choice.variant, dtype) == ("packed", "f16") and k >= _LEAST_K_FOR_A_WAVE and "wave" not in axes
+    return {**choice.axes, **({"wave": choice.wave} if has_wave else {})}
+
+
+@family(prefers=_fastest)
 def kernel(
     a: npt.ArrayLike,
     b: npt.ArrayLike,
@@ -40,6 +58,8 @@ def kernel(
     capabilities: Capabilities | None = None,
     subgroup_size: int | None = None,
     wave: int | None = None,
+    teams: int | None = None,
+    splits: int | None = None,
 ) -> Kernel:
     """a is m × k and b is k × n; sizes that are given must agree. `coopmat` and `packed` need `capabilities`."""
     left, right = product.checked_operands(a, b, DTYPES, k_axis=0)
@@ -48,7 +68,9 @@ def kernel(
     accumulator = product.checked_accumulator(dtype, accumulator)
     require_choice("b_from", b_from or "buffer", ("buffer", "texture"))
     tile = (tile_m, tile_n, tile_k)
-    tiling = product_tiling.plan(variant, dtype, accumulator, local_size, tile, stages, capabilities, subgroup_size)
+    tiling = product_tiling.plan(
+        variant, dtype, accumulator, local_size, tile, stages, capabilities, subgroup_size, teams
+    )
     if b_from == "texture" and variant not in ("tiled", "dot"):
         raise Unsupported(f"the variant {variant} does not read textures")
     if wave is not None:
@@ -56,7 +78,10 @@ def kernel(
         require_at_most(MAX_GROUPS, wave=wave)
         if variant != "packed":
             raise Unsupported(f"the variant {variant} has no packing to overlap with a wave")
-    return product.Product(tiling, accumulator, texture=b_from == "texture", wave=wave).kernel(left, right)
+    splits = checked_splits(splits, tiling)
+    return product.Product(tiling, accumulator, texture=b_from == "texture", wave=wave, splits=splits).kernel(
+        left, right
+    )
 
 
 def operands(m: int, n: int, k: int, dtype: str, accumulator: str | None = None) -> tuple[Array, Array]:

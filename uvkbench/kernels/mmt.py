@@ -1,14 +1,26 @@
-"""A matrix of i8 times the transpose of another, `a @ b.T`, as i32. Both operands run along k in memory."""
+"""A matrix times the transpose of another, `a @ b.T`, as f32 or for i8 as i32. Both run along k in memory."""
 
+from typing import Any
+
+import numpy as np
 import numpy.typing as npt
 
-from uvkbench import Array, Capabilities, Kernel, family, random_array
-from uvkbench.kernels.common import preferences, product, product_tiling
+from uvkbench import Array, Capabilities, Kernel, dtype_name, family, random_array
+from uvkbench.kernels.common import product, product_choice, product_tiling
+from uvkbench.kernels.common.product_launch import checked_splits
 
+DTYPES = ("f32", "f16", "i8")
 VARIANTS = tuple(product_tiling.VARIANTS)
 
 
-@family(prefers=preferences.for_mmt)
+def _fastest(capabilities: Capabilities, a: npt.ArrayLike, b: npt.ArrayLike, **_: Any) -> dict[str, Any]:
+    (m, k), dtype = np.shape(a), dtype_name(np.asarray(a).dtype)
+    sizes = (m, np.shape(b)[0], k)
+    choice = product_choice.fastest(capabilities, dtype, product.ACCUMULATORS[dtype][0], sizes, transposed=True)
+    return choice.axes if choice else {}
+
+
+@family(prefers=_fastest)
 def kernel(
     a: npt.ArrayLike,
     b: npt.ArrayLike,
@@ -23,14 +35,22 @@ def kernel(
     k: int | None = None,
     capabilities: Capabilities | None = None,
     subgroup_size: int | None = None,
+    teams: int | None = None,
+    splits: int | None = None,
 ) -> Kernel:
     """a is m × k and b is n × k; sizes that are given must agree. `coopmat` and `packed` need `capabilities`."""
-    left, right = product.checked_operands(a, b, ("i8",), k_axis=1)
+    left, right = product.checked_operands(a, b, DTYPES, k_axis=1)
     product.require_sizes(m=(m, len(left)), n=(n, len(right)), k=(k, left.shape[1]))
     tile = (tile_m, tile_n, tile_k)
-    tiling = product_tiling.plan(variant, "i8", "i32", local_size, tile, stages, capabilities, subgroup_size)
-    return product.Product(tiling, "i32", transposed=True).kernel(left, right)
+    dtype = dtype_name(left.dtype)
+    accumulator = product.checked_accumulator(dtype, None)
+    tiling = product_tiling.plan(
+        variant, dtype, accumulator, local_size, tile, stages, capabilities, subgroup_size, teams
+    )
+    return product.Product(tiling, accumulator, transposed=True, splits=checked_splits(splits, tiling)).kernel(
+        left, right
+    )
 
 
-def operands(m: int, n: int, k: int) -> tuple[Array, Array]:
-    return random_array((m, k), "i8", seed=1), random_array((n, k), "i8", seed=2)
+def operands(m: int, n: int, k: int, dtype: str = "i8") -> tuple[Array, Array]:
+    return random_array((m, k), dtype, seed=1), random_array((n, k), dtype, seed=2)

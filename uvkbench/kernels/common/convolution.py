@@ -100,6 +100,16 @@ class Convolution:
         return height, width
 
     @property
+    def pixels(self) -> int:
+        """Those of the output, through all images."""
+        return self.images * math.prod(self.out_size)
+
+    @property
+    def image_sizes(self) -> list[int]:
+        """The shaders' push constants."""
+        return [self.images, *self.x.shape[-3:-1], *self.out_size]
+
+    @property
     def terms(self) -> int:
         """The products in each output."""
         return self.filters.size // self.out_channels
@@ -123,10 +133,12 @@ class Convolution:
         height, width = ((outputs - 1) * min(stride, 8) + window for outputs, window, stride in sides)
         x = random_array((2, height, width, self.channels), self.x.dtype, seed=2)
         filters = random_array(self.filters.shape, self.x.dtype, seed=1)
-        if self.accumulator == "f32":
-            return replace(self, x=x, filters=filters)
-        # The bound for half precision is wide enough to hide a lost product. Sums of ±1 need none.
-        return replace(self, x=signs(x), filters=signs(filters), exact=True)
+        small = replace(self, x=x, filters=filters)
+        return small if self.accumulator == "f32" else small.of_signs()
+
+    def of_signs(self) -> "Convolution":
+        """The bound for half precision, or for a long sum, is wide enough to hide a lost product. ±1 needs none."""
+        return replace(self, x=signs(self.x), filters=signs(self.filters), exact=True)
 
     def launch(
         self,
@@ -136,12 +148,8 @@ class Convolution:
         constants: Mapping[str, int],
         trips: int,
         roundings: float | None = None,
-        vulkan: str = "1.1",
     ) -> Kernel:
-        shape = (*self.x.shape[:-3], *self.out_size, self.out_channels)
-        output = Output(
-            shape, self.x.dtype, reference=lambda: self.reference(roundings), rtol=float(np.finfo(self.x.dtype).eps)
-        )
+        output = self.output(roundings)
         sizes = (self.channels, self.out_channels, *self.window, *self.stride)
         names = ("CHANNELS", "OUT_CHANNELS", "WINDOW_Y", "WINDOW_X", "STRIDE_Y", "STRIDE_X")
         dispatch = Dispatch(
@@ -150,15 +158,21 @@ class Convolution:
             groups=spread(groups),
             local_size=local_size,
             constants={**dict(zip(names, sizes, strict=True)), **constants},
-            push=[self.images, *self.x.shape[-3:-1], *self.out_size],
+            push=self.image_sizes,
             defines={f"ELEMENT_{dtype_name(self.x.dtype)}": 1, f"SUM_{self.accumulator}": 1},
             loop_iterations=trips,
-            vulkan=vulkan,
         )
+        return self.kernel([dispatch], output)
+
+    def output(self, roundings: float | None = None) -> Output:
+        shape, rtol = (*self.x.shape[:-3], *self.out_size, self.out_channels), float(np.finfo(self.x.dtype).eps)
+        return Output(shape, self.x.dtype, reference=lambda: self.reference(roundings), rtol=rtol)
+
+    def kernel(self, steps: Sequence[Dispatch], output: Output) -> Kernel:
         return Kernel(
-            dispatch,
+            *steps,
             bytes_moved=self._pixels_read() * self.channels * self.x.itemsize + self.filters.nbytes + output.nbytes,
-            operations=2 * self.terms * math.prod(shape),
+            operations=2 * self.terms * self.pixels * self.out_channels,
             problem={
                 "dtype": dtype_name(self.x.dtype),
                 "batch": self.images,

@@ -18,6 +18,10 @@ def listed_shapes(device: Capabilities, dtype: str, accumulator: str) -> dict[st
     return {shape_name(shape): shape for shape in sorted(shapes, key=lambda shape: -shape.m * shape.n * shape.k)}
 
 
+def has_matrix_units(device: Capabilities, dtype: str, accumulator: str) -> bool:
+    return device.api_version >= (1, 3) and bool(listed_shapes(device, dtype, accumulator))
+
+
 def choose_shape(device: Capabilities, dtype: str, accumulator: str, name: str | None = None) -> MatrixShape:
     """The shape of that name, or the largest."""
     shapes = listed_shapes(device, dtype, accumulator)

@@ -9,13 +9,11 @@ import numpy.typing as npt
 from uvkbench import (
     MAX_ARRAY_BYTES,
     Array,
-    Dispatch,
     Expected,
     Kernel,
     Output,
     Texture,
     Unsupported,
-    ceil_div,
     checked_input,
     dtype_name,
     per_problem,
@@ -24,7 +22,7 @@ from uvkbench import (
     to_dtype,
 )
 from uvkbench.kernels.common.float_sums import finite_magnitudes, product_sums
-from uvkbench.kernels.common.groups import spread
+from uvkbench.kernels.common.product_launch import product_steps
 from uvkbench.kernels.common.product_packing import packed_steps
 from uvkbench.kernels.common.product_tiling import Tiling
 from uvkbench.model.arrays import distinct
@@ -35,10 +33,10 @@ ACCUMULATORS = {"f32": ("f32",), "f16": ("f32", "f16"), "i32": ("i32",), "i8": (
 _ROW_ALIGNMENT = 16
 # The most terms of 32 bits that a double can sum exactly.
 _EXACT_TERMS = 2**20
-# Covers the loops that are not along k.
-_OTHER_TRIPS = 64
 # Leaves two of an edge case's six tiles over.
 _EDGE_CASE_WAVE = 4
+# Gives each split two of an edge case's six steps.
+_EDGE_CASE_SPLITS = 3
 
 
 def checked_operands(a: npt.ArrayLike, b: npt.ArrayLike, dtypes: tuple[str, ...], k_axis: int) -> tuple[Array, Array]:
@@ -84,6 +82,7 @@ class Product:
     transposed: bool = False
     texture: bool = False
     wave: int | None = None
+    splits: int = 1
 
     def kernel(self, a: Array, b: Array) -> Kernel:
         timed = self._launch(a, b)
@@ -95,7 +94,7 @@ class Product:
         tiling = self.tiling
         m, n, k = tiling.tile_m + 5, 2 * tiling.tile_n + margin, 5 * tiling.tile_k + 3
         a, b = random_array((m, k), dtype, seed=1), random_array((n, k) if self.transposed else (k, n), dtype, seed=2)
-        small = replace(self, wave=self.wave and _EDGE_CASE_WAVE)
+        small = replace(self, wave=self.wave and _EDGE_CASE_WAVE, splits=min(self.splits, _EDGE_CASE_SPLITS))
         return small._launch(a, b) if self.accumulator == "i32" else small._launch(signs(a), signs(b))
 
     def _launch(self, a: Array, b: Array) -> Kernel:
@@ -109,23 +108,18 @@ class Product:
             reference=lambda: reference(a, b, self.transposed, self.accumulator),
         )
         left, right = _aligned(a, both_axes=False), _aligned(b, both_axes=not self.transposed)
-        tiles = ceil_div(m, tiling.tile_m) * ceil_div(n, tiling.tile_n)
-        sizes = {"TILE_M": tiling.tile_m, "TILE_N": tiling.tile_n, "TILE_K": tiling.tile_k}
-        defines = [f"ELEMENT_{dtype}", f"SUM_{self.accumulator}", *tiling.defines, *["B_TEXTURE"] * self.texture]
-        dispatch = Dispatch(
-            f"matmul/{tiling.shader}.comp",
-            [left, self._texture(right) if self.texture else right, c],
-            groups=spread(tiles),
-            local_size=tiling.local_size,
-            constants={**sizes, "B_TRANSPOSED": self.transposed, **tiling.constants},
-            push=[m, n, left.shape[1], right.shape[1]],
-            defines=dict.fromkeys(defines, 1),
-            loop_iterations=ceil_div(left.shape[1], tiling.tile_k) + _OTHER_TRIPS,
-            vulkan=tiling.vulkan,
+        steps = product_steps(
+            tiling,
+            [left, self._texture(right) if self.texture else right],
+            c,
+            (m, n, left.shape[1]),
+            self.splits,
+            [f"ELEMENT_{dtype}", f"SUM_{self.accumulator}", *["B_TEXTURE"] * self.texture],
+            {"B_TRANSPOSED": self.transposed},
+            [n, left.shape[1], right.shape[1]],
         )
-        steps = [dispatch]
         if tiling.shader == "packed":
-            steps = packed_steps(dispatch, tiling, left, right, n, self.transposed, self.wave)
+            steps = packed_steps(steps[0], tiling, left, right, n, self.transposed, self.wave)
         return Kernel(
             *steps,
             bytes_moved=a.nbytes + b.nbytes + c.nbytes,

@@ -1,17 +1,15 @@
 """The steps of a product whose operands are first rewritten in the order in which the matrix units hold them."""
 
 from dataclasses import replace
-from typing import Any
 
 from uvkbench import Array, Dispatch, Scratch, ceil_div
 from uvkbench.kernels.common.groups import spread
+from uvkbench.kernels.common.product_launch import band_for
 from uvkbench.kernels.common.product_tiling import Tiling
 
 # What a workgroup of pack.comp takes.
 _ROWS, _ROW_BYTES = 64, 128
 _LOCAL_SIZE = 128
-# Tiles are taken down a band of this many, then to the right.
-_BAND = 16
 
 
 def packed_steps(
@@ -22,20 +20,19 @@ def packed_steps(
     The tiles that whole waves leave over go first. They do not fill the GPU, so what only the others need is packed
     beside them.
     """
+    k, band = a.shape[1], band_for(a.shape[1])
     down, across = ceil_div(len(a), tiling.tile_m), ceil_div(n, tiling.tile_n)
     early = down * across % wave if wave and down * across > wave else 0
-    needed_down = min(down, _BAND * ceil_div(early, _BAND * across)) if early else down
-    needed_across = min(across, ceil_div(early, min(_BAND, down))) if early else across
-    k = a.shape[1]
+    needed_down = min(down, band * ceil_div(early, band * across)) if early else down
+    needed_across = min(across, ceil_div(early, min(band, down))) if early else across
     left, packs_a = _packing(product, tiling, a, k, True, "M", needed_down * tiling.tile_m, down * tiling.tile_m)
     right, packs_b = _packing(
         product, tiling, b, k, transposed, "N", needed_across * tiling.tile_n, across * tiling.tile_n
     )
 
     def multiply(first: int, count: int) -> Dispatch:
-        buffers, push = [left, right, product.buffers[-1]], [len(a), n, k, first]
-        constants: dict[Any, Any] = {**product.constants, "BAND": _BAND}
-        return replace(product, buffers=buffers, groups=spread(count), constants=constants, push=push)
+        buffers, push = [left, right, product.buffers[-1]], [len(a), band, n, k, first]
+        return replace(product, buffers=buffers, groups=spread(count), push=push)
 
     beside = [multiply(0, early), *packs_a[1:], *packs_b[1:]] if early else []
     return [replace(packs_a[0], barrier=True), packs_b[0], *beside, multiply(early, down * across - early)]

@@ -5,7 +5,7 @@ from typing import Any
 
 Grid = dict[str, Any]
 
-TUNABLE = ("tile_m", "tile_n", "tile_k", "stages")
+TUNABLE = ("tile_m", "tile_n", "tile_k", "stages", "teams", "splits")
 DESCRIPTIONS = {
     "naive": "an invocation per result, reading from memory",
     "tiled": "tiles in shared memory, and a block of sums in each invocation's registers",

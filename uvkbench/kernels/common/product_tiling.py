@@ -1,8 +1,18 @@
 """How each variant of a matrix product splits its work."""
 
+import math
 from dataclasses import dataclass, field, replace
 
-from uvkbench import DTYPES, Capabilities, MatrixShape, Unsupported, ceil_div, require_choice, require_positive
+from uvkbench import (
+    DTYPES,
+    Capabilities,
+    MatrixShape,
+    Unsupported,
+    ceil_div,
+    require_at_most,
+    require_choice,
+    require_positive,
+)
 from uvkbench.kernels.common.matrix_units import VULKAN, choose_shape, shape_constants, subgroups_in
 
 # The types that each variant multiplies.
@@ -14,6 +24,8 @@ VARIANTS = {
     "packed": ("f16", "i8"),
     "coopmat2": ("f16", "i8"),
 }
+# The variants that stage their operands in shared memory. Only these can share out the terms of a sum.
+STAGED = ("tiled", "dot", "coopmat")
 _DEFAULT_TILE_K = {"naive": 4, "tiled": 8, "dot": 32, "coopmat": 32, "packed": 32, "coopmat2": 32}
 
 # Limits on what is unrolled and kept in registers, past which a compiler may take minutes.
@@ -24,6 +36,7 @@ _MAX_UNROLLED_STEPS = 4096
 _MAX_LOADS = 16
 _MAX_SLICES = 32
 _MAX_PACKED_SLICES = 8
+_MAX_TEAMS = 64
 # uvkbench does not read the device's list of workgroup shapes, so coopmat2 keeps to coarse ones.
 _WORKGROUP_MATRIX_SIZES = (128, 256)
 _WORKGROUP_MATRIX_STEP = 32
@@ -52,9 +65,16 @@ def plan(
     stages: int,
     device: Capabilities | None,
     subgroup_size: int | None,
+    teams: int | None = None,
+    block: tuple[int, int] | None = None,
 ) -> Tiling:
+    """`block` is what one invocation or subgroup sums. Without it, each team splits the tile evenly."""
     require_choice("variant", variant, VARIANTS)
-    require_positive(local_size=local_size)
+    teams = 1 if teams is None else teams
+    require_positive(local_size=local_size, teams=teams)
+    require_at_most(_MAX_TEAMS, teams=teams)
+    if teams > 1 and variant not in STAGED:
+        raise Unsupported(f"the variant {variant} has no teams")
     if dtype not in VARIANTS[variant]:
         raise Unsupported(f"the variant {variant} multiplies {' and '.join(VARIANTS[variant])}, not {dtype}")
     if variant == "naive":
@@ -68,11 +88,12 @@ def plan(
     if variant == "coopmat2":
         return _workgroup_matrices(local_size, sides)
     if variant in ("tiled", "dot"):
-        return _staged(_registers(variant == "dot", local_size, sides), stages)
+        return _staged(_registers(variant == "dot", local_size, sides, teams, block), stages)
     if device is None:
         raise ValueError(f"the variant {variant} needs the device's capabilities")
     shape = choose_shape(device, dtype, accumulator)
-    tiling = _subgroup_matrices(shape, local_size, sides, subgroups_in(device, local_size, subgroup_size))
+    subgroups = subgroups_in(device, local_size, subgroup_size)
+    tiling = _subgroup_matrices(shape, local_size, sides, subgroups, teams, block)
     return _packed(tiling, shape, device, subgroup_size) if variant == "packed" else _staged(tiling, stages)
 
 
@@ -83,28 +104,37 @@ def _staged(tiling: Tiling, stages: int) -> Tiling:
     return replace(tiling, constants={**tiling.constants, "STAGES": stages})
 
 
-def _registers(dot: bool, local_size: int, tile: tuple[int, int, int]) -> Tiling:
+def _registers(
+    dot: bool, local_size: int, tile: tuple[int, int, int], teams: int, block: tuple[int, int] | None
+) -> Tiling:
     per_word = 4 if dot else 1
-    _require_multiples(tile, (4, 4, 4 * per_word))
-    _require_slices(tile[2], per_word)
-    block_m, block_n = _block(tile, 4, 4, local_size)
+    _require_multiples(tile, (4, 4, 4 * per_word * teams))
+    _require_slices(tile[2], per_word * teams)
+    block_m, block_n = block or _block(tile, 4, 4, team_size(local_size, teams, "invocations"))
     if block_m * block_n > _MAX_BLOCK_SUMS:
         raise Unsupported(f"{block_m}×{block_n} sums are too many for an invocation: raise local_size or cut the tile")
     words = tile[2] // per_word
-    if block_m * block_n * words > _MAX_UNROLLED_STEPS or max(tile[:2]) * words > 4 * _MAX_LOADS * local_size:
+    if block_m * block_n * words > _MAX_UNROLLED_STEPS * teams or max(tile[:2]) * words > 4 * _MAX_LOADS * local_size:
         raise Unsupported("a step of this tile is too long for an invocation: raise local_size or cut tile_k")
-    constants = {"BLOCK_M": block_m, "BLOCK_N": block_n}
+    constants = {"BLOCK_M": block_m, "BLOCK_N": block_n, "TEAMS": teams}
     return Tiling("tiled", local_size, *tile, constants, ("DOT",) if dot else ())
 
 
-def _subgroup_matrices(shape: MatrixShape, local_size: int, tile: tuple[int, int, int], subgroups: int) -> Tiling:
+def _subgroup_matrices(
+    shape: MatrixShape,
+    local_size: int,
+    tile: tuple[int, int, int],
+    subgroups: int,
+    teams: int,
+    block: tuple[int, int] | None,
+) -> Tiling:
     per_vector = 16 // DTYPES[shape.dtype].itemsize
-    _require_multiples(tile, (shape.m, max(shape.n, per_vector), max(shape.k, per_vector)))
-    _require_slices(tile[2], shape.k)
-    block_m, block_n = _block(tile, shape.m, shape.n, subgroups)
+    _require_multiples(tile, (shape.m, max(shape.n, per_vector), math.lcm(shape.k * teams, per_vector)))
+    _require_slices(tile[2], shape.k * teams)
+    block_m, block_n = block or _block(tile, shape.m, shape.n, team_size(subgroups, teams, "subgroups"))
     if block_m * block_n > _MAX_BLOCK_MATRICES * shape.m * shape.n:
         raise Unsupported(f"{block_m}×{block_n} sums are too many for a subgroup: raise local_size or cut the tile")
-    constants = {"BLOCK_M": block_m, "BLOCK_N": block_n, **shape_constants(shape)}
+    constants = {"BLOCK_M": block_m, "BLOCK_N": block_n, "TEAMS": teams, **shape_constants(shape)}
     defines = ("NARROW_CELLS",) if min(shape.n, shape.k) < per_vector else ()
     return Tiling("coopmat", local_size, *tile, constants, defines, VULKAN)
 
@@ -128,6 +158,12 @@ def _workgroup_matrices(local_size: int, tile: tuple[int, int, int]) -> Tiling:
     if tile[0] * tile[1] > _MAX_BLOCK_SUMS * local_size:
         raise Unsupported(f"{tile[0]}×{tile[1]} sums are too many for {local_size} invocations")
     return Tiling("coopmat2", local_size, *tile, vulkan=VULKAN)
+
+
+def team_size(workers: int, teams: int, noun: str) -> int:
+    if workers < teams:
+        raise Unsupported(f"{teams} teams need as many {noun}, and the workgroup has {workers}: raise local_size")
+    return workers // teams
 
 
 def _require_multiples(tile: tuple[int, int, int], steps: tuple[int, ...]) -> None:

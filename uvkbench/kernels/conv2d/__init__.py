@@ -14,11 +14,12 @@ from uvkbench import (
     require_choice,
     require_positive,
 )
-from uvkbench.kernels.common import preferences
 from uvkbench.kernels.common.convolution import DTYPES, Convolution, Stride
-from uvkbench.kernels.conv2d import coopmat
+from uvkbench.kernels.common.product_launch import checked_splits
+from uvkbench.kernels.conv2d import as_product
+from uvkbench.kernels.conv2d.as_product import largest_divisor
 
-VARIANTS = ("direct", "shared", "winograd", "coopmat")
+VARIANTS = ("direct", "shared", "winograd", *as_product.VARIANTS)
 GIVES_UP = {"winograd": "accuracy and infinities"}
 
 # The sums that an invocation may hold. No device has more registers.
@@ -29,7 +30,7 @@ _MAX_UNROLLED_SIDE = 7
 _MAX_STAGED_QUADS = 1 << 20
 
 
-@family(prefers=preferences.for_conv2d, gives_up=GIVES_UP)
+@family(prefers=as_product.fastest, gives_up=GIVES_UP)
 def kernel(
     x: npt.ArrayLike,
     filters: npt.ArrayLike,
@@ -43,11 +44,14 @@ def kernel(
     depth: int = 4,
     capabilities: Capabilities | None = None,
     subgroup_size: int | None = None,
+    teams: int | None = None,
+    splits: int | None = None,
 ) -> Kernel:
     """An invocation makes `tile_width` pixels of `tile_channels` channels, and a workgroup at most `group_channels`.
 
     `shared` and `winograd` stage at most `depth` input channels at a time. Channels are counted in whole fours.
-    In `coopmat` the tile is a subgroup's, and `depth` counts the products of an output.
+    In `tiled` and `coopmat`, `depth` counts the products of an output, and `teams` and `splits` are as for `matmul`.
+    In `coopmat` the tile is a subgroup's.
     """
     require_choice("variant", variant, VARIANTS)
     if tile_width is None:
@@ -61,27 +65,28 @@ def kernel(
     problem = Convolution.checked(x, checked_input(filters, DTYPES, dimensions=(4,)), stride, accumulator)
     if problem.filters.shape[2] != problem.channels:
         raise ValueError(f"the input has {problem.channels} channels, and the filters take {problem.filters.shape[2]}")
-    if variant == "coopmat":
+    if variant in as_product.VARIANTS:
         block = (tile_width, tile_channels)
-        return coopmat.kernel(problem, local_size, block, group_channels, depth, capabilities, subgroup_size)
+        tiling = as_product.tiling_of(
+            problem, variant, local_size, block, group_channels, depth, teams, capabilities, subgroup_size
+        )
+        return as_product.kernel(problem, tiling, checked_splits(splits, tiling))
+    if {teams, splits} - {None, 1}:
+        raise Unsupported(f"the variant {variant} has no teams, and does not split its sums")
 
     wanted_lanes = ceil_div(min(group_channels, problem.out_channels), 4 * tile_quads)
-    lanes = _largest_divisor(local_size, wanted_lanes)
+    lanes = largest_divisor(local_size, wanted_lanes)
     constants = {"TILE_WIDTH": tile_width, "TILE_QUADS": tile_quads, "LANES": lanes, "ROWS": local_size // lanes}
     if variant == "direct":
         constants["TAPS"] = problem.window[1] if problem.window[1] <= _MAX_UNROLLED_SIDE else 1
     else:
         require_positive(depth=depth)
-        constants["DEPTH_QUADS"] = _largest_divisor(ceil_div(problem.channels, 4), ceil_div(depth, 4))
+        constants["DEPTH_QUADS"] = largest_divisor(ceil_div(problem.channels, 4), ceil_div(depth, 4))
         constants["ADJACENT_ROWS"] = math.gcd(constants["ROWS"], 2)
         _require_stageable(problem, variant, constants)
     timed = _launch(problem, variant, constants)
     timed.edge_cases = lambda: [_launch(problem.ragged(constants["ROWS"], tile_width), variant, constants)]
     return timed
-
-
-def _largest_divisor(number: int, limit: int) -> int:
-    return next(size for size in range(min(number, limit), 0, -1) if number % size == 0)
 
 
 def _staged_quads(problem: Convolution, constants: dict[str, int]) -> int:
