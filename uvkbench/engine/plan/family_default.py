@@ -111,7 +111,9 @@ class FamilyDefaults:
     def _require_runnable(self, kernel: Kernel) -> None:
         for job in Program(kernel, capabilities=self.capabilities).work.jobs:
             reason = why_device_cannot_run(job, self.capabilities)
-            if reason := reason or (self.backend == "kompute" and why_kompute_cannot_run(job, self.capabilities)):
+            if self.backend == "kompute":
+                reason = reason or why_kompute_cannot_run(job, self.capabilities)
+            if reason:
                 raise Unsupported(reason)
 
 

@@ -15,7 +15,7 @@ from uvkbench.model.paths import PROBES
 Slowdown = Callable[[int], float]
 
 # What one workgroup should take, so that the cost of a launch hardly counts. The host's clock needs far longer.
-_MICROSECONDS = {timers.by_timestamps: 300, timers.by_submission: 2000}
+_MICROSECONDS: dict[timers.Timer, int] = {timers.by_timestamps: 300, timers.by_submission: 2000}
 _FEWEST_STEPS, _MOST_STEPS = 16, 1 << 15
 _MOST_GROUPS = 1 << 14
 # No launch takes much more than twice this many times one workgroup, which keeps far from any watchdog.

@@ -52,7 +52,8 @@ def _file_of(capabilities: Capabilities) -> Path:
 
 
 def _measured(target: Target, file: Path) -> _Facts:
-    capabilities, facts = target.capabilities, dict[str, Any]()
+    capabilities = target.capabilities
+    facts: dict[str, Any] = {"cores": capabilities.cores, "cores_from": capabilities.cores_from}
     if capabilities.cores_from == "assumed":
         facts["cores"] = 4 if capabilities.is_mobile else 8 if capabilities.device_type == "integrated" else 32
     try:
@@ -60,7 +61,6 @@ def _measured(target: Target, file: Path) -> _Facts:
         with Device(target, _TIMEOUT) as device:
             if capabilities.cores_from == "assumed":
                 facts = {"cores": measure_cores(device), "cores_from": "measured"}
-            facts = {"cores": capabilities.cores, "cores_from": capabilities.cores_from} | facts
             facts["starts_groups_in_order"] = starts_groups_in_order(device, facts["cores"])
     except Exception as error:
         print(f"uvkbench: a probe of {target.name} failed, so its defaults may be slow: {error}", file=sys.stderr)
