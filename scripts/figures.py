@@ -63,7 +63,7 @@ def drawn_cells() -> list[list[str]]:
     lines = [["Family", "Shapes", "Geometric mean", "Worst", "The worst shape"], ["---", "--:", "--:", "--:", "---"]]
     for group, rows in [*shapes.groupby("group", sort=False), ("**all**", shapes)]:
         ratios = rows["speed_ratio"]
-        worst = f"`{rows['problem'][ratios.idxmin()]}`" if rows is not shapes else ""
+        worst = f"`{rows.sort_values('speed_ratio')['problem'].iloc[0]}`" if rows is not shapes else ""
         lines.append([str(group), str(len(rows)), f"{geometric_mean(ratios):.2f}", f"{ratios.min():.2f}", worst])
     return lines
 

@@ -12,6 +12,7 @@ layout(constant_id = 1) const uint SPLITS = 2u;
 layout(push_constant) uniform Sizes { uint n; };
 const uint m = 1u;
 
+#define SPLIT 0u
 #define RESULT_BINDING 1
 #include "results.glsl"
 

@@ -28,7 +28,10 @@ layout(constant_id = 16) const uint OUT_CHANNELS = 16u;
 #define n OUT_CHANNELS
 #define k TERMS
 #endif
-#ifndef IN_PARTS
+#ifdef IN_PARTS
+#define SPLIT 0u
+#else
+#define SPLIT gl_WorkGroupID.z
 const uint first_group = 0u;
 #endif
 
@@ -38,11 +41,13 @@ bool find_tile(out uvec2 corner) {
     uvec2 tiles = (uvec2(m, n) + uvec2(TILE_M, TILE_N) - 1u) / uvec2(TILE_M, TILE_N);
     uint group = first_group + gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
     if (group >= tiles.x * tiles.y) return false;
-    // A low band goes with short sums, beside which the divisions below would show.
+#ifdef WINDOWS
+    // A low band goes with short sums, beside which the divisions below would show. This one is by a constant.
     if (band == 1u) {
         corner = uvec2(group / tiles.y, group % tiles.y) * uvec2(TILE_M, TILE_N);
         return true;
     }
+#endif
     uint top = group / (band * tiles.y) * band;
     uint height = min(band, tiles.x - top);
     uint place = group - top * tiles.y;

@@ -1,6 +1,6 @@
 // Stores the m × n results of a product four at a time, as i32 with SUM_i32, as f16 with STORE_f16, and else as f32.
-// Each layer of workgroups in z has results of its own, which start on a whole quad. The includer defines
-// RESULT_BINDING, and for STORE_f16 enables 16-bit storage.
+// Each split of the terms has results of its own, which start on a whole quad. The includer defines SPLIT as this
+// workgroup's, and RESULT_BINDING. For STORE_f16 it enables 16-bit storage.
 #if defined(SUM_i32)
 #define Result int
 #define ResultQuad ivec4
@@ -26,7 +26,7 @@ layout(binding = RESULT_BINDING) writeonly buffer CQuads { StoredQuad c_quads[];
 
 uint quads_per_split() { return (m * n + 3u) / 4u; }
 
-uint index_of(uvec2 place) { return 4u * gl_WorkGroupID.z * quads_per_split() + place.x * n + place.y; }
+uint index_of(uvec2 place) { return 4u * SPLIT * quads_per_split() + place.x * n + place.y; }
 
 void store_one(uvec2 place, Result result) {
     if (place.x < m && place.y < n) c[index_of(place)] = Stored(result);

@@ -89,7 +89,7 @@ void multiply_tile(uvec2 corner) {
     [[unroll]] for (uint load = 0u; load < A_LOADS; ++load) {
         row_starts[load] = start_of_row(min(corner.x + place_along_k(load, TILE_M).x, m - 1u));
     }
-    uint first_step = gl_WorkGroupID.z * split_steps, last_step = min(first_step + split_steps - 1u, (k - 1u) / TILE_K);
+    uint first_step = SPLIT * split_steps, last_step = min(first_step + split_steps - 1u, (k - 1u) / TILE_K);
     fetch(corner, last_step, true);
     uint stage = 0u;
     [[dont_unroll]] for (uint step = first_step; step <= last_step; ++step) {
