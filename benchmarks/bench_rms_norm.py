@@ -6,7 +6,7 @@ from uvkbench.kernels.common.scaled_rows import DESCRIPTIONS
 
 @sweep(
     dtype=["f32"],
-    variant=["shared", "subgroup"],
+    variant={"shared": {}, "subgroup": {}},
     local_size=[128],
     loads=[8],
     quick=[

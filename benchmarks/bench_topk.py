@@ -12,7 +12,7 @@ def _short_rows(team_sizes):
 @sweep(
     dtype=["f32"],
     k=[40],
-    variant=["shared", "subgroup"],
+    variant={"shared": {}, "subgroup": {}},
     local_size=[256],
     loads=[4],
     groups=[1024],

@@ -18,9 +18,11 @@ void main() {
     if (row >= rows) return;
     uint groups = gl_NumWorkGroups.x;
     bool leader = gl_LocalInvocationIndex == 0u;
-    Argmax best = wg_argmax(share_best(row, gl_LocalInvocationIndex, gl_WorkGroupSize.x, gl_WorkGroupID.x, groups));
-
-    if (groups > 1u) {
+    Argmax best = share_best(row, gl_LocalInvocationIndex, gl_WorkGroupSize.x, gl_WorkGroupID.x, groups);
+    // The last workgroup comes round again, to code that the core has already fetched.
+    [[dont_unroll]] for (uint left = groups;; left = 1u) {
+        best = wg_argmax(best);
+        if (left == 1u) break;
         uint tickets = row * (groups + 1u), partials = tickets + 1u;
         if (leader) slots[partials + gl_WorkGroupID.x] = uvec2(best.key, best.index);
         if (!arrives_last(tickets, groups)) return;
@@ -28,7 +30,6 @@ void main() {
             uvec2 partial = slots[partials + group];
             best = argmax_merge(best, Argmax(partial.x, partial.y));
         }
-        best = wg_argmax(best);
     }
     if (leader) indices[row] = best.index;
 }

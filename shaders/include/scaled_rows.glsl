@@ -41,6 +41,8 @@ vec2 empty_summary();
 // It may change what is held. `with_term` adds what a held element contributes to `held_total`.
 vec2 held_summary(Share share);
 float with_term(float total, float value);
+// Changes what is held as `held_summary` would, if this were its summary. That is less work once the row's is known.
+void take_as_own(vec2 summary);
 vec2 merged(vec2 a, vec2 b);
 // Over a subgroup, or over the members of a team that are within reach.
 vec2 subgroup_merged(vec2 mine);
@@ -170,7 +172,8 @@ void process(uint row, Share share) {
     for (uint part = share.member; part < parts; part += WIDTH) mine = merged(mine, summaries[row * parts + part]);
     vec2 summary = workgroup_merged(mine);
     // Only now are the elements needed, so the merging hides the wait for them.
-    store(share, scale_of(share, held_summary(share), summary));
+    take_as_own(summary);
+    store(share, scale_of(share, summary, summary));
     mend(row, share, summary);
 }
 #else
@@ -205,7 +208,8 @@ void process(uint row, Share first) {
         Share share = Share(tile, first.member);
         prefetch(share);
         hold(share);
-        store(share, scale_of(share, held_summary(share), summary));
+        take_as_own(summary);
+        store(share, scale_of(share, summary, summary));
     }
     mend(row, first, summary);
 }

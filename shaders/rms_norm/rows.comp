@@ -13,6 +13,7 @@ float padding() { return 0.0; }
 vec2 empty_summary() { return vec2(0.0); }
 vec2 held_summary(Share share) { return vec2(held_total(share), 0.0); }
 float with_term(float total, float value) { return fma(value, value, total); }
+void take_as_own(vec2 summary) {}
 vec2 merged(vec2 a, vec2 b) { return a + b; }
 #if defined(SUBGROUPS) || defined(TEAMS)
 vec2 subgroup_merged(vec2 mine) { return vec2(crew_add(mine.x), 0.0); }

@@ -17,10 +17,14 @@ float exp_below(float top, float value) {
 }
 
 // The powers stay in place of the elements, so that each takes one exp.
+void take_as_own(vec2 summary) {
+    [[unroll]] for (uint i = 0u; i < HELD; ++i) held[i] = exp_below(summary.x, held[i]);
+}
+
 vec2 held_summary(Share share) {
     float top = LOWEST;
     [[unroll]] for (uint i = 0u; i < HELD; ++i) top = max(top, held[i]);
-    [[unroll]] for (uint i = 0u; i < HELD; ++i) held[i] = exp_below(top, held[i]);
+    take_as_own(vec2(top, 0.0));
     return vec2(top, held_total(share));
 }
 
