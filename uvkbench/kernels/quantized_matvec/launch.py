@@ -33,7 +33,7 @@ def launch_for(capabilities: Capabilities, vector: npt.ArrayLike, blocks: npt.Ar
         tile = power_of_two(rows / (most // team * 2 * capabilities.cores), 1, 8)
         return _axes("fused", team, most // team, tile)
     # Small workgroups wait least at their barriers. Each round costs a latency, which only a large matrix hides.
-    team = _team(row_blocks, most if row_blocks < 256 or per_core <= 2 * _SMALL else 128)
+    team = _team(row_blocks, most if row_blocks <= 192 or per_core <= 2 * _SMALL else 128)
     variant = "dot" if _FAST_DOTS.issubset(capabilities.features) else "shared"
     return _axes(variant, team, max(1, 128 // team), 4 if per_core <= _SMALL else 8)
 
