@@ -12,13 +12,17 @@ from typing import NamedTuple
 import forked_command
 import pytest
 
+from uvkbench import Unsupported
+from uvkbench.device.support import why_device_cannot_run
 from uvkbench.engine import stages
 from uvkbench.engine.api import time_alone
+from uvkbench.engine.binding.program import Program
 from uvkbench.engine.holding import unload
 from uvkbench.engine.plan.benchmarks import Benchmark
 from uvkbench.engine.race.stopping import Rule
 from uvkbench.engine.trial import Conditions, Trial
-from uvkbench.model.family import build
+from uvkbench.kernels import find_family
+from uvkbench.model.family import build, build_preferred
 
 FORGE = Path(__file__).parent.parent / ".tools/forge"
 SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
@@ -118,6 +122,18 @@ def kernel_of(benchmark, arguments):
     available, wanted = {**arguments, "gpu_benchmark": capture}, inspect.signature(benchmark.function).parameters
     benchmark.function(**{name: available[name] for name in wanted if name in available})
     return kernels[0]
+
+
+def default_for(capabilities, name, *arrays):
+    """The axes that `measure` would add on such a device. Raises Unsupported if the device cannot run the result."""
+
+    def require_runnable(kernel):
+        if reason := why_device_cannot_run(Program(kernel, capabilities=capabilities).job, capabilities):
+            raise Unsupported(reason)
+
+    kernel, axes = build_preferred(find_family(name), arrays, {}, {"capabilities": capabilities}, require_runnable)
+    require_runnable(kernel)
+    return axes
 
 
 def mutations(data, count=500):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import real_devices
-from harness import verify
+from harness import default_for, verify
 from hypothesis import given, settings, strategies as st
 
 import uvkbench
@@ -52,7 +52,9 @@ def test_the_choice_is_within_3_percent_of_the_fastest_reference_row(name, dtype
 @pytest.mark.parametrize("device", [H200, *WITH_MATRICES, *real_devices.ALL], ids=lambda device: device.name)
 def test_the_device_can_run_every_tile_that_it_may_be_given(new_glslang, device):
     for dtype in ("f32", "f16"):
-        arrays, choices = zeros(dtype, (8, 8), (8, 8)), list(product_choice.choices(device, dtype, "f32", (8, 8, 8)))
+        arrays = zeros(dtype, (8, 8), (8, 8))
+        variants = ["coopmat", "packed"] if dtype == "f16" and device.matrix_shapes else ["tiled"]
+        choices = [one for name in variants for one in product_choice.choices(device, name, dtype, "f32", (8, 8, 8))]
         assert len(choices) >= 2
         for choice in choices:
             kernel = build(find_family("matmul"), arrays, choice.axes, {"capabilities": device})
@@ -89,6 +91,17 @@ def test_a_given_axis_is_kept():
     assert for_matmul(H200, "f16", 4096, 4096, 4096, accumulator="f16")["variant"] == "tiled"
 
 
+def test_a_choice_that_cannot_run_gives_way_to_the_next(new_glslang):
+    operands = zeros("f16", (2048, 1024), (1024, 2048))
+    assert default_for(H200, "matmul", *operands)["variant"] == "packed"
+    # The operands and the result fit, but not the packed operands.
+    long_sums = zeros("f16", (2048, 4096), (4096, 2048))
+    assert default_for(replace(H200, max_buffer_bytes=17 << 20), "matmul", *long_sums)["variant"] == "coopmat"
+    layer = zeros("f16", (30, 30, 64), (3, 3, 64, 64))
+    without = replace(H200, features=real_devices.NVIDIA.features)
+    assert default_for(without, "conv2d", *layer)["variant"] == "tiled"
+
+
 def test_bytes_take_dot_products_where_those_are_fast():
     fast = replace(real_devices.GCN, features=("integerDotProduct4x8BitPackedSignedAccelerated",))
     assert [for_matmul(one, "i8", 64, 64, 64)["variant"] for one in (fast, real_devices.GCN)] == ["dot", "tiled"]
@@ -106,7 +119,7 @@ def test_conv2d_launches_the_tile_that_was_chosen(side, window, channels, out_ch
     family = find_family("conv2d")
     arrays = zeros(dtype, (side, side, channels), (window, window, channels, out_channels))
     sizes = ((side - window + 1) ** 2, out_channels, window * window * channels)
-    choice = product_choice.fastest(H200, dtype, "f32", sizes, may_pack=False)
+    choice = product_choice.fastest(H200, dtype, "f32", sizes, may_pack=False)[0]
     step = build(family, arrays, preferred(family, arrays, {}, H200), {"capabilities": H200}).steps[0]
     tile = [step.constants[f"TILE_{side}"] for side in "MNK"]
     assert (step.path.stem, step.groups[2]) == ("tiled" if dtype == "f32" else "coopmat", choice.splits)

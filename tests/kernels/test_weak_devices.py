@@ -1,4 +1,4 @@
-"""The quick preset measures something of every family on the weakest devices that Vulkan allows."""
+"""The quick preset and the defaults run on the weakest devices that Vulkan allows."""
 
 from dataclasses import replace
 
@@ -38,3 +38,9 @@ def test_some_quick_case_can_run(path, device):
         device = replace(device, features=(*device.features, "subgroupBallot"))
     cases = benchmark.function.uvk_sweep.cases("quick", {}, device)
     assert not all(obstacle(benchmark, case, device) for case in cases), obstacle(benchmark, cases[0], device)
+
+
+@pytest.mark.parametrize("name", ["argmax", "reduce", "scan", "compact", "sort", "softmax", "topk"])
+def test_a_default_runs_at_every_length(name):
+    for n in (100, 2456, 14_898, 300_001):
+        assert harness.default_for(WEAK["128 invocations"], name, random_array(n))["local_size"] <= 128

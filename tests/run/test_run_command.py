@@ -206,7 +206,7 @@ def test_bad_input_gets_one_line(bad_files, arguments, env, message):
 def test_list_and_devices():
     listed = {benchmark["name"]: benchmark for benchmark in json.loads(cli("list", "--json").stdout)}
     assert all(benchmark["summary"] for benchmark in listed.values())
-    assert listed["argmax"]["axes"]["variant"] == ["loop", "subgroup", "shared", "grid"]
+    assert listed["argmax"]["axes"]["variant"] == ["loop", "subgroup", "shared", "grid", "team"]
     [device] = json.loads(cli("devices", "--json", "--device", "lavapipe:16").stdout)
     assert (device["subgroup_size"], device["subgroup_size_measured"]) == (16, 16)
     assert ["shaderFloat16" in device["enabled"][backend] for backend in ("kompute", "vulkan")] == [False, True]

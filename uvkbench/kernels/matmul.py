@@ -30,14 +30,14 @@ _LEAST_K_FOR_A_WAVE = 2048
 
 def _fastest(
     capabilities: Capabilities, a: npt.ArrayLike, b: npt.ArrayLike, accumulator: str | None = None, **axes: Any
-) -> dict[str, Any]:
+) -> list[dict[str, Any]]:
     (m, k), dtype = np.shape(a), dtype_name(np.asarray(a).dtype)
     sizes = (m, np.shape(b)[1], k)
-    choice = product_choice.fastest(capabilities, dtype, accumulator or product.ACCUMULATORS[dtype][0], sizes)
-    if not choice:
-        return {}
-    has_wave = (choice.variant, dtype) == ("packed", "f16") and k >= _LEAST_K_FOR_A_WAVE and "wave" not in axes
-    return {**choice.axes, **({"wave": choice.wave} if has_wave else {})}
+    wants_wave = dtype == "f16" and k >= _LEAST_K_FOR_A_WAVE and "wave" not in axes
+    return [
+        choice.axes | ({"wave": choice.wave} if wants_wave and choice.variant == "packed" else {})
+        for choice in product_choice.fastest(capabilities, dtype, accumulator or product.ACCUMULATORS[dtype][0], sizes)
+    ]
 
 
 @family(prefers=_fastest)

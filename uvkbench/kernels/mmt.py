@@ -13,11 +13,11 @@ DTYPES = ("f32", "f16", "i8")
 VARIANTS = tuple(product_tiling.VARIANTS)
 
 
-def _fastest(capabilities: Capabilities, a: npt.ArrayLike, b: npt.ArrayLike, **_: Any) -> dict[str, Any]:
+def _fastest(capabilities: Capabilities, a: npt.ArrayLike, b: npt.ArrayLike, **_: Any) -> list[dict[str, Any]]:
     (m, k), dtype = np.shape(a), dtype_name(np.asarray(a).dtype)
     sizes = (m, np.shape(b)[0], k)
-    choice = product_choice.fastest(capabilities, dtype, product.ACCUMULATORS[dtype][0], sizes, transposed=True)
-    return choice.axes if choice else {}
+    choices = product_choice.fastest(capabilities, dtype, product.ACCUMULATORS[dtype][0], sizes, transposed=True)
+    return [choice.axes for choice in choices]
 
 
 @family(prefers=_fastest)

@@ -20,6 +20,7 @@ from uvkbench import (
     require_choice,
 )
 from uvkbench.kernels.common.float_sums import expected_running_sums, sparse_ones, whole_floats
+from uvkbench.kernels.common.groups import or_smaller
 from uvkbench.kernels.common.lookback import Lookback, usual_order
 from uvkbench.kernels.common.parts import in_parts
 from uvkbench.kernels.common.prefix import Gathered, Prefix, launch_for, require_wide_enough
@@ -35,7 +36,7 @@ def gives_up(variant: str, dtype: str) -> str | None:
     return "repeatable rounding" if (variant, dtype) == ("lookback", "f32") else None
 
 
-@family(gives_up=gives_up, prefers=functools.partial(launch_for, "subgroup"))
+@family(gives_up=gives_up, prefers=or_smaller(functools.partial(launch_for, "subgroup")))
 def kernel(
     x: npt.ArrayLike,
     variant: str = "lookback",

@@ -17,7 +17,7 @@ from uvkbench.model.kernel import Kernel
 Family = Callable[..., Kernel]
 F = TypeVar("F", bound=Family)
 
-Preference = Callable[..., Mapping[str, Any]]
+Preference = Callable[..., Mapping[str, Any] | Sequence[Mapping[str, Any]]]
 
 
 class _Declared(NamedTuple):
@@ -47,7 +47,8 @@ def family(
     it is given those of the device and the case, to size its launch from.
 
     `prefers(capabilities, **arguments)` returns the axes that suit a device and a problem better than the defaults.
-    `measure` and `evaluate` use them if the caller set none of them and the device can run the result.
+    `measure` and `evaluate` use them if the caller set none of them and the device can run the result. It may return a
+    list of such axes, the best first, and then the first that meets both conditions is used.
 
     `gives_up` is as for `sweep`. Its function takes the family's arguments, and the first array's `dtype`, `rows` and
     `n`. Whatever measures one of the family's kernels then records what that kernel gives up.
@@ -85,7 +86,11 @@ def _noting_what_is_given_up(function: F, rule: GivesUp) -> F:
 
 
 def preferred(
-    function: Family, arrays: Sequence[Any], axes: Mapping[str, Any], capabilities: Capabilities
+    function: Family,
+    arrays: Sequence[Any],
+    axes: Mapping[str, Any],
+    capabilities: Capabilities,
+    can_run: Callable[[Mapping[str, Any]], bool] = lambda _: True,
 ) -> Mapping[str, Any]:
     """The axes to add to arguments that the family has accepted."""
     if not (prefers := next((one.prefers for one in _DECLARED if one.function is function and one.prefers), None)):
@@ -93,7 +98,8 @@ def preferred(
     given = arguments(function, arrays, axes)
     named = {name: value for name, value in (defaults(function) | given).items() if name != "capabilities"}
     chosen = prefers(capabilities, **named)
-    return {} if chosen.keys() & given else chosen
+    options = [chosen] if isinstance(chosen, Mapping) else chosen
+    return next((one for one in options if not one.keys() & given and can_run(one)), {})
 
 
 def build_preferred(
@@ -108,11 +114,16 @@ def build_preferred(
     as_asked = None
     with suppress(Unsupported):
         as_asked = build(function, arrays, axes, offered)
-    if better := preferred(function, arrays, axes, offered["capabilities"]):
+    runnable: list[Kernel] = []
+
+    def can_run(better: Mapping[str, Any]) -> bool:
         with suppress(Unsupported):
             require_runnable(kernel := build(function, arrays, {**axes, **better}, offered))
-            return kernel, better
-    return as_asked or build(function, arrays, axes, offered), {}
+            runnable.append(kernel)
+        return bool(runnable)
+
+    chosen = preferred(function, arrays, axes, offered["capabilities"], can_run)
+    return (runnable[0] if runnable else as_asked or build(function, arrays, axes, offered)), chosen
 
 
 def arguments(function: Family, arrays: Sequence[Any], axes: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ The costs were fitted to drawn shapes on an H200, in its nanoseconds. Only their
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from uvkbench import DTYPES, Capabilities, Unsupported, ceil_div
@@ -90,6 +91,7 @@ _PACK, _PACK_BYTE = 960, 0.087
 _GROUPS_PER_CORE = (1, 2, 3, 4, 6)
 # A phone's invocation has few registers.
 _MOST_MOBILE_SUMS = 32
+_TIME = attrgetter("nanoseconds")
 
 
 class Choice(NamedTuple):
@@ -115,33 +117,39 @@ class Choice(NamedTuple):
 
 def fastest(
     device: Capabilities, dtype: str, accumulator: str, sizes: Sizes, transposed: bool = False, may_pack: bool = True
-) -> Choice | None:
-    """For m, n and k. A software driver gets None, since it takes far longer to compile these tiles than to run any."""
-    found = [] if device.is_software else choices(device, dtype, accumulator, sizes, transposed, may_pack)
-    return min(found, key=lambda choice: choice.nanoseconds, default=None)
+) -> list[Choice]:
+    """Each variant's best for m, n and k, in the order to try them: the compiler or a limit may rule out any.
+
+    A software driver gets none, since it takes far longer to compile these tiles than to run any.
+    """
+    if device.is_software:
+        return []
+
+    def best_of(*variants: str) -> list[Choice]:
+        found = (choices(device, variant, dtype, accumulator, sizes, transposed) for variant in variants)
+        return sorted((min(some, key=_TIME) for some in map(list, found) if some), key=_TIME)
+
+    has_matrices = accumulator != "f16" and has_matrix_units(device, dtype, accumulator)
+    has_dots = dtype == "i8" and "integerDotProduct4x8BitPackedSignedAccelerated" in device.features
+    on_matrix_units = best_of("coopmat", *["packed"] * may_pack) if has_matrices else []
+    return [*on_matrix_units, *(best_of("dot") if has_dots else []), *best_of("tiled")]
 
 
 def choices(
-    device: Capabilities, dtype: str, accumulator: str, sizes: Sizes, transposed: bool = False, may_pack: bool = True
+    device: Capabilities, variant: str, dtype: str, accumulator: str, sizes: Sizes, transposed: bool = False
 ) -> Iterator[Choice]:
-    if accumulator != "f16" and has_matrix_units(device, dtype, accumulator):
-        variants = ["coopmat", *["packed"] * may_pack]
-    else:
-        has_dots = dtype == "i8" and "integerDotProduct4x8BitPackedSignedAccelerated" in device.features
-        variants = ["dot" if has_dots else "tiled"]
-    for variant in variants:
-        # `tiled` widens its elements. Bytes cost as much as halves wherever they are picked out one by one.
-        width = {"tiled": 4, "packed": 2}.get(variant, DTYPES[dtype].itemsize)
-        cost_width = max(width, 2) if variant == "coopmat" and not transposed else width
-        for tile in _TILES[variant]:
-            with suppress(Unsupported):
-                tiling = _fitted(device, variant, dtype, accumulator, tile)
-                tiles = ceil_div(sizes[0], tile.m) * ceil_div(sizes[1], tile.n)
-                wanted = {min(max(1, groups * device.cores // tiles), MAX_SPLITS) for groups in (0, *_GROUPS_PER_CORE)}
-                wanted = wanted if variant in product_tiling.STAGED else {1}
-                for splits, steps in sorted({split_sums(tiling, sizes[2], most) for most in wanted}):
-                    time = _estimate(variant, tile, tiling.tile_k, cost_width, sizes, splits, steps, device.cores)
-                    yield Choice(variant, tiling, splits, tile.resident * device.cores, time)
+    # `tiled` widens its elements. Bytes cost as much as halves wherever they are picked out one by one.
+    width = {"tiled": 4, "packed": 2}.get(variant, DTYPES[dtype].itemsize)
+    cost_width = max(width, 2) if variant == "coopmat" and not transposed else width
+    for tile in _TILES[variant]:
+        with suppress(Unsupported):
+            tiling = _fitted(device, variant, dtype, accumulator, tile)
+            tiles = ceil_div(sizes[0], tile.m) * ceil_div(sizes[1], tile.n)
+            wanted = {min(max(1, groups * device.cores // tiles), MAX_SPLITS) for groups in (0, *_GROUPS_PER_CORE)}
+            wanted = wanted if variant in product_tiling.STAGED else {1}
+            for splits, steps in sorted({split_sums(tiling, sizes[2], most) for most in wanted}):
+                time = _estimate(variant, tile, tiling.tile_k, cost_width, sizes, splits, steps, device.cores)
+                yield Choice(variant, tiling, splits, tile.resident * device.cores, time)
 
 
 def _fitted(device: Capabilities, variant: str, dtype: str, accumulator: str, tile: _Tile) -> Tiling:

@@ -16,15 +16,15 @@ VARIANTS = ("tiled", "coopmat")
 
 def fastest(
     capabilities: Capabilities, x: npt.ArrayLike, filters: npt.ArrayLike, stride: Stride, accumulator: str, **_: Any
-) -> dict[str, Any]:
-    """The product's choice, in conv2d's axes."""
+) -> list[dict[str, Any]]:
+    """The product's choices, in conv2d's axes."""
     problem = Convolution.checked(x, checked_input(filters, DTYPES, dimensions=(4,)), stride, accumulator)
     sizes = (problem.pixels, problem.out_channels, problem.terms)
-    choice = product_choice.fastest(capabilities, dtype_name(problem.x.dtype), accumulator, sizes, may_pack=False)
-    return axes_of(choice) if choice else {}
+    choices = product_choice.fastest(capabilities, dtype_name(problem.x.dtype), accumulator, sizes, may_pack=False)
+    return [_axes_of(choice) for choice in choices]
 
 
-def axes_of(choice: product_choice.Choice) -> dict[str, Any]:
+def _axes_of(choice: product_choice.Choice) -> dict[str, Any]:
     tiling = choice.tiling
     block = {"tile_width": tiling.constants["BLOCK_M"], "tile_channels": tiling.constants["BLOCK_N"]}
     group = {"local_size": tiling.local_size, "group_channels": tiling.tile_n, "depth": tiling.tile_k}
