@@ -33,9 +33,9 @@ void hold_elements(uint first, uint offset) {
         }
     }
     barrier();
-    [[unroll]] for (uint i = 0u; i < 32u; ++i) {
-        held[i / 4u][i % 4u] = staged[place_in_team() * STAGED_PITCH + element_at(i, offset)];
-    }
+    // Worked out inside the loop, this keeps SwiftShader's compiler busy for minutes.
+    uint start = place_in_team() * STAGED_PITCH;
+    [[unroll]] for (uint i = 0u; i < 32u; ++i) held[i / 4u][i % 4u] = staged[start + element_at(i, offset)];
 }
 
 // An invocation past the end of a row has its last block again.

@@ -162,6 +162,8 @@ def test_a_dropped_link_keeps_its_rows_and_resumes(server, tmp_path):
         "--axis",
         "local_size=8",
         "--axis",
+        "rows=1",
+        "--axis",
         f"n={sizes}",
         "--device",
         server.url,

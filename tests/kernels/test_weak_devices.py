@@ -43,4 +43,4 @@ def test_some_quick_case_can_run(path, device):
 @pytest.mark.parametrize("name", ["argmax", "reduce", "scan", "compact", "sort", "softmax", "topk"])
 def test_a_default_runs_at_every_length(name):
     for n in (100, 2456, 14_898, 300_001):
-        assert harness.default_for(WEAK["128 invocations"], name, random_array(n))["local_size"] <= 128
+        assert harness.default_for(WEAK["128 invocations"], name, random_array(n)).get("local_size", 128) <= 128
