@@ -36,6 +36,7 @@ FASTEST = [
     F16 | tiles("coopmat2", [128], (128, 128, 32)),
     I8 | tiles("dot", [256], (128, 128, 64), b_from=BUFFER, stages=[2]),
     I8 | tiles("coopmat", [128], (128, 128, 64)),
+    I8 | tiles("packed", [128], (128, 128, 64), wave=[None]),
     I8 | tiles("packed", [128], (128, 128, 96), wave=wave),
     I8 | tiles("coopmat2", [256], (128, 256, 64)),
 ]
