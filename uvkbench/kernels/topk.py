@@ -27,7 +27,8 @@ from uvkbench.kernels.common.groups import spread
 from uvkbench.kernels.common.ordering import order_keys, with_places
 from uvkbench.kernels.common.row_launch import for_topk
 from uvkbench.kernels.common.rows import by_rows
-from uvkbench.kernels.common.teams import Teams, power_of_two_above
+from uvkbench.kernels.common.teams import Teams
+from uvkbench.kernels.common.tiles import power_of_two_above
 from uvkbench.kernels.common.words import to_words
 
 DTYPES = ("f32", "f16", "i32", "u32")

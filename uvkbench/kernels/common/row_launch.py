@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from uvkbench import Capabilities, ceil_div
-from uvkbench.kernels.common.teams import power_of_two_above
+from uvkbench.kernels.common.tiles import power_of_two_above
 
 Axes = dict[str, str | int]
 

@@ -1,10 +1,10 @@
 """A team of lanes for each short row. The shaders' side is include/team.glsl."""
 
-import math
 from dataclasses import dataclass
 
 from uvkbench import IllegalAxis, ceil_div, require_at_most, require_positive
 from uvkbench.kernels.common.groups import spread
+from uvkbench.kernels.common.tiles import power_of_two_above
 
 TEAM_DESCRIPTION = "a team of `team_size` lanes per row, with no shared memory and no barrier"
 # No subgroup is wider.
@@ -30,8 +30,3 @@ class Teams:
 
     def groups(self, rows: int) -> tuple[int, int]:
         return spread(ceil_div(rows, self.local_size // self.size))
-
-
-def power_of_two_above(count: float) -> int:
-    """The least power of two that is at least `count`."""
-    return 1 << max(math.ceil(count) - 1, 0).bit_length()

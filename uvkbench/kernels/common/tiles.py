@@ -1,5 +1,6 @@
 """How reduce, scan and compact cut an array into tiles, one for each workgroup."""
 
+import math
 from dataclasses import dataclass
 
 from uvkbench import ceil_div, require_at_most, require_positive
@@ -11,12 +12,14 @@ SUM, FLOAT_SUM, MIN, MAX = range(4)
 _MAX_LOADS = 32
 
 
+def power_of_two_above(count: float) -> int:
+    """The least power of two that is at least `count`."""
+    return 1 << max(math.ceil(count) - 1, 0).bit_length()
+
+
 def power_of_two(wanted: float, least: int, most: int) -> int:
     """The first power of two from `least` that reaches `wanted`, or else the last that does not pass `most`."""
-    found = min(least, 1 << most.bit_length() - 1)
-    while found < wanted and 2 * found <= most:
-        found *= 2
-    return found
+    return min(power_of_two_above(max(wanted, least)), 1 << most.bit_length() - 1)
 
 
 @dataclass(frozen=True)
