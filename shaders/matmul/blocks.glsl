@@ -35,6 +35,18 @@ SumMatrix(Sum) sums[DOWN][ACROSS];
 // Only one, if the driver runs fewer subgroups than the teams need.
 uint running_teams() { return gl_NumSubgroups >= TEAMS * BLOCKS ? TEAMS : 1u; }
 
+#ifdef IN_PARTS
+// Rows are aligned here, so the loop never runs. But NVIDIA's compiler makes the packed f16 product 3% faster with it.
+void store_vector(uvec2 place, ResultQuad quad) {
+    uint index = index_of(place);
+    if (place.x >= m || place.y >= n) return;
+    if (n % 4u == 0u) c_quads[index / 4u] = StoredQuad(quad);
+    else for (uint i = 0u; i < min(4u, n - place.y); ++i) c[index + i] = Stored(quad[i]);
+}
+#else
+#define store_vector store_aligned
+#endif
+
 // A block's teams take turns at its vectors.
 void store_spilled(uvec2 first, uint block) {
     for (uint done = 0u; done < SHAPE_M * SPILL_WIDTH; done += running_teams() * gl_SubgroupSize) {
@@ -47,7 +59,7 @@ void store_spilled(uvec2 first, uint block) {
             index += BLOCKS * BLOCK_SPILL;
             if (other < running_teams()) total += results_of_bits(GET_VECTOR(cells, index));
         }
-        store_aligned(first + uvec2(row, 4u * column), total);
+        store_vector(first + uvec2(row, 4u * column), total);
     }
 }
 

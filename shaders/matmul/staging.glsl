@@ -92,7 +92,9 @@ void multiply_tile(uvec2 corner) {
     uint first_step = SPLIT * split_steps, last_step = min(first_step + split_steps - 1u, (k - 1u) / TILE_K);
     fetch(corner, last_step, true);
     uint stage = 0u;
-    [[dont_unroll]] for (uint step = first_step; step <= last_step; ++step) {
+    // From zero: with another start, NVIDIA's compiler makes the i8 product 16% slower.
+    [[dont_unroll]] for (uint done = 0u; done <= last_step - first_step; ++done) {
+        uint step = first_step + done;
         stash(stage);
         barrier();
         if (step < last_step) fetch(corner, step, false);
