@@ -169,7 +169,9 @@ void process(uint row, Share share) {
     prefetch(share);
     hold(share);
     vec2 mine = empty_summary();
-    for (uint part = share.member; part < parts; part += WIDTH) mine = merged(mine, summaries[row * parts + part]);
+    [[dont_unroll]] for (uint part = share.member; part < parts; part += WIDTH) {
+        mine = merged(mine, summaries[row * parts + part]);
+    }
     vec2 summary = workgroup_merged(mine);
     // Only now are the elements needed, so the merging hides the wait for them.
     take_as_own(summary);

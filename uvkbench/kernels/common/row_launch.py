@@ -26,10 +26,10 @@ _LONGEST_ARGMAX_ALONE = 24 << 10
 
 
 def for_scaled_rows(capabilities: Capabilities, x: npt.ArrayLike, **_: Any) -> Axes:
-    """A team or a workgroup that holds each row, or one dispatch that rereads it. A longer row keeps the defaults."""
+    """A team or a workgroup that holds each row, one dispatch that rereads it, or two for a longer row."""
     (rows, n, vectors), widest = _shape(x), _widest_group(capabilities)
     if n > _MOST_TILES_REREAD * _MOST_HELD * widest:
-        return {}
+        return {"groups": capabilities.cores}
     if n > _MOST_HELD * widest:
         return {"variant": "reread", "local_size": widest, "loads": 4, "groups": capabilities.cores}
     # Four loads each pay for the merging, or eight in a large workgroup. A short row still needs enough neighbouring
@@ -67,7 +67,9 @@ def for_topk(capabilities: Capabilities, x: npt.ArrayLike, k: int, **_: Any) -> 
     if touched > widest * (8 if rows >= cores else 4):
         # Each part of a row adds k winners to select from, so there are only enough parts to fill the device.
         return {"variant": "subgroup", "local_size": widest, "loads": 2, "groups": cores * (4 if rows >= cores else 2)}
-    lanes = _lanes(capabilities, rows, fewest=max(2 * team, min(touched / 4, 256), touched / 8), most=max(128, touched))
+    # Narrow workgroups spend less on their counts, but it takes more of them to fill a core.
+    fewest = max(2 * team, min(touched / 4, 128 if rows >= 4 * cores else 256), touched / 8)
+    lanes = _lanes(capabilities, rows, fewest, most=max(128, touched))
     return _sharing(capabilities, lanes, "subgroup") | {"loads": ceil_div(touched, lanes), "groups": 1}
 
 

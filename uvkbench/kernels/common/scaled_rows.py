@@ -31,8 +31,6 @@ DESCRIPTIONS = {
 }
 
 _MAX_LOADS = 32
-# Tiles shrink until there are about this many, so that one long row fills a large GPU.
-_FEWEST_GROUPS = 128
 # Every workgroup of the second pass reads all of its row's summaries.
 _MAX_PARTS = 512
 # A tile that is read twice gains nothing by holding more elements per invocation.
@@ -92,7 +90,8 @@ class ScaledRows:
             tiles = ceil_div(needed, self.loads)
             parts = 1 if self.variant == "team" else max(1, min(self.groups // rows, tiles))
             return Split(ceil_div(needed, tiles), loose, tiles, parts)
-        loads = min(self.loads, _MAX_SPLIT_HELD // per_vector, ceil_div(rows * needed, _FEWEST_GROUPS))
+        # Tiles shrink until there are about `groups` of them, so that one long row fills the device.
+        loads = min(self.loads, _MAX_SPLIT_HELD // per_vector, ceil_div(rows * needed, self.groups))
         tiles = ceil_div(needed, loads)
         return Split(loads, loose, tiles, ceil_div(tiles, ceil_div(tiles, _MAX_PARTS)))
 
