@@ -65,7 +65,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", metavar="FAMILY", help=f"default: {' '.join(FAMILIES)}")
     parser.add_argument("--seed", type=int, default=0, help="tune on some seeds, and report on others (default: 0)")
-    parser.add_argument("--count", type=int, default=8, help="shapes for each line of the summary (default: 8)")
+    parser.add_argument("--count", type=int, default=12, help="shapes for each line of the summary (default: 12)")
     parser.add_argument("--csv", metavar="FILE", help="write every shape's times here")
     args = parser.parse_args()
     if unknown := set(args.families) - set(FAMILIES):

@@ -40,10 +40,10 @@ def as_gpu(monkeypatch):
     return facts
 
 
-def planned(benchmark=VMT, capabilities=real_devices.NVIDIA, **axis):
+def planned(benchmark=VMT, capabilities=real_devices.NVIDIA, preset="quick", **axis):
     """The cases that a GPU gains, and its defaults."""
     target = Target(None, {}, 0, capabilities)
-    settings = Settings(axis={"dtype": ["i8"], **axis} if benchmark.name == "vmt" else axis)
+    settings = Settings(preset=preset, axis={"dtype": ["i8"], **axis} if benchmark.name == "vmt" else axis)
     swept = {case.key for case in Plan(settings, [target], adds_defaults=False).cases(benchmark, target)}
     cases = Plan(settings, [target]).cases(benchmark, target)
     assert swept <= {case.key for case in cases} and len({case.key for case in cases}) == len(cases)
@@ -70,6 +70,14 @@ def test_a_default_that_the_sweep_has_is_not_run_twice(prefer):
     prefer(lambda *_, **__: {name: value for name, value in swept.configuration.items() if value})
     added, [default] = planned()
     assert not added and default.key == swept.key
+
+
+def test_the_full_preset_gains_only_defaults_that_are_fitted(prefer):
+    small = {"preset": "full", "n": [8], "k": [64]}
+    assert not planned(**small)[0]
+    prefer(lambda *_, **__: {"tile": 6})
+    added, defaults = planned(**small)
+    assert added == defaults != []
 
 
 def test_an_axis_that_was_asked_for_narrows_the_default_too(prefer):

@@ -8,6 +8,7 @@ from own_shaders import adding, write_shader
 import uvkbench
 from uvkbench.cli import main
 from uvkbench.engine import look_ahead
+from uvkbench.engine.binding import compiling
 from uvkbench.engine.race.rounds import Race
 from uvkbench.model.errors import Unsupported
 from uvkbench.shader import glsl
@@ -33,7 +34,7 @@ def test_shaders_compile_side_by_side_once_each_and_never_during_timing(tmp_path
         real_sample(race)
 
     monkeypatch.setenv("UVKBENCH_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(look_ahead, "cores", lambda: 2)
+    monkeypatch.setattr(compiling, "cores", lambda: 2)
     monkeypatch.setattr(look_ahead, "_CALLING_SECONDS", 600)
     monkeypatch.setattr(glsl, "_run_compiler", compile_)
     monkeypatch.setattr(Race, "run", sample)

@@ -2,20 +2,18 @@
 
 import itertools
 import time
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from typing import Any
 
 from uvkbench.engine import interrupts
-from uvkbench.engine.binding import compiling
+from uvkbench.engine.binding.compiling import Compilers
 from uvkbench.engine.compile_ahead import compile_ahead
 from uvkbench.engine.devices import Devices
 from uvkbench.engine.plan.cases import Case
 from uvkbench.engine.result import Result
 from uvkbench.engine.source import Source
-from uvkbench.model.kernel import Dispatch, Kernel
-from uvkbench.model.machine import cores
-from uvkbench.shader.entry import entry_point
+from uvkbench.model.kernel import Kernel
 
 _MOST_CASES = 96
 # Large inputs take long to make, so this also bounds the memory of the kernels that wait.
@@ -66,25 +64,19 @@ class LookAhead:
         # Earlier cases may never be wanted, if their device is gone.
         onwards = itertools.dropwhile(lambda case: case != first, self._uncalled)
         following = itertools.takewhile(lambda case: case.benchmark.is_built_in, onwards)
-        deadline, threads = time.monotonic() + _CALLING_SECONDS, ThreadPoolExecutor(cores())
-        # Only the caches are wanted of these. A shader that fails is reported when its case is bound.
-        compiles: dict[Hashable, Future[None]] = {}
+        deadline = time.monotonic() + _CALLING_SECONDS
         # Only those of the device in use, since no other may be opened yet.
         kernels: list[tuple[Kernel, int | None]] = []
-        try:
+        with closing(Compilers()) as compilers:
             for case in list(itertools.islice(following, _MOST_CASES)):
-                for_metal = case.target.capabilities.runs_on_metal
-                if (kernel := self._call(case)) and case.target == first.target and not self._given_up(case):
-                    kernels.append((kernel, case.subgroup_size))
-                for dispatch in kernel.dispatches if kernel else []:
-                    if (key := (dispatch.path, repr(dispatch.defines), dispatch.vulkan, for_metal)) not in compiles:
-                        compiles[key] = threads.submit(_compile, dispatch, for_metal)
+                if kernel := self._call(case):
+                    compilers.start(kernel, case.target.capabilities.runs_on_metal)
+                    if case.target == first.target and not self._given_up(case):
+                        kernels.append((kernel, case.subgroup_size))
                 if time.monotonic() > deadline:
                     break
             with interrupts.allowed():
-                wait(compiles.values())
-        finally:
-            threads.shutdown(cancel_futures=True)
+                compilers.wait()
         with interrupts.allowed():
             compile_ahead(self._devices.get(first.target), kernels)
 
@@ -94,7 +86,3 @@ class LookAhead:
         error = self._source.build(case, kernels.append)
         self._called[case] = error or kernels[0]
         return None if error else kernels[0]
-
-
-def _compile(dispatch: Dispatch, for_metal: bool) -> None:
-    entry_point(compiling.spirv_of(dispatch, for_metal=for_metal), compiling.entry_of(dispatch))

@@ -85,6 +85,11 @@ def _noting_what_is_given_up(function: F, rule: GivesUp) -> F:
     return cast(F, noting)
 
 
+def preference_of(function: Family) -> Preference | None:
+    """The family's `prefers`, or None if its default is the same for every device and problem."""
+    return next((one.prefers for one in _DECLARED if one.function is function and one.prefers), None)
+
+
 def preferred(
     function: Family,
     arrays: Sequence[Any],
@@ -93,7 +98,7 @@ def preferred(
     can_run: Callable[[Mapping[str, Any]], bool] = lambda _: True,
 ) -> Mapping[str, Any]:
     """The axes to add to arguments that the family has accepted."""
-    if not (prefers := next((one.prefers for one in _DECLARED if one.function is function and one.prefers), None)):
+    if not (prefers := preference_of(function)):
         return {}
     given = arguments(function, arrays, axes)
     named = {name: value for name, value in (defaults(function) | given).items() if name != "capabilities"}

@@ -1,11 +1,15 @@
 """The compile stage: from a Dispatch to its SPIR-V."""
 
 import functools
+from collections.abc import Hashable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from uvkbench.model.errors import ShaderError
-from uvkbench.model.kernel import Dispatch
+from uvkbench.model.kernel import Dispatch, Kernel
+from uvkbench.model.machine import cores
 from uvkbench.shader import glsl
+from uvkbench.shader.entry import entry_point
 from uvkbench.shader.module import run_tool
 from uvkbench.shader.patch import with_known_language
 
@@ -40,6 +44,30 @@ def files_of(dispatch: Dispatch) -> list[Path]:
 def entry_of(dispatch: Dispatch) -> str:
     """The entry point's name in the module."""
     return dispatch.entry if _is_compiled(dispatch) or glsl.is_hlsl(dispatch.path, dispatch.compiler_flags) else "main"
+
+
+class Compilers:
+    """Fills the caches on every core. A shader that fails is reported when its kernel is bound."""
+
+    def __init__(self) -> None:
+        self._threads = ThreadPoolExecutor(cores())
+        self._started: dict[Hashable, Future[object]] = {}
+
+    def start(self, kernel: Kernel, for_metal: bool) -> None:
+        for dispatch in kernel.dispatches:
+            if (key := (dispatch.path, repr(dispatch.defines), dispatch.vulkan, for_metal)) not in self._started:
+                self._started[key] = self._threads.submit(_entry_point_of, dispatch, for_metal)
+
+    def wait(self) -> None:
+        wait(self._started.values())
+
+    def close(self) -> None:
+        """Drop the shaders that are yet to begin, and wait for the others."""
+        self._threads.shutdown(cancel_futures=True)
+
+
+def _entry_point_of(dispatch: Dispatch, for_metal: bool) -> object:
+    return entry_point(spirv_of(dispatch, for_metal=for_metal), entry_of(dispatch))
 
 
 def _is_compiled(dispatch: Dispatch) -> bool:

@@ -12,7 +12,7 @@ from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.model.arrays import Array, fingerprint, is_frozen, to_bytes, to_dtype, to_shape
 from uvkbench.model.kernel import Expected, Output, ceil_div
 
-_COMPARED_AT_ONCE = 1 << 18
+_COMPARED_AT_ONCE = 1 << 19
 # More than this only wait for memory.
 _THREADS = 8
 
@@ -126,14 +126,14 @@ def mismatch(actual: Array, expected: Array, atol: Array, rtol: float, poison: i
     def count_and_first(start: int) -> tuple[int, int]:
         part = slice(start, start + _COMPARED_AT_ONCE)
         got, wanted = actual[part], expected[part]
-        right = got == wanted
-        if not right.all():
-            bound = atol[part] if np.ndim(atol) else atol
-            if rtol or np.any(bound):
-                precise = wanted.astype(np.result_type(wanted, np.float64))
-                right |= np.isfinite(precise) & (np.abs(got - precise) <= bound + rtol * np.abs(precise))
+        right, bound = got == wanted, atol[part] if np.ndim(atol) else atol
+        if not right.all() and (rtol or np.any(bound)):
+            precise = wanted.astype(np.result_type(wanted, np.float64))
+            right |= np.isfinite(precise) & (np.abs(got - precise) <= bound + rtol * np.abs(precise))
+            if not right.all():
                 # A value too large for the output's type rounds to an infinity.
                 right |= np.isinf(got) & (got == wanted.astype(got.dtype))
+        if not right.all():
             right |= np.isnan(got) & np.isnan(wanted) & (bits[part] != unwritten)
         return len(right) - int(np.count_nonzero(right)), start + int(np.argmin(right))
 

@@ -187,9 +187,9 @@ class Plan:
         if not (cases and self._adds_defaults and benchmark.is_built_in and target.capabilities.is_real_gpu):
             return cases
         if (key := (benchmark, target.name)) not in self._with_defaults:
-            asked, backend = self.overrides_of(benchmark), self.settings.backend
+            device, asked = target.capabilities, self.overrides_of(benchmark)
             found = FamilyDefaults(
-                benchmark, target.capabilities, asked, backend, lambda axes: self.array(Case(benchmark, target, axes))
+                benchmark, device, asked, self.settings, lambda axes: self.array(Case(benchmark, target, axes))
             ).added_to([case.axes for case in cases])
             further = tuple(name for name in found[0][0] if name not in cases[0].axes)
             self._with_defaults[key] = [Case(benchmark, target, *one, further) for one in found]

@@ -5,18 +5,21 @@ A family chooses that from its arrays, so the benchmark's function is called for
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from uvkbench.device.support import why_device_cannot_run, why_kompute_cannot_run
+from uvkbench.engine.binding.compiling import Compilers
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.plan.benchmarks import Benchmark
+from uvkbench.engine.plan.settings import Settings
 from uvkbench.engine.sweeps import AUTO, Axes, Overrides
 from uvkbench.model.arrays import Array
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.errors import Unsupported
-from uvkbench.model.family import Family, build, build_preferred, defaults
+from uvkbench.model.family import Family, build, build_preferred, defaults, preference_of
 from uvkbench.model.kernel import Indirect, Kernel
 
 
@@ -28,6 +31,11 @@ class _Call:
     arrays: Sequence[Any]
     axes: Mapping[str, Any]
 
+    @property
+    def axis_names(self) -> list[str]:
+        """The family's parameters that follow its arrays."""
+        return list(inspect.signature(self.family).parameters)[len(self.arrays) :]
+
 
 @dataclass(frozen=True)
 class FamilyDefaults:
@@ -36,7 +44,7 @@ class FamilyDefaults:
     benchmark: Benchmark
     capabilities: Capabilities
     overrides: Overrides
-    backend: str
+    settings: Settings
     array: Callable[[Axes], Array]
 
     def added_to(self, cases: Sequence[Axes]) -> list[tuple[Axes, bool]]:
@@ -44,6 +52,7 @@ class FamilyDefaults:
         problems: dict[tuple[object, ...], list[Axes]] = {}
         for case in cases:
             problems.setdefault(tuple(self._problem_of(case).values()), []).append(case)
+        self._compile_first_choices([rivals[0] for rivals in problems.values()])
         found = []
         for rivals in problems.values():
             default = None
@@ -58,14 +67,27 @@ class FamilyDefaults:
     def _problem_of(self, case: Axes) -> Axes:
         return {name: value for name, value in case.items() if name not in self.benchmark.sweep.tunable}
 
-    def _default_among(self, rivals: Sequence[Axes], every: Sequence[Axes]) -> Axes | None:
-        """One of the rivals if it has the default's kernel, or else a new case, unless `--axis` rules that out."""
-        call, problem = self._call(rivals[0]), self._problem_of(rivals[0])
+    def _compile_first_choices(self, cases: Sequence[Axes]) -> None:
+        """Side by side, since the search for each problem's default would compile them one after another."""
+        with closing(Compilers()) as compilers:
+            start = partial(compilers.start, for_metal=self.capabilities.runs_on_metal)
+            for case in cases:
+                with suppress(Exception):
+                    self._preferred(self._call(case), self._problem_of(case), start)
+            compilers.wait()
+
+    def _preferred(
+        self, call: _Call, problem: Axes, require_runnable: Callable[[Kernel], None]
+    ) -> tuple[Kernel, Mapping[str, Any]]:
         # The problem's axes count as the caller's own, as they would in `measure`.
-        unfilled = list(inspect.signature(call.family).parameters)[len(call.arrays) :]
-        given = {name: problem[name] for name in unfilled if problem.get(name) is not None} | dict(call.axes)
-        offered = {"capabilities": self.capabilities}
-        kernel, chosen = build_preferred(call.family, call.arrays, given, offered, self._require_runnable)
+        given = {name: problem[name] for name in call.axis_names if problem.get(name) is not None} | dict(call.axes)
+        return build_preferred(call.family, call.arrays, given, {"capabilities": self.capabilities}, require_runnable)
+
+    def _default_among(self, rivals: Sequence[Axes], every: Sequence[Axes]) -> Axes | None:
+        """One of the rivals if it has the default's kernel, or else a new case, unless the settings rule that out."""
+        call, problem = self._call(rivals[0]), self._problem_of(rivals[0])
+        kernel, chosen = self._preferred(call, problem, self._require_runnable)
+        unfilled, offered = call.axis_names, {"capabilities": self.capabilities}
         usual, tunable = defaults(call.family), [name for name in rivals[0] if name not in problem]
 
         def is_the_default(case: Axes) -> bool:
@@ -79,6 +101,9 @@ class FamilyDefaults:
             agrees = all(rival[name] is None or default[name] in (None, rival[name]) for name in tunable)
             if agrees and rival["subgroup_size"] is None and is_the_default(rival):
                 return rival
+        # A default that is the same everywhere is in the quick preset. In each problem here it would add only time.
+        if self.settings.preset == "full" and not preference_of(call.family):
+            return None
         # The family settles these for itself, and only its kernel shows how.
         known = self.benchmark.sweep.values()
         for name in (name for name in tunable if name in unfilled and name != "subgroup_size" and name not in usual):
@@ -111,7 +136,7 @@ class FamilyDefaults:
     def _require_runnable(self, kernel: Kernel) -> None:
         for job in Program(kernel, capabilities=self.capabilities).work.jobs:
             reason = why_device_cannot_run(job, self.capabilities)
-            if self.backend == "kompute":
+            if self.settings.backend == "kompute":
                 reason = reason or why_kompute_cannot_run(job, self.capabilities)
             if reason:
                 raise Unsupported(reason)

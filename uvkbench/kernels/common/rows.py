@@ -18,8 +18,8 @@ _FULL_COUNTS = {"software": 4000, "mobile": 30_000, "desktop": 500_000}
 SHORT_ROWS_QUICK = {"rows": by_device(**_QUICK_COUNTS), "n": [_SHORT]}
 SHORT_ROWS_FULL = {"rows": by_device(**_FULL_COUNTS), "n": [_SHORT]}
 
-# Few enough for their doubles to stay in the cache.
-_ELEMENTS = 1 << 17
+# Few enough for their doubles to stay in the cache. With fewer, many threads mostly wait for the interpreter's lock.
+_ELEMENTS = 1 << 19
 
 
 def keeps_short_rows_short(rows: int, n: int, asked: Collection[str]) -> bool:
