@@ -18,17 +18,11 @@ from uvkbench import (
     require_positive,
 )
 from uvkbench.kernels.common.groups import spread
-from uvkbench.kernels.common.teams import TEAM_DESCRIPTION, Teams
+from uvkbench.kernels.common.teams import Teams
 from uvkbench.kernels.common.words import to_words
 
 DTYPES = ("f32", "f16")
 VARIANTS = ("shared", "subgroup", "reread", "team")
-DESCRIPTIONS = {
-    "shared": "a row's parts are merged by a tree in shared memory",
-    "subgroup": "a row's parts are merged by subgroup arithmetic",
-    "reread": "one dispatch at any length: each of a row's workgroups reads all of it, and writes a part",
-    "team": TEAM_DESCRIPTION,
-}
 
 _MAX_LOADS = 32
 # Every workgroup of the second pass reads all of its row's summaries.
