@@ -1,13 +1,12 @@
 """Rewrite the manual's marked tables from the reference results. With --check, only name the pages that are stale.
 
 A table follows a line `<!-- figures: QUERY | ROW AXES | COLUMN AXES | VALUE -->`, and each cell is its best row.
-With no column axes, each of several values has a column. `<!-- figures: drawn -->` summarises the drawn shapes.
+With no column axes, each of several values has a column. `<!-- figures: drawn -->` is the summary of the drawn shapes.
 """
 
 import re
 import sys
 from pathlib import Path
-from statistics import geometric_mean
 
 import pandas as pd
 
@@ -59,12 +58,10 @@ def best(rows: pd.DataFrame, name: str) -> str:
 
 
 def drawn_cells() -> list[list[str]]:
-    shapes = pd.read_csv(REFERENCE / "drawn.csv")
     lines = [["Family", "Shapes", "Geometric mean", "Worst", "The worst shape"], ["---", "--:", "--:", "--:", "---"]]
-    for group, rows in [*shapes.groupby("group", sort=False), ("**all**", shapes)]:
-        ratios = rows["speed_ratio"]
-        worst = f"`{rows.sort_values('speed_ratio')['problem'].iloc[0]}`" if rows is not shapes else ""
-        lines.append([str(group), str(len(rows)), f"{geometric_mean(ratios):.2f}", f"{ratios.min():.2f}", worst])
+    for group, shapes, mean, worst, problem in pd.read_csv(REFERENCE / "drawn-summary.csv").itertuples(index=False):
+        name, shape = ("**all**", "") if group == "all" else (group, f"`{problem}`")
+        lines.append([name, str(shapes), f"{mean:.2f}", f"{worst:.2f}", shape])
     return lines
 
 

@@ -26,5 +26,5 @@ rm -r "$scratch"
 
 "$python" benchmarks/peers/compare.py --results "$reference" --results "$reference/argmax-direct" --csv "$reference/peers.csv"
 # Use a seed that no default was tuned on.
-"$python" benchmarks/peers/drawn.py --seed "${SEED:-1000}" --csv "$reference/drawn.csv"
+"$python" benchmarks/peers/drawn.py --seed "${SEED:-1000}" --summary "$reference/drawn-summary.csv"
 exit $status

@@ -47,3 +47,23 @@ def test_the_summary_hides_no_failure(peers):
     assert lines.loc["a"].tolist() == [2, 1, 0.25, "x"]
     assert lines["worst_problem"]["all"] == "z"
     assert lines["geometric_mean"][["b", "all"]].isna().all()
+
+
+@pytest.mark.parametrize(("script", "option"), [("drawn", "--csv"), ("drawn", "--summary"), ("compare", "--csv")])
+def test_a_file_that_cannot_be_made_is_refused_before_measuring(peers, script, option, tmp_path, monkeypatch, capsys):
+    for path in (tmp_path, tmp_path / "missing" / "table.csv"):
+        monkeypatch.setattr("sys.argv", [script, option, str(path)])
+        with pytest.raises(SystemExit, match="2"):
+            peers(script).main()
+        assert f"{path} must name a file in a folder that exists" in capsys.readouterr().err
+
+
+def test_the_manual_is_made_from_the_summary_that_the_script_writes(peers, tmp_path, monkeypatch):
+    drawn = peers("drawn")
+    ratios = pd.DataFrame({"group": "a", "problem": ["x", "y"], "speed_ratio": [8, 0.5], "device": "card"})
+    monkeypatch.setattr(drawn, "compare", lambda shapes: ratios)
+    monkeypatch.setattr("sys.argv", ["drawn", "--summary", str(tmp_path / "drawn-summary.csv")])
+    assert drawn.main() == 0
+    monkeypatch.syspath_prepend(paths.ROOT / "scripts")
+    monkeypatch.setattr(figures := peers("figures"), "REFERENCE", tmp_path)
+    assert figures.drawn_cells()[2:] == [["a", "2", "2.00", "0.50", "`y`"], ["**all**", "2", "2.00", "0.50", ""]]

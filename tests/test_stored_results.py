@@ -54,9 +54,7 @@ def test_the_first_formats_full_preset_opens_whole_and_compares_with_todays(tmp_
     assert uvkbench.load(old)["median_us"].count() == 1025
     cli("compare", old, paths.ROOT / "results/reference/nvidia-h200", "--csv", tmp_path / "pairs.csv")
     pairs = pd.read_csv(tmp_path / "pairs.csv").dropna(subset="old_us")
-    # The reference results were made without this one case of the preset.
-    lacking = "variant=packed local_size=128 dtype=i8 k=4096 m=4096 tile_k=64 tile_m=128 tile_n=128 n=4096"
-    assert len(pairs) == 1025 and set(pairs["case"][pairs["ratio"].isna()]) <= {lacking}
+    assert len(pairs) == pairs["ratio"].count() == 1025
 
 
 def test_the_reference_results_hold_no_failure():

@@ -120,6 +120,13 @@ def compare(args: argparse.Namespace) -> tuple[pd.DataFrame, dict[str, float]]:
     return table.round(3).assign(device=card), {"CUDA": cuda_floor, **{str(name): us for name, us in floors.items()}}
 
 
+def output_file(text: str) -> Path:
+    """For argparse, so that a bad path is refused before minutes are spent on measuring."""
+    if (path := Path(text)).is_dir() or not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"{text} must name a file in a folder that exists")
+    return path
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", metavar="FAMILY", help=f"default: {' '.join(FAMILIES)}")
@@ -127,7 +134,7 @@ def main() -> int:
     parser.add_argument(
         "--results", action="append", metavar="DIR", help="a run just made here, to use instead; repeats"
     )
-    parser.add_argument("--csv", metavar="FILE", help="also write the table here")
+    parser.add_argument("--csv", type=output_file, metavar="FILE", help="also write the table here")
     args = parser.parse_args()
     try:
         table, floors = compare(args)

@@ -9,7 +9,7 @@ from statistics import geometric_mean
 from typing import Any
 
 import pandas as pd
-from compare import cuda_card
+from compare import cuda_card, output_file
 from shapes import GROUPS, Shape, draw, inputs
 
 import uvkbench
@@ -66,7 +66,8 @@ def main() -> int:
     parser.add_argument("families", nargs="*", metavar="FAMILY", help=f"default: {' '.join(FAMILIES)}")
     parser.add_argument("--seed", type=int, default=0, help="tune on some seeds, and report on others (default: 0)")
     parser.add_argument("--count", type=int, default=12, help="shapes for each line of the summary (default: 12)")
-    parser.add_argument("--csv", metavar="FILE", help="write every shape's times here")
+    parser.add_argument("--csv", type=output_file, metavar="FILE", help="write every shape's times here")
+    parser.add_argument("--summary", type=output_file, metavar="FILE", help="write the printed table here, as CSV")
     args = parser.parse_args()
     if unknown := set(args.families) - set(FAMILIES):
         parser.error(f"no shapes for {', '.join(unknown)}: choose from {', '.join(FAMILIES)}")
@@ -80,6 +81,8 @@ def main() -> int:
     print(f"{table['device'].iloc[0]}: the peer's time over ours\n{summary(table).to_string(index=False)}")
     if args.csv:
         table.to_csv(args.csv, index=False)
+    if args.summary:
+        summary(table).to_csv(args.summary, index=False)
     return int(table["speed_ratio"].isna().any())
 
 

@@ -45,6 +45,18 @@ def test_rows_get_more_lanes_while_cores_would_idle():
     assert sizes == [4, 8, 32]
 
 
+def test_a_long_row_is_shared_among_about_as_many_workgroups_as_there_are_cores():
+    softmax, [x] = find_family("softmax"), arrays_for("softmax", (1, 131_072))
+    for cores in (64, 128, 256):
+        kernel = softmax(x, **chosen("softmax", x.shape, replace(GPU, cores=cores)))
+        assert [np.prod(step.groups) for step in kernel.dispatches] == [cores, cores]
+
+
+def test_topk_takes_narrower_workgroups_once_they_fill_the_device():
+    sizes = [chosen("topk", (rows, 4096), replace(GPU, cores=100), k=40)["local_size"] for rows in (300, 4000)]
+    assert sizes == [256, 128]
+
+
 @pytest.mark.parametrize("family", ["argmax", "softmax", "rms_norm", "topk"])
 @settings(max_examples=60)
 @given(
