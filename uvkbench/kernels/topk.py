@@ -71,7 +71,7 @@ def kernel(
     def launch(data: Array, parts: int) -> Kernel:
         length = data.shape[-1]
         rows = data.size // length
-        indices = Output((*data.shape[:-1], k), "u32", reference=lambda: reference(data, k))
+        indices = _indices(data, k)
         # A selection reads its stretch once for each of up to eight digits, and once to gather.
         reading = (ceil_div(length // parts, tile) + ceil_div(parts * k, 2 * local_size * loads) + 2) * (1 + 10 * loads)
         others = 2 * (k + _SPARE) * ceil_div(k + _SPARE, local_size) + 16 * (600 // min(local_size, 4))
@@ -85,9 +85,7 @@ def kernel(
             defines=dict.fromkeys([f"ELEMENT_{dtype}", *["SUBGROUPS"] * (variant == "subgroup")], 1),
             loop_iterations=9 * reading + others,
         )
-        return Kernel(
-            dispatch, bytes_moved=data.nbytes, operations=data.size, result=lambda read: read(indices).astype(np.int64)
-        )
+        return _kernel(dispatch, data, indices)
 
     # A part that fits a tile however it lies in the vectors is read once. The last workgroup's share, parts × k, is
     # kept to about that of each of the others.
@@ -108,7 +106,7 @@ def _by_teams(array: Array, k: int, teams: Teams, loads: int) -> Kernel:
 
     def launch(data: Array) -> Kernel:
         length = data.shape[-1]
-        indices = Output((*data.shape[:-1], k), "u32", reference=lambda: reference(data, k))
+        indices = _indices(data, k)
         sorting = ceil_div(2 * length, room) * held * room.bit_length() ** 2
         dispatch = Dispatch(
             "topk/team.comp",
@@ -122,13 +120,21 @@ def _by_teams(array: Array, k: int, teams: Teams, loads: int) -> Kernel:
             loop_iterations=max(sorting, ceil_div(length, teams.size) * (length + 1)),
             usual_iterations=sorting,
         )
-        return Kernel(
-            dispatch, bytes_moved=data.nbytes, operations=data.size, result=lambda read: read(indices).astype(np.int64)
-        )
+        return _kernel(dispatch, data, indices)
 
     timed = launch(array)
     timed.edge_cases = lambda: [launch(_planted(min(n, 2 * room + 3), dtype, k))] if n > 1 else []
     return timed
+
+
+def _indices(data: Array, k: int) -> Output:
+    return Output((*data.shape[:-1], k), "u32", reference=lambda: reference(data, k))
+
+
+def _kernel(dispatch: Dispatch, data: Array, indices: Output) -> Kernel:
+    return Kernel(
+        dispatch, bytes_moved=data.nbytes, operations=data.size, result=lambda read: read(indices).astype(np.int64)
+    )
 
 
 @per_problem

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from uvkbench import IllegalAxis, ceil_div, require_at_most, require_positive
 from uvkbench.kernels.common.groups import spread
-from uvkbench.kernels.common.tiles import power_of_two_above
+from uvkbench.kernels.common.tiles import power_of_two, power_of_two_above
 
 TEAM_DESCRIPTION = "a team of `team_size` lanes per row, with no shared memory and no barrier"
 # No subgroup is wider.
@@ -26,7 +26,7 @@ class Teams:
 
     @property
     def size(self) -> int:
-        return min(int(self.team_size), power_of_two_above(self.local_size + 1) // 2)
+        return power_of_two(self.team_size, 1, int(self.local_size))
 
     def groups(self, rows: int) -> tuple[int, int]:
         return spread(ceil_div(rows, self.local_size // self.size))
