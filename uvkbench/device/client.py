@@ -10,10 +10,10 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar, cast
 
 from uvkbench.device.selection import Target, select
 from uvkbench.device.startup import start_worker, stop_worker
-from uvkbench.device.support import why_device_cannot_run, why_kompute_cannot_run
+from uvkbench.device.support import require_device_can_run, why_device_cannot_run, why_kompute_cannot_run
 from uvkbench.device.transport import Condition, DeviceGone as DeviceGone, RequestFailed, Transport
 from uvkbench.device.worker.backend import Ticks
-from uvkbench.model.errors import DeviceError, Unsupported, UsageError
+from uvkbench.model.errors import DeviceError, UsageError
 from uvkbench.model.job import CHUNK_BYTES, Buffer, Job, Launch
 
 P = ParamSpec("P")
@@ -136,8 +136,7 @@ class Device:
 
     def prepare(self, job: Job, contents: Mapping[Buffer, memoryview], backend: str) -> Prepared:
         """Make the job's pipelines. Buffers in `contents` are uploaded unless they are on the device already."""
-        if reason := why_device_cannot_run(job, self.capabilities):
-            raise Unsupported(reason)
+        require_device_can_run(job, self.capabilities)
         if problem := self.why_backend_cannot_start(backend):
             raise DeviceError(problem)
         self._make_room(backend, job)

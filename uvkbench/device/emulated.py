@@ -5,43 +5,61 @@ from collections.abc import Hashable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
+from uvkbench.device.profiles.device import Profile, read_profile
+from uvkbench.device.profiles.files import split_location
 from uvkbench.device.transport import RequestFailed
 from uvkbench.emulator.backend import Emulator
-from uvkbench.emulator.capabilities import describe
-from uvkbench.emulator.settings import Order, Settings
+from uvkbench.emulator.capabilities import FEATURES, describe
+from uvkbench.emulator.faults import lacks
+from uvkbench.emulator.settings import OPTIONS, Settings
 from uvkbench.model.errors import UsageError
+from uvkbench.model.job import Job
 
-_SELECTOR = re.compile(r":(\d{1,9})(?:/(\d{1,9}))?((?::\w+(?:=\d{1,18})?)*)")
-_FORMS = "emulator:N, or emulator:N/M to report N lanes and run M, then :forward, :reverse or :steps=LIMIT if wanted"
+_PROFILE = ":profile="
+_SELECTOR = re.compile(r"(?::(\d{1,9})(?:/(\d{1,9}))?)?((?::[^:]*)*)")
+_FORMS = f"emulator:N, emulator:N/M to report N lanes and run M, or emulator:profile=FILE, then {OPTIONS} if wanted"
+
+
+def at_each_size(selector: str) -> list[str]:
+    """For a profile with no width, a selector for each subgroup size that its device may run. Or else the same."""
+    rest = selector.removeprefix("emulator")
+    if rest == selector or re.match(r":\d", rest) or not (profile := EmulatorHost.parse(rest)[0].profile):
+        return [selector]
+    return [f"emulator:{size}{rest}" for size in profile.sizes]
 
 
 @dataclass(frozen=True)
 class EmulatorHost:
     settings: Settings
+    profile: Profile | None = None
     name: str = ""
 
     @classmethod
     def parse(cls, rest: str) -> tuple[Self, str]:
         """From what follows `emulator` in a selector."""
         unknown = UsageError(f"unknown device {'emulator' + rest!r}: write {_FORMS}")
-        if not (match := _SELECTOR.fullmatch(rest.strip())):
+        head, has_profile, tail = rest.strip().partition(_PROFILE)
+        location, further = split_location(tail) if has_profile else (None, "")
+        if not (match := _SELECTOR.fullmatch(head + further)):
             raise unknown
-        settings = Settings(int(match[1]), int(match[2] or match[1]))
+        profile = read_profile(location) if location else None
+        if not (size := match[1] or (profile and profile.usual_size)):
+            raise unknown
+        settings = Settings(int(size), int(match[2] or size))
         for option in match[3].split(":")[1:]:
-            if option.startswith("steps="):
-                settings = replace(settings, step_limit=int(option.removeprefix("steps=")))
-            elif option in list(Order):
-                settings = replace(settings, order=Order(option))
-            else:
+            if not (changed := settings.with_option(option)):
                 raise unknown
-        return cls(settings), ""
+            settings = changed
+        if profile:
+            profile.require_size(settings.reported)
+        return cls(settings, profile), ""
 
     @property
     def machine(self) -> Hashable:
         return None
 
     def connect(self, environment: Mapping[str, str]) -> "EmulatorTransport":
-        return EmulatorTransport(Emulator(self.settings))
+        return EmulatorTransport(self.settings, self.profile)
 
 
 class EmulatorTransport:
@@ -49,18 +67,24 @@ class EmulatorTransport:
 
     pid = None
 
-    def __init__(self, emulator: Emulator) -> None:
+    def __init__(self, settings: Settings, profile: Profile | None) -> None:
         self.alive = True
-        self._emulator = emulator
+        self._settings, self._profile = settings, profile
+        self._emulator = Emulator(settings)
+        # By a job's handle, the subgroup size that it asks for.
+        self._pinned: dict[int, int | None] = {}
 
     def request(self, timeout: float, name: str, *arguments: Any) -> Any:
         if name == "start":
-            return [asdict(describe(self._emulator.settings))]
+            own = describe(self._settings)
+            return [asdict(self._profile.imposed_on(own) if self._profile else own)]
         if name == "open" and arguments[0] == "kompute":
             raise RequestFailed("Unsupported", "the emulator is no Vulkan driver")
+        if name == "prepare":
+            self._admit(*arguments[1:])
         if name == "submit":
             _, plans, timestamps = arguments
-            return [self._emulator.submit(plan, timestamps) for plan in plans]
+            return [self._submit(plan, timestamps) for plan in plans]
         if name in ("open", "keep_busy"):
             return None
         # All others but `close` name a back end first, and the emulator is only one.
@@ -69,3 +93,15 @@ class EmulatorTransport:
     def kill(self) -> None:
         self.alive = False
         self._emulator.close()
+
+    def _admit(self, handle: int, job: Job) -> None:
+        """A profile's device may have features that the emulator has not."""
+        if missing := job.features - set(FEATURES):
+            raise lacks(", ".join(sorted(missing)))
+        self._pinned[handle] = next((launch.subgroup_size for launch in job.launches), None)
+
+    def _submit(self, plan: list[int], timestamps: bool) -> Any:
+        size = next(filter(None, map(self._pinned.get, plan)), self._settings.reported)
+        is_usual = size == self._settings.reported
+        self._emulator.settings = self._settings if is_usual else replace(self._settings, reported=size, running=size)
+        return self._emulator.submit(plan, timestamps)

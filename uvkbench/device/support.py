@@ -1,11 +1,12 @@
 """Whether a device and a back end can run a job, decided before any pipeline is made."""
 
+import itertools
 import math
 import re
 from collections.abc import Iterator, Sequence
 
 from uvkbench.model.capabilities import Capabilities
-from uvkbench.model.errors import Unsupported
+from uvkbench.model.errors import BeyondDevice, Unsupported
 from uvkbench.model.job import Descriptor, Image, Job, Launch
 from uvkbench.model.sizes import size_text
 
@@ -13,7 +14,10 @@ from uvkbench.model.sizes import size_text
 KOMPUTE_WRITE_LIMIT = 1 << 20
 # Kompute takes specialisation constants as an array indexed by id.
 _KOMPUTE_CONSTANT_IDS = 1024
+# How the name of a feature ends if the device may well have it, but uvkbench cannot ask for it.
+_NEVER_ENABLED = "(through uvkbench)"
 _COUNTED_KINDS = {
+    "storage buffers": ("STORAGE_BUFFER",),
     "uniform buffers": ("UNIFORM_BUFFER",),
     "samplers": ("SAMPLER", "COMBINED_IMAGE_SAMPLER"),
     "sampled images": ("SAMPLED_IMAGE", "COMBINED_IMAGE_SAMPLER", "UNIFORM_TEXEL_BUFFER"),
@@ -26,21 +30,35 @@ def _sizes_apart(size: int, limit: int) -> tuple[str, str]:
     return texts if texts[0] != texts[1] else (f"{size:,} bytes", f"{limit:,} bytes")
 
 
-def _oversized(size: int, limit: int, whose: str = "the device's") -> str:
-    return "a buffer of {} is over {whose} limit of {}".format(*_sizes_apart(size, limit), whose=whose)
+def _oversized(size: int, device: Capabilities | None) -> str:
+    whose, limit = ("the device's", device.max_buffer_bytes) if device else ("Vulkan's", (1 << 32) - 1)
+    is_range = not device or dict(device.limits).get("maxStorageBufferRange", limit) == limit
+    name = "maxStorageBufferRange" if is_range else "maxMemoryAllocationSize"
+    wanted, most = _sizes_apart(size, limit)
+    return f"a buffer of {wanted} is over {whose} limit of {most} ({name})"
 
 
 def require_buffer_fits(size: int, device: Capabilities | None) -> None:
-    """Raise Unsupported for this many bytes in one buffer, before anything is built. With no device, by any's limit."""
+    """Raise BeyondDevice for a buffer of this size, before anything is built. With no device, by any's limit."""
     if device and size > device.max_buffer_bytes:
-        raise Unsupported(_oversized(size, device.max_buffer_bytes))
+        raise BeyondDevice(_oversized(size, device))
     if size >= 1 << 32:
-        raise Unsupported(_oversized(size, (1 << 32) - 1, "Vulkan's"))
+        raise BeyondDevice(_oversized(size, None))
 
 
 def why_device_cannot_run(job: Job, device: Capabilities) -> str | None:
     """Why the device cannot run the job on any back end, if so."""
-    return next(_device_limits_passed(job, device), None)
+    return next(itertools.chain(_device_limits_passed(job, device), _other_obstacles(job, device)), None)
+
+
+def is_beyond(job: Job, device: Capabilities) -> bool:
+    """Whether it passes one of Vulkan's limits on the device or needs a feature that the device lacks."""
+    return any(_device_limits_passed(job, device))
+
+
+def require_device_can_run(job: Job, device: Capabilities) -> None:
+    if reason := why_device_cannot_run(job, device):
+        raise (BeyondDevice if is_beyond(job, device) else Unsupported)(reason)
 
 
 def why_kompute_cannot_run(job: Job, device: Capabilities) -> str | None:
@@ -49,20 +67,27 @@ def why_kompute_cannot_run(job: Job, device: Capabilities) -> str | None:
 
 
 def _device_limits_passed(job: Job, device: Capabilities) -> Iterator[str]:
-    if missing := job.features - set(device.features):
+    if missing := {name for name in job.features - set(device.features) if not name.endswith(_NEVER_ENABLED)}:
         yield f"the device does not support {', '.join(sorted(missing))}"
-    if job.vulkan > device.api_version:
+    # Only a profile can be of Vulkan 1.0. Every job says 1.1 or more, and its features show what it uses of 1.1.
+    if job.vulkan > max(device.api_version, (1, 1)):
         yield "needs Vulkan {}.{}; the device has {}.{}".format(*job.vulkan, *device.api_version)
     for buffer in job.buffers:
         if buffer.size > device.max_buffer_bytes:
-            yield _oversized(buffer.size, device.max_buffer_bytes)
+            yield _oversized(buffer.size, device)
         if buffer.image:
             yield from _image_limits_passed(buffer.image, device)
-    if (total := sum(buffer.size for buffer in job.buffers)) > device.memory_bytes:
-        yield "needs {} of memory; the device has {}".format(*_sizes_apart(total, device.memory_bytes))
     for launch in job.launches:
         yield from _launch_limits_passed(launch, device)
         yield from _descriptor_limits_passed(launch.descriptors, device)
+
+
+def _other_obstacles(job: Job, device: Capabilities) -> Iterator[str]:
+    """A feature that uvkbench cannot enable, and memory, of which a profile says nothing."""
+    if missing := job.features - set(device.features):
+        yield f"the device does not support {', '.join(sorted(missing))}"
+    if (total := sum(buffer.size for buffer in job.buffers)) > device.memory_bytes:
+        yield "needs {} of memory; the device has {}".format(*_sizes_apart(total, device.memory_bytes))
 
 
 def _over(device: Capabilities, limit_name: str, value: int, what: str) -> Iterator[str]:
@@ -73,7 +98,7 @@ def _over(device: Capabilities, limit_name: str, value: int, what: str) -> Itera
 def _image_limits_passed(image: Image, device: Capabilities) -> Iterator[str]:
     side, kind = max(image.extent(0)), image.view.removesuffix("_ARRAY").replace("CUBE", "Cube")
     if kind == "2D" and side > device.max_image_size:
-        yield f"an image side is over the device's limit of {device.max_image_size}"
+        yield f"an image side is over the device's limit of {device.max_image_size} (maxImageDimension2D)"
     yield from _over(device, f"maxImageDimension{kind}", side, "texels along an image's side")
     yield from _over(device, "maxImageArrayLayers", image.layers, "layers in an image")
 
@@ -81,7 +106,9 @@ def _image_limits_passed(image: Image, device: Capabilities) -> Iterator[str]:
 def _descriptor_limits_passed(descriptors: Sequence[Descriptor], device: Capabilities) -> Iterator[str]:
     for name, kinds in _COUNTED_KINDS.items():
         count = sum(one.kind in kinds for one in descriptors)
-        yield from _over(device, f"maxPerStageDescriptor{name.title().replace(' ', '')}", count, name)
+        for start in ("maxPerStageDescriptor", "maxDescriptorSet"):
+            yield from _over(device, start + name.title().replace(" ", ""), count, name)
+    yield from _over(device, "maxPerStageResources", sum(one.kind != "SAMPLER" for one in descriptors), "resources")
     yield from _over(device, "maxBoundDescriptorSets", max((one.set + 1 for one in descriptors), default=0), "sets")
     linear = any(one.kind == "SAMPLER" and one.sampling and one.sampling.filter == "LINEAR" for one in descriptors)
     for one in descriptors:
@@ -107,29 +134,36 @@ def _descriptor_limits_passed(descriptors: Sequence[Descriptor], device: Capabil
 
 def _launch_limits_passed(launch: Launch, device: Capabilities) -> Iterator[str]:
     invocations = math.prod(launch.local_size)
-    if invocations > device.max_invocations:
-        yield f"a workgroup of {invocations} invocations is over the device's limit of {device.max_invocations}"
-    for name, wanted, limits in (
-        ("workgroup size", launch.local_size, device.max_local_size),
-        ("workgroup count", launch.groups, device.max_groups),
+    if invocations > (limit := device.max_invocations):
+        name = "maxComputeWorkGroupInvocations"
+        yield f"a workgroup of {invocations} invocations is over the device's limit of {limit} ({name})"
+    for what, wanted, limits in (
+        ("size", launch.local_size, device.max_local_size),
+        ("count", launch.groups, device.max_groups),
     ):
         for axis, value, limit in zip("xyz", wanted, limits, strict=True):
             if value > limit:
-                yield f"a {name} of {value:,} in {axis} is over the device's limit of {limit:,}"
-    for name, value, limit in (
-        ("bytes of shared memory", launch.shared_bytes, device.max_shared_bytes),
-        ("bytes of push constants", len(launch.push), device.max_push_bytes),
-        ("storage buffers", sum(one.kind == "STORAGE_BUFFER" for one in launch.descriptors), device.max_bindings),
+                name = f"maxComputeWorkGroup{what.title()}"
+                yield f"a workgroup {what} of {value:,} in {axis} is over the device's limit of {limit:,} ({name})"
+    buffers = sum(one.kind == "STORAGE_BUFFER" for one in launch.descriptors)
+    for what, value, limit, name in (
+        ("bytes of shared memory", launch.shared_bytes, device.max_shared_bytes, "maxComputeSharedMemorySize"),
+        ("bytes of push constants", len(launch.push), device.max_push_bytes, "maxPushConstantsSize"),
+        ("storage buffers", buffers, device.max_bindings, "maxPerStageDescriptorStorageBuffers"),
     ):
         if value > limit:
-            yield f"needs {value:,} {name}; the device's limit is {limit:,}"
+            yield f"needs {value:,} {what}; the device's limit is {limit:,} ({name})"
     if size := launch.subgroup_size:
         if size not in device.subgroup_sizes:
             offered = ", ".join(map(str, device.subgroup_sizes))
-            yield f"the device cannot run subgroup size {size}: it {f'offers {offered}' if offered else 'pins none'}"
-        elif device.pins_subgroup_size and invocations > size * device.max_workgroup_subgroups:
-            limit = device.max_workgroup_subgroups
-            yield f"{invocations} invocations are over the device's limit of {limit} subgroups of {size} per workgroup"
+            name = "minSubgroupSize, maxSubgroupSize" if offered else "requiredSubgroupSizeStages"
+            lack = f"offers {offered}" if offered else "pins none"
+            yield f"the device cannot run subgroup size {size}: it {lack} ({name})"
+        elif device.pins_subgroup_size and invocations > size * (limit := device.max_workgroup_subgroups):
+            yield (
+                f"{invocations} invocations are over the device's limit of {limit} subgroups of {size} per workgroup "
+                "(maxComputeWorkgroupSubgroups)"
+            )
 
 
 def _kompute_limits_passed(job: Job, device: Capabilities) -> Iterator[str]:

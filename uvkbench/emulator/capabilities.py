@@ -14,7 +14,7 @@ _DESCRIPTORS = (
     "StorageTexelBuffer",
 )
 _FLOAT_WIDTHS = (16, 32, 64)
-_FEATURES = (
+FEATURES = (
     *(f"subgroup{name}" for name in _SUBGROUP_CLASSES),
     *(f"shader{name}" for name in ("Float16", "Float64", "Int8", "Int16", "Int64", "IntegerDotProduct")),
     *(f"shaderSubgroup{name}" for name in ("ExtendedTypes", "Rotate", "RotateClustered", "UniformControlFlow")),
@@ -64,7 +64,7 @@ def describe(settings: Settings) -> Capabilities:
         driver="uvkbench's SPIR-V interpreter",
         android=False,
         api_version=(1, 3),
-        features=tuple(sorted(_FEATURES)),
+        features=tuple(sorted(FEATURES)),
         subgroup_size=size,
         subgroup_size_range=(size, size) if full else None,
         pins_subgroup_size=False,

@@ -1,12 +1,16 @@
 """What an emulated device is like."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Self
 
 from uvkbench.model.errors import UsageError
 
 WIDTHS = (1, 2, 4, 8, 16, 32, 64, 128)
 STEP_LIMIT = 2_000_000
+# As a message lists them.
+OPTIONS = ":forward, :reverse or :steps=LIMIT"
 
 
 class Order(StrEnum):
@@ -40,3 +44,9 @@ class Settings:
             raise UsageError(f"a subgroup of {self.reported} can run 1 to {self.reported} lanes, not {self.running}")
         if self.step_limit < 1:
             raise UsageError(f"the step limit must be at least 1, not {self.step_limit}")
+
+    def with_option(self, text: str) -> Self | None:
+        """With one option of a device's name, given without its colon. None if there is no such option."""
+        if match := re.fullmatch(r"steps=(\d{1,18})", text):
+            return replace(self, step_limit=int(match[1]))
+        return replace(self, order=Order(text)) if text in list(Order) else None

@@ -1,11 +1,11 @@
 """Choose a back end, and refuse what a device would get wrong or take too long over."""
 
 from uvkbench.device.client import Device
-from uvkbench.device.support import why_device_cannot_run, why_kompute_cannot_run
+from uvkbench.device.support import is_beyond, why_device_cannot_run, why_kompute_cannot_run
 from uvkbench.engine import probes
 from uvkbench.engine.binding.work import Work
 from uvkbench.engine.loaded import why_unsupported
-from uvkbench.model.errors import Unsupported
+from uvkbench.model.errors import BeyondDevice, Unsupported
 
 # Less work than this is safe anywhere, and needs no probe.
 _FEW_TRIPS = 20_000
@@ -27,7 +27,8 @@ def admit(device: Device, work: Work, backend: str) -> None:
     """Raise Unsupported, before any of the work's pipelines is made, unless it can run."""
     if reason := why_unsupported(device, work, backend):
         shaders = (one.name for one in work.shaders if device.why_unsupported(one.job, backend) == reason)
-        raise Unsupported(f"{shader}: {reason}" if (shader := next(shaders, None)) else reason)
+        kind = BeyondDevice if any(is_beyond(job, device.capabilities) for job in work.jobs) else Unsupported
+        raise kind(f"{shader}: {reason}" if (shader := next(shaders, None)) else reason)
     if device.is_emulated:
         return
     if device.capabilities.is_software and any(buffer.image for buffer in work.job.buffers):

@@ -73,6 +73,8 @@ class Capabilities:
     cores_from: str = "assumed"
     # Whether workgroups were seen to start about in the order of their index. Vulkan does not promise it.
     starts_groups_in_order: bool = False
+    # The name of the Vulkan profile whose limits and features an emulator has taken.
+    profile: str = ""
 
     @property
     def vendor(self) -> str:

@@ -17,6 +17,10 @@ class Unsupported(Exception):
     """The device, the back end or the compiler cannot run this case. The message says why."""
 
 
+class BeyondDevice(Unsupported):
+    """The kernel passes a limit of the device or needs a feature that it lacks, whatever program would run it."""
+
+
 class DeviceError(RuntimeError):
     """The driver failed, hung or crashed."""
 

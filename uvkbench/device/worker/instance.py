@@ -8,20 +8,20 @@ from typing import Any
 
 import vulkan as vk
 
+from uvkbench.device.worker.description import (
+    FORMATS,
+    SUBGROUP_OPERATIONS,
+    independence_features,
+    limit_fields,
+    missing_format_features,
+)
 from uvkbench.device.worker.features import FeatureChain
-from uvkbench.device.worker.formats import missing_format_features
 from uvkbench.model import machine
 
 _NEWEST_API = (1, 3)
 _NVIDIA = 0x10DE
 _DEVICE_TYPES = ("other", "integrated", "discrete", "virtual", "cpu")
-_SUBGROUP_OPERATIONS = ("Basic", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative", "Clustered", "Quad")
-_LIMITS = (
-    *("maxBoundDescriptorSets", "maxUniformBufferRange", "maxTexelBufferElements", "maxImageArrayLayers"),
-    "timestampComputeAndGraphics",
-    *(f"maxImageDimension{kind}" for kind in ("1D", "3D", "Cube")),
-    *(f"maxPerStageDescriptor{kind}" for kind in ("UniformBuffers", "Samplers", "SampledImages", "StorageImages")),
-)
+_INDEPENDENCE = ("32_BIT_ONLY", "ALL", "NONE")
 _COMPONENT_TYPES = dict(enumerate(("f16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64")))
 
 
@@ -114,7 +114,7 @@ class PhysicalDevice:
         allocation = self._query("VkPhysicalDeviceMaintenance3Properties", 1000168000).maxMemoryAllocationSize
         if subgroup.supportedStages & vk.VK_SHADER_STAGE_COMPUTE_BIT:
             operations = subgroup.supportedOperations
-            features |= {f"subgroup{name}" for bit, name in enumerate(_SUBGROUP_OPERATIONS) if operations >> bit & 1}
+            features |= {f"subgroup{name}" for bit, name in enumerate(SUBGROUP_OPERATIONS) if operations >> bit & 1}
         if "VK_KHR_shader_float_controls" in features:
             features |= self._float_controls()
         if "shaderIntegerDotProduct" in features:
@@ -134,21 +134,13 @@ class PhysicalDevice:
             "subgroup_size_range": (control.minSubgroupSize, control.maxSubgroupSize) if control else None,
             "pins_subgroup_size": self.pins_subgroup_size(),
             "max_workgroup_subgroups": control.maxComputeWorkgroupSubgroups if control else 0,
-            "max_invocations": limits.maxComputeWorkGroupInvocations,
-            "max_local_size": tuple(limits.maxComputeWorkGroupSize),
-            "max_groups": tuple(limits.maxComputeWorkGroupCount),
-            "max_shared_bytes": limits.maxComputeSharedMemorySize,
-            "max_buffer_bytes": min(limits.maxStorageBufferRange, allocation),
-            "max_push_bytes": limits.maxPushConstantsSize,
-            "max_bindings": limits.maxPerStageDescriptorStorageBuffers,
-            "max_image_size": limits.maxImageDimension2D,
+            **limit_fields(lambda name: getattr(limits, name), allocation),
             "memory_bytes": max(local or [heap.size for heap in heaps], default=0),
             "timestamp_period_ns": limits.timestampPeriod,
             "timestamp_bits": next(iter(self.queue_families.values())),
             "matrix_shapes": self._matrix_shapes() if "cooperativeMatrix" in features else (),
             "identity": self._identity(),
-            "limits": tuple((name, getattr(limits, name)) for name in _LIMITS),
-            "missing_format_features": missing_format_features(self.handle),
+            "missing_format_features": self._missing_format_features(),
             **({"cores": cores, "cores_from": "reported"} if (cores := self._cores()) else {}),
         }
 
@@ -161,12 +153,17 @@ class PhysicalDevice:
         """Properties, which need no enabling, under names that a shader's needs can be compared with."""
         controls = self._query("VkPhysicalDeviceFloatControlsProperties", 1000197000)
         found = {name for name in dir(controls) if name.startswith("shader") and getattr(controls, name)}
-        for name in ("denormBehaviorIndependence", "roundingModeIndependence"):
-            if getattr(controls, name) != vk.VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE:
-                found.add(f"{name}32Bit")
-            if getattr(controls, name) == vk.VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL:
-                found.add(f"{name}All")
-        return found
+        names = "denormBehaviorIndependence", "roundingModeIndependence"
+        return found | independence_features({name: _INDEPENDENCE[getattr(controls, name)] for name in names})
+
+    def _missing_format_features(self) -> tuple[tuple[str, str], ...]:
+        found = {
+            name: vk.vkGetPhysicalDeviceFormatProperties(self.handle, getattr(vk, f"VK_FORMAT_{name}"))
+            for name in FORMATS
+        }
+        return missing_format_features(
+            lambda name, member, feature: getattr(found[name], member) & getattr(vk, f"VK_FORMAT_FEATURE_{feature}_BIT")
+        )
 
     def _fast_dot_products(self) -> set[str]:
         """The dot products of packed bytes that have an instruction of their own."""

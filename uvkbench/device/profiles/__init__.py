@@ -1,0 +1,1 @@
+"""Devices that are described by Vulkan Profiles JSON files."""
