@@ -22,6 +22,7 @@ from uvkbench import (
     require_choice,
     require_positive,
 )
+from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.groups import MAX_GROUPS
 from uvkbench.kernels.common.parts import in_parts
 from uvkbench.kernels.common.row_launch import for_argmax
@@ -35,7 +36,7 @@ _MAX_LOADS = 64
 _CHUNK = 1 << 20
 
 
-@family(prefers=for_argmax)
+@family(prefers=Portable(for_argmax, without_subgroups="shared"))
 def kernel(
     x: npt.ArrayLike,
     variant: str = "grid",

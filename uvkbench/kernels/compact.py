@@ -18,7 +18,7 @@ from uvkbench import (
     random_array,
     require_choice,
 )
-from uvkbench.kernels.common.groups import or_smaller
+from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.lookback import Lookback, usual_order
 from uvkbench.kernels.common.parts import in_parts
 from uvkbench.kernels.common.prefix import Gathered, Prefix, launch_for, require_wide_enough
@@ -31,7 +31,7 @@ _LARGEST_KEPT = {"f32": 0x7F800000, "i32": 0x7FFFFFFF, "u32": 0xFFFFFFFF}
 _CHUNK = 1 << 18
 
 
-@family(prefers=or_smaller(functools.partial(launch_for, "ballot")))
+@family(prefers=Portable(functools.partial(launch_for, "ballot"), without_subgroups="shared"))
 def kernel(
     x: npt.ArrayLike,
     variant: str = "lookback_ballot",

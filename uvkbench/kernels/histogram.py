@@ -21,6 +21,7 @@ from uvkbench import (
     require_choice,
     require_positive,
 )
+from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.groups import MAX_GROUPS
 from uvkbench.kernels.common.parts import in_parts
 from uvkbench.kernels.common.tiles import power_of_two
@@ -47,7 +48,7 @@ def _launch_for(capabilities: Capabilities, x: npt.ArrayLike, **_: Any) -> dict[
     return {"local_size": size, "loads": 1 + (vectors > 8192 * cores), "groups": 1024 // size * cores, "copies": 32}
 
 
-@family(prefers=_launch_for)
+@family(prefers=Portable(_launch_for))
 def kernel(
     x: npt.ArrayLike,
     variant: str = "shared",

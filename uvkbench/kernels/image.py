@@ -18,6 +18,7 @@ from uvkbench import (
     require_choice,
     require_positive,
 )
+from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.words import any_array, like, to_words
 
 VARIANTS = ("fetch", "sample", "buffer")
@@ -26,7 +27,7 @@ CHANNELS = (1, 2, 4)
 _MAX_LOADS = 64
 
 
-@family
+@family(prefers=Portable())
 def kernel(
     x: npt.ArrayLike,
     variant: str = "fetch",

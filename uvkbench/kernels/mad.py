@@ -23,6 +23,7 @@ from uvkbench import (
     require_positive,
     to_dtype,
 )
+from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.groups import spread
 from uvkbench.kernels.common.matrix_units import VULKAN, choose_shape, shape_constants, subgroups_in
 
@@ -43,7 +44,7 @@ _MAX_F16_ITERATIONS = 1900
 _MAX_STREAMS = 2**26
 
 
-@family
+@family(prefers=Portable())
 def kernel(
     op: str = "fma",
     dtype: str | None = None,

@@ -28,8 +28,9 @@ from uvkbench import (
     require_choice,
     require_positive,
 )
+from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.float_sums import expected_sum, sparse_ones, whole_floats
-from uvkbench.kernels.common.groups import MAX_GROUPS, or_smaller
+from uvkbench.kernels.common.groups import MAX_GROUPS
 from uvkbench.kernels.common.lookback import with_gathering
 from uvkbench.kernels.common.tiles import DTYPES, FLOAT_SUM, MAX, MIN, SUM, Tiling
 
@@ -65,7 +66,7 @@ def _launch_for(capabilities: Capabilities, x: npt.ArrayLike, **_: Any) -> dict[
     return {"variant": "gather", "local_size": size, "loads": 4, "groups": each * cores}
 
 
-@family(gives_up=gives_up, prefers=or_smaller(_launch_for))
+@family(gives_up=gives_up, prefers=Portable(_launch_for, without_subgroups="tree"))
 def kernel(
     x: npt.ArrayLike,
     op: str = "sum",

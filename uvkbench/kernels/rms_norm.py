@@ -17,6 +17,7 @@ from uvkbench import (
     per_problem,
     random_array,
 )
+from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.row_launch import for_scaled_rows
 from uvkbench.kernels.common.rows import by_rows
 from uvkbench.kernels.common.scaled_rows import DTYPES, VARIANTS, ScaledRows
@@ -30,7 +31,7 @@ _OTHER_ROUNDINGS = 8
 _LEAST_MEAN = 2.0**-106
 
 
-@family(prefers=for_scaled_rows)
+@family(prefers=Portable(for_scaled_rows, without_subgroups="shared"))
 def kernel(
     x: npt.ArrayLike,
     weight: npt.ArrayLike,

@@ -19,8 +19,8 @@ from uvkbench import (
     random_array,
     require_choice,
 )
+from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.float_sums import expected_running_sums, sparse_ones, whole_floats
-from uvkbench.kernels.common.groups import or_smaller
 from uvkbench.kernels.common.lookback import Lookback, usual_order
 from uvkbench.kernels.common.parts import in_parts
 from uvkbench.kernels.common.prefix import Gathered, Prefix, launch_for, require_wide_enough
@@ -36,7 +36,7 @@ def gives_up(variant: str, dtype: str) -> str | None:
     return "repeatable rounding" if (variant, dtype) == ("lookback", "f32") else None
 
 
-@family(gives_up=gives_up, prefers=or_smaller(functools.partial(launch_for, "subgroup")))
+@family(gives_up=gives_up, prefers=Portable(functools.partial(launch_for, "subgroup"), without_subgroups="shared"))
 def kernel(
     x: npt.ArrayLike,
     variant: str = "lookback",

@@ -4,6 +4,7 @@ import numpy as np
 import numpy.typing as npt
 
 from uvkbench import Array, Kernel, Output, checked_input, dtype_name, family, per_problem, random_array
+from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.row_launch import for_scaled_rows
 from uvkbench.kernels.common.rows import by_rows
 from uvkbench.kernels.common.scaled_rows import DTYPES, VARIANTS, ScaledRows
@@ -17,7 +18,7 @@ _EXP_ROUNDINGS = 2 * (3 + 3 * 88)
 _ROUNDINGS_PER_ADDITION = 5
 
 
-@family(prefers=for_scaled_rows)
+@family(prefers=Portable(for_scaled_rows, without_subgroups="shared"))
 def kernel(
     x: npt.ArrayLike,
     variant: str = "subgroup",

@@ -23,6 +23,7 @@ from uvkbench import (
     require_choice,
     require_positive,
 )
+from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.groups import spread
 from uvkbench.kernels.common.ordering import order_keys, with_places
 from uvkbench.kernels.common.row_launch import for_topk
@@ -42,7 +43,7 @@ _MAX_HELD = 64
 _SPARE = 64
 
 
-@family(prefers=for_topk)
+@family(prefers=Portable(for_topk, without_subgroups="shared"))
 def kernel(
     x: npt.ArrayLike,
     k: int = 40,

@@ -21,6 +21,7 @@ from uvkbench import (
     require_choice,
     require_positive,
 )
+from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.float_sums import finite_magnitudes
 
 MEMORIES = ("device", "host")
@@ -30,7 +31,7 @@ _LOADS = 4
 _SHARE_VECTORS = 64
 
 
-@family
+@family(prefers=Portable())
 def kernel(
     x: npt.ArrayLike,
     destinations: int = 1,

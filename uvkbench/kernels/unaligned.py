@@ -20,6 +20,7 @@ from uvkbench import (
     require_choice,
     require_positive,
 )
+from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.groups import spread
 from uvkbench.kernels.common.shared_tile import cyclic_sums, require_loop, tile_of
 from uvkbench.kernels.common.words import any_array, to_words
@@ -50,7 +51,7 @@ class _Access:
         return {f"VARIANT_{self.variant}": 1, "ARRAY_OFFSET": self.offset if self.variant == "vector" else 0}
 
 
-@family
+@family(prefers=Portable())
 def kernel(
     x: npt.ArrayLike,
     memory: str = "buffer",

@@ -19,6 +19,7 @@ from uvkbench import (
     require_choice,
     require_positive,
 )
+from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.groups import spread
 from uvkbench.kernels.common.product import require_sizes
 
@@ -31,7 +32,7 @@ _MAX_CHUNKS_IN_FLIGHT = 64
 _REFERENCE_CHUNK = 1 << 18
 
 
-@family
+@family(prefers=Portable(without_subgroups="shared"))
 def kernel(
     vector: npt.ArrayLike,
     matrix: npt.ArrayLike,

@@ -18,6 +18,7 @@ from uvkbench import (
     require_positive,
 )
 from uvkbench.kernels.common.chains import latency_steps
+from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.groups import spread
 
 # In the order of the shader's constants.
@@ -29,7 +30,7 @@ _PREDICATE_TYPES = ("bool", *(name for name in DTYPES if not name.startswith("f"
 _EDGE_STEPS = 7
 
 
-@family
+@family(prefers=Portable())
 def kernel(
     predicates: npt.ArrayLike, op: str = "count", variant: str = "ballot", local_size: int = 256, steps: int = 1
 ) -> Kernel:

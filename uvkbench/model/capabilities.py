@@ -85,6 +85,11 @@ class Capabilities:
         return self.device_type in ("cpu", "emulator")
 
     @property
+    def is_like_a_gpu(self) -> bool:
+        """It is given a GPU's launches. An emulator with a profile is, since those are what it is there to check."""
+        return not self.is_software or bool(self.profile)
+
+    @property
     def why_untimed(self) -> str | None:
         """Set for the devices that never give a time."""
         command = {"emulator": "check", "compiler": "inspect"}.get(self.device_type)
@@ -99,7 +104,7 @@ class Capabilities:
     def is_mobile(self) -> bool:
         """A phone or a small board: little memory, and no fan to count on."""
         small = self.android or self.vendor in _MOBILE_VENDORS or "Tegra" in self.name
-        return small and not self.is_software
+        return small and self.is_like_a_gpu
 
     @property
     def runs_on_metal(self) -> bool:

@@ -16,6 +16,7 @@ from uvkbench.engine.binding.program import Program
 from uvkbench.engine.plan.benchmarks import Benchmark
 from uvkbench.engine.plan.settings import Settings
 from uvkbench.engine.sweeps import AUTO, Axes, Overrides
+from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.model.arrays import Array
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.errors import Unsupported
@@ -102,7 +103,9 @@ class FamilyDefaults:
             if agrees and rival["subgroup_size"] is None and is_the_default(rival):
                 return rival
         # A default that is the same everywhere is in the quick preset. In each problem here it would add only time.
-        if self.settings.preset == "full" and not preference_of(call.family):
+        prefers = preference_of(call.family)
+        has_rule = prefers.rule if isinstance(prefers, Portable) else prefers
+        if self.settings.preset == "full" and not has_rule and not chosen:
             return None
         # The family settles these for itself, and only its kernel shows how.
         known = self.benchmark.sweep.values()

@@ -1,8 +1,5 @@
 """Workgroups within the limits that every device allows."""
 
-from collections.abc import Callable
-from typing import Any
-
 from uvkbench import by_device, ceil_div
 
 # Every device allows this many workgroups along an axis.
@@ -15,8 +12,3 @@ def spread(groups: int) -> tuple[int, int]:
     """At least this many workgroups, in as few rows as the limit allows. The shader skips the spare ones."""
     rows = ceil_div(groups, MAX_GROUPS)
     return ceil_div(groups, rows), rows
-
-
-def or_smaller(rule: Callable[..., dict[str, Any]]) -> Callable[..., list[dict[str, Any]]]:
-    """A family's preference, then its plain defaults, then those in the workgroup that every device allows."""
-    return lambda *arguments, **axes: [rule(*arguments, **axes), {}, {"local_size": 128}]

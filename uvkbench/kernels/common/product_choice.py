@@ -122,7 +122,7 @@ def fastest(
 
     A software driver gets none, since it takes far longer to compile these tiles than to run any.
     """
-    if device.is_software:
+    if not device.is_like_a_gpu:
         return []
 
     def best_of(*variants: str) -> list[Choice]:

@@ -20,6 +20,7 @@ from uvkbench import (
     require_positive,
 )
 from uvkbench.kernels.common import shared_tile
+from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.groups import MAX_GROUPS
 from uvkbench.kernels.common.words import any_array, like, to_words
 from uvkbench.kernels.copy import chase
@@ -33,7 +34,7 @@ MAX_CHASERS = chase.MAX_CHASERS
 _MAX_LOADS = 64
 
 
-@family
+@family(prefers=Portable())
 def kernel(
     x: npt.ArrayLike,
     op: str = "copy",

@@ -15,7 +15,7 @@ from uvkbench import (
     require_at_most,
     require_choice,
 )
-from uvkbench.kernels.common.groups import or_smaller
+from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.lookback import Lookback, usual_order
 from uvkbench.kernels.common.tiles import DTYPES, Tiling, power_of_two
 from uvkbench.kernels.sort.compare import by_comparisons
@@ -44,7 +44,7 @@ def _launch_for(capabilities: Capabilities, keys: npt.ArrayLike, **_: Any) -> di
     return {"variant": "shared" if loads == 1 else "ballot", "local_size": 256, "loads": min(loads, 4), "rounds": 1}
 
 
-@family(prefers=or_smaller(_launch_for))
+@family(prefers=Portable(_launch_for, without_subgroups="shared"))
 def kernel(
     keys: npt.ArrayLike,
     values: npt.ArrayLike | None = None,

@@ -1,0 +1,36 @@
+"""What a family's default falls back on, where a device cannot run what it prefers."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from uvkbench import Capabilities
+
+Axes = Mapping[str, Any]
+
+# Every device allows a workgroup of this size.
+_SMALL = {"local_size": 128}
+# What the variants with subgroup operations need. Vulkan promises none of it.
+_SUBGROUP_FEATURES = {"subgroupArithmetic", "subgroupBallot", "subgroupShuffle", "subgroupVote"}
+_FEWEST_LANES = 4
+
+
+@dataclass(frozen=True)
+class Portable:
+    """A family's `prefers`: what `rule` gives, the plain defaults, and those in a workgroup that every device allows.
+
+    Last comes the variant `without_subgroups`, but only on a device with poor subgroups.
+    """
+
+    rule: Callable[..., Axes] | None = None
+    without_subgroups: str | None = None
+
+    def __call__(self, capabilities: Capabilities, **arguments: Any) -> list[Axes]:
+        is_small = capabilities.max_workgroup() < 256
+        is_poor = capabilities.subgroup_size < _FEWEST_LANES or _SUBGROUP_FEATURES - set(capabilities.features)
+        sizes: list[Axes] = [{}, _SMALL] if is_small or self.rule else [{}]
+        variants = [{}, {"variant": self.without_subgroups}] if self.without_subgroups and is_poor else [{}]
+        fallbacks = [{**variant, **size} for variant in variants for size in sizes]
+        preferred = [self.rule(capabilities, **arguments)] if self.rule else []
+        # The plain defaults are what is left anyway.
+        return [*preferred, *fallbacks] if any(fallbacks) else preferred
