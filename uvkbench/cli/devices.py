@@ -43,12 +43,14 @@ def _examine(target: Target) -> dict[str, Any]:
 
 
 def _text(device: dict[str, Any]) -> str:
-    kind = "software driver" if device["device_type"] == "cpu" else f"{device['device_type']} GPU"
+    kinds = {"cpu": "software driver", "emulator": "emulated"}
+    kind = kinds.get(device["device_type"], f"{device['device_type']} GPU")
+    vendor = device["vendor"] if device["vendor_id"] else "no vendor"
     sizes = ", ".join(map(str, device["subgroup_sizes"])) or "none"
     order = "start in order" if device["starts_groups_in_order"] else "may start in any order"
     lines = [
         f"{device['index']}: {device['name']}",
-        "  {}, {}, Vulkan {}.{}, {}".format(device["vendor"], kind, *device["api_version"], device["driver"]),
+        "  {}, {}, Vulkan {}.{}, {}".format(vendor, kind, *device["api_version"], device["driver"]),
         f"  subgroup size: {device['subgroup_size']} reported, {device['subgroup_size_measured'] or 'not'} measured; "
         f"can be requested: {sizes}",
         f"  cores: {device['cores']} {device['cores_from']}; workgroups {order}",

@@ -32,8 +32,9 @@ def _sizes_apart(size: int, limit: int) -> tuple[str, str]:
 
 def _oversized(size: int, device: Capabilities | None) -> str:
     whose, limit = ("the device's", device.max_buffer_bytes) if device else ("Vulkan's", (1 << 32) - 1)
-    is_range = not device or dict(device.limits).get("maxStorageBufferRange", limit) == limit
-    name = "maxStorageBufferRange" if is_range else "maxMemoryAllocationSize"
+    known = {"maxStorageBufferRange": limit} | dict(device.limits if device else ())
+    names = (name for name in ("maxStorageBufferRange", "maxBufferSize") if known.get(name) == limit)
+    name = next(names, "maxMemoryAllocationSize")
     wanted, most = _sizes_apart(size, limit)
     return f"a buffer of {wanted} is over {whose} limit of {most} ({name})"
 
@@ -77,6 +78,7 @@ def _device_limits_passed(job: Job, device: Capabilities) -> Iterator[str]:
             yield _oversized(buffer.size, device)
         if buffer.image:
             yield from _image_limits_passed(buffer.image, device)
+    yield from _over(device, "maxMemoryAllocationCount", len(job.buffers), "buffers")
     for launch in job.launches:
         yield from _launch_limits_passed(launch, device)
         yield from _descriptor_limits_passed(launch.descriptors, device)

@@ -185,8 +185,10 @@ class Sweep:
         lowest = min([1, *numbers])
         return None if isinstance(value, int) and value >= lowest else f"it takes whole numbers from {lowest} up"
 
-    def cases(self, preset: str, overrides: Overrides, device: Capabilities, pin_sizes: bool = True) -> list[Axes]:
-        """The cases on this device, those of one problem together. Values that were not asked for fit its limits."""
+    def cases(
+        self, preset: str, overrides: Overrides, device: Capabilities, pin_sizes: bool = True, fitted: bool = True
+    ) -> list[Axes]:
+        """The cases on this device, those of one problem together. If `fitted`, values not asked for fit its limits."""
         names = list(self.values())
         legal = {
             name: [value for value in values if not self.why_illegal(name, value)]
@@ -206,7 +208,7 @@ class Sweep:
             given = ({**case, "gpu_capabilities": device, "asked": legal.keys()} for case in cases)
             cases = [case for case, all_ in zip(cases, given, strict=True) if where(**{n: all_[n] for n in wanted})]
         # If nothing fits, the cases stay, to say why.
-        cases = [case for case in cases if _fits(case, legal, device)] or cases
+        cases = [case for case in cases if not fitted or _fits(case, legal, device)] or cases
         by_problem: dict[tuple[Cell, ...], list[Axes]] = {}
         for case in cases:
             problem = tuple(value for name, value in case.items() if name not in (*self.tunable, "cache"))

@@ -52,6 +52,8 @@ def read_profile(location: Location) -> Profile:
     limits = description.limit_fields(
         facts.__getitem__, min(facts["maxMemoryAllocationSize"], facts.get("maxBufferSize", 1 << 64))
     )
+    if "maxBufferSize" in facts:
+        limits["limits"] += (("maxBufferSize", facts["maxBufferSize"]),)
     low, usual, high = _stated_sizes(facts)
     is_open = not low
     has_range = not is_open and (low < high or "subgroupSizeControl" in features)

@@ -19,7 +19,6 @@ _OF_VERSION: dict[Version, dict[str, Any]] = {
         "maxMemoryAllocationSize": 1 << 30,
         "maxPushConstantsSize": 128,
         "maxMemoryAllocationCount": 4096,
-        "maxSamplerAllocationCount": 4000,
         "maxBoundDescriptorSets": 4,
         "maxPerStageDescriptorSamplers": 16,
         "maxPerStageDescriptorUniformBuffers": 12,
@@ -73,8 +72,9 @@ _OF_VERSION: dict[Version, dict[str, Any]] = {
         ),
     },
 }
-# For a device with all six stages. No file that leaves these out is held to less than one stage may use.
+# For a device with all six stages. Where a file leaves one out, it is no less than what one stage may use.
 _OF_A_LAYOUT = {"Samplers": 96, "UniformBuffers": 72, "StorageBuffers": 24, "SampledImages": 96, "StorageImages": 24}
+# Input and colour attachments, which count towards the least maxPerStageResources.
 _FEWEST_ATTACHMENTS = 4 + 4
 
 _INDEXING = (

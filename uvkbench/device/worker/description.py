@@ -11,7 +11,7 @@ SUBGROUP_OPERATIONS = ("Basic", "Vote", "Arithmetic", "Ballot", "Shuffle", "Shuf
 _DESCRIPTORS = ("UniformBuffers", "Samplers", "SampledImages", "StorageImages")
 _FURTHER_LIMITS = (
     *("maxBoundDescriptorSets", "maxUniformBufferRange", "maxTexelBufferElements", "maxImageArrayLayers"),
-    *("maxStorageBufferRange", "maxPerStageResources", "maxMemoryAllocationCount", "maxSamplerAllocationCount"),
+    *("maxStorageBufferRange", "maxPerStageResources", "maxMemoryAllocationCount"),
     "timestampComputeAndGraphics",
     *(f"maxImageDimension{kind}" for kind in ("1D", "3D", "Cube")),
     *(f"maxPerStageDescriptor{kind}" for kind in _DESCRIPTORS),

@@ -199,9 +199,11 @@ class Plan:
         if self._why_input_is_refused(benchmark):
             return []
         pin_sizes = self.settings.backend != "kompute"
+        # A user names a profile to learn which of their cases its device could not run.
+        fitted = benchmark.is_built_in or not target.capabilities.profile
         try:
             spanned = benchmark.sweep.cases(
-                self.settings.preset, self.overrides_of(benchmark), target.capabilities, pin_sizes
+                self.settings.preset, self.overrides_of(benchmark), target.capabilities, pin_sizes, fitted
             )
             # A fault in `gives_up` must show before anything is measured.
             for axes in spanned:
