@@ -184,7 +184,8 @@ class Plan:
     def cases(self, benchmark: Benchmark, target: Target) -> list[Case]:
         """Those of the sweep. On a GPU a built-in benchmark also has its family's default for each problem."""
         cases = self._swept(benchmark, target)
-        if not (cases and self._adds_defaults and benchmark.is_built_in and target.capabilities.is_real_gpu):
+        is_gpu = target.capabilities.is_real_gpu or target.capabilities.profile
+        if not (cases and self._adds_defaults and benchmark.is_built_in and is_gpu):
             return cases
         if (key := (benchmark, target.name)) not in self._with_defaults:
             device, asked = target.capabilities, self.overrides_of(benchmark)
