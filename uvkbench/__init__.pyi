@@ -25,6 +25,7 @@ from .model.errors import (
     WrongResult as WrongResult,
 )
 from .model.family import family as family
+from .model.faults import Fault as Fault
 from .model.kernel import (
     Copy as Copy,
     Dispatch as Dispatch,

@@ -9,7 +9,7 @@ import random_shaders
 import uvkbench
 from uvkbench import Dispatch, Kernel, Output
 from uvkbench.shader.glsl import compile_glsl
-from uvkbench.shader.module import find_tool
+from uvkbench.shader.tools import find_tool
 
 COUNT = 192
 HEAD = """#version 450

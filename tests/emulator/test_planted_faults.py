@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from emulation import FRAME, evaluate, line_of, run
 
-from uvkbench import Dispatch, Output, Scratch
-from uvkbench.emulator.faults import Fault
+from uvkbench import Dispatch, Fault, Output, Scratch
 
 LAST_ARRIVES = """
 if (me == 0u) {{ work[1u + group] = v; {release} total = atomicAdd(work[0], 1u); {acquire} }}
@@ -202,7 +201,7 @@ def test_a_planted_fault_is_reported_with_its_line(tmp_path, name, order):
         run(tmp_path, body, f"emulator:32:{order}:steps=20000")
     assert caught.value.kind == kind
     if order == "together":
-        assert caught.value.place == line_of(body, "// here") and re.search(pattern, str(caught.value))
+        assert str(caught.value.place) == line_of(body, "// here") and re.search(pattern, str(caught.value))
 
 
 @pytest.mark.parametrize("order", ["together", "forward", "reverse"])

@@ -278,3 +278,32 @@ def test_a_default_is_the_one_that_the_gpu_would_get(profile):
     device, a = capabilities(profile()), random_array((64, 64))
     gpu = replace(device, device_type="discrete", profile="")
     assert harness.default_for(device, "matmul", a, a) == harness.default_for(gpu, "matmul", a, a) != {}
+
+
+BENCHMARK = """import numpy as np
+from uvkbench import Dispatch, Kernel, Output, sweep
+
+@sweep(quick={axes})
+def test_mine(gpu_benchmark, local_size, groups):
+    y = Output(1, "u32", reference=lambda: np.array([7], np.uint32))
+    gpu_benchmark(Kernel(Dispatch({shader!r}, [y], groups=groups, local_size=(local_size, 1))))
+"""
+
+
+@pytest.mark.parametrize(
+    ("axes", "limit"),
+    [
+        ({}, None),
+        ({"local_size": [8, 256]}, "maxComputeWorkGroupInvocations"),
+        ({"groups": [70_000]}, "maxComputeWorkGroupCount"),
+        ({"subgroup_size": [64]}, "maxSubgroupSize"),
+    ],
+)
+def test_check_fails_what_the_device_could_not_run(profile, tmp_path, axes, limit):
+    shader = str(kernel(tmp_path).dispatches[0].path)
+    (path := tmp_path / "bench_mine.py").write_text(
+        BENCHMARK.format(axes={"local_size": [8], "groups": [1]} | axes, shader=shader)
+    )
+    done = harness.cli("check", path, "--device", profile(VARYING, version="1.3.0"))
+    assert done.returncode == bool(limit), done.stdout + done.stderr
+    assert (limit or "passed.") in done.stdout

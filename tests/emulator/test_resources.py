@@ -5,8 +5,7 @@ import pytest
 from emulation import HEAD, evaluate
 
 import uvkbench
-from uvkbench import Dispatch, Indirect, Kernel, Output, Scratch, Texture, random_array
-from uvkbench.emulator.faults import Fault
+from uvkbench import Dispatch, Fault, Indirect, Kernel, Output, Scratch, Texture, random_array
 
 BLOCKS = """
 #extension GL_EXT_buffer_reference2 : require

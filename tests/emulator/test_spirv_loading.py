@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 from emulation import FRAME, HEAD, evaluate
 
-from uvkbench import Dispatch, Output
+from uvkbench import Dispatch, Fault, Output
 from uvkbench.emulator.backend import Emulator
-from uvkbench.emulator.faults import Fault
 from uvkbench.emulator.settings import Settings
 from uvkbench.model.errors import ShaderError, Unsupported
 from uvkbench.model.job import Buffer, Descriptor, Job, Launch

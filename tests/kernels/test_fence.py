@@ -6,7 +6,9 @@ from uvkbench import Unsupported, evaluate
 from uvkbench.engine.binding.program import Program
 from uvkbench.kernels import fence
 from uvkbench.model.errors import WrongResult
-from uvkbench.shader.module import Module, run_tool
+from uvkbench.shader.module import Module
+from uvkbench.shader.specialised import Specialised
+from uvkbench.shader.tools import run_tool
 
 RAGGED = {"n": 100, "local_size": 37, "steps": 5}
 
@@ -57,11 +59,11 @@ def synchronising_instructions(**axes):
     settings = " ".join(f"{id_}:{('false', 'true')[word] if id_ == 3 else word}" for id_, word in launch.constants)
     passes = ["--freeze-spec-const", "--fold-spec-const-op-composite", "-O", "-o", "-"]
     module = Module(run_tool("spirv-opt", launch.spirv, f"--set-spec-const-default-value={settings}", *passes))
-    scope_operand = {"OpMemoryBarrier": 0, "OpAtomicStore": 1, "OpAtomicLoad": 2, "OpAtomicIAdd": 2}
+    scope_operand = {"OpMemoryBarrier": 0, "OpAtomicStore": 1, "OpAtomicLoad": 1, "OpAtomicIAdd": 1}
     return [
-        (found.op, *map(module.integer, found.operands[scope_operand[found.op] :][:2]))
-        for found in module.code
-        if found.op in scope_operand
+        (op, *map(Specialised(module).integer, found.operands[scope_operand[op] :][:2]))
+        for found in module.instructions
+        if (op := f"Op{found.op}") in scope_operand
     ]
 
 

@@ -9,8 +9,7 @@ from uvkbench.engine.loaded import Loaded
 from uvkbench.engine.timing import shader_clock
 from uvkbench.kernels import argmax, transfer
 from uvkbench.model.errors import WrongResult
-from uvkbench.shader.access import Accesses
-from uvkbench.shader.module import Module
+from uvkbench.shader.entry import entry_point
 
 
 @pytest.mark.parametrize("memory", transfer.MEMORIES)
@@ -24,31 +23,27 @@ def test_every_destination_holds_the_sum(device, memory, n, groups):
 
 def fenced_before_the_stop_reading(kernel):
     """In the order of execution: the stores, a device-scope release fence, a barrier, and the last clock reading."""
-    module = Module(Program(kernel).job.launches[0].spirv)
-    functions, accesses = {}, Accesses(module, module.code)
-    for instruction in module.code:
-        if instruction.op == "OpFunction":
-            body = functions[instruction.result] = []
-        body.append(instruction)
+    entry = entry_point(Program(kernel).job.launches[0].spirv)
+    module, accesses = entry.module, entry.accesses
 
     def events(function):
-        for found in functions[function]:
-            if found.op == "OpFunctionCall":
-                yield from events(found.operands[1])
-            elif found.op == "OpMemoryBarrier":
-                scope, semantics = map(module.integer, found.operands)
+        for found in module.functions[function]:
+            if found.op == "FunctionCall":
+                yield from events(found.operands[0])
+            elif found.op == "MemoryBarrier":
+                scope, semantics = map(entry.defaults.integer, found.operands)
                 if scope == 1 and semantics & 0x40 and semantics & 0xC:
                     yield "fence"
-            elif found.op in ("OpControlBarrier", "OpReadClockKHR"):
+            elif found.op in ("ControlBarrier", "ReadClockKHR"):
                 yield found.op
-            elif found.op == "OpStore" and any(
-                module.decorations[origin.variable].get("Binding") == "1"
+            elif found.op == "Store" and any(
+                module.decorations(origin.variable).get("Binding") == "1"
                 for origin in accesses.origins(found.operands[0])
             ):
                 yield "store"
 
-    order = list(events(module.find("OpEntryPoint")[0].operands[1]))
-    return order[-4:] == ["store", "fence", "OpControlBarrier", "OpReadClockKHR"]
+    order = list(events(entry.function))
+    return order[-4:] == ["store", "fence", "ControlBarrier", "ReadClockKHR"]
 
 
 FENCE = "memoryBarrier(gl_ScopeDevice, gl_StorageSemanticsBuffer, gl_SemanticsAcquireRelease);"

@@ -14,7 +14,7 @@ from uvkbench.engine.binding import compiling
 from uvkbench.engine.binding.program import Program
 from uvkbench.shader import glsl
 from uvkbench.shader.binary import Binary, Op
-from uvkbench.shader.module import find_tool, run_tool
+from uvkbench.shader.tools import find_tool, run_tool
 
 OUT = "layout(binding = 0) buffer Out { uint y; };\n"
 HLSL = """

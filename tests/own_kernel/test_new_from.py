@@ -16,7 +16,7 @@ from uvkbench.cli import main
 from uvkbench.engine.binding.program import Program
 from uvkbench.shader.binary import Binary, Op, text_words
 from uvkbench.shader.glsl import compile_glsl
-from uvkbench.shader.module import run_tool
+from uvkbench.shader.tools import run_tool
 
 EXAMPLES = Path(__file__).parents[2] / "examples/bindings"
 AWKWARD = """

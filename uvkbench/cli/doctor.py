@@ -15,7 +15,7 @@ from uvkbench.device.selection import Target, select
 from uvkbench.device.startup import MissingLoader
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
 from uvkbench.shader import glsl
-from uvkbench.shader.module import require_tools
+from uvkbench.shader.tools import compiler, require_tools
 
 # kp has no wheels. Its default build clones its dependencies, fails on CMake 4 and pins NumPy below 2.
 KOMPUTE_BUILD_TOOLS = ("cmake>=3.22,<4", "pybind11[global]>=3,<4")
@@ -77,7 +77,7 @@ def _check_compiler() -> bool:
     except UsageError as error:
         _missing("glslang", error)
         return False
-    _say("ok", "glslang", f"{glsl.release()} at {glsl.compiler()}")
+    _say("ok", "glslang", f"{glsl.release()} at {compiler()}")
     return True
 
 

@@ -10,7 +10,7 @@ from uvkbench.device.profiles.files import split_location
 from uvkbench.device.transport import RequestFailed
 from uvkbench.emulator.backend import Emulator
 from uvkbench.emulator.capabilities import FEATURES, describe
-from uvkbench.emulator.faults import lacks
+from uvkbench.emulator.refusals import lacks
 from uvkbench.emulator.settings import OPTIONS, Settings
 from uvkbench.model.errors import UsageError
 from uvkbench.model.job import Job

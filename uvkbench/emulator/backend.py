@@ -8,53 +8,51 @@ import numpy as np
 
 from uvkbench.emulator import dispatch
 from uvkbench.emulator.bindings import Storage
-from uvkbench.emulator.datatypes import JUNK
-from uvkbench.emulator.faults import Fault, Kind
+from uvkbench.emulator.journal import Journal
 from uvkbench.emulator.memory import Memory
 from uvkbench.emulator.ordering import Events
-from uvkbench.emulator.settings import Order, Settings
-from uvkbench.emulator.values import Lanes
+from uvkbench.emulator.schedule import Apart
+from uvkbench.emulator.settings import Settings
+from uvkbench.emulator.stalls import Stall
 from uvkbench.model.errors import Unsupported
-from uvkbench.model.job import Buffer, CopyBuffer, CopyImage, FillBuffer, Job, Launch, Step
+from uvkbench.model.faults import Fault, Kind
+from uvkbench.model.job import ROBUST, Buffer, CopyBuffer, CopyImage, FillBuffer, Job, Launch, Step
+from uvkbench.shader.evaluation.values import JUNK, Lanes
 
 # The steps after which workgroups in lock step that poll a buffer are taken to be waiting for each other.
 _PATIENCE = 50_000
 
 
 class Emulator:
-    """`submit` raises Fault at the first that a shader commits. Its seconds are always 0."""
+    """Faults go to the settings' journal, or else `submit` and `read` raise the first. Its seconds are always 0."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self._journal = settings.journal or Journal(stops=True)
         self._numbers = itertools.count(1)
-        self._addresses: dict[Buffer, int] = {}
-        self._data: dict[Buffer, Lanes] = {}
-        self._images: dict[Buffer, Lanes] = {}
+        self._storage: dict[Buffer, Storage] = {}
         self._jobs: dict[int, Job] = {}
 
     def allocate(self, buffer: Buffer) -> None:
-        self._addresses[buffer] = next(self._numbers)
-        self._data[buffer] = np.full((buffer.size + buffer.guard) // 4, JUNK, np.uint32).view(np.uint8)
-        if buffer.image:
-            self._images[buffer] = self._data[buffer].copy()
+        memory = Memory(_words(buffer.size + buffer.guard, JUNK))
+        self._storage[buffer] = Storage(next(self._numbers), memory, memory.copy() if buffer.image else None)
 
     def free(self, buffer: Buffer) -> None:
-        del self._addresses[buffer], self._data[buffer]
-        self._images.pop(buffer, None)
+        del self._storage[buffer]
 
     def write(self, buffer: Buffer, offset: int, data: memoryview) -> None:
-        for target in self._copies(buffer):
-            target[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
+        for memory in self._memories(buffer):
+            memory.put(offset, np.frombuffer(data, np.uint8))
 
     def fill(self, buffer: Buffer, word: int) -> None:
-        self._data[buffer].view(np.uint32)[:] = word
+        self._storage[buffer].memory.put(0, _words(buffer.size + buffer.guard, word))
 
     def read(self, buffer: Buffer, offset: int, size: int) -> memoryview:
-        return memoryview(self._data[buffer][offset : offset + size])
+        return memoryview(self._storage[buffer].memory.taken(offset, size, self._journal))
 
     def prepare(self, handle: int, job: Job) -> float:
         for launch in job.launches:
-            dispatch.prepare(launch)
+            dispatch.prepare(launch, self.settings)
         self._jobs[handle] = job
         return 0.0
 
@@ -73,54 +71,65 @@ class Emulator:
         return 0.0, [[] for _ in plan]
 
     def close(self) -> None:
-        for state in (self._addresses, self._data, self._images, self._jobs):
-            state.clear()
+        self._storage.clear()
+        self._jobs.clear()
 
-    def _copies(self, buffer: Buffer) -> list[Lanes]:
-        return [store[buffer] for store in (self._data, self._images) if buffer in store]
+    def _memories(self, buffer: Buffer) -> list[Memory]:
+        _, memory, image = self._storage[buffer]
+        return [memory, image] if image else [memory]
 
     def _transfer(self, step: CopyBuffer | FillBuffer | CopyImage) -> None:
-        data = self._data[step.target]
+        _, memory, texels = self._storage[step.target]
         if isinstance(step, FillBuffer):
-            data[: step.target.size].view(np.uint32)[:] = step.word
+            memory.put(0, _words(step.target.size, step.word))
         elif isinstance(step, CopyBuffer):
-            data[: step.source.size] = self._data[step.source][: step.source.size]
-        elif image := step.target.image:
+            memory.copy_from(self._storage[step.source].memory, 0, 0, step.source.size)
+        elif texels and (image := step.target.image):
             level, other = step.level
-            texels = self._images[step.target][image.offset(level) : image.offset(level + 1)]
+            start, size = image.offset(level), image.offset(level + 1) - image.offset(level)
             if step.into_image:
-                texels[:] = self._data[other][: len(texels)]
+                texels.copy_from(self._storage[other].memory, 0, start, size)
             else:
-                self._data[other][: len(texels)] = texels
+                self._storage[other].memory.copy_from(texels, start, 0, size)
 
     def _launch(self, job: Job, launches: list[Launch]) -> None:
-        settings = self.settings
-        if settings.order is Order.TOGETHER and any(map(dispatch.may_wait, launches)):
-            # In lock step, a workgroup that waits for another keeps that one from going on.
-            before = [(data, data.copy()) for one in launches for buffer in one.writes for data in self._copies(buffer)]
+        """In lock step, a lane that waits for another keeps that one from going on. They are then run further apart."""
+        settings, waits = (
+            self.settings,
+            [(one, dispatch.prepare(one, self.settings).main.body.waits) for one in launches],
+        )
+        tries = [Apart.NOTHING]
+        if any(places - {"Workgroup"} and (one.indirect or one.groups != (1, 1, 1)) for one, places in waits):
+            tries.append(Apart.WORKGROUPS)
+        if any(places for _, places in waits):
+            tries.append(Apart.SUBGROUPS)
+        written = [memory for launch in launches for buffer in launch.writes for memory in self._memories(buffer)]
+        before = [(memory, memory.copy()) for memory in written if len(tries) > 1]
+        for apart, following in itertools.pairwise(tries):
+            limit = min(settings.step_limit, _PATIENCE) if following is Apart.WORKGROUPS else settings.step_limit
             try:
-                return self._run(job, launches, replace(settings, step_limit=min(settings.step_limit, _PATIENCE)))
+                return self._run(job, launches, replace(settings, step_limit=limit), apart)
             except Fault as fault:
-                if fault.kind is not Kind.ENDLESS:
+                # The last way is so slow that it is tried only if the lanes were certainly waiting.
+                if not (isinstance(fault, Stall) or (fault.kind is Kind.ENDLESS and following is Apart.WORKGROUPS)):
                     raise
-            for data, contents in before:
-                data[:] = contents
-            settings = replace(settings, order=Order.FORWARD)
-        return self._run(job, launches, settings)
+            for memory, contents in before:
+                memory.copy_from(contents, 0, 0, len(contents.data))
+        return self._run(job, launches, settings, tries[-1])
 
-    def _run(self, job: Job, launches: list[Launch], settings: Settings) -> None:
+    def _run(self, job: Job, launches: list[Launch], settings: Settings, apart: Apart) -> None:
         """Nothing orders these against each other, so they share their records of accesses."""
         written, events = {buffer for launch in launches for buffer in launch.writes}, Events()
-        storage = {
-            buffer: Storage(
-                self._addresses[buffer],
-                Memory(self._data[buffer], buffer in written),
-                Memory(self._images[buffer], buffer in written) if buffer.image else None,
-            )
-            for buffer in job.buffers
-        }
+        storage = {buffer: self._storage[buffer] for buffer in job.buffers}
+        for buffer in storage:
+            for memory in self._memories(buffer):
+                memory.watch(buffer in written)
         for launch in launches:
-            dispatch.run(launch, storage, events, settings)
+            dispatch.run(launch, storage, events, settings, self._journal, robust=ROBUST in job.features, apart=apart)
+
+
+def _words(size: int, word: int) -> Lanes:
+    return np.full(size // 4, word, np.uint32).view(np.uint8)
 
 
 def _between_barriers(steps: Sequence[Step]) -> Iterator[list[Step]]:

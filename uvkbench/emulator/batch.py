@@ -1,23 +1,55 @@
-"""The state of the workgroups that run in lock step."""
+"""The state of the lanes that run in lock step, and how their faults are reported."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from uvkbench.emulator.faults import Fault, Kind
+from uvkbench.emulator.journal import Journal, Suspect
 from uvkbench.emulator.layout import Layout
-from uvkbench.emulator.ordering import LANE_BITS, TIME_SHIFT, Ordering
-from uvkbench.emulator.parse import Instruction
-from uvkbench.emulator.values import Lanes, Mask, Undefined, Value, at, scalars
+from uvkbench.emulator.masks import Mask
+from uvkbench.emulator.ordering import Ordering
+from uvkbench.emulator.settings import Settings
+from uvkbench.model.faults import Fault, Kind, Place
+from uvkbench.shader.evaluation.causes import SILENT, Cause, cause_numbers, cause_of
+from uvkbench.shader.evaluation.values import Lanes, Undefined, Value, at, scalars, where
+from uvkbench.shader.module import Instruction
 
 if TYPE_CHECKING:
+    from uvkbench.emulator.context import Context
     from uvkbench.emulator.memory import Region
     from uvkbench.emulator.texels import View
 
-# An origin is a record, with the lane that was asked for in the top bits of the reader's.
-_SOURCE_SHIFT, _FARTHEST_SOURCE = 22, 255
+
+@dataclass
+class Run:
+    """What all batches of one dispatch share. `robust` is whether its kernel relies on robust buffer access."""
+
+    shader: "Context"
+    pass_name: str
+    shader_name: str
+    robust: bool
+    settings: Settings
+    journal: Journal
+    layout: Layout
+    ordering: Ordering
+    views: Sequence["View"]
+    # By a cause's number and a store, the cause that stands for it once that store has put its value in a buffer.
+    stored: dict[tuple[int, Instruction], Cause] = field(default_factory=dict)
+    # How many accesses have changed memory.
+    changes: int = 0
+
+    def fault(self, kind: Kind, place: Place, text: str) -> Fault:
+        return Fault(kind, place, text, self.pass_name, self.shader_name)
+
+    def spares(self, kind: Kind, site: Instruction, weight: float = 0) -> bool:
+        """Note the line as a suspect for a wrong output, and say whether this run keeps it from doing harm."""
+        suspect = Suspect(site.place, self.pass_name, self.shader_name)
+        if kind in site.allowed or suspect in self.settings.spared:
+            return True
+        self.journal.suspect(kind, suspect, weight)
+        return False
 
 
 @dataclass(slots=True)
@@ -28,70 +60,92 @@ class Frame:
 
 
 class Batch:
-    """`values` holds each id's value, and `mask` the lanes that run the current instruction."""
+    """`values` holds each id's value, and `mask` the lanes that run the current instruction.
 
-    def __init__(self, layout: Layout, ordering: Ordering, workgroups: range, step_limit: int) -> None:
-        self.layout, self.ordering, self.step_limit = layout, ordering, step_limit
-        self.first = workgroups.start * layout.stride
-        self.lanes = np.arange(self.first, workgroups.stop * layout.stride)
+    Its arrays have all lanes of some workgroups, but it runs only `everyone`. Other batches may run the rest.
+    """
+
+    def __init__(self, run: Run, lanes: Lanes, everyone: Mask, regions: Mapping[int, "Region"]) -> None:
+        self.run, self.layout, self.ordering = run, run.layout, run.ordering
+        self.lanes, self.first, self.regions = lanes, int(lanes[0]), regions
         # Each lane's workgroup, counted from the batch's first.
-        self.workgroup = (self.lanes - self.first) // layout.stride
-        exists = layout.exists(self.lanes)
-        self.everyone = self.mask = Mask(exists, int(np.count_nonzero(exists)))
-        self.main = self.frame = Frame(self.everyone.count)
-        self.steps = 0
+        self.workgroup = (lanes - self.first) // run.layout.stride
+        self.everyone = self.mask = everyone
+        self.main = self.frame = Frame(everyone.count)
+        # At `pause_at` steps, a loop lets other batches run or is held to the step limit.
+        self.steps = self.pause_at = 0
+        # Once its lanes only wait for memory to change: the run's `changes` then, and the fault if none comes.
+        self.stall: tuple[int, Fault] | None = None
         self.values: list[Value] = []
-        self.regions: Mapping[int, Region] = {}
-        self.views: Sequence[View] = ()
         # The origins of the undefined conditions that lanes have branched on, by the branch, until they meet again.
         self.doubts: dict[Instruction, Lanes] = {}
-        # By the time of a read of unwritten memory, how to describe a lane's part in it.
-        self._unwritten: dict[int, Callable[[int], str]] = {}
-        ordering.begin_batch(self.first, self.everyone)
 
     def describe(self, lane: int) -> str:
         return self.layout.describe(self.first + int(lane))
 
-    def report(self, kind: Kind, site: Instruction, text: str, other: Instruction | None = None) -> None:
-        """Raise the fault, unless a comment on either line allows it."""
-        if kind not in (site.allowed, other and other.allowed):
-            raise Fault(kind, site.place, text)
-
-    def origin(self, site: Instruction, source: Lanes, missing: Lanes) -> Lanes:
-        """Marks the lanes that asked for lane `source` of their subgroup and found it missing."""
-        if site.allowed == Kind.INACTIVE_LANE:
-            return np.int64(0)
-        asked = np.clip(source, -1, _FARTHEST_SOURCE) + 1
-        record = self.ordering.events.tick(site) << TIME_SHIFT | asked << _SOURCE_SHIFT | self.lanes - self.first
-        return record * (missing & self.mask.bits)
-
-    def unwritten(self, site: Instruction, mask: Mask, which: Lanes, text: Callable[[int], str]) -> Lanes:
-        """Marks the lanes that have read what nothing has written. `which` and `text` go by position in the mask."""
-        time = self.ordering.events.tick(site)
-        self._unwritten[time] = lambda lane: text(int(np.searchsorted(mask.index, lane)))
-        return mask.unpack((time << TIME_SHIFT | mask.index) * which)
+    def report(self, kind: Kind, site: Instruction, text: str, other: Instruction | None = None) -> bool:
+        """Returns False instead if a comment on either line allows the fault."""
+        if kind in site.allowed or (other and kind in other.allowed):
+            return False
+        self.run.journal.add(self.run.fault(kind, site.place, text))
+        return True
 
     def defined(self, value: Value, site: Instruction, use: str, mask: Mask | None = None) -> Lanes:
         """The scalar, now that the active lanes depend on it. `use` completes "invocation 0 ... a value"."""
         if type(value) is not Undefined:
             return value
-        if (lane := (mask or self.mask).first(value.origin != 0)) is not None:
-            self._report_use(int(at(value.origin, lane)), site, lane, use)
+        for cause, lane in self._causes(value.origin, site, mask or self.mask):
+            self.run.journal.add(cause.fault or self._fault(cause, value.origin, site, lane, use), cause)
         return value.value
 
     def all_defined(self, value: Value, site: Instruction, use: str) -> list[Lanes]:
         return [self.defined(scalar, site, use) for scalar in scalars(value)]
 
-    def _report_use(self, record: int, site: Instruction, lane: int, use: str) -> None:
-        asked, reader = divmod(record & LANE_BITS, 1 << _SOURCE_SHIFT)
-        reading, user = self.ordering.events.site(record), self.describe(lane)
-        if text := self._unwritten.get(record >> TIME_SHIFT):
-            used = f"{user} {use} a value made from it at {site.place}"
-            return self.report(Kind.UNINITIALISED, reading, f"{text(reader)}, which nothing has written; {used}", site)
-        source = f"lane {asked - 1}" if 0 < asked <= _FARTHEST_SOURCE else "a lane outside the subgroup"
-        read = f"{'it' if reader == lane else self.describe(reader)} read at {reading.place} from {source}"
-        return self.report(Kind.INACTIVE_LANE, site, f"{user} {use} a value that {read}, which was not active")
+    def kept_in_buffer(self, origin: Lanes, site: Instruction, use: str, mask: Mask, keep: list[Cause]) -> Lanes:
+        """Origins for undefined values that are written to a buffer, where they outlive the batch.
+
+        Their faults are worded now, and reported if the host reads them or a shader depends on them.
+        """
+        kept = where(origin == SILENT, SILENT, np.int64(0))
+        for cause, lane in self._causes(origin, site, mask):
+            number = cause_numbers(int(cause.start))
+            if not (stored := cause if cause.fault else self.run.stored.get((number, site))):
+                stored = self.run.stored[number, site] = Cause(cause.site, cause.kind, "")
+                stored.fault = self._fault(cause, origin, site, lane, use)
+            if stored not in keep:
+                keep.append(stored)
+            kept = where(cause_numbers(origin) == number, stored.start, kept)
+        return kept
+
+    def settled(self, value: Value) -> Value:
+        """The value, no longer Undefined if only inactive lanes make it so. That is only for speed."""
+        if type(value) is tuple:
+            return tuple(map(self.settled, value))
+        return value.value if type(value) is Undefined and self.mask.first(value.origin != 0) is None else value
+
+    def _causes(self, origin: Lanes, site: Instruction, mask: Mask) -> Iterable[tuple[Cause, int]]:
+        """Those that the site does not allow, each with the first lane that has it."""
+        remaining = origin > SILENT
+        while (lane := mask.first(remaining)) is not None:
+            if (cause := cause_of(int(at(origin, lane)))) and cause.kind not in site.allowed:
+                yield cause, lane
+            remaining = remaining & (cause_numbers(origin) != cause_numbers(at(origin, lane)))
+
+    def _fault(self, cause: Cause, origin: Lanes, site: Instruction, lane: int, use: str) -> Fault:
+        used = f"{self.describe(lane)} {use} a value made from that at {site.place}"
+        place = cause.site.line or site.line or cause.site.place
+        return self.run.fault(cause.kind, place, f"{cause.describe(int(at(origin, lane)))}, and {used}")
 
 
-# One instruction, ready to run.
-Step = Callable[[Batch], None]
+class Arrival(NamedTuple):
+    """Lanes at a workgroup's barrier, with its memory scope and semantics."""
+
+    site: Instruction
+    mask: Mask
+    order: tuple[int, int]
+
+
+# Where a batch stops to let others run: at a barrier, or with None in a long loop.
+Pauses = Iterable[Arrival | None]
+# One instruction, ready to run. Only a barrier and a call return pauses.
+Step = Callable[[Batch], Pauses | None]

@@ -6,17 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uvkbench.emulator.datatypes import Type
-from uvkbench.emulator.faults import lacks
 from uvkbench.emulator.formats import format_named
 from uvkbench.emulator.instructions.images import FIRST_REGION
 from uvkbench.emulator.instructions.pointers import ADDRESS_SHIFT, start_of
 from uvkbench.emulator.memory import Memory, Region
 from uvkbench.emulator.shader import Shader
 from uvkbench.emulator.texels import Texels, View
-from uvkbench.emulator.values import Lanes, Value
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.job import Addresses, Buffer, Descriptor, Image, Launch
+from uvkbench.shader.evaluation.values import Lanes, Value
+from uvkbench.shader.types import Opaque, Repeated, Type
 
 
 class Storage(NamedTuple):
@@ -43,10 +42,10 @@ class Bindings:
         # For buffers the pointer, and for images and samplers what the variable holds.
         self.values: dict[int, Value] = {}
         for variable in sorted(shader.globals):
-            kind, decorations = shader.type_of(variable).storage, shader.decorations[variable]
+            kind, decorations = shader.storage(variable), shader.module.decorations(variable)
             if kind == "PushConstant":
                 data = self._with_addresses(np.frombuffer(launch.push, np.uint8), launch.addresses)
-                self.regions[first_region(variable)] = Region("the push constants", Memory(data, False), len(data))
+                self.regions[first_region(variable)] = Region("the push constants", Memory(data), len(data))
                 self.values[variable] = start_of(first_region(variable))
             elif kind in ("StorageBuffer", "Uniform", "UniformConstant"):
                 place = int(decorations.get("DescriptorSet", 0)), int(decorations.get("Binding", 0))
@@ -74,20 +73,19 @@ class Bindings:
             raise ShaderError(f"{name} has no buffer")
         memory = self._storage[descriptor.buffer].memory
         if descriptor.addresses:
-            memory = Memory(self._with_addresses(memory.data, descriptor.addresses), False)
-        return Region(name, memory, descriptor.buffer.size)
+            memory = Memory(self._with_addresses(memory.data, descriptor.addresses))
+        return Region(name, memory, descriptor.buffer.size, can_be_robust=True)
 
     def _handles(self, name: str, type_: Type, descriptors: list[Descriptor]) -> Value:
-        if type_.element:
+        if isinstance(type_, Repeated):
             return tuple(self._handles(name, type_.element, [one]) for one in descriptors)
-        if type_.kind not in ("Image", "Sampler", "SampledImage"):
-            raise lacks(f"a descriptor of OpType{type_.kind}")
-        texels = None if type_.kind == "Sampler" else self._texels(name, descriptors[0])
+        assert isinstance(type_, Opaque)
+        texels = None if type_.name == "Sampler" else self._texels(name, descriptors[0])
         number = np.uint32(len(self.views))
         self.views.append(View(texels, descriptors[0].sampling))
         if texels:
             self.regions[FIRST_REGION + int(number)] = texels.region
-        return (number, number) if type_.kind == "SampledImage" else number
+        return (number, number) if type_.name == "SampledImage" else number
 
     def _texels(self, name: str, descriptor: Descriptor) -> Texels:
         buffer = descriptor.buffer

@@ -1,7 +1,7 @@
 """What an emulated device says that it can do."""
 
 from uvkbench.emulator.dispatch import MAX_SHARED_BYTES
-from uvkbench.emulator.settings import Order, Settings
+from uvkbench.emulator.settings import Settings
 from uvkbench.model.capabilities import Capabilities
 
 _SUBGROUP_CLASSES = ("Basic", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative", "Clustered", "Quad")
@@ -40,7 +40,7 @@ FEATURES = (
         for control in ("RoundingModeRTE", "DenormPreserve", "SignedZeroInfNanPreserve")
         for bits in _FLOAT_WIDTHS
     ),
-    *("bufferDeviceAddress", "maintenance4", "scalarBlockLayout", "uniformBufferStandardLayout"),
+    *("robustBufferAccess", "bufferDeviceAddress", "maintenance4", "scalarBlockLayout", "uniformBufferStandardLayout"),
     *("vulkanMemoryModel", "vulkanMemoryModelDeviceScope", "variablePointers", "variablePointersStorageBuffer"),
     *("workgroupMemoryExplicitLayout", "workgroupMemoryExplicitLayoutScalarBlockLayout"),
     *("shaderMaximalReconvergence", "shaderZeroInitializeWorkgroupMemory", "shaderExpectAssume"),
@@ -56,9 +56,8 @@ FEATURES = (
 
 def describe(settings: Settings) -> Capabilities:
     size, full = settings.reported, settings.running == settings.reported
-    order = "" if settings.order is Order.TOGETHER else f":{settings.order}"
     return Capabilities(
-        name=f"emulator:{size}{'' if full else f'/{settings.running}'}{order}",
+        name=settings.name,
         vendor_id=0,
         device_type="emulator",
         driver="uvkbench's SPIR-V interpreter",

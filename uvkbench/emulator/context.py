@@ -1,23 +1,90 @@
 """What turning an instruction into a step can draw on."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from uvkbench.emulator.batch import Batch, Step
-from uvkbench.emulator.datatypes import Type
-from uvkbench.emulator.declarations import Declarations
-from uvkbench.emulator.parse import Instruction
-from uvkbench.emulator.values import Value
+from uvkbench.emulator.journal import Known
+from uvkbench.emulator.refusals import lacks
+from uvkbench.model.faults import Kind
+from uvkbench.shader.entry import EntryPoint
+from uvkbench.shader.evaluation.causes import SILENT, Cause
+from uvkbench.shader.evaluation.values import Value
+from uvkbench.shader.lines import located
+from uvkbench.shader.module import Instruction
+from uvkbench.shader.specialised import Specialised
+from uvkbench.shader.types import Type, dtype_of
+
+CHAINS = ("AccessChain", "InBoundsAccessChain", "PtrAccessChain", "InBoundsPtrAccessChain")
 
 
-class Context(Declarations):
-    def __init__(self, instructions: Sequence[Instruction], entry: str, words: Mapping[int, int]) -> None:
-        super().__init__(instructions, entry, words)
-        self.used = {id_ for code in self.functions.values() for found in code for id_ in found.ids}
+class Context(Specialised):
+    """`known` are causes whose values are to be silent. `folder` is the shader's."""
+
+    def __init__(self, entry: EntryPoint, given: Mapping[int, int], folder: Path, known: frozenset[Known]) -> None:
+        super().__init__(entry.module, given)
+        self.entry, self._known = entry, known
+        self.functions = located(entry.module, folder)
+        self.variables = {found.result: found for found in entry.module.declarations if found.op == "Variable"}
+        shared = (id_ for id_ in self.variables if self.storage(id_) == "Workgroup")
+        # These lie on top of each other.
+        self.shared_blocks = [
+            id_ for id_ in shared if "Block" in self.module.decorations(self.module.pointee(id_).result)
+        ]
+        self.users: dict[int, list[Instruction]] = {}
+        for found in (found for code in self.functions.values() for found in code):
+            for id_ in found.ids:
+                self.users.setdefault(id_, []).append(found)
         # A matrix's layout belongs to the structure that holds it, so only an access chain knows it.
         self.laid_out: dict[int, Type] = {}
+        # The variables that are certainly set before they are read.
+        self.always_set: set[int] = set()
+        # By an instruction and whether it writes, the level up to which it shares memory. See `coherence`.
+        self.reaches: dict[tuple[Instruction, bool], int] = {}
+        self._shared_causes: dict[tuple[Instruction, Kind, str], Cause] = {}
 
     def pointee(self, pointer: int) -> Type:
         return self.laid_out.get(pointer) or super().pointee(pointer)
+
+    def storage(self, pointer: int) -> str:
+        return self.module.storage_class(pointer)
+
+    def dtype(self, found: Instruction) -> Any:
+        """Of its result."""
+        return dtype_of(self.type(found.type))
+
+    def integer(self, constant: int) -> int:
+        if not self.is_constant(constant):
+            raise lacks(f"a scope, semantics or size that is not a constant (%{constant})")
+        return super().integer(constant)
+
+    def name_of(self, variable: int) -> str:
+        """A block with no instance name goes by the name of its type."""
+        names = self.module.names
+        return names.get(variable) or names.get(self.module.pointee(variable).result) or f"%{variable}"
+
+    def lineage(self, pointer: int) -> Iterator[Instruction]:
+        """What makes the pointer, and then what makes the one that it starts from, as far as chains and copies go."""
+        while (found := self.module.definitions[pointer]).op in (*CHAINS, "CopyObject"):
+            yield found
+            pointer = found.operands[0]
+        yield found
+
+    def base(self, pointer: int) -> int:
+        return [*self.lineage(pointer)][-1].result
+
+    def cause(self, site: Instruction, kind: Kind, text: str, shown: Any = np.int32) -> Cause:
+        """It may be asked for again at each run of the instruction."""
+        if not (cause := self._shared_causes.get((site, kind, text))):
+            cause = self._shared_causes[site, kind, text] = super().cause(site, kind, text, shown)
+            if kind in site.allowed:
+                cause.start = np.int64(0)
+            elif (site.place, site.number, kind) in self._known:
+                cause.start = SILENT
+        return cause
 
 
 Builder = Callable[[Context, Instruction], Step]

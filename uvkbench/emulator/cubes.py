@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from uvkbench.emulator.values import Lanes, where
+from uvkbench.shader.evaluation.values import Lanes, where
 
 FACES = 6
 # For each face, in the order of the layers: the directions of its width, of its height, and out of the cube.

@@ -1,22 +1,27 @@
 """Run one launch, a batch of workgroups at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from uvkbench.emulator import flow
-from uvkbench.emulator.batch import Batch
+from uvkbench.emulator.batch import Arrival, Batch, Run
 from uvkbench.emulator.bindings import Bindings, Storage, first_region
-from uvkbench.emulator.datatypes import JUNK
-from uvkbench.emulator.faults import TooLarge, lacks
+from uvkbench.emulator.instructions import barriers, variables
 from uvkbench.emulator.instructions.pointers import start_of
-from uvkbench.emulator.instructions.variables import Variable
+from uvkbench.emulator.journal import Journal
 from uvkbench.emulator.layout import BUILT_INS, Layout
+from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.memory import Memory, Region
 from uvkbench.emulator.ordering import Events, Ordering
-from uvkbench.emulator.settings import Order, Settings
+from uvkbench.emulator.refusals import TooLarge, lacks
+from uvkbench.emulator.schedule import Apart, Schedule
+from uvkbench.emulator.settings import Settings
 from uvkbench.emulator.shader import Shader, load
 from uvkbench.model.job import Buffer, Launch
+from uvkbench.shader.evaluation.values import JUNK, Lanes, require_small
+from uvkbench.shader.types import padded_size
 
 MAX_SHARED_BYTES = 64 << 10
 _MAX_LANES = 1 << 28
@@ -25,17 +30,20 @@ _BATCH_LANES = 1 << 14
 _BATCH_SHARED_BYTES = 2 << 20
 # An instruction on this many lanes takes about twice as long as on one.
 _LANES_PER_STEP = 2048
+# The steps that some subgroups run in a loop before the others of their workgroup get a turn.
+_SLICE = 1000
 
 
-def prepare(launch: Launch) -> Shader:
+def prepare(launch: Launch, settings: Settings) -> Shader:
     """Raises Unsupported or ShaderError if the launch cannot be run."""
-    shader = load(launch.spirv, launch.entry, launch.constants)
+    known = settings.journal.known if settings.journal else frozenset()
+    shader = load(launch.spirv, launch.entry, launch.constants, Path(launch.path).parent, settings.lax, known)
     for variable in shader.globals:
-        storage, built_in = shader.type_of(variable).storage, shader.decorations[variable].get("BuiltIn", "")
+        storage, built_in = shader.storage(variable), shader.module.decorations(variable).get("BuiltIn", "")
         if storage == "Input" and built_in.removesuffix("KHR") not in BUILT_INS:
             raise lacks(f"the built-in {built_in}")
         if storage == "Private":
-            shader.pointee(variable).require_small()
+            require_small(shader.pointee(variable))
         elif storage not in ("Input", "Workgroup", "PushConstant", "StorageBuffer", "Uniform", "UniformConstant"):
             raise lacks(f"the storage class {storage}")
     if max(_shared_sizes(shader).values(), default=0) > 4 * MAX_SHARED_BYTES:
@@ -43,70 +51,112 @@ def prepare(launch: Launch) -> Shader:
     return shader
 
 
-def may_wait(launch: Launch) -> bool:
-    """Whether one of its workgroups may wait for another."""
-    return prepare(launch).main.waits and (launch.groups != (1, 1, 1) or launch.indirect is not None)
-
-
 @np.errstate(all="ignore")
-def run(launch: Launch, storage: Mapping[Buffer, Storage], events: Events, settings: Settings) -> None:
-    """Raises Fault at the first that the shader commits."""
-    shader, groups = prepare(launch), launch.groups
+def run(
+    launch: Launch,
+    storage: Mapping[Buffer, Storage],
+    events: Events,
+    settings: Settings,
+    journal: Journal,
+    *,
+    robust: bool,
+    apart: Apart,
+) -> None:
+    shader, groups = prepare(launch, settings), launch.groups
     if launch.indirect:
         buffer, offset = launch.indirect
-        groups = tuple(storage[buffer].memory.data[offset : offset + 12].view(np.uint32).tolist())
-    layout = Layout(groups, launch.local_size, settings, reverse=settings.order is Order.REVERSE)
+        groups = tuple(storage[buffer].memory.taken(offset, 12, journal).view(np.uint32).tolist())
+    schedule = Schedule(settings, apart)
+    layout = Layout(groups, launch.local_size, settings)
     if layout.workgroups * layout.stride > _MAX_LANES:
         raise TooLarge(f"{layout.workgroups:,} workgroups of {layout.invocations} are too many to emulate")
+    layout.sequence = schedule.sequence(layout.workgroups)
     bindings, ordering = Bindings(shader, launch, storage), Ordering(layout, events)
+    run = Run(shader, launch.name, Path(launch.path).name, robust, settings, journal, layout, ordering, bindings.views)
+    shader.note_suspects(run)
     fitting = min(_BATCH_LANES // layout.stride, _BATCH_SHARED_BYTES // max(sum(_shared_sizes(shader).values()), 1))
-    size, work = max(fitting, 1) if settings.order is Order.TOGETHER else 1, 0.0
-    for first in range(0, layout.workgroups, size):
-        if settings.work_limit and first and work * layout.workgroups / first > settings.work_limit:
+    work = 0.0
+    for workgroups in schedule.batches(layout.workgroups, max(fitting, 1)):
+        done = workgroups.start
+        if settings.work_limit and done >= fitting and work * layout.workgroups / done > settings.work_limit:
             raise TooLarge(f"{layout.workgroups:,} workgroups of {layout.invocations} would take too long to emulate")
-        batch = Batch(layout, ordering, range(first, min(first + size, layout.workgroups)), settings.step_limit)
-        _set_up(batch, shader, bindings)
-        flow.run(batch, shader.main.blocks, batch.main)
+        lanes = np.arange(workgroups.start * layout.stride, workgroups.stop * layout.stride)
+        everyone = Mask.of(layout.exists(lanes))
+        ordering.begin_batch(int(lanes[0]), everyone, schedule.sequence(len(lanes)))
+        regions = {**bindings.regions, **_shared_regions(shader, len(workgroups))}
+        batches = [Batch(run, lanes, mask, regions) for mask in _cohorts(layout, lanes, everyone, schedule)]
+        for batch in batches:
+            _set_up(batch, shader, bindings)
+        _take_turns(batches, shader, everyone)
         ordering.end_batch()
-        work += batch.steps * (1 + len(batch.lanes) / _LANES_PER_STEP)
+        work += sum(batch.steps for batch in batches) * (1 + len(lanes) / _LANES_PER_STEP)
+    journal.work += work
+
+
+def _cohorts(layout: Layout, lanes: Lanes, everyone: Mask, schedule: Schedule) -> list[Mask]:
+    if len(cohorts := schedule.cohorts(layout.subgroups)) == 1:
+        return [everyone]
+    return [Mask.of(everyone.bits & np.isin(lanes % layout.stride // layout.width, one)) for one in cohorts]
+
+
+def _take_turns(batches: Sequence[Batch], shader: Shader, everyone: Mask) -> None:
+    """Each runs until it ends or reaches a barrier. They go on from there once none can get further."""
+    running: dict[Batch, Iterator[Arrival | None]] = {
+        batch: flow.run(batch, shader.main.body, batch.main) for batch in batches
+    }
+    waiting: dict[Batch, Arrival] = {}
+    run = batches[0].run
+    while running:
+        for batch in [batch for batch in running if batch not in waiting]:
+            batch.pause_at = min(batch.steps + _SLICE, run.settings.step_limit)
+            try:
+                if arrival := next(running[batch]):
+                    waiting[batch] = arrival
+            except StopIteration:
+                del running[batch]
+        stalls = [batch.stall for batch in running if batch not in waiting]
+        if stalls and stalls[0] and all(stall and stall[0] == run.changes for stall in stalls):
+            raise stalls[0][1]
+        if waiting and not stalls:
+            barriers.meet(batches[0], list(waiting.values()), everyone)
+            waiting.clear()
 
 
 def _shared_sizes(shader: Shader) -> dict[int, int]:
-    return {id_: shader.pointee(id_).size for id_ in shader.globals if shader.type_of(id_).storage == "Workgroup"}
+    return {
+        id_: padded_size(shader.pointee(id_)) for id_ in sorted(shader.globals) if shader.storage(id_) == "Workgroup"
+    }
 
 
 def _set_up(batch: Batch, shader: Shader, bindings: Bindings) -> None:
-    batch.values, batch.views = list(shader.initial_values), bindings.views
-    batch.regions = {**bindings.regions, **_shared_regions(batch, shader)}
+    batch.values = values = list(shader.initial_values)
     for variable in shader.globals:
-        storage, initial = shader.type_of(variable).storage, shader.variables[variable].ids
+        storage, name, initial = shader.storage(variable), shader.name_of(variable), shader.variables[variable].ids
         if storage == "Workgroup":
-            batch.values[variable] = start_of(first_region(variable))
-            continue
-        if storage == "Input":
-            value = batch.layout.built_in(shader.decorations[variable]["BuiltIn"].removesuffix("KHR"), batch.lanes)
+            values[variable] = start_of(first_region(variable))
+        elif storage == "Input":
+            built_in = shader.module.decorations(variable)["BuiltIn"].removesuffix("KHR")
+            values[variable] = (variables.Variable(name, batch.layout.built_in(built_in, batch.lanes), batch.main),)
         elif storage == "Private":
-            value = batch.values[initial[0]] if initial else shader.pointee(variable).filled(JUNK)
+            value = values[initial[0]] if initial else variables.unset(shader.pointee(variable))
+            values[variable] = (variables.Variable(name, value, batch.main, may_be_unset=not initial),)
         elif storage == "UniformConstant":
-            value = bindings.values[variable]
+            values[variable] = (variables.Variable(name, bindings.values[variable], batch.main),)
         else:
-            batch.values[variable] = bindings.values[variable]
-            continue
-        batch.values[variable] = (Variable(shader.name_of(variable), value, batch.main),)
+            values[variable] = bindings.values[variable]
 
 
-def _shared_regions(batch: Batch, shader: Shader) -> dict[int, Region]:
-    sizes, workgroups = _shared_sizes(shader), len(batch.lanes) // batch.layout.stride
+def _shared_regions(shader: Shader, workgroups: int) -> dict[int, Region]:
+    sizes, blocks = _shared_sizes(shader), shader.shared_blocks
     regions: dict[int, Region] = {}
-    memory = None
-    for variable, size in sizes.items():
-        # Shared blocks lie on top of each other.
-        overlaps = "Block" in shader.decorations[shader.pointee(variable).id]
-        stride = 8 + (max(sizes.values()) if overlaps else size) // 8 * 8
-        # Vulkan allows no initial value but zeros.
-        zeroed = bool(shader.variables[variable].ids)
-        if not (overlaps and memory):
-            words = np.full(workgroups * stride // 4, 0 if zeroed else JUNK, np.uint32)
-            memory = Memory(words.view(np.uint8), watched=True, blank=not zeroed)
-        regions[first_region(variable)] = Region(f"shared {shader.name_of(variable)}", memory, size, stride)
+    for declared in (blocks, *([id_] for id_ in sizes if id_ not in blocks)):
+        if not (sharers := [id_ for id_ in declared if id_ in sizes]):
+            continue
+        stride = 8 + max(sizes[id_] for id_ in sharers) // 8 * 8
+        # Vulkan allows no initial value but zeros. A block that the code never names still sets those on top of it.
+        zeroed = any(shader.variables[id_].ids for id_ in declared)
+        words = np.full(workgroups * stride // 4, 0 if zeroed else JUNK, np.uint32)
+        memory = Memory(words.view(np.uint8), watched=True, blank=not zeroed)
+        for id_ in sharers:
+            regions[first_region(id_)] = Region(f"shared {shader.name_of(id_)}", memory, sizes[id_], stride)
     return regions

@@ -4,13 +4,15 @@ Blocks are put in an order where every construct comes before its merge block. T
 always runs next, so lanes that part at a branch meet again as early as they can.
 """
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 
-from uvkbench.emulator.batch import Batch, Frame, Step
-from uvkbench.emulator.faults import Fault, Kind
-from uvkbench.emulator.parse import Instruction
-from uvkbench.emulator.values import Mask, Undefined, Value, merge
+from uvkbench.emulator.batch import Arrival, Batch, Frame, Pauses, Step
+from uvkbench.emulator.masks import Mask
+from uvkbench.emulator.stalls import Watch, stall
+from uvkbench.model.faults import Kind
+from uvkbench.shader.evaluation.values import Undefined, Value, merge
+from uvkbench.shader.module import Instruction
 
 
 @dataclass(slots=True)
@@ -25,6 +27,16 @@ class Block:
     phis: dict[int, list[tuple[int, int]]] = field(default_factory=dict)
     # Whether its branch decides nothing but the values of private variables.
     only_selects: bool = False
+
+
+@dataclass(slots=True)
+class Body:
+    """A function's blocks, and the steps that run once all its lanes have returned. They find its value at the id 0."""
+
+    blocks: list[Block] = field(default_factory=list)
+    ending: list[Step] = field(default_factory=list)
+    # The storage classes in which it, or a function that it calls, uses in a loop what an atomic found.
+    waits: set[str] = field(default_factory=set)
 
 
 def successors(code: Sequence[Instruction]) -> list[int]:
@@ -55,28 +67,35 @@ def in_order(blocks: dict[int, list[Instruction]]) -> list[int]:
     return finished[::-1]
 
 
-def run(batch: Batch, blocks: Sequence[Block], frame: Frame) -> Value:
+def run(batch: Batch, body: Body, frame: Frame) -> Generator[Arrival | None, None, Value]:
     """Run a function for the active lanes, and return its value."""
-    caller, entered = batch.frame, batch.mask
+    caller, entered, blocks = batch.frame, batch.mask, body.blocks
     batch.frame, result = frame, None
     waiting: dict[int, Mask] = {0: entered}
     # The step at which each block was last reached from before it.
     reached: dict[int, int] = {}
+    watch = Watch() if body.waits else None
     while waiting:
         position = min(waiting)
         block, batch.mask = blocks[position], waiting.pop(position)
         for step in block.steps:
-            step(batch)
+            if pauses := step(batch):
+                yield from pauses
         batch.steps += len(block.steps) + 1
-        if batch.steps > batch.step_limit:
-            _stop_if_endless(batch, block, [(blocks[one], reached[one]) for one in block.targets if one <= position])
+        if batch.steps > batch.pause_at:
+            loops = [(blocks[one], reached[one]) for one in block.targets if one <= position]
+            _stop_if_endless(batch, block, loops)
+            if loops and watch and watch.repeats(batch, position, waiting):
+                batch.stall = batch.run.changes, stall(batch, loops[0][0].end)
+            if loops:
+                yield None
         if not block.targets:
             if block.end.op == "ReturnValue":
                 value = batch.values[block.end.operands[0]]
                 result = value if result is None else merge(batch.mask.bits, value, result)
             elif block.end.op == "Unreachable":
                 text = f"{batch.describe(batch.mask.index[0])} runs past the end of the code that can be reached"
-                raise Fault(Kind.OUT_OF_RANGE, block.end.place, text)
+                raise batch.run.fault(Kind.UNDEFINED, block.end.place, text)
             frame.alive -= batch.mask.count
             continue
         for target, mask in _branches(batch, block):
@@ -85,8 +104,10 @@ def run(batch: Batch, blocks: Sequence[Block], frame: Frame) -> Value:
             if target > position:
                 reached[target] = batch.steps
             waiting[target] = waiting[target] | mask if target in waiting else mask
-    batch.frame, batch.mask = caller, entered
-    return result
+    batch.frame, batch.mask, batch.values[0] = caller, entered, result
+    for step in body.ending if batch.doubts else ():
+        step(batch)
+    return batch.values[0]
 
 
 def _branches(batch: Batch, block: Block) -> list[tuple[int, Mask]]:
@@ -119,21 +140,21 @@ def _set_phis(batch: Batch, phis: list[tuple[int, int]], mask: Mask) -> None:
 
 def _stop_if_endless(batch: Batch, block: Block, loops: list[tuple[Block, int]]) -> None:
     """Goes on a little past the limit, to blame the loop that does not end and not a short one inside it."""
-    limit = batch.step_limit
+    limit = batch.run.settings.step_limit
     blamed = next((header for header, start in loops if batch.steps - start > limit // 2), None)
-    if blamed or batch.steps > 2 * limit:
+    if batch.steps > (limit if blamed else 2 * limit):
         text = f"{batch.describe(batch.mask.index[0])} is still running after the limit of {limit:,} steps"
-        raise Fault(
-            Kind.ENDLESS, (blamed or block).end.place, f"{text}: this loop never ends, or the problem is too large"
-        )
+        why = "this loop never ends, or the problem is too large"
+        raise batch.run.fault(Kind.ENDLESS, (blamed or block).end.place, f"{text}: {why}")
 
 
-def kept_for_inactive_lanes(step: Step, result: int) -> Step:
+def kept_for_inactive_lanes(steps: Sequence[Step], result: int) -> Step:
     """For a value that is used after its loop, by lanes that left that loop sooner than others."""
 
-    def keep(batch: Batch) -> None:
+    def keep(batch: Batch) -> Pauses:
         earlier = batch.values[result]
-        step(batch)
+        for step in steps:
+            yield from step(batch) or ()
         if earlier is not None and batch.mask.count < batch.frame.alive:
             batch.values[result] = merge(batch.mask.bits, batch.values[result], earlier)
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from uvkbench.emulator.faults import lacks
-from uvkbench.emulator.values import Lanes, signed, where
+from uvkbench.emulator.refusals import lacks
+from uvkbench.shader.evaluation.values import Lanes, signed, where
 
 _PLAIN = re.compile(r"R(8|16|32|64)(G\1)?(B\1)?(A\1)?_([US]NORM|[US]INT|SFLOAT)")
 _PACKED = re.compile(r"(B10G11R11|A2B10G10R10)_(UFLOAT|UNORM|UINT)_PACK32")

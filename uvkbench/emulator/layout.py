@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from uvkbench.emulator.settings import Settings
-from uvkbench.emulator.values import Lanes, Value
 from uvkbench.model.job import Triple
+from uvkbench.shader.evaluation.values import Lanes, Value
 
 
 class Layout:
@@ -16,8 +16,10 @@ class Layout:
     Lanes are numbered through the whole dispatch, in the order in which its workgroups run.
     """
 
-    def __init__(self, groups: Triple, local_size: Triple, settings: Settings, reverse: bool) -> None:
-        self.groups, self.local_size, self.reported, self._reverse = groups, local_size, settings.reported, reverse
+    def __init__(self, groups: Triple, local_size: Triple, settings: Settings) -> None:
+        self.groups, self.local_size, self.reported = groups, local_size, settings.reported
+        # The workgroups in the order in which they run, unless that is their own.
+        self.sequence: Lanes = None
         self.workgroups, self.invocations = math.prod(groups), math.prod(local_size)
         self.running = min(settings.running, self.invocations)
         self.width = 1 << (self.running - 1).bit_length()
@@ -26,7 +28,7 @@ class Layout:
 
     def workgroup(self, lane: Lanes) -> Lanes:
         turn = lane // self.stride
-        return self.workgroups - 1 - turn if self._reverse else turn
+        return turn if self.sequence is None else self.sequence[turn]
 
     def local_index(self, lane: Lanes) -> Lanes:
         return lane % self.stride // self.width * self.running + lane % self.width

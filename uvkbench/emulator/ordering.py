@@ -4,14 +4,18 @@ Time counts events. Every lane has, for each kind of memory and each level (its 
 the time up to which it has released its own accesses, and the time up to which it has acquired those of others. An
 access is ordered before a later one if both lanes' times have passed it and, where the release went through an atomic,
 the acquiring lane's atomic took its turn after that one. That does not ask whether the two were on the same variable,
-so it can miss a race, but it invents none.
+so it invents no race, and one that it misses shows in a schedule where the acquiring lane comes first.
 """
+
+from array import array
 
 import numpy as np
 
 from uvkbench.emulator.layout import Layout
-from uvkbench.emulator.parse import Instruction
-from uvkbench.emulator.values import Lanes, Mask
+from uvkbench.emulator.masks import Mask
+from uvkbench.emulator.visibility import AVAILABLE, VISIBLE, Visibility
+from uvkbench.shader.evaluation.values import Lanes
+from uvkbench.shader.module import Instruction
 
 # EXECUTION is the order of execution alone, which is enough to put a read before a write.
 SHARED, BUFFERS, EXECUTION = range(3)
@@ -25,19 +29,26 @@ _MEMORY_BITS = {SHARED: 0x100, BUFFERS: 0x40 | 0x800}
 
 # A record of an access is its time, then whether it was atomic, then its lane. 0 is no access.
 TIME_SHIFT, ATOMIC, LANE_BITS = 32, 1 << 31, (1 << 31) - 1
-# A moment is a time and then a lane, since lanes take their turns at an atomic instruction in order.
-_MOMENT = ~ATOMIC
+# A moment is a time and then a turn, since lanes take turns at an atomic instruction.
 
 
 class Events:
-    """The instruction behind each time. Dispatches with no barrier between them share one."""
+    """The instruction behind each time, and its reach. Dispatches with no barrier between them share one."""
 
     def __init__(self) -> None:
         self.sites: list[Instruction] = []
+        self._reaches = array("b")
+        # Whether the scope of some atomic leaves out lanes that can reach its memory.
+        self.has_narrow_atomics = False
 
-    def tick(self, site: Instruction) -> int:
+    def tick(self, site: Instruction, reach: int = DEVICE, narrow_atomic: bool = False) -> int:
         self.sites.append(site)
+        self._reaches.append(reach)
+        self.has_narrow_atomics |= narrow_atomic
         return len(self.sites)
+
+    def reaches(self, records: Lanes) -> Lanes:
+        return np.frombuffer(self._reaches, np.int8)[(records >> TIME_SHIFT) - 1]
 
     def site(self, record: int) -> Instruction:
         return self.sites[(record >> TIME_SHIFT) - 1]
@@ -50,11 +61,14 @@ class Ordering:
         # What the lanes of finished batches released to the device, once any has.
         self._left: Lanes = None
         self._reaches_device = False
+        self._visibility = Visibility(layout)
 
-    def begin_batch(self, first: int, everyone: Mask) -> None:
+    def begin_batch(self, first: int, everyone: Mask, turns: Lanes | None) -> None:
+        """`turns` are the lanes' places in the queue at an atomic, unless those are their numbers."""
         self._first, self._everyone = first, everyone
         count = len(everyone.bits)
         self._lanes = np.arange(first, first + count)
+        self._in_order, self._turns = turns is None, np.arange(count) if turns is None else turns
         # A lane's latest release through an atomic is `offered`, and counts only for those who look after `offered_at`.
         self._fenced, self._released, self._offered = np.zeros((3, 3, 3, count), np.int32)
         # These three hold moments. `observed` is when each lane last used the result of an atomic.
@@ -76,20 +90,26 @@ class Ordering:
             for memory in _memories(semantics):
                 np.copyto(self._fenced[memory, : level + 1], now, where=mask.bits)
             self._reaches_device |= level == DEVICE
+        self._widen(AVAILABLE, mask, level, semantics)
 
     def acquire(self, mask: Mask, level: int, semantics: int) -> None:
         if semantics & _ACQUIRES:
             for memory in _memories(semantics):
                 _raise(self._acquired[memory, : level + 1], self._observed, mask)
+        self._widen(VISIBLE, mask, level, semantics)
+
+    def in_turn(self, mask: Mask) -> Lanes | slice:
+        """Puts the mask's lanes in the order in which they take their turns at an atomic."""
+        return slice(None) if self._in_order else np.argsort(mask.pack(self._turns))
 
     def observe(self, mask: Mask) -> None:
         """The lanes have learnt what an atomic variable holds, in the access that was noted last."""
-        _raise(self._observed, self._now() | self._lanes, mask)
+        _raise(self._observed, self._now() | self._turns, mask)
 
     def publish(self, mask: Mask, level: int) -> None:
         """The lanes have written an atomic variable, through which others can acquire what they have fenced."""
         levels = slice(level + 1)
-        self._offer((slice(None), levels), self._fenced[:, levels] * mask.bits, self._lanes)
+        self._offer((slice(None), levels), self._fenced[:, levels] * mask.bits, self._turns)
         # A lane also passes on what barriers have handed it.
         if level >= WORKGROUP and self._subgroups_have_met:
             self._pass_on(mask, SUBGROUP, WORKGROUP)
@@ -114,17 +134,44 @@ class Ordering:
         """Whether an access to come could still race with each."""
         return records >= max(self._settled if memory == SHARED else 0, 1) << TIME_SHIFT
 
-    def first_unordered(self, earlier: Lanes, later: Lanes, memory: int, after_reads: bool) -> int | None:
-        """Of these pairs of records, the first whose accesses race."""
+    def unordered(self, earlier: Lanes, later: Lanes, memory: int, after_reads: bool) -> list[int]:
+        """Of these pairs of records, the first whose accesses race for each instruction among the earlier."""
         candidates = self.are_recent(earlier, memory)
         if not candidates.any():
-            return None
-        before = earlier >> TIME_SHIFT <= self.start
-        candidates &= (((earlier ^ later) & LANE_BITS != 0) | before) & (earlier & later & ATOMIC == 0)
-        if not len(pairs := np.flatnonzero(candidates)):
-            return None
+            return []
+        candidates &= ((earlier ^ later) & LANE_BITS != 0) | (earlier >> TIME_SHIFT <= self.start)
+        atomics = earlier & later & ATOMIC != 0
+        if self.events.has_narrow_atomics:
+            scopes = np.minimum(self.events.reaches(earlier), self.events.reaches(later))
+            atomics &= scopes >= self.level_between(earlier, later)
+        if not len(pairs := np.flatnonzero(candidates & ~atomics)):
+            return []
         ordered = self.are_ordered(earlier[pairs], later[pairs], EXECUTION if after_reads else memory)
-        return None if ordered.all() else int(pairs[ordered.argmin()])
+        return [] if ordered.all() else self._one_for_each_site(earlier, pairs[~ordered])
+
+    def unseen(self, writes: Lanes, later: Lanes, memory: int, reads: bool) -> list[tuple[int, bool]]:
+        """Likewise those where the write comes first but may not show, each with whether it was made available.
+
+        Unless the later access `reads`, that is enough.
+        """
+        pairs = np.flatnonzero((writes >> TIME_SHIFT > self.start) & ((writes ^ later) & LANE_BITS != 0))
+        if not len(pairs):
+            return []
+        first, second = writes[pairs], later[pairs]
+        level, time = self.level_between(first, second), first >> TIME_SHIFT
+        available, visible = (
+            self._visibility.reach(side, memory, self.events.reaches(records), records & LANE_BITS, time) >= level
+            for side, records in ((AVAILABLE, first), (VISIBLE, second))
+        )
+        hidden = ~(available & (visible | (not reads)))
+        if hidden.any():
+            hidden &= self.are_ordered(first, second, memory)
+        found = self._one_for_each_site(first, np.flatnonzero(hidden))
+        return [(int(pairs[one]), bool(available[one])) for one in found]
+
+    def _one_for_each_site(self, records: Lanes, positions: Lanes) -> list[int]:
+        firsts = positions[np.unique(records[positions] >> TIME_SHIFT, return_index=True)[1]]
+        return sorted({self.events.site(int(records[one])): int(one) for one in sorted(firsts)[::-1]}.values())
 
     def are_ordered(self, earlier: Lanes, later: Lanes, memory: int) -> Lanes:
         """For pairs of records from two lanes."""
@@ -138,7 +185,8 @@ class Ordering:
         left = self._left is not None and self._left[memory].take(lane, mode="clip") > time
         ordered = np.where(lane < self._first, left, released) & (acquired >> TIME_SHIFT > time)
         # An atomic needs no release of its own.
-        ordered |= (earlier & ATOMIC != 0) & (self._acquired[EXECUTION, level, mine] > earlier & _MOMENT)
+        moment = time << TIME_SHIFT | self._turns[theirs]
+        ordered |= (earlier & ATOMIC != 0) & (self._acquired[EXECUTION, level, mine] > moment)
         return ordered & (time > self.start)
 
     def level_between(self, one: Lanes, other: Lanes) -> Lanes:
@@ -149,10 +197,14 @@ class Ordering:
     def _now(self) -> int:
         return len(self.events.sites) << TIME_SHIFT
 
+    def _widen(self, side: int, mask: Mask, level: int, semantics: int) -> None:
+        for memory in _memories(semantics)[:-1] if semantics & side else ():
+            self._visibility.widen(side, memory, level, self._first, mask, len(self.events.sites))
+
     def _pass_on(self, mask: Mask, near: int, far: int) -> None:
         fenced = self._spread(self._fenced[:, far], near) * self._spread(mask.bits, near)
         handed = np.maximum(self._released[:, near], self._offered[:, near])
-        firsts = self._lanes - self._lanes % self._size(near)
+        firsts = -self._spread(-self._turns, near)
         self._offer((slice(None), far), np.minimum(handed, fenced), firsts)
 
     def _size(self, level: int) -> int:

@@ -1,41 +1,51 @@
 """What an emulated device is like."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Self
 
+from uvkbench.emulator.journal import Journal, Suspect
 from uvkbench.model.errors import UsageError
 
 WIDTHS = (1, 2, 4, 8, 16, 32, 64, 128)
 STEP_LIMIT = 2_000_000
 # As a message lists them.
-OPTIONS = ":forward, :reverse or :steps=LIMIT"
+OPTIONS = ":together, :forward, :reverse, :seed=N, :lax or :steps=LIMIT"
 
 
 class Order(StrEnum):
-    """How a dispatch's workgroups take turns. Vulkan allows all three."""
+    """How workgroups, their subgroups and the lanes at an atomic take turns. Vulkan allows all four."""
 
-    # In lock step. If one seems to be waiting for another, the dispatch starts again as FORWARD.
+    # In lock step.
     TOGETHER = "together"
-    # Each finishes before the next starts.
+    # Each workgroup finishes before the next starts, and subgroups run ahead of each other between barriers.
     FORWARD = "forward"
     REVERSE = "reverse"
+    SEEDED = "seed"
 
 
 @dataclass(frozen=True)
 class Settings:
     """`reported` is gl_SubgroupSize, and `running` the invocations that a subgroup really gets.
 
+    order: None if none was asked for, which runs as TOGETHER.
+    lax: whether `mediump` has 16 bits, and built-in functions are computed from the formulas that Vulkan allows.
+    spared: lines that get full precision even so, and are told `running` as the subgroup size.
     step_limit: the instructions after which a batch is taken never to end.
     work_limit: if set, a dispatch that takes more steps than this, weighted by their lanes, is given up as too large.
+    journal: where faults are gathered. Without one, the first is raised.
     """
 
     reported: int
     running: int
-    order: Order = Order.TOGETHER
+    order: Order | None = None
+    seed: int = 0
+    lax: bool = False
+    spared: frozenset[Suspect] = frozenset()
     step_limit: int = STEP_LIMIT
     work_limit: int | None = None
+    journal: Journal | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if self.reported not in WIDTHS:
@@ -45,8 +55,19 @@ class Settings:
         if self.step_limit < 1:
             raise UsageError(f"the step limit must be at least 1, not {self.step_limit}")
 
+    @property
+    def name(self) -> str:
+        """As `--device` takes it, but for the step limit."""
+        lanes = str(self.reported) if self.running == self.reported else f"{self.reported}/{self.running}"
+        order = f"seed={self.seed}" if self.order is Order.SEEDED else self.order
+        return ":".join(filter(None, ("emulator", lanes, order, "lax" * self.lax)))
+
     def with_option(self, text: str) -> Self | None:
         """With one option of a device's name, given without its colon. None if there is no such option."""
         if match := re.fullmatch(r"steps=(\d{1,18})", text):
             return replace(self, step_limit=int(match[1]))
-        return replace(self, order=Order(text)) if text in list(Order) else None
+        if match := re.fullmatch(r"seed=(\d{1,18})", text):
+            return replace(self, order=Order.SEEDED, seed=int(match[1]))
+        if text in (Order.TOGETHER, Order.FORWARD, Order.REVERSE):
+            return replace(self, order=Order(text))
+        return replace(self, lax=True) if text == "lax" else None

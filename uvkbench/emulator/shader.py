@@ -1,27 +1,32 @@
 """A module's entry point under one set of constants, turned into steps."""
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
-from uvkbench.emulator import flow, selections
-from uvkbench.emulator.batch import Batch, Frame, Step
+from uvkbench.emulator import assignment, coherence, flow, precision, selections, uniformity
+from uvkbench.emulator.batch import Batch, Frame, Pauses, Run, Step
 from uvkbench.emulator.context import Builder, Context, computed
-from uvkbench.emulator.faults import lacks
 from uvkbench.emulator.instructions import (
     atomics,
     barriers,
     images,
     pointers,
-    pure,
     sampling,
     subgroups,
     transfers,
     variables,
 )
-from uvkbench.emulator.parse import Instruction, parse
+from uvkbench.emulator.journal import Known
+from uvkbench.emulator.refusals import lacks
+from uvkbench.model.faults import Kind
+from uvkbench.shader.entry import EntryPoint, entry_point
+from uvkbench.shader.evaluation import pure
+from uvkbench.shader.evaluation.values import Value
+from uvkbench.shader.module import Instruction
 
 _BUILDERS: dict[str, Builder] = {
     **atomics.BUILDERS,
@@ -32,8 +37,19 @@ _BUILDERS: dict[str, Builder] = {
     **subgroups.BUILDERS,
     **transfers.BUILDERS,
 }
-_NO_STEP = ("Phi", "LoopMerge", "SelectionMerge", "Nop", "AssumeTrueKHR")
+_NO_STEP = ("Phi", "LoopMerge", "SelectionMerge", "Nop")
 _ENDS = ("Branch", "BranchConditional", "Switch", "Return", "ReturnValue", "Unreachable")
+_TYPES = {
+    *("Bool", "Vector", "Matrix", "Array", "RuntimeArray", "Struct", "Pointer", "ForwardPointer"),
+    *("Void", "Function", "Image", "Sampler", "SampledImage"),
+    *(f"Int {bits} {sign}" for bits in (8, 16, 32, 64) for sign in (0, 1)),
+    *(f"Float {bits}" for bits in (16, 32, 64)),
+}
+# These ask for what the emulator does anyway.
+_MODES = {
+    *("LocalSize", "LocalSizeId", "LocalSizeHint", "RoundingModeRTE", "DenormPreserve", "SignedZeroInfNanPreserve"),
+    *("SubgroupUniformControlFlowKHR", "FPFastMathDefault", "ContractionOff"),
+}
 # Each takes frames of Python's stack.
 _DEEPEST_CALL = 64
 
@@ -41,98 +57,130 @@ _DEEPEST_CALL = 64
 @dataclass
 class Function:
     parameters: list[int]
-    blocks: list[flow.Block]
-    # Whether it uses what an atomic found in a buffer, and whether it does so in a loop.
-    polls: bool = False
-    waits: bool = False
+    body: flow.Body = field(default_factory=flow.Body)
+    # The storage classes in which it uses what an atomic found.
+    polls: set[str] = field(default_factory=set)
 
 
 class Shader(Context):
-    """Raises Unsupported, naming what the emulator lacks, or ShaderError."""
+    """Raises Unsupported, naming what the emulator lacks, or ShaderError. `lax` is as in Settings."""
 
-    def __init__(self, instructions: Sequence[Instruction], entry: str, words: dict[int, int]) -> None:
-        super().__init__(instructions, entry, words)
+    def __init__(
+        self, entry: EntryPoint, given: Mapping[int, int], folder: Path, lax: bool, known: frozenset[Known]
+    ) -> None:
+        super().__init__(entry, given, folder, known)
+        self._refuse_unknown_declarations()
         self._compiled: dict[int, Function] = {}
-        self._depth = 0
+        self._depth, self._lax = 0, lax
+        # The instructions whose result may be less precise on another device.
+        self.imprecise: list[Instruction] = []
         # The variables outside functions that the entry point can reach.
         self.globals: set[int] = set()
-        self.main = self._function(self.entry)
-        self.initial_values = [self.constants.get(id_) for id_ in range(max(self.definitions) + 1)]
+        self.main = self._function(entry.function)
+        needed = {*self.users, *(id_ for variable in self.globals for id_ in self.variables[variable].ids)}
+        self.initial_values: list[Value] = [None] * (max(self.module.definitions) + 1)
+        for found in self.module.declarations:
+            if found.result in needed and self.is_constant(found.result):
+                self.initial_values[found.result] = self.constant(found.result)
+
+    def note_suspects(self, run: Run) -> None:
+        """An exact run cannot tell which of these would matter, but it can say that there are some."""
+        for found in () if self._lax else self.imprecise:
+            run.spares(Kind.PRECISION, found)
+
+    def _refuse_unknown_declarations(self) -> None:
+        for found in self.module.declarations:
+            literals = [word for word in found.operands if found.op in ("TypeInt", "TypeFloat")]
+            if found.op.startswith("Type") and (name := " ".join([found.op[4:], *literals])) not in _TYPES:
+                raise lacks(f"OpType{name}")
+            if "Group" in found.op:
+                raise lacks(f"Op{found.op}")
+        if unknown := [mode for mode, _ in self.entry.modes if mode not in _MODES]:
+            raise lacks(f"the execution mode {unknown[0]}")
 
     def _function(self, id_: int) -> Function:
         if id_ not in self._compiled:
             self._depth += 1
             if self._depth > _DEEPEST_CALL:
                 raise lacks(f"calls more than {_DEEPEST_CALL} deep")
-            self._compiled[id_] = self._compile([found for found in self.functions[id_] if not self._is_note(found)])
+            self._compiled[id_] = self._compile(self.functions[id_])
             self._depth -= 1
         return self._compiled[id_]
 
-    def _is_note(self, found: Instruction) -> bool:
-        return found.op == "ExtInst" and self.instruction_sets[found.operands[0]].startswith("NonSemantic.")
-
     def _compile(self, body: list[Instruction]) -> Function:
-        function = Function([found.result for found in body if found.op == "FunctionParameter"], [])
-        code: dict[int, list[Instruction]] = {}
+        function = Function([found.result for found in body if found.op == "FunctionParameter"])
+        labelled: dict[int, list[Instruction]] = {}
         for found in body[len(function.parameters) :]:
             if found.op == "Label":
-                code[found.result] = current = []
+                labelled[found.result] = current = []
             else:
                 current.append(found)
                 self.globals.update(self.variables.keys() & found.ids)
-        positions = {label: position for position, label in enumerate(flow.in_order(code))}
+        positions = {label: position for position, label in enumerate(flow.in_order(labelled))}
+        code, blocks = [labelled[label] for label in positions], function.body.blocks
+        targets = [[positions[target] for target in flow.successors(block)] for block in code]
+        self.always_set |= assignment.always_set(code, targets)
         loops = [
-            range(positions[label], positions[declared.operands[0]])
-            for label in positions
-            if (declared := flow.merge_of(code[label])) and declared.op == "LoopMerge"
+            range(position, positions[declared.operands[0]])
+            for position, block in enumerate(code)
+            if (declared := flow.merge_of(block)) and declared.op == "LoopMerge"
         ]
-        last_use = {id_: position for label, position in positions.items() for one in code[label] for id_ in one.ids}
-        for label, position in positions.items():
-            *inner, end = code[label]
+        last_use = {id_: position for position, block in enumerate(code) for one in block for id_ in one.ids}
+        for position, (*inner, end) in enumerate(code):
             if end.op not in _ENDS:
                 raise lacks(f"Op{end.op}")
             loop_end = min((loop.stop for loop in loops if position in loop), default=None)
             steps = []
             for found in inner:
-                self._refuse_unknown_forms(found)
-                if found.op in _NO_STEP:
-                    continue
-                step = self._step(found)
-                outlives = loop_end is not None and last_use.get(found.result, 0) >= loop_end
-                steps.append(flow.kept_for_inactive_lanes(step, found.result) if outlives else step)
+                own = self._steps(found)
+                outlives = own and loop_end is not None and last_use.get(found.result, 0) >= loop_end
+                steps += [flow.kept_for_inactive_lanes(own, found.result)] if outlives else own
                 callee = self._compiled[found.operands[0]] if found.op == "FunctionCall" else None
                 polls = callee.polls if callee else self._polls(found)
                 function.polls |= polls
-                function.waits |= (polls and loop_end is not None) or bool(callee and callee.waits)
-            targets = [positions[target] for target in flow.successors(code[label])]
+                function.body.waits |= polls if loop_end is not None else callee.body.waits if callee else set()
             cases = [int(case) for case in end.operands[2::2]] if end.op == "Switch" else []
-            function.blocks.append(flow.Block(steps, end, targets, cases))
-        for label, position in positions.items():
-            for phi in (found for found in code[label] if found.op == "Phi"):
+            blocks.append(flow.Block(steps, end, targets[position], cases))
+        for position, block in enumerate(code):
+            for phi in (found for found in block if found.op == "Phi"):
                 for source, parent in zip(phi.operands[::2], phi.operands[1::2], strict=True):
                     if parent in positions:
-                        function.blocks[positions[parent]].phis.setdefault(position, []).append((phi.result, source))
-        selections.mark(self, code, list(positions), function.blocks)
+                        blocks[positions[parent]].phis.setdefault(position, []).append((phi.result, source))
+        selections.mark(self, code, blocks, function.body.ending)
         return function
 
-    def _polls(self, found: Instruction) -> bool:
-        is_read = found.op in atomics.BUILDERS and found.result in self.used
-        return is_read and self.type_of(found.operands[0]).storage != "Workgroup"
+    def _polls(self, found: Instruction) -> set[str]:
+        is_read = found.op in atomics.BUILDERS and found.result in self.users
+        return {self.storage(found.operands[0])} if is_read else set()
 
-    def _refuse_unknown_forms(self, found: Instruction) -> None:
-        if (rounding := self.decorations[found.result].get("FPRoundingMode", "RTE")) != "RTE":
+    def _steps(self, found: Instruction) -> list[Step]:
+        if (rounding := self.module.decorations(found.result).get("FPRoundingMode", "RTE")) != "RTE":
             raise lacks(f"the rounding mode {rounding}")
-        if found.op in ("Phi", "Select") and self.types[found.type].storage in variables.STORAGE:
+        if found.op in ("Phi", "Select") and self.storage(found.result) in variables.STORAGE:
             raise lacks(f"Op{found.op} of pointers to variables")
+        if found.op in _NO_STEP:
+            return []
+        coherence.note(self, found)
+        if found.op == "ExtInst":
+            if (name := self.module.instruction_set(found)) != "GLSL.std.450":
+                raise lacks(f"{found.operands[1]} of {name}")
+            found = replace(found, op=found.operands[1], operands=found.operands[2:])
+        steps = [self._step(found), *uniformity.requirements(self, found)]
+        if loosening := precision.loosening(self, found):
+            self.imprecise.append(found)
+            steps += [loosening] * self._lax
+        return steps
 
     def _step(self, found: Instruction) -> Step:
         if found.op == "FunctionCall":
             return self._call(found)
-        if found.op == "ExtInst":
-            return self._extended(found)
+        if found.op in ("Modf", "Frexp"):
+            return self._split(found)
+        if found.op == "AssumeTrueKHR":
+            return functools.partial(_assume, found)
         if builder := _BUILDERS.get(found.op):
             return builder(self, found)
-        if found.type and (function := pure.function(found, self.types[found.type], self.type_of)):
+        if found.type and (function := pure.function(self, found)):
             if found.op == "CopyObject" and found.operands[0] in self.laid_out:
                 self.laid_out[found.result] = self.laid_out[found.operands[0]]
             return computed(found.result, function, found.ids)
@@ -141,32 +189,35 @@ class Shader(Context):
     def _call(self, found: Instruction) -> Step:
         callee, arguments = self._function(found.operands[0]), found.operands[1:]
 
-        def call(batch: Batch) -> None:
+        def call(batch: Batch) -> Pauses:
             values = batch.values
             for parameter, argument in zip(callee.parameters, arguments, strict=True):
                 values[parameter] = values[argument]
-            values[found.result] = flow.run(batch, callee.blocks, Frame(batch.mask.count))
+            values[found.result] = yield from flow.run(batch, callee.body, Frame(batch.mask.count))
 
         return call
 
-    def _extended(self, found: Instruction) -> Step:
-        set_, name, *operands = found.operands
-        has_pointer = name in ("Modf", "Frexp")
-        function = pure.extended_function(name + "Struct" * has_pointer)
-        if not function or self.instruction_sets[set_] != "GLSL.std.450":
-            raise lacks(f"{name} of {self.instruction_sets[set_]}")
-        if not has_pointer:
-            return computed(found.result, function, operands)
-        store = transfers.storer(self, found, operands[1])
+    def _split(self, found: Instruction) -> Step:
+        """The second member of the instruction's form with a structure is stored through a pointer."""
+        function = pure.function(self, replace(found, op=f"{found.op}Struct"))
+        store = transfers.storer(self, found, found.operands[1])
+        assert function
 
         def split(batch: Batch) -> None:
-            batch.values[found.result], rest = function(batch.values[operands[0]])
+            batch.values[found.result], rest = function(batch.values[found.operands[0]])
             store(batch, rest)
 
         return split
 
 
+def _assume(site: Instruction, batch: Batch) -> None:
+    if (lane := batch.mask.first(~batch.defined(batch.values[site.operands[0]], site, "assumes"))) is not None:
+        batch.report(Kind.UNDEFINED, site, f"{batch.describe(lane)} assumes a condition that is false")
+
+
 @functools.lru_cache(maxsize=64)
 @np.errstate(all="ignore")
-def load(spirv: bytes, entry: str, constants: tuple[tuple[int, int], ...]) -> Shader:
-    return Shader(parse(spirv), entry, dict(constants))
+def load(
+    spirv: bytes, entry: str, constants: tuple[tuple[int, int], ...], folder: Path, lax: bool, known: frozenset[Known]
+) -> Shader:
+    return Shader(entry_point(spirv, entry), dict(constants), folder, lax, known)

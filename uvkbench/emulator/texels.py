@@ -6,8 +6,8 @@ import numpy as np
 
 from uvkbench.emulator.formats import Format
 from uvkbench.emulator.memory import Region
-from uvkbench.emulator.values import Lanes
 from uvkbench.model.job import Image, Sampling
+from uvkbench.shader.evaluation.values import Lanes
 
 
 @dataclass(frozen=True)

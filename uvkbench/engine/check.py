@@ -1,31 +1,36 @@
-"""The policy behind `uvkbench check`: each case and its edge cases once at each width, on the emulator."""
+"""The policy behind `uvkbench check`: each case and its edge cases at each width, on the emulator."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from uvkbench.device.client import Device
 from uvkbench.device.emulated import EmulatorHost
 from uvkbench.device.selection import Target
-from uvkbench.emulator.faults import Fault, TooLarge
+from uvkbench.emulator.refusals import TooLarge
+from uvkbench.emulator.settings import Settings
+from uvkbench.engine.admission import admit
 from uvkbench.engine.binding.program import Program
-from uvkbench.engine.checking.edge_cases import Bound, run_and_check
+from uvkbench.engine.checking.edge_cases import Bound
 from uvkbench.engine.checking.proof import is_proven
 from uvkbench.engine.checking.references import expectations_of
+from uvkbench.engine.examination import Examination, Examined, on
 from uvkbench.engine.failure import outcome
 from uvkbench.engine.plan.benchmarks import Benchmark
 from uvkbench.engine.plan.cases import Case, Plan
 from uvkbench.engine.source import Source
 from uvkbench.engine.sweeps import Axes
 from uvkbench.model.arrays import Array
-from uvkbench.model.errors import Unsupported, WrongResult
+from uvkbench.model.errors import BeyondDevice, Unsupported, WrongResult
+from uvkbench.model.faults import Fault
 from uvkbench.model.job import Launch
 from uvkbench.model.kernel import Kernel
 from uvkbench.model.status import Flag, Status
+from uvkbench.results.privacy import without_home
 
-WIDTHS = (4, 8, 16, 32, 64, 128)
-SKIPPED = "skipped"
+# The last reports 32 lanes and runs 8.
+WIDTHS = (4, 8, 16, 32, 64, 128, "32/8")
+SKIPPED, OVER_LIMIT = "skipped", "over-limit"
 
 
 class Budget(NamedTuple):
@@ -42,14 +47,24 @@ _GENEROUS, _SMALL = Budget(64 << 20, 100_000, 40_000_000), Budget(16 << 20, 5_00
 _STEPS_PER_TRIP = 200
 
 
+class Problem(NamedTuple):
+    """`verdict` is a Status, a kind of fault, "unverified", "over-limit" or "skipped"."""
+
+    verdict: str
+    reason: str
+    fault: Fault | None = None
+
+
 @dataclass(frozen=True)
 class Finding:
-    """`verdict` is a Status, a kind of fault, "unverified" or "skipped". `place` is a fault's source line."""
+    """Either all of its problems fail the case, or it has at most one."""
 
     case: Case
-    verdict: str
-    reason: str = ""
-    place: str = ""
+    problems: Sequence[Problem] = ()
+
+    @property
+    def verdict(self) -> str:
+        return self.problems[0].verdict if self.problems else Status.OK
 
     @property
     def passed(self) -> bool:
@@ -66,11 +81,18 @@ class Finding:
 
 
 class CheckPlan(Plan):
-    """Its targets are emulators. A case that pins a subgroup size runs only on those of that size."""
+    """Its targets are emulators. A case that pins a subgroup size runs only on those that fill that size."""
 
     def _swept(self, benchmark: Benchmark, target: Target) -> list[Case]:
-        sizes = None, target.capabilities.subgroup_size
-        return [case for case in super()._swept(benchmark, target) if case.subgroup_size in sizes]
+        assert isinstance(target.host, EmulatorHost)
+        settings, device = target.host.settings, target.capabilities
+        sizes = None, *([settings.reported] if settings.running == settings.reported else [])
+        # A size that a profile's device cannot pin stays, to fail.
+        return [
+            case
+            for case in super()._swept(benchmark, target)
+            if case.subgroup_size in sizes or (device.profile and case.subgroup_size not in device.subgroup_sizes)
+        ]
 
     def array(self, case: Case) -> Array:
         if int(case.axes.get("n") or 0) * int(case.axes.get("rows") or 1) > _GENEROUS.size // 4:
@@ -82,78 +104,92 @@ def check_cases(plan: CheckPlan, source: Source) -> Iterator[Finding]:
     """Benchmark by benchmark."""
     for benchmark in dict.fromkeys(case.benchmark for case in source.cases):
         asked = bool(plan.overrides.keys() & benchmark.sweep.values().keys() - set(benchmark.sweep.tunable))
-        checker = _Checker(source, asked)
+        checker = _Checker(source, asked, plan.targets[len(plan.targets) // 2])
         yield from (checker.check(case) for case in source.cases if case.benchmark == benchmark)
 
 
 class _Checker:
-    def __init__(self, source: Source, problems_were_asked: bool) -> None:
-        self._source, self._asked = source, problems_were_asked
+    def __init__(self, source: Source, problems_were_asked: bool, middle: Target) -> None:
+        self._source, self._asked, self._middle = source, problems_were_asked, middle
         self._configurations_run: set[Hashable] = set()
-        # What each run raised. Edge cases recur, and a shader with no subgroup operation is the same at any width.
-        self._runs: dict[Hashable, Exception | None] = {}
+        # Edge cases recur, and a shader with no subgroup operation is mostly the same at any width.
+        self._runs: dict[Hashable, Examined] = {}
 
     def check(self, case: Case) -> Finding:
-        found: list[Finding] = []
-        error = self._source.build(case, lambda kernel: found.append(self._check_kernel(case, kernel)))
-        return _finding(case, error) if error else found[0]
+        found: list[Problem] = []
+        error = self._source.build(case, lambda kernel: found.extend(self._check_kernel(case, kernel)))
+        return Finding(case, [_problem(case, error)] if error else found)
 
-    def _check_kernel(self, case: Case, kernel: Kernel) -> Finding:
+    def _check_kernel(self, case: Case, kernel: Kernel) -> list[Problem]:
         # A problem that differs in more than its sizes may well take other paths through the shader.
         choices = (value for value in case.problem.values() if isinstance(value, str))
         configuration = case.target.name, *case.configuration.items(), *choices
         budget = _SMALL if configuration in self._configurations_run and not self._asked else _GENEROUS
-        occasion, unchecked = "on an edge case, ", None
+        failures: dict[Hashable, Problem] = {}
+        occasion, unchecked, edge_cases = "on an edge case, ", None, []
         try:
-            edge_cases = []
             for edge_case in kernel.edge_cases():
                 try:
-                    edge_cases.append(self._run(case, edge_case, _GENEROUS))
+                    edge_cases.append(self._run(case, edge_case, _GENEROUS, occasion, failures))
                 except Unsupported as error:
                     unchecked = error
             occasion = ""
-            bound = self._run(case, kernel, budget)
+            bound = self._run(case, kernel, budget, occasion, failures)
         except Exception as error:
-            finding = _finding(case, error)
-            return replace(finding, reason=occasion + finding.reason)
+            problem = _problem(case, error, occasion)
+            return [*failures.values(), *([problem] if Finding(case, [problem]).failed or not failures else [])]
         self._configurations_run.add(configuration)
+        if failures:
+            return list(failures.values())
         if unchecked:
-            return Finding(case, Flag.UNVERIFIED, f"no fault, but an edge case was not run: {unchecked}")
+            return [Problem(Flag.UNVERIFIED, f"no fault, but an edge case was not run: {unchecked}")]
         if not bound.expectations or not all(one.is_checked for one in bound.expectations):
-            return Finding(case, Flag.UNVERIFIED, "no fault, but an output has no reference")
+            return [Problem(Flag.UNVERIFIED, "no fault, but an output has no reference")]
         if not is_proven(bound, edge_cases):
-            return Finding(case, Flag.UNVERIFIED, "no fault, but a kernel that did nothing would pass too")
-        return Finding(case, Status.OK)
+            return [Problem(Flag.UNVERIFIED, "no fault, but a kernel that did nothing would pass too")]
+        return []
 
-    def _run(self, case: Case, kernel: Kernel, budget: Budget) -> Bound:
+    def _run(
+        self, case: Case, kernel: Kernel, budget: Budget, occasion: str, failures: dict[Hashable, Problem]
+    ) -> Bound:
+        """Adds to `failures` those that are not there yet."""
         target = case.target
         program = Program(kernel, case.subgroup_size, capabilities=target.capabilities, debug=True)
-        trips = _require_small(program, budget)
         assert isinstance(target.host, EmulatorHost)
         settings = target.host.settings
+        with on(target, settings) as device:
+            # A kernel that the device could not run is no less so for being too large to emulate.
+            admit(device, program.work, "vulkan")
+        trips = _require_small(program, budget)
         settings = replace(settings, step_limit=settings.step_limit + _STEPS_PER_TRIP * trips, work_limit=budget.work)
-        with Device(replace(target, host=EmulatorHost(settings))) as device:
-            expectations = expectations_of(device, program)
-            key = (
-                settings if program.work.uses_subgroups else replace(settings, reported=1, running=1),
-                tuple(
-                    replace(step, subgroup_size=None) if isinstance(step, Launch) else step
-                    for job in program.work.jobs
-                    for step in job.steps
-                ),
-                tuple(slot.fill for slot in program.work.slots),
-                tuple(expectation.identity for expectation in expectations),
-            )
-            # A `check` function may judge differently in each call, by whatever else it reads.
-            if key not in self._runs or any(expectation.output.check for expectation in expectations):
-                try:
-                    run_and_check(device, program.work, expectations, "vulkan")
-                    self._runs[key] = None
-                except (WrongResult, Unsupported) as error:
-                    self._runs[key] = error.with_traceback(None)
-        if failure := self._runs[key]:
-            raise failure
-        return Bound(program, expectations)
+        with on(target, settings) as device:
+            bound = Bound(program, expectations_of(device, program))
+        examined = self._examined(case, settings, bound)
+        for fault in examined.faults:
+            problem = Problem(fault.kind, without_home(f"{occasion}{fault}"), fault)
+            failures.setdefault((fault.kind, fault.place, fault.pass_name), problem)
+        if examined.wrong:
+            failures.setdefault(Status.WRONG, _problem(case, WrongResult(examined.wrong), occasion))
+        return bound
+
+    def _examined(self, case: Case, settings: Settings, bound: Bound) -> Examined:
+        work = bound.program.work
+        steps = (step for job in work.jobs for step in job.steps)
+        key = (
+            tuple(replace(step, subgroup_size=None) if isinstance(step, Launch) else step for step in steps),
+            work.job.features,
+            tuple(slot.fill for slot in work.slots),
+            tuple(expectation.identity for expectation in bound.expectations),
+        )
+        exact, at_any_width = (key, settings), (key, replace(settings, reported=1, running=1))
+        # A `check` function may judge differently in each call, by whatever else it reads.
+        is_repeatable = not any(expectation.output.check for expectation in bound.expectations)
+        if not (examined := self._runs.get(exact) or self._runs.get(at_any_width)) or not is_repeatable:
+            # Other schedules are slow, so of the widths that a kernel runs at, only the middle one gets them all.
+            thorough = case.target.name == self._middle.name or bool(case.subgroup_size) or not work.uses_subgroups
+            examined = Examination(case.target, work, bound.expectations).run(settings, thorough)
+            self._runs[exact if work.uses_subgroups or examined.saw_width else at_any_width] = examined
+        return examined
 
 
 def _require_small(program: Program, budget: Budget) -> int:
@@ -170,8 +206,11 @@ def _require_small(program: Program, budget: Budget) -> int:
     return trips
 
 
-def _finding(case: Case, error: BaseException) -> Finding:
+def _problem(case: Case, error: BaseException, occasion: str = "") -> Problem:
     status, reason = outcome(error, case.benchmark.path)
+    reason = f"{occasion}{reason}"
     if isinstance(error, Fault):
-        return Finding(case, error.kind, reason or "", error.place)
-    return Finding(case, SKIPPED if isinstance(error, TooLarge) else status, reason or "")
+        return Problem(error.kind, reason, error)
+    if isinstance(error, BeyondDevice) and case.target.capabilities.profile:
+        return Problem(OVER_LIMIT, reason)
+    return Problem(SKIPPED if isinstance(error, TooLarge) else status, reason)

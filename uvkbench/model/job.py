@@ -1,12 +1,14 @@
 """Plain data: all that a device is ever told. This module travels to the worker, so it imports nothing of ours."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 Triple = tuple[int, int, int]
 
 # The most that one read or write moves between the host and a device.
 CHUNK_BYTES = 32 << 20
+# Among a job's features, if its shaders may go past the ends of their buffers.
+ROBUST = "robustBufferAccess"
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,7 @@ class Launch:
     constants: the bits of the specialisation constants, by id. Each is 4 bytes, unless `constant_sizes` says otherwise.
     push: a multiple of 4 bytes, with zeros where `addresses` go.
     indirect: the buffer and byte offset of three words that stand in for `groups`.
+    name, path: the pass and its shader's file, for the emulator to name in faults. No digest covers them.
     """
 
     spirv: bytes
@@ -110,6 +113,8 @@ class Launch:
     constant_sizes: tuple[tuple[int, int], ...] = ()
     addresses: Addresses = ()
     indirect: tuple[Buffer, int] | None = None
+    name: str = field(default="", repr=False)
+    path: str = field(default="", repr=False)
 
     @property
     def buffers(self) -> list[Buffer]:

@@ -173,6 +173,7 @@ class Dispatch:
     usual_iterations: what the time is predicted from instead, if that bound is reached only in a rare worst case.
     barrier: whether to wait for the step before. vulkan: the version that GLSL is compiled for.
     folder: where relative paths start. By default the calling file's, or the current one if there is no such file.
+    name: what faults call this pass. By default the shader's stem, numbered if it recurs in the kernel.
     """
 
     shader: str | os.PathLike[str]
@@ -192,6 +193,7 @@ class Dispatch:
     preamble: str = ""
     entry: str = "main"
     folder: str | os.PathLike[str] | None = None
+    name: str = ""
     path: Path = field(init=False)
 
     def __post_init__(self) -> None:
@@ -248,6 +250,7 @@ class Kernel:
     timer: the timer that this kernel exists to use, whatever the run's is.
     peak_of: "memory", "arithmetic" or "matrix", if its rate is a roof that reports compare others with.
     problem: the axes by which `measure` names its problem, if the type and shape of a family's first array do not.
+    robust_buffer_access: whether its shaders may go past the end of a buffer, and count on the device to contain that.
     """
 
     def __init__(
@@ -263,6 +266,7 @@ class Kernel:
         timer: str | None = None,
         peak_of: str | None = None,
         problem: Mapping[str, str | int] | None = None,
+        robust_buffer_access: bool = False,
     ) -> None:
         if not steps or not all(isinstance(step, Step) for step in steps):
             raise ValueError("a Kernel takes one or more steps, each a Dispatch, Copy or Fill")
@@ -277,9 +281,19 @@ class Kernel:
         self.timer = timer
         self.peak_of = peak_of
         self.problem = problem
+        self.robust_buffer_access = robust_buffer_access
         # Set by a family with `gives_up`: a few words on what this kernel does not provide, though others do.
         self.gives_up = ""
 
     @property
     def dispatches(self) -> list[Dispatch]:
         return [step for step in self.steps if isinstance(step, Dispatch)]
+
+    @property
+    def pass_names(self) -> list[str]:
+        """One for each dispatch, and no two alike: a name that recurs is followed by 1, 2 and so on."""
+        names = [str(step.name) or step.path.stem for step in self.dispatches]
+        return [
+            f"{name} {names[: index + 1].count(name)}" if names.count(name) > 1 else name
+            for index, name in enumerate(names)
+        ]

@@ -1,51 +1,85 @@
-"""What `uvkbench check` prints: for each benchmark a table of case by width, and under it the first fault of each."""
+"""What `uvkbench check` writes: for each benchmark a table of case by width, and under it each distinct fault."""
 
+import csv
+import io
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from pathlib import PureWindowsPath
 
-from uvkbench.engine.check import SKIPPED, Finding
+from uvkbench.engine.check import SKIPPED, Finding, Problem
 from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.model.status import Status
 from uvkbench.report.wording import terminal_text
+from uvkbench.results.privacy import without_home
+from uvkbench.results.schema import guard_text
 
 _NOT_RUN = SKIPPED, Status.UNSUPPORTED
 _ADVICE = "Give a problem that was skipped a smaller size with --axis, as in --axis n=4096."
+# A CSV file has `benchmark`, then the axes, then these.
+_COLUMNS = ("device", "shader", "fault", "pass", "file", "line", "message")
 
 
 def table(findings: Sequence[Finding]) -> str:
-    """Of one benchmark. Findings with one cause share a note."""
+    """Of one benchmark. Problems with one cause share a note, whatever their configuration, width and pass."""
     widths = list(dict.fromkeys(finding.case.target.name for finding in findings))
     first = findings[0].axes
     common = {name: value for name, value in first.items() if all(one.axes.get(name) == value for one in findings)}
-    rows: dict[str, dict[str, Finding]] = {}
+    rows: dict[str, dict[str, list[Finding]]] = {}
     for finding in findings:
         label = describe_axes({name: value for name, value in finding.axes.items() if name not in common})
-        cells, width = rows.setdefault(label, {}), finding.case.target.name
-        if width not in cells or finding.failed:
-            cells[width] = finding
-    notes: dict[Hashable, tuple[int, Finding]] = {}
+        rows.setdefault(label, {}).setdefault(finding.case.target.name, []).append(finding)
+    notes: dict[Hashable, list[tuple[str, Finding, Problem]]] = {}
 
-    def cell(label: str, finding: Finding | None) -> str:
-        if not finding or not finding.reason:
-            return finding.verdict if finding else "-"
-        cause = finding.place or (label if finding.verdict == "wrong" else finding.reason)
-        number, _ = notes.setdefault((finding.verdict, cause), (len(notes) + 1, finding))
-        return f"{finding.verdict} [{number}]"
+    def cell(label: str, found: Sequence[Finding]) -> str:
+        """A case may be there twice, with its subgroup size pinned and not."""
+        shown = [one for one in found if one.failed] or found[:1]
+        numbers = set()
+        for finding in shown:
+            for problem in finding.problems:
+                fault = problem.fault
+                cause = (
+                    (fault.place, fault.shader) if fault else label if problem.verdict == "wrong" else problem.reason
+                )
+                notes.setdefault((problem.verdict, cause), []).append((label, finding, problem))
+                numbers.add(list(notes).index((problem.verdict, cause)) + 1)
+        return f"{shown[0].verdict} [{','.join(map(str, sorted(numbers)))}]".removesuffix(" []") if shown else "-"
 
-    lines = [["lanes", *(width.removeprefix("emulator:") for width in widths)]]
-    lines += [[label, *(cell(label, cells.get(width)) for width in widths)] for label, cells in rows.items()]
+    lines = [["lanes", *map(_lanes, widths)]]
+    lines += [[label, *(cell(label, cells.get(width, [])) for width in widths)] for label, cells in rows.items()]
     columns = range(len(lines[0]))
     # What did not run at any width is said once, and widens no column.
     lines = [line[:2] if len(set(line[1:])) == 1 and line[1].startswith(_NOT_RUN) else line for line in lines]
     sizes = [max(len(line[place]) for line in lines if not place or len(line) == len(lines[0])) for place in columns]
     text = [f"{findings[0].case.benchmark.name} {describe_axes(common)}".strip()]
     text += ["  " + "  ".join(map(str.ljust, line, sizes)).rstrip() for line in lines]
-    text += [f"  [{number}] {_where(one)}{one.reason}" for number, one in notes.values()]
+    text += [f"  [{number}] {_note(group)}" for number, group in enumerate(notes.values(), 1)]
     return "\n".join(map(terminal_text, text))
 
 
-def _where(finding: Finding) -> str:
-    return f"at {finding.case.target.name.removeprefix('emulator:')} lanes, " if finding.failed else ""
+def _lanes(device: str) -> str:
+    """A profile goes by its file's name alone."""
+    width, _, location = device.removeprefix("emulator:").partition(":profile=")
+    return f"{width} ({PureWindowsPath(location).name})" if location else width
+
+
+def _note(group: Sequence[tuple[str, Finding, Problem]]) -> str:
+    """The first of the problems, and where else it recurs."""
+    _, finding, problem = group[0]
+    if not finding.failed:
+        return problem.reason
+    passes = _distinct(one.fault.pass_name for *_, one in group if one.fault)[1:]
+    widths = _distinct(_lanes(one.case.target.name) for _, one, _ in group)[1:]
+    cases = len({label for label, *_ in group}) - 1
+    also = [
+        *([f"at {', '.join(widths)} lanes"] if widths else []),
+        *([f"in {cases} more {'case' if cases == 1 else 'cases'}"] if cases else []),
+        *([f"in pass {', '.join(passes)}"] if passes else []),
+    ]
+    return f"at {_lanes(finding.case.target.name)} lanes, {problem.reason}{'. Also ' * bool(also)}{'; '.join(also)}"
+
+
+def _distinct(texts: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(texts))
 
 
 def closing(findings: Sequence[Finding]) -> str:
@@ -55,3 +89,27 @@ def closing(findings: Sequence[Finding]) -> str:
     )
     lines = [f"{tally}." if counts["passed"] or counts["failed"] else f"Nothing was checked: {tally}."]
     return "\n".join([*lines, _ADVICE] if counts[SKIPPED] else lines)
+
+
+def csv_text(findings: Sequence[Finding]) -> str:
+    """A row for each fault of each case, with all the devices that show it and the message of the first."""
+    axes = _distinct(name for finding in findings for name in finding.axes)
+    rows: dict[Hashable, tuple[list[object], list[str], list[object]]] = {}
+    for finding in (one for one in findings if one.failed):
+        case: list[object] = [finding.case.benchmark.name, *map(finding.axes.get, axes)]
+        for problem in finding.problems:
+            fault = problem.fault
+            place = [fault.pass_name, fault.file, fault.line] if fault else [None] * 3
+            rest = [fault and fault.shader, problem.verdict, *place, problem.reason]
+            key = repr(case), problem.verdict, fault and (fault.place, fault.pass_name)
+            rows.setdefault(key, (case, [], rest))[1].append(finding.case.target.name)
+    text = io.StringIO()
+    writer = csv.writer(text)
+    header: list[object] = [
+        "benchmark",
+        *(f"axis_{name}" if name in ("benchmark", *_COLUMNS) else name for name in axes),
+        *_COLUMNS,
+    ]
+    for row in [header, *([*case, " ".join(_distinct(devices)), *rest] for case, devices, rest in rows.values())]:
+        writer.writerow(guard_text(without_home(cell)) if isinstance(cell, str) else cell for cell in row)
+    return text.getvalue()

@@ -30,6 +30,7 @@ _OPENINGS = re.compile(
     | benchmark,case,timer,clocks,cache,device,.*,fails,                # compare --csv
     | benchmark,a,b,device,backend,verdict,ratio,                       # ab --csv
     | device,benchmark,case,status,reason,shader,lanes,                 # inspect --csv
+    | benchmark,(?:.*,)?device,shader,fault,pass,file,line,message\n    # check --csv
     """,
     re.VERBOSE,
 )

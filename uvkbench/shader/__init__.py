@@ -1,1 +1,1 @@
-"""Shaders: compiling them, caching them, and reading what a SPIR-V module declares and needs."""
+"""Shaders: compiling them, caching them, and the one reader of SPIR-V that reflection and the emulator share."""

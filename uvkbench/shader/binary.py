@@ -1,4 +1,4 @@
-"""A SPIR-V module as words, for the few things that are read or changed in place."""
+"""A SPIR-V module as words, which `Module` gives names to and `patch` changes."""
 
 import struct
 from enum import IntEnum
@@ -19,18 +19,11 @@ class Op(IntEnum):
     TYPE_BOOL = 20
     TYPE_INT = 21
     TYPE_VECTOR = 23
-    TYPE_IMAGE = 25
-    TYPE_SAMPLER = 26
-    TYPE_ARRAY = 28
-    TYPE_RUNTIME_ARRAY = 29
     TYPE_STRUCT = 30
     TYPE_POINTER = 32
     TYPE_FORWARD_POINTER = 39
     CONSTANT = 43
     CONSTANT_TRUE = 41
-    SPEC_CONSTANT_TRUE = 48
-    SPEC_CONSTANT_FALSE = 49
-    SPEC_CONSTANT = 50
     FUNCTION = 54
     FUNCTION_END = 56
     FUNCTION_CALL = 57

@@ -1,14 +1,14 @@
 """One entry point of a module: what is known of it before its specialisation constants are set."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from uvkbench.model.errors import ShaderError
 from uvkbench.shader import needs
 from uvkbench.shader.access import Accesses
-from uvkbench.shader.binary import Binary, Op
-from uvkbench.shader.module import Instruction, Module
+from uvkbench.shader.module import Instruction, Module, read
 from uvkbench.shader.patch import without_reconvergence
+from uvkbench.shader.specialised import Specialised
 
 
 class Constant(NamedTuple):
@@ -22,30 +22,41 @@ class Constant(NamedTuple):
 
 
 class Dimension(NamedTuple):
-    """One side of the workgroup: a number or the id of a value, and the specialisation constant that it is, if any."""
+    """One side of the workgroup: the id of its value or else its `literal`, and its specialisation constant, if any."""
 
-    size: int | str
+    value: int = 0
+    literal: int = 0
     constant: int | None = None
+
+    def size(self, specialised: Specialised) -> int:
+        return specialised.integer(self.value) if self.value else self.literal
 
 
 class EntryPoint:
+    """Raises ShaderError unless the module is valid."""
+
     def __init__(self, spirv: bytes, name: str) -> None:
         self.name = name
-        readable = without_reconvergence(spirv)
-        layout_features = needs.validate(readable)
-        self.module = module = Module(readable)
+        layout_features = needs.validate(without_reconvergence(spirv))
+        self.module = module = read(spirv)
         functions = _functions(module)
         if name not in functions:
             raise ShaderError(f"it has no compute entry point named {name} (it has {', '.join(functions) or 'none'})")
-        self.code = module.reachable(functions[name])
+        self.function = functions[name]
+        self.code = module.reachable(self.function)
+        # The name and the operands of each execution mode.
+        stated = (found.operands for found in module.find("ExecutionMode", "ExecutionModeId"))
+        self.modes = [(mode, operands) for function, mode, *operands in stated if function == self.function]
+        self.has_vulkan_model = any(found.operands[1].startswith("Vulkan") for found in module.find("MemoryModel"))
         self.accesses = Accesses(module, self.code)
-        self.constants = _constants(module, Binary(spirv))
-        self.local_size = _local_size(module, functions[name])
-        self.features = needs.features(module, functions[name], self.code) | layout_features
+        self.defaults = Specialised(module)
+        self.constants = _constants(self.defaults)
+        self.local_size = _local_size(module, dict(self.modes))
+        self.features = needs.features(self.defaults, self.modes, self.code) | layout_features
         self.vulkan = needs.vulkan_version(spirv)
 
     def variables(self, *storage_classes: str) -> list[Instruction]:
-        return [found for found in self.module.find("OpVariable") if found.operands[1] in storage_classes]
+        return [found for found in self.module.find("Variable") if found.operands[0] in storage_classes]
 
     def uses(self, variable: Instruction) -> bool:
         return variable.result in self.accesses.used
@@ -57,37 +68,32 @@ def entry_point(spirv: bytes, name: str = "main") -> EntryPoint:
 
 
 def entry_names(spirv: bytes) -> list[str]:
-    return list(_functions(Module(without_reconvergence(spirv))))
+    return list(_functions(read(spirv)))
 
 
-def _functions(module: Module) -> dict[str, str]:
-    points = (found.operands for found in module.find("OpEntryPoint"))
-    return {module.text(point[2]): point[1] for point in points if point[0] == "GLCompute"}
+def _functions(module: Module) -> dict[str, int]:
+    points = (found.operands for found in module.find("EntryPoint"))
+    return {point[2]: point[1] for point in points if point[0] == "GLCompute"}
 
 
-def _constants(module: Module, binary: Binary) -> dict[int, Constant]:
-    defaults = {
-        f"%{result}": sum(word << 32 * place for place, word in enumerate(words)) or int(op == Op.SPEC_CONSTANT_TRUE)
-        for op, _, result, *words in binary.find(Op.SPEC_CONSTANT_TRUE, Op.SPEC_CONSTANT_FALSE, Op.SPEC_CONSTANT)
-    }
+def _constants(defaults: Specialised) -> dict[int, Constant]:
+    module = defaults.module
     constants: dict[int, Constant] = {}
-    for result, marks in list(module.decorations.items()):
+    for result, id_ in module.decorated("SpecId").items():
         name = module.names.get(result, "")
         # glslang declares the workgroup size's id twice if the shader also names it.
-        if "SpecId" in marks and (name or int(marks["SpecId"]) not in constants):
-            constant = Constant(name, module.scalar_kind(module.type_of(result)), defaults[result])
-            constants[int(marks["SpecId"])] = constant._replace(default_bits=defaults[result] % 256**constant.size)
+        if name or int(id_) not in constants:
+            bits = int.from_bytes(defaults.constant(result).tobytes(), "little")
+            constants[int(id_)] = Constant(name, module.scalar_kind(module.type_of(result)), bits)
     return constants
 
 
-def _local_size(module: Module, function: str) -> tuple[Dimension, ...]:
-    found = module.find("OpExecutionMode") + module.find("OpExecutionModeId")
-    modes = {mode.operands[1]: mode.operands[2:] for mode in found if mode.operands[0] == function}
+def _local_size(module: Module, modes: dict[str, list[Any]]) -> tuple[Dimension, ...]:
     sides = modes.get("LocalSizeId")
-    for result, marks in module.decorations.items():
-        if marks.get("BuiltIn") == "WorkgroupSize":
-            sides = module.definitions[result].operands[1:]
+    for result, built_in in module.decorated("BuiltIn").items():
+        if built_in == "WorkgroupSize":
+            sides = module.definitions[result].operands
     if sides is None:
-        return tuple(Dimension(int(size)) for size in modes["LocalSize"])
-    ids = [module.decorations[side].get("SpecId") for side in sides]
-    return tuple(Dimension(side, int(id_) if id_ else None) for side, id_ in zip(sides, ids, strict=True))
+        return tuple(Dimension(literal=int(size)) for size in modes["LocalSize"])
+    ids = [module.decorations(side).get("SpecId") for side in sides]
+    return tuple(Dimension(side, constant=int(id_) if id_ else None) for side, id_ in zip(sides, ids, strict=True))

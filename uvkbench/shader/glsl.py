@@ -3,9 +3,7 @@
 import codecs
 import functools
 import hashlib
-import os
 import re
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -14,9 +12,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from uvkbench.model import paths
-from uvkbench.model.errors import ShaderError, Unsupported, UsageError
+from uvkbench.model.errors import ShaderError, Unsupported
 from uvkbench.shader import registers
 from uvkbench.shader.sources import INCLUDE, Sources, gather
+from uvkbench.shader.tools import compiler
 
 # The first glslang release that knows each extension.
 _EXTENSION_SINCE = {
@@ -36,24 +35,6 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 # Why this glslang cannot compile a source, by its key. Each case of a sweep would wait to hear it again.
 _refusals: dict[str, str] = {}
-
-
-def compiler() -> str:
-    """$UVKBENCH_GLSLANG, or the first glslang on the PATH."""
-    return _find_compiler(os.environ.get("UVKBENCH_GLSLANG"), os.environ.get("PATH", os.defpath))
-
-
-@functools.cache
-def _find_compiler(chosen: str | None, search_path: str) -> str:
-    if chosen:
-        if found := shutil.which(chosen, path=search_path):
-            return found
-        raise UsageError(f"UVKBENCH_GLSLANG names {chosen}, which is not a program")
-    for folder in search_path.split(os.pathsep):
-        for name in ("glslang", "glslangValidator"):
-            if found := shutil.which(name, path=folder):
-                return found
-    raise UsageError("the shader compiler glslang (or glslangValidator) is not on the PATH: install glslang-tools")
 
 
 @functools.cache

@@ -10,8 +10,9 @@ from uvkbench.model.errors import ShaderError
 from uvkbench.model.job import Triple
 from uvkbench.shader import layout
 from uvkbench.shader.entry import EntryPoint
-from uvkbench.shader.layout import Struct, TypeReader
 from uvkbench.shader.module import Instruction, Module
+from uvkbench.shader.specialised import Specialised
+from uvkbench.shader.types import Repeated, Struct, Type, extent, padded_size
 
 Place = tuple[int, int]
 Path = tuple[int | None, ...]
@@ -89,43 +90,43 @@ class Interface:
 @functools.lru_cache(maxsize=256)
 def interface(entry: EntryPoint, constants: tuple[tuple[int, int], ...] = ()) -> Interface:
     """`constants` are bits by id."""
-    module, given = entry.module, dict(constants)
-    x, y, z = (size if isinstance(size, int) else module.integer(size, given) for size, _ in entry.local_size)
+    module, specialised = entry.module, Specialised(entry.module, dict(constants))
+    x, y, z = (side.size(specialised) for side in entry.local_size)
     if min(x, y, z) < 1:
         raise ShaderError(f"its constants make the workgroup {x, y, z}, which is empty")
-    types = TypeReader(module, given)
     bindings: dict[Place, list[Declaration]] = defaultdict(list)
     for variable in entry.variables("StorageBuffer", "Uniform", "UniformConstant"):
-        if "Binding" in module.decorations[variable.result]:
-            bindings[_place(module, variable.result)].append(_declaration(entry, types, variable))
+        if "Binding" in module.decorations(variable.result):
+            bindings[_place(module, variable.result)].append(_declaration(entry, specialised, variable))
     push = max(entry.variables("PushConstant"), key=entry.uses, default=None)
     return Interface(
         bindings=dict(sorted(bindings.items())),
-        push=push and _block(entry, types, push.result, module.pointee(push.result)),
+        push=_block(entry, specialised, push.result, module.pointee(push.result)) if push else None,
         local_size=(x, y, z),
-        shared_bytes=_shared_bytes(entry, types),
+        shared_bytes=_shared_bytes(entry, specialised),
         length_queries=tuple(_length_queries(entry)),
-        address_store_bytes=_address_store_bytes(entry, types),
+        address_store_bytes=_address_store_bytes(entry, specialised),
         features=entry.features,
         vulkan=entry.vulkan,
     )
 
 
-def _place(module: Module, variable: str) -> Place:
-    marks = module.decorations[variable]
+def _place(module: Module, variable: int) -> Place:
+    marks = module.decorations(variable)
     return int(marks.get("DescriptorSet", 0)), int(marks["Binding"])
 
 
 def _is_array(type_: Instruction) -> bool:
-    return type_.op in ("OpTypeArray", "OpTypeRuntimeArray")
+    return type_.op in ("TypeArray", "TypeRuntimeArray")
 
 
-def _element(module: Module, variable: str, path: Path) -> int | None:
+def _element(module: Module, variable: int, path: Path) -> int | None:
     return next(iter(path), None) if _is_array(module.pointee(variable)) else 0
 
 
-def _block(entry: EntryPoint, types: TypeReader, variable: str, type_: Instruction) -> Block:
-    struct = types.read(type_.result)
+def _block(entry: EntryPoint, specialised: Specialised, variable: int, type_: Instruction) -> Block:
+    from_hlsl = any(found.operands[0] == "HLSL" for found in entry.module.find("Source"))
+    struct = layout.as_written(specialised.type(type_.result), from_hlsl)
     assert isinstance(struct, Struct)
     skipped = _is_array(entry.module.pointee(variable))
     read, written, followed = (
@@ -140,39 +141,40 @@ def _block(entry: EntryPoint, types: TypeReader, variable: str, type_: Instructi
     return Block(struct, read, written, followed)
 
 
-def _address(type_: layout.Type, path: Path) -> list[Path]:
+def _address(type_: Type, path: Path) -> list[Path]:
     """The path as far as the address that it leads to or into, if there is one."""
     for depth, index in enumerate(path):
         if layout.takes_address(type_):
             # Past any other type than a vector, the path is not this type's.
-            return [path[:depth]] if isinstance(type_, layout.Repeated) else []
+            return [path[:depth]] if isinstance(type_, Repeated) else []
         if isinstance(type_, Struct) and index is not None and index < len(type_.members):
             type_ = type_.members[index].type
-        elif isinstance(type_, layout.Repeated):
+        elif isinstance(type_, Repeated):
             type_ = type_.element
         else:
             return []
     return [path] if layout.takes_address(type_) else []
 
 
-def _declaration(entry: EntryPoint, types: TypeReader, variable: Instruction) -> Declaration:
+def _declaration(entry: EntryPoint, specialised: Specialised, variable: Instruction) -> Declaration:
     module, id_ = entry.module, variable.result
     outer = module.pointee(id_)
     type_ = module.definitions[outer.operands[0]] if _is_array(outer) else outer
     block, texels = None, None
-    if type_.op == "OpTypeStruct":
-        storage = variable.operands[1] == "StorageBuffer" or "BufferBlock" in module.decorations[type_.result]
-        kind, block = "STORAGE_BUFFER" if storage else "UNIFORM_BUFFER", _block(entry, types, id_, type_)
-    elif type_.op in ("OpTypeImage", "OpTypeSampledImage"):
+    if type_.op == "TypeStruct":
+        storage = variable.operands[0] == "StorageBuffer" or "BufferBlock" in module.decorations(type_.result)
+        kind, block = "STORAGE_BUFFER" if storage else "UNIFORM_BUFFER", _block(entry, specialised, id_, type_)
+    elif type_.op in ("TypeImage", "TypeSampledImage"):
         kind, texels = _image(module, type_)
     else:
-        kind = "SAMPLER" if type_.op == "OpTypeSampler" else type_.op.removeprefix("OpType")
+        kind = "SAMPLER" if type_.op == "TypeSampler" else type_.op.removeprefix("Type")
+    whole = specialised.type(outer.result)
     return Declaration(
         place=_place(module, id_),
         kind=kind,
         name=module.names.get(id_, ""),
         block_name=module.names.get(type_.result, "") if block else "",
-        count=types.length(outer) if _is_array(outer) else 1,
+        count=whole.length if isinstance(whole, Repeated) else 1,
         is_array=_is_array(outer),
         block=block,
         texels=texels,
@@ -183,7 +185,7 @@ def _declaration(entry: EntryPoint, types: TypeReader, variable: Instruction) ->
 
 
 def _image(module: Module, type_: Instruction) -> tuple[str, Texels]:
-    combined = type_.op == "OpTypeSampledImage"
+    combined = type_.op == "TypeSampledImage"
     image = module.definitions[type_.operands[0]] if combined else type_
     component, dimensions, _, arrayed, multisampled, sampled, format_ = image.operands[:7]
     view = dimensions.upper() + "_ARRAY" * (arrayed == "1")
@@ -195,31 +197,31 @@ def _image(module: Module, type_: Instruction) -> tuple[str, Texels]:
     return "COMBINED_IMAGE_SAMPLER" if combined else "STORAGE_IMAGE" if sampled == "2" else "SAMPLED_IMAGE", texels
 
 
-def _shared_bytes(entry: EntryPoint, types: TypeReader) -> int:
+def _shared_bytes(entry: EntryPoint, specialised: Specialised) -> int:
     """As Vulkan's limit counts them: with std430's padding, but for blocks, which lie on top of each other."""
     module = entry.module
     ids = [module.pointee(variable.result).result for variable in entry.variables("Workgroup") if entry.uses(variable)]
-    if any("Block" in module.decorations[id_] for id_ in ids):
-        return max(layout.extent(types.read(id_)) for id_ in ids)
-    return sum(layout.padded_size(types.read(id_)) for id_ in ids)
+    if any("Block" in module.decorations(id_) for id_ in ids):
+        return max(extent(specialised.type(id_)) for id_ in ids)
+    return sum(padded_size(specialised.type(id_)) for id_ in ids)
 
 
-def _address_store_bytes(entry: EntryPoint, types: TypeReader) -> int:
-    sizes = {layout.extent(types.read(id_)) for id_ in entry.accesses.types_written_through}
+def _address_store_bytes(entry: EntryPoint, specialised: Specialised) -> int:
+    sizes = {extent(specialised.type(id_)) for id_ in entry.accesses.types_written_through}
     return max(sizes, default=1) if sizes <= {1, 2} else 4
 
 
 def _length_queries(entry: EntryPoint) -> Iterator[LengthQuery]:
     module = entry.module
-    for found in module.find("OpArrayLength"):
-        _, pointer, member = found.operands
+    for found in module.find("ArrayLength"):
+        pointer, member = found.operands[0], int(found.operands[1])
         if found.result not in entry.accesses.used:
             continue
         block = module.pointee(pointer)
-        origins = (origin for origin in entry.accesses.origins(pointer) if "Binding" in module.decorations[origin[0]])
+        origins = (origin for origin in entry.accesses.origins(pointer) if "Binding" in module.decorations(origin[0]))
         yield LengthQuery(
-            int(found.result[1:]),
+            found.result,
             frozenset((_place(module, origin.variable), _element(module, *origin)) for origin in origins),
-            int(module.decorations[f"{block.result}.{member}"]["Offset"]),
-            int(module.decorations[block.operands[int(member)]]["ArrayStride"]),
+            int(module.decorations((block.result, member))["Offset"]),
+            int(module.decorations(block.operands[member])["ArrayStride"]),
         )

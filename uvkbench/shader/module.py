@@ -1,150 +1,146 @@
-"""A SPIR-V module as the instructions that spirv-dis prints."""
+"""A SPIR-V module as instructions: spirv-dis names their opcodes and enumerants, and the words give literal bits."""
 
-import itertools
-import os
+import functools
 import re
-import shutil
-import subprocess
 from collections import defaultdict
 from collections.abc import Mapping
-from pathlib import Path
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
-from uvkbench.model.errors import ShaderError, UsageError
-from uvkbench.shader import folding, glsl
+from uvkbench.model.faults import Place
+from uvkbench.shader.binary import Binary
+from uvkbench.shader.patch import without_reconvergence
+from uvkbench.shader.tools import run_tool
 
-_STRING = re.compile(r'"(?:[^"\\]|\\.)*"', re.DOTALL)
-_IRREDUCIBLE = "an array length or workgroup size does not reduce to a number"
+_STRING = re.compile(r'"((?:[^"\\]|\\.)*)"', re.DOTALL)
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 
-
-def find_tool(name: str) -> str:
-    """glslang's packages bring SPIRV-Tools along. The copy beside it understands what it emits."""
-    folders = [str(Path(glsl.compiler()).resolve().parent), os.environ.get("PATH", ""), os.defpath]
-    if found := shutil.which(name, path=os.pathsep.join(folders)):
-        return found
-    raise UsageError(f"{name} is not beside glslang or on the PATH: install spirv-tools")
+# An id, or a structure's id and the index of a member.
+Target = int | tuple[int, int]
 
 
-def require_tools() -> None:
-    """Raise UsageError unless glslang and SPIRV-Tools are there."""
-    for name in ("spirv-dis", "spirv-val", "spirv-opt"):
-        find_tool(name)
+@dataclass(slots=True, eq=False)
+class Instruction:
+    """`op` lacks its `Op`. Among the operands an id is an int and a literal is text. `result` and `type` may be 0.
 
+    words: its opcode and all its operands, as the binary has them. number: its position in the module.
+    line, allowed: once it is located, its source line, and the kinds of fault that a comment there accepts.
+    """
 
-def run_tool(name: str, spirv: bytes, *options: str) -> bytes:
-    done = subprocess.run([find_tool(name), *options, "-"], input=spirv, capture_output=True, check=False)
-    if done.returncode:
-        complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-        newer = re.search(r"Invalid .*(operand|opcode): \d+", complaint)
-        hint = " (if the module is newer than SPIRV-Tools, name a newer glslang in UVKBENCH_GLSLANG)" if newer else ""
-        raise ShaderError(f"{name} rejects it: {complaint}{hint}")
-    return done.stdout
-
-
-class Instruction(NamedTuple):
-    result: str
     op: str
-    operands: list[str]
+    result: int
+    type: int
+    operands: list[Any]
+    words: list[int]
+    number: int
+    line: Place | None = None
+    allowed: frozenset[str] = frozenset()
+
+    @property
+    def place(self) -> Place:
+        return self.line or Place(instruction=f"SPIR-V instruction {self.number} (Op{self.op})")
+
+    @property
+    def ids(self) -> list[int]:
+        return [operand for operand in self.operands if isinstance(operand, int)]
 
 
 class Module:
     def __init__(self, spirv: bytes) -> None:
-        self._strings: list[str] = []
-        listing = run_tool("spirv-dis", spirv, "--raw-id", "--no-header").decode(errors="replace")
-        self.instructions: list[Instruction] = []
-        self._by_op: dict[str, list[Instruction]] = defaultdict(list)
-        for line in _STRING.sub(self._set_aside, listing).splitlines():
-            words = line.split()
-            result, words = (words[0], words[2:]) if words[1:2] == ["="] else ("", words)
-            if words:
-                self.instructions.append(Instruction(result, words[0], words[1:]))
-                self._by_op[words[0]].append(self.instructions[-1])
+        self.instructions = _instructions(without_reconvergence(spirv))
         self.definitions = {found.result: found for found in self.instructions if found.result}
-        # Keyed by an id, or by a structure's id and a member's index, as in "%7.0".
-        self.names = {
-            ".".join(found.operands[:-1]): self.text(found.operands[-1])
-            for found in self.find("OpName") + self.find("OpMemberName")
-        }
-        self.decorations: dict[str, dict[str, str]] = defaultdict(dict)
-        for target, decoration, *value in (found.operands for found in self.find("OpDecorate")):
-            self.decorations[target][decoration] = "".join(value)
-        for target, member, decoration, *value in (found.operands for found in self.find("OpMemberDecorate")):
-            self.decorations[f"{target}.{member}"][decoration] = "".join(value)
-        self.code = list(itertools.dropwhile(lambda found: found.op != "OpFunction", self.instructions))
+        self._by_op: dict[str, list[Instruction]] = defaultdict(list)
+        # Each from its OpFunction to its OpFunctionEnd.
+        self.functions: dict[int, list[Instruction]] = {}
+        self.declarations = part = list[Instruction]()
+        for found in self.instructions:
+            if found.op == "Function":
+                part = self.functions[found.result] = []
+            part.append(found)
+            if found.op == "FunctionEnd":
+                part = []
+            self._by_op[found.op].append(found)
+        self.names: dict[Target, str] = dict(tuple(found.operands) for found in self.find("Name"))
+        for structure, member, name in (found.operands for found in self.find("MemberName")):
+            self.names[structure, int(member)] = name
+        self._decorations: dict[Target, dict[str, Any]] = defaultdict(dict)
+        for found in self.find("Decorate", "DecorateId"):
+            self._decorations[found.operands[0]][found.operands[1]] = found.operands[-1]
+        for found in self.find("MemberDecorate"):
+            self._decorations[found.operands[0], int(found.operands[1])][found.operands[2]] = found.operands[-1]
 
-    def _set_aside(self, string: re.Match[str]) -> str:
-        """A string may hold spaces and line ends, so its number stands in for it."""
-        self._strings.append(re.sub(r"\\(.)", r"\1", string[0][1:-1]))
-        return f'"{len(self._strings) - 1}"'
+    def find(self, *ops: str) -> list[Instruction]:
+        return [found for op in ops for found in self._by_op.get(op, ())]
 
-    def text(self, operand: str) -> str:
-        return self._strings[int(operand.strip('"'))]
+    def decorations(self, target: Target) -> Mapping[str, Any]:
+        """Each with its last operand."""
+        return self._decorations.get(target, {})
 
-    def find(self, op: str) -> list[Instruction]:
-        return self._by_op.get(op, [])
+    def decorated(self, decoration: str) -> dict[int, Any]:
+        """The ids that have the decoration, each with its last operand."""
+        marked = self._decorations.items()
+        return {id_: marks[decoration] for id_, marks in marked if decoration in marks and isinstance(id_, int)}
 
-    def reachable(self, function: str) -> list[Instruction]:
+    def reachable(self, function: int) -> list[Instruction]:
         """The code of a function and of all that it calls."""
-        bodies: dict[str, list[Instruction]] = {}
-        for found in self.code:
-            if found.op == "OpFunction":
-                body = bodies[found.result] = []
-            body.append(found)
-        code = bodies.pop(function)
+        bodies = dict(self.functions)
+        code = list(bodies.pop(function))
         for found in code:
             # Besides calls, some cooperative-matrix instructions name functions.
-            if found.op == "OpFunctionCall" or found.op.startswith("OpCooperative"):
-                code += [inner for operand in found.operands for inner in bodies.pop(operand, [])]
+            if found.op == "FunctionCall" or found.op.startswith("Cooperative"):
+                code += [inner for id_ in found.ids for inner in bodies.pop(id_, [])]
         return code
 
-    def type_of(self, value: str) -> Instruction:
-        return self.definitions[self.definitions[value].operands[0]]
+    def type_of(self, value: int) -> Instruction:
+        return self.definitions[self.definitions[value].type]
 
-    def pointee(self, pointer: str) -> Instruction:
+    def pointee(self, pointer: int) -> Instruction:
         return self.definitions[self.type_of(pointer).operands[1]]
 
-    def storage_class(self, value: str) -> str:
+    def storage_class(self, value: int) -> str:
         """Empty for a value that is no pointer."""
         type_ = self.type_of(value)
-        return type_.operands[0].removesuffix("EXT") if type_.op == "OpTypePointer" else ""
+        return type_.operands[0].removesuffix("EXT") if type_.op == "TypePointer" else ""
 
-    def integer(self, constant: str, given: Mapping[int, int] | None = None) -> int:
-        """The value of a constant. Specialisation constants have the bits `given` for their ids, or their defaults."""
-        found = self.definitions[constant]
-        type_ = self.type_of(constant)
-        id_ = int(self.decorations[constant].get("SpecId", -1))
-        if given and id_ in given:
-            value = given[id_]
-        elif found.op in ("OpConstant", "OpSpecConstant") and type_.op == "OpTypeInt":
-            value = int(found.operands[1])
-        elif found.op.endswith(("ConstantNull", "ConstantFalse", "ConstantTrue")):
-            value = int(found.op.endswith("True"))
-        elif found.op == "OpSpecConstantOp":
-            value = self._computed(found.operands[1], found.operands[2:], given)
-        else:
-            raise ShaderError(_IRREDUCIBLE)
-        return folding.wrap(value, self.scalar_kind(type_))
-
-    def _computed(self, operation: str, operands: list[str], given: Mapping[int, int] | None) -> int:
-        if operation == "CompositeExtract":
-            part = operands[0]
-            for index in operands[1:]:
-                if not self.definitions[part].op.endswith("ConstantComposite"):
-                    raise ShaderError(_IRREDUCIBLE)
-                part = self.definitions[part].operands[1 + int(index)]
-            return self.integer(part, given)
-        if operation not in folding.OPERATIONS:
-            raise ShaderError(_IRREDUCIBLE)
-        typed = [(self.integer(operand, given), self.scalar_kind(self.type_of(operand))) for operand in operands]
-        return folding.apply(operation, typed)
+    def instruction_set(self, found: Instruction) -> str:
+        """The name of the set that an OpExtInst is from, and empty for any other instruction."""
+        return self.definitions[found.operands[0]].operands[0] if found.op.startswith("ExtInst") and found.type else ""
 
     def scalar_kind(self, type_: Instruction) -> str:
         """f32, i32, u32, bool and so on, for a scalar or a vector. Empty for any other type."""
-        if type_.op == "OpTypeVector":
+        if type_.op == "TypeVector":
             return self.scalar_kind(self.definitions[type_.operands[0]])
-        if type_.op == "OpTypeInt":
-            return ("i" if type_.operands[1] == "1" else "u") + type_.operands[0]
-        if type_.op == "OpTypeFloat":
+        if type_.op == "TypeInt":
+            return f"{'i' if type_.operands[1] == '1' else 'u'}{type_.operands[0]}"
+        if type_.op == "TypeFloat":
             # NumPy has no bfloat16 or 8-bit float, so such a number is given as its bits.
-            return ("u" if type_.operands[1:] else "f") + type_.operands[0]
-        return "bool" if type_.op == "OpTypeBool" else ""
+            return f"{'u' if type_.operands[1:] else 'f'}{type_.operands[0]}"
+        return "bool" if type_.op == "TypeBool" else ""
+
+
+@functools.lru_cache(maxsize=128)
+def read(spirv: bytes) -> Module:
+    return Module(spirv)
+
+
+def _instructions(spirv: bytes) -> list[Instruction]:
+    encoded = Binary(spirv).instructions
+    listing = run_tool("spirv-dis", spirv, "--raw-id", "--no-header").decode(errors="replace")
+    # A string may hold spaces and line ends, so a lone quote stands in for it.
+    parts = _STRING.split(listing)
+    strings = (_ESCAPE.sub(r"\1", text) for text in parts[1::2])
+    lines = filter(None, map(str.split, '"'.join(parts[::2]).splitlines()))
+    instructions: list[Instruction] = []
+    types: set[int] = set()
+    for line, words in zip(lines, encoded, strict=True):
+        result, (op, *tokens) = (int(line[0][1:]), line[2:]) if line[0][0] == "%" else (0, line)
+        operands: list[Any] = [
+            int(one[1:]) if one[0] == "%" else next(strings) if one == '"' else one for one in tokens
+        ]
+        type_ = 0
+        if op.startswith("OpType"):
+            types.add(result)
+        elif result and operands and operands[0] in types:
+            type_ = operands.pop(0)
+        instructions.append(Instruction(op[2:], result, type_, operands, words, len(instructions)))
+    return instructions

@@ -1,9 +1,14 @@
 """The Vulkan features that a module needs, after the specification's appendix "Vulkan Environment for SPIR-V"."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from uvkbench.model.errors import ShaderError
-from uvkbench.shader.module import Instruction, Module, run_tool
+from uvkbench.shader.module import Instruction
+from uvkbench.shader.specialised import Specialised
+from uvkbench.shader.tools import run_tool
+
+Modes = Sequence[tuple[str, list[Any]]]
 
 _DEVICE_SCOPE = 1
 _WORKGROUP_SCOPE = 2
@@ -125,59 +130,59 @@ def vulkan_version(spirv: bytes) -> tuple[int, int]:
     return (1, 1) if spirv_minor <= 3 else (1, 2) if spirv_minor <= 5 else (1, 3)
 
 
-def features(module: Module, function: str, code: list[Instruction]) -> frozenset[str]:
+def features(defaults: Specialised, modes: Modes, code: list[Instruction]) -> frozenset[str]:
     """What an entry point needs. A capability that uvkbench cannot enable is named as a feature that no device has."""
-    known = _FEATURE_OF_CAPABILITY | _FEATURE_OF_RARE_CAPABILITY
-    capabilities = {found.operands[0].removesuffix("KHR") for found in module.find("OpCapability")} - _NO_FEATURE
+    module, known = defaults.module, _FEATURE_OF_CAPABILITY | _FEATURE_OF_RARE_CAPABILITY
+    capabilities = {found.operands[0].removesuffix("KHR") for found in module.find("Capability")} - _NO_FEATURE
     named = {
         known.get(name) or known.get(name.removesuffix("EXT"), f"SPIR-V capability {name} (through uvkbench)")
         for name in capabilities
     }
-    extensions = {module.text(found.operands[0]) for found in module.find("OpExtension")}
+    extensions = {found.operands[0] for found in module.find("Extension")}
     named |= {feature for extension, feature in _FEATURE_OF_EXTENSION.items() if extension in extensions}
-    return frozenset({*named, *_float_controls(module, function), *_features_by_use(module, code)})
+    return frozenset({*named, *_float_controls(modes), *_features_by_use(defaults, code)})
 
 
-def _float_controls(module: Module, function: str) -> Iterator[str]:
+def _float_controls(modes: Modes) -> Iterator[str]:
     """These are properties of a device, which the worker lists among its features."""
-    modes = [found.operands[1:] for found in module.find("OpExecutionMode") if found.operands[0] == function]
-    yield from (f"shader{mode[0]}Float{mode[1]}" for mode in modes if mode[0] in _FLOAT_CONTROLS)
+    yield from (f"shader{mode}Float{operands[0]}" for mode, operands in modes if mode in _FLOAT_CONTROLS)
     for subject, choices in _FLOAT_MODES.items():
-        chosen = {mode[1]: mode[0] for mode in modes if mode[0] in choices}
+        chosen = {operands[0]: mode for mode, operands in modes if mode in choices}
         if len({mode for bits, mode in chosen.items() if bits != "32"}) > 1:
             yield f"{subject}IndependenceAll"
         elif len(set(chosen.values())) > 1:
             yield f"{subject}Independence32Bit"
 
 
-def _features_by_use(module: Module, code: list[Instruction]) -> Iterator[str]:
-    if any("LocalSizeId" in found.operands for found in module.find("OpExecutionModeId")):
+def _features_by_use(defaults: Specialised, code: list[Instruction]) -> Iterator[str]:
+    module = defaults.module
+    if any("LocalSizeId" in found.operands for found in module.find("ExecutionModeId")):
         yield "maintenance4"
-    if any(found.operands[1] == "Workgroup" and found.operands[2:] for found in module.find("OpVariable")):
+    if any(found.operands[0] == "Workgroup" and found.ids for found in module.find("Variable")):
         yield "shaderZeroInitializeWorkgroupMemory"
     if any(
-        module.integer(found.operands[1]) == _WORKGROUP_SCOPE for found in module.find("OpTypeCooperativeMatrixKHR")
+        defaults.integer(found.operands[1]) == _WORKGROUP_SCOPE for found in module.find("TypeCooperativeMatrixKHR")
     ):
         # `matrix_shapes` holds subgroup shapes only, so a workgroup's counts as flexible.
         yield from ("cooperativeMatrixWorkgroupScope", "cooperativeMatrixFlexibleDimensions")
     for found in code:
         if "Dref" in found.op:
             yield "shadow samplers (through uvkbench)"
-        elif found.op == "OpReadClockKHR":
-            yield "shaderDeviceClock" if module.integer(found.operands[1]) == _DEVICE_SCOPE else "shaderSubgroupClock"
-        elif found.op.startswith("OpGroupNonUniform"):
+        elif found.op == "ReadClockKHR":
+            yield "shaderDeviceClock" if defaults.integer(found.operands[0]) == _DEVICE_SCOPE else "shaderSubgroupClock"
+        elif found.op.startswith("GroupNonUniform"):
             if module.scalar_kind(module.type_of(found.result))[1:] in ("8", "16", "64"):
                 yield "shaderSubgroupExtendedTypes"
-            if found.op == "OpGroupNonUniformRotateKHR" and found.operands[4:]:
+            if found.op == "GroupNonUniformRotateKHR" and found.operands[3:]:
                 yield "shaderSubgroupRotateClustered"
-        elif found.op.startswith("OpAtomic"):
-            pointer = found.operands[1 if found.result else 0]
+        elif found.op.startswith("Atomic"):
+            pointer = found.operands[0]
             place = {"Workgroup": "Shared", "Image": "Image"}.get(module.storage_class(pointer), "Buffer")
             kind = module.scalar_kind(module.pointee(pointer))
             if kind in ("i64", "u64"):
                 yield f"shader{place}Int64Atomics"
             elif kind.startswith("f"):
-                operations = {"OpAtomicFAddEXT": "Add", "OpAtomicFMinEXT": "MinMax", "OpAtomicFMaxEXT": "MinMax"}
+                operations = {"AtomicFAddEXT": "Add", "AtomicFMinEXT": "MinMax", "AtomicFMaxEXT": "MinMax"}
                 yield f"shader{place}Float{kind[1:]}Atomic{operations.get(found.op, 's')}"
 
 

@@ -38,6 +38,15 @@ def without_reconvergence(spirv: bytes) -> bytes:
     return binary.to_bytes() if modes else spirv
 
 
+def with_bindings(spirv: bytes, bindings: Mapping[int, int]) -> bytes:
+    """Each variable that has a binding gets the one given for its id."""
+    binary = Binary(spirv)
+    for found in binary.find(Op.DECORATE):
+        if found[2] == _BINDING:
+            found[3] = bindings[found[1]]
+    return binary.to_bytes()
+
+
 def with_lengths(spirv: bytes, lengths: Mapping[int, int]) -> bytes:
     """Each OpArrayLength whose result id is given yields that number, whatever is bound."""
     binary = Binary(spirv)

@@ -9,12 +9,9 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from uvkbench.shader.binary import Binary, Op
+from uvkbench.shader.module import Module, read
+from uvkbench.shader.patch import with_bindings
 from uvkbench.shader.sources import Sources
-
-# Numbers from the SPIR-V specification.
-_BINDING, _SET = 33, 34
-_BUFFER_DIMENSION, _SAMPLED = 5, 1
 
 # In a probe, the letters t, u, b and s each have a range of bindings, and every [[vk::binding]] is the last of one.
 _RANGE = 10_000
@@ -29,17 +26,16 @@ def separated(spirv: bytes, sources: Sources, compile_: Callable[[Sources, Seque
 
     `compile_` builds sources as the module was built, with further flags.
     """
-    binary = Binary(spirv)
-    sets, bindings = _decorations(binary, _SET), _decorations(binary, _BINDING)
+    module, sets, bindings = read(spirv), _numbers(spirv, "DescriptorSet"), _numbers(spirv, "Binding")
     places: dict[tuple[int, int], list[int]] = defaultdict(list)
     for variable, binding in bindings.items():
         places[sets.get(variable, 0), binding].append(variable)
-    shared = [place for place, sharers in places.items() if sharers[1:] and not _is_sampled_texture(binary, sharers)]
+    shared = [place for place, sharers in places.items() if sharers[1:] and not _is_sampled_texture(module, sharers)]
     if not shared:
         return spirv
     marked = sources.edited(lambda text: _STATED_BINDING.sub(rb"\g<1>%d" % (_RANGE - 1), text))
-    by_letter = _decorations(Binary(compile_(marked, _BY_LETTER)), _BINDING)
-    as_declared = _decorations(Binary(compile_(sources, ["--auto-map-bindings"])), _BINDING)
+    by_letter = _numbers(compile_(marked, _BY_LETTER), "Binding")
+    as_declared = _numbers(compile_(sources, ["--auto-map-bindings"]), "Binding")
 
     def claim(variable: int) -> tuple[int, int]:
         """The least keeps the binding. Variables with equal claims were meant to share it."""
@@ -57,22 +53,16 @@ def separated(spirv: bytes, sources: Sources, compile_: Callable[[Sources, Seque
         free = next(binding for binding in itertools.count() if (set_, binding) not in places)
         places[set_, free] = [variable for *_, variable in group]
         bindings |= dict.fromkeys(places[set_, free], free)
-    for found in binary.find(Op.DECORATE):
-        if found[2] == _BINDING:
-            found[3] = bindings[found[1]]
-    return binary.to_bytes()
+    return with_bindings(spirv, bindings)
 
 
-def _decorations(binary: Binary, decoration: int) -> dict[int, int]:
-    return {found[1]: found[3] for found in binary.find(Op.DECORATE) if found[2] == decoration}
+def _numbers(spirv: bytes, decoration: str) -> dict[int, int]:
+    return {id_: int(number) for id_, number in read(spirv).decorated(decoration).items()}
 
 
-def _is_sampled_texture(binary: Binary, variables: Sequence[int]) -> bool:
+def _is_sampled_texture(module: Module, variables: Sequence[int]) -> bool:
     """A texture and a sampler at one binding, as at t0 and s0, are one combined descriptor."""
-    inner = {found[2]: found[1] for found in binary.find(Op.VARIABLE)}
-    inner |= {found[1]: found[3] for found in binary.find(Op.TYPE_POINTER)}
-    types = {inner[inner[variable]] for variable in variables}
-    elements = {found[2] for found in binary.find(Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY) if found[1] in types}
-    textures = {one[1] for one in binary.find(Op.TYPE_IMAGE) if one[3] != _BUFFER_DIMENSION and one[7] == _SAMPLED}
-    samplers = {one[1] for one in binary.find(Op.TYPE_SAMPLER)}
-    return len(variables) == 2 and all((types | elements) & kind for kind in (textures, samplers))
+    held = [module.pointee(variable) for variable in variables]
+    types = [module.definitions[one.operands[0]] if one.op.endswith("Array") else one for one in held]
+    has_texture = any(one.op == "TypeImage" and one.operands[1] != "Buffer" and one.operands[5] == "1" for one in types)
+    return len(types) == 2 and has_texture and any(one.op == "TypeSampler" for one in types)

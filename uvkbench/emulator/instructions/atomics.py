@@ -1,19 +1,23 @@
-"""Atomic instructions. Lanes that meet at one address take their turns in order."""
+"""Atomic instructions. Lanes that meet at one address take turns, in the order that the schedule gives."""
 
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
+from uvkbench.emulator.access import Access
 from uvkbench.emulator.batch import Batch, Step
 from uvkbench.emulator.context import Builder, Context
-from uvkbench.emulator.faults import lacks
-from uvkbench.emulator.instructions.arithmetic import Function, on_signed
 from uvkbench.emulator.instructions.barriers import order_of
-from uvkbench.emulator.instructions.pointers import targets
-from uvkbench.emulator.memory import Access
-from uvkbench.emulator.parse import Instruction
-from uvkbench.emulator.values import Lanes, merge
+from uvkbench.emulator.instructions.pointers import reached
+from uvkbench.emulator.masks import Mask
+from uvkbench.emulator.memory import Region
+from uvkbench.emulator.refusals import lacks
+from uvkbench.model.faults import Kind
+from uvkbench.shader.evaluation.arithmetic import on_signed
+from uvkbench.shader.evaluation.values import Function, Lanes, Value
+from uvkbench.shader.module import Instruction
+from uvkbench.shader.types import Scalar, dtype_of
 
 # Takes an array, the lanes' indices in it and their operands, and returns what each lane found there.
 Update = Callable[..., Lanes]
@@ -88,25 +92,30 @@ _UPDATES: dict[str, Update] = {
 def _atomic(context: Context, found: Instruction) -> Step:
     pointer, scope, semantics, *operands = found.operands
     type_, update = context.pointee(pointer), _UPDATES[found.op]
-    if not type_.is_scalar:
+    if not isinstance(type_, Scalar):
         raise lacks(f"Op{found.op} on a vector")
     if found.op == "AtomicCompareExchange":
         operands = operands[1:]
     level, order = order_of(context, scope, semantics)
-    is_used, writes = found.result in context.used, found.op != "AtomicLoad"
-    reads = is_used or found.op not in ("AtomicStore", "AtomicExchange")
+    is_used, writes = found.result in context.users, found.op != "AtomicLoad"
+    replaces = found.op in ("AtomicStore", "AtomicExchange")
+    reads = is_used or not replaces
+    commutes = not (is_used or replaces or found.op in ("AtomicCompareExchange", "AtomicFAddEXT"))
     verb = f"atomically {'updates' if reads and writes else 'reads' if reads else 'writes'}"
 
     def run(batch: Batch) -> None:
-        mask, ordering, result = batch.mask, batch.ordering, None
-        given = [batch.defined(batch.values[operand], found, "gives an atomic") for operand in operands]
+        mask, ordering, given = batch.mask, batch.ordering, [batch.values[operand] for operand in operands]
+
+        def apply(lanes: Mask, region: Region, offset: Lanes) -> Value:
+            # The order cannot matter while a memory only gets one operation that commutes, and nobody looks.
+            region.memory.atomics.add(found.op)
+            if not commutes or len(region.memory.atomics) > 1:
+                batch.run.spares(Kind.SCHEDULE, found, 2 if is_used else 1 if replaces else 0)
+            access = Access(batch, found, lanes, region, offset, dtype_of(type_), verb)
+            return access.update(update, given, reads=reads, writes=writes, replaces=replaces)
+
         ordering.release(found, mask, level, order)
-        for lanes, region, offset in targets(batch, found, batch.values[pointer], verb):
-            access = Access(batch, found, lanes, region, offset, type_.dtype, verb)
-            access.note_atomic(reads=reads, writes=writes)
-            index = np.broadcast_to(access.index, lanes.count)
-            part = lanes.unpack(update(access.array, index, *map(lanes.pack, given)))
-            result = part if result is None else merge(lanes.bits, part, result)
+        result = reached(batch, found, batch.values[pointer], verb, type_, apply)
         if writes:
             ordering.publish(mask, level)
         if is_used:

@@ -1,16 +1,40 @@
 """Control and memory barriers."""
 
-from uvkbench.emulator.batch import Batch, Step
+import functools
+import operator
+from collections.abc import Sequence
+
+from uvkbench.emulator.batch import Arrival, Batch, Pauses, Step
 from uvkbench.emulator.context import Builder, Context
-from uvkbench.emulator.faults import Kind
+from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.ordering import LEVEL_OF_SCOPE, SUBGROUP, WORKGROUP
-from uvkbench.emulator.parse import Instruction
+from uvkbench.model.faults import Kind
+from uvkbench.shader.module import Instruction
+
+# The semantics of `barrier()`: AcquireRelease and WorkgroupMemory.
+_ORDERS_SHARED = 0x108
 
 
 def order_of(context: Context, scope: int, semantics: int) -> tuple[int, int]:
     """The level and the semantics of a barrier or an atomic."""
     level = LEVEL_OF_SCOPE.get(context.integer(scope))
     return (SUBGROUP, 0) if level is None else (level, context.integer(semantics))
+
+
+def meet(batch: Batch, arrivals: Sequence[Arrival], everyone: Mask) -> None:
+    """Let the lanes that wait at workgroup barriers go on. `everyone` are all lanes of their workgroups."""
+    for site, order in {one.site: one.order for one in arrivals}.items():
+        mask = functools.reduce(operator.or_, (one.mask for one in arrivals if one.site is site))
+        if mask.count < everyone.count:
+            _require_whole_workgroups(batch, site, mask, everyone)
+        _pass(batch, Arrival(site, mask, order), WORKGROUP)
+
+
+def _pass(batch: Batch, arrival: Arrival, level: int) -> None:
+    site, mask, order = arrival
+    batch.ordering.release(site, mask, *order)
+    batch.ordering.meet(site, mask, level)
+    batch.ordering.acquire(mask, *order)
 
 
 def _memory_barrier(context: Context, found: Instruction) -> Step:
@@ -24,26 +48,26 @@ def _memory_barrier(context: Context, found: Instruction) -> Step:
 
 
 def _control_barrier(context: Context, found: Instruction) -> Step:
-    level = min(LEVEL_OF_SCOPE.get(context.integer(found.operands[0]), SUBGROUP), WORKGROUP)
     order = order_of(context, *found.operands[1:])
+    # Vulkan's conformance tests require this of every device, although SPIR-V does not.
+    if not order[1] and context.shared_blocks and not context.entry.has_vulkan_model:
+        order = WORKGROUP, _ORDERS_SHARED
 
-    def wait(batch: Batch) -> None:
-        # A subgroup's barrier is for its active lanes only.
-        if level == WORKGROUP and batch.mask.count < batch.everyone.count:
-            _require_whole_workgroups(batch, found)
-        batch.ordering.release(found, batch.mask, *order)
-        batch.ordering.meet(found, batch.mask, level)
-        batch.ordering.acquire(batch.mask, *order)
+    def wait(batch: Batch) -> Pauses:
+        return (Arrival(found, batch.mask, order),)
 
+    # A subgroup's barrier is for its active lanes only.
+    if LEVEL_OF_SCOPE.get(context.integer(found.operands[0]), SUBGROUP) == SUBGROUP:
+        return lambda batch: _pass(batch, Arrival(found, batch.mask, order), SUBGROUP)
     return wait
 
 
-def _require_whole_workgroups(batch: Batch, site: Instruction) -> None:
+def _require_whole_workgroups(batch: Batch, site: Instruction, mask: Mask, everyone: Mask) -> None:
     layout = batch.layout
-    arrived = batch.mask.bits.reshape(-1, layout.stride).sum(axis=1)
+    arrived = mask.bits.reshape(-1, layout.stride).sum(axis=1)
     split = ((arrived > 0) & (arrived < layout.invocations))[batch.workgroup]
-    if (present := batch.mask.first(split)) is not None:
-        absent = batch.everyone.first(split & ~batch.mask.bits) or 0
+    if (present := mask.first(split)) is not None:
+        absent = everyone.first(split & ~mask.bits) or 0
         count = f"{arrived[batch.workgroup[present]]} of {layout.invocations} invocations reach this barrier"
         batch.report(Kind.BARRIER, site, f"{count}: {batch.describe(present)} does, {batch.describe(absent)} does not")
 

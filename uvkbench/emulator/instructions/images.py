@@ -6,16 +6,29 @@ from typing import Any
 
 import numpy as np
 
+from uvkbench.emulator.access import Access, out_of_range
 from uvkbench.emulator.batch import Batch, Step
 from uvkbench.emulator.context import Builder, Context
 from uvkbench.emulator.cubes import FACES
-from uvkbench.emulator.faults import Fault, Kind, lacks
-from uvkbench.emulator.instructions.pointers import start_of
+from uvkbench.emulator.instructions.pointers import ALLOWED, REPORTED, start_of
 from uvkbench.emulator.instructions.variables import distinct, load
-from uvkbench.emulator.memory import Access
-from uvkbench.emulator.parse import Instruction
+from uvkbench.emulator.masks import Mask
+from uvkbench.emulator.refusals import lacks
 from uvkbench.emulator.texels import Texels
-from uvkbench.emulator.values import Lanes, Mask, Value, at, merge, signed
+from uvkbench.shader.evaluation.values import (
+    Lanes,
+    Value,
+    at,
+    merge,
+    origin_of,
+    plain,
+    scalars,
+    signed,
+    whole,
+    with_origin,
+)
+from uvkbench.shader.module import Instruction
+from uvkbench.shader.types import components
 
 # The region of view N has the number FIRST_REGION + N.
 FIRST_REGION = 1 << 60
@@ -40,15 +53,17 @@ def groups(mask: Mask, number: Lanes) -> Iterator[tuple[Mask, int]]:
         yield mask.split(number == chosen)[0] or mask, chosen
 
 
-def levels(batch: Batch, site: Instruction, image: Lanes, level: Lanes) -> Iterator[tuple[Mask, Texels, int]]:
-    for lanes, number in groups(batch.mask, image):
-        texels = batch.views[number].texels
+def levels(batch: Batch, site: Instruction, image: Value, level: Lanes) -> Iterator[tuple[Mask, Texels, int]]:
+    """A level that the image lacks is reported, and its first stands in."""
+    for lanes, number in groups(batch.mask, plain(image)):
+        texels = batch.run.views[number].texels
         assert texels
         for part, chosen in groups(lanes, level):
-            if not 0 <= chosen < len(texels.levels):
-                text = f"uses level {chosen} of {texels.region.name}, which has {len(texels.levels)}"
-                raise Fault(Kind.OUT_OF_RANGE, site.place, f"{batch.describe(part.index[0])} {text}")
-            yield part, texels, chosen
+            if chosen not in range(count := len(texels.levels)):
+                out_of_range(
+                    batch, site, part.index[0], f"uses level {chosen} of {texels.region.name}, which has {count}"
+                )
+            yield part, texels, chosen if chosen in range(count) else 0
 
 
 def merged(parts: Iterator[tuple[Mask, Value]]) -> Value:
@@ -67,26 +82,44 @@ def shifted(coordinates: Sequence[Lanes], shifts: list[Lanes]) -> list[Lanes]:
     return [place + shift for place, shift in itertools.zip_longest(coordinates, shifts, fillvalue=0)]
 
 
-def _offset(batch: Batch, site: Instruction, mask: Mask, texels: Texels, level: int, place: list[Lanes]) -> Lanes:
-    sides = texels.sides(level)
+def _place(batch: Batch, site: Instruction, id_: int, texels: Texels) -> list[Lanes]:
+    """The coordinates that the image has a use for."""
+    given = list(scalars(batch.values[id_]))[: len(texels.sides(0))]
+    return [signed(part).astype(np.int64) for part in batch.all_defined(tuple(given), site, USE)]
+
+
+def _located(
+    batch: Batch, site: Instruction, mask: Mask, texels: Texels, level: int, place: list[Lanes]
+) -> tuple[Lanes, Lanes, Lanes]:
+    """The texels' offsets, whether each is outside the image, and the origin of the zeros that are read there."""
+    sides, outside, origin = texels.sides(level), np.False_, np.int64(0)
     for coordinate, side in zip(place, sides, strict=False):
-        if (lane := mask.first((coordinate < 0) | (coordinate >= side))) is not None:
-            texel, size = tuple(int(at(part, lane)) for part in place[: len(sides)]), " × ".join(map(str, sides))
-            text = f"{batch.describe(lane)} accesses texel {texel} of {texels.region.name}, which has {size}"
-            raise Fault(Kind.OUT_OF_RANGE, site.place, text)
-    return texels.offset(level, place)
+        outside = outside | (coordinate < 0) | (coordinate >= side)
+    if (lane := mask.first(outside)) is not None and not (texels.region.can_be_robust and batch.run.robust):
+        texel, size = tuple(int(at(part, lane)) for part in place[: len(sides)]), " × ".join(map(str, sides))
+        origin = out_of_range(batch, site, lane, f"accesses texel {texel} of {texels.region.name}, which has {size}")
+    return texels.offset(level, place), outside, origin
 
 
 def texel_at(batch: Batch, site: Instruction, mask: Mask, texels: Texels, offset: Lanes, dtype: Any) -> Value:
-    format_ = texels.format
-    stored = [
-        Access(
-            batch, site, mask, texels.region, offset + number * format_.dtype.itemsize, format_.dtype, "reads"
-        ).read()
+    format_, size = texels.format, texels.format.dtype.itemsize
+    stored = tuple(
+        Access(batch, site, mask, texels.region, offset + number * size, format_.dtype, "reads").read()
         for number in range(format_.scalars)
-    ]
-    decoded = format_.decoded(stored, dtype)
-    return (*decoded, *map(dtype.type, (0, 0, 0, 1)[len(decoded) :]))
+    )
+    return _filled_out(_channelwise(lambda parts: format_.decoded(parts, dtype), stored), dtype)
+
+
+def _filled_out(channels: Sequence[Value], dtype: Any) -> Value:
+    return (*channels, *map(dtype.type, (0, 0, 0, 1)[len(channels) :]))
+
+
+def _channelwise(convert: Callable[[Sequence[Lanes]], Sequence[Lanes]], given: Sequence[Value]) -> Sequence[Value]:
+    """Each result is as defined as its own channel, or as all of them if they share a word."""
+    results = convert([plain(one) for one in given])
+    if len(results) == len(given):
+        return [with_origin(result, origin_of(one)) for result, one in zip(results, given, strict=True)]
+    return whole(lambda _: tuple(results), tuple(given))  # type: ignore[no-any-return]
 
 
 def setting(found: Instruction, count: int, parts: Callable[[Batch], Iterator[tuple[Mask, Value]]]) -> Step:
@@ -100,18 +133,20 @@ def setting(found: Instruction, count: int, parts: Callable[[Batch], Iterator[tu
 
 
 def _read(context: Context, found: Instruction) -> Step:
-    image, coordinates, type_ = *found.operands[:2], context.types[found.type]
+    image, coordinates, dtype = *found.operands[:2], context.dtype(found)
     given = options(found, 2, "Lod", "Offset")
 
     def parts(batch: Batch) -> Iterator[tuple[Mask, Value]]:
-        place = shifted(integers(batch, found, coordinates), integers(batch, found, given.get("Offset")))
         for mask, texels, level in levels(batch, found, batch.values[image], *integers(batch, found, given.get("Lod"))):
-            yield (
-                mask,
-                texel_at(batch, found, mask, texels, _offset(batch, found, mask, texels, level, place), type_.dtype),
-            )
+            place = shifted(_place(batch, found, coordinates, texels), integers(batch, found, given.get("Offset")))
+            offset, outside, origin = _located(batch, found, mask, texels, level, place)
+            lost, inside = mask.split(outside)
+            if lost:
+                yield lost, with_origin(_filled_out([dtype.type(0)] * texels.format.channels, dtype), origin)
+            if inside:
+                yield inside, texel_at(batch, found, inside, texels, offset, dtype)
 
-    return setting(found, type_.length, parts)
+    return setting(found, components(context.type(found.type)), parts)
 
 
 def _write(_: Context, found: Instruction) -> Step:
@@ -119,31 +154,31 @@ def _write(_: Context, found: Instruction) -> Step:
     options(found, 3)
 
     def run(batch: Batch) -> None:
-        channels = batch.all_defined(batch.values[texel], found, "writes to an image")
         for mask, texels, level in levels(batch, found, batch.values[image], np.int64(0)):
-            offset, stored = (
-                _offset(batch, found, mask, texels, level, integers(batch, found, coordinates)),
-                texels.format,
-            )
-            for number, scalar in enumerate(stored.encoded(channels)):
+            offset, outside, _ = _located(batch, found, mask, texels, level, _place(batch, found, coordinates, texels))
+            stored, inside = texels.format, mask.split(outside)[1]
+            channels = list(scalars(batch.values[texel]))[: stored.channels]
+            for number, scalar in enumerate(_channelwise(stored.encoded, channels) if inside else ()):
                 start = offset + number * stored.dtype.itemsize
-                Access(batch, found, mask, texels.region, start, stored.dtype, "writes").write(scalar)
+                Access(batch, found, inside or mask, texels.region, start, stored.dtype, "writes").write(scalar)
 
     return run
 
 
 def _texel_pointer(_: Context, found: Instruction) -> Step:
     def parts(batch: Batch) -> Iterator[tuple[Mask, Value]]:
-        image, place = load(batch, found, batch.values[found.operands[0]]), integers(batch, found, found.operands[1])
+        image = plain(load(batch, found, batch.values[found.operands[0]]))
         for mask, texels, level in levels(batch, found, image, np.int64(0)):
-            region, _, stray = start_of(FIRST_REGION + int(at(image, mask.index[0])))
-            yield mask, (region, _offset(batch, found, mask, texels, level, place), stray)
+            place = _place(batch, found, found.operands[1], texels)
+            offset, outside, origin = _located(batch, found, mask, texels, level, place)
+            region = start_of(FIRST_REGION + int(at(image, mask.index[0])))[0]
+            yield mask, (region, offset, (REPORTED if origin else ALLOWED) * outside)
 
     return setting(found, 3, parts)
 
 
 def _measure(context: Context, found: Instruction) -> Step:
-    type_ = context.types[found.type]
+    dtype = context.dtype(found)
 
     def parts(batch: Batch) -> Iterator[tuple[Mask, Value]]:
         lod = integers(batch, found, found.operands[1] if found.op == "ImageQuerySizeLod" else None)
@@ -151,9 +186,9 @@ def _measure(context: Context, found: Instruction) -> Step:
             sides = [len(texels.levels)] if found.op == "ImageQueryLevels" else texels.sides(level)
             if texels.image.view == "CUBE_ARRAY" and len(sides) == 3:
                 sides[2] //= FACES
-            yield mask, tuple(map(type_.dtype.type, sides))
+            yield mask, tuple(map(dtype.type, sides))
 
-    return setting(found, type_.length, parts)
+    return setting(found, components(context.type(found.type)), parts)
 
 
 BUILDERS: dict[str, Builder] = {

@@ -5,123 +5,206 @@ was past the end of its array, with that array's length above it (or 0). A devic
 number of a region above an offset.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from uvkbench.emulator.access import out_of_range
 from uvkbench.emulator.batch import Batch, Step
-from uvkbench.emulator.context import Builder, Context
-from uvkbench.emulator.faults import Fault, Kind, lacks
+from uvkbench.emulator.context import CHAINS, Builder, Context
 from uvkbench.emulator.instructions import variables
+from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.memory import Region
-from uvkbench.emulator.parse import Instruction
-from uvkbench.emulator.values import Lanes, Mask, Value, at, signed, where
+from uvkbench.emulator.refusals import lacks
+from uvkbench.shader.evaluation.causes import SILENT
+from uvkbench.shader.evaluation.values import (
+    Lanes,
+    Undefined,
+    Value,
+    anywhere,
+    at,
+    filled,
+    merge,
+    origin_of,
+    plain,
+    signed,
+    where,
+    with_origin,
+)
+from uvkbench.shader.module import Instruction
+from uvkbench.shader.types import Repeated, Scalar, Struct, Type, aligned, padded_size
 
 ADDRESS_SHIFT = 40
 _WORD = 0xFFFFFFFF
-_INDEXES = "indexes with"
+# In place of the stray index, for a lane whose fault is reported or allowed already. It reaches no memory.
+REPORTED, ALLOWED = np.int64(-1), np.int64(-2)
 
 
 def start_of(region: int) -> Value:
     return np.int64(region), np.int64(0), np.int64(0)
 
 
-def is_descriptor_array(context: Context, variable: int) -> bool:
-    """Its elements are regions with consecutive numbers."""
-    buffers = variable in context.variables and context.type_of(variable).storage in ("StorageBuffer", "Uniform")
-    return buffers and context.pointee(variable).kind != "Struct"
+def reached(
+    batch: Batch, site: Instruction, pointer: Value, verb: str, type_: Type, use: Callable[[Mask, Region, Lanes], Value]
+) -> Value:
+    """Call `use` with the active lanes in each region and their offsets there, and merge what it returns.
+
+    A lane whose pointer leads nowhere gets zeros of the type.
+    """
+    value = None
+    for lanes, region, place in _targets(batch, site, pointer, verb):
+        part = use(lanes, region, place) if region else with_origin(filled(type_, 0), place)
+        value = part if value is None or part is None else merge(lanes.bits, part, value)
+    return value
 
 
-def targets(batch: Batch, site: Instruction, pointer: Value, verb: str) -> Iterator[tuple[Mask, Region, Lanes]]:
-    """The active lanes by the region that they point into, and their offsets there."""
-    mask = batch.mask
+def _targets(batch: Batch, site: Instruction, pointer: Value, verb: str) -> Iterator[tuple[Mask, Region | None, Lanes]]:
+    """With no region, there is the origin of what the lanes read in place of their offsets."""
+    mask: Mask | None = batch.mask
     if type(pointer) is tuple:
         number, offset, stray = pointer
     else:
-        address = batch.defined(pointer, site, "takes as an address")
-        number, offset = (part.astype(np.int64) for part in divmod(address, 1 << ADDRESS_SHIFT))
-        stray = np.int64(0)
-    for chosen in variables.distinct(number, mask):
+        address = _required(batch, site, pointer, "takes as an address")
+        number, offset = (part.astype(np.int64) for part in divmod(plain(address), 1 << ADDRESS_SHIFT))
+        stray = REPORTED * (origin_of(address) != 0)
+    if anywhere(stray):
+        lost, mask = batch.mask.split(stray != 0)
+        if lost:
+            origin = SILENT * (stray == REPORTED)
+            if (lane := lost.first(stray > 0)) is not None:
+                length, index = divmod(int(at(stray, lane)), _WORD + 1)
+                region = batch.regions.get(int(at(number, lane)))
+                place = f"byte {at(offset, lane):,} of {region.name}" if region else "a buffer"
+                text = f"{verb} {place} by index {int(np.uint32(index).view(np.int32)):,} of an array of {length:,}"
+                origin = where(stray > 0, out_of_range(batch, site, lane, text), origin)
+            yield lost, None, origin
+    for chosen in variables.distinct(number, mask) if mask else ():
+        assert mask
         lanes = mask.split(number == chosen)[0] or mask
-        region = batch.regions.get(chosen)
-        if (stray.ndim or stray) and (lane := lanes.first(stray != 0)) is not None:
-            length, index = divmod(int(at(stray, lane)), _WORD + 1)
-            place = f"byte {at(offset, lane):,} of {region.name}" if region else "a buffer"
-            text = f"{verb} {place} by index {int(np.uint32(index).view(np.int32)):,} of an array of {length:,}"
-            raise Fault(Kind.OUT_OF_RANGE, site.place, f"{batch.describe(lane)} {text}")
-        if not region:
+        if region := batch.regions.get(chosen):
+            yield lanes, region, offset
+        else:
             lane = int(lanes.index[0])
-            place = "a descriptor" if type(pointer) is tuple else f"address {int(at(address, lane)):#x}"
-            raise Fault(Kind.OUT_OF_RANGE, site.place, f"{batch.describe(lane)} {verb} {place}, where no buffer is")
-        yield lanes, region, offset
+            place = "a descriptor" if type(pointer) is tuple else f"address {int(at(plain(address), lane)):#x}"
+            yield lanes, None, out_of_range(batch, site, lane, f"{verb} {place}, where no buffer is")
+
+
+def _required(batch: Batch, site: Instruction, value: Value, use: str = "indexes with") -> Value:
+    """An index or an address. It stays Undefined in the lanes for which that has been reported."""
+    if type(value) is not Undefined:
+        return value
+    return with_origin(batch.defined(value, site, use), SILENT * ((value.origin != 0) & (not site.allowed)))
+
+
+def _stride(context: Context, pointer: int) -> int:
+    """From the element that it points at to the next. A stated one counts in shared memory only among blocks."""
+    stated = context.module.decorations(context.module.type_of(pointer).result).get("ArrayStride")
+    if stated and (context.storage(pointer) != "Workgroup" or context.shared_blocks):
+        return int(stated)
+    return aligned(padded_size(type_ := context.pointee(pointer)), type_)
 
 
 def _chain(context: Context, found: Instruction) -> Step:
     base, *indices = found.operands
-    result, pointer = found.result, context.type_of(base)
-    if pointer.storage in variables.STORAGE:
+    result, storage = found.result, context.storage(base)
+    if storage in variables.STORAGE:
         if "Ptr" in found.op:
-            raise lacks(f"Op{found.op} in {pointer.storage} storage")
+            raise lacks(f"Op{found.op} in {storage} storage")
 
         def extend(batch: Batch) -> None:
             values = batch.values
-            values[result] = (*values[base], *[batch.defined(values[index], found, _INDEXES) for index in indices])
+            values[result] = (*values[base], *[_required(batch, found, values[index]) for index in indices])
 
         return extend
     type_, constant, element = context.pointee(base), 0, None
     # Each is an index, its stride, and its array's length: 0 if only the buffer bounds it, None if it may be negative.
     terms: list[tuple[int, int, int | None]] = []
     if "Ptr" in found.op:
-        terms.append((indices.pop(0), int(context.decorations[pointer.id].get("ArrayStride", type_.size)), None))
-    elif indices and is_descriptor_array(context, base):
+        terms.append((indices.pop(0), _stride(context, base), None))
+    elif indices and base in context.variables and storage != "Workgroup" and isinstance(type_, Repeated):
+        # The elements of an array of descriptors are regions with consecutive numbers.
         element, type_ = indices.pop(0), type_.element
     for index in indices:
-        if type_.kind == "Struct":
-            member = context.integer(index)
-            constant, type_ = constant + type_.offsets[member], type_.members[member]
-        elif index in context.constants and context.integer(index) < type_.length:
-            constant, type_ = constant + context.integer(index) * type_.stride, type_.element
+        if isinstance(type_, Struct):
+            member = type_.members[context.integer(index)]
+            constant, type_ = constant + member.offset, member.type
+            continue
+        assert isinstance(type_, Repeated)
+        is_fixed = context.is_constant(index) and type(context.constant(index)) is not Undefined
+        if is_fixed and context.integer(index) in range(type_.length or 0):
+            constant += context.integer(index) * type_.stride
         else:
-            terms.append((index, type_.stride, type_.length))
-            type_ = type_.element
+            terms.append((index, type_.stride, type_.length or 0))
+        type_ = type_.element
     context.laid_out[result] = type_
 
     def walk(batch: Batch) -> None:
         values = batch.values
         start = values[base]
         if type(start) is not tuple:
-            start = start_of(0)[0], signed(batch.defined(start, found, "takes as an address")), np.int64(0)
+            address = _required(batch, found, start, "takes as an address")
+            start = np.int64(0), signed(plain(address)), REPORTED * (origin_of(address) != 0)
         region, offset, stray = start
         offset = offset + constant
         if element:
-            region = region + batch.defined(values[element], found, _INDEXES).astype(np.int64)
+            index = _required(batch, found, values[element])
+            region, stray = region + plain(index).astype(np.int64), where(origin_of(index) != 0, REPORTED, stray)
         for id_, stride, length in terms:
-            index = batch.defined(values[id_], found, _INDEXES)
+            if type(index := values[id_]) is Undefined:
+                index = _required(batch, found, index)
+                index, stray = plain(index), where(origin_of(index) != 0, REPORTED, stray)
             wide = signed(index).astype(np.int64)
             if index.itemsize == 8 and length is not None:
                 wide = np.clip(wide, -_WORD, _WORD)
             offset = offset + wide * stride
             if length and (index.max() if index.ndim else index) >= length:
                 stray = where((stray == 0) & (index >= length), length << 32 | wide & _WORD, stray)
-        values[result] = offset.view(np.uint64) if pointer.kind == "Address" else (region, offset, stray)
+        if storage == "PhysicalStorageBuffer":
+            values[result] = with_origin(offset.view(np.uint64), SILENT * (stray == REPORTED))
+        else:
+            values[result] = region, offset, stray
 
     return walk
 
 
 def _array_length(context: Context, found: Instruction) -> Step:
-    block, member = context.pointee(found.operands[0]), int(found.operands[1])
+    block = context.pointee(found.operands[0])
+    assert isinstance(block, Struct)
+    _, start, array = block.members[int(found.operands[1])]
+    assert isinstance(array, Repeated)
+
+    def length(_: Mask, region: Region, __: Lanes) -> Lanes:
+        return np.uint32(max(region.size - start, 0) // array.stride)
 
     def measure(batch: Batch) -> None:
-        length = np.uint32(0)
-        for lanes, region, _ in targets(batch, found, batch.values[found.operands[0]], "measures"):
-            count = np.uint32(max(region.size - block.offsets[member], 0) // block.members[member].stride)
-            length = count if lanes is batch.mask else where(lanes.bits, count, length)
-        batch.values[found.result] = length
+        batch.values[found.result] = reached(
+            batch, found, batch.values[found.operands[0]], "measures", Scalar("u32"), length
+        )
 
     return measure
 
 
+def _comparison(context: Context, found: Instruction) -> Step:
+    """Of two pointers into the same kind of memory. Their difference is in elements."""
+    left, right = found.operands
+    if context.storage(left) in variables.STORAGE:
+        raise lacks(f"Op{found.op} of pointers to variables")
+    stride, dtype = _stride(context, left) or 1, context.dtype(found)
+
+    def compare(batch: Batch) -> None:
+        (region, offset), (other_region, other_offset) = (
+            one[:2] if type(one) is tuple else (np.int64(0), signed(batch.defined(one, found, "compares")))
+            for one in (batch.values[left], batch.values[right])
+        )
+        same = (region == other_region) & (offset == other_offset)
+        results = {"PtrEqual": same, "PtrNotEqual": ~same, "PtrDiff": (offset - other_offset) // stride}
+        batch.values[found.result] = results[found.op].astype(dtype)
+
+    return compare
+
+
 BUILDERS: dict[str, Builder] = {
-    **dict.fromkeys(("AccessChain", "InBoundsAccessChain", "PtrAccessChain", "InBoundsPtrAccessChain"), _chain),
+    **dict.fromkeys(CHAINS, _chain),
+    **dict.fromkeys(("PtrEqual", "PtrNotEqual", "PtrDiff"), _comparison),
     "ArrayLength": _array_length,
 }

@@ -14,13 +14,14 @@ import numpy as np
 from uvkbench.emulator import cubes
 from uvkbench.emulator.batch import Batch, Step
 from uvkbench.emulator.context import Builder, Context
-from uvkbench.emulator.faults import lacks
 from uvkbench.emulator.instructions import images
-from uvkbench.emulator.parse import Instruction
+from uvkbench.emulator.masks import Mask
+from uvkbench.emulator.refusals import lacks
 from uvkbench.emulator.texels import Texels
-from uvkbench.emulator.values import Lanes, Mask, Value, each, merge, where
 from uvkbench.model.errors import ShaderError, Unsupported
 from uvkbench.model.job import Sampling
+from uvkbench.shader.evaluation.values import Lanes, Value, each, merge, plain, where
+from uvkbench.shader.module import Instruction
 
 # The texels of a gather, in the order of its components, from the first that a linear filter reads.
 _FOOTPRINT = ((0, 1), (1, 1), (1, 0), (0, 0))
@@ -103,7 +104,7 @@ class _Lookup:
         if mode != "CLAMP_TO_BORDER":
             return texel
         outside = sum(index != kept for index, kept in zip(place, inside, strict=True)) > np.int64(0)
-        return (*(where(outside, self.dtype.type(0), channel) for channel in texel[:count]), *texel[count:])
+        return (*(merge(outside, self.dtype.type(0), channel) for channel in texel[:count]), *texel[count:])
 
     def _cube_texel(self, mask: Mask, level: int, column: Lanes, row: Lanes) -> Value:
         """A cube has no use for the address mode: past an edge lies the next face."""
@@ -160,8 +161,8 @@ def _blended(weighted: Sequence[tuple[Value, Lanes]]) -> Value:
 def _lookups(batch: Batch, site: Instruction, dtype: Any) -> Iterator[_Lookup]:
     (image, sampler), coordinates = batch.values[site.operands[0]], _floats(batch, site, site.operands[1])
     for lanes, texels, _ in images.levels(batch, site, image, np.int64(0)):
-        for mask, number in images.groups(lanes, sampler):
-            yield _Lookup(batch, site, mask, texels, batch.views[number].sampling or Sampling(), dtype, coordinates)
+        for mask, number in images.groups(lanes, plain(sampler)):
+            yield _Lookup(batch, site, mask, texels, batch.run.views[number].sampling or Sampling(), dtype, coordinates)
 
 
 def _floats(batch: Batch, site: Instruction, id_: int) -> list[Lanes]:
@@ -169,7 +170,7 @@ def _floats(batch: Batch, site: Instruction, id_: int) -> list[Lanes]:
 
 
 def _sample(context: Context, found: Instruction) -> Step:
-    options, dtype = images.options(found, 2, "Lod", "Grad", "MinLod", "Offset"), context.types[found.type].dtype
+    options, dtype = images.options(found, 2, "Lod", "Grad", "MinLod", "Offset"), context.dtype(found)
 
     def parts(batch: Batch) -> Iterator[tuple[Mask, Value]]:
         shifts = images.integers(batch, found, options.get("Offset"))
@@ -186,8 +187,8 @@ def _sample(context: Context, found: Instruction) -> Step:
 
 
 def _gather(context: Context, found: Instruction) -> Step:
-    options, dtype = images.options(found, 3, "Offset", "ConstOffsets"), context.types[found.type].dtype
-    if (component := context.integer(found.operands[2])) > 3:
+    options, dtype = images.options(found, 3, "Offset", "ConstOffsets"), context.dtype(found)
+    if (component := context.integer(found.operands[2])) not in range(4):
         raise ShaderError(f"{found.place} gathers component {component}, and a texel has four")
 
     def parts(batch: Batch) -> Iterator[tuple[Mask, Value]]:

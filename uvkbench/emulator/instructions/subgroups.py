@@ -9,24 +9,29 @@ from typing import Any
 import numpy as np
 
 from uvkbench.emulator.batch import Batch, Step
-from uvkbench.emulator.context import Builder, Context, computed
-from uvkbench.emulator.faults import lacks
-from uvkbench.emulator.instructions import bits
+from uvkbench.emulator.context import Builder, Context
 from uvkbench.emulator.layout import bits_below
-from uvkbench.emulator.parse import Instruction
-from uvkbench.emulator.values import (
+from uvkbench.emulator.refusals import lacks
+from uvkbench.model.errors import ShaderError
+from uvkbench.model.faults import Kind
+from uvkbench.shader.evaluation import bits
+from uvkbench.shader.evaluation.values import (
     SIGNED,
     Lanes,
     Undefined,
     Value,
+    each,
+    extremes,
     origin_of,
     plain,
     scalars,
+    stripped,
     where,
     whole,
     with_origin,
 )
-from uvkbench.model.errors import ShaderError
+from uvkbench.shader.module import Instruction
+from uvkbench.shader.types import components, dtype_of
 
 _FORMS = ("Reduce", "InclusiveScan", "ExclusiveScan", "ClusteredReduce")
 _FOLDS: dict[str, Any] = {
@@ -59,6 +64,19 @@ def _leader(batch: Batch) -> Lanes:
     return batch.mask.bits.reshape(-1, width).argmax(axis=1).repeat(width)
 
 
+def _origin(batch: Batch, site: Instruction, kind: Kind, text: str, lanes: Lanes, detail: Lanes = None) -> Lanes:
+    if batch.mask.first(lanes) is None:
+        return np.int64(0)
+    return batch.run.shader.cause(site, kind, text).origin(lanes & batch.mask.bits, detail)
+
+
+def _in_clusters(batch: Batch, site: Instruction, size: int, value: Value) -> Value:
+    if size <= batch.layout.reported:
+        return value
+    text = f"it works on clusters of {size} lanes, which is more than the subgroup has"
+    return with_origin(value, _origin(batch, site, Kind.INACTIVE_LANE, text, np.True_))
+
+
 def _identity(fold: Any, dtype: Any) -> Lanes:
     if fold in (np.fmin, np.fmax):
         low, high = (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
@@ -89,7 +107,7 @@ def _viewed(value: Value, dtype: Any) -> Value:
 
 
 def _arithmetic(context: Context, found: Instruction) -> Step:
-    name, dtype = _name(found), context.types[found.type].dtype
+    name, dtype = _name(found), context.dtype(found)
     _, form, operand, *cluster = (0, "Reduce", found.operands[1]) if name in ("All", "Any") else found.operands
     if form not in _FORMS:
         raise lacks(f"the group operation {form}")
@@ -101,8 +119,12 @@ def _arithmetic(context: Context, found: Instruction) -> Step:
     def run(batch: Batch) -> None:
         layout, value = batch.layout, _viewed(batch.values[operand], working)
         value = _viewed(_folded(batch, _FOLDS[name], form, min(size or layout.width, layout.width), value), dtype)
-        if size > layout.reported:
-            value = with_origin(value, batch.origin(found, layout.reported, np.True_))
+        if name in ("FMin", "FMax"):
+            text = "a subgroup's minimum or maximum is given nothing but NaNs"
+            value = each(
+                lambda one: with_origin(one, _origin(batch, found, Kind.UNDEFINED, text, np.isnan(one))), value
+            )
+        value = _in_clusters(batch, found, size, value)
         batch.values[found.result] = value
 
     return run
@@ -112,7 +134,8 @@ def _gathered(value: Value, index: Lanes) -> Value:
     if type(value) is tuple:
         return tuple(_gathered(part, index) for part in value)
     if type(value) is Undefined:
-        return with_origin(_gathered(value.value, index), _gathered(value.origin, index))
+        known = None if value.known is None else _gathered(value.known, index)
+        return Undefined(_gathered(value.value, index), _gathered(value.origin, index), known)
     return value.take(index) if value.ndim else value
 
 
@@ -122,7 +145,8 @@ def _from_lane(batch: Batch, site: Instruction, value: Value, source: Lanes) -> 
     index = batch.lanes - batch.first + (source - own) * inside
     missing = batch.mask.bits & ~(inside & batch.mask.bits.take(index))
     value = _gathered(value, index)
-    return with_origin(value, batch.origin(site, source, missing)) if missing.any() else value
+    text = "it reads lane {} of its subgroup, which is not active"
+    return with_origin(value, _origin(batch, site, Kind.INACTIVE_LANE, text, missing, source))
 
 
 def _shuffle(context: Context, found: Instruction) -> Step:
@@ -133,7 +157,7 @@ def _shuffle(context: Context, found: Instruction) -> Step:
         given = batch.values[argument]
         source = source_of(_own(batch), plain(given).astype(np.int64), size or batch.layout.reported)
         value = _from_lane(batch, found, batch.values[operand], source)
-        batch.values[found.result] = with_origin(value, origin_of(given))
+        batch.values[found.result] = with_origin(_in_clusters(batch, found, size, value), origin_of(given))
 
     return run
 
@@ -145,21 +169,44 @@ def _all_equal(batch: Batch, site: Instruction, value: Value) -> Value:
 
 
 def _ballot(batch: Batch, _: Instruction, predicate: Value) -> Value:
-    width = batch.layout.width
-    packed = np.packbits((batch.mask.bits & plain(predicate)).reshape(-1, width), axis=1, bitorder="little")
-    words = np.zeros((len(packed), 16), np.uint8)
-    words[:, : packed.shape[1]] = packed
-    ballot = tuple(
-        word.repeat(width) if 32 * number < width else np.uint32(0) for number, word in enumerate(words.view("u4").T)
-    )
+    """Only the bit of a lane whose predicate is undefined is undefined."""
+    ballot = _bits_of_lanes(batch, plain(predicate))
     if type(predicate) is not Undefined:
         return ballot
-    return with_origin(ballot, np.fmax(_folded(batch, np.fmax, "Reduce", width, predicate.origin), 0))
+    origin = np.fmax(_folded(batch, np.fmax, "Reduce", batch.layout.width, predicate.origin), 0)
+    words = zip(ballot, _bits_of_lanes(batch, predicate.origin != 0), strict=True)
+    return batch.settled(tuple(Undefined(word, origin * (unknown != 0), ~unknown) for word, unknown in words))
 
 
-def _bit(ballot: Value, number: Lanes) -> Lanes:
-    word = where(number < 64, where(number < 32, *ballot[:2]), where(number < 96, *ballot[2:]))
+def _bits_of_lanes(batch: Batch, condition: Lanes) -> Value:
+    width = batch.layout.width
+    packed = np.packbits((batch.mask.bits & condition).reshape(-1, width), axis=1, bitorder="little")
+    words = np.zeros((len(packed), 16), np.uint8)
+    words[:, : packed.shape[1]] = packed
+    return tuple(
+        word.repeat(width) if 32 * number < width else np.uint32(0) for number, word in enumerate(words.view("u4").T)
+    )
+
+
+def _of_bits(function: Callable[[Value], Lanes], ballot: Value) -> Value:
+    """The result is undefined where undefined bits of the ballot could change it."""
+    origins = [word.origin for word in ballot if type(word) is Undefined]
+    if not origins:
+        return function(ballot)
+    low, high = (function(side) for side in zip(*map(extremes, ballot), strict=True))
+    return with_origin(function(stripped(ballot)), functools.reduce(np.maximum, origins) * (low != high))
+
+
+def _bit(number: Lanes, words: Value) -> Lanes:
+    word = where(number < 64, where(number < 32, *words[:2]), where(number < 96, *words[2:]))
     return word >> (number & 31) & 1 != 0
+
+
+def _bit_at(batch: Batch, site: Instruction, ballot: Value, index: Value) -> Value:
+    number, text = plain(index), "it takes bit {} of a ballot, which is past the subgroup's size"
+    bit = _of_bits(functools.partial(_bit, number), ballot)
+    bit = with_origin(bit, _origin(batch, site, Kind.UNDEFINED, text, number >= batch.layout.reported, number))
+    return with_origin(bit, origin_of(index))
 
 
 def _within(ballot: Value, count: Lanes) -> list[Lanes]:
@@ -169,17 +216,19 @@ def _within(ballot: Value, count: Lanes) -> list[Lanes]:
 def _bit_count(batch: Batch, site: Instruction, ballot: Value) -> Value:
     form = site.operands[1]
     count = batch.layout.reported if form == "Reduce" else _own(batch) + (form == "InclusiveScan")
-    return whole(lambda words: sum(np.bitwise_count(word).astype(np.uint32) for word in _within(words, count)), ballot)
+    return _of_bits(lambda words: sum(np.bitwise_count(one).astype(np.uint32) for one in _within(words, count)), ballot)
 
 
-def _find(lowest: bool, batch: Batch, _: Instruction, ballot: Value) -> Value:
+def _find(lowest: bool, batch: Batch, site: Instruction, ballot: Value) -> Value:
     def find(words: Value) -> Lanes:
         number = ~np.uint32(0)
         for place, word in list(enumerate(_within(words, batch.layout.reported)))[:: -1 if lowest else 1]:
             number = where(word != 0, (bits.lowest if lowest else bits.highest)(word) + 32 * place, number)
         return number
 
-    return whole(find, ballot)
+    found, text = _of_bits(find, ballot), "it seeks a bit in a ballot that has none set"
+    is_empty = (plain(found) == ~np.uint32(0)) & (origin_of(found) == 0)
+    return with_origin(found, _origin(batch, site, Kind.UNDEFINED, text, is_empty))
 
 
 # These take the batch, the instruction and its operands after the scope.
@@ -188,7 +237,8 @@ _OTHERS: dict[str, Callable[..., Value]] = {
     "AllEqual": _all_equal,
     "BroadcastFirst": lambda batch, site, value: _from_lane(batch, site, value, _leader(batch)),
     "Ballot": _ballot,
-    "InverseBallot": lambda batch, _, ballot: whole(_bit, ballot, _own(batch)),
+    "InverseBallot": lambda batch, _, ballot: _of_bits(functools.partial(_bit, _own(batch)), ballot),
+    "BallotBitExtract": _bit_at,
     "BallotBitCount": _bit_count,
     "BallotFindLSB": functools.partial(_find, True),
     "BallotFindMSB": functools.partial(_find, False),
@@ -212,7 +262,6 @@ _BY_NAME: dict[str, Builder] = {
     **dict.fromkeys(_FOLDS, _arithmetic),
     **dict.fromkeys(_SOURCES, _shuffle),
     **dict.fromkeys(_OTHERS, _other),
-    "BallotBitExtract": lambda _, found: computed(found.result, functools.partial(whole, _bit), found.ids[1:]),
 }
 # The types of the result and of the operands after the scope, each as its kind, bytes and components.
 _BOOL, _WORD, _BALLOT, _INTEGER = "b1x0", "u4x0", "u4x4", "u.x0"
@@ -231,8 +280,11 @@ _SIGNATURES = {
 
 def _checked(context: Context, found: Instruction) -> Step:
     """Debian 12's spirv-val does not check the types of these."""
-    types = [context.types.get(context.definitions[id_].type) for id_ in (found.result, *found.ids[1:])]
-    forms = (f"{one.dtype.kind}{one.dtype.itemsize}x{one.length}" if one and one.dtype else "?" for one in types)
+    ids = (found.result, *found.ids[1:])
+    types = [context.type_of(id_) if context.module.definitions[id_].type else None for id_ in ids]
+    forms = (
+        f"{dtype.kind}{dtype.itemsize}x{components(one)}" if one and (dtype := dtype_of(one)) else "?" for one in types
+    )
     if not re.fullmatch(_SIGNATURES[_name(found)], " ".join(forms)):
         raise ShaderError(f"{found.place}: Op{found.op} cannot take or give these types")
     return _BY_NAME[_name(found)](context, found)

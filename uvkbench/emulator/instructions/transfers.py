@@ -3,90 +3,104 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+
+from uvkbench.emulator.access import Access, out_of_range
 from uvkbench.emulator.batch import Batch, Step
 from uvkbench.emulator.context import Builder, Context
-from uvkbench.emulator.datatypes import JUNK, Type
-from uvkbench.emulator.faults import Fault, Kind
 from uvkbench.emulator.instructions import variables
-from uvkbench.emulator.instructions.pointers import targets
-from uvkbench.emulator.memory import Access, Region
-from uvkbench.emulator.parse import Instruction
-from uvkbench.emulator.values import Lanes, Mask, Value, at, merge
+from uvkbench.emulator.instructions.pointers import reached
+from uvkbench.emulator.masks import Mask
+from uvkbench.emulator.memory import Region
+from uvkbench.emulator.refusals import lacks
+from uvkbench.model.faults import Kind
+from uvkbench.shader.evaluation.values import JUNK, Lanes, Undefined, Value, at, filled, merge, require_small
+from uvkbench.shader.module import Instruction
+from uvkbench.shader.types import Type, dtype_of, leaves, parts
+
+# A scalar's dtype, or the offset and form of each part.
+_Form = np.dtype[np.generic] | list[tuple[int, "_Form"]]
 
 
 def loader(context: Context, site: Instruction, pointer: int) -> Callable[[Batch], Value]:
-    if context.type_of(pointer).storage in variables.STORAGE:
+    if context.storage(pointer) in variables.STORAGE:
         return lambda batch: variables.load(batch, site, batch.values[pointer])
     type_, alignment = context.pointee(pointer), _alignment(context, site, pointer)
-    type_.require_small()
+    form = _form(type_)
 
-    def load(batch: Batch) -> Value:
-        value = None
-        for lanes, region, offset in targets(batch, site, batch.values[pointer], "reads"):
-            _require_aligned(batch, site, lanes, region, offset, alignment)
-            part = _read(partial(Access, batch, site, lanes, region), offset, type_)
-            value = part if value is None else merge(lanes.bits, part, value)
-        return value
+    def read(batch: Batch, lanes: Mask, region: Region, offset: Lanes) -> Value:
+        _require_aligned(batch, site, lanes, region, offset, alignment)
+        return _read(partial(Access, batch, site, lanes, region), offset, form)
 
-    return load
+    return lambda batch: reached(batch, site, batch.values[pointer], "reads", type_, partial(read, batch))
 
 
 def storer(context: Context, site: Instruction, pointer: int) -> Callable[[Batch, Value], None]:
-    if context.type_of(pointer).storage in variables.STORAGE:
+    if context.storage(pointer) in variables.STORAGE:
         return lambda batch, value: variables.store(batch, site, batch.values[pointer], value)
     type_, alignment = context.pointee(pointer), _alignment(context, site, pointer)
+    form = _form(type_)
 
     def store(batch: Batch, value: Value) -> None:
-        for lanes, region, offset in targets(batch, site, batch.values[pointer], "writes"):
+        def write(lanes: Mask, region: Region, offset: Lanes) -> None:
             _require_aligned(batch, site, lanes, region, offset, alignment)
-            _write(partial(Access, batch, site, lanes, region), offset, type_, value)
+            _write(partial(Access, batch, site, lanes, region), offset, form, value)
+
+        reached(batch, site, batch.values[pointer], "writes", type_, write)
 
     return store
 
 
+def _form(type_: Type) -> _Form:
+    require_small(type_)
+    if inner := [(start, _form(part)) for start, part in parts(type_)]:
+        return inner
+    if getattr(type_, "storage", "") and dtype_of(type_) is None:
+        raise lacks("pointers in shared memory or buffers, other than device addresses")
+    return dtype_of(type_) or []
+
+
 def _alignment(context: Context, site: Instruction, pointer: int) -> int:
     """Only a device address can be misaligned: spirv-val has checked all layouts."""
-    if context.type_of(pointer).kind != "Address":
+    if context.storage(pointer) != "PhysicalStorageBuffer":
         return 1
+    require_small(type_ := context.pointee(pointer))
     promised = [int(word) for word in site.operands if isinstance(word, str) and word.isdigit()]
-    return max([context.pointee(pointer).alignment, *promised[:1]])
+    return max([1, *(dtype_of(leaf).itemsize for _, leaf in leaves(type_)), *promised[:1]])
 
 
 def _require_aligned(batch: Batch, site: Instruction, mask: Mask, region: Region, offset: Lanes, size: int) -> None:
     if size > 1 and (lane := mask.first(offset % size != 0)) is not None:
         text = f"has an address at byte {at(offset, lane):,} of {region.name}, which is not aligned to {size} bytes"
-        raise Fault(Kind.OUT_OF_RANGE, site.place, f"{batch.describe(lane)} {text}")
+        out_of_range(batch, site, lane, text)
 
 
-def _read(access: Callable[..., Access], offset: Lanes, type_: Type, is_part: bool = False) -> Value:
-    if type_.is_scalar:
-        return access(offset, type_.dtype, "reads").read(is_part)
-    return tuple([_read(access, offset + start, part, True) for start, part in type_.parts()])
+def _read(access: Callable[..., Access], offset: Lanes, form: _Form) -> Value:
+    if isinstance(form, list):
+        return tuple([_read(access, offset + start, part) for start, part in form])
+    return access(offset, form, "reads").read()
 
 
-def _write(access: Callable[..., Access], offset: Lanes, type_: Type, value: Value) -> None:
-    if type_.is_scalar:
-        access(offset, type_.dtype, "writes").write(value)
-    else:
-        for (start, part), part_value in zip(type_.parts(), value, strict=True):
+def _write(access: Callable[..., Access], offset: Lanes, form: _Form, value: Value) -> None:
+    if isinstance(form, list):
+        for (start, part), part_value in zip(form, value, strict=True):
             _write(access, offset + start, part, part_value)
+    else:
+        access(offset, form, "writes").write(value)
 
 
 def _variable(context: Context, found: Instruction) -> Step:
-    result, name = found.result, context.name_of(found.result)
-    junk, initial = context.pointee(result).filled(JUNK), found.ids
+    result, name, initial = found.result, context.name_of(found.result), found.ids
+    is_watched = not initial and result not in context.always_set
+    junk = variables.unset(context.pointee(result)) if is_watched else filled(context.pointee(result), JUNK)
 
     def declare(batch: Batch) -> None:
         values = batch.values
         # One object serves every call, so that pointers from two calls can be merged.
-        values[result] = values[result] or (variables.Variable(name, junk, batch.frame),)
+        values[result] = values[result] or (variables.Variable(name, junk, batch.frame, is_watched),)
         values[result][0].value, values[result][0].frame = values[initial[0]] if initial else junk, batch.frame
 
     return declare
-
-
-def _is_whole_variable(context: Context, pointer: int) -> bool:
-    return context.definitions[pointer].op == "Variable" and context.type_of(pointer).storage in variables.STORAGE
 
 
 def _load(context: Context, found: Instruction) -> Step:
@@ -94,12 +108,20 @@ def _load(context: Context, found: Instruction) -> Step:
     load = loader(context, found, pointer)
 
     def from_variable(batch: Batch) -> None:
-        batch.values[result] = batch.values[pointer][0].value
+        value = batch.values[pointer][0].value
+        batch.values[result] = batch.settled(value) if type(value) is Undefined else value
 
     def from_anywhere(batch: Batch) -> None:
         batch.values[result] = load(batch)
 
-    return from_variable if _is_whole_variable(context, pointer) else from_anywhere
+    def subgroup_size(batch: Batch) -> None:
+        layout, settings = batch.layout, batch.run.settings
+        is_told_truth = settings.running < layout.reported and batch.run.spares(Kind.FEWER_LANES, found)
+        batch.values[result] = np.uint32(settings.running if is_told_truth else layout.reported)
+
+    if context.module.decorations(pointer).get("BuiltIn") == "SubgroupSize":
+        return subgroup_size
+    return from_variable if pointer in context.always_set else from_anywhere
 
 
 def _store(context: Context, found: Instruction) -> Step:
@@ -110,7 +132,7 @@ def _store(context: Context, found: Instruction) -> Step:
         variable, value, mask = batch.values[pointer][0], batch.values[source], batch.mask
         variable.value = value if mask.count == variable.frame.alive else merge(mask.bits, value, variable.value)
 
-    return to_variable if _is_whole_variable(context, pointer) else lambda batch: store(batch, batch.values[source])
+    return to_variable if pointer in context.always_set else lambda batch: store(batch, batch.values[source])
 
 
 def _copy(context: Context, found: Instruction) -> Step:

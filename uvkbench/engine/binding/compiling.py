@@ -10,8 +10,8 @@ from uvkbench.model.kernel import Dispatch, Kernel
 from uvkbench.model.machine import cores
 from uvkbench.shader import glsl
 from uvkbench.shader.entry import entry_point
-from uvkbench.shader.module import run_tool
 from uvkbench.shader.patch import with_known_language
+from uvkbench.shader.tools import run_tool
 
 # glslc's flag, which glslang lacks. Both get the work done by SPIRV-Tools.
 _OPTIMISE = "-O"

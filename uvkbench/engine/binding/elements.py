@@ -10,6 +10,7 @@ from uvkbench.model.arrays import Array, require_unmasked, to_dtype
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.kernel import Input, Output
 from uvkbench.shader import layout
+from uvkbench.shader.types import Type
 
 
 def plain(array: Array) -> Array:
@@ -42,7 +43,7 @@ def dtypes(resource: object) -> list[np.dtype[Any]]:
     return [to_dtype(array.dtype)] if isinstance(array, np.ndarray) else []
 
 
-def check(label: str, resource: object, types: Sequence[layout.Type]) -> None:
+def check(label: str, resource: object, types: Sequence[Type]) -> None:
     """Refuse a resource that none of the types, through which the shader sees it, would read right."""
     seen_as = [layout.element(type_) for type_ in types]
     for dtype in dtypes(resource):

@@ -7,10 +7,10 @@ import numpy as np
 
 from uvkbench.engine.binding import compiling, elements, images, matching, packing
 from uvkbench.engine.binding.buffers import Buffers
-from uvkbench.model.errors import ShaderError
+from uvkbench.model.errors import ShaderError, Unsupported
 from uvkbench.model.job import Addresses, Buffer, Descriptor, Launch, Sampling
 from uvkbench.model.kernel import Dispatch, Indirect, Input, Memory, MipLevel, Sampler, Texture
-from uvkbench.shader import layout
+from uvkbench.shader import types
 from uvkbench.shader.entry import EntryPoint, entry_point
 from uvkbench.shader.interface import Declaration, Interface, Place, interface
 
@@ -163,7 +163,7 @@ class _Binder:
             "SAMPLER": "a Sampler",
         }
         if kind not in wanted:
-            raise ShaderError(f"{label} is of a kind that uvkbench does not bind: {kind}")
+            raise Unsupported(f"{label} is of a kind that uvkbench does not bind: {kind}")
         raise ShaderError(
             f"{label} needs {wanted[kind]}, not {type(value).__name__} {matching.listing(self._declared)}"
         )
@@ -180,7 +180,7 @@ class _Binder:
             buffer, addresses = self._buffers.of(value, use), ()
             elements.check(label, value, [block.type for block in blocks])
         for block in blocks if use else ():
-            if buffer.size < (size := layout.extent(block.type)):
+            if buffer.size < (size := types.extent(block.type)):
                 raise ShaderError(
                     f"{label} takes {size} bytes with its padding, and its array has {buffer.size}: "
                     f"give a dict of its members {packing.listing(block.type)}"

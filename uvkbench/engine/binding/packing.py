@@ -12,10 +12,10 @@ from uvkbench.model.arrays import to_shape
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.job import Triple
 from uvkbench.model.kernel import Dispatch, Input, Memory
-from uvkbench.shader import layout
+from uvkbench.shader import layout, types
 from uvkbench.shader.entry import EntryPoint
 from uvkbench.shader.interface import Block, Path
-from uvkbench.shader.layout import Pointer, Repeated, Scalar, Struct, Type
+from uvkbench.shader.types import Pointer, Repeated, Scalar, Struct, Type
 
 _CODES = {"f16": "e", "f32": "f", "f64": "d", "bool": "I"}
 _CODES |= dict(zip(("i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64"), "bBhHiIqQ", strict=True))
@@ -92,7 +92,7 @@ def push_constants(block: Block | None, given: Any) -> Packed:
         return members(block, given, "push constant")
     if not isinstance(given, bytes | bytearray | memoryview):
         return _words(block, given)
-    data, size = bytes(given), layout.extent(block.type)
+    data, size = bytes(given), types.extent(block.type)
     if not size <= len(data) <= size + _MOST_PADDING:
         raise ShaderError(f"its push constants take {size} bytes; the dispatch gives {len(data)} {listing(block.type)}")
     return Packed(data[:size] + bytes(-size % 4))
@@ -124,10 +124,10 @@ def _is_buffer(value: object) -> bool:
 
 def _words(block: Block, values: Any) -> Packed:
     """One number for each 32-bit word, padding included. A buffer stands for the two words of its address."""
-    kinds = dict(layout.leaves(block.type))
+    kinds = dict(types.leaves(block.type))
     addresses = {offset: (type_, path) for offset, type_, path in _address_members(block.type)}
-    least = -(-layout.extent(block.type) // 4)
-    most = max(least, *((one.offset + layout.padded_size(one.type)) // 4 for one in block.type.members))
+    least = -(-types.extent(block.type) // 4)
+    most = max(least, *((one.offset + types.padded_size(one.type)) // 4 for one in block.type.members))
     count = len(values) + sum(map(_is_buffer, values))
     if not least <= count <= most:
         raise ShaderError(f"its push constants take {least} words; the dispatch gives {count} {listing(block.type)}")
@@ -158,7 +158,7 @@ def _address_members(type_: Type, offset: int = 0, path: Path = ()) -> Iterator[
 class _Packer:
     def __init__(self, block: Block) -> None:
         self._written, self._followed = block.written_through, block.followed
-        self.data = bytearray(layout.extent(block.type))
+        self.data = bytearray(types.extent(block.type))
         self.addresses: list[Address] = []
 
     def write(self, offset: int, data: bytes) -> None:
@@ -181,7 +181,7 @@ class _Packer:
             )
         elif isinstance(type_, Struct):
             self.put_members(type_, offset, value, path, label, ".")
-        else:
+        elif isinstance(type_, Repeated):
             self._put_elements(type_, offset, value, path, label)
 
     def _is_numbers(self, type_: Type, value: Any, path: Path) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from uvkbench.model.job import Buffer, CopyBuffer, FillBuffer, Job, Launch
 from uvkbench.model.kernel import Output
-from uvkbench.shader import layout
+from uvkbench.shader import types
 from uvkbench.shader.interface import Interface
 
 # What a device's copy of an array is padded with.
@@ -49,9 +49,9 @@ def _ends(size: int, buffer: Buffer, launch: Launch, declared: Interface) -> Ite
         yield size + -size % declared.address_store_bytes
 
 
-def _end(size: int, block: layout.Struct) -> int:
+def _end(size: int, block: types.Struct) -> int:
     """The end of the element that holds the last byte."""
     reached = [one for one in block.members if one.offset < size]
     _, offset, type_ = max(reached, key=lambda one: one.offset, default=block.members[0])
-    step = type_.stride if isinstance(type_, layout.Repeated) and type_.form == "array" else layout.extent(type_)
+    step = type_.stride if isinstance(type_, types.Repeated) and type_.form == "array" else types.extent(type_)
     return size + (offset - size) % step

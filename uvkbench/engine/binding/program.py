@@ -13,7 +13,7 @@ from uvkbench.engine.binding.work import Shader, Slot, Work, digest_of
 from uvkbench.model.arrays import Array, to_dtype, to_shape
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.errors import ShaderError
-from uvkbench.model.job import Buffer, CopyBuffer, CopyImage, FillBuffer, Job, Launch, Step
+from uvkbench.model.job import ROBUST, Buffer, CopyBuffer, CopyImage, FillBuffer, Job, Launch, Step
 from uvkbench.model.kernel import Copy, Dispatch, Fill, Indirect, Kernel, Memory, Output, Scratch
 from uvkbench.shader.interface import Interface, LengthQuery
 
@@ -33,7 +33,7 @@ class Program:
 
     capabilities: the device's. Without them, only buffers that any device could guard are guarded.
     memory: buffers to use, as they are, for these outputs or scratch.
-    debug: whether shaders record their source lines.
+    debug: whether shaders record their source lines, and launches their names.
     """
 
     def __init__(
@@ -56,7 +56,9 @@ class Program:
         self._written: set[Buffer] = set()
         self.job = Job(
             tuple(self._step(step, debug) for step in kernel.steps),
-            features=frozenset(name for declared in self._interfaces for name in declared.features),
+            features=frozenset({ROBUST} if kernel.robust_buffer_access else ()).union(
+                *(one.features for one in self._interfaces)
+            ),
             vulkan=max((declared.vulkan for declared in self._interfaces), default=(1, 1)),
         )
         settled = buffers.settled()
@@ -184,7 +186,8 @@ class Program:
         if isinstance(step, Dispatch):
             launch = self._launch(step, compiling.spirv_of(step, debug, self._for_metal))
             self._written.update(launch.writes)
-            return launch
+            number = len(self._interfaces) - 1
+            return replace(launch, name=self.kernel.pass_names[number], path=str(step.path)) if debug else launch
         if isinstance(step, Fill):
             self._written.add(buffers.of(step.target))
             return FillBuffer(buffers.of(step.target), step.word)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from uvkbench.model.arrays import dtype_name
-from uvkbench.shader import layout
-from uvkbench.shader.layout import Repeated, Struct, Type
+from uvkbench.shader import layout, types
+from uvkbench.shader.types import Repeated, Struct, Type
 
 Dtype = np.dtype[Any]
 # Beyond this many bytes, values are not paired one by one.
@@ -55,7 +55,7 @@ def _misplaced(dtype: Dtype, offset: int, type_: Type, start: int, name: str) ->
     """The field at `offset` stands for the member at `start`."""
     if offset != start:
         # Padding that the shader names may be a part of a longer field.
-        covers = offset < start and start + layout.extent(type_) <= offset + dtype.itemsize
+        covers = offset < start and start + types.extent(type_) <= offset + dtype.itemsize
         return None if covers else f"member {name} is at byte {start}, but its array has it at byte {offset}"
     faults: Iterator[str | None]
     if isinstance(type_, Struct) and (fields := dtype.fields) and _has_names_of(dtype, type_):
@@ -92,10 +92,10 @@ def _member_at(type_: Type, offset: int) -> str | int:
 
 def _paired(dtype: Dtype, type_: Type) -> list[tuple[int, int]]:
     """Each value's offset in the one and in the other, if both hold the same numbers in the same order."""
-    if max(dtype.itemsize, layout.extent(type_)) > _MOST_PAIRED:
+    if max(dtype.itemsize, types.extent(type_)) > _MOST_PAIRED:
         return []
     ours = sorted(_numbers(dtype, 0))
-    theirs = sorted((offset, layout.element(leaf)[0]) for offset, leaf in layout.leaves(type_))
+    theirs = sorted((offset, layout.element(leaf)[0]) for offset, leaf in types.leaves(type_))
     if [kind for _, kind in ours] != [kind for _, kind in theirs]:
         return []
     return [(one[0], other[0]) for one, other in zip(ours, theirs, strict=True)]

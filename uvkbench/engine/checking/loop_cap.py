@@ -3,15 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
-
 from uvkbench.device.client import Device
 from uvkbench.engine import probes
 from uvkbench.engine.binding.work import Work
 from uvkbench.model.errors import WrongResult
-
-# The first word of OpLoopMerge with no loop parameter, and with one.
-_LOOP_MERGES = (0x000400F6, 0x000500F6)
+from uvkbench.shader.module import read
 
 
 @contextmanager
@@ -27,7 +23,7 @@ def _hint(device: Device, work: Work) -> str:
     """A sentence to follow the reason, or "". A dispatch that states its trips is refused if they are too many."""
     launches = zip(work.shaders, work.job.launches, strict=True)
     unbounded = (launch.spirv for shader, launch in launches if not shader.most_trips)
-    loops = any(np.isin(np.frombuffer(spirv, np.uint32), _LOOP_MERGES).any() for spirv in unbounded)
+    loops = any(read(spirv).find("LoopMerge") for spirv in unbounded)
     if not (loops and device.capabilities.is_software and (limit := probes.loop_facts(device).trip_limit)):
         return ""
     return (

@@ -11,7 +11,7 @@ from uvkbench.engine.draft.text import Item, Variables, bracketed, indented, lit
 from uvkbench.model.arrays import to_dtype
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.kernel import Dispatch
-from uvkbench.shader import layout
+from uvkbench.shader import layout, types
 from uvkbench.shader.entry import Constant, EntryPoint, entry_names, entry_point
 from uvkbench.shader.interface import Declaration, Interface, interface
 
@@ -79,9 +79,9 @@ def _file(name: str, dispatch: Dispatch, entry: EntryPoint) -> str:
 def _workgroup(entry: EntryPoint) -> tuple[list[int], str]:
     """The values of the axis `local_size`, which sets x, and source for all the sides."""
     x = entry.local_size[0]
-    usual = [size if isinstance(size, int) else entry.module.integer(size) for size, _ in entry.local_size]
+    usual = [side.size(entry.defaults) for side in entry.local_size]
     texts = []
-    for index, (_, constant) in enumerate(entry.local_size):
+    for index, (*_, constant) in enumerate(entry.local_size):
         if constant is not None:
             usual[index] = entry.constants[constant].default_bits
         texts.append("local_size" if constant is not None and constant == x.constant else str(usual[index]))
@@ -114,7 +114,7 @@ def _default(constant: Constant) -> str:
 def _stride(declaration: Declaration) -> int:
     """Of several views of one buffer, the one with the largest elements says most about it."""
     members = declaration.block.type.members if declaration.block else ()
-    return max((one.type.stride for one in members if isinstance(one.type, layout.Repeated)), default=0)
+    return max((one.type.stride for one in members if isinstance(one.type, types.Repeated)), default=0)
 
 
 def _binding(

@@ -11,9 +11,9 @@ import numpy as np
 from uvkbench.engine.binding import images
 from uvkbench.engine.draft.text import Item, Variables, bracketed, literal
 from uvkbench.model.arrays import dtype_name, to_dtype
-from uvkbench.shader import layout
+from uvkbench.shader import layout, types
 from uvkbench.shader.interface import Block, Path, Texels
-from uvkbench.shader.layout import Pointer, Repeated, Scalar, Struct, Type
+from uvkbench.shader.types import Pointer, Repeated, Scalar, Struct, Type
 
 _SIDES = {"width": "64", "height": "64", "depth": "16", "layers": "6", "texels": "n"}
 # Of an array whose length the dispatch decides, where each element is spelt out.
@@ -55,6 +55,7 @@ class Placeholders:
                 for index, one in enumerate(type_.members)
             )
             return bracketed("{", items, "}")
+        assert isinstance(type_, Repeated)
         if type_.form == "matrix" and isinstance(type_.element, Repeated):
             return f"np.eye({type_.length}, {type_.element.length})"
         return f"[{self._value(block, type_.element, (*path, None), name)}] * {type_.length or FEW}"
@@ -74,7 +75,7 @@ def use_text(read: bool, written: bool) -> str:
 
 
 def holds_addresses(block: Block) -> bool:
-    leaves = (leaf for _, leaf in layout.leaves(block.type))
+    leaves = (leaf for _, leaf in types.leaves(block.type))
     return bool(block.followed) or any(isinstance(leaf, Pointer) for leaf in leaves)
 
 
@@ -91,7 +92,7 @@ def _open_ended(target: Type | None) -> Type | None:
     if not isinstance(target, Struct) or _tail(target):
         return target
     element = target.members[0].type if len(target.members) == 1 else target
-    return Repeated(element, None, layout.padded_size(target))
+    return Repeated(element, None, types.padded_size(target))
 
 
 def _tail(struct: Struct) -> Repeated | None:
@@ -110,7 +111,7 @@ def _elements(type_: Type | None) -> tuple[str, np.dtype[Any]]:
         return f"{type_.members[-1].offset // unit.itemsize} + n * {tail.stride // unit.itemsize}", unit
     if isinstance(type_, Repeated) and type_.form == "array":
         return str(type_.length or "n"), _dtype(type_.element, type_.stride)
-    return "1", _dtype(type_, layout.extent(type_))
+    return "1", _dtype(type_, types.extent(type_))
 
 
 def _kind(type_: Type) -> str:
@@ -123,7 +124,7 @@ def _dtype(type_: Type, size: int) -> np.dtype[Any]:
         members = sorted(type_.members, key=lambda one: one.offset)
         ends = [*(one.offset for one in members[1:]), size]
         formats = [
-            _dtype(one.type, min(layout.padded_size(one.type), end - one.offset))
+            _dtype(one.type, min(types.padded_size(one.type), end - one.offset))
             for one, end in zip(members, ends, strict=True)
         ]
         names, offsets = [str(one.name) for one in members], [one.offset for one in members]

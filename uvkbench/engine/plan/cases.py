@@ -22,7 +22,7 @@ from uvkbench.model.errors import IllegalAxis, Unsupported, UsageError
 from uvkbench.model.giving_up import given_up
 from uvkbench.results.folder import case_key
 from uvkbench.results.schema import Cell
-from uvkbench.shader.module import require_tools
+from uvkbench.shader.tools import require_tools
 
 # The seconds for which a race may go on while its order is unclear, for each entrant.
 _OVERTIME = 1.5

@@ -4,9 +4,9 @@ import operator
 
 import numpy as np
 
-from uvkbench.emulator.instructions import algebra, bits
-from uvkbench.emulator.instructions.arithmetic import Function, on_signed
-from uvkbench.emulator.values import SIGNED, UNSIGNED, Lanes, Value, each, signed, unsigned, where
+from uvkbench.shader.evaluation import algebra, bits
+from uvkbench.shader.evaluation.arithmetic import on_signed
+from uvkbench.shader.evaluation.values import SIGNED, UNSIGNED, Function, Lanes, Value, each, unsigned, where
 
 
 def _clamp(value: Lanes, low: Lanes, high: Lanes) -> Lanes:
@@ -62,7 +62,7 @@ COMPONENTWISE: dict[str, Function] = {
     "Step": lambda edge, value: (~(value < edge)).astype(value.dtype),
     "SmoothStep": _smooth_step,
     "Fma": lambda left, right, addend: (left.astype(np.float64) * right + addend).astype(left.dtype),
-    "Ldexp": lambda value, exponent: np.ldexp(value, signed(exponent).astype(np.int32)),
+    "Ldexp": bits.scaled,
     "FindILsb": bits.lowest,
     "FindUMsb": bits.highest,
     "FindSMsb": bits.highest_signed,

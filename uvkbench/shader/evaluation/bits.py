@@ -1,14 +1,16 @@
 """Functions on the bits of unsigned scalars."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from uvkbench.emulator.values import UNSIGNED, Lanes, Value, signed, unsigned, where
+from uvkbench.shader.evaluation.values import UNSIGNED, Lanes, Value, each, plain, signed, unsigned, where, whole
 
 _REVERSED_BYTES = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)], np.uint8)
 
 
 def distance(value: Lanes, shift: Lanes) -> Lanes:
-    """A shift by the width or more is undefined. GPUs take its low bits, which shows a shader that counts on 0."""
+    """A shift by the width or more is undefined. Where a comment allows one, its low bits count, as on most GPUs."""
     return (shift if shift.dtype == value.dtype else shift.astype(value.dtype)) & (8 * value.itemsize - 1)
 
 
@@ -56,7 +58,7 @@ def pieces(value: Lanes, size: int) -> list[Lanes]:
     return [(value >> 8 * start).astype(UNSIGNED[size]) for start in range(0, value.itemsize, size)]
 
 
-def joined(parts: list[Lanes]) -> Lanes:
+def joined(parts: Sequence[Lanes]) -> Lanes:
     dtype = UNSIGNED[len(parts) * parts[0].itemsize]
     value = parts[0].astype(dtype)
     for number, part in enumerate(parts[1:], 1):
@@ -65,13 +67,18 @@ def joined(parts: list[Lanes]) -> Lanes:
 
 
 def recut(value: Value, dtype: np.dtype[np.generic]) -> Value:
-    """The bits of a scalar or vector as one of `dtype`."""
-    parts = [unsigned(part) for part in (value if type(value) is tuple else (value,))]
-    if (ratio := dtype.itemsize // parts[0].itemsize) > 1:
-        parts = [joined(parts[start : start + ratio]) for start in range(0, len(parts), ratio)]
+    """The bits of a scalar or vector as one of `dtype`. Each component is as defined as those that it is made of."""
+    parts = each(unsigned, value if type(value) is tuple else (value,))
+    if (ratio := dtype.itemsize // plain(parts[0]).itemsize) > 1:
+        parts = [whole(joined, parts[start : start + ratio]) for start in range(0, len(parts), ratio)]
     else:
-        parts = [piece for part in parts for piece in pieces(part, dtype.itemsize)]
-    return tuple(part.view(dtype) for part in parts) if len(parts) > 1 else parts[0].view(dtype)
+        parts = [piece for part in parts for piece in whole(lambda one: tuple(pieces(one, dtype.itemsize)), part)]
+    return each(lambda part: part.view(dtype), tuple(parts) if len(parts) > 1 else parts[0])
+
+
+def scaled(value: Lanes, exponent: Lanes) -> Lanes:
+    """A float times a power of two. The exponent may have more bits than NumPy takes."""
+    return np.ldexp(value, np.clip(signed(exponent).astype(np.int64), -(1 << 16), 1 << 16).astype(np.int32))
 
 
 def wide_product(left: Lanes, right: Lanes) -> tuple[Lanes, Lanes]:

@@ -1,15 +1,11 @@
 """The core instructions that work on each component alone."""
 
 import operator
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from uvkbench.emulator.instructions import bits
-from uvkbench.emulator.values import SIGNED, Lanes, signed, unsigned
-
-Function = Callable[..., Any]
+from uvkbench.shader.evaluation import bits
+from uvkbench.shader.evaluation.values import SIGNED, Function, Lanes, signed, unsigned
 
 
 def on_signed(function: Function) -> Function:
@@ -94,10 +90,4 @@ PAIRS: dict[str, Function] = {
     "ISubBorrow": lambda left, right: (left - right, (left < right).astype(left.dtype)),
     "UMulExtended": bits.wide_product,
     "SMulExtended": bits.wide_signed_product,
-}
-
-# Where one operand has this value, the result does not depend on the other.
-ABSORBING: dict[str, Function] = {
-    **dict.fromkeys(("IMul", "BitwiseAnd", "LogicalAnd"), lambda value: value == 0),
-    **dict.fromkeys(("BitwiseOr", "LogicalOr"), lambda value: ~value == 0),
 }

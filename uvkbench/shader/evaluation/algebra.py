@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from uvkbench.emulator.instructions import bits
-from uvkbench.emulator.values import Lanes, Value, each, signed, unsigned, where
+from uvkbench.shader.evaluation import bits
+from uvkbench.shader.evaluation.values import Lanes, Value, each, signed, unsigned, where
 
 
 def _total(terms: Iterable[Lanes]) -> Lanes:

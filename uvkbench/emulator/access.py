@@ -1,0 +1,217 @@
+"""One access of some lanes to memory, and the checks on it."""
+
+from typing import Any
+
+import numpy as np
+
+from uvkbench.emulator.batch import Batch
+from uvkbench.emulator.masks import Mask
+from uvkbench.emulator.memory import Region
+from uvkbench.emulator.ordering import ATOMIC, DEVICE, EXECUTION, LANE_BITS, SHARED, TIME_SHIFT, WORKGROUP
+from uvkbench.model.faults import Kind
+from uvkbench.shader.evaluation.causes import SILENT
+from uvkbench.shader.evaluation.values import (
+    Function,
+    Lanes,
+    Value,
+    anywhere,
+    at,
+    merge,
+    origin_of,
+    plain,
+    where,
+    with_origin,
+)
+from uvkbench.shader.module import Instruction
+
+_WRITES, _READS = (0, 1), (2, 3)
+_GROUPS = ("its subgroup", "its workgroup", "other workgroups")
+
+
+def out_of_range(batch: Batch, site: Instruction, lane: int, text: str) -> Lanes:
+    """Report the fault. Returns the origin of the zeros that such a lane reads: none, if a comment allows it."""
+    return SILENT * batch.report(Kind.OUT_OF_RANGE, site, f"{batch.describe(lane)} {text}")
+
+
+class Access:
+    """The lanes of a mask, each at one scalar of a region. Those that are out of range read 0 and write nothing."""
+
+    def __init__(
+        self, batch: Batch, site: Instruction, mask: Mask, region: Region, offset: Lanes, dtype: Any, verb: str
+    ) -> None:
+        self._batch, self._site, self._mask, self._region, self._verb = batch, site, mask, region, verb
+        self._memory, self._dtype, self._size = region.memory, dtype, dtype.itemsize
+        # The lanes that are out of range, if any, and what they read.
+        self._outside: tuple[Lanes, Value] | None = None
+        self._is_empty = False
+        # One that all lanes share stays one number, if nothing has to be noted for each of them.
+        offsets = mask.pack(offset) if offset.ndim or region.memory.watched else offset
+        # A negative offset is a large one here.
+        farthest = offsets.view(np.uint64).max() if offsets.ndim else int(offsets) % (1 << 64)
+        if int(farthest) + self._size > region.size:
+            self._leave_out(offset)
+            offsets = self._mask.pack(offset)
+        if region.stride and len(batch.lanes) > batch.layout.stride:
+            offsets = offsets + self._mask.pack(batch.workgroup) * region.stride
+        self._offsets, self._index = offsets, offsets >> self._size.bit_length() - 1
+        self._array = region.memory.typed(dtype)
+
+    def read(self) -> Value:
+        if self._is_empty:
+            return self._completed(None)
+        origins = self._origins()
+        self._note(reads=True, writes=False)
+        if not self._index.ndim:
+            return self._completed(with_origin(self._array[self._index], origins))
+        value = self._mask.unpack(self._array.take(self._index))
+        return self._completed(with_origin(value, self._mask.unpack(origins)) if origins.ndim else value)
+
+    def write(self, value: Value) -> None:
+        if self._is_empty:
+            return
+        mask, array, bits = self._mask, self._array, f"u{self._size}"
+        packed = mask.pack(plain(value))
+        index = np.broadcast_to(self._index, packed.shape)
+        self._set_origins(origin_of(value))
+        # Two writes of one value leave it there in either order, so they are not counted as a race.
+        changes = array.take(index).view(bits) != packed.view(bits)
+        self._note(reads=False, writes=True, changes=changes)
+        self._batch.run.changes += anywhere(changes)
+        array[index] = packed
+        if plain(value).ndim and (lost := array.take(index).view(bits) != packed.view(bits)).any():
+            loser = int(lost.argmax())
+            winner = int(np.flatnonzero(index == index[loser])[-1])
+            other = f"{self._batch.describe(mask.index[winner])} writes another value there at the same time"
+            self._batch.report(Kind.RACE, self._site, f"{self._text(loser)}, and {other}")
+
+    def update(self, function: Function, operands: list[Value], *, reads: bool, writes: bool, replaces: bool) -> Value:
+        """An atomic. `function` takes the array, then the indices and operands in the order of the lanes' turns."""
+        if self._is_empty:
+            return self._completed(None)
+        mask, held = self._mask, self._origins()
+        self._note(reads=reads, writes=writes, atomic=True)
+        index = np.broadcast_to(self._index, mask.count)
+        order = self._batch.ordering.in_turn(mask)
+        found, before = np.empty(mask.count, self._dtype), self._array.take(index).tobytes()
+        found[order] = function(self._array, index[order], *(mask.pack(plain(one))[order] for one in operands))
+        self._batch.run.changes += self._array.take(index).tobytes() != before
+        given = np.maximum.reduce([mask.pack(origin_of(one)) for one in (np.int64(0), *operands)])
+        if not anywhere(held) and not anywhere(given):
+            return self._completed(mask.unpack(found))
+        # In some order of the turns, each lane finds what any other at its address gave.
+        addresses, address = np.unique(index, return_inverse=True)
+        mixed = np.zeros(len(addresses), np.int64)
+        np.maximum.at(mixed, address, given)
+        seen = np.maximum(mixed[address], held)
+        if writes:
+            self._set_origins(mask.unpack(mixed[address] if replaces else seen))
+        return self._completed(with_origin(mask.unpack(found), mask.unpack(seen)))
+
+    def _leave_out(self, offset: Lanes) -> None:
+        region, outside, origin = self._region, (offset < 0) | (offset + self._size > self._region.size), np.int64(0)
+        if not (region.can_be_robust and self._batch.run.robust):
+            lane = self._mask.first(outside) or 0
+            text = f"{self._verb} byte {at(offset, lane):,} of {region.name}, which has {region.size:,}"
+            origin = out_of_range(self._batch, self._site, lane, text)
+        inside = self._mask.split(outside)[1]
+        self._outside = outside, with_origin(self._dtype.type(0), origin)
+        self._mask, self._is_empty = inside or self._mask, not inside
+
+    def _completed(self, value: Value) -> Value:
+        if not self._outside:
+            return value
+        return self._outside[1] if self._is_empty else merge(*self._outside, value)
+
+    def _origins(self) -> Lanes:
+        """Of what the memory holds for each active lane."""
+        memory, region = self._memory, self._region
+        origins = memory.origins_at(self._offsets, self._size)
+        if not memory.blank:
+            return origins
+        cells = memory.cells(self._offsets, self._size)
+        writers = [memory.records[_WRITES[0]].take(one) for one in cells]
+        if all(one.all() for one in writers):
+            return origins
+        text = f"it reads byte {{}} of {region.name}, which nothing has written"
+        unwritten, cause = np.minimum.reduce(writers) == 0, self._batch.run.shader.cause
+        found = cause(self._site, Kind.UNINITIALISED, text).origin(unwritten, self._offsets % region.stride)
+        return where(unwritten, found, origins)
+
+    def _set_origins(self, origin: Lanes) -> None:
+        memory, region = self._memory, self._region
+        if region.kind != SHARED and anywhere(origin):
+            use = f"writes to {region.name}"
+            origin = self._batch.kept_in_buffer(origin, self._site, use, self._mask, memory.causes)
+        memory.set_origins(self._offsets, self._size, self._mask.pack(origin) if origin.ndim else origin)
+
+    def _note(self, *, reads: bool, writes: bool, atomic: bool = False, changes: Lanes = None) -> None:
+        """Check the access against earlier ones, and record it. With `reads`, it needs what the memory held."""
+        memory, ordering, kind = self._memory, self._batch.ordering, self._region.kind
+        if not memory.watched:
+            return
+        reach = self._batch.run.shader.reaches.get((self._site, writes), DEVICE)
+        needed = WORKGROUP if kind == SHARED else DEVICE
+        time = ordering.events.tick(self._site, reach, narrow_atomic=atomic and reach < needed)
+        mine = self._mask.pack(self._batch.lanes) | (time << TIME_SHIFT | ATOMIC * atomic)
+        for cells in memory.cells(self._offsets, self._size):
+            for slot in (*_WRITES, *_READS) if writes else _WRITES:
+                earlier = memory.records[slot].take(cells)
+                if changes is not None and slot in _WRITES:
+                    earlier *= changes
+                for position in ordering.unordered(earlier, mine, kind, slot in _READS):
+                    self._race(position, int(earlier[position]), "read" if slot in _READS else "wrote")
+                if slot == _WRITES[0] and min(memory.least_reach, reach if reads else DEVICE) < needed:
+                    for position, is_available in ordering.unseen(earlier, mine, kind, reads):
+                        self._not_visible(position, earlier[position], mine[position], is_available)
+            last, other = _WRITES if writes else _READS
+            self._remember(memory.records[last], memory.records[other], cells, mine)
+        if writes:
+            memory.least_reach = min(memory.least_reach, reach)
+
+    def _remember(self, last: Lanes, other: Lanes, cells: Lanes, mine: Lanes) -> None:
+        """Keep the newest record of each cell, and one from a second lane: a lane never races with itself."""
+        ordering, before = self._batch.ordering, last.take(cells)
+        recent = np.flatnonzero(ordering.are_recent(before, self._region.kind))
+        displaced = other.take(cells[recent]), before[recent]
+        last[cells] = mine
+        kept = last.take(cells)
+        second = np.where(kept != mine, mine, before)
+        useful = np.flatnonzero((second != 0) & ((second ^ kept) & LANE_BITS != 0))[::-1]
+        other[cells[useful]] = second[useful]
+        if not len(recent):
+            return
+        # A farther lane that nothing has ordered yet matters more, since a subgroup's barrier does not reach it.
+        cells, kept = cells[recent], kept[recent]
+        for records in displaced:
+            far = np.flatnonzero(((records ^ kept) & LANE_BITS >= self._batch.layout.width) & (records != 0))
+            if len(far):
+                nearer = ordering.level_between(other.take(cells[far]), kept[far])
+                far = far[ordering.level_between(records[far], kept[far]) > nearer]
+                far = far[~ordering.are_ordered(records[far], kept[far], EXECUTION)]
+                other[cells[far]] = records[far]
+
+    def _race(self, position: int, record: int, verb: str) -> None:
+        ordering = self._batch.ordering
+        site, other = ordering.events.site(record), self._batch.layout.describe(record & LANE_BITS)
+        if record >> TIME_SHIFT <= ordering.start:
+            other = "an earlier dispatch"
+        are_atomics = record & ATOMIC and self._site.op.startswith("Atomic")
+        why = "the scope of one atomic leaves the other out" if are_atomics else "nothing orders the two"
+        text = f"{self._text(position)}, which {other} {verb} at {site.place}, and {why}"
+        self._batch.report(Kind.RACE, self._site, text, site)
+        # Where a comment allows the race, the order decides what is read.
+        self._batch.run.spares(Kind.SCHEDULE, self._site)
+
+    def _not_visible(self, position: int, record: Lanes, mine: Lanes, is_available: bool) -> None:
+        ordering, shader = self._batch.ordering, self._batch.run.shader
+        site, writer = ordering.events.site(record), self._batch.layout.describe(record & LANE_BITS)
+        group = _GROUPS[int(ordering.level_between(record, mine))]
+        why = f"this read does not ask for the writes of {group}" if is_available else f"it is not passed on to {group}"
+        advice = "declare the variable `coherent`" if not shader.entry.has_vulkan_model else "widen its coherence"
+        text = f"{self._text(position)}, which {writer} wrote at {site.place}; the write comes first, but {why}"
+        self._batch.report(Kind.NOT_VISIBLE, self._site, f"{text}: {advice}", site)
+
+    def _text(self, position: int) -> str:
+        offset, region = int(at(self._offsets, position)), self._region
+        who = self._batch.describe(self._mask.index[position])
+        return f"{who} {self._verb} byte {offset % region.stride if region.stride else offset:,} of {region.name}"

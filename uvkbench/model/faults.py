@@ -1,0 +1,52 @@
+"""What the emulator can find wrong with a shader."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from uvkbench.model.errors import WrongResult
+
+
+class Kind(StrEnum):
+    OUT_OF_RANGE = "out-of-range"
+    RACE = "race"
+    NOT_VISIBLE = "not-visible"
+    UNDEFINED = "undefined"
+    UNINITIALISED = "uninitialised"
+    INACTIVE_LANE = "inactive-lane"
+    NON_UNIFORM = "non-uniform"
+    BARRIER = "divergent-barrier"
+    ENDLESS = "step-limit"
+    # These three show as a wrong output, so only `check` finds them.
+    PRECISION = "precision"
+    FEWER_LANES = "fewer-lanes"
+    SCHEDULE = "schedule"
+
+
+class Place(NamedTuple):
+    """A line of a source file. Where a module has no lines, `instruction` says which of its instructions is meant."""
+
+    file: str = ""
+    line: int | None = None
+    instruction: str = ""
+
+    def __str__(self) -> str:
+        return self.instruction or f"{self.file}:{self.line}"
+
+
+class Fault(WrongResult):
+    """On the emulator, a shader did something that Vulkan leaves undefined.
+
+    kind: a word from the table of faults in the manual, such as "race".
+    pass_name, shader: the dispatch's name, and the name of its shader's file.
+    file, line: where in the source, which may be a file that the shader includes. Without debug information, `file`
+        is the shader's and `line` is None.
+    text: what happened there.
+    """
+
+    def __init__(self, kind: Kind, place: Place, text: str, pass_name: str, shader: str) -> None:
+        super().__init__(kind, place, text, pass_name, shader)
+        self.kind, self.place, self.text, self.pass_name, self.shader = kind, place, text, pass_name, shader
+        self.file, self.line = place.file or shader, place.line
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.kind}: {self.text} (in pass {self.pass_name} of {self.shader})"

@@ -1,0 +1,1 @@
+"""The instructions whose result depends on their operands alone. They fold constants, and the emulator runs them."""

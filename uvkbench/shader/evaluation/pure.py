@@ -1,0 +1,180 @@
+"""From an instruction to the function that gives its result from the values of its ids."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from uvkbench.model.faults import Kind
+from uvkbench.shader.evaluation import algebra, arithmetic, bits, domains, extended
+from uvkbench.shader.evaluation.causes import POISON
+from uvkbench.shader.evaluation.values import (
+    JUNK,
+    Function,
+    Lanes,
+    Undefined,
+    Value,
+    anywhere,
+    componentwise,
+    each,
+    extremes,
+    filled,
+    merge,
+    origin_of,
+    plain,
+    where,
+    whole,
+    with_origin,
+)
+from uvkbench.shader.module import Instruction
+from uvkbench.shader.types import Repeated, components, dtype_of
+
+if TYPE_CHECKING:
+    from uvkbench.shader.specialised import Specialised
+
+_NO_COMPONENT = 0xFFFFFFFF
+_DOT_SIGNS = {"SDot": (True, True), "UDot": (False, False), "SUDot": (True, False)}
+_WHOLE: dict[str, Function] = {
+    **extended.WHOLE,
+    "Dot": algebra.dot,
+    "VectorTimesMatrix": algebra.vector_times_matrix,
+    "MatrixTimesVector": algebra.matrix_times_vector,
+    "MatrixTimesMatrix": lambda left, right: tuple(algebra.matrix_times_vector(left, column) for column in right),
+}
+# How many of their first operands these only move or combine the bits of. No bit that rises there makes one fall.
+_MOVING_BITS = {
+    **dict.fromkeys(("BitwiseAnd", "BitwiseOr", "LogicalAnd", "LogicalOr", "BitFieldInsert"), 2),
+    **dict.fromkeys(("ShiftLeftLogical", "ShiftRightLogical", "ShiftRightArithmetic", "UConvert", "SConvert"), 1),
+    **dict.fromkeys(("BitFieldUExtract", "BitFieldSExtract", "BitReverse"), 1),
+}
+
+
+def function(specialised: "Specialised", found: Instruction) -> Function | None:
+    """None if the instruction's result depends on more. An extended instruction has its own name as `op`."""
+    op, dtype = found.op.removesuffix("KHR"), dtype_of(specialised.type(found.type))
+    decorations = specialised.module.decorations(found.result)
+    rules = domains.rules_for(op, dtype, decorations, specialised.keeps_nan(dtype))
+    checked = partial(domains.checked, rules=rules, cause=partial(specialised.cause, found))
+    if_undefined = partial(_by_bits, _MOVING_BITS[op]) if op in _MOVING_BITS else _product if op == "IMul" else whole
+    if scalar := arithmetic.COMPONENTWISE.get(op) or extended.COMPONENTWISE.get(op):
+        return partial(componentwise, checked(scalar), if_undefined)
+    if op in arithmetic.CONVERSIONS:
+        return partial(componentwise, checked(partial(arithmetic.CONVERSIONS[op], dtype)), if_undefined)
+    if scalar := arithmetic.PAIRS.get(op) or extended.PAIRS.get(op):
+        return partial(_pair, checked(scalar))
+    if op in _WHOLE:
+        return partial(whole, checked(_WHOLE[op]))
+    if signs := _DOT_SIGNS.get(op.removesuffix("AccSat")):
+        rules += [domains.saturating_dot(signs, dtype)] if op.endswith("AccSat") else []
+        return partial(whole, checked(partial(algebra.integer_dot, signs, dtype)))
+    if op == "Bitcast" and dtype and dtype_of(source := specialised.type_of(found.operands[0])):
+        if components(source) == components(specialised.type(found.type)):
+            return partial(componentwise, lambda value: value.view(dtype), _viewed)
+        return partial(bits.recut, dtype=dtype)
+    return _rearrangement(specialised, found, op)
+
+
+def _rearrangement(specialised: "Specialised", found: Instruction, op: str) -> Function | None:
+    """These move components about, so each stays as defined as it was."""
+    result, literals = specialised.type(found.type), (int(word) for word in found.operands if isinstance(word, str))
+    if op == "CompositeExtract":
+        return partial(functools.reduce, operator.getitem, list(literals))
+    if op == "CompositeInsert":
+        return partial(_inserted, list(literals))
+    if op == "CompositeConstruct":
+        return _vector if isinstance(result, Repeated) and result.form == "vector" else lambda *parts: parts
+    if op == "Undef":
+        cause = specialised.cause(found, Kind.UNINITIALISED, "it uses a variable that nothing has set")
+        return partial(with_origin, filled(result, JUNK), cause.origin(np.True_))
+    if op == "VectorShuffle":
+        picks = [-1 if pick == _NO_COMPONENT else pick for pick in literals]
+        cause = specialised.cause(found, Kind.UNDEFINED, "a component of a shuffled vector has no source")
+        junk, pick = with_origin(filled(result, JUNK)[0], cause.origin(np.True_)), operator.itemgetter(*picks)
+        return lambda left, right: pick((*left, *right, junk))
+    if op in ("VectorExtractDynamic", "VectorInsertDynamic"):
+        cause = specialised.cause(found, Kind.OUT_OF_RANGE, "it uses index {} in a vector that is too short")
+        return partial(_indexing, _component if "Extract" in op else _with_component, cause.origin)
+    return _REARRANGEMENTS.get(op)
+
+
+def _by_bits(count: int, function: Function, *operands: Value) -> Value:
+    """A bit of the result is defined if it is the same with all undefined bits clear as with all of them set."""
+    data, rest = operands[:count], operands[count:]
+    result = whole(function, *map(plain, data), *rest)
+    low, high = (whole(function, *side, *rest) for side in zip(*map(extremes, data), strict=True))
+    differing, given = plain(low) ^ plain(high), functools.reduce(np.maximum, map(origin_of, data))
+    # `&&` and `||` stand for a choice, which discards even poison.
+    own = where((given >= POISON) & (differing.dtype.kind != "b"), given, origin_of(result))
+    origin = where(own != 0, own, given * (differing != 0))
+    known = where(own != 0, differing.dtype.type(0), ~differing)
+    return Undefined(plain(result), origin, known) if anywhere(origin) else plain(result)
+
+
+def _product(function: Function, left: Value, right: Value) -> Value:
+    """Any integer times 0 is 0."""
+    zero = ((plain(left) == 0) & (origin_of(left) == 0)) | ((plain(right) == 0) & (origin_of(right) == 0))
+    origin = np.maximum(origin_of(left), origin_of(right))
+    return with_origin(function(plain(left), plain(right)), origin * (~zero | (origin >= POISON)))
+
+
+def _viewed(view: Function, value: Undefined) -> Value:
+    result = view(value.value)
+    keeps_bits = value.known is not None and result.dtype == value.value.dtype
+    return Undefined(result, value.origin, value.known if keeps_bits else None)
+
+
+def _pair(function: Function, *operands: Value) -> Value:
+    pairs = each(function, *operands)
+    return algebra.transpose(pairs) if type(operands[0]) is tuple else pairs
+
+
+def _inserted(path: Sequence[int], part: Value, composite: Value) -> Value:
+    if not path:
+        return part
+    return (*composite[: path[0]], _inserted(path[1:], part, composite[path[0]]), *composite[path[0] + 1 :])
+
+
+def _vector(*parts: Value) -> Value:
+    return tuple([scalar for part in parts for scalar in (part if type(part) is tuple else (part,))])
+
+
+def _select(condition: Value, chosen: Value, other: Value) -> Value:
+    if type(condition) is tuple:
+        return tuple(map(_select, condition, chosen, other))
+    if type(condition) is Undefined:
+        return with_origin(merge(condition.value, chosen, other), condition.origin)
+    return merge(condition, chosen, other)
+
+
+def _indexing(function: Function, origin: Callable[[Lanes, Lanes], Lanes], vector: Value, *operands: Value) -> Value:
+    index = operands[-1]
+    beyond = (plain(index) >= len(vector)) & (origin_of(index) == 0)
+    return with_origin(function(vector, *operands), origin(beyond, plain(index)))
+
+
+def _component(vector: Value, index: Value) -> Value:
+    value = vector[0]
+    for number, part in enumerate(vector[1:], 1):
+        value = _select(each(partial(operator.eq, number), index), part, value)
+    return value
+
+
+def _with_component(vector: Value, value: Value, index: Value) -> Value:
+    return tuple(_select(each(partial(operator.eq, number), index), value, part) for number, part in enumerate(vector))
+
+
+_EITHER, _BOTH = (partial(componentwise, one, partial(_by_bits, 2)) for one in (operator.or_, operator.and_))
+_REARRANGEMENTS: dict[str, Function] = {
+    **dict.fromkeys(("CopyObject", "CopyLogical"), lambda value: value),
+    "Expect": lambda value, _: value,
+    "SampledImage": lambda image, sampler: (image, sampler),
+    "Image": operator.itemgetter(0),
+    "Select": _select,
+    "Transpose": algebra.transpose,
+    "OuterProduct": lambda column, row: tuple(each(operator.mul, column, factor) for factor in row),
+    "Any": partial(functools.reduce, _EITHER),
+    "All": partial(functools.reduce, _BOTH),
+}
