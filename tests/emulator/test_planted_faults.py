@@ -14,8 +14,10 @@ controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, gl_StorageSemanticsShared |
 if (total == 2u && me < 3u) y[me] = work[1u + me]; // here
 """
 FENCE = "memoryBarrierBuffer();"
+ORDERS = ("together", "forward", "reverse")
 
-# The kind, a pattern of the message, and the shader, whose faulty line says "here".
+# The kind, a pattern of the message, and the shader, whose faulty line says "here". Where an undefined
+# value is used on another line, that says "used".
 PLANTED = {
     "read past a buffer": (
         "out-of-range",
@@ -103,13 +105,13 @@ PLANTED = {
     ),
     "an unwritten component": (
         "uninitialised",
-        "0 of workgroup 0 reads byte 12 of shared quads, which nothing has written; .* writes to binding 1",
-        "quads[me].xyz = uvec3(v);\nuvec4 all = quads[me]; // here\ny[id] = all.x + all.w;",
+        "byte 12 of shared quads, which nothing has written, and invocation 0 of workgroup 0 writes to binding 1",
+        "quads[me].xyz = uvec3(v);\nuvec4 all = quads[me]; // here\ny[id] = all.x + all.w; // used",
     ),
     "a choice by a shuffle off the end": (
         "inactive-lane",
-        "31 of workgroup 0 writes to binding 1 .* from lane 32",
-        "uint best = 0u; if (subgroupShuffleDown(v, 1u) > 999u && v > 0u) best = 1u;\ny[id] = best; // here",
+        "lane 32.* 31 of workgroup 0 writes to binding 1",
+        "uint best = 0u; if (subgroupShuffleDown(v, 1u) > 999u && v > 0u) best = 1u; // here\ny[id] = best; // used",
     ),
     "a return by a shuffle off the end": (
         "inactive-lane",
@@ -118,20 +120,25 @@ PLANTED = {
     ),
     "an atomic on a copy of nothing": (
         "uninitialised",
-        "shared quads, which nothing has written; .* makes an atomic read of",
-        "quads[me] += uvec4(1u); // here\nbarrier(); y[id] = atomicAdd(quads[me].x, 1u);",
+        "shared quads, which nothing has written, and .* writes to binding 1",
+        "quads[me] += uvec4(1u); // here\nbarrier(); y[id] = atomicAdd(quads[me].x, 1u); // used",
     ),
     "a load by a shuffle off the end": (
         "inactive-lane",
         "branches on",
-        "uint far = subgroupShuffleDown(v, 1u);\nif (far > 999u) v = x[far]; // here\nif (lane == 0u) y[id] = v;",
+        "uint far = subgroupShuffleDown(v, 1u); // here\nif (far > 999u) v = x[far]; // used\n"
+        "if (lane == 0u) y[id] = v;",
     ),
     "half a tile": (
         "uninitialised",
-        "64 of workgroup 0 reads byte 256 of shared tile",
+        "byte 256 of shared tile, .* invocation 64 of workgroup 0",
         "if (me < 64u) tile[me] = v; barrier();\ny[id] = tile[me]; // here",
     ),
-    "a count never reset": ("uninitialised", "shared total", "atomicAdd(total, 1u); // here"),
+    "a count never reset": (
+        "uninitialised",
+        "shared total",
+        "atomicAdd(total, 1u); // here\nbarrier(); y[id] = total; // used",
+    ),
     "a barrier in a branch": (
         "divergent-barrier",
         "127 of 128 .* invocation 5 of",
@@ -145,18 +152,19 @@ PLANTED = {
     ),
     "a shuffle off the end": (
         "inactive-lane",
-        "31 of workgroup 0 writes to binding 1 .* it read at s.comp:.* from lane 32",
-        "v += subgroupShuffleDown(v, 1u);\ny[id] = v; // here",
+        "lane 32.* 31 of workgroup 0 writes to binding 1",
+        "v += subgroupShuffleDown(v, 1u); // here\ny[id] = v; // used",
     ),
     "a shuffle in a branch": (
         "inactive-lane",
-        "branches on .* from lane 1",
-        "if (lane % 2u == 0u) v = subgroupShuffleXor(v, 1u);\nif (v > 9u) y[id] = 1u; // here",
+        "lane 1.* branches on",
+        "if (lane % 2u == 0u) v = subgroupShuffleXor(v, 1u); // here\nif (v > 9u) y[id] = 1u; // used",
     ),
     "through a sum and shared memory": (
         "inactive-lane",
-        "indexes with a value that invocation 0 of workgroup 0 read",
-        "tile[me] = subgroupAdd(subgroupShuffleUp(v, 1u)); barrier();\nif (me == 9u) y[tile[3] & 1u] = v; // here",
+        "invocation 9 of workgroup 0 indexes with",
+        "tile[me] = subgroupAdd(subgroupShuffleUp(v, 1u)); barrier(); // here\n"
+        "if (me == 9u) y[tile[3] & 1u] = v; // used",
     ),
     "too large a cluster": ("inactive-lane", "writes to", "y[id] = subgroupClusteredAdd(v, 64u); // here"),
     "an endless loop round a short one": (
@@ -165,7 +173,10 @@ PLANTED = {
         "while (v != 0u) { // here\nfor (uint i = 0u; i < 99u; ++i) v |= i;\n}",
     ),
 }
+# In these orders the reader's turn at the atomic comes last, so that it has seen every write.
+NO_RACE_IN = {"a count read after one's own turn": "reverse", "a look before the release": "forward"}
 HARMLESS = {
+    "a count that is never reset or read": "atomicAdd(total, 1u);",
     "a barrier": "tile[me] = v; barrier(); y[id] = tile[me ^ 33u];",
     "a subgroup's barrier": "tile[me] = v; subgroupBarrier(); v = tile[me ^ 1u]; subgroupBarrier(); tile[me] = v;",
     "one value from all": "total = group; work[0] = 1u; barrier(); y[id] = total;",
@@ -193,8 +204,9 @@ HARMLESS = {
 }
 
 
-@pytest.mark.parametrize("order", ["together", "forward", "reverse"])
-@pytest.mark.parametrize("name", PLANTED)
+@pytest.mark.parametrize(
+    ("name", "order"), [(name, order) for name in PLANTED for order in ORDERS if NO_RACE_IN.get(name) != order]
+)
 def test_a_planted_fault_is_reported_with_its_line(tmp_path, name, order):
     kind, pattern, body = PLANTED[name]
     with pytest.raises(Fault) as caught:
@@ -202,9 +214,11 @@ def test_a_planted_fault_is_reported_with_its_line(tmp_path, name, order):
     assert caught.value.kind == kind
     if order == "together":
         assert str(caught.value.place) == line_of(body, "// here") and re.search(pattern, str(caught.value))
+    if "// used" in body:
+        assert caught.value.text.endswith(f"at {line_of(body, '// used')}")
 
 
-@pytest.mark.parametrize("order", ["together", "forward", "reverse"])
+@pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("name", HARMLESS)
 def test_a_harmless_pattern_runs_to_its_end(tmp_path, name, order):
     y = run(tmp_path, HARMLESS[name] + "\nif (id == 383u) y[id] = 77u;", f"emulator:32:{order}")
