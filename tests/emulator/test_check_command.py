@@ -58,21 +58,21 @@ def check(tmp_path):
 
 def cells(done, label):
     [line] = [line for line in done.stdout.splitlines() if line.strip().startswith(label)]
-    return re.sub(r" \[\d+\]", "", line).split()[1:]
+    return re.sub(r" \[[\d,]+\]", "", line).split()[1:]
 
 
-def test_the_table_has_the_first_fault_of_each_case_at_each_width(check):
+def test_the_table_has_the_verdict_of_each_case_at_each_width(check):
     done = check("bench_odd.py")
     assert done.returncode == 1
-    assert cells(done, "variant=right") == ["ok"] * 6
-    assert cells(done, "variant=two_words") == ["ok"] * 5 + ["wrong"]
+    assert cells(done, "variant=right") == ["ok"] * 7
+    assert cells(done, "variant=two_words") == ["ok"] * 5 + ["wrong", "ok"]
     # At 128 lanes one invocation makes both accesses.
-    assert cells(done, "variant=racy") == ["race"] * 5 + ["ok"]
+    assert cells(done, "variant=racy") == ["race"] * 5 + ["ok", "race"]
     assert re.search(
         r"odd.comp:11: race: invocation 4 of workgroup 0 .* byte 0 of shared total.* odd.comp:8", done.stdout
     )
     assert "at 64 lanes, on an edge case, odd.comp:10: out-of-range" in done.stdout
-    assert done.stdout.endswith("12 passed, 7 failed.\n")
+    assert done.stdout.endswith("14 passed, 8 failed.\n")
 
 
 def test_widths_are_chosen_by_axis_or_by_device(check):
@@ -85,7 +85,7 @@ def test_widths_are_chosen_by_axis_or_by_device(check):
 def test_a_problem_too_large_is_skipped_with_advice(check):
     done = check("argmax", "--axis", "n=2**20,2**28", "--axis", "variant=loop")
     assert done.returncode == 1
-    assert "Nothing was checked: 12 skipped" in done.stdout and "--axis n=" in done.stdout
+    assert "Nothing was checked: 14 skipped" in done.stdout and "--axis n=" in done.stdout
     assert cells(done, "n=1048576") == ["skipped"]
 
 
@@ -98,12 +98,12 @@ def test_bad_input_is_refused(check, arguments, message):
     assert done.returncode == 2 and message in done.stderr
 
 
-def test_every_family_passes_at_all_six_widths():
+def test_every_family_passes_on_all_default_devices():
     done = cli("check")
     assert done.returncode == 0, done.stdout
     tables = {table.split()[0]: table for table in done.stdout.split("\n\n")[:-1]}
     assert tables.keys() == built_in().keys()
-    assert [name for name, table in tables.items() if not re.search(r"( +ok){6}$", table, re.MULTILINE)] == []
+    assert [name for name, table in tables.items() if not re.search(r"( +ok){7}$", table, re.MULTILINE)] == []
     assert "the emulator lacks" not in done.stdout
 
 

@@ -37,10 +37,6 @@ class _Attempt(NamedTuple):
     journal: Journal
     wrong: str
 
-    @property
-    def failure(self) -> str:
-        return self.wrong or next((f"{one.place}: {one.text}" for one in self.journal.faults.values()), "")
-
 
 def on(target: Target, settings: Settings) -> Device:
     assert isinstance(target.host, EmulatorHost)
@@ -54,29 +50,31 @@ class Examination:
         self._known = frozenset[Known]()
 
     def run(self, settings: Settings, thorough: bool) -> Examined:
-        """What `settings` leaves open is varied, where the kernel has anything that could depend on it.
+        """Other schedules and precision are tried where the kernel has anything that could depend on them.
 
         Being `thorough` gives a kernel with little work more seeds, and one with much work any other schedule at all.
         """
-        first = self._gather(settings)
+        first = self._gather(replace(settings, lax=False))
         wrong = "" if self._faults else first.wrong and self._explained(first)
-        # With other schedules and precision the kernel has the same work to do, in more turns.
-        settings = replace(settings, work_limit=settings.work_limit and 100 * settings.work_limit)
-        is_endless = any(fault.kind is Kind.ENDLESS for fault in self._faults.values())
-        if not settings.order and first.journal.suspects[Kind.SCHEDULE] and not is_endless:
-            seeds = (3 if thorough else 1) if first.journal.work < _LITTLE_WORK else int(thorough)
-            for schedule in _schedules(settings, seeds):
-                before = len(self._faults)
-                attempt = self._gather(schedule)
-                if attempt.wrong and not first.wrong and len(self._faults) == before:
-                    self._explained(attempt)
-                if len(self._faults) > before:
-                    break
-        if not settings.lax and first.journal.suspects[Kind.PRECISION] and not first.wrong and not is_endless:
-            attempt = self._attempt(replace(settings, lax=True))
-            if self._fails(attempt):
-                self._blame_precision(attempt)
+        if not any(fault.kind is Kind.ENDLESS for fault in self._faults.values()):
+            # The work has been admitted, however many turns it now takes.
+            settings = replace(first.settings, work_limit=settings.work_limit and 100 * settings.work_limit)
+            if first.journal.suspects[Kind.SCHEDULE] and not settings.order:
+                seeds = (3 if thorough else 1) if first.journal.work < _LITTLE_WORK else int(thorough)
+                self._try_schedules(_schedules(settings, seeds), was_right=not first.wrong)
+            if first.journal.suspects[Kind.PRECISION] and not first.wrong:
+                self._try_least_precision(replace(settings, lax=True))
         return Examined(list(self._faults.values()), wrong, first.journal.saw_width)
+
+    def _try_schedules(self, schedules: Iterator[Settings], was_right: bool) -> None:
+        """Up to the first that shows anything new."""
+        before = len(self._faults)
+        for schedule in schedules:
+            attempt = self._gather(schedule)
+            if attempt.wrong and was_right and len(self._faults) == before:
+                self._blame_schedule(attempt)
+            if len(self._faults) > before:
+                return
 
     def _attempt(self, settings: Settings) -> _Attempt:
         journal, work, wrong = Journal(known=self._known), self._work, ""
@@ -113,37 +111,43 @@ class Examination:
             self._known |= attempt.journal.causes
         return attempt
 
-    def _fails(self, attempt: _Attempt) -> bool:
-        return bool(attempt.wrong or attempt.journal.faults.keys() - self._faults.keys())
+    def _failure(self, attempt: _Attempt) -> str:
+        """What went wrong in it, apart from the faults that are known. Empty if nothing did."""
+        new = (fault for key, fault in attempt.journal.faults.items() if key not in self._faults)
+        return attempt.wrong or next((f"at {fault.place}, {fault.text}" for fault in new), "")
 
     def _passes(self, settings: Settings) -> bool:
-        return not self._fails(self._attempt(settings))
+        return not self._failure(self._attempt(settings))
 
     def _explained(self, attempt: _Attempt) -> str:
         """Blame the liberty of the run without which the output is right. If there is none, returns the complaint."""
         settings, suspects = attempt.settings, attempt.journal.suspects
-        if settings.lax and self._passes(replace(settings, lax=False)):
-            self._blame_precision(attempt)
-        elif suspects[Kind.SCHEDULE] and settings.order and self._passes(replace(settings, order=None)):
-            likeliest, *others = _likeliest_first(suspects[Kind.SCHEDULE])
-            also = f", or at {', '.join(dict.fromkeys(str(one.place) for one in others[:4]))}" if others else ""
-            text = f"the result depends on the order in which invocations take their turns here{also}: {attempt.wrong}"
-            self._add(Kind.SCHEDULE, likeliest, text, settings)
+        if suspects[Kind.SCHEDULE] and settings.order and self._passes(replace(settings, order=None)):
+            self._blame_schedule(attempt)
         elif (lines := frozenset(suspects[Kind.FEWER_LANES])) and self._passes(replace(settings, spared=lines)):
             self._blame_subgroup_size(attempt, lines)
         else:
             return attempt.wrong
         return ""
 
-    def _blame_precision(self, attempt: _Attempt) -> None:
-        """Each line that fails the check alone, or else the one that strays furthest."""
-        settings, lines = attempt.settings, _likeliest_first(attempt.journal.suspects[Kind.PRECISION])
-        # Sparing some lines can bring others into play, which then count with the one that is tried.
-        tried = [self._attempt(replace(settings, spared=frozenset(lines) - {line})) for line in lines[:_MOST_RERUNS]]
-        guilty = [(line, one) for line, one in zip(lines, tried, strict=False) if self._fails(one)]
-        for line, failed in sorted(guilty, key=lambda one: str(one[0])) or [(lines[0], attempt)]:
-            text = "a device may compute this with less range or precision"
-            self._add(Kind.PRECISION, line, f"{text}, and then the check fails: {failed.failure}", settings)
+    def _blame_schedule(self, attempt: _Attempt) -> None:
+        likeliest, *others = _likeliest_first(attempt.journal.suspects[Kind.SCHEDULE])
+        also = f", or at {', '.join(dict.fromkeys(str(one.place) for one in others[:4]))}" if others else ""
+        text = f"the result depends on the order in which invocations take their turns here{also}: {attempt.wrong}"
+        self._add(Kind.SCHEDULE, likeliest, text, attempt.settings)
+
+    def _try_least_precision(self, settings: Settings) -> None:
+        """If the check then fails, blame each line that fails it alone, or else the one that strays furthest."""
+        attempt = self._attempt(settings)
+        if not self._failure(attempt) or not (lines := _likeliest_first(attempt.journal.suspects[Kind.PRECISION])):
+            return
+        alone = {
+            line: self._attempt(replace(settings, spared=frozenset(lines) - {line})) for line in lines[:_MOST_RERUNS]
+        }
+        guilty = {line: one for line, one in alone.items() if self._failure(one)} or {lines[0]: attempt}
+        for line in sorted(guilty, key=str):
+            text = f"a device may compute this with less range or precision, and then: {self._failure(guilty[line])}"
+            self._add(Kind.PRECISION, line, text, settings)
 
     def _blame_subgroup_size(self, attempt: _Attempt, lines: frozenset[Suspect]) -> None:
         """The lines that have to be told the truth, or all of them if no one is needed."""

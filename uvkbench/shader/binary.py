@@ -12,6 +12,9 @@ _VERSION, _BOUND = 1, 3
 
 class Op(IntEnum):
     SOURCE = 3
+    NAME = 5
+    EXT_INST_IMPORT = 11
+    EXT_INST = 12
     ENTRY_POINT = 15
     EXECUTION_MODE = 16
     CAPABILITY = 17
@@ -47,6 +50,7 @@ class Op(IntEnum):
     RETURN = 253
     EXECUTION_MODE_ID = 331
     BALLOT = 339
+    EXT_INST_WITH_FORWARD_REFS = 4433
 
 
 def text_words(text: str) -> list[int]:

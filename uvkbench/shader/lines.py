@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from uvkbench.model.faults import Place
 from uvkbench.shader.module import Instruction, Module
+from uvkbench.shader.patch import DEBUG_INFO, DEBUG_OPS
 
 _LARGEST_SOURCE = 16 << 20
 _DECLARATION = re.compile(r"\b(shared|const|layout)\b|^\w+ \w+\[")
@@ -40,7 +41,8 @@ def _placed(module: Module, sources: "_Sources", code: list[Instruction]) -> Ite
 
 
 def _debug_op(module: Module, found: Instruction) -> str:
-    return found.operands[1] if module.instruction_set(found).startswith("NonSemantic.Shader.DebugInfo") else ""
+    """By its number, since spirv-dis has no names for a set that is newer than itself."""
+    return DEBUG_OPS[found.words[4]] if module.instruction_set(found).startswith(DEBUG_INFO) else ""
 
 
 def _line_of(module: Module, found: Instruction) -> tuple[int, int] | None:

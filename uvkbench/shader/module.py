@@ -9,7 +9,7 @@ from typing import Any
 
 from uvkbench.model.faults import Place
 from uvkbench.shader.binary import Binary
-from uvkbench.shader.patch import without_reconvergence
+from uvkbench.shader.patch import readable
 from uvkbench.shader.tools import run_tool
 
 _STRING = re.compile(r'"((?:[^"\\]|\\.)*)"', re.DOTALL)
@@ -47,7 +47,7 @@ class Instruction:
 
 class Module:
     def __init__(self, spirv: bytes) -> None:
-        self.instructions = _instructions(without_reconvergence(spirv))
+        self.instructions = _instructions(readable(spirv))
         self.definitions = {found.result: found for found in self.instructions if found.result}
         self._by_op: dict[str, list[Instruction]] = defaultdict(list)
         # Each from its OpFunction to its OpFunctionEnd.

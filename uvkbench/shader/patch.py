@@ -14,6 +14,9 @@ _SUBGROUP_SIZE = 36
 _WORKGROUP_SCOPE, _SUBGROUP_SCOPE = 2, 3
 _MAXIMALLY_RECONVERGES = 6023
 _HLSL, _SLANG = 5, 11
+# The start of an instruction set's name, and the numbers of its instructions that give source lines.
+DEBUG_INFO = "NonSemantic.Shader.DebugInfo"
+DEBUG_OPS = {35: "DebugSource", 102: "DebugSourceContinued", 103: "DebugLine"}
 
 
 @functools.lru_cache(maxsize=64)
@@ -29,13 +32,26 @@ def with_known_language(spirv: bytes) -> bytes:
     return binary.to_bytes() if newer else spirv
 
 
-def without_reconvergence(spirv: bytes) -> bytes:
-    """For SPIRV-Tools from before 2024, which cannot read that execution mode. It changes no declaration."""
+def readable(spirv: bytes) -> bytes:
+    """Without what older SPIRV-Tools reject and no reader needs.
+
+    That is the execution mode for maximal reconvergence, and all debug information but files and lines.
+    """
     binary = Binary(spirv)
-    modes = [found for found in binary.find(Op.EXECUTION_MODE) if found[2:] == [_MAXIMALLY_RECONVERGES]]
-    for found in modes:
-        binary.instructions.remove(found)
-    return binary.to_bytes() if modes else spirv
+    name = text_words(DEBUG_INFO)[:-1]
+    debug_sets = [found[1] for found in binary.find(Op.EXT_INST_IMPORT) if found[2:][: len(name)] == name]
+    extended = (found for found in binary.find(Op.EXT_INST, Op.EXT_INST_WITH_FORWARD_REFS) if found[4:])
+    dropped = {found[2] for found in extended if found[3] in debug_sets and found[4] not in DEBUG_OPS}
+
+    def is_needed(found: list[int]) -> bool:
+        if found[0] in (Op.EXT_INST, Op.EXT_INST_WITH_FORWARD_REFS):
+            return dropped.isdisjoint(found[2:3])
+        if found[0] in (Op.NAME, Op.DECORATE):
+            return dropped.isdisjoint(found[1:2])
+        return found[0] != Op.EXECUTION_MODE or found[2:] != [_MAXIMALLY_RECONVERGES]
+
+    count, binary.instructions = len(binary.instructions), list(filter(is_needed, binary.instructions))
+    return binary.to_bytes() if len(binary.instructions) < count else spirv
 
 
 def with_bindings(spirv: bytes, bindings: Mapping[int, int]) -> bytes:
