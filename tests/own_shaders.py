@@ -15,11 +15,40 @@ void main() {
     if (i < n) y[i] = x[i] + OFFSET;
 }
 """
+# Of 64 invocations, 14 read and write past the end unless CHECKED, and the last in range reads one float past it.
+NEIGHBOURS = """
+layout(local_size_x = 64) in;
+layout(binding = 0) readonly buffer In { float x[]; };
+layout(binding = 1) writeonly buffer Out { float y[]; };
+void main() {
+    uint i = gl_GlobalInvocationID.x;
+    if (CHECKED == 0) y[i] = x[i] + x[i + 1];
+    else if (i < x.length()) y[i] = x[i] + (i + 1 < x.length() ? x[i + 1] : 0.0);
+}
+"""
+_ROBUST_BENCHMARK = """
+import numpy as np
+from uvkbench import Dispatch, Kernel, Output, sweep
+
+@sweep(access=["robust", "checked"], tunable=["access"])
+def test_sums(gpu_benchmark, access):
+    x = np.arange(1, 51, dtype="f4")
+    y = Output(50, reference=lambda: x + np.append(x[1:], 0))
+    step = Dispatch({shader!r}, [x, y], defines={{"CHECKED": int(access == "checked")}})
+    gpu_benchmark(Kernel(step, robust_buffer_access=access == "robust"))
+"""
 
 
 def write_shader(folder, source=ADD, name="mine.comp"):
     path = folder / name
     path.write_text(f"#version 450\n{source}")
+    return path
+
+
+def write_robust_benchmark(folder):
+    """Its two cases are right, and one of them only with robust buffer access."""
+    path = folder / "bench_sums.py"
+    path.write_text(_ROBUST_BENCHMARK.format(shader=str(write_shader(folder, NEIGHBOURS))))
     return path
 
 

@@ -8,6 +8,7 @@ import harness
 import pytest
 import sandbox
 from android_lab import Phone, finished, wait_until
+from own_shaders import write_robust_benchmark
 
 import uvkbench
 
@@ -86,6 +87,12 @@ def test_every_command_works_over_adb(lab, phone, tmp_path):
     assert len((tmp_path / "ab.csv").read_text().splitlines()) == 2
     # lavapipe has no statistics to give.
     assert "VK_KHR_pipeline_executable_properties" in refusal(lab.cli("inspect", *problem, *device))
+
+
+def test_a_robust_kernel_races_a_plain_one_over_adb(lab, phone, tmp_path):
+    options = ("--max-time", 0.001, "--device", phone.selector, "--out", tmp_path / "out")
+    assert lab.cli("run", write_robust_benchmark(tmp_path), *options).returncode == 0
+    assert uvkbench.load(tmp_path / "out")["status"].tolist() == ["ok", "ok"]
 
 
 def test_the_adb_cable_is_in_no_time(lab, phone):

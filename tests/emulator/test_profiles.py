@@ -82,7 +82,7 @@ def test_what_is_left_out_is_at_the_minimum_of_the_version(profile):
     old, middle, new = (capabilities(profile(version=f"1.{minor}.0")) for minor in (0, 3, 4))
     assert (old.max_invocations, old.max_shared_bytes, old.max_push_bytes, old.max_bindings) == (128, 16384, 128, 4)
     assert (middle.max_invocations, new.max_invocations, new.max_push_bytes) == (128, 256, 256)
-    assert old.features == ()
+    assert old.features == ("robustBufferAccess",)
     assert {"subgroupBasic", "vulkanMemoryModel", "shaderSubgroupExtendedTypes"} <= set(middle.features)
     assert {"shaderInt8", "shaderInt16"} <= set(new.features) - set(middle.features)
     assert not {"subgroupArithmetic", "shaderFloat16"} & set(new.features)
@@ -125,7 +125,8 @@ def test_a_feature_is_known_under_each_of_its_structures(profile, block, has, la
 
 def test_subgroup_operations_of_other_stages_do_not_count(profile):
     subgroups = {"supportedOperations": OPERATIONS, "supportedStages": ["VK_SHADER_STAGE_FRAGMENT_BIT"]}
-    assert capabilities(profile({"properties": {"VkPhysicalDeviceSubgroupProperties": subgroups}})).features == ()
+    device = capabilities(profile({"properties": {"VkPhysicalDeviceSubgroupProperties": subgroups}}))
+    assert device.features == ("robustBufferAccess",)
 
 
 def test_formats_have_what_vulkan_and_the_file_give_them(profile):
@@ -140,7 +141,7 @@ def test_of_alternatives_only_what_all_give_is_counted_on(profile):
     second = limits(maxComputeWorkGroupSize=[256, 512, 64]) | features(shaderInt64=True, shaderFloat64=True)
     device = capabilities(profile([first, second]))
     assert (device.max_local_size, device.max_push_bytes) == ((256, 256, 64), 128)
-    assert set(device.features) == {"shaderInt64", "subgroupBasic"}
+    assert set(device.features) == {"robustBufferAccess", "shaderInt64", "subgroupBasic"}
 
 
 def test_a_required_profile_is_found_beside_the_file(profile, tmp_path):

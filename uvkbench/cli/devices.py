@@ -11,6 +11,7 @@ from uvkbench.engine.recording.manifest import describe_device
 from uvkbench.engine.survey.remembered import surveyed
 from uvkbench.model.capabilities import BACKENDS
 from uvkbench.model.errors import DeviceError, Unsupported, UsageError
+from uvkbench.model.job import ROBUST_FEATURES
 from uvkbench.model.sizes import size_text
 from uvkbench.shader.needs import KNOWN_FEATURES
 
@@ -62,5 +63,6 @@ def _text(device: dict[str, Any]) -> str:
     for feature in sorted({*KNOWN_FEATURES, *device["features"]}):
         lists = device["features"], *(device["enabled"][backend] for backend in BACKENDS)
         supported, kompute, vulkan = ("yes" if feature in names else "no" for names in lists)
+        vulkan = "if asked" if feature in ROBUST_FEATURES and supported == "yes" else vulkan
         lines.append(f"  {feature:<48}{supported:<23}{kompute:<9}{vulkan}")
     return "\n".join(lines)

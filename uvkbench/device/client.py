@@ -13,8 +13,9 @@ from uvkbench.device.startup import start_worker, stop_worker
 from uvkbench.device.support import require_device_can_run, why_device_cannot_run, why_kompute_cannot_run
 from uvkbench.device.transport import Condition, DeviceGone as DeviceGone, RequestFailed, Transport
 from uvkbench.device.worker.backend import Ticks
+from uvkbench.device.worker.protocol import inspector_of
 from uvkbench.model.errors import DeviceError, UsageError
-from uvkbench.model.job import CHUNK_BYTES, Buffer, Job, Launch
+from uvkbench.model.job import CHUNK_BYTES, ROBUST_BACKEND, Buffer, Job, Launch
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -109,11 +110,18 @@ class Device:
         if link := self._transport:
             link.kill()
 
+    def backend_for(self, job: Job, backend: str) -> str:
+        """The one that really runs a job which is given to `backend`. The emulator can be robust job by job."""
+        return ROBUST_BACKEND if job.is_robust and not self.is_emulated else backend
+
     def why_unsupported(self, job: Job, backend: str) -> str | None:
         """Why the job cannot run on that back end, if so."""
         reason = why_device_cannot_run(job, self.capabilities)
         if backend == "kompute":
             reason = reason or why_kompute_cannot_run(job, self.capabilities) or self.why_backend_cannot_start(backend)
+        if not reason and self.backend_for(job, backend) == ROBUST_BACKEND:
+            problem = self.why_backend_cannot_start(ROBUST_BACKEND)
+            return problem and f"with robust buffer access, {problem}"
         return reason
 
     def why_backend_cannot_start(self, backend: str) -> str | None:
@@ -137,6 +145,7 @@ class Device:
     def prepare(self, job: Job, contents: Mapping[Buffer, memoryview], backend: str) -> Prepared:
         """Make the job's pipelines. Buffers in `contents` are uploaded unless they are on the device already."""
         require_device_can_run(job, self.capabilities)
+        backend = self.backend_for(job, backend)
         if problem := self.why_backend_cannot_start(backend):
             raise DeviceError(problem)
         self._make_room(backend, job)
@@ -162,12 +171,12 @@ class Device:
 
     def inspect_ahead(self, launches: Sequence[Launch], backend: str, warming: bool = False) -> None:
         """Have the worker start on `inspect` for these, and serve other requests meanwhile."""
-        if not self.why_backend_cannot_start("vulkan"):
+        if not self.why_backend_cannot_start(inspector_of(backend)):
             self._request("inspect_ahead", backend, list(launches), warming)
 
     def inspect(self, launch: Launch, backend: str, with_code: bool) -> dict[str, Any]:
         """Needs the feature pipelineExecutableInfo."""
-        if problem := self.why_backend_cannot_start("vulkan"):
+        if problem := self.why_backend_cannot_start(inspector_of(backend)):
             raise DeviceError(problem)
         return dict(self._request("inspect", backend, launch, with_code))
 

@@ -68,7 +68,10 @@ def why_kompute_cannot_run(job: Job, device: Capabilities) -> str | None:
 
 
 def _device_limits_passed(job: Job, device: Capabilities) -> Iterator[str]:
-    if missing := {name for name in job.features - set(device.features) if not name.endswith(_NEVER_ENABLED)}:
+    needed = set(job.features)
+    if job.is_robust and "cooperativeMatrix" in needed:
+        needed.add("cooperativeMatrixRobustBufferAccess")
+    if missing := {name for name in needed - set(device.features) if not name.endswith(_NEVER_ENABLED)}:
         yield f"the device does not support {', '.join(sorted(missing))}"
     # Only a profile can be of Vulkan 1.0. Every job says 1.1 or more, and its features show what it uses of 1.1.
     if job.vulkan > max(device.api_version, (1, 1)):

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from uvkbench.device.client import Device, per_worker
+from uvkbench.device.worker.protocol import inspector_of
 from uvkbench.engine import probes
 from uvkbench.engine.binding.work import Work
 from uvkbench.model.capabilities import Capabilities
@@ -66,6 +67,7 @@ def pipeline_key(launch: Launch) -> Hashable:
 
 def compiled(device: Device, work: Work, backend: str, with_code: bool = False) -> list[Compiled]:
     """Each pipeline of the timed job once. None of them is a pipeline that is timed."""
+    backend = device.backend_for(work.job, backend)
     known, found = _known(device, backend, with_code), {}
     for shader, launch in zip(work.shaders, work.job.launches, strict=True):
         if (key := pipeline_key(launch)) not in known:
@@ -78,6 +80,7 @@ def compiled(device: Device, work: Work, backend: str, with_code: bool = False) 
 @contextmanager
 def inspected_meanwhile(device: Device, work: Work, backend: str) -> Iterator[None]:
     """The driver compiles what `compiled` will ask for beside the block's own work, and has finished after it."""
+    backend = device.backend_for(work.job, backend)
     if new := _unknown(device, work.job.launches, backend):
         device.inspect_ahead(new, backend)
     try:
@@ -93,10 +96,12 @@ def inspected_meanwhile(device: Device, work: Work, backend: str) -> Iterator[No
 
 def compile_together(device: Device, works: Sequence[Work]) -> None:
     """Learn what `compiled` will ask for, and leave the works' own pipelines in the driver's cache."""
-    if new := _unknown(device, [launch for work in works for launch in work.job.launches], "vulkan"):
-        device.inspect_ahead(new, "vulkan", True)
-        for work in works:
-            compiled(device, work, "vulkan")
+    for backend in dict.fromkeys(device.backend_for(work.job, "vulkan") for work in works):
+        its = [work for work in works if device.backend_for(work.job, "vulkan") == backend]
+        if new := _unknown(device, [launch for work in its for launch in work.job.launches], backend):
+            device.inspect_ahead(new, backend, True)
+            for work in its:
+                compiled(device, work, backend)
 
 
 def compiled_width(
@@ -130,8 +135,10 @@ def _unknown(device: Device, launches: Sequence[Launch], backend: str) -> list[L
 
 
 def _known(device: Device, backend: str, with_code: bool) -> dict[Hashable, Compiled]:
-    # The back ends differ only in whether they let the subgroup size vary.
-    return _answers(device, "vulkan" if device.capabilities.has_fixed_subgroup_size else backend, with_code)
+    # Kompute's pipelines differ from its inspector's only in that they do not let the subgroup size vary.
+    return _answers(
+        device, inspector_of(backend) if device.capabilities.has_fixed_subgroup_size else backend, with_code
+    )
 
 
 @per_worker

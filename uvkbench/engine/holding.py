@@ -14,7 +14,7 @@ _MOST_LOADED = 128
 
 def fits(device: Device, works: Collection[Work]) -> bool:
     """Whether these can stay loaded together. The device's budget is for what comes on top of the largest."""
-    together = sum(buffer.size for buffer in frozenset().union(*(work.buffers for work in works)))
+    together = sum(buffer.size for _, buffer in frozenset().union(*(work.copies for work in works)))
     largest = max((sum(buffer.size for buffer in work.buffers) for work in works), default=0)
     room = min(device.memory_budget, max(device.capabilities.memory_bytes - largest, 0) // 2)
     return len(works) <= _MOST_LOADED and together - largest <= room

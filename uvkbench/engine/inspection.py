@@ -43,7 +43,7 @@ def _inspect(device: Device, source: Source, case: Case, with_code: bool, asked:
         if reason := why_device_cannot_run(program.job, device.capabilities):
             raise Unsupported(reason)
         pipelines.extend(compiled(device, program.work, "vulkan", with_code))
-        keys.update(map(pipeline_key, program.job.launches))
+        keys.update((pipeline_key(launch), program.job.is_robust) for launch in program.job.launches)
 
     status, reason = outcome(refusal_of(case, source.build(case, take), asked), case.benchmark.path)
     return Inspected(case, pipelines, status, reason or ""), reason or frozenset(keys)

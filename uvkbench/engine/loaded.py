@@ -17,8 +17,10 @@ def why_unsupported(device: Device, work: Work, backend: str) -> str | None:
 
 
 class Loaded:
+    """Its `backend` is the one that holds its buffers, which whatever runs along with it must use too."""
+
     def __init__(self, device: Device, work: Work, backend: str) -> None:
-        self.device, self.work, self.backend = device, work, backend
+        self.device, self.work, self.backend = device, work, device.backend_for(work.job, backend)
         with ExitStack() as self._owner:
             self.job = self._prepare(work.job)[0]
             self._setup = self._prepare(work.setup)

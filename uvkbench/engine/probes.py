@@ -131,9 +131,9 @@ def _count_lanes(device: Device, work: Work, backend: str) -> tuple[int, int]:
         groups=(1, 1, 1),
     )
     prepared = device.prepare(Job((twin,), work.job.features, work.job.vulkan), work.contents, backend)
-    device.fill(backend, counts, 0)
+    device.fill(prepared.backend, counts, 0)
     device.submit([[prepared]])
     words = np.empty(2, np.uint32)
-    device.read(backend, counts, words.view(np.uint8).data)
+    device.read(prepared.backend, counts, words.view(np.uint8).data)
     device.release(prepared)
     return int(words[0]), int(words[1])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from uvkbench.model.job import Triple
+from uvkbench.model.job import ROBUST_FEATURES, Triple
 
 BACKENDS = ("kompute", "vulkan")
 
@@ -131,9 +131,9 @@ class Capabilities:
         return limit
 
     def enabled(self, backend: str) -> frozenset[str]:
-        """The features that are on in the back end's logical device. Subgroup operations need no enabling."""
+        """The features that are on for every kernel of the back end. Subgroup operations need no enabling."""
         if backend == "vulkan":
-            return frozenset(self.features)
+            return frozenset(self.features) - ROBUST_FEATURES
         return frozenset(
             name for name in self.features if name.startswith("subgroup") and name != "subgroupSizeControl"
         )

@@ -9,6 +9,9 @@ Triple = tuple[int, int, int]
 CHUNK_BYTES = 32 << 20
 # Among a job's features, if its shaders may go past the ends of their buffers.
 ROBUST = "robustBufferAccess"
+# The back end that runs such jobs: the direct one again, on a second logical device, which alone has these features on.
+ROBUST_BACKEND = "robust"
+ROBUST_FEATURES = frozenset({ROBUST, "robustBufferAccess2", "cooperativeMatrixRobustBufferAccess"})
 
 
 @dataclass(frozen=True)
@@ -155,6 +158,10 @@ class Job:
     steps: tuple[Step, ...]
     features: frozenset[str] = frozenset()
     vulkan: tuple[int, int] = (1, 1)
+
+    @property
+    def is_robust(self) -> bool:
+        return ROBUST in self.features
 
     @property
     def launches(self) -> list[Launch]:

@@ -30,6 +30,7 @@ _OF_VERSION: dict[Version, dict[str, Any]] = {
         "maxComputeWorkGroupInvocations": 128,
         "maxComputeWorkGroupSize": (128, 128, 64),
         "timestampComputeAndGraphics": False,
+        "robustBufferAccess": True,
     },
     (1, 1): {"subgroupSupportedStages": frozenset({"COMPUTE"}), "subgroupSupportedOperations": frozenset({"BASIC"})},
     (1, 2): dict.fromkeys(("uniformBufferStandardLayout", "shaderSubgroupExtendedTypes"), True),
@@ -84,7 +85,7 @@ _INDEXING = (
     *(f"shader{kind}ArrayNonUniformIndexing" for kind in ("SampledImage", "StorageBuffer", "UniformTexelBuffer")),
 )
 # These need any one of their features. Every other extension needs its first.
-_OF_ANY_FEATURE = ("shader_float16_int8", "shader_atomic_float", "shader_atomic_float2", "cooperative_matrix2")
+_OF_ANY_FEATURE = ("shader_float16_int8", "atomic_float", "atomic_float2", "cooperative_matrix2", "robustness2")
 # By an extension or a feature, the features that come with it. One that is brought comes after what brings it.
 _BROUGHT = {
     **{one.extension: one.members.split()[:1] for one in STRUCTURES if not one.extension.endswith(_OF_ANY_FEATURE)},

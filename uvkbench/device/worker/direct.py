@@ -10,10 +10,12 @@ import vulkan as vk
 from uvkbench.device.worker import inspection, library
 from uvkbench.device.worker.backend import Ticks
 from uvkbench.device.worker.descriptors import set_layouts
+from uvkbench.device.worker.feature_names import ROBUSTNESS_2
+from uvkbench.device.worker.features import FeatureChain
 from uvkbench.device.worker.instance import PhysicalDevice
 from uvkbench.device.worker.memory import Allocation, owned
 from uvkbench.device.worker.pipeline import Pipeline, Sizing, create_layout, create_pipeline
-from uvkbench.model.job import CHUNK_BYTES, Buffer, CopyBuffer, FillBuffer, Image, Job, Launch, Step
+from uvkbench.model.job import CHUNK_BYTES, ROBUST_FEATURES, Buffer, CopyBuffer, FillBuffer, Image, Job, Launch, Step
 
 _MAX_TIMESTAMPS = 4096
 _COMPUTE = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
@@ -62,13 +64,15 @@ class _Prepared:
 
 
 class DirectBackend:
-    def __init__(self, physical: PhysicalDevice, timeout: float) -> None:
+    """Only if it is `robust` does it have robust buffer access, which would cost every pipeline time."""
+
+    def __init__(self, physical: PhysicalDevice, timeout: float, robust: bool) -> None:
         self._physical = physical
         self._timeout = timeout
         self._allocations: dict[Buffer, Allocation] = {}
         self._jobs: dict[int, _Prepared] = {}
         self._owner = ExitStack()
-        self._features = physical.features()
+        self._features = physical.features() - (set() if robust else ROBUST_FEATURES)
         self._sizing = Sizing(
             physical.pins_subgroup_size(), "computeFullSubgroups" in self._features, physical.varies()
         )
@@ -176,7 +180,8 @@ class DirectBackend:
 
     def _create_device(self, family: int) -> Any:
         # One logical device serves every job, so that inputs are uploaded once. It enables all that a job may ask for.
-        chain = self._physical.feature_chain()
+        unused = set() if "robustBufferAccess2" in self._features else {ROBUSTNESS_2}
+        chain = FeatureChain(self._physical.api_version, self._physical.extensions - unused)
         chain.enable(self._features)
         # A portability driver demands that its subset extension be enabled.
         extensions = [*chain.extensions, *({"VK_KHR_portability_subset"} & self._physical.extensions)]

@@ -3,7 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+ROBUSTNESS_2 = "VK_EXT_robustness2"
 CORE_FEATURES = (
+    "robustBufferAccess",
     *("shaderFloat64", "shaderInt64", "shaderInt16", "imageCubeArray", "shaderImageGatherExtended"),
     *("shaderResourceMinLod", "shaderStorageImageReadWithoutFormat", "shaderStorageImageWriteWithoutFormat"),
     *(
@@ -116,7 +118,8 @@ STRUCTURES = (
         "workgroupMemoryExplicitLayout8BitAccess workgroupMemoryExplicitLayout16BitAccess",
     ),
     _Structure(1000416000, "VK_KHR_shader_subgroup_rotate", None, "shaderSubgroupRotate shaderSubgroupRotateClustered"),
-    _Structure(1000506000, "VK_KHR_cooperative_matrix", None, "cooperativeMatrix -"),
+    _Structure(1000506000, "VK_KHR_cooperative_matrix", None, "cooperativeMatrix cooperativeMatrixRobustBufferAccess"),
+    _Structure(1000286000, ROBUSTNESS_2, None, "robustBufferAccess2 - -"),
     _Structure(
         1000593000,
         "VK_NV_cooperative_matrix2",

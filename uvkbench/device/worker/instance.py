@@ -90,11 +90,8 @@ class PhysicalDevice:
         """Whether work after a timestamp waits for it. Vulkan does not promise that; NVIDIA and CPU drivers do it."""
         return self._properties.vendorID == _NVIDIA or _DEVICE_TYPES[self._properties.deviceType] == "cpu"
 
-    def feature_chain(self) -> FeatureChain:
-        return FeatureChain(self.api_version, self.extensions)
-
     def features(self) -> set[str]:
-        return self.feature_chain().query(self.handle)
+        return FeatureChain(self.api_version, self.extensions).query(self.handle)
 
     def pins_subgroup_size(self) -> bool:
         if "subgroupSizeControl" not in self.features():

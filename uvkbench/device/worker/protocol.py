@@ -5,7 +5,8 @@ The host sends one request at a time, and waits for the answer. Arguments are bu
 request that fails is answered with the name of the exception's class and its message. Bulk data is a `memoryview` of
 at most CHUNK_BYTES, as the last argument or as the answer, and is valid until the next request.
 
-`backend` is "kompute" or "vulkan". Each has its own buffers and jobs. How a request travels is up to the transport.
+`backend` is "kompute", "vulkan" or "robust", which is "vulkan" with robust buffer access. Each is a logical device with
+its own buffers and jobs. How a request travels is up to the transport.
 
 A phone has two more. Its transport answers `condition` itself, and sends `attach` (agent/service.py) before `start`.
 """
@@ -14,6 +15,11 @@ from typing import Any, Protocol
 
 from uvkbench.device.worker.backend import Ticks
 from uvkbench.model.job import Buffer, Job, Launch
+
+
+def inspector_of(backend: str) -> str:
+    """The back end that must be open to inspect the pipelines of this one."""
+    return "vulkan" if backend == "kompute" else backend
 
 
 class Requests(Protocol):
@@ -53,7 +59,7 @@ class Requests(Protocol):
         """
 
     def inspect(self, backend: str, launch: Launch, with_code: bool) -> dict[str, Any]:
-        """Compile the launch as that back end would, on the open direct one, and run nothing.
+        """Compile the launch as that back end would, and run nothing.
 
         Returns `lanes`, and as pairs of name and value its `statistics` and the forms of its `code`.
         """

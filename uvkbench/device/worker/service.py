@@ -10,8 +10,8 @@ from typing import Any
 from uvkbench.device.worker.backend import Backend, Ticks
 from uvkbench.device.worker.idle_load import IdleLoad
 from uvkbench.device.worker.other_users import has_other_users
-from uvkbench.device.worker.protocol import Requests
-from uvkbench.model.job import Buffer, Job, Launch
+from uvkbench.device.worker.protocol import Requests, inspector_of
+from uvkbench.model.job import ROBUST_BACKEND, Buffer, Job, Launch
 from uvkbench.model.machine import cores
 
 _MOST_COMPILERS = 16
@@ -34,7 +34,7 @@ class Service(Requests):
         self._backends: dict[str, Backend] = {}
         self._idle_load = IdleLoad()
         self._threads = ThreadPoolExecutor(min(cores(), _MOST_COMPILERS))
-        self._warming: dict[Launch, Future[None]] = {}
+        self._warming: dict[tuple[str, Launch], Future[None]] = {}
         self._inspecting: dict[tuple[str, Launch, bool], Future[dict[str, Any]]] = {}
 
     def start(self, environment: dict[str, str]) -> list[dict[str, Any]]:
@@ -53,7 +53,7 @@ class Service(Requests):
         else:
             from uvkbench.device.worker.direct import DirectBackend
 
-            self._backends[backend] = DirectBackend(physical, timeout)
+            self._backends[backend] = DirectBackend(physical, timeout, robust=backend == ROBUST_BACKEND)
 
     def allocate(self, backend: str, buffer: Buffer) -> None:
         # An image gets its first layout by a submission.
@@ -89,16 +89,15 @@ class Service(Requests):
             return [self._backends[backend].submit(plan, timestamps) for plan in plans]
 
     def inspect_ahead(self, backend: str, launches: list[Launch], warming: bool) -> None:
-        direct: Any = self._backends["vulkan"]
         for launch in launches:
             if warming:
-                self._warming[launch] = self._threads.submit(direct.warm, launch)
+                self._warming[backend, launch] = self._threads.submit(self._compiler(backend).warm, launch)
             self._inspecting[backend, launch, False] = self._threads.submit(self._inspect, backend, launch, False)
         # Time for them to reach the driver, since Kompute keeps the interpreter's lock while it compiles.
         wait(self._inspecting.values(), 0.002)
 
     def inspect(self, backend: str, launch: Launch, with_code: bool) -> dict[str, Any]:
-        if warming := self._warming.pop(launch, None):
+        if warming := self._warming.pop((backend, launch), None):
             warming.result()
         started = self._inspecting.pop((backend, launch, with_code), None)
         return started.result() if started else self._inspect(backend, launch, with_code)
@@ -119,8 +118,10 @@ class Service(Requests):
         self._instance.close()
 
     def _inspect(self, backend: str, launch: Launch, with_code: bool) -> dict[str, Any]:
-        direct: Any = self._backends["vulkan"]
-        return dict(direct.inspect(launch, backend == "kompute", with_code))
+        return dict(self._compiler(backend).inspect(launch, backend == "kompute", with_code))
+
+    def _compiler(self, backend: str) -> Any:
+        return self._backends[inspector_of(backend)]
 
     def _load_drivers(self, environment: dict[str, str]) -> None:
         os.environ.update(environment)

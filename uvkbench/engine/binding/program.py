@@ -101,7 +101,7 @@ class Program:
 
     def slot(self, memory: Memory) -> Slot:
         buffer, fill, untouchable = self.memory[memory], memory.fill if isinstance(memory, Scratch) else None, None
-        if isinstance(memory, Output) and memory.nbytes % 4:
+        if isinstance(memory, Output) and memory.nbytes % 4 and buffer not in self._contained:
             untouchable = padding.untouchable(memory, buffer, self.job, self._interfaces)
         return Slot(buffer, to_shape(memory.shape), to_dtype(memory.dtype), memory.nbytes, fill, untouchable)
 
@@ -165,7 +165,14 @@ class Program:
             for buffer in guards.measured_by(query, launch)
         }
         ours = (buffer for memory, buffer in self.memory.items() if memory not in self._given)
-        return {old: new for old in ours if old not in measured and (new := guards.guarded(old, self._limit)) != old}
+        bare = measured | self._contained
+        return {old: new for old in ours if old not in bare and (new := guards.guarded(old, self._limit)) != old}
+
+    @property
+    def _contained(self) -> set[Buffer]:
+        """Those past whose end the kernel may write. Robust access does not cover a buffer's address."""
+        launches = self.job.launches if self.job.is_robust else []
+        return {one.buffer for launch in launches for one in launch.descriptors if one.buffer}
 
     def _exchange(self, others: Mapping[Buffer, Buffer]) -> None:
         if not others:

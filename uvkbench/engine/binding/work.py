@@ -67,6 +67,11 @@ class Work:
     def buffers(self) -> frozenset[Buffer]:
         return frozenset(buffer for job in self.jobs for buffer in job.buffers)
 
+    @cached_property
+    def copies(self) -> frozenset[tuple[bool, Buffer]]:
+        """Its buffers as other work may share them: robust and plain work each have a copy of their own."""
+        return frozenset((self.job.is_robust, buffer) for buffer in self.buffers)
+
     @property
     def uses_subgroups(self) -> bool:
         return any(name.startswith("subgroup") for name in self.job.features)
@@ -88,7 +93,7 @@ def held_inputs() -> dict[str, memoryview]:
 
 
 def digest_of(jobs: list[Job], more: bytes) -> str:
-    whole = hashlib.sha256(more)
+    whole = hashlib.sha256(more + b"robust" * any(job.is_robust for job in jobs))
     for step in (step for job in jobs for step in job.steps):
         if isinstance(step, Launch):
             whole.update(step.spirv)

@@ -1,4 +1,4 @@
-"""A wrong result may be the driver's doing: lavapipe ends long loops without a word."""
+"""A wrong result may be the driver's doing: lavapipe ends long loops without a word, and robustness has degrees."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +16,13 @@ def explained(device: Device, work: Work, occasion: str = "") -> Iterator[None]:
     try:
         yield
     except WrongResult as error:
-        raise WrongResult(f"{occasion}{error}{_hint(device, work)}") from None
+        raise WrongResult(f"{occasion}{error}{_hint(device, work)}{_robustness_hint(device, work)}") from None
+
+
+def _robustness_hint(device: Device, work: Work) -> str:
+    if not work.job.is_robust or device.is_emulated or "robustBufferAccess2" in device.capabilities.features:
+        return ""
+    return ". This device lacks robustBufferAccess2, so an access past a buffer's end may land anywhere in that buffer"
 
 
 def _hint(device: Device, work: Work) -> str:

@@ -76,10 +76,10 @@ class Entrant:
     def take_turn(self, round_number: int, follows_itself: bool) -> bool:
         """Returns whether its timer gave a reading."""
         start, waited = time.monotonic(), self.sampler.waited
-        loaded, sampler, backend = copy.copy(self.load()), self.sampler, self.trial.backend
+        loaded, sampler = copy.copy(self.load()), self.sampler
         is_cold = self.trial.conditions.cache == "cold"
         if is_cold:
-            loaded.prelude = [*loaded.prelude, probes.cache_sweep(self.device, backend)]
+            loaded.prelude = [*loaded.prelude, probes.cache_sweep(self.device, loaded.backend)]
             if not sampler.durations:
                 sampler.run_seconds = loaded.run()
         # On a GPU, the load that holds the clock empties the caches between turns.
@@ -89,7 +89,7 @@ class Entrant:
         microseconds = _middle_mean(batch)
         if sampler.timer == "submit-minus-empty":
             # Sampled in each turn, since the host's overhead drifts.
-            empty = probes.empty(self.device, backend)
+            empty = probes.empty(self.device, loaded.backend)
             self.floor = self.floor or Sampler(sampler.timer, sampler.hold_clock, empty.run())
             microseconds = max(microseconds - _middle_mean(self.floor.turn(empty, warm=True)), LEAST_DURATION)
         self.times[round_number] = microseconds

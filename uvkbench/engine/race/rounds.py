@@ -126,10 +126,11 @@ class Race:
         if not rivals or not (is_due or self.rule.only_ratios):
             return False
         for entrant in rivals:
-            common = frozenset.intersection(*(one.work.buffers for one in rivals if one.contest == entrant.contest))
+            common = frozenset.intersection(*(one.work.copies for one in rivals if one.contest == entrant.contest))
+            own = [buffer for _, buffer in entrant.work.copies - common]
             with entrant.at_its_own_risk():
                 holding(entrant.device).drop(entrant.work, entrant.trial.backend)
-                entrant.device.forget(entrant.trial.backend, entrant.work.buffers - common)
+                entrant.device.forget(entrant.device.backend_for(entrant.work.job, entrant.trial.backend), own)
         for entrant in self._order.sample(rivals, len(rivals)):
             with entrant.at_its_own_risk():
                 entrant.load()
