@@ -52,7 +52,7 @@ PLANTED = {
     "two values at once": ("race", "writes another value there", "total = v; // here"),
     "a count read too soon": (
         "race",
-        "shared total",
+        r"shared total, which invocation \d+ of workgroup 0 atomically wrote",
         "total = 0u; barrier(); atomicAdd(total, 1u); memoryBarrierShared();\ny[id] = total; // here",
     ),
     "an atomic before the reset": ("race", "total", "if (me == 0u) total = 0u;\natomicAdd(total, 1u); // here"),
@@ -61,7 +61,11 @@ PLANTED = {
         r"binding 2 \(Work\), which invocation 0 of workgroup",
         "if (me == 0u) work[0] += v; // here",
     ),
-    "a barrier with no buffer fence": ("race", "Work", "work[id] = v; barrier();\ny[id] = work[id ^ 1u]; // here"),
+    "a barrier with no buffer fence": (
+        "race",
+        "as memoryBarrierBuffer",
+        "work[id] = v; barrier();\ny[id] = work[id ^ 1u]; // here",
+    ),
     "a barrier for other workgroups": (
         "race",
         "Work",
@@ -169,8 +173,13 @@ PLANTED = {
     "too large a cluster": ("inactive-lane", "writes to", "y[id] = subgroupClusteredAdd(v, 64u); // here"),
     "an endless loop round a short one": (
         "step-limit",
-        "after the limit of 20,000 steps",
+        "repeats this loop forever",
         "while (v != 0u) { // here\nfor (uint i = 0u; i < 99u; ++i) v |= i;\n}",
+    ),
+    "a very long loop round a short one": (
+        "step-limit",
+        "after the limit of 20,000 steps",
+        "while (v != 0u) { // here\nfor (uint i = 0u; i < 99u; ++i) v += 2u * i;\n}",
     ),
 }
 # In these orders the reader's turn at the atomic comes last, so that it has seen every write.

@@ -52,6 +52,7 @@ class EmulatorHost:
             settings = changed
         if profile:
             profile.require_size(settings.reported)
+            settings = replace(settings, max_groups=profile.fields["max_groups"])
         return cls(settings, profile), ""
 
     @property

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from uvkbench.emulator import conflicts
 from uvkbench.emulator.batch import Batch
 from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.memory import Region
@@ -25,7 +26,6 @@ from uvkbench.shader.evaluation.values import (
 from uvkbench.shader.module import Instruction
 
 _WRITES, _READS = (0, 1), (2, 3)
-_GROUPS = ("its subgroup", "its workgroup", "other workgroups")
 
 
 def out_of_range(batch: Batch, site: Instruction, lane: int, text: str) -> Lanes:
@@ -151,7 +151,8 @@ class Access:
             return
         reach = self._batch.run.shader.reaches.get((self._site, writes), DEVICE)
         needed = WORKGROUP if kind == SHARED else DEVICE
-        time = ordering.events.tick(self._site, reach, narrow_atomic=atomic and reach < needed)
+        is_narrow = atomic and reach < needed
+        time = ordering.events.tick(self._site, reach, is_narrow)
         mine = self._mask.pack(self._batch.lanes) | (time << TIME_SHIFT | ATOMIC * atomic)
         for cells in memory.cells(self._offsets, self._size):
             for slot in (*_WRITES, *_READS) if writes else _WRITES:
@@ -159,12 +160,17 @@ class Access:
                 if changes is not None and slot in _WRITES:
                     earlier *= changes
                 for position in ordering.unordered(earlier, mine, kind, slot in _READS):
-                    self._race(position, int(earlier[position]), "read" if slot in _READS else "wrote")
+                    self._race(position, earlier[position], mine[position], slot in _WRITES)
                 if slot == _WRITES[0] and min(memory.least_reach, reach if reads else DEVICE) < needed:
                     for position, is_available in ordering.unseen(earlier, mine, kind, reads):
                         self._not_visible(position, earlier[position], mine[position], is_available)
             last, other = _WRITES if writes else _READS
             self._remember(memory.records[last], memory.records[other], cells, mine)
+            if is_narrow and writes:
+                # The lanes of this one instruction may be outside each other's scope.
+                kept = memory.records[last].take(cells)
+                for position in ordering.unordered(kept, mine, kind, after_reads=False):
+                    self._race(position, kept[position], mine[position], wrote=True)
         if writes:
             memory.least_reach = min(memory.least_reach, reach)
 
@@ -190,26 +196,15 @@ class Access:
                 far = far[~ordering.are_ordered(records[far], kept[far], EXECUTION)]
                 other[cells[far]] = records[far]
 
-    def _race(self, position: int, record: int, verb: str) -> None:
-        ordering = self._batch.ordering
-        site, other = ordering.events.site(record), self._batch.layout.describe(record & LANE_BITS)
-        if record >> TIME_SHIFT <= ordering.start:
-            other = "an earlier dispatch"
-        are_atomics = record & ATOMIC and self._site.op.startswith("Atomic")
-        why = "the scope of one atomic leaves the other out" if are_atomics else "nothing orders the two"
-        text = f"{self._text(position)}, which {other} {verb} at {site.place}, and {why}"
-        self._batch.report(Kind.RACE, self._site, text, site)
+    def _race(self, position: int, earlier: Lanes, mine: Lanes, wrote: bool) -> None:
+        batch, why = self._batch, conflicts.race(self._batch, self._region, earlier, mine, wrote)
+        batch.report(Kind.RACE, self._site, f"{self._text(position)}, {why}", batch.ordering.events.site(earlier))
         # Where a comment allows the race, the order decides what is read.
-        self._batch.run.spares(Kind.SCHEDULE, self._site)
+        batch.run.spares(Kind.SCHEDULE, self._site)
 
-    def _not_visible(self, position: int, record: Lanes, mine: Lanes, is_available: bool) -> None:
-        ordering, shader = self._batch.ordering, self._batch.run.shader
-        site, writer = ordering.events.site(record), self._batch.layout.describe(record & LANE_BITS)
-        group = _GROUPS[int(ordering.level_between(record, mine))]
-        why = f"this read does not ask for the writes of {group}" if is_available else f"it is not passed on to {group}"
-        advice = "declare the variable `coherent`" if not shader.entry.has_vulkan_model else "widen its coherence"
-        text = f"{self._text(position)}, which {writer} wrote at {site.place}; the write comes first, but {why}"
-        self._batch.report(Kind.NOT_VISIBLE, self._site, f"{text}: {advice}", site)
+    def _not_visible(self, position: int, write: Lanes, mine: Lanes, is_available: bool) -> None:
+        batch, why = self._batch, conflicts.unseen(self._batch, self._region, write, mine, is_available)
+        batch.report(Kind.NOT_VISIBLE, self._site, f"{self._text(position)}, {why}", batch.ordering.events.site(write))
 
     def _text(self, position: int) -> str:
         offset, region = int(at(self._offsets, position)), self._region

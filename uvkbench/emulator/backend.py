@@ -94,28 +94,21 @@ class Emulator:
 
     def _launch(self, job: Job, launches: list[Launch]) -> None:
         """In lock step, a lane that waits for another keeps that one from going on. They are then run further apart."""
-        settings, waits = (
-            self.settings,
-            [(one, dispatch.prepare(one, self.settings).main.body.waits) for one in launches],
-        )
-        tries = [Apart.NOTHING]
-        if any(places - {"Workgroup"} and (one.indirect or one.groups != (1, 1, 1)) for one, places in waits):
-            tries.append(Apart.WORKGROUPS)
-        if any(places for _, places in waits):
-            tries.append(Apart.SUBGROUPS)
-        written = [memory for launch in launches for buffer in launch.writes for memory in self._memories(buffer)]
-        before = [(memory, memory.copy()) for memory in written if len(tries) > 1]
-        for apart, following in itertools.pairwise(tries):
-            limit = min(settings.step_limit, _PATIENCE) if following is Apart.WORKGROUPS else settings.step_limit
+        bodies = [(one, dispatch.prepare(one, self.settings).main.body) for one in launches]
+        polls = any(body.waits - {"Workgroup"} and (one.indirect or one.groups != (1, 1, 1)) for one, body in bodies)
+        limit = self.settings.step_limit
+        written = {memory for launch in launches for buffer in launch.writes for memory in self._memories(buffer)}
+        before = [(memory, memory.copy()) for memory in written]
+        for apart, steps in ((Apart.NOTHING, min(limit, _PATIENCE) if polls else limit), (Apart.WORKGROUPS, limit)):
             try:
-                return self._run(job, launches, replace(settings, step_limit=limit), apart)
+                return self._run(job, launches, replace(self.settings, step_limit=steps), apart)
             except Fault as fault:
-                # The last way is so slow that it is tried only if the lanes were certainly waiting.
-                if not (isinstance(fault, Stall) or (fault.kind is Kind.ENDLESS and following is Apart.WORKGROUPS)):
+                is_waiting = isinstance(fault, Stall) or (fault.kind is Kind.ENDLESS and polls and not apart)
+                if not is_waiting:
                     raise
             for memory, contents in before:
                 memory.copy_from(contents, 0, 0, len(contents.data))
-        return self._run(job, launches, settings, tries[-1])
+        return self._run(job, launches, self.settings, Apart.SUBGROUPS)
 
     def _run(self, job: Job, launches: list[Launch], settings: Settings, apart: Apart) -> None:
         """Nothing orders these against each other, so they share their records of accesses."""

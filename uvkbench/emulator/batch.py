@@ -72,8 +72,8 @@ class Batch:
         self.workgroup = (lanes - self.first) // run.layout.stride
         self.everyone = self.mask = everyone
         self.main = self.frame = Frame(everyone.count)
-        # At `pause_at` steps, a loop lets other batches run or is held to the step limit.
-        self.steps = self.pause_at = 0
+        # From `look_at` steps on, a loop is checked for having no end. `barriers` counts those of the workgroup.
+        self.steps = self.look_at = self.barriers = 0
         # Once its lanes only wait for memory to change: the run's `changes` then, and the fault if none comes.
         self.stall: tuple[int, Fault] | None = None
         self.values: list[Value] = []
@@ -145,7 +145,7 @@ class Arrival(NamedTuple):
     order: tuple[int, int]
 
 
-# Where a batch stops to let others run: at a barrier, or with None in a long loop.
-Pauses = Iterable[Arrival | None]
+# Where a batch stops to let others run.
+Pauses = Iterable[Arrival]
 # One instruction, ready to run. Only a barrier and a call return pauses.
 Step = Callable[[Batch], Pauses | None]

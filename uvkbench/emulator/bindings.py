@@ -8,8 +8,9 @@ import numpy as np
 
 from uvkbench.emulator.formats import format_named
 from uvkbench.emulator.instructions.images import FIRST_REGION
-from uvkbench.emulator.instructions.pointers import ADDRESS_SHIFT, start_of
+from uvkbench.emulator.instructions.pointers import ADDRESS_SHIFT, first_region, start_of
 from uvkbench.emulator.memory import Memory, Region
+from uvkbench.emulator.ordering import IMAGES
 from uvkbench.emulator.shader import Shader
 from uvkbench.emulator.texels import Texels, View
 from uvkbench.model.errors import ShaderError
@@ -24,11 +25,6 @@ class Storage(NamedTuple):
     number: int
     memory: Memory
     image: Memory | None
-
-
-def first_region(variable: int) -> int:
-    """Above the numbers in addresses, and so far apart that no index into an array of descriptors gets across."""
-    return variable << 33
 
 
 class Bindings:
@@ -92,10 +88,12 @@ class Bindings:
         if buffer and descriptor.format:
             format_ = format_named(descriptor.format)
             row = Image(buffer.size // format_.size, 1, descriptor.format, format_.size, view="1D")
-            return Texels(self._region(name, descriptor), row, format_, range(1))
+            return Texels(self._region(name, descriptor)._replace(kind=IMAGES), row, format_, range(1))
         if not buffer or not buffer.image or not (memory := self._storage[buffer].image):
             raise ShaderError(f"{name} has no image")
         levels = (
             range(buffer.image.levels) if descriptor.level is None else range(descriptor.level, descriptor.level + 1)
         )
-        return Texels(Region(name, memory, buffer.size), buffer.image, format_named(buffer.image.format), levels)
+        return Texels(
+            Region(name, memory, buffer.size, IMAGES), buffer.image, format_named(buffer.image.format), levels
+        )

@@ -70,7 +70,7 @@ def describe(settings: Settings) -> Capabilities:
         max_workgroup_subgroups=1024,
         max_invocations=1024,
         max_local_size=(1024, 1024, 64),
-        max_groups=(65535, 65535, 65535),
+        max_groups=settings.max_groups,
         max_shared_bytes=MAX_SHARED_BYTES,
         max_buffer_bytes=128 << 20,
         max_push_bytes=256,

@@ -37,16 +37,39 @@ def _stated(context: Context, found: Instruction, writes: bool) -> int:
 
 def _declared(context: Context, found: Instruction, target: int) -> int:
     """Under the older model shared memory is always coherent, and the rest is where it is declared so."""
-    module = context.module
     if context.storage(target) == "Workgroup" or any("Volatile" in str(word) for word in found.operands):
         return DEVICE
-    *chains, base = context.lineage(target)
-    if found.op.startswith("Image") and base.op == "Load":
-        *chains, base = context.lineage(base.operands[0])
-    # What a parameter or a choice of pointers leads to is not known here.
-    is_known = base.result in context.variables or context.storage(base.result) == "PhysicalStorageBuffer"
-    marked = [base.result, *_members(context, base, chains)]
-    return PRIVATE if is_known and not any(_COHERENT & module.decorations(one).keys() for one in marked) else DEVICE
+    marked = _declarations(context, target)
+    return DEVICE if any(_COHERENT & context.module.decorations(one).keys() for one in marked) else PRIVATE
+
+
+def _declarations(context: Context, target: int) -> Iterator[Target]:
+    """All that the pointer or image may come from. If any of them is coherent, the access is taken to be."""
+    pending, seen = [target], set()
+    while pending:
+        *chains, base = context.lineage(pending.pop())
+        yield from (base.result, *_members(context, base, chains))
+        if base.result not in seen:
+            seen.add(base.result)
+            pending += _sources(context, base)
+
+
+def _sources(context: Context, found: Instruction) -> list[int]:
+    """What a pointer or an image is chosen from, or the variable that holds it."""
+    if found.op == "FunctionParameter":
+        code = next(code for code in context.module.functions.values() if found in code)
+        calls = (one for one in context.users.get(code[0].result, ()) if one.op == "FunctionCall")
+        position = [one for one in code if one.op == "FunctionParameter"].index(found)
+        return [call.operands[1 + position] for call in calls]
+    if found.op == "FunctionCall":
+        return [one.operands[0] for one in context.functions[found.operands[0]] if one.op == "ReturnValue"]
+    if found.op == "Variable" and context.storage(found.result) in ("Function", "Private"):
+        stores = (one for one in context.users.get(found.result, ()) if one.op == "Store")
+        return [one.operands[1] for one in stores if one.operands[0] == found.result]
+    # An address that is read from a buffer does not take on that buffer's coherence.
+    if found.op == "Load" and context.storage(found.operands[0]) not in _SHARED:
+        return found.operands[:1]
+    return found.operands[::2] if found.op == "Phi" else found.operands[1:] if found.op == "Select" else []
 
 
 def _members(context: Context, base: Instruction, chains: list[Instruction]) -> Iterator[Target]:

@@ -1,25 +1,26 @@
 """Run one launch, a batch of workgroups at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from uvkbench.emulator import flow
-from uvkbench.emulator.batch import Arrival, Batch, Run
-from uvkbench.emulator.bindings import Bindings, Storage, first_region
+from uvkbench.emulator.batch import Batch, Run
+from uvkbench.emulator.bindings import Bindings, Storage
 from uvkbench.emulator.instructions import barriers, variables
-from uvkbench.emulator.instructions.pointers import start_of
+from uvkbench.emulator.instructions.pointers import first_region, start_of
 from uvkbench.emulator.journal import Journal
 from uvkbench.emulator.layout import BUILT_INS, Layout
 from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.memory import Memory, Region
-from uvkbench.emulator.ordering import Events, Ordering
+from uvkbench.emulator.ordering import SHARED, Events, Ordering
 from uvkbench.emulator.refusals import TooLarge, lacks
 from uvkbench.emulator.schedule import Apart, Schedule
 from uvkbench.emulator.settings import Settings
 from uvkbench.emulator.shader import Shader, load
-from uvkbench.model.job import Buffer, Launch
+from uvkbench.model.errors import BeyondDevice
+from uvkbench.model.job import Buffer, Launch, Triple
 from uvkbench.shader.evaluation.values import JUNK, Lanes, require_small
 from uvkbench.shader.types import padded_size
 
@@ -30,8 +31,6 @@ _BATCH_LANES = 1 << 14
 _BATCH_SHARED_BYTES = 2 << 20
 # An instruction on this many lanes takes about twice as long as on one.
 _LANES_PER_STEP = 2048
-# The steps that some subgroups run in a loop before the others of their workgroup get a turn.
-_SLICE = 1000
 
 
 def prepare(launch: Launch, settings: Settings) -> Shader:
@@ -66,12 +65,16 @@ def run(
     if launch.indirect:
         buffer, offset = launch.indirect
         groups = tuple(storage[buffer].memory.taken(offset, 12, journal).view(np.uint32).tolist())
+        _require_few_enough(groups, settings.max_groups)
     schedule = Schedule(settings, apart)
     layout = Layout(groups, launch.local_size, settings)
     if layout.workgroups * layout.stride > _MAX_LANES:
         raise TooLarge(f"{layout.workgroups:,} workgroups of {layout.invocations} are too many to emulate")
     layout.sequence = schedule.sequence(layout.workgroups)
-    bindings, ordering = Bindings(shader, launch, storage), Ordering(layout, events)
+    bindings = Bindings(shader, launch, storage)
+    ordering = Ordering(
+        layout, events, any(view.texels and view.texels.region.memory.watched for view in bindings.views)
+    )
     run = Run(shader, launch.name, Path(launch.path).name, robust, settings, journal, layout, ordering, bindings.views)
     shader.note_suspects(run)
     fitting = min(_BATCH_LANES // layout.stride, _BATCH_SHARED_BYTES // max(sum(_shared_sizes(shader).values()), 1))
@@ -93,6 +96,13 @@ def run(
     journal.work += work
 
 
+def _require_few_enough(groups: Triple, limits: Triple) -> None:
+    for axis, count, limit in zip("xyz", groups, limits, strict=True):
+        if count > limit:
+            over = f"is over the device's limit of {limit:,} (maxComputeWorkGroupCount)"
+            raise BeyondDevice(f"an indirect dispatch's workgroup count of {count:,} in {axis} {over}")
+
+
 def _cohorts(layout: Layout, lanes: Lanes, everyone: Mask, schedule: Schedule) -> list[Mask]:
     if len(cohorts := schedule.cohorts(layout.subgroups)) == 1:
         return [everyone]
@@ -101,25 +111,14 @@ def _cohorts(layout: Layout, lanes: Lanes, everyone: Mask, schedule: Schedule) -
 
 def _take_turns(batches: Sequence[Batch], shader: Shader, everyone: Mask) -> None:
     """Each runs until it ends or reaches a barrier. They go on from there once none can get further."""
-    running: dict[Batch, Iterator[Arrival | None]] = {
-        batch: flow.run(batch, shader.main.body, batch.main) for batch in batches
-    }
-    waiting: dict[Batch, Arrival] = {}
-    run = batches[0].run
-    while running:
-        for batch in [batch for batch in running if batch not in waiting]:
-            batch.pause_at = min(batch.steps + _SLICE, run.settings.step_limit)
-            try:
-                if arrival := next(running[batch]):
-                    waiting[batch] = arrival
-            except StopIteration:
-                del running[batch]
-        stalls = [batch.stall for batch in running if batch not in waiting]
-        if stalls and stalls[0] and all(stall and stall[0] == run.changes for stall in stalls):
-            raise stalls[0][1]
-        if waiting and not stalls:
-            barriers.meet(batches[0], list(waiting.values()), everyone)
-            waiting.clear()
+    running = {batch: flow.run(batch, shader.main.body, batch.main) for batch in batches}
+    while waiting := {batch: arrival for batch, code in running.items() if (arrival := next(code, None))}:
+        stalls = [batch.stall[1] for batch in waiting if batch.stall and batch.stall[0] == batch.run.changes]
+        if len(stalls) == len(waiting):
+            raise stalls[0]
+        barriers.meet(batches[0], list(waiting.values()), everyone)
+        for batch in waiting:
+            batch.barriers += 1
 
 
 def _shared_sizes(shader: Shader) -> dict[int, int]:
@@ -158,5 +157,5 @@ def _shared_regions(shader: Shader, workgroups: int) -> dict[int, Region]:
         words = np.full(workgroups * stride // 4, 0 if zeroed else JUNK, np.uint32)
         memory = Memory(words.view(np.uint8), watched=True, blank=not zeroed)
         for id_ in sharers:
-            regions[first_region(id_)] = Region(f"shared {shader.name_of(id_)}", memory, sizes[id_], stride)
+            regions[first_region(id_)] = Region(f"shared {shader.name_of(id_)}", memory, sizes[id_], SHARED, stride)
     return regions

@@ -9,10 +9,13 @@ from dataclasses import dataclass, field
 
 from uvkbench.emulator.batch import Arrival, Batch, Frame, Pauses, Step
 from uvkbench.emulator.masks import Mask
-from uvkbench.emulator.stalls import Watch, stall
+from uvkbench.emulator.stalls import Loop, Watch
 from uvkbench.model.faults import Kind
 from uvkbench.shader.evaluation.values import Undefined, Value, merge
 from uvkbench.shader.module import Instruction
+
+# The fewest steps between two looks at whether a loop is stuck.
+_LOOK_EVERY = 200
 
 
 @dataclass(slots=True)
@@ -35,6 +38,7 @@ class Body:
 
     blocks: list[Block] = field(default_factory=list)
     ending: list[Step] = field(default_factory=list)
+    loops: list[Loop] = field(default_factory=list)
     # The storage classes in which it, or a function that it calls, uses in a loop what an atomic found.
     waits: set[str] = field(default_factory=set)
 
@@ -67,14 +71,14 @@ def in_order(blocks: dict[int, list[Instruction]]) -> list[int]:
     return finished[::-1]
 
 
-def run(batch: Batch, body: Body, frame: Frame) -> Generator[Arrival | None, None, Value]:
+def run(batch: Batch, body: Body, frame: Frame) -> Generator[Arrival, None, Value]:
     """Run a function for the active lanes, and return its value."""
     caller, entered, blocks = batch.frame, batch.mask, body.blocks
     batch.frame, result = frame, None
     waiting: dict[int, Mask] = {0: entered}
     # The step at which each block was last reached from before it.
     reached: dict[int, int] = {}
-    watch = Watch() if body.waits else None
+    watch = Watch()
     while waiting:
         position = min(waiting)
         block, batch.mask = blocks[position], waiting.pop(position)
@@ -82,13 +86,13 @@ def run(batch: Batch, body: Body, frame: Frame) -> Generator[Arrival | None, Non
             if pauses := step(batch):
                 yield from pauses
         batch.steps += len(block.steps) + 1
-        if batch.steps > batch.pause_at:
-            loops = [(blocks[one], reached[one]) for one in block.targets if one <= position]
-            _stop_if_endless(batch, block, loops)
-            if loops and watch and watch.repeats(batch, position, waiting):
-                batch.stall = batch.run.changes, stall(batch, loops[0][0].end)
-            if loops:
-                yield None
+        if batch.steps > batch.look_at:
+            ending = [(blocks[one], reached[one]) for one in block.targets if one <= position]
+            _stop_at_limit(batch, block, ending)
+            if ending:
+                for loop in (loop for loop in body.loops if position in loop.blocks):
+                    watch.look(batch, loop, reached[loop.blocks.start], position, waiting)
+                batch.look_at = min(batch.steps + _LOOK_EVERY + batch.steps // 32, batch.run.settings.step_limit)
         if not block.targets:
             if block.end.op == "ReturnValue":
                 value = batch.values[block.end.operands[0]]
@@ -138,7 +142,7 @@ def _set_phis(batch: Batch, phis: list[tuple[int, int]], mask: Mask) -> None:
         values[phi] = value if alone else merge(mask.bits, value, values[phi])
 
 
-def _stop_if_endless(batch: Batch, block: Block, loops: list[tuple[Block, int]]) -> None:
+def _stop_at_limit(batch: Batch, block: Block, loops: list[tuple[Block, int]]) -> None:
     """Goes on a little past the limit, to blame the loop that does not end and not a short one inside it."""
     limit = batch.run.settings.step_limit
     blamed = next((header for header, start in loops if batch.steps - start > limit // 2), None)

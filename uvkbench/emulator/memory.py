@@ -1,11 +1,11 @@
 """Buffers and shared memory."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from uvkbench.emulator.journal import Journal
-from uvkbench.emulator.ordering import BUFFERS, DEVICE, SHARED
+from uvkbench.emulator.ordering import BUFFERS, DEVICE
 from uvkbench.shader.evaluation.causes import SILENT, Cause, cause_of
 from uvkbench.shader.evaluation.values import Lanes, anywhere
 
@@ -87,12 +87,15 @@ class Memory:
         return twin
 
 
-class Region:
+class Region(NamedTuple):
     """A memory as a shader knows it. Of shared memory, each workgroup of the batch has `size` bytes, `stride` apart.
 
-    `can_be_robust` is whether robust buffer access covers it, as it does a buffer behind a descriptor.
+    `kind` says which barriers order it. `can_be_robust` is whether robust buffer access covers it.
     """
 
-    def __init__(self, name: str, memory: Memory, size: int, stride: int = 0, can_be_robust: bool = False) -> None:
-        self.name, self.memory, self.size, self.stride, self.can_be_robust = name, memory, size, stride, can_be_robust
-        self.kind = SHARED if stride else BUFFERS
+    name: str
+    memory: Memory
+    size: int
+    kind: int = BUFFERS
+    stride: int = 0
+    can_be_robust: bool = False

@@ -18,14 +18,14 @@ from uvkbench.shader.evaluation.values import Lanes
 from uvkbench.shader.module import Instruction
 
 # EXECUTION is the order of execution alone, which is enough to put a read before a write.
-SHARED, BUFFERS, EXECUTION = range(3)
+EXECUTION, SHARED, BUFFERS, IMAGES = range(4)
 SUBGROUP, WORKGROUP, DEVICE = range(3)
 # By SPIR-V's Scope: CrossDevice, Device, Workgroup, Subgroup, QueueFamily. Invocation orders nothing.
 LEVEL_OF_SCOPE = {0: DEVICE, 1: DEVICE, 2: WORKGROUP, 3: SUBGROUP, 5: DEVICE}
 
 # Bits of SPIR-V's MemorySemantics.
 _ACQUIRES, _RELEASES = 0x2 | 0x8 | 0x10, 0x4 | 0x8 | 0x10
-_MEMORY_BITS = {SHARED: 0x100, BUFFERS: 0x40 | 0x800}
+_MEMORY_BITS = {SHARED: 0x100, BUFFERS: 0x40, IMAGES: 0x800}
 
 # A record of an access is its time, then whether it was atomic, then its lane. 0 is no access.
 TIME_SHIFT, ATOMIC, LANE_BITS = 32, 1 << 31, (1 << 31) - 1
@@ -55,8 +55,10 @@ class Events:
 
 
 class Ordering:
-    def __init__(self, layout: Layout, events: Events) -> None:
+    def __init__(self, layout: Layout, events: Events, writes_images: bool) -> None:
         self.events, self._layout = events, layout
+        # The kinds of memory that it keeps times for.
+        self._kinds = IMAGES + writes_images
         self.start = len(events.sites)
         # What the lanes of finished batches released to the device, once any has.
         self._left: Lanes = None
@@ -70,33 +72,36 @@ class Ordering:
         self._lanes = np.arange(first, first + count)
         self._in_order, self._turns = turns is None, np.arange(count) if turns is None else turns
         # A lane's latest release through an atomic is `offered`, and counts only for those who look after `offered_at`.
-        self._fenced, self._released, self._offered = np.zeros((3, 3, 3, count), np.int32)
+        self._fenced, self._released, self._offered = np.zeros((3, self._kinds, 3, count), np.int32)
         # These three hold moments. `observed` is when each lane last used the result of an atomic.
-        self._acquired, self._offered_at = np.zeros((2, 3, 3, count), np.int64)
+        self._acquired, self._offered_at = np.zeros((2, self._kinds, 3, count), np.int64)
         self._observed = np.zeros(count, np.int64)
         # All accesses to shared memory before this time are ordered before any to come.
         self._settled = 0
         self._subgroups_have_met = False
+        self._visibility.begin_batch(first)
 
     def end_batch(self) -> None:
         if self._reaches_device:
             if self._left is None:
-                self._left = np.zeros((3, self._layout.workgroups * self._layout.stride), np.int32)
+                self._left = np.zeros((self._kinds, self._layout.workgroups * self._layout.stride), np.int32)
             self._left[:, self._lanes] = np.maximum(self._released[:, DEVICE], self._offered[:, DEVICE])
 
     def release(self, site: Instruction, mask: Mask, level: int, semantics: int) -> None:
         if semantics & _RELEASES:
             now = self.events.tick(site)
-            for memory in _memories(semantics):
+            for memory in (EXECUTION, *self._memories(semantics)):
                 np.copyto(self._fenced[memory, : level + 1], now, where=mask.bits)
             self._reaches_device |= level == DEVICE
-        self._widen(AVAILABLE, mask, level, semantics)
+            for memory in self._memories(semantics) if semantics & AVAILABLE else ():
+                self._visibility.make_available(memory, level, mask, now)
 
     def acquire(self, mask: Mask, level: int, semantics: int) -> None:
         if semantics & _ACQUIRES:
-            for memory in _memories(semantics):
+            for memory in (EXECUTION, *self._memories(semantics)):
                 _raise(self._acquired[memory, : level + 1], self._observed, mask)
-        self._widen(VISIBLE, mask, level, semantics)
+            for memory in self._memories(semantics) if semantics & VISIBLE else ():
+                self._visibility.make_visible(memory, level, mask, self._acquired[EXECUTION, SUBGROUP] >> TIME_SHIFT)
 
     def in_turn(self, mask: Mask) -> Lanes | slice:
         """Puts the mask's lanes in the order in which they take their turns at an atomic."""
@@ -109,6 +114,7 @@ class Ordering:
     def publish(self, mask: Mask, level: int) -> None:
         """The lanes have written an atomic variable, through which others can acquire what they have fenced."""
         levels = slice(level + 1)
+        self._visibility.pass_on(mask)
         self._offer((slice(None), levels), self._fenced[:, levels] * mask.bits, self._turns)
         # A lane also passes on what barriers have handed it.
         if level >= WORKGROUP and self._subgroups_have_met:
@@ -120,6 +126,7 @@ class Ordering:
     def meet(self, site: Instruction, mask: Mask, level: int) -> None:
         """The lanes have waited for each other at a barrier."""
         now, levels = self.events.tick(site), slice(level + 1)
+        self._visibility.pass_on(mask)
         np.copyto(self._fenced[EXECUTION, levels], now, where=mask.bits)
         _raise(self._released[:, levels], self._fenced[:, levels], mask)
         np.copyto(self._acquired[:, levels], now << TIME_SHIFT, where=mask.bits)
@@ -197,9 +204,8 @@ class Ordering:
     def _now(self) -> int:
         return len(self.events.sites) << TIME_SHIFT
 
-    def _widen(self, side: int, mask: Mask, level: int, semantics: int) -> None:
-        for memory in _memories(semantics)[:-1] if semantics & side else ():
-            self._visibility.widen(side, memory, level, self._first, mask, len(self.events.sites))
+    def _memories(self, semantics: int) -> list[int]:
+        return [memory for memory, bits in _MEMORY_BITS.items() if semantics & bits and memory < self._kinds]
 
     def _pass_on(self, mask: Mask, near: int, far: int) -> None:
         fenced = self._spread(self._fenced[:, far], near) * self._spread(mask.bits, near)
@@ -221,10 +227,6 @@ class Ordering:
         """For each lane, the latest in its subgroup or workgroup."""
         size = self._size(level)
         return times.reshape(*times.shape[:-1], -1, size).max(-1).repeat(size, -1)
-
-
-def _memories(semantics: int) -> list[int]:
-    return [*(memory for memory, bits in _MEMORY_BITS.items() if semantics & bits), EXECUTION]
 
 
 def _raise(times: Lanes, to: Lanes, mask: Mask) -> None:

@@ -7,6 +7,7 @@ from typing import Self
 
 from uvkbench.emulator.journal import Journal, Suspect
 from uvkbench.model.errors import UsageError
+from uvkbench.model.job import Triple
 
 WIDTHS = (1, 2, 4, 8, 16, 32, 64, 128)
 STEP_LIMIT = 2_000_000
@@ -34,6 +35,7 @@ class Settings:
     spared: lines that get full precision even so, and are told `running` as the subgroup size.
     step_limit: the instructions after which a batch is taken never to end.
     work_limit: if set, a dispatch that takes more steps than this, weighted by their lanes, is given up as too large.
+    max_groups: the device's limit, which only the emulator can hold an indirect dispatch to.
     journal: where faults are gathered. Without one, the first is raised.
     """
 
@@ -45,6 +47,7 @@ class Settings:
     spared: frozenset[Suspect] = frozenset()
     step_limit: int = STEP_LIMIT
     work_limit: int | None = None
+    max_groups: Triple = (65535, 65535, 65535)
     journal: Journal | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:

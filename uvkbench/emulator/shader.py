@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from uvkbench.emulator import assignment, coherence, flow, precision, selections, uniformity
+from uvkbench.emulator import assignment, coherence, flow, precision, selections, stalls, uniformity
 from uvkbench.emulator.batch import Batch, Frame, Pauses, Run, Step
 from uvkbench.emulator.context import Builder, Context, computed
 from uvkbench.emulator.instructions import (
@@ -141,6 +141,7 @@ class Shader(Context):
                 function.body.waits |= polls if loop_end is not None else callee.body.waits if callee else set()
             cases = [int(case) for case in end.operands[2::2]] if end.op == "Switch" else []
             blocks.append(flow.Block(steps, end, targets[position], cases))
+        function.body.loops = [stalls.loop_of(self, code, loop) for loop in loops]
         for position, block in enumerate(code):
             for phi in (found for found in block if found.op == "Phi"):
                 for source, parent in zip(phi.operands[::2], phi.operands[1::2], strict=True):

@@ -9,7 +9,7 @@ from uvkbench.emulator.access import Access
 from uvkbench.emulator.batch import Batch, Step
 from uvkbench.emulator.context import Builder, Context
 from uvkbench.emulator.instructions.barriers import order_of
-from uvkbench.emulator.instructions.pointers import reached
+from uvkbench.emulator.instructions.pointers import reached, require_aligned
 from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.memory import Region
 from uvkbench.emulator.refusals import lacks
@@ -96,6 +96,7 @@ def _atomic(context: Context, found: Instruction) -> Step:
         raise lacks(f"Op{found.op} on a vector")
     if found.op == "AtomicCompareExchange":
         operands = operands[1:]
+    alignment = dtype_of(type_).itemsize if context.storage(pointer) == "PhysicalStorageBuffer" else 1
     level, order = order_of(context, scope, semantics)
     is_used, writes = found.result in context.users, found.op != "AtomicLoad"
     replaces = found.op in ("AtomicStore", "AtomicExchange")
@@ -111,6 +112,7 @@ def _atomic(context: Context, found: Instruction) -> Step:
             region.memory.atomics.add(found.op)
             if not commutes or len(region.memory.atomics) > 1:
                 batch.run.spares(Kind.SCHEDULE, found, 2 if is_used else 1 if replaces else 0)
+            require_aligned(batch, found, lanes, region, offset, alignment)
             access = Access(batch, found, lanes, region, offset, dtype_of(type_), verb)
             return access.update(update, given, reads=reads, writes=writes, replaces=replaces)
 

@@ -1,8 +1,8 @@
 """Access chains, and where a pointer into buffers or shared memory leads.
 
 Such a pointer is a tuple of three int64: the number of a region, an offset in it, and the first index on the way that
-was past the end of its array, with that array's length above it (or 0). A device address is a uint64 instead: the
-number of a region above an offset.
+was past the end of its array, with that array's length above it (or 0). A device address that a shader may look at is
+a uint64 instead: the number of a region above an offset.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,7 +16,7 @@ from uvkbench.emulator.instructions import variables
 from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.memory import Region
 from uvkbench.emulator.refusals import lacks
-from uvkbench.shader.evaluation.causes import SILENT
+from uvkbench.shader.evaluation.causes import SILENT, cause_numbers, cause_of
 from uvkbench.shader.evaluation.values import (
     Lanes,
     Undefined,
@@ -35,9 +35,17 @@ from uvkbench.shader.module import Instruction
 from uvkbench.shader.types import Repeated, Scalar, Struct, Type, aligned, padded_size
 
 ADDRESS_SHIFT = 40
+# Puts variables above the numbers in addresses, and so far apart that no index of a descriptor gets across.
+_VARIABLE_SHIFT = 33
 _WORD = 0xFFFFFFFF
+# Stands for the length of an array that only its buffer ends, so that only a negative index strays.
+_UNSIZED = _WORD >> 1
 # In place of the stray index, for a lane whose fault is reported or allowed already. It reaches no memory.
 REPORTED, ALLOWED = np.int64(-1), np.int64(-2)
+
+
+def first_region(variable: int) -> int:
+    return variable << _VARIABLE_SHIFT
 
 
 def start_of(region: int) -> Value:
@@ -58,24 +66,25 @@ def reached(
     return value
 
 
+def require_aligned(batch: Batch, site: Instruction, mask: Mask, region: Region, offset: Lanes, size: int) -> None:
+    if size > 1 and (lane := mask.first(offset % size != 0)) is not None:
+        text = f"has an address at byte {at(offset, lane):,} of {region.name}, which is not aligned to {size} bytes"
+        out_of_range(batch, site, lane, text)
+
+
 def _targets(batch: Batch, site: Instruction, pointer: Value, verb: str) -> Iterator[tuple[Mask, Region | None, Lanes]]:
     """With no region, there is the origin of what the lanes read in place of their offsets."""
     mask: Mask | None = batch.mask
-    if type(pointer) is tuple:
-        number, offset, stray = pointer
-    else:
-        address = _required(batch, site, pointer, "takes as an address")
-        number, offset = (part.astype(np.int64) for part in divmod(plain(address), 1 << ADDRESS_SHIFT))
-        stray = REPORTED * (origin_of(address) != 0)
+    number, offset, stray = pointer if type(pointer) is tuple else _from_address(batch, site, pointer)
     if anywhere(stray):
         lost, mask = batch.mask.split(stray != 0)
         if lost:
             origin = SILENT * (stray == REPORTED)
             if (lane := lost.first(stray > 0)) is not None:
                 length, index = divmod(int(at(stray, lane)), _WORD + 1)
-                region = batch.regions.get(int(at(number, lane)))
-                place = f"byte {at(offset, lane):,} of {region.name}" if region else "a buffer"
-                text = f"{verb} {place} by index {int(np.uint32(index).view(np.int32)):,} of an array of {length:,}"
+                array = "an array" if length == _UNSIZED else f"an array of {length:,}"
+                place = _place(batch, int(at(number, lane)), int(at(offset, lane)))
+                text = f"{verb} {place} by index {int(np.uint32(index).view(np.int32)):,} of {array}"
                 origin = where(stray > 0, out_of_range(batch, site, lane, text), origin)
             yield lost, None, origin
     for chosen in variables.distinct(number, mask) if mask else ():
@@ -85,15 +94,43 @@ def _targets(batch: Batch, site: Instruction, pointer: Value, verb: str) -> Iter
             yield lanes, region, offset
         else:
             lane = int(lanes.index[0])
-            place = "a descriptor" if type(pointer) is tuple else f"address {int(at(plain(address), lane)):#x}"
+            place = _place(batch, chosen, int(at(offset, lane)))
             yield lanes, None, out_of_range(batch, site, lane, f"{verb} {place}, where no buffer is")
+
+
+def _place(batch: Batch, number: int, offset: int) -> str:
+    if region := batch.regions.get(number):
+        return f"byte {offset:,} of {region.name}"
+    variable, element = divmod(number, 1 << _VARIABLE_SHIFT)
+    if variable in batch.run.shader.variables:
+        return f"element {element:,} of {batch.run.shader.name_of(variable)}"
+    return f"address {((number << ADDRESS_SHIFT) + offset) % (1 << 64):#x}"
+
+
+def _from_address(batch: Batch, site: Instruction, address: Value) -> Value:
+    """One a little before a buffer counts as that buffer's."""
+    address = _required(batch, site, address, "takes as an address")
+    place = signed(plain(address))
+    number = place + (1 << ADDRESS_SHIFT - 1) >> ADDRESS_SHIFT
+    return number, place - (number << ADDRESS_SHIFT), REPORTED * (origin_of(address) != 0)
 
 
 def _required(batch: Batch, site: Instruction, value: Value, use: str = "indexes with") -> Value:
     """An index or an address. It stays Undefined in the lanes for which that has been reported."""
     if type(value) is not Undefined:
         return value
-    return with_origin(batch.defined(value, site, use), SILENT * ((value.origin != 0) & (not site.allowed)))
+    is_lost, numbers = value.origin != 0, cause_numbers(value.origin)
+    for origin in variables.distinct(value.origin, batch.mask) if site.allowed else ():
+        if (cause := cause_of(origin)) and cause.kind in site.allowed:
+            is_lost = is_lost & (numbers != cause_numbers(origin))
+    return with_origin(batch.defined(value, site, use), SILENT * is_lost)
+
+
+def _is_only_followed(context: Context, pointer: int) -> bool:
+    return all(
+        user.op.startswith(("Load", "Store", "Atomic", *CHAINS)) and pointer not in user.ids[1:]
+        for user in context.users.get(pointer, ())
+    )
 
 
 def _stride(context: Context, pointer: int) -> int:
@@ -134,17 +171,17 @@ def _chain(context: Context, found: Instruction) -> Step:
         if is_fixed and context.integer(index) in range(type_.length or 0):
             constant += context.integer(index) * type_.stride
         else:
-            terms.append((index, type_.stride, type_.length or 0))
+            # Before an array at the start of a buffer there is nothing else, and an address may lie inside one.
+            follows_members = constant and storage != "PhysicalStorageBuffer"
+            terms.append((index, type_.stride, type_.length or (_UNSIZED if follows_members else 0)))
         type_ = type_.element
     context.laid_out[result] = type_
+    is_address = storage == "PhysicalStorageBuffer" and not _is_only_followed(context, result)
 
     def walk(batch: Batch) -> None:
         values = batch.values
         start = values[base]
-        if type(start) is not tuple:
-            address = _required(batch, found, start, "takes as an address")
-            start = np.int64(0), signed(plain(address)), REPORTED * (origin_of(address) != 0)
-        region, offset, stray = start
+        region, offset, stray = start if type(start) is tuple else _from_address(batch, found, start)
         offset = offset + constant
         if element:
             index = _required(batch, found, values[element])
@@ -159,8 +196,9 @@ def _chain(context: Context, found: Instruction) -> Step:
             offset = offset + wide * stride
             if length and (index.max() if index.ndim else index) >= length:
                 stray = where((stray == 0) & (index >= length), length << 32 | wide & _WORD, stray)
-        if storage == "PhysicalStorageBuffer":
-            values[result] = with_origin(offset.view(np.uint64), SILENT * (stray == REPORTED))
+        if is_address:
+            address = (region << ADDRESS_SHIFT) + offset
+            values[result] = with_origin(address.view(np.uint64), SILENT * (stray == REPORTED))
         else:
             values[result] = region, offset, stray
 

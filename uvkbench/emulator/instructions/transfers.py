@@ -5,16 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from uvkbench.emulator.access import Access, out_of_range
+from uvkbench.emulator.access import Access
 from uvkbench.emulator.batch import Batch, Step
 from uvkbench.emulator.context import Builder, Context
 from uvkbench.emulator.instructions import variables
-from uvkbench.emulator.instructions.pointers import reached
+from uvkbench.emulator.instructions.pointers import reached, require_aligned
 from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.memory import Region
 from uvkbench.emulator.refusals import lacks
 from uvkbench.model.faults import Kind
-from uvkbench.shader.evaluation.values import JUNK, Lanes, Undefined, Value, at, filled, merge, require_small
+from uvkbench.shader.evaluation.values import JUNK, Lanes, Undefined, Value, filled, merge, require_small
 from uvkbench.shader.module import Instruction
 from uvkbench.shader.types import Type, dtype_of, leaves, parts
 
@@ -29,7 +29,7 @@ def loader(context: Context, site: Instruction, pointer: int) -> Callable[[Batch
     form = _form(type_)
 
     def read(batch: Batch, lanes: Mask, region: Region, offset: Lanes) -> Value:
-        _require_aligned(batch, site, lanes, region, offset, alignment)
+        require_aligned(batch, site, lanes, region, offset, alignment)
         return _read(partial(Access, batch, site, lanes, region), offset, form)
 
     return lambda batch: reached(batch, site, batch.values[pointer], "reads", type_, partial(read, batch))
@@ -43,7 +43,7 @@ def storer(context: Context, site: Instruction, pointer: int) -> Callable[[Batch
 
     def store(batch: Batch, value: Value) -> None:
         def write(lanes: Mask, region: Region, offset: Lanes) -> None:
-            _require_aligned(batch, site, lanes, region, offset, alignment)
+            require_aligned(batch, site, lanes, region, offset, alignment)
             _write(partial(Access, batch, site, lanes, region), offset, form, value)
 
         reached(batch, site, batch.values[pointer], "writes", type_, write)
@@ -67,12 +67,6 @@ def _alignment(context: Context, site: Instruction, pointer: int) -> int:
     require_small(type_ := context.pointee(pointer))
     promised = [int(word) for word in site.operands if isinstance(word, str) and word.isdigit()]
     return max([1, *(dtype_of(leaf).itemsize for _, leaf in leaves(type_)), *promised[:1]])
-
-
-def _require_aligned(batch: Batch, site: Instruction, mask: Mask, region: Region, offset: Lanes, size: int) -> None:
-    if size > 1 and (lane := mask.first(offset % size != 0)) is not None:
-        text = f"has an address at byte {at(offset, lane):,} of {region.name}, which is not aligned to {size} bytes"
-        out_of_range(batch, site, lane, text)
 
 
 def _read(access: Callable[..., Access], offset: Lanes, form: _Form) -> Value:
