@@ -1,9 +1,14 @@
 """Small shaders for the emulator, written in a test."""
 
+from dataclasses import replace
+
 import numpy as np
 
 import uvkbench
 from uvkbench import Dispatch, Kernel, Output, Scratch
+from uvkbench.device.selection import select
+from uvkbench.emulator.journal import Journal
+from uvkbench.engine.examination import on
 
 _EXTENSIONS = [
     *(f"KHR_shader_subgroup_{name}" for name in ("arithmetic", "ballot", "shuffle", "shuffle_relative", "clustered")),
@@ -42,3 +47,10 @@ def run(folder, body, device="emulator:32", groups=3, local_size=128):
 def evaluate(device, *steps):
     with uvkbench.open_device(device) as opened:
         return uvkbench.evaluate(opened, Kernel(*steps))
+
+
+def gathered(device, kernel):
+    """The result and the faults of one run that goes on after a fault, as those of `check` do."""
+    [target], journal = select([device]), Journal()
+    with on(target, replace(target.host.settings, journal=journal)) as opened:
+        return uvkbench.evaluate(opened, kernel), list(journal.faults.values())

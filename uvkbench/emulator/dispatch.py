@@ -1,6 +1,7 @@
 """Run one launch, a batch of workgroups at a time."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +67,9 @@ def run(
         buffer, offset = launch.indirect
         groups = tuple(storage[buffer].memory.taken(offset, 12, journal).view(np.uint32).tolist())
         _require_few_enough(groups, settings.max_groups)
+    if shader.entry.vulkan >= (1, 3) and not launch.local_size[0] % settings.reported:
+        # From SPIR-V 1.6 on, Vulkan requires full subgroups of such a launch.
+        settings = replace(settings, running=settings.reported)
     schedule = Schedule(settings, apart)
     layout = Layout(groups, launch.local_size, settings)
     if layout.workgroups * layout.stride > _MAX_LANES:

@@ -15,7 +15,7 @@ from uvkbench.shader.evaluation.values import Undefined, Value, merge
 from uvkbench.shader.module import Instruction
 
 # The fewest steps between two looks at whether a loop is stuck.
-_LOOK_EVERY = 200
+_LOOK_EVERY = 1000
 
 
 @dataclass(slots=True)

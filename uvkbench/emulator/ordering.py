@@ -79,7 +79,7 @@ class Ordering:
         # All accesses to shared memory before this time are ordered before any to come.
         self._settled = 0
         self._subgroups_have_met = False
-        self._visibility.begin_batch(first)
+        self._visibility.begin_batch(slice(first, first + count))
 
     def end_batch(self) -> None:
         if self._reaches_device:
