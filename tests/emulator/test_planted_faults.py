@@ -129,7 +129,7 @@ PLANTED = {
     ),
     "a load by a shuffle off the end": (
         "inactive-lane",
-        "branches on",
+        "indexes with",
         "uint far = subgroupShuffleDown(v, 1u); // here\nif (far > 999u) v = x[far]; // used\n"
         "if (lane == 0u) y[id] = v;",
     ),

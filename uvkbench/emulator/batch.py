@@ -59,6 +59,14 @@ class Frame:
     alive: int
 
 
+class Outcome(NamedTuple):
+    """What some lanes have once the ways of a branch meet: `results` by id, and `contents` by a variable's pointer."""
+
+    lanes: Lanes
+    results: dict[int, Value]
+    contents: dict[int, Value]
+
+
 class Batch:
     """`values` holds each id's value, and `mask` the lanes that run the current instruction.
 
@@ -79,6 +87,8 @@ class Batch:
         self.values: list[Value] = []
         # The origins of the undefined conditions that lanes have branched on, by the branch, until they meet again.
         self.doubts: dict[Instruction, Lanes] = {}
+        # What those lanes are then to have. See `selections`.
+        self.outcomes: dict[Instruction, Outcome] = {}
 
     def describe(self, lane: int) -> str:
         return self.layout.describe(self.first + int(lane))
@@ -89,6 +99,12 @@ class Batch:
             return False
         self.run.journal.add(self.run.fault(kind, site.place, text))
         return True
+
+    def undefined_in(self, lanes: Lanes, kind: Kind, site: Instruction, text: str, detail: Lanes = None) -> Lanes:
+        """The origin of a result that is undefined in those active lanes where `lanes` is true."""
+        if self.mask.first(lanes) is None:
+            return np.int64(0)
+        return self.run.shader.cause(site, kind, text).origin(lanes & self.mask.bits, detail)
 
     def defined(self, value: Value, site: Instruction, use: str, mask: Mask | None = None) -> Lanes:
         """The scalar, now that the active lanes depend on it. `use` completes "invocation 0 ... a value"."""

@@ -9,10 +9,11 @@ import numpy as np
 from uvkbench.emulator.batch import Batch, Step
 from uvkbench.emulator.journal import Known
 from uvkbench.emulator.refusals import lacks
+from uvkbench.model.errors import ShaderError
 from uvkbench.model.faults import Kind
 from uvkbench.shader.entry import EntryPoint
-from uvkbench.shader.evaluation.causes import SILENT, Cause
-from uvkbench.shader.evaluation.values import Value
+from uvkbench.shader.evaluation.causes import SILENT, Cause, cause_of
+from uvkbench.shader.evaluation.values import Undefined, Value
 from uvkbench.shader.lines import located
 from uvkbench.shader.module import Instruction
 from uvkbench.shader.specialised import Specialised
@@ -59,6 +60,10 @@ class Context(Specialised):
     def integer(self, constant: int) -> int:
         if not self.is_constant(constant):
             raise lacks(f"a scope, semantics or size that is not a constant (%{constant})")
+        if type(value := self.constant(constant)) is Undefined and (cause := cause_of(int(value.origin))):
+            raise ShaderError(
+                f"a length, size or scope (%{constant}) is undefined: {cause.describe(int(value.origin))}"
+            )
         return super().integer(constant)
 
     def name_of(self, variable: int) -> str:

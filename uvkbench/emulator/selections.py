@@ -1,139 +1,176 @@
-"""Branches that only choose between values, as `if (other > best) best = other;` does.
+"""Branches on an undefined condition that only choose between values, as `if (other > best) best = other;` does.
 
-On an undefined condition such a branch is no fault, any more than `max` would be: what it sets becomes undefined.
+Such a branch is no fault, any more than `max` would be. Its lanes try each way up to where the ways meet, and what then
+differs becomes undefined. It is a fault only for a lane that comes to an effect on some way, such as a store to memory.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from uvkbench.emulator import flow
-from uvkbench.emulator.batch import Batch, Step
-from uvkbench.emulator.context import CHAINS, Context
-from uvkbench.emulator.instructions import variables
-from uvkbench.shader.evaluation.values import Value, plain, with_origin
+from uvkbench.emulator.batch import Batch, Frame, Outcome, Step
+from uvkbench.emulator.context import Context
+from uvkbench.emulator.masks import Mask
+from uvkbench.shader.evaluation.values import Lanes, Undefined, Value, either, merge
 from uvkbench.shader.module import Instruction
 
-_CONTROL = (
-    "Branch",
-    "BranchConditional",
-    "Switch",
-    "SelectionMerge",
-    "LoopMerge",
-    "Return",
-    "ReturnValue",
-    "Unreachable",
+_WITHOUT_RESULT = (
+    *("Branch", "BranchConditional", "Switch", "SelectionMerge", "LoopMerge", "Return", "ReturnValue"),
+    *("Line", "NoLine", "Nop", "FunctionEnd", "Unreachable"),
 )
 # Of the instructions with a result, those that do more than compute it.
-_EFFECTS = ("Atomic", "Group", "Subgroup", "ImageRead", "ImageFetch")
+_EFFECTS = ("Atomic", "Group", "Subgroup")
 
 
-def mark(context: Context, code: Sequence[list[Instruction]], blocks: list[flow.Block], ending: list[Step]) -> None:
-    """`blocks` are the compiled `code` of a function, and `ending` the steps to run as it returns."""
+def mark(context: Context, parameters: Sequence[int], code: Sequence[list[Instruction]], body: flow.Body) -> None:
+    """`body` is the compiled `code` of a function."""
+    blocks = body.blocks
+    declared = (found.result for found in code[0] if found.op == "Variable")
+    pointers = [id_ for id_ in (*parameters, *declared, *context.variables) if _is_private(context, id_)]
+    settling: dict[int, list[Step]] = {}
     for start, block in enumerate(blocks):
-        if len(block.targets) < 2 or not (parted := _parted(blocks, start)):
-            continue
-        positions, stop = parted
-        inside = [found for position in positions for found in code[position]]
-        if not all(_has_no_effect(context, found) for found in inside):
-            continue
-        # The value that the function returns goes by the id 0.
-        chosen = [found.result for found in code[stop] if found.op == "Phi"] if stop < len(code) else [0]
-        if not any(id_ and context.storage(id_) for id_ in chosen):
+        if len(block.targets) > 1 and (stop := _meeting(blocks, start)) is not None:
+            selection = _Selection(context, code, blocks, start, stop, pointers, settling.setdefault(stop, []))
             block.only_selects = True
-            spread = _spread_doubt(block.end, _stored(context, inside), chosen)
-            (blocks[stop].steps if stop < len(code) else ending).insert(0, spread)
+            block.steps.append(selection.try_each_way)
+            # An inner branch comes later in the code, and is settled sooner.
+            for steps in (settling[stop], blocks[stop].steps if stop < len(blocks) else body.ending):
+                steps.insert(0, selection.settle)
 
 
-def _parted(blocks: Sequence[flow.Block], start: int) -> tuple[list[int], int] | None:
-    """The blocks in which lanes that part at a branch may be before they meet again, and where they meet.
+def _meeting(blocks: Sequence[flow.Block], start: int) -> int | None:
+    """Where lanes that part at a branch meet again: a block, or one past the last for the function's end.
 
     None if the branch decides whether a loop goes on, since an undefined condition could keep it from ending.
     """
-    inside: list[int] = []
+    passed: set[int] = set()
     ahead = set(blocks[start].targets)
     while min(ahead) > start:
         if len(ahead) == 1:
-            return inside, ahead.pop()
-        inside.append(position := min(ahead))
+            return ahead.pop()
+        passed.add(position := min(ahead))
         targets = blocks[position].targets or ([] if blocks[position].end.op == "Unreachable" else [len(blocks)])
-        ahead = ahead - {position} | set(targets) - set(inside)
+        ahead = (ahead | set(targets)) - passed
     return None
 
 
-def _with_callees(context: Context, code: Sequence[Instruction]) -> Iterator[Instruction]:
-    for found in code:
-        yield from context.module.reachable(found.operands[0]) if found.op == "FunctionCall" else (found,)
+class _Selection:
+    """`pointers` lead to the variables that it could set. `settling` are the steps that end selections at `stop`."""
 
+    def __init__(
+        self,
+        context: Context,
+        code: Sequence[list[Instruction]],
+        blocks: list[flow.Block],
+        start: int,
+        stop: int,
+        pointers: list[int],
+        settling: list[Step],
+    ) -> None:
+        self._context, self._code, self._blocks, self._start, self._stop = context, code, blocks, start, stop
+        self._pointers, self._settling = pointers, settling
+        self._branch, self._condition = blocks[start].end, blocks[start].end.operands[0]
 
-def _has_no_effect(context: Context, instruction: Instruction) -> bool:
-    def is_harmless(found: Instruction) -> bool:
-        if found.op in ("Store", "CopyMemory") or (found.op == "ExtInst" and found.operands[1] in ("Modf", "Frexp")):
-            pointers = [id_ for id_ in found.ids if context.module.definitions[id_].type and context.storage(id_)]
-            return all(context.storage(pointer) in variables.STORAGE for pointer in pointers)
-        if found.op == "Load" and context.storage(found.operands[0]) not in (*variables.STORAGE, "PushConstant"):
-            # One by an index could be out of range on the path that was not taken.
-            *chains, base = context.lineage(found.operands[0])
-            indices = (index for chain in chains for index in chain.operands[1:])
-            return base.op == "Variable" and all(map(context.is_constant, indices))
-        is_note = found.op in ("Line", "NoLine", "FunctionEnd", *_CONTROL)
-        return is_note or (bool(found.result) and not found.op.startswith(_EFFECTS))
-
-    return all(map(is_harmless, _with_callees(context, [instruction])))
-
-
-# Gives a pointer, or None if it has no value yet.
-_Pointer = Callable[[Batch], Value]
-
-
-def _stored(context: Context, inside: Sequence[Instruction]) -> list[_Pointer]:
-    """What the code may set, itself or through a function that it calls."""
-    calls = [found for found in inside if found.op == "FunctionCall"]
-    pointers = {found.operands[0] for found in inside if found.op in ("Store", "CopyMemory")}
-    pointers |= {
-        found.operands[-1] for found in inside if found.op == "ExtInst" and found.operands[1] in ("Modf", "Frexp")
-    }
-    called = [found for found in _with_callees(context, calls) if found.op in ("Store", "CopyMemory")]
-    bases = {context.base(found.operands[0]) for found in called}
-    if any(context.module.definitions[base].op == "FunctionParameter" for base in bases):
-        pointers |= {
-            id_ for call in calls for id_ in call.operands[1:] if context.storage(id_) in ("Function", "Private")
-        }
-    pointers |= bases & context.variables.keys()
-    changing = {context.base(pointer) for pointer in pointers} | {found.result for found in inside}
-    return [_as_far_as_fixed(context, pointer, changing) for pointer in sorted(pointers)]
-
-
-def _as_far_as_fixed(context: Context, pointer: int, changing: set[int]) -> _Pointer:
-    """The pointer up to its first index that cannot be told without running the code."""
-    *chains, base = context.lineage(pointer)
-    getters: list[Callable[[Batch], Value]] = []
-    for index in (index for chain in reversed(chains) if chain.op in CHAINS for index in chain.operands[1:]):
-        found = context.module.definitions[index]
-        source = context.module.definitions[found.operands[0]] if found.op == "Load" else found
-        if index not in changing:
-            getters.append(lambda batch, id_=index: batch.values[id_])  # type: ignore[misc]
-        elif source.op == "Variable" and source.result not in changing and source.operands[0] == "Function":
-            getters.append(lambda batch, id_=source.result: batch.values[id_][0].value)  # type: ignore[misc]
-        else:
-            break
-    return lambda batch: (*batch.values[base.result], *(plain(get(batch)) for get in getters))
-
-
-def _spread_doubt(branch: Instruction, stored: Sequence[_Pointer], chosen: Sequence[int]) -> Step:
-    def spread(batch: Batch) -> None:
-        if (origin := batch.doubts.pop(branch, None)) is None:
+    def try_each_way(self, batch: Batch) -> None:
+        if type(condition := batch.values[self._condition]) is not Undefined:
             return
-        for pointer in stored:
-            variable, *indices = pointer(batch)
-            variable.value = _doubted(variable.value, indices, origin)
-        for id_ in chosen:
-            batch.values[id_] = (
-                batch.values[id_] if batch.values[id_] is None else with_origin(batch.values[id_], origin)
-            )
+        doubted = batch.mask.bits & (condition.origin != 0)
+        # An outer branch has tried all that lies ahead of its own lanes.
+        for outer in batch.outcomes.values():
+            doubted &= ~outer.lanes
+        if not doubted.any():
+            return
+        ways = [self._tried(batch, Mask.of(doubted), target) for target in dict.fromkeys(self._targets)]
+        harmless = np.logical_and.reduce([way.lanes for way in ways])
+        if (doubted & ~harmless).any():
+            batch.defined(condition, self._branch, "branches on", Mask.of(doubted & ~harmless))
+        if harmless.any():
+            any_of = functools.partial(functools.reduce, functools.partial(either, condition.origin * harmless))
+            results = {id_: any_of([way.results[id_] for way in ways]) for id_ in ways[0].results}
+            contents = {id_: any_of([way.contents[id_] for way in ways]) for id_ in ways[0].contents}
+            batch.outcomes[self._branch] = Outcome(harmless, results, contents)
 
-    return spread
+    def settle(self, batch: Batch) -> None:
+        """The lanes have meanwhile gone the way that their condition's junk chose."""
+        if batch.doubts.pop(self._branch, None) is None or not (outcome := batch.outcomes.pop(self._branch, None)):
+            return
+        values = batch.values
+        for id_, value in outcome.results.items():
+            values[id_] = merge(outcome.lanes, value, values[id_])
+        for id_, value in outcome.contents.items():
+            values[id_][0].value = merge(outcome.lanes, value, values[id_][0].value)
+
+    def _tried(self, batch: Batch, lanes: Mask, target: int) -> Outcome:
+        """Send the lanes one way, and then put back all that they changed."""
+        before = batch.values, batch.mask, batch.doubts, batch.outcomes
+        held = {id_: batch.values[id_][0].value for id_ in self._pointers if batch.values[id_]}
+        batch.values, batch.mask, batch.doubts, batch.outcomes = list(batch.values), lanes, {}, {}
+        values, harmless = batch.values, lanes.bits.copy()
+        if self._branch.op == "BranchConditional":
+            self._assume(values, self._condition, np.bool_(target == self._targets[0]))
+        for _ in flow.run(batch, self._way(target, harmless), Frame(lanes.count)):
+            pass
+        results = {id_: values[id_] for id_ in self._chosen if values[id_] is not None}
+        outcome = Outcome(harmless, results, {id_: values[id_][0].value for id_ in held})
+        for id_, value in held.items():
+            values[id_][0].value = value
+        batch.values, batch.mask, batch.doubts, batch.outcomes = before
+        return outcome
+
+    def _assume(self, values: list[Value], id_: int, truth: Lanes) -> None:
+        """For `&&` and `||`, whose result on the short way is their first operand."""
+        values[id_], found = truth, self._context.module.definitions[id_]
+        if found.op == "LogicalNot":
+            self._assume(values, found.operands[0], ~truth)
+
+    def _way(self, target: int, harmless: Lanes) -> flow.Body:
+        """The function from a target to the meeting. A lane that comes to an effect is struck from `harmless`."""
+
+        def strike(batch: Batch) -> None:
+            harmless[batch.mask.bits] = False
+
+        leave, jump = replace(self._branch, op="Return"), replace(self._branch, op="Branch")
+        blocks = [*self._blocks[: self._stop], flow.Block(self._settling, leave, [], [])]
+        blocks[0] = flow.Block([], jump, [target], [], self._blocks[self._start].phis)
+        for position in self._with_effects:
+            blocks[position] = flow.Block([strike], leave, [], [])
+        return flow.Body(blocks, self._settling)
+
+    @property
+    def _targets(self) -> list[int]:
+        return self._blocks[self._start].targets
+
+    @functools.cached_property
+    def _chosen(self) -> list[int]:
+        """The ids whose values depend on the way. The value that the function returns goes by the id 0."""
+        if self._stop == len(self._code):
+            return [0]
+        return [found.result for found in self._code[self._stop] if found.op == "Phi"]
+
+    @functools.cached_property
+    def _with_effects(self) -> list[int]:
+        return [
+            position
+            for position in range(self._start + 1, self._stop)
+            if self._code[position][-1].op == "Unreachable"
+            or any(_has_effect(self._context, found) for found in self._code[position])
+        ]
 
 
-def _doubted(value: Value, indices: Sequence[Value], origin: Value) -> Value:
-    if not indices or not origin.any():
-        return with_origin(value, origin)
-    return tuple(_doubted(part, indices[1:], origin * (indices[0] == number)) for number, part in enumerate(value))
+def _is_private(context: Context, pointer: int) -> bool:
+    return context.storage(pointer) in ("Function", "Private")
+
+
+def _has_effect(context: Context, instruction: Instruction) -> bool:
+    def has_effect(found: Instruction) -> bool:
+        if found.op in ("Store", "CopyMemory"):
+            return not _is_private(context, found.operands[0])
+        if found.op == "ExtInst" and found.operands[1] in ("Modf", "Frexp"):
+            return not _is_private(context, found.operands[-1])
+        return found.op.startswith(_EFFECTS) if found.result else found.op not in _WITHOUT_RESULT
+
+    is_call = instruction.op == "FunctionCall"
+    return any(map(has_effect, context.module.reachable(instruction.operands[0]) if is_call else [instruction]))

@@ -38,6 +38,7 @@ _BUILDERS: dict[str, Builder] = {
     **transfers.BUILDERS,
 }
 _NO_STEP = ("Phi", "LoopMerge", "SelectionMerge", "Nop")
+_CHOOSING = ("Phi", "Select", "Load", "FunctionCall")
 _ENDS = ("Branch", "BranchConditional", "Switch", "Return", "ReturnValue", "Unreachable")
 _TYPES = {
     *("Bool", "Vector", "Matrix", "Array", "RuntimeArray", "Struct", "Pointer", "ForwardPointer"),
@@ -147,7 +148,7 @@ class Shader(Context):
                 for source, parent in zip(phi.operands[::2], phi.operands[1::2], strict=True):
                     if parent in positions:
                         blocks[positions[parent]].phis.setdefault(position, []).append((phi.result, source))
-        selections.mark(self, code, blocks, function.body.ending)
+        selections.mark(self, function.parameters, code, function.body)
         return function
 
     def _polls(self, found: Instruction) -> set[str]:
@@ -159,14 +160,17 @@ class Shader(Context):
             raise lacks(f"the rounding mode {rounding}")
         if found.op in ("Phi", "Select") and self.storage(found.result) in variables.STORAGE:
             raise lacks(f"Op{found.op} of pointers to variables")
+        # A branch or a select on an undefined condition leaves in doubt which pointer it chose.
+        is_chosen = found.op in _CHOOSING and found.type and self.storage(found.result) and not self.dtype(found)
+        required: list[Step] = [functools.partial(_require_defined, found)] if is_chosen else []
         if found.op in _NO_STEP:
-            return []
+            return required
         coherence.note(self, found)
         if found.op == "ExtInst":
             if (name := self.module.instruction_set(found)) != "GLSL.std.450":
                 raise lacks(f"{found.operands[1]} of {name}")
             found = replace(found, op=found.operands[1], operands=found.operands[2:])
-        steps = [self._step(found), *uniformity.requirements(self, found)]
+        steps = [self._step(found), *required, *uniformity.requirements(self, found)]
         if loosening := precision.loosening(self, found):
             self.imprecise.append(found)
             steps += [loosening] * self._lax
@@ -209,6 +213,10 @@ class Shader(Context):
             store(batch, rest)
 
         return split
+
+
+def _require_defined(site: Instruction, batch: Batch) -> None:
+    batch.values[site.result] = tuple(batch.all_defined(batch.values[site.result], site, "chooses a pointer by"))
 
 
 def _assume(site: Instruction, batch: Batch) -> None:

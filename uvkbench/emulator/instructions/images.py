@@ -10,11 +10,13 @@ from uvkbench.emulator.access import Access, out_of_range
 from uvkbench.emulator.batch import Batch, Step
 from uvkbench.emulator.context import Builder, Context
 from uvkbench.emulator.cubes import FACES
+from uvkbench.emulator.formats import Format
 from uvkbench.emulator.instructions.pointers import ALLOWED, REPORTED, start_of
 from uvkbench.emulator.instructions.variables import distinct, load
 from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.refusals import lacks
 from uvkbench.emulator.texels import Texels
+from uvkbench.model.faults import Kind
 from uvkbench.shader.evaluation.values import (
     Lanes,
     Value,
@@ -34,7 +36,8 @@ from uvkbench.shader.types import components
 FIRST_REGION = 1 << 60
 _WITHOUT_ID = {"None", "SignExtend", "ZeroExtend", "NonPrivateTexel", "VolatileTexel", "Nontemporal"}
 _WITHOUT_EFFECT = {"MakeTexelAvailable", "MakeTexelVisible"}
-USE = "addresses an image with"
+_USE = "addresses an image with"
+_REACH = 8
 
 
 def options(found: Instruction, start: int, *known: str) -> dict[str, int]:
@@ -74,8 +77,17 @@ def merged(parts: Iterator[tuple[Mask, Value]]) -> Value:
 
 
 def integers(batch: Batch, site: Instruction, id_: int | None) -> list[Lanes]:
-    given = batch.all_defined(batch.values[id_], site, USE) if id_ else [np.uint32(0)]
+    given = batch.all_defined(batch.values[id_], site, _USE) if id_ else [np.uint32(0)]
     return [signed(part).astype(np.int64) for part in given]
+
+
+def stray_offset(batch: Batch, site: Instruction, shifts: list[Lanes]) -> Lanes:
+    """The origin of a result whose texel offsets go further than Vulkan promises."""
+    origin, text = np.int64(0), f"a texel offset is {{}}, and a device may take only {-_REACH} to {_REACH - 1}"
+    for shift in shifts:
+        beyond = (shift < -_REACH) | (shift >= _REACH)
+        origin = np.maximum(origin, batch.undefined_in(beyond, Kind.UNDEFINED, site, text, shift))
+    return origin
 
 
 def shifted(coordinates: Sequence[Lanes], shifts: list[Lanes]) -> list[Lanes]:
@@ -85,7 +97,7 @@ def shifted(coordinates: Sequence[Lanes], shifts: list[Lanes]) -> list[Lanes]:
 def _place(batch: Batch, site: Instruction, id_: int, texels: Texels) -> list[Lanes]:
     """The coordinates that the image has a use for."""
     given = list(scalars(batch.values[id_]))[: len(texels.sides(0))]
-    return [signed(part).astype(np.int64) for part in batch.all_defined(tuple(given), site, USE)]
+    return [signed(part).astype(np.int64) for part in batch.all_defined(tuple(given), site, _USE)]
 
 
 def _located(
@@ -137,16 +149,36 @@ def _read(context: Context, found: Instruction) -> Step:
     given = options(found, 2, "Lod", "Offset")
 
     def parts(batch: Batch) -> Iterator[tuple[Mask, Value]]:
+        shifts = integers(batch, found, given.get("Offset"))
+        stray = stray_offset(batch, found, shifts) if "Offset" in given else np.int64(0)
         for mask, texels, level in levels(batch, found, batch.values[image], *integers(batch, found, given.get("Lod"))):
-            place = shifted(_place(batch, found, coordinates, texels), integers(batch, found, given.get("Offset")))
+            place = shifted(_place(batch, found, coordinates, texels), shifts)
             offset, outside, origin = _located(batch, found, mask, texels, level, place)
             lost, inside = mask.split(outside)
             if lost:
                 yield lost, with_origin(_filled_out([dtype.type(0)] * texels.format.channels, dtype), origin)
             if inside:
-                yield inside, texel_at(batch, found, inside, texels, offset, dtype)
+                yield inside, with_origin(texel_at(batch, found, inside, texels, offset, dtype), stray)
 
     return setting(found, components(context.type(found.type)), parts)
+
+
+def _to_store(batch: Batch, site: Instruction, format_: Format, texel: Value) -> list[Value]:
+    """A value for each of the format's channels. One that the texel lacks, or that does not fit, is undefined."""
+    given = list(scalars(texel))[: format_.channels]
+    dtype = plain(given[0]).dtype
+    if missing := format_.channels - len(given):
+        text = f"it writes {len(given)} of the {format_.channels} channels of a texel"
+        given += [with_origin(dtype.type(0), batch.undefined_in(np.True_, Kind.UNDEFINED, site, text))] * missing
+    if dtype.kind == "f":
+        return given
+    text = "the integer {} does not fit a channel of its image"
+    kept = format_.decoded(format_.encoded([plain(one) for one in given]), dtype)
+    changed = [(plain(one) != back) & (origin_of(one) == 0) for one, back in zip(given, kept, strict=True)]
+    return [
+        with_origin(one, batch.undefined_in(lanes, Kind.UNDEFINED, site, text, plain(one)))
+        for one, lanes in zip(given, changed, strict=True)
+    ]
 
 
 def _write(_: Context, found: Instruction) -> Step:
@@ -157,7 +189,7 @@ def _write(_: Context, found: Instruction) -> Step:
         for mask, texels, level in levels(batch, found, batch.values[image], np.int64(0)):
             offset, outside, _ = _located(batch, found, mask, texels, level, _place(batch, found, coordinates, texels))
             stored, inside = texels.format, mask.split(outside)[1]
-            channels = list(scalars(batch.values[texel]))[: stored.channels]
+            channels = _to_store(batch, found, stored, batch.values[texel])
             for number, scalar in enumerate(_channelwise(stored.encoded, channels) if inside else ()):
                 start = offset + number * stored.dtype.itemsize
                 Access(batch, found, inside or mask, texels.region, start, stored.dtype, "writes").write(scalar)

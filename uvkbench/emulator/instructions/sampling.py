@@ -3,8 +3,10 @@
 No sampler compares depths and no device is asked for implicit derivatives, so those instructions are left out.
 """
 
+import functools
 import itertools
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +22,18 @@ from uvkbench.emulator.refusals import lacks
 from uvkbench.emulator.texels import Texels
 from uvkbench.model.errors import ShaderError, Unsupported
 from uvkbench.model.job import Sampling
-from uvkbench.shader.evaluation.values import Lanes, Value, each, merge, plain, where
+from uvkbench.shader.evaluation.values import (
+    Lanes,
+    Value,
+    each,
+    merge,
+    origin_of,
+    plain,
+    scalars,
+    where,
+    whole,
+    with_origin,
+)
 from uvkbench.shader.module import Instruction
 
 # The texels of a gather, in the order of its components, from the first that a linear filter reads.
@@ -74,8 +87,10 @@ class _Lookup:
         top = len(self.texels.levels) - 1
         depth, weighted = np.fmin(np.fmax(lod, 0), top), []
         for level, weight in _taps(depth + 0.5 if self.linear else np.ceil(depth - 0.5), self.linear):
-            levels = images.groups(self.mask, np.minimum(level, top))
-            weighted.append((images.merged((mask, self._filtered(mask, one, shifts)) for mask, one in levels), weight))
+            if lanes := _weighing(self.mask, weight):
+                levels = images.groups(lanes, np.minimum(level, top))
+                texel = images.merged((mask, self._filtered(mask, one, shifts)) for mask, one in levels)
+                weighted.append((texel, weight))
         return each(lambda channel: channel.astype(self.dtype), _blended(weighted))
 
     def gathered(self, component: int, shifts: Sequence[list[Lanes]]) -> Value:
@@ -91,7 +106,8 @@ class _Lookup:
             place, weights = zip(*taps, strict=True)
             if self.face is not None and not self.linear:
                 place = tuple(np.clip(index, 0, self.texels.sides(level)[0] - 1) for index in place)
-            weighted.append((self._texel(mask, level, images.shifted(place, shifts)), math.prod(weights)))
+            if lanes := _weighing(mask, weight := math.prod(weights)):
+                weighted.append((self._texel(lanes, level, images.shifted(place, shifts)), weight))
         return _blended(weighted)
 
     def _texel(self, mask: Mask, level: int, place: list[Lanes]) -> Value:
@@ -151,22 +167,41 @@ def _taps(position: Lanes, linear: bool) -> list[tuple[Lanes, Lanes]]:
     return [(low, 1 - (position - first)), (low + 1, position - first)] if linear else [(low, np.float64(1))]
 
 
+def _weighing(mask: Mask, weight: Lanes) -> Mask | None:
+    """The lanes that a texel counts for. Others do not read it, so it may be undefined or being written."""
+    return mask.split(weight != 0)[0]
+
+
 def _blended(weighted: Sequence[tuple[Value, Lanes]]) -> Value:
     texels, weights = zip(*weighted, strict=True)
     if len(texels) == 1:
         return texels[0]
-    return each(lambda *channel: sum(one * weight for one, weight in zip(channel, weights, strict=True)), *texels)
+
+    def blend(*channel: Value) -> Value:
+        terms = (
+            merge(weight != 0, each(operator.mul, one, weight), np.float64(0))
+            for one, weight in zip(channel, weights, strict=True)
+        )
+        return whole(lambda *terms: sum(terms), *terms)
+
+    return tuple(map(blend, *texels))
 
 
 def _lookups(batch: Batch, site: Instruction, dtype: Any) -> Iterator[_Lookup]:
-    (image, sampler), coordinates = batch.values[site.operands[0]], _floats(batch, site, site.operands[1])
+    (image, sampler), coordinates = batch.values[site.operands[0]], _floats(batch, site.operands[1])
     for lanes, texels, _ in images.levels(batch, site, image, np.int64(0)):
         for mask, number in images.groups(lanes, plain(sampler)):
             yield _Lookup(batch, site, mask, texels, batch.run.views[number].sampling or Sampling(), dtype, coordinates)
 
 
-def _floats(batch: Batch, site: Instruction, id_: int) -> list[Lanes]:
-    return batch.all_defined(batch.values[id_], site, images.USE)
+def _floats(batch: Batch, id_: int) -> list[Lanes]:
+    return [plain(part) for part in scalars(batch.values[id_])]
+
+
+def _doubt(batch: Batch, site: Instruction, shifts: list[Lanes]) -> Lanes:
+    """A sampler keeps any coordinate inside its image, so an undefined one only makes the result undefined."""
+    origins = [origin_of(part) for id_ in site.ids for part in scalars(batch.values[id_])]
+    return functools.reduce(np.maximum, origins, images.stray_offset(batch, site, shifts))
 
 
 def _sample(context: Context, found: Instruction) -> Step:
@@ -176,12 +211,12 @@ def _sample(context: Context, found: Instruction) -> Step:
         shifts = images.integers(batch, found, options.get("Offset"))
         for lookup in _lookups(batch, found, dtype):
             if "Lod" in options:
-                [lod] = _floats(batch, found, options["Lod"])
+                [lod] = _floats(batch, options["Lod"])
             else:
-                lod = lookup.level_for([_floats(batch, found, options[name]) for name in ("GradX", "GradY")])
+                lod = lookup.level_for([_floats(batch, options[name]) for name in ("GradX", "GradY")])
             if "MinLod" in options:
-                lod = np.fmax(lod, *_floats(batch, found, options["MinLod"]))
-            yield lookup.mask, lookup.sampled(lod, shifts)
+                lod = np.fmax(lod, *_floats(batch, options["MinLod"]))
+            yield lookup.mask, with_origin(lookup.sampled(lod, shifts), _doubt(batch, found, shifts))
 
     return images.setting(found, 4, parts)
 
@@ -198,7 +233,7 @@ def _gather(context: Context, found: Instruction) -> Step:
         else:
             shifts = [images.shifted(corner, given) for corner in _FOOTPRINT]
         for lookup in _lookups(batch, found, dtype):
-            yield lookup.mask, lookup.gathered(component, shifts)
+            yield lookup.mask, with_origin(lookup.gathered(component, shifts), _doubt(batch, found, given))
 
     return images.setting(found, 4, parts)
 

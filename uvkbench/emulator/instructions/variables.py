@@ -19,6 +19,7 @@ from uvkbench.shader.evaluation.values import (
     filled,
     merge,
     plain,
+    signed,
     stripped,
     where,
     with_origin,
@@ -75,7 +76,9 @@ def _part(batch: Batch, site: Instruction, mask: Mask, pointer: Value, depth: in
     for lanes, number, origin in _chosen(batch, site, mask, pointer, index, len(whole)):
         if number is None:
             first = stripped(_first_element(pointer, depth, whole))
-            part = with_origin(each(lambda one: one.dtype.type(0), first), origin)
+            # No image has the number 0 for certain, so the array's first stands in.
+            is_descriptor = batch.run.shader.storage(site.operands[0]) == "UniformConstant"
+            part = with_origin(first if is_descriptor else each(lambda one: one.dtype.type(0), first), origin)
         else:
             part = _part(batch, site, lanes, pointer, depth + 1, whole[number])
         value = part if value is None else merge(lanes.bits, part, value)
@@ -124,7 +127,8 @@ def _chosen(
     for number in (number for number in chosen if number < length):
         yield mask if len(chosen) == 1 else mask.split(index == number)[0] or mask, number, None
     if chosen[-1] >= length:
-        text = f"uses index {chosen[-1]:,} in {pointer[0].name}, where there are {length:,} elements"
+        shown = int(signed(index.dtype.type(chosen[-1])))
+        text = f"uses index {shown:,} in {pointer[0].name}, where there are {length:,} elements"
         origin = out_of_range(batch, site, mask.first(index == chosen[-1]) or 0, text)
         yield mask.split(index >= length)[0] or mask, None, origin
 

@@ -66,16 +66,21 @@ def inverse(matrix: Value) -> Value:
     return tuple(tuple(_cofactor(matrix, row, column) / scale for row in sides) for column in sides)
 
 
-def integer_dot(signs: tuple[bool, bool], dtype: np.dtype[np.generic], *operands: Value) -> Lanes:
-    """Of vectors, or of words that hold four bytes. With a third operand, the sum of that and the product saturates."""
+def integer_products(signs: tuple[bool, bool], dtype: np.dtype[np.generic], *sides: Value) -> list[Lanes]:
+    """Of the components of two vectors, or of two words that hold four bytes."""
     left, right = (
         [
             (signed(part) if sign else part).astype(dtype)
             for part in (side if type(side) is tuple else bits.pieces(side, 1))
         ]
-        for sign, side in zip(signs, operands, strict=False)
+        for sign, side in zip(signs, sides, strict=True)
     )
-    product = dot(tuple(left), tuple(right))
+    return list(map(operator.mul, left, right))
+
+
+def integer_dot(signs: tuple[bool, bool], dtype: np.dtype[np.generic], *operands: Value) -> Lanes:
+    """With a third operand, the sum of that and the product saturates."""
+    product = _total(integer_products(signs, dtype, *operands[:2]))
     if len(operands) == 2:
         return product
     total, ones = product + operands[2], ~product.dtype.type(0)

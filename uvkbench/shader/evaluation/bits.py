@@ -1,10 +1,24 @@
 """Functions on the bits of unsigned scalars."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
-from uvkbench.shader.evaluation.values import UNSIGNED, Lanes, Value, each, plain, signed, unsigned, where, whole
+from uvkbench.shader.evaluation.values import (
+    UNSIGNED,
+    Lanes,
+    Undefined,
+    Value,
+    each,
+    origin_of,
+    plain,
+    signed,
+    unknown_bits,
+    unsigned,
+    where,
+    with_unknown_bits,
+)
 
 _REVERSED_BYTES = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)], np.uint8)
 
@@ -67,13 +81,27 @@ def joined(parts: Sequence[Lanes]) -> Lanes:
 
 
 def recut(value: Value, dtype: np.dtype[np.generic]) -> Value:
-    """The bits of a scalar or vector as one of `dtype`. Each component is as defined as those that it is made of."""
-    parts = each(unsigned, value if type(value) is tuple else (value,))
-    if (ratio := dtype.itemsize // plain(parts[0]).itemsize) > 1:
-        parts = [whole(joined, parts[start : start + ratio]) for start in range(0, len(parts), ratio)]
-    else:
-        parts = [piece for part in parts for piece in whole(lambda one: tuple(pieces(one, dtype.itemsize)), part)]
-    return each(lambda part: part.view(dtype), tuple(parts) if len(parts) > 1 else parts[0])
+    """The bits of a scalar or vector as one of `dtype`. Each stays as defined as it was, unless it is a float's."""
+    parts = [
+        part if plain(part).dtype.kind == "u" else each(unsigned, part)
+        for part in (value if type(value) is tuple else (value,))
+    ]
+    results = _cut([plain(part) for part in parts], dtype.itemsize)
+    if any(type(part) is Undefined for part in parts):
+        origins, ratio = [origin_of(part) for part in parts], len(parts) // len(results)
+        if ratio:
+            origins = [reduce(np.maximum, origins[start : start + ratio]) for start in range(0, len(parts), ratio)]
+        else:
+            origins = [origin for origin in origins for _ in range(len(results) // len(parts))]
+        results = list(map(with_unknown_bits, results, _cut(list(map(unknown_bits, parts)), dtype.itemsize), origins))
+    result = tuple(results) if len(results) > 1 else results[0]
+    return result if dtype.kind == "u" else each(lambda part: part.view(dtype), result)
+
+
+def _cut(parts: Sequence[Lanes], size: int) -> list[Lanes]:
+    if (ratio := size // parts[0].itemsize) > 1:
+        return [joined(parts[start : start + ratio]) for start in range(0, len(parts), ratio)]
+    return [piece for part in parts for piece in pieces(part, size)]
 
 
 def scaled(value: Lanes, exponent: Lanes) -> Lanes:

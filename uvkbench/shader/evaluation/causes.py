@@ -44,7 +44,10 @@ class Cause:
         return (self.start | detail.astype(self._shown).view(np.uint32)) * lanes
 
     def describe(self, origin: int) -> str:
-        return self._text.replace("{}", f"{np.uint32(origin & 0xFFFFFFFF).view(self._shown).item():,.10g}")
+        detail = np.uint32(origin & 0xFFFFFFFF).view(self._shown)
+        # A fraction's shortest text lacks the digits that widening a float32 would add.
+        number = detail.item() if detail.is_integer() else float(str(detail))
+        return self._text.replace("{}", f"{number:,.10g}")
 
 
 def cause_numbers(origin: Lanes) -> Lanes:

@@ -5,7 +5,7 @@ Where they say NaN instead, it comes to the same: Vulkan lets a device assume th
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +22,6 @@ class Rule(NamedTuple):
     text: str
     broken: Function
     detail: Function | None = None
-    kind: Kind = Kind.UNDEFINED
 
 
 def _first(*operands: Lanes) -> Lanes:
@@ -33,14 +32,19 @@ def _second(*operands: Lanes) -> Lanes:
     return operands[1]
 
 
-def _wide(value: Lanes, is_signed: bool = False) -> Lanes:
-    return (signed(value) if is_signed else value).astype(np.float64)
+def _wide(value: Lanes) -> Lanes:
+    return value.astype(np.float64)
+
+
+def _exact(value: Lanes, is_signed: bool) -> Lanes:
+    """As Python's integers, which is slow but never overflows."""
+    return np.asarray(signed(value) if is_signed else value).astype(object)
 
 
 def _fits(number: Lanes, size: int, is_signed: bool) -> Lanes:
-    """Whether a whole number, as a float, is in the range of an integer of `size` bytes. NaN is in none."""
-    span = 2.0 ** (8 * size)
-    return (number >= -span / 2 * is_signed) & (number < span / (1 + is_signed))
+    """Whether a whole number is in the range of an integer of `size` bytes. NaN is in none."""
+    half = 2.0 ** (8 * size - 1)
+    return np.bool_((number >= -half * is_signed) & (number < half * (2 - is_signed)))
 
 
 def _field_end(base: Lanes, *operands: Lanes) -> Lanes:
@@ -87,7 +91,7 @@ _ZERO_BY_ZERO = Rule("the float 0 is divided by 0", lambda left, right: (right =
 # The largest exponent that `ldexp` takes, by the float's bytes.
 _LARGEST_EXPONENT = {2: 16, 4: 128, 8: 1024}
 
-# By the instruction's name, core or extended. These take one component of each operand, except the last three.
+# By the instruction's name, core or extended. These take one component of each operand, except the last two.
 RULES: dict[str, Sequence[Rule]] = {
     **dict.fromkeys(("UDiv", "UMod"), (_BY_ZERO,)),
     "SDiv": (_BY_ZERO, _OVERFLOW),
@@ -125,7 +129,7 @@ RULES: dict[str, Sequence[Rule]] = {
     ],
     **dict.fromkeys(
         (f"Pack{kind}norm{shape}" for kind in "SU" for shape in ("4x8", "2x16")),
-        (Rule("a NaN is packed into a normalised integer", lambda vector: sum(map(np.isnan, vector)) > 0),),
+        (Rule("a NaN is packed into a normalised integer", np.isnan),),
     ),
     "Normalize": [Rule("`normalize` is given a vector of length 0", lambda vector: algebra.length(vector) == 0)],
     "MatrixInverse": [Rule("`inverse` is given a singular matrix", lambda matrix: algebra.determinant(matrix) == 0)],
@@ -135,7 +139,7 @@ _WRAPPING: dict[str, Function] = {
     "ISub": operator.sub,
     "IMul": operator.mul,
     "SNegate": operator.neg,
-    "ShiftLeftLogical": lambda value, shift: value * 2.0**shift,
+    "ShiftLeftLogical": lambda value, shift: value * 2 ** (shift % 64),
 }
 
 
@@ -146,7 +150,7 @@ def rules_for(name: str, dtype: Any, decorations: Mapping[str, Any], keeps_nan: 
         rules.append(_ZERO_BY_ZERO)
     if name in ("ConvertFToU", "ConvertFToS"):
         is_signed = name == "ConvertFToS"
-        text = f"the float {{}} does not fit {'a' if is_signed else 'an un'}{' ' * is_signed}signed integer"
+        text = f"the float {{}} does not fit {'a signed' if is_signed else 'an unsigned'} integer"
         broken = partial(_does_not_fit, dtype.itemsize, is_signed)
         rules.append(Rule(f"{text} of {8 * dtype.itemsize} bits", broken, _first))
     for promise, is_signed in (("NoSignedWrap", True), ("NoUnsignedWrap", False)):
@@ -161,14 +165,16 @@ def _does_not_fit(size: int, is_signed: bool, value: Lanes) -> Lanes:
 
 
 def _wraps(function: Function, is_signed: bool, *operands: Lanes) -> Lanes:
-    return ~_fits(function(*(_wide(one, is_signed) for one in operands)), operands[0].itemsize, is_signed)
+    return ~_fits(function(*(_exact(one, is_signed) for one in operands)), operands[0].itemsize, is_signed)
 
 
 def saturating_dot(signs: tuple[bool, bool], dtype: Any) -> Rule:
     """Only the last addition saturates."""
 
     def overflows(left: Value, right: Value, _: Lanes) -> Lanes:
-        return ~_fits(algebra.integer_dot(signs, np.dtype(np.float64), left, right), dtype.itemsize, signs[0])
+        products = algebra.integer_products(signs, np.dtype(np.float64), left, right)
+        fitting = (_fits(one, dtype.itemsize, signs[0]) for one in (*products, sum(products)))
+        return ~reduce(operator.and_, fitting)
 
     return Rule("a saturating dot product overflows before its last addition", overflows)
 
@@ -178,10 +184,12 @@ def checked(function: Function, rules: Sequence[Rule], cause: Callable[[Kind, st
     causes: dict[int, Cause] = {}
 
     def origin(number: int, broken: Lanes, operands: Sequence[Value]) -> Lanes:
-        text, _, detail_of, kind = rules[number]
+        text, _, detail_of = rules[number]
         detail: Lanes = detail_of(*operands) if detail_of else None
         if number not in causes:
-            causes[number] = cause(kind, text, np.float32 if detail_of and detail.dtype.kind == "f" else np.int32)
+            # A detail has 32 bits, in which a float holds a larger integer well enough.
+            is_large = detail_of and (detail.dtype.kind == "f" or detail.itemsize > 4)
+            causes[number] = cause(Kind.UNDEFINED, text, np.float32 if is_large else np.int32)
         return causes[number].origin(broken, detail)
 
     def apply(*operands: Value) -> Value:

@@ -25,12 +25,12 @@ def _frexp(value: Lanes) -> tuple[Lanes, Lanes]:
 
 def _packer(size: int, is_signed: bool) -> Function:
     top, dtype = (1 << 8 * size - is_signed) - 1, (SIGNED if is_signed else UNSIGNED)[size]
-    return lambda vector: bits.joined([unsigned(np.rint(_clamp(x, -is_signed, 1) * top).astype(dtype)) for x in vector])
+    return lambda part: unsigned(np.rint(_clamp(part, -is_signed, 1) * top).astype(dtype))
 
 
-def _unpacker(size: int, is_signed: bool) -> Function:
+def _unpacker(size: int, is_signed: bool) -> tuple[np.dtype[np.generic], Function]:
     top, dtype = (1 << 8 * size - is_signed) - 1, (SIGNED if is_signed else UNSIGNED)[size]
-    return lambda word: tuple(np.fmax(x.view(dtype).astype(np.float32) / top, -1) for x in bits.pieces(word, size))
+    return dtype, lambda piece: np.fmax(piece.astype(np.float32) / top, -1)
 
 
 def _face_forward(normal: Value, incident: Value, reference: Value) -> Value:
@@ -71,13 +71,18 @@ COMPONENTWISE: dict[str, Function] = {
 # Modf and Frexp are these, with the second member stored through a pointer.
 PAIRS: dict[str, Function] = {"ModfStruct": np.modf, "FrexpStruct": _frexp}
 
-WHOLE: dict[str, Function] = {
+# What each component becomes before they are joined into a word.
+PACKS: dict[str, Function] = {
     **{f"Pack{name}": _packer(*format_) for name, format_ in _NORMS.items()},
+    "PackHalf2x16": lambda part: part.astype(np.float16),
+}
+# The type of the pieces that a word is cut into, and what each then becomes.
+UNPACKS: dict[str, tuple[np.dtype[np.generic], Function]] = {
     **{f"Unpack{name}": _unpacker(*format_) for name, format_ in _NORMS.items()},
-    "PackHalf2x16": lambda vector: bits.joined([unsigned(part.astype(np.float16)) for part in vector]),
-    "UnpackHalf2x16": lambda word: tuple(part.view(np.float16).astype(np.float32) for part in bits.pieces(word, 2)),
-    "PackDouble2x32": lambda vector: bits.recut(vector, np.dtype(np.float64)),
-    "UnpackDouble2x32": lambda value: bits.recut(value, np.dtype(np.uint32)),
+    "UnpackHalf2x16": (np.dtype(np.float16), lambda piece: piece.astype(np.float32)),
+}
+
+WHOLE: dict[str, Function] = {
     "Length": algebra.length,
     "Distance": lambda start, end: algebra.length(each(operator.sub, start, end)),
     "Normalize": lambda vector: each(operator.truediv, vector, algebra.length(vector)),

@@ -17,17 +17,19 @@ from uvkbench.shader.evaluation.values import (
     Lanes,
     Undefined,
     Value,
-    anywhere,
     componentwise,
     each,
+    either,
     extremes,
     filled,
     merge,
     origin_of,
     plain,
+    unknown_bits,
     where,
     whole,
     with_origin,
+    with_unknown_bits,
 )
 from uvkbench.shader.module import Instruction
 from uvkbench.shader.types import Repeated, components, dtype_of
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from uvkbench.shader.specialised import Specialised
 
 _NO_COMPONENT = 0xFFFFFFFF
+_RECUTTING = ("Bitcast", "PackDouble2x32", "UnpackDouble2x32")
 _DOT_SIGNS = {"SDot": (True, True), "UDot": (False, False), "SUDot": (True, False)}
 _WHOLE: dict[str, Function] = {
     **extended.WHOLE,
@@ -58,19 +61,25 @@ def function(specialised: "Specialised", found: Instruction) -> Function | None:
     decorations = specialised.module.decorations(found.result)
     rules = domains.rules_for(op, dtype, decorations, specialised.keeps_nan(dtype))
     checked = partial(domains.checked, rules=rules, cause=partial(specialised.cause, found))
-    if_undefined = partial(_by_bits, _MOVING_BITS[op]) if op in _MOVING_BITS else _product if op == "IMul" else whole
+    if_undefined = partial(_by_bits, _MOVING_BITS[op]) if op in _MOVING_BITS else _IF_UNDEFINED.get(op, whole)
     if scalar := arithmetic.COMPONENTWISE.get(op) or extended.COMPONENTWISE.get(op):
         return partial(componentwise, checked(scalar), if_undefined)
     if op in arithmetic.CONVERSIONS:
         return partial(componentwise, checked(partial(arithmetic.CONVERSIONS[op], dtype)), if_undefined)
     if scalar := arithmetic.PAIRS.get(op) or extended.PAIRS.get(op):
         return partial(_pair, checked(scalar))
+    if op in extended.PACKS:
+        convert = checked(extended.PACKS[op])
+        return lambda vector: bits.recut(each(convert, vector), dtype)
+    if op in extended.UNPACKS:
+        piece, convert = extended.UNPACKS[op]
+        return lambda word: each(convert, bits.recut(word, piece))
     if op in _WHOLE:
         return partial(whole, checked(_WHOLE[op]))
     if signs := _DOT_SIGNS.get(op.removesuffix("AccSat")):
         rules += [domains.saturating_dot(signs, dtype)] if op.endswith("AccSat") else []
         return partial(whole, checked(partial(algebra.integer_dot, signs, dtype)))
-    if op == "Bitcast" and dtype and dtype_of(source := specialised.type_of(found.operands[0])):
+    if op in _RECUTTING and dtype and dtype_of(source := specialised.type_of(found.operands[0])):
         if components(source) == components(specialised.type(found.type)):
             return partial(componentwise, lambda value: value.view(dtype), _viewed)
         return partial(bits.recut, dtype=dtype)
@@ -84,6 +93,8 @@ def _rearrangement(specialised: "Specialised", found: Instruction, op: str) -> F
         return partial(functools.reduce, operator.getitem, list(literals))
     if op == "CompositeInsert":
         return partial(_inserted, list(literals))
+    if op == "Select":
+        return _selection(specialised, *found.operands)
     if op == "CompositeConstruct":
         return _vector if isinstance(result, Repeated) and result.form == "vector" else lambda *parts: parts
     if op == "Undef":
@@ -104,13 +115,19 @@ def _by_bits(count: int, function: Function, *operands: Value) -> Value:
     """A bit of the result is defined if it is the same with all undefined bits clear as with all of them set."""
     data, rest = operands[:count], operands[count:]
     result = whole(function, *map(plain, data), *rest)
-    low, high = (whole(function, *side, *rest) for side in zip(*map(extremes, data), strict=True))
-    differing, given = plain(low) ^ plain(high), functools.reduce(np.maximum, map(origin_of, data))
+    low, high = (function(*side, *map(plain, rest)) for side in zip(*map(extremes, data), strict=True))
+    unknown, given = plain(low) ^ plain(high), functools.reduce(np.maximum, map(origin_of, data))
     # `&&` and `||` stand for a choice, which discards even poison.
-    own = where((given >= POISON) & (differing.dtype.kind != "b"), given, origin_of(result))
-    origin = where(own != 0, own, given * (differing != 0))
-    known = where(own != 0, differing.dtype.type(0), ~differing)
-    return Undefined(plain(result), origin, known) if anywhere(origin) else plain(result)
+    spoilt = where((given >= POISON) & (unknown.dtype.kind != "b"), given, origin_of(result))
+    unknown = where(spoilt != 0, ~unknown.dtype.type(0), unknown)
+    return with_unknown_bits(plain(result), unknown, where(spoilt != 0, spoilt, given))
+
+
+def _flipped(function: Function, *operands: Value) -> Value:
+    """Each bit of the result depends on the same bit of every operand, and on no other."""
+    unknown = functools.reduce(operator.or_, map(unknown_bits, operands))
+    origin = functools.reduce(np.maximum, map(origin_of, operands))
+    return with_unknown_bits(function(*map(plain, operands)), unknown, origin)
 
 
 def _product(function: Function, left: Value, right: Value) -> Value:
@@ -141,11 +158,22 @@ def _vector(*parts: Value) -> Value:
     return tuple([scalar for part in parts for scalar in (part if type(part) is tuple else (part,))])
 
 
+def _selection(specialised: "Specialised", condition: int, chosen: int, other: int) -> Function:
+    """An optimiser turns `&&` and `||` into a select between one operand and the other, which is also its condition."""
+    source = specialised.module.definitions[condition]
+    if condition == other:
+        return lambda first, second, _: _BOTH(first, second)
+    if condition == chosen or (source.op, source.operands) == ("LogicalNot", [other]):
+        return lambda _, first, second: _EITHER(first, second)
+    return _select
+
+
 def _select(condition: Value, chosen: Value, other: Value) -> Value:
     if type(condition) is tuple:
         return tuple(map(_select, condition, chosen, other))
     if type(condition) is Undefined:
-        return with_origin(merge(condition.value, chosen, other), condition.origin)
+        doubted = either(condition.origin, chosen, other)
+        return merge(condition.origin != 0, doubted, merge(condition.value, chosen, other))
     return merge(condition, chosen, other)
 
 
@@ -166,13 +194,13 @@ def _with_component(vector: Value, value: Value, index: Value) -> Value:
     return tuple(_select(each(partial(operator.eq, number), index), value, part) for number, part in enumerate(vector))
 
 
+_IF_UNDEFINED: dict[str, Function] = {"IMul": _product, "Not": _flipped, "BitwiseXor": _flipped}
 _EITHER, _BOTH = (partial(componentwise, one, partial(_by_bits, 2)) for one in (operator.or_, operator.and_))
 _REARRANGEMENTS: dict[str, Function] = {
     **dict.fromkeys(("CopyObject", "CopyLogical"), lambda value: value),
     "Expect": lambda value, _: value,
     "SampledImage": lambda image, sampler: (image, sampler),
     "Image": operator.itemgetter(0),
-    "Select": _select,
     "Transpose": algebra.transpose,
     "OuterProduct": lambda column, row: tuple(each(operator.mul, column, factor) for factor in row),
     "Any": partial(functools.reduce, _EITHER),

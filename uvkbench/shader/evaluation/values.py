@@ -94,13 +94,25 @@ def origin_of(value: Value) -> Lanes:
     return value.origin if type(value) is Undefined else _DEFINED
 
 
+def unknown_bits(value: Value) -> Lanes:
+    """Those of an integer or a truth value that are undefined."""
+    none = plain(value).dtype.type(0)
+    if type(value) is not Undefined:
+        return none
+    return where(value.origin != 0, ~(none if value.known is None else value.known), none)
+
+
 def extremes(value: Value) -> tuple[Lanes, Lanes]:
     """An integer or a truth value with all its undefined bits clear, and with all of them set."""
     if type(value) is not Undefined:
         return value, value
-    none = value.value.dtype.type(0)
-    unknown = where(value.origin != 0, ~(none if value.known is None else value.known), none)
+    unknown = unknown_bits(value)
     return value.value & ~unknown, value.value | unknown
+
+
+def with_unknown_bits(value: Lanes, unknown: Lanes, origin: Lanes) -> Value:
+    """An integer or a truth value of which only some bits are undefined."""
+    return Undefined(value, origin, ~unknown) if anywhere(origin := origin * (unknown != 0)) else value
 
 
 def with_origin(value: Value, origin: Lanes) -> Value:
@@ -131,6 +143,16 @@ def merge(condition: Lanes, chosen: Value, other: Value) -> Value:
     if not chosen.ndim and not other.ndim and chosen.tobytes() == other.tobytes():
         return chosen
     return where(condition, chosen, other)
+
+
+def either(origin: Lanes, one: Value, other: Value) -> Value:
+    """One of two values, where it is not defined which. `origin` is the reason for that."""
+    if one is other:
+        return one
+    if type(one) is tuple:
+        return tuple(either(origin, *parts) for parts in zip(one, other, strict=True))
+    differs = unsigned(plain(one)) != unsigned(plain(other))
+    return with_origin(plain(one), where(differs, origin, np.maximum(origin_of(one), origin_of(other))))
 
 
 def scalars(value: Value) -> Iterator[Value]:
