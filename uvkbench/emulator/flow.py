@@ -87,9 +87,9 @@ def run(batch: Batch, body: Body, frame: Frame) -> Generator[Arrival, None, Valu
                 yield from pauses
         batch.steps += len(block.steps) + 1
         if batch.steps > batch.look_at:
-            ending = [(blocks[one], reached[one]) for one in block.targets if one <= position]
-            _stop_at_limit(batch, block, ending)
-            if ending:
+            headers = [(blocks[one], reached[one]) for one in block.targets if one <= position]
+            _stop_at_limit(batch, block, headers)
+            if headers:
                 for loop in (loop for loop in body.loops if position in loop.blocks):
                     watch.look(batch, loop, reached[loop.blocks.start], position, waiting)
                 batch.look_at = min(batch.steps + _LOOK_EVERY + batch.steps // 32, batch.run.settings.step_limit)
