@@ -118,6 +118,24 @@ def test_the_printed_device_repeats_a_fault_of_another_schedule(tmp_path):
     )
 
 
+def test_a_race_is_one_fault_whichever_access_comes_first(tmp_path):
+    body = """shared int first, count;
+    void main() {
+        if (i == 0u) first = atomicExchange(count, 1) * 0;
+        y[i] = x[i] + first * 0;
+    }"""
+    _, rows = checked(project(tmp_path, 'Dispatch("s.comp", [X, y], groups=2)', s=body), "--device", "emulator:8")
+    assert [(row["fault"], row["line"]) for row in rows] == [("race", "10")]
+
+
+def test_an_inlined_statement_keeps_its_line(tmp_path):
+    body = (
+        "int wrapped(int v) {\n    const int rest = v % 5;\n    return rest;\n}\nvoid main() { y[i] = wrapped(x[i]); }"
+    )
+    _, [row] = checked(project(tmp_path, 'Dispatch("s.comp", [X, y], groups=2, compiler_flags=["-O"])', s=body))
+    assert (row["fault"], row["line"]) == ("undefined", "8")
+
+
 def test_comments_allow_what_only_check_finds(tmp_path):
     body = """void main() {
         mediump int small = x[i]; // check: allow precision

@@ -97,7 +97,7 @@ class Batch:
         """Returns False instead if a comment on either line allows the fault."""
         if kind in site.allowed or (other and kind in other.allowed):
             return False
-        self.run.journal.add(self.run.fault(kind, site.place, text))
+        self.run.journal.add(self.run.fault(kind, site.place, text), earlier=other.place if other else None)
         return True
 
     def undefined_in(self, lanes: Lanes, kind: Kind, site: Instruction, text: str, detail: Lanes = None) -> Lanes:

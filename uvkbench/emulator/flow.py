@@ -28,8 +28,8 @@ class Block:
     cases: list[int]
     # For a target, the pairs of one of its OpPhi and the id whose value that takes.
     phis: dict[int, list[tuple[int, int]]] = field(default_factory=dict)
-    # Whether its branch decides nothing but the values of private variables.
-    only_selects: bool = False
+    # Whether `selections` judges an undefined condition here, as it does unless the branch steers a loop.
+    may_select: bool = False
 
 
 @dataclass(slots=True)
@@ -119,7 +119,7 @@ def _branches(batch: Batch, block: Block) -> list[tuple[int, Mask]]:
     if end.op == "Branch":
         return [(targets[0], batch.mask)]
     value = batch.values[end.operands[0]]
-    if block.only_selects and type(value) is Undefined:
+    if block.may_select and type(value) is Undefined:
         batch.doubts[end], value = value.origin * batch.mask.bits, value.value
     value = batch.defined(value, end, "branches on")
     if end.op == "BranchConditional":

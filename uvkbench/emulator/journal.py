@@ -8,6 +8,8 @@ from uvkbench.shader.evaluation.causes import Cause
 
 # An instruction by its place and number, and a kind of undefined value that it gives.
 Known = tuple[Place, int, Kind]
+# What tells one fault from another: its kind, its line and its pass.
+Key = tuple[Kind, Place, str]
 
 
 class Suspect(NamedTuple):
@@ -26,8 +28,10 @@ class Journal:
 
     def __init__(self, stops: bool = False, known: frozenset[Known] = frozenset()) -> None:
         self._stops, self.known = stops, known
-        self.faults: dict[tuple[Kind, Place, str], Fault] = {}
+        self.faults: dict[Key, Fault] = {}
         self.causes: set[Known] = set()
+        # For a race, by its key in `faults`, the line of the earlier access.
+        self.earlier: dict[Key, Place] = {}
         # By the kind of fault that each could be blamed for, with a weight that says how likely that is.
         self.suspects: dict[Kind, dict[Suspect, float]] = defaultdict(dict)
         # Whether the subgroup size mattered, apart from subgroup operations.
@@ -35,10 +39,12 @@ class Journal:
         # The steps of all dispatches, weighted by their lanes.
         self.work = 0.0
 
-    def add(self, fault: Fault, cause: Cause | None = None) -> None:
+    def add(self, fault: Fault, cause: Cause | None = None, earlier: Place | None = None) -> None:
         if self._stops:
             raise fault
-        self.faults.setdefault((fault.kind, fault.place, fault.pass_name), fault)
+        key = fault.kind, fault.place, fault.pass_name
+        if self.faults.setdefault(key, fault) is fault and earlier and fault.kind is Kind.RACE:
+            self.earlier[key] = earlier
         if cause:
             self.causes.add((cause.site.place, cause.site.number, cause.kind))
 

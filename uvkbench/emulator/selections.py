@@ -34,7 +34,7 @@ def mark(context: Context, parameters: Sequence[int], code: Sequence[list[Instru
     for start, block in enumerate(blocks):
         if len(block.targets) > 1 and (stop := _meeting(blocks, start)) is not None:
             selection = _Selection(context, code, blocks, start, stop, pointers, settling.setdefault(stop, []))
-            block.only_selects = True
+            block.may_select = True
             block.steps.append(selection.try_each_way)
             # An inner branch comes later in the code, and is settled sooner.
             for steps in (settling[stop], blocks[stop].steps if stop < len(blocks) else body.ending):

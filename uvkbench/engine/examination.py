@@ -7,7 +7,7 @@ from typing import NamedTuple
 from uvkbench.device.client import Device
 from uvkbench.device.emulated import EmulatorHost
 from uvkbench.device.selection import Target
-from uvkbench.emulator.journal import Journal, Known, Suspect
+from uvkbench.emulator.journal import Journal, Key, Known, Suspect
 from uvkbench.emulator.settings import Order, Settings
 from uvkbench.engine.admission import admit
 from uvkbench.engine.binding.work import Work
@@ -16,7 +16,7 @@ from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.engine.checking.verify import Verifier, nothing_known
 from uvkbench.engine.holding import held_briefly
 from uvkbench.model.errors import WrongResult
-from uvkbench.model.faults import Fault, Kind
+from uvkbench.model.faults import Fault, Kind, Place
 
 # The most runs that are spent on uncovering faults behind others, and on trying suspects one by one.
 _MOST_RERUNS = 8
@@ -46,13 +46,14 @@ def on(target: Target, settings: Settings) -> Device:
 class Examination:
     def __init__(self, target: Target, work: Work, expectations: Sequence[Expectation]) -> None:
         self._target, self._work, self._expectations = target, work, expectations
-        self._faults: dict[object, Fault] = {}
+        self._faults: dict[Key, Fault] = {}
+        self._races: set[tuple[frozenset[Place], str]] = set()
         self._known = frozenset[Known]()
 
     def run(self, settings: Settings, thorough: bool) -> Examined:
         """Other schedules and precision are tried where the kernel has anything that could depend on them.
 
-        Being `thorough` gives a kernel with little work more seeds, and one with much work any other schedule at all.
+        Being `thorough` gives a short kernel more schedules, and a long one any other schedule at all.
         """
         first = self._gather(replace(settings, lax=False))
         wrong = "" if self._faults else first.wrong and self._explained(first)
@@ -60,8 +61,9 @@ class Examination:
             # The work has been admitted, however many turns it now takes.
             settings = replace(first.settings, work_limit=settings.work_limit and 100 * settings.work_limit)
             if first.journal.suspects[Kind.SCHEDULE] and not settings.order:
-                seeds = (3 if thorough else 1) if first.journal.work < _LITTLE_WORK else int(thorough)
-                self._try_schedules(_schedules(settings, seeds), was_right=not first.wrong)
+                self._try_schedules(
+                    _schedules(settings, first.journal.work < _LITTLE_WORK, thorough), was_right=not first.wrong
+                )
             if first.journal.suspects[Kind.PRECISION] and not first.wrong:
                 self._try_least_precision(replace(settings, lax=True))
         return Examined(list(self._faults.values()), wrong, first.journal.saw_width)
@@ -71,7 +73,8 @@ class Examination:
         before = len(self._faults)
         for schedule in schedules:
             attempt = self._gather(schedule)
-            if attempt.wrong and was_right and len(self._faults) == before:
+            has_race = any(fault.kind is Kind.RACE for fault in attempt.journal.faults.values())
+            if attempt.wrong and was_right and len(self._faults) == before and not has_race:
                 self._blame_schedule(attempt)
             if len(self._faults) > before:
                 return
@@ -103,9 +106,9 @@ class Examination:
         """Where two undefined values meet, only one cause lives on, so a run is repeated with those it found silent."""
         for _ in range(_MOST_RERUNS):
             attempt = self._attempt(settings)
-            for key, fault in attempt.journal.faults.items():
-                if key not in self._faults:
-                    self._add(fault.kind, Suspect(fault.place, fault.pass_name, fault.shader), fault.text, settings)
+            for fault in self._new_faults(attempt.journal):
+                self._add(fault.kind, Suspect(fault.place, fault.pass_name, fault.shader), fault.text, settings)
+                self._races.add(_race(attempt.journal, fault))
             if attempt.journal.causes <= self._known:
                 break
             self._known |= attempt.journal.causes
@@ -113,8 +116,13 @@ class Examination:
 
     def _failure(self, attempt: _Attempt) -> str:
         """What went wrong in it, apart from the faults that are known. Empty if nothing did."""
-        new = (fault for key, fault in attempt.journal.faults.items() if key not in self._faults)
-        return attempt.wrong or next((f"at {fault.place}, {fault.text}" for fault in new), "")
+        return attempt.wrong or next((f"at {one.place}, {one.text}" for one in self._new_faults(attempt.journal)), "")
+
+    def _new_faults(self, journal: Journal) -> Iterator[Fault]:
+        """A race is the same whichever of its two accesses comes first."""
+        for key, fault in journal.faults.items():
+            if key not in self._faults and not (key in journal.earlier and _race(journal, fault) in self._races):
+                yield fault
 
     def _passes(self, settings: Settings) -> bool:
         return not self._failure(self._attempt(settings))
@@ -166,12 +174,19 @@ class Examination:
         self._faults[kind, line.place, line.pass_name] = Fault(kind, line.place, text, line.pass_name, line.shader)
 
 
-def _schedules(settings: Settings, seeds: int) -> Iterator[Settings]:
+def _race(journal: Journal, fault: Fault) -> tuple[frozenset[Place], str]:
+    earlier = journal.earlier.get((fault.kind, fault.place, fault.pass_name))
+    return frozenset({fault.place, earlier} if earlier else ()), fault.pass_name
+
+
+def _schedules(settings: Settings, is_short: bool, thorough: bool) -> Iterator[Settings]:
     """The seeds are fixed, so that a check always comes out the same, and each width has its own."""
-    if seeds:
+    if is_short or thorough:
         yield replace(settings, order=Order.REVERSE)
-    for number in range(seeds):
-        yield replace(settings, order=Order.SEEDED, seed=10 * settings.running + number)
+        yield replace(settings, order=Order.SEEDED, seed=10 * settings.running)
+    if is_short and thorough:
+        yield replace(settings, order=Order.FORWARD)
+        yield from (replace(settings, order=Order.SEEDED, seed=10 * settings.running + more) for more in (1, 2))
 
 
 def _likeliest_first(suspects: dict[Suspect, float]) -> list[Suspect]:

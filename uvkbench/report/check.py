@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from pathlib import PureWindowsPath
@@ -36,12 +37,8 @@ def table(findings: Sequence[Finding]) -> str:
         numbers = set()
         for finding in shown:
             for problem in finding.problems:
-                fault = problem.fault
-                cause = (
-                    (fault.place, fault.shader) if fault else label if problem.verdict == "wrong" else problem.reason
-                )
-                notes.setdefault((problem.verdict, cause), []).append((label, finding, problem))
-                numbers.add(list(notes).index((problem.verdict, cause)) + 1)
+                notes.setdefault(cause := _cause(problem, label), []).append((label, finding, problem))
+                numbers.add(list(notes).index(cause) + 1)
         return f"{shown[0].verdict} [{','.join(map(str, sorted(numbers)))}]".removesuffix(" []") if shown else "-"
 
     lines = [["lanes", *map(_lanes, widths)]]
@@ -54,6 +51,13 @@ def table(findings: Sequence[Finding]) -> str:
     text += ["  " + "  ".join(map(str.ljust, line, sizes)).rstrip() for line in lines]
     text += [f"  [{number}] {_note(group)}" for number, group in enumerate(notes.values(), 1)]
     return "\n".join(map(terminal_text, text))
+
+
+def _cause(problem: Problem, label: str) -> Hashable:
+    """A line is the same in every shader that includes it. A wrong output has no line, so it goes by its case."""
+    if fault := problem.fault:
+        return problem.verdict, fault.file, fault.place
+    return problem.verdict, label if problem.verdict == Status.WRONG else problem.reason
 
 
 def _lanes(device: str) -> str:
@@ -75,7 +79,10 @@ def _note(group: Sequence[tuple[str, Finding, Problem]]) -> str:
         *([f"in {cases} more {'case' if cases == 1 else 'cases'}"] if cases else []),
         *([f"in pass {', '.join(passes)}"] if passes else []),
     ]
-    return f"at {_lanes(finding.case.target.name)} lanes, {problem.reason}{'. Also ' * bool(also)}{'; '.join(also)}"
+    where = f"at {_lanes(finding.case.target.name)} lanes"
+    if partial := re.match(r"emulator:(\d+)/(\d+)", finding.case.target.name):
+        where += f" ({partial[1]} reported, {partial[2]} running)"
+    return f"{where}, {problem.reason}{'. Also ' * bool(also)}{'; '.join(also)}"
 
 
 def _distinct(texts: Iterable[str]) -> list[str]:

@@ -11,7 +11,8 @@ from uvkbench.shader.module import Instruction, Module
 from uvkbench.shader.patch import DEBUG_INFO, DEBUG_OPS
 
 _LARGEST_SOURCE = 16 << 20
-_DECLARATION = re.compile(r"\b(shared|const|layout)\b|^\w+ \w+\[")
+# Outside any function, so not indented.
+_DECLARATION = re.compile(r"^(?!\s|.*\breturn\b)(.*\b(shared|const|layout)\b|\w+ \w+\[)")
 _ALLOWANCE = re.compile(r"/[/*].*\bcheck: allow ([a-z-]+(?:, *[a-z-]+)*)")
 
 
