@@ -101,7 +101,7 @@ void mend(uint row, Share share, vec2 summary) {
     float first = unit > 1.0 ? TWO_TO(-8) : TWO_TO(48);
     // The mean is not formed, since that of a lone subnormal's square would underflow.
     precise float root = root_eps * ratio(1.0, unit);
-    precise float scale = inversesqrt(squares + root * root * float(n)) * sqrt(float(n)) * ratio(1.0, unit * first);
+    precise float scale = inverse_root(squares + root * root * float(n)) * sqrt(float(n)) * ratio(1.0, unit * first);
     [[dont_unroll]] for (; share.tile < tiles; share.tile += tile_stride()) {
         [[dont_unroll]] for (uint word = 0u; word < WORDS; ++word) {
             uint place = place_in(share, word);

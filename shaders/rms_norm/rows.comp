@@ -52,9 +52,18 @@ void prefetch(Share share) {
     if (weights_come_first()) hold_weights(share);
 }
 
+// With no eps, a row of zeros has no norm. `inversesqrt(0)` is undefined, so the NaN is spelt out.
+float inverse_root(float squares) { return mix(inversesqrt(squares), uintBitsToFloat(0x7fc00000u), squares == 0.0); }
+
 vec2 scale_of(Share share, vec2 own, vec2 summary) {
     if (!weights_come_first()) hold_weights(share);
-    return vec2(inversesqrt(summary.x / float(n) + eps), 0.0);
+    float mean = summary.x / float(n) + eps;
+#ifdef ELEMENT_f16
+    return vec2(inverse_root(mean), 0.0);
+#else
+    // `mend` writes such a row again.
+    return vec2(inversesqrt(mean), 0.0);
+#endif
 }
 
 float weighted(float value, float scale, float weight) {

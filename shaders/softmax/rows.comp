@@ -23,7 +23,8 @@ void take_as_own(vec2 summary) {
 
 vec2 held_summary(Share share) {
     float top = LOWEST;
-    [[unroll]] for (uint i = 0u; i < HELD; ++i) top = max(top, held[i]);
+    // Whichever operand `max` returns for a NaN, that element makes the sum NaN.
+    [[unroll]] for (uint i = 0u; i < HELD; ++i) top = max(top, held[i]);  // check: allow undefined
     take_as_own(vec2(top, 0.0));
     return vec2(top, held_total(share));
 }
@@ -56,7 +57,9 @@ vec2 scale_of(Share share, vec2 own, vec2 summary) {
 // and the others doubled. Either way the bits come out too large by 0x400.
 uint rescaled(uint word, vec2 scale) {
     vec2 shares = vec2(held[2u * word], held[2u * word + 1u]) * scale.x;
-    return packHalf2x16(shares + max(shares, 1.0 / 16384.0)) - (scale.y != 0.0 ? 0x04000400u : 0u);
+    // A NaN stays one, whichever operand `max` returns.
+    vec2 raised = shares + max(shares, 1.0 / 16384.0);  // check: allow undefined
+    return packHalf2x16(raised) - (scale.y != 0.0 ? 0x04000400u : 0u);
 }
 #else
 uint rescaled(uint word, vec2 scale) { return floatBitsToUint(held[word] * scale.x); }

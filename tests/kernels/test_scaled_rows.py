@@ -70,6 +70,13 @@ def test_a_row_with_no_softmax_is_all_nan_and_spoils_no_other(driver, n, dtype, 
     assert_close(found[3], np.full(n, 1 / n))
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f2"])
+def test_a_row_of_zeros_with_no_eps_is_nan_by_no_undefined_operation(driver, dtype):
+    x = np.array([[0] * 5, [2] * 5], dtype)
+    found = evaluate(driver("emulator:8"), "rms_norm", x, np.ones(5, dtype), eps=0)
+    np.testing.assert_allclose(found, [[np.nan] * 5, [1] * 5], rtol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("weight", "eps", "message"),
     [(np.ones(3, "f4"), 0, "the weight 3"), (np.ones(4, "f2"), 0, "must agree"), (np.ones(4, "f4"), -1, "eps must")],

@@ -134,8 +134,8 @@ def test_a_long_ragged_tile(driver, loads):
 def test_subgroups_of_two_lanes_are_refused_and_shared_memory_does_instead(driver):
     device, x = driver("emulator:2"), np.arange(1100, dtype=np.int32)
     with pytest.raises(Unsupported, match="4 lanes or more"):
-        evaluate(device, "scan", x)
-    np.testing.assert_array_equal(evaluate(device, "scan", x, variant="shared"), np.cumsum(x))
+        evaluate(device, "scan", x, variant="lookback")
+    np.testing.assert_array_equal(evaluate(device, "scan", x), np.cumsum(x))
 
 
 @pytest.mark.parametrize("name", ["scan", "compact"])
