@@ -58,8 +58,8 @@ vec2 scale_of(Share share, vec2 own, vec2 summary) {
 uint rescaled(uint word, vec2 scale) {
     vec2 shares = vec2(held[2u * word], held[2u * word + 1u]) * scale.x;
     // A NaN stays one, whichever operand `max` returns.
-    vec2 raised = shares + max(shares, 1.0 / 16384.0);  // check: allow undefined
-    return packHalf2x16(raised) - (scale.y != 0.0 ? 0x04000400u : 0u);
+    return packHalf2x16(shares + max(shares, 1.0 / 16384.0))  // check: allow undefined
+        - (scale.y != 0.0 ? 0x04000400u : 0u);
 }
 #else
 uint rescaled(uint word, vec2 scale) { return floatBitsToUint(held[word] * scale.x); }
