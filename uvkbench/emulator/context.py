@@ -45,7 +45,6 @@ class Context(Specialised):
         self.always_set: set[int] = set()
         # By an instruction and whether it writes, the level up to which it shares memory. See `coherence`.
         self.reaches: dict[tuple[Instruction, bool], int] = {}
-        self._shared_causes: dict[tuple[Instruction, Kind, str], Cause] = {}
 
     def pointee(self, pointer: int) -> Type:
         return self.laid_out.get(pointer) or super().pointee(pointer)
@@ -81,14 +80,12 @@ class Context(Specialised):
     def base(self, pointer: int) -> int:
         return [*self.lineage(pointer)][-1].result
 
-    def cause(self, site: Instruction, kind: Kind, text: str, shown: Any = np.int32) -> Cause:
-        """It may be asked for again at each run of the instruction."""
-        if not (cause := self._shared_causes.get((site, kind, text))):
-            cause = self._shared_causes[site, kind, text] = super().cause(site, kind, text, shown)
-            if kind in site.allowed:
-                cause.start = np.int64(0)
-            elif (site.place, site.number, kind) in self._known:
-                cause.start = SILENT
+    def _new_cause(self, site: Instruction, kind: Kind, text: str, shown: Any) -> Cause:
+        cause = super()._new_cause(site, kind, text, shown)
+        if kind in site.allowed:
+            cause.start = np.int64(0)
+        elif (site.place, site.number, kind) in self._known:
+            cause.start = SILENT
         return cause
 
 

@@ -3,13 +3,11 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from uvkbench.model.faults import Fault, Kind, Place
+from uvkbench.model.faults import Fault, Key, Kind, Place
 from uvkbench.shader.evaluation.causes import Cause
 
 # An instruction by its place and number, and a kind of undefined value that it gives.
 Known = tuple[Place, int, Kind]
-# What tells one fault from another: its kind, its line and its pass.
-Key = tuple[Kind, Place, str]
 
 
 class Suspect(NamedTuple):
@@ -42,9 +40,8 @@ class Journal:
     def add(self, fault: Fault, cause: Cause | None = None, earlier: Place | None = None) -> None:
         if self._stops:
             raise fault
-        key = fault.kind, fault.place, fault.pass_name
-        if self.faults.setdefault(key, fault) is fault and earlier and fault.kind is Kind.RACE:
-            self.earlier[key] = earlier
+        if self.faults.setdefault(fault.key, fault) is fault and earlier and fault.kind is Kind.RACE:
+            self.earlier[fault.key] = earlier
         if cause:
             self.causes.add((cause.site.place, cause.site.number, cause.kind))
 

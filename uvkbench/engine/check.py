@@ -167,7 +167,7 @@ class _Checker:
         examined = self._examined(case, settings, bound)
         for fault in examined.faults:
             problem = Problem(fault.kind, without_home(f"{occasion}{fault}"), fault)
-            failures.setdefault((fault.kind, fault.place, fault.pass_name), problem)
+            failures.setdefault(fault.key, problem)
         if examined.wrong:
             failures.setdefault(Status.WRONG, _problem(case, WrongResult(examined.wrong), occasion))
         return bound

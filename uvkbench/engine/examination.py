@@ -7,16 +7,15 @@ from typing import NamedTuple
 from uvkbench.device.client import Device
 from uvkbench.device.emulated import EmulatorHost
 from uvkbench.device.selection import Target
-from uvkbench.emulator.journal import Journal, Key, Known, Suspect
+from uvkbench.emulator.journal import Journal, Known, Suspect
 from uvkbench.emulator.settings import Order, Settings
-from uvkbench.engine.admission import admit
 from uvkbench.engine.binding.work import Work
 from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.engine.checking.verify import Verifier, nothing_known
 from uvkbench.engine.holding import held_briefly
 from uvkbench.model.errors import WrongResult
-from uvkbench.model.faults import Fault, Kind, Place
+from uvkbench.model.faults import Fault, Key, Kind, Place
 
 # The most runs that are spent on uncovering faults behind others, and on trying suspects one by one.
 _MOST_RERUNS = 8
@@ -44,6 +43,8 @@ def on(target: Target, settings: Settings) -> Device:
 
 
 class Examination:
+    """Of work that the target has admitted."""
+
     def __init__(self, target: Target, work: Work, expectations: Sequence[Expectation]) -> None:
         self._target, self._work, self._expectations = target, work, expectations
         self._faults: dict[Key, Fault] = {}
@@ -82,7 +83,6 @@ class Examination:
     def _attempt(self, settings: Settings) -> _Attempt:
         journal, work, wrong = Journal(known=self._known), self._work, ""
         with on(self._target, replace(settings, journal=journal)) as device:
-            admit(device, work, "vulkan")
             known = nothing_known(self._expectations)
             try:
                 with (
@@ -171,11 +171,12 @@ class Examination:
         own = self._target.host.settings.name
         if settings.name != own:
             text += f"; repeat it with --device {self._target.name.replace(own, settings.name, 1)}"
-        self._faults[kind, line.place, line.pass_name] = Fault(kind, line.place, text, line.pass_name, line.shader)
+        fault = Fault(kind, line.place, text, line.pass_name, line.shader)
+        self._faults[fault.key] = fault
 
 
 def _race(journal: Journal, fault: Fault) -> tuple[frozenset[Place], str]:
-    earlier = journal.earlier.get((fault.kind, fault.place, fault.pass_name))
+    earlier = journal.earlier.get(fault.key)
     return frozenset({fault.place, earlier} if earlier else ()), fault.pass_name
 
 

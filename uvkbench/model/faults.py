@@ -33,6 +33,10 @@ class Place(NamedTuple):
         return self.instruction or f"{self.file}:{self.line}"
 
 
+# What tells one fault from another: its kind, its line and its pass.
+Key = tuple[Kind, Place, str]
+
+
 class Fault(WrongResult):
     """On the emulator, a shader did something that Vulkan leaves undefined.
 
@@ -47,6 +51,10 @@ class Fault(WrongResult):
         super().__init__(kind, place, text, pass_name, shader)
         self.kind, self.place, self.text, self.pass_name, self.shader = kind, place, text, pass_name, shader
         self.file, self.line = place.file or shader, place.line
+
+    @property
+    def key(self) -> Key:
+        return self.kind, self.place, self.pass_name
 
     def __str__(self) -> str:
         return f"{self.place}: {self.kind}: {self.text} (in pass {self.pass_name} of {self.shader})"

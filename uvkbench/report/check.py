@@ -108,7 +108,7 @@ def csv_text(findings: Sequence[Finding]) -> str:
             fault = problem.fault
             place = [fault.pass_name, fault.file, fault.line] if fault else [None] * 3
             rest = [fault and fault.shader, problem.verdict, *place, problem.reason]
-            key = repr(case), problem.verdict, fault and (fault.place, fault.pass_name)
+            key = repr(case), problem.verdict, fault and fault.key
             rows.setdefault(key, (case, [], rest))[1].append(finding.case.target.name)
     text = io.StringIO()
     writer = csv.writer(text)

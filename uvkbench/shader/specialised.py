@@ -28,7 +28,7 @@ class Specialised:
         self._types: dict[int, Type] = {}
         self._constants: dict[int, Value] = {}
         # An origin only has its cause's number, so this keeps the causes alive.
-        self._causes: list[Cause] = []
+        self._causes: dict[tuple[Instruction, Kind, str], Cause] = {}
 
     def type(self, id_: int) -> Type:
         if id_ not in self._types:
@@ -58,8 +58,13 @@ class Specialised:
         return int(signed(value) if type_.kind[0] == "i" else value)
 
     def cause(self, site: Instruction, kind: Kind, text: str, shown: Any = np.int32) -> Cause:
-        self._causes.append(Cause(site, kind, text, shown))
-        return self._causes[-1]
+        """It may be asked for again at each run of the instruction."""
+        if (key := (site, kind, text)) not in self._causes:
+            self._causes[key] = self._new_cause(site, kind, text, shown)
+        return self._causes[key]
+
+    def _new_cause(self, site: Instruction, kind: Kind, text: str, shown: Any) -> Cause:
+        return Cause(site, kind, text, shown)
 
     def keeps_nan(self, dtype: Any) -> bool:
         """Whether an execution mode obliges the device to compute with NaNs of this type."""

@@ -54,6 +54,7 @@ class Program:
         self.contents, self.memory = buffers.contents, buffers.memory
         self._interfaces: list[Interface] = []
         self._written: set[Buffer] = set()
+        self._pass_names = iter(kernel.pass_names if debug else ())
         self.job = Job(
             tuple(self._step(step, debug) for step in kernel.steps),
             features=frozenset({ROBUST} if kernel.robust_buffer_access else ()).union(
@@ -193,8 +194,7 @@ class Program:
         if isinstance(step, Dispatch):
             launch = self._launch(step, compiling.spirv_of(step, debug, self._for_metal))
             self._written.update(launch.writes)
-            number = len(self._interfaces) - 1
-            return replace(launch, name=self.kernel.pass_names[number], path=str(step.path)) if debug else launch
+            return replace(launch, name=next(self._pass_names), path=str(step.path)) if debug else launch
         if isinstance(step, Fill):
             self._written.add(buffers.of(step.target))
             return FillBuffer(buffers.of(step.target), step.word)
