@@ -1,5 +1,11 @@
 """The failures that uvkbench reports by message, without a traceback."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from uvkbench.model.wrong_output import WrongOutput
+
 
 class UsageError(ValueError):
     """Bad input, or a missing driver or tool. A command prints it and exits with status 2."""
@@ -26,4 +32,12 @@ class DeviceError(RuntimeError):
 
 
 class WrongResult(Exception):
-    """The device's output differs from the reference."""
+    """The device's output differs from the reference. `outputs` are those that were seen to."""
+
+    def __init__(self, *reason: object, outputs: "Sequence[WrongOutput]" = ()) -> None:
+        super().__init__(*reason)
+        self.outputs = outputs
+
+    def worded(self, before: str = "", after: str = "") -> "WrongResult":
+        """The same failure, with more words around its reason."""
+        return WrongResult(f"{before}{self}{after}", outputs=self.outputs)

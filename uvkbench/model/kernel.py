@@ -1,9 +1,11 @@
 """How a kernel is described: its buffers, its dispatches, and what it must compute."""
 
 import inspect
+import itertools
 import math
 import numbers
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
@@ -173,7 +175,7 @@ class Dispatch:
     usual_iterations: what the time is predicted from instead, if that bound is reached only in a rare worst case.
     barrier: whether to wait for the step before. vulkan: the version that GLSL is compiled for.
     folder: where relative paths start. By default the calling file's, or the current one if there is no such file.
-    name: what faults call this pass. By default the shader's stem, numbered if it recurs in the kernel.
+    name: what times and faults call this pass. By default the shader's stem, numbered if it recurs in the kernel.
     """
 
     shader: str | os.PathLike[str]
@@ -291,9 +293,14 @@ class Kernel:
 
     @property
     def pass_names(self) -> list[str]:
-        """One for each dispatch, and no two alike: a name that recurs is followed by 1, 2 and so on."""
-        names = [str(step.name) or step.path.stem for step in self.dispatches]
+        """One for each step, and no two alike: a name that recurs is followed by 1, 2 and so on."""
+        names = [
+            str(step.name) or step.path.stem if isinstance(step, Dispatch) else type(step).__name__
+            for step in self.steps
+        ]
+        counts = Counter(names)
+        next_number = {name: itertools.count(1) for name in counts}
         return [
-            f"{name} {names[: index + 1].count(name)}" if names.count(name) > 1 else name
-            for index, name in enumerate(names)
+            name if counts[name] == 1 else next(new for n in next_number[name] if (new := f"{name} {n}") not in counts)
+            for name in names
         ]

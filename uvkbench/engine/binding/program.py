@@ -54,9 +54,8 @@ class Program:
         self.contents, self.memory = buffers.contents, buffers.memory
         self._interfaces: list[Interface] = []
         self._written: set[Buffer] = set()
-        self._pass_names = iter(kernel.pass_names if debug else ())
         self.job = Job(
-            tuple(self._step(step, debug) for step in kernel.steps),
+            tuple(self._step(step, name, debug) for step, name in zip(kernel.steps, kernel.pass_names, strict=True)),
             features=frozenset({ROBUST} if kernel.robust_buffer_access else ()).union(
                 *(one.features for one in self._interfaces)
             ),
@@ -123,7 +122,8 @@ class Program:
         numbered = {old: replace(old, key=str(number), guard=0) for number, old in enumerate(self.job.buffers)}
         return Work(
             *(self.job, self.setup, self.restore, self.collect),
-            *(self.contents, tuple(map(self.slot, self.memory)), tuple(shaders), self.subgroup_size),
+            *(self.contents, tuple(map(self.slot, self.memory)), tuple(shaders), tuple(kernel.pass_names)),
+            self.subgroup_size,
             digest_of([self.job.with_buffers(numbered)], b"".join(self._buffers.blocks)),
             *(kernel.bytes_moved, kernel.operations, kernel.dependent_steps, kernel.peak_of),
             self.slot(kernel.clock_readings) if kernel.clock_readings else None,
@@ -189,12 +189,12 @@ class Program:
             raise ValueError(f"an output of {output.nbytes} bytes cannot start as an array of {initial.nbytes}")
         return CopyBuffer(self._buffers.of(initial), self.memory[output])
 
-    def _step(self, step: Dispatch | Copy | Fill, debug: bool) -> Step:
+    def _step(self, step: Dispatch | Copy | Fill, name: str, debug: bool) -> Step:
         buffers = self._buffers
         if isinstance(step, Dispatch):
             launch = self._launch(step, compiling.spirv_of(step, debug, self._for_metal))
             self._written.update(launch.writes)
-            return replace(launch, name=next(self._pass_names), path=str(step.path)) if debug else launch
+            return replace(launch, name=name, path=str(step.path)) if debug else launch
         if isinstance(step, Fill):
             self._written.add(buffers.of(step.target))
             return FillBuffer(buffers.of(step.target), step.word)

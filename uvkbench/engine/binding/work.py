@@ -46,6 +46,7 @@ class Work:
     contents: Mapping[Buffer, memoryview]
     slots: tuple[Slot, ...]
     shaders: tuple[Shader, ...]
+    pass_names: tuple[str, ...]
     subgroup_size: int | None
     digest: str
     bytes_moved: int | None

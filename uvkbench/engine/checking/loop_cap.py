@@ -16,7 +16,7 @@ def explained(device: Device, work: Work, occasion: str = "") -> Iterator[None]:
     try:
         yield
     except WrongResult as error:
-        raise WrongResult(f"{occasion}{error}{_hint(device, work)}{_robustness_hint(device, work)}") from None
+        raise error.worded(occasion, _hint(device, work) + _robustness_hint(device, work)) from None
 
 
 def _robustness_hint(device: Device, work: Work) -> str:

@@ -1,0 +1,5 @@
+"""What is kept of an output that was wrong."""
+
+
+class WrongOutput:
+    pass
