@@ -8,7 +8,7 @@ import uvkbench
 from uvkbench import Dispatch, Kernel, Output, Scratch
 from uvkbench.device.selection import select
 from uvkbench.emulator.journal import Journal
-from uvkbench.engine.examination import on
+from uvkbench.engine.evaluation import on
 
 _EXTENSIONS = [
     *(f"KHR_shader_subgroup_{name}" for name in ("arithmetic", "ballot", "shuffle", "shuffle_relative", "clustered")),

@@ -8,7 +8,7 @@ from emulation import HEAD
 import uvkbench
 from uvkbench import Dispatch, Kernel, Output
 from uvkbench.emulator.journal import Journal
-from uvkbench.engine.examination import on
+from uvkbench.engine.evaluation import on
 
 # Of the 32 invocations, those from 20 up are padding.
 LANES, LIVE = 32, 20

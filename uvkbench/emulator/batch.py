@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from uvkbench.emulator.journal import Journal, Suspect
 from uvkbench.emulator.layout import Layout
 from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.ordering import Ordering
+from uvkbench.emulator.printout import PassOutput
 from uvkbench.emulator.settings import Settings
 from uvkbench.model.faults import Fault, Kind, Place
 from uvkbench.shader.evaluation.causes import SILENT, Cause, cause_numbers, cause_of
@@ -39,6 +41,8 @@ class Run:
     stored: dict[tuple[int, Instruction], Cause] = field(default_factory=dict)
     # How many accesses have changed memory.
     changes: int = 0
+    # Where debugPrintfEXT writes, if anyone is to read it.
+    output: PassOutput | None = None
 
     def fault(self, kind: Kind, place: Place, text: str) -> Fault:
         return Fault(kind, place, text, self.pass_name, self.shader_name)
@@ -89,6 +93,13 @@ class Batch:
         self.doubts: dict[Instruction, Lanes] = {}
         # What those lanes are then to have. See `selections`.
         self.outcomes: dict[Instruction, Outcome] = {}
+        # Whether the lanes are only trying a way of such a branch, to be put back afterwards.
+        self.is_rehearsing = False
+
+    @cached_property
+    def invocations(self) -> Lanes:
+        """Each lane's number in the dispatch, which no subgroup size or schedule changes."""
+        return self.layout.workgroup(self.lanes) * self.layout.invocations + self.layout.local_index(self.lanes)
 
     def describe(self, lane: int) -> str:
         return self.layout.describe(self.first + int(lane))

@@ -15,7 +15,7 @@ from uvkbench.shader.entry import EntryPoint
 from uvkbench.shader.evaluation.causes import SILENT, Cause, cause_of
 from uvkbench.shader.evaluation.values import Undefined, Value
 from uvkbench.shader.lines import located
-from uvkbench.shader.module import Instruction
+from uvkbench.shader.module import PRINTF, Instruction
 from uvkbench.shader.specialised import Specialised
 from uvkbench.shader.types import Type, dtype_of
 
@@ -36,9 +36,14 @@ class Context(Specialised):
             id_ for id_ in shared if "Block" in self.module.decorations(self.module.pointee(id_).result)
         ]
         self.users: dict[int, list[Instruction]] = {}
+        # Printing a value is no use of it, or else adding a call could change a verdict.
+        self.printed: set[int] = set()
         for found in (found for code in self.functions.values() for found in code):
-            for id_ in found.ids:
-                self.users.setdefault(id_, []).append(found)
+            if found.op == PRINTF:
+                self.printed.update(found.ids)
+            else:
+                for id_ in found.ids:
+                    self.users.setdefault(id_, []).append(found)
         # A matrix's layout belongs to the structure that holds it, so only an access chain knows it.
         self.laid_out: dict[int, Type] = {}
         # The variables that are certainly set before they are read.

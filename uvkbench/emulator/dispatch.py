@@ -80,6 +80,7 @@ def run(
         layout, events, any(view.texels and view.texels.region.memory.watched for view in bindings.views)
     )
     run = Run(shader, launch.name, Path(launch.path).name, robust, settings, journal, layout, ordering, bindings.views)
+    run.output = settings.printer.begin(launch.name) if settings.printer else None
     shader.note_suspects(run)
     fitting = min(_BATCH_LANES // layout.stride, _BATCH_SHARED_BYTES // max(sum(_shared_sizes(shader).values()), 1))
     work = 0.0

@@ -40,6 +40,10 @@ class Layout:
         invocation = _text(self.local_index(lane), self.local_size)
         return f"invocation {invocation} of workgroup {_text(self.workgroup(lane), self.groups)}"
 
+    def global_id(self, lane: int) -> str:
+        x, y, z = map(int, _global_id(self, lane))
+        return str(x) if (*self.groups[1:], *self.local_size[1:]) == (1, 1, 1, 1) else str((x, y, z))
+
     def built_in(self, name: str, lanes: Lanes) -> Value:
         return _as_words(BUILT_INS[name](self, lanes))
 

@@ -105,9 +105,10 @@ class _Selection:
 
     def _tried(self, batch: Batch, lanes: Mask, target: int) -> Outcome:
         """Send the lanes one way, and then put back all that they changed."""
-        before = batch.values, batch.mask, batch.doubts, batch.outcomes
+        before = batch.values, batch.mask, batch.doubts, batch.outcomes, batch.is_rehearsing
         held = {id_: batch.values[id_][0].value for id_ in self._pointers if batch.values[id_]}
         batch.values, batch.mask, batch.doubts, batch.outcomes = list(batch.values), lanes, {}, {}
+        batch.is_rehearsing = True
         values, harmless = batch.values, lanes.bits.copy()
         if self._branch.op == "BranchConditional":
             self._assume(values, self._condition, np.bool_(target == self._targets[0]))
@@ -117,7 +118,7 @@ class _Selection:
         outcome = Outcome(harmless, results, {id_: values[id_][0].value for id_ in held})
         for id_, value in held.items():
             values[id_][0].value = value
-        batch.values, batch.mask, batch.doubts, batch.outcomes = before
+        batch.values, batch.mask, batch.doubts, batch.outcomes, batch.is_rehearsing = before
         return outcome
 
     def _assume(self, values: list[Value], id_: int, truth: Lanes) -> None:

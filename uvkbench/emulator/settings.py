@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Self
 
 from uvkbench.emulator.journal import Journal, Suspect
+from uvkbench.emulator.printout import Printer
 from uvkbench.model.errors import UsageError
 from uvkbench.model.job import Triple
 
@@ -37,6 +38,7 @@ class Settings:
     work_limit: if set, a dispatch that takes more steps than this, weighted by their lanes, is given up as too large.
     max_groups: the device's limit, which only the emulator can hold an indirect dispatch to.
     journal: where faults are gathered. Without one, the first is raised.
+    printer: what gathers the lines of debugPrintfEXT. Without one, a call does nothing.
     """
 
     reported: int
@@ -49,6 +51,7 @@ class Settings:
     work_limit: int | None = None
     max_groups: Triple = (65535, 65535, 65535)
     journal: Journal | None = field(default=None, compare=False)
+    printer: Printer | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if self.reported not in WIDTHS:

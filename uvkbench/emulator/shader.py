@@ -15,6 +15,7 @@ from uvkbench.emulator.instructions import (
     barriers,
     images,
     pointers,
+    printing,
     sampling,
     subgroups,
     transfers,
@@ -33,6 +34,7 @@ _BUILDERS: dict[str, Builder] = {
     **barriers.BUILDERS,
     **images.BUILDERS,
     **pointers.BUILDERS,
+    **printing.BUILDERS,
     **sampling.BUILDERS,
     **subgroups.BUILDERS,
     **transfers.BUILDERS,
@@ -78,7 +80,11 @@ class Shader(Context):
         # The variables outside functions that the entry point can reach.
         self.globals: set[int] = set()
         self.main = self._function(entry.function)
-        needed = {*self.users, *(id_ for variable in self.globals for id_ in self.variables[variable].ids)}
+        needed = {
+            *self.users,
+            *self.printed,
+            *(id_ for variable in self.globals for id_ in self.variables[variable].ids),
+        }
         self.initial_values: list[Value] = [None] * (max(self.module.definitions) + 1)
         for found in self.module.declarations:
             if found.result in needed and self.is_constant(found.result):

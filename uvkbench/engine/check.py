@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from uvkbench.device.emulated import EmulatorHost
 from uvkbench.device.selection import Target
+from uvkbench.emulator.printout import Printer, Printout
 from uvkbench.emulator.refusals import TooLarge
 from uvkbench.emulator.settings import Settings
 from uvkbench.engine.admission import admit
@@ -14,7 +15,8 @@ from uvkbench.engine.binding.program import Program
 from uvkbench.engine.checking.edge_cases import Bound
 from uvkbench.engine.checking.proof import is_proven
 from uvkbench.engine.checking.references import expectations_of
-from uvkbench.engine.examination import Examination, Examined, on
+from uvkbench.engine.evaluation import on
+from uvkbench.engine.examination import Examination, Examined
 from uvkbench.engine.failure import outcome
 from uvkbench.engine.plan.benchmarks import Benchmark
 from uvkbench.engine.plan.cases import Case, Plan
@@ -55,12 +57,21 @@ class Problem(NamedTuple):
     fault: Fault | None = None
 
 
+class Printed(NamedTuple):
+    """What one kernel printed. `occasion` tells an edge case, and `failure` is that kernel's verdict if it failed."""
+
+    occasion: str
+    failure: str
+    printout: Printout
+
+
 @dataclass(frozen=True)
 class Finding:
     """Either all of its problems fail the case, or it has at most one."""
 
     case: Case
     problems: Sequence[Problem] = ()
+    printed: Sequence[Printed] = ()
 
     @property
     def verdict(self) -> str:
@@ -78,6 +89,14 @@ class Finding:
     def axes(self) -> Axes:
         """What it shares with the same case at other widths."""
         return {name: value for name, value in self.case.axes.items() if name not in ("subgroup_size", "cache")}
+
+
+@dataclass
+class _Notes:
+    """What the runs of one case have shown so far."""
+
+    failures: dict[Hashable, Problem] = field(default_factory=dict)
+    printed: list[Printed] = field(default_factory=list)
 
 
 class CheckPlan(Plan):
@@ -117,24 +136,25 @@ class _Checker:
 
     def check(self, case: Case) -> Finding:
         found: list[Problem] = []
-        error = self._source.build(case, lambda kernel: found.extend(self._check_kernel(case, kernel)))
-        return Finding(case, [_problem(case, error)] if error else found)
+        notes = _Notes()
+        error = self._source.build(case, lambda kernel: found.extend(self._check_kernel(case, kernel, notes)))
+        return Finding(case, [_problem(case, error)] if error else found, notes.printed)
 
-    def _check_kernel(self, case: Case, kernel: Kernel) -> list[Problem]:
+    def _check_kernel(self, case: Case, kernel: Kernel, notes: _Notes) -> list[Problem]:
         # A problem that differs in more than its sizes may well take other paths through the shader.
         choices = (value for value in case.problem.values() if isinstance(value, str))
         configuration = case.target.name, *case.configuration.items(), *choices
         budget = _SMALL if configuration in self._configurations_run and not self._asked else _GENEROUS
-        failures: dict[Hashable, Problem] = {}
+        failures = notes.failures
         occasion, unchecked, edge_cases = "on an edge case, ", None, []
         try:
             for edge_case in kernel.edge_cases():
                 try:
-                    edge_cases.append(self._run(case, edge_case, _GENEROUS, occasion, failures))
+                    edge_cases.append(self._run(case, edge_case, _GENEROUS, occasion, notes))
                 except Unsupported as error:
                     unchecked = error
             occasion = ""
-            bound = self._run(case, kernel, budget, occasion, failures)
+            bound = self._run(case, kernel, budget, occasion, notes)
         except Exception as error:
             problem = _problem(case, error, occasion)
             return [*failures.values(), *([problem] if Finding(case, [problem]).failed or not failures else [])]
@@ -149,10 +169,8 @@ class _Checker:
             return [Problem(Flag.UNVERIFIED, "no fault, but a kernel that did nothing would pass too")]
         return []
 
-    def _run(
-        self, case: Case, kernel: Kernel, budget: Budget, occasion: str, failures: dict[Hashable, Problem]
-    ) -> Bound:
-        """Adds to `failures` those that are not there yet."""
+    def _run(self, case: Case, kernel: Kernel, budget: Budget, occasion: str, notes: _Notes) -> Bound:
+        """Adds to `notes` the failures that are not there yet. An edge case's lines are added only along with one."""
         target = case.target
         program = Program(kernel, case.subgroup_size, capabilities=target.capabilities, debug=True)
         assert isinstance(target.host, EmulatorHost)
@@ -164,15 +182,25 @@ class _Checker:
         settings = replace(settings, step_limit=settings.step_limit + _STEPS_PER_TRIP * trips, work_limit=budget.work)
         with on(target, settings) as device:
             bound = Bound(program, expectations_of(device, program))
-        examined = self._examined(case, settings, bound)
+        printer, failures, before = Printer(), notes.failures, len(notes.failures)
+        try:
+            examined = self._examined(case, settings, bound, printer)
+        except Exception as error:
+            # A `check` function may raise on the very output that the lines explain.
+            if not isinstance(error, Unsupported):
+                notes.printed.append(Printed(occasion, Status.ERROR, printer.printout()))
+            raise
         for fault in examined.faults:
             problem = Problem(fault.kind, without_home(f"{occasion}{fault}"), fault)
             failures.setdefault(fault.key, problem)
         if examined.wrong:
             failures.setdefault(Status.WRONG, _problem(case, WrongResult(examined.wrong), occasion))
+        if not occasion or len(failures) > before:
+            failure = examined.faults[0].kind if examined.faults else Status.WRONG if examined.wrong else ""
+            notes.printed.append(Printed(occasion, failure, examined.printout))
         return bound
 
-    def _examined(self, case: Case, settings: Settings, bound: Bound) -> Examined:
+    def _examined(self, case: Case, settings: Settings, bound: Bound, printer: Printer) -> Examined:
         work = bound.program.work
         steps = (step for job in work.jobs for step in job.steps)
         key = (
@@ -187,7 +215,7 @@ class _Checker:
         if not (examined := self._runs.get(exact) or self._runs.get(at_any_width)) or not is_repeatable:
             # Other schedules are slow, so of the widths that a kernel runs at, only the middle one gets them all.
             thorough = case.target.name == self._middle.name or bool(case.subgroup_size) or not work.uses_subgroups
-            examined = Examination(case.target, work, bound.expectations).run(settings, thorough)
+            examined = Examination(case.target, work, bound.expectations).run(settings, thorough, printer)
             self._runs[exact if work.uses_subgroups or examined.saw_width else at_any_width] = examined
         return examined
 

@@ -1,23 +1,62 @@
 """Run a kernel once, unchecked and untimed."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
 from uvkbench.device.client import Device
+from uvkbench.device.emulated import EmulatorHost
+from uvkbench.device.selection import Target
+from uvkbench.emulator.printout import Printer, left_out, within_limit
+from uvkbench.emulator.settings import Settings
 from uvkbench.engine.admission import admit, choose_backend
 from uvkbench.engine.binding.program import Program
+from uvkbench.engine.binding.work import Work
 from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.engine.holding import held_briefly
 from uvkbench.engine.loaded import Loaded
 from uvkbench.model.arrays import Array
 from uvkbench.model.kernel import Kernel, Reader
+from uvkbench.shader.printf import calls_printf
 
 
 def run_once(device: Device, kernel: Kernel, backend: str = "auto", subgroup_size: int | None = None) -> Array:
     program = program_for(device, kernel, subgroup_size)
     backend = choose_backend(device, program.work, backend)
     admit(device, program.work, backend)
-    with held_briefly(device, program.work, backend) as loaded:
+    with _printing(device, program) as device, held_briefly(device, program.work, backend) as loaded:
         loaded.poison(UNWRITTEN[0])
         loaded.run()
         return result_in(loaded, program)
+
+
+def on(target: Target, settings: Settings) -> Device:
+    """The target's emulator, with other settings."""
+    assert isinstance(target.host, EmulatorHost)
+    return Device(replace(target, host=replace(target.host, settings=settings)))
+
+
+@contextmanager
+def _printing(device: Device, program: Program) -> Iterator[Device]:
+    """The device to run on. What an emulated shader prints goes to standard error, also if a fault ends the run."""
+    host, printer = device.target.host, Printer()
+    if not isinstance(host, EmulatorHost) or not prints(program.work):
+        yield device
+        return
+    try:
+        with on(device.target, replace(host.settings, printer=printer)) as listening:
+            yield listening
+    finally:
+        printout = printer.printout()
+        [shown] = within_limit([printout.lines])
+        for line in (*shown, *left_out(printout.total - len(shown))):
+            print(line, file=sys.stderr)
+
+
+def prints(work: Work) -> bool:
+    """Whether one of its entry points can reach a call of debugPrintfEXT."""
+    return any(calls_printf(launch.spirv, launch.entry) for launch in work.job.launches)
 
 
 def program_for(device: Device, kernel: Kernel, subgroup_size: int | None = None) -> Program:

@@ -4,15 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from uvkbench.device.client import Device
 from uvkbench.device.emulated import EmulatorHost
 from uvkbench.device.selection import Target
 from uvkbench.emulator.journal import Journal, Known, Suspect
+from uvkbench.emulator.printout import Printer, Printout
 from uvkbench.emulator.settings import Order, Settings
 from uvkbench.engine.binding.work import Work
 from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.engine.checking.verify import Verifier, nothing_known
+from uvkbench.engine.evaluation import on
 from uvkbench.engine.holding import held_briefly
 from uvkbench.model.errors import WrongResult
 from uvkbench.model.faults import Fault, Key, Kind, Place
@@ -29,17 +30,13 @@ class Examined(NamedTuple):
     faults: list[Fault]
     wrong: str
     saw_width: bool
+    printout: Printout
 
 
 class _Attempt(NamedTuple):
     settings: Settings
     journal: Journal
     wrong: str
-
-
-def on(target: Target, settings: Settings) -> Device:
-    assert isinstance(target.host, EmulatorHost)
-    return Device(replace(target, host=replace(target.host, settings=settings)))
 
 
 class Examination:
@@ -51,12 +48,13 @@ class Examination:
         self._races: set[tuple[frozenset[Place], str]] = set()
         self._known = frozenset[Known]()
 
-    def run(self, settings: Settings, thorough: bool) -> Examined:
+    def run(self, settings: Settings, thorough: bool, printer: Printer) -> Examined:
         """Other schedules and precision are tried where the kernel has anything that could depend on them.
 
         Being `thorough` gives a short kernel more schedules, and a long one any other schedule at all.
+        Only the first run prints.
         """
-        first = self._gather(replace(settings, lax=False))
+        first = self._gather(replace(settings, lax=False), printer)
         wrong = "" if self._faults else first.wrong and self._explained(first)
         if not any(fault.kind is Kind.ENDLESS for fault in self._faults.values()):
             # The work has been admitted, however many turns it now takes.
@@ -67,7 +65,7 @@ class Examination:
                 )
             if first.journal.suspects[Kind.PRECISION] and not first.wrong:
                 self._try_least_precision(replace(settings, lax=True))
-        return Examined(list(self._faults.values()), wrong, first.journal.saw_width)
+        return Examined(list(self._faults.values()), wrong, first.journal.saw_width, printer.printout())
 
     def _try_schedules(self, schedules: Iterator[Settings], was_right: bool) -> None:
         """Up to the first that shows anything new."""
@@ -80,9 +78,9 @@ class Examination:
             if len(self._faults) > before:
                 return
 
-    def _attempt(self, settings: Settings) -> _Attempt:
+    def _attempt(self, settings: Settings, printer: Printer | None = None) -> _Attempt:
         journal, work, wrong = Journal(known=self._known), self._work, ""
-        with on(self._target, replace(settings, journal=journal)) as device:
+        with on(self._target, replace(settings, journal=journal, printer=printer)) as device:
             known = nothing_known(self._expectations)
             try:
                 with (
@@ -102,10 +100,10 @@ class Examination:
                 wrong = str(error)
         return _Attempt(settings, journal, wrong)
 
-    def _gather(self, settings: Settings) -> _Attempt:
+    def _gather(self, settings: Settings, printer: Printer | None = None) -> _Attempt:
         """Where two undefined values meet, only one cause lives on, so a run is repeated with those it found silent."""
         for _ in range(_MOST_RERUNS):
-            attempt = self._attempt(settings)
+            attempt = self._attempt(settings, printer)
             for fault in self._new_faults(attempt.journal):
                 self._add(fault.kind, Suspect(fault.place, fault.pass_name, fault.shader), fault.text, settings)
                 self._races.add(_race(attempt.journal, fault))

@@ -1,6 +1,7 @@
 """Small kernels that ask a device what its capabilities do not tell. Answers last as long as the worker."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,13 +9,16 @@ import numpy as np
 
 from uvkbench.device.client import Device, Prepared, per_worker
 from uvkbench.engine.binding.program import Program
-from uvkbench.engine.binding.work import Work
+from uvkbench.engine.binding.work import Slot, Work
+from uvkbench.engine.checking.poisons import UNWRITTEN
+from uvkbench.engine.holding import held_briefly
 from uvkbench.engine.loaded import Loaded
 from uvkbench.model.errors import Unsupported
-from uvkbench.model.job import Buffer, Descriptor, Job
+from uvkbench.model.job import Buffer, Descriptor, Job, Launch
 from uvkbench.model.kernel import Dispatch, Kernel, Scratch
 from uvkbench.model.paths import PROBES
-from uvkbench.shader.patch import with_lane_count
+from uvkbench.shader.module import read
+from uvkbench.shader.patch import with_lane_count, with_last_loop
 
 SPIN_LOCAL_SIZE = 128
 SPIN_OPERATIONS_PER_STEP = 3
@@ -61,6 +65,38 @@ def loop_facts(device: Device) -> LoopFacts:
         seconds = min(loaded.run(), loaded.run())
         trips = int(loaded.read(loaded.work.slots[0])[0]) * pow(_CHASE_STRIDE, -1, _CHASE_LENGTH) % _CHASE_LENGTH
     return LoopFacts(trips if trips < _CHASE_STEPS else None, seconds / max(trips, 1))
+
+
+def passes_with_loops(work: Work) -> dict[str, Launch]:
+    steps = zip(work.pass_names, work.job.steps, strict=True)
+    return {name: step for name, step in steps if isinstance(step, Launch) and read(step.spirv).find("LoopMerge")}
+
+
+def passes_cut_short(device: Device, work: Work) -> list[str]:
+    """Those in which the driver ends loops by itself. A twin of the work runs once, and overwrites its outputs."""
+    twins, slots = {}, {}
+    for number, (name, launch) in enumerate(passes_with_loops(work).items()):
+        slots[name] = Slot(Buffer(f"last loop {number}", 12), (3,), np.dtype(np.uint32), 12, 0, None)
+        twins[name] = _twin(launch, with_last_loop, slots[name].buffer)
+    if not twins:
+        return []
+    steps = tuple(twins.get(name, step) for name, step in zip(work.pass_names, work.job.steps, strict=True))
+    twin = replace(work, job=replace(work.job, steps=steps), slots=(*work.slots, *slots.values()))
+    with held_briefly(device, twin, "vulkan") as loaded:
+        loaded.poison(UNWRITTEN[0])
+        loaded.run()
+        return [name for name, slot in slots.items() if loaded.read(slot)[0]]
+
+
+def _twin(launch: Launch, patch: Callable[[bytes, str, int], bytes], results: Buffer) -> Launch:
+    """The launch with a patched module, which writes to one more binding."""
+    binding = max((one.binding + 1 for one in launch.descriptors if not one.set), default=0)
+    return replace(
+        launch,
+        spirv=patch(launch.spirv, launch.entry, binding),
+        descriptors=(*launch.descriptors, Descriptor(0, binding, results)),
+        writes=(*launch.writes, results),
+    )
 
 
 def sized_spin(device: Device, seconds: float, doubles: bool = False) -> tuple[Loaded, float]:
@@ -119,17 +155,9 @@ def usual_width(device: Device, subgroup_size: int | None, backend: str) -> Widt
 
 def _count_lanes(device: Device, work: Work, backend: str) -> tuple[int, int]:
     """Runs a twin of the work's first pipeline, with the counting code in front."""
-    launch = work.job.launches[0]
-    binding = max((one.binding + 1 for one in launch.descriptors if not one.set), default=0)
     counts = Buffer("width", 12)
-    twin = replace(
-        launch,
-        spirv=with_lane_count(launch.spirv, launch.entry, binding),
-        descriptors=(*launch.descriptors, Descriptor(0, binding, counts)),
-        indirect=None,
-        writes=(counts,),
-        groups=(1, 1, 1),
-    )
+    twin = _twin(work.job.launches[0], with_lane_count, counts)
+    twin = replace(twin, indirect=None, writes=(counts,), groups=(1, 1, 1))
     prepared = device.prepare(Job((twin,), work.job.features, work.job.vulkan), work.contents, backend)
     device.fill(prepared.backend, counts, 0)
     device.submit([[prepared]])

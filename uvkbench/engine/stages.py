@@ -19,7 +19,7 @@ from uvkbench.engine.checking.proof import is_proven
 from uvkbench.engine.checking.references import expectations_of
 from uvkbench.engine.checking.verify import Verifier, nothing_known, require_right
 from uvkbench.engine.compiled import can_inspect, compiled, compiled_width, inspected_meanwhile
-from uvkbench.engine.evaluation import reader
+from uvkbench.engine.evaluation import prints, reader
 from uvkbench.engine.holding import held_briefly, holding, unload
 from uvkbench.engine.loaded import Loaded
 from uvkbench.engine.timing.clock import raise_clock
@@ -40,6 +40,7 @@ def bind(device: Device, kernel: Kernel, trial: Trial) -> Bound:
     trial.conditions = conditions = replace(trial.conditions, timer=kernel.timer or trial.conditions.timer)
     program = _program(device, kernel, trial)
     trial.work = work = program.sealed()
+    trial.flags |= {Flag.DEBUG_PRINTF} if prints(work) else set()
     trial.backend = choose_backend(device, work, trial.backend)
     require_choice("timer", conditions.timer, TIMERS)
     if conditions.timer == "shader" and not kernel.clock_readings:
@@ -65,9 +66,11 @@ def verify(device: Device, bound: Bound, trial: Trial) -> None:
     edge_cases = [Bound(program, expectations_of(device, program)) for program in programs]
     known, trial.flags = nothing_known(bound.expectations), trial.flags - {Flag.SCREENED}
     with _measuring_width(device, work, trial, inspect=True):
-        with explained(device, work, "on an edge case, "):
-            passed = [check_edge_case(device, edge_case, backend) for edge_case in edge_cases]
-        with explained(device, work):
+        passed = []
+        for edge_case in edge_cases:
+            with explained(device, edge_case.program.work, "on an edge case, ", edge_case.program.outputs):
+                passed.append(check_edge_case(device, edge_case, backend))
+        with explained(device, work, outputs=bound.program.outputs):
             with Verifier(_fresh(device, work, backend), known, bound.expectations) as verifier:
                 checked = verifier.repeatedly()
             if twin := bound.program.guarded_twin():
@@ -85,7 +88,7 @@ def screen(device: Device, bound: Bound, trial: Trial) -> None:
     work, known = trial.work, nothing_known(bound.expectations)
     assert work
     trial.flags |= {Flag.SCREENED}
-    with _measuring_width(device, work, trial, inspect=False), explained(device, work):
+    with _measuring_width(device, work, trial, inspect=False), explained(device, work, outputs=bound.program.outputs):
         loaded = holding(device).use(work, trial.backend)
         with Verifier(loaded, known, bound.expectations) as verifier:
             checked = verifier.once()
@@ -97,10 +100,11 @@ def on_direct_backend(device: Device, trial: Trial) -> Trial:
     work, seal, moved = trial.work, trial.seal, replace(trial, backend="vulkan", width=None, compiled=())
     assert work and seal
     unload(device, work, trial.backend)
-    with _measuring_width(device, work, moved, inspect=True), explained(device, work):
+    with _measuring_width(device, work, moved, inspect=True):
         for edge_case in seal.edge_cases:
-            run_again(device, edge_case, moved.backend)
-        with Verifier(holding(device).use(work, moved.backend), seal.known) as verifier:
+            with explained(device, edge_case.work):
+                run_again(device, edge_case, moved.backend)
+        with explained(device, work), Verifier(holding(device).use(work, moved.backend), seal.known) as verifier:
             checked = verifier.repeatedly()
     moved.seal = replace(seal, checked_runs=checked.runs, run_seconds=checked.seconds_per_run)
     return moved
@@ -123,7 +127,7 @@ def review(device: Device, bound: Bound, trial: Trial, unseen: Mapping[int, Arra
     (program, expectations), work, backend = bound, trial.work, trial.backend
     assert work
     metrics, has_other_inputs = program.kernel.metrics, program.work.fingerprint != work.fingerprint
-    with explained(device, work, "after timing, "):
+    with explained(device, program.work, "after timing, ", program.outputs):
         if not has_other_inputs:
             for number, actual in unseen.items():
                 require_right(expectations, number, actual, UNWRITTEN[0])

@@ -55,6 +55,11 @@ class Flag(_Explained):
         "The driver's compiler keeps some of an invocation's values in memory, for lack of registers.",
         "Hold fewer values at once, or try a smaller workgroup or another subgroup size.",
     )
+    DEBUG_PRINTF = (
+        "debug-printf",
+        "A shader still calls debugPrintfEXT or printf. A timed run prints nothing, but the calls may change its time.",
+        "Read what it prints with `uvkbench check`, and remove the debugPrintfEXT calls before you rely on the time.",
+    )
     UNVERIFIED = (
         "unverified",
         "The kernel has no reference to check against.",

@@ -1,4 +1,4 @@
-"""What `uvkbench check` writes: for each benchmark a table of case by width, and under it each distinct fault."""
+"""What `uvkbench check` writes: for each benchmark a table of case by width, its distinct faults, and its printout."""
 
 import csv
 import io
@@ -10,6 +10,7 @@ from pathlib import PureWindowsPath
 from uvkbench.engine.check import SKIPPED, Finding, Problem
 from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.model.status import Status
+from uvkbench.report.printouts import Run, printed_text
 from uvkbench.report.wording import terminal_text
 from uvkbench.results.privacy import without_home
 from uvkbench.results.schema import guard_text
@@ -26,9 +27,11 @@ def table(findings: Sequence[Finding]) -> str:
     first = findings[0].axes
     common = {name: value for name, value in first.items() if all(one.axes.get(name) == value for one in findings)}
     rows: dict[str, dict[str, list[Finding]]] = {}
+    runs = []
     for finding in findings:
         label = describe_axes({name: value for name, value in finding.axes.items() if name not in common})
         rows.setdefault(label, {}).setdefault(finding.case.target.name, []).append(finding)
+        runs += [Run(label, _lanes(finding.case.target.name), *printed) for printed in finding.printed]
     notes: dict[Hashable, list[tuple[str, Finding, Problem]]] = {}
 
     def cell(label: str, found: Sequence[Finding]) -> str:
@@ -50,6 +53,7 @@ def table(findings: Sequence[Finding]) -> str:
     text = [f"{findings[0].case.benchmark.name} {describe_axes(common)}".strip()]
     text += ["  " + "  ".join(map(str.ljust, line, sizes)).rstrip() for line in lines]
     text += [f"  [{number}] {_note(group)}" for number, group in enumerate(notes.values(), 1)]
+    text += [f"  {line}" for line in printed_text(runs)]
     return "\n".join(map(terminal_text, text))
 
 

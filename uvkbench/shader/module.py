@@ -9,11 +9,13 @@ from typing import Any
 
 from uvkbench.model.faults import Place
 from uvkbench.shader.binary import Binary
-from uvkbench.shader.patch import readable
+from uvkbench.shader.patch import DEBUG_PRINTF, readable
 from uvkbench.shader.tools import run_tool
 
 _STRING = re.compile(r'"((?:[^"\\]|\\.)*)"', re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+# The `op` that a call of debugPrintfEXT is given. Its operands are the format and the arguments.
+PRINTF = "DebugPrintf"
 
 # An id, or a structure's id and the index of a member.
 Target = int | tuple[int, int]
@@ -54,6 +56,8 @@ class Module:
         self.functions: dict[int, list[Instruction]] = {}
         self.declarations = part = list[Instruction]()
         for found in self.instructions:
+            if self.instruction_set(found) == DEBUG_PRINTF:
+                found.op, found.operands = PRINTF, found.operands[2:]
             if found.op == "Function":
                 part = self.functions[found.result] = []
             part.append(found)

@@ -14,9 +14,11 @@ _SUBGROUP_SIZE = 36
 _WORKGROUP_SCOPE, _SUBGROUP_SCOPE = 2, 3
 _MAXIMALLY_RECONVERGES = 6023
 _HLSL, _SLANG = 5, 11
+_SUBTRACT, _PHI, _LOOP_MERGE = 130, 245, 246
 # The start of an instruction set's name, and the numbers of its instructions that give source lines.
 DEBUG_INFO = "NonSemantic.Shader.DebugInfo"
 DEBUG_OPS = {35: "DebugSource", 102: "DebugSourceContinued", 103: "DebugLine"}
+DEBUG_PRINTF = "NonSemantic.DebugPrintf"
 
 
 @functools.lru_cache(maxsize=64)
@@ -83,19 +85,59 @@ def with_lane_count(spirv: bytes, entry: str, binding: int) -> bytes:
     binary = Binary(spirv)
     binary.require_version(1, 3)
     binary.instructions[:0] = [[Op.CAPABILITY, _NON_UNIFORM], [Op.CAPABILITY, _BALLOT]]
+    point, shader, counts = _wrapped(binary, entry, binding, spirv[5])
+    listed = point[3 + len(text_words(entry)) :]
+    size, size_type = _subgroup_size(binary, binary.type(Op.TYPE_INT, 32, 0), listed)
+    point += [] if size in listed else [size]
+    _count_lanes(binary, shader, counts, size, size_type)
+    return binary.to_bytes()
+
+
+@functools.lru_cache(maxsize=64)
+def with_last_loop(spirv: bytes, entry: str, binding: int) -> bytes:
+    """A module that runs one more short loop after the shader's own code, and records whether that was cut short.
+
+    lavapipe takes the trips of all loops from one allowance. Once that is spent, every loop ends after its first trip.
+    `binding` of set 0 holds three words that start as 0. The first is set if the loop was cut short.
+    """
+    binary = Binary(spirv)
+    binary.require_version(1, 3)
+    _, shader, counts = _wrapped(binary, entry, binding, spirv[5])
+    word, truth, void = binary.type(Op.TYPE_INT, 32, 0), binary.type(Op.TYPE_BOOL), binary.type(Op.TYPE_VOID)
+    pointer = binary.type(Op.TYPE_POINTER, _STORAGE_BUFFER, word)
+    number = [binary.declare(Op.CONSTANT, word, value) for value in range(4)]
+    add, code = binary.append, binary.instructions
+    start, loop, end, trips, following, missed = (binary.new_id() for _ in range(6))
+    add(Op.FUNCTION_CALL, void, shader)
+    result, zero = (add(Op.ACCESS_CHAIN, pointer, counts, index) for index in number[:2])
+    # The bound comes from memory, so that the compiler cannot unroll the loop.
+    bound = add(Op.ADD, word, add(Op.LOAD, word, zero), number[3])
+    code += [[Op.BRANCH, start], [Op.LABEL, start], [Op.BRANCH, loop], [Op.LABEL, loop]]
+    code += [[_PHI, word, trips, number[0], start, following, loop], [Op.ADD, word, following, trips, number[1]]]
+    goes_on = add(Op.NOT_EQUAL, truth, following, bound)
+    code += [[_LOOP_MERGE, end, loop, 0], [Op.BRANCH_CONDITIONAL, goes_on, loop, end], [Op.LABEL, end]]
+    code.append([_SUBTRACT, word, missed, bound, following])
+    add(Op.ATOMIC_MAX, word, result, number[_WORKGROUP_SCOPE], number[0], missed)
+    code += [[Op.RETURN], [Op.FUNCTION_END]]
+    return binary.to_bytes()
+
+
+def _wrapped(binary: Binary, entry: str, binding: int, minor_version: int) -> tuple[list[int], int, int]:
+    """Begin a function at the module's end that takes the entry point's place, and give it a buffer of three words.
+
+    Returns the OpEntryPoint, the shader's own function and the buffer.
+    """
     name = text_words(entry)
     point = next(one for one in binary.find(Op.ENTRY_POINT) if one[1] == _COMPUTE and one[3:][: len(name)] == name)
-    word = binary.type(Op.TYPE_INT, 32, 0)
-    counts = _declare_counts(binary, word, binding)
-    size, size_type = _subgroup_size(binary, word, point[3 + len(name) :])
+    shader, counts = point[2], _declare_counts(binary, binary.type(Op.TYPE_INT, 32, 0), binding)
     # From SPIR-V 1.4 an entry point lists every variable that it uses, and before that only its inputs.
-    listed = [size, counts] if spirv[5] >= 4 else [size]
-    point += [variable for variable in listed if variable not in point[3 + len(name) :]]
-    shader = point[2]
-    point[2] = _counting_function(binary, shader, counts, size, size_type)
+    point += [counts] if minor_version >= 4 else []
+    _, void, _, _, signature = next(found for found in binary.find(Op.FUNCTION) if found[2] == shader)
+    point[2] = binary.append(Op.FUNCTION, void, 0, signature)
+    binary.instructions.append([Op.LABEL, binary.new_id()])
     for mode in binary.find(Op.EXECUTION_MODE, Op.EXECUTION_MODE_ID):
         mode[1] = point[2] if mode[1] == shader else mode[1]
-    return binary.to_bytes()
+    return point, shader, counts
 
 
 def _declare_counts(binary: Binary, word: int, binding: int) -> int:
@@ -119,14 +161,11 @@ def _subgroup_size(binary: Binary, word: int, listed: list[int]) -> tuple[int, i
     return variable, word
 
 
-def _counting_function(binary: Binary, shader: int, counts: int, size: int, size_type: int) -> int:
+def _count_lanes(binary: Binary, shader: int, counts: int, size: int, size_type: int) -> None:
     word, truth = binary.type(Op.TYPE_INT, 32, 0), binary.type(Op.TYPE_BOOL)
     quad, pointer = binary.type(Op.TYPE_VECTOR, word, 4), binary.type(Op.TYPE_POINTER, _STORAGE_BUFFER, word)
     number = [binary.declare(Op.CONSTANT, word, value) for value in range(4)]
-    _, void, _, _, signature = next(found for found in binary.find(Op.FUNCTION) if found[2] == shader)
     add, code = binary.append, binary.instructions
-    function = add(Op.FUNCTION, void, 0, signature)
-    code.append([Op.LABEL, binary.new_id()])
     reported = add(Op.LOAD, size_type, size)
     reported = reported if size_type == word else add(Op.BITCAST, word, reported)
     # Counted by hand, since OpGroupNonUniformBallotBitCount would trust the reported size.
@@ -140,6 +179,5 @@ def _counting_function(binary: Binary, shader: int, counts: int, size: int, size
     wanted = add(Op.NOT_EQUAL, truth, add(Op.LOAD, word, members[2]), number[0])
     run, end = binary.new_id(), binary.new_id()
     code += [[Op.SELECTION_MERGE, end, 0], [Op.BRANCH_CONDITIONAL, wanted, run, end], [Op.LABEL, run]]
-    add(Op.FUNCTION_CALL, void, shader)
+    add(Op.FUNCTION_CALL, binary.type(Op.TYPE_VOID), shader)
     code += [[Op.BRANCH, end], [Op.LABEL, end], [Op.RETURN], [Op.FUNCTION_END]]
-    return function

@@ -100,7 +100,8 @@ def _atomic(context: Context, found: Instruction) -> Step:
     level, order = order_of(context, scope, semantics)
     is_used, writes = found.result in context.users, found.op != "AtomicLoad"
     replaces = found.op in ("AtomicStore", "AtomicExchange")
-    reads = is_used or not replaces
+    is_wanted = is_used or found.result in context.printed
+    reads = is_wanted or not replaces
     commutes = not (is_used or replaces or found.op in ("AtomicCompareExchange", "AtomicFAddEXT"))
     verb = f"atomically {'updates' if reads and writes else 'reads' if reads else 'writes'}"
 
@@ -120,8 +121,9 @@ def _atomic(context: Context, found: Instruction) -> Step:
         result = reached(batch, found, batch.values[pointer], verb, type_, apply)
         if writes:
             ordering.publish(mask, level)
-        if is_used:
+        if is_wanted:
             batch.values[found.result] = result
+        if is_used:
             ordering.observe(mask)
             ordering.acquire(mask, level, order)
 

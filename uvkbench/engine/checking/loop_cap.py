@@ -1,22 +1,26 @@
 """A wrong result may be the driver's doing: lavapipe ends long loops without a word, and robustness has degrees."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from uvkbench.device.client import Device
 from uvkbench.engine import probes
 from uvkbench.engine.binding.work import Work
+from uvkbench.engine.evaluation import program_for
 from uvkbench.model.errors import WrongResult
-from uvkbench.shader.module import read
+from uvkbench.model.kernel import Kernel, Output
 
 
 @contextmanager
-def explained(device: Device, work: Work, occasion: str = "") -> Iterator[None]:
-    """Put the occasion before the reason of a wrong result, and the hint after it."""
+def explained(device: Device, work: Work, occasion: str = "", outputs: Sequence[Output] = ()) -> Iterator[None]:
+    """Put the occasion before the reason of a wrong result, and the hints after it.
+
+    Finding a hint may run the work again. `outputs` are given for the sake of references that are kernels.
+    """
     try:
         yield
     except WrongResult as error:
-        raise error.worded(occasion, _hint(device, work) + _robustness_hint(device, work)) from None
+        raise error.worded(occasion, _loop_hint(device, work, outputs) + _robustness_hint(device, work)) from None
 
 
 def _robustness_hint(device: Device, work: Work) -> str:
@@ -25,14 +29,26 @@ def _robustness_hint(device: Device, work: Work) -> str:
     return ". This device lacks robustBufferAccess2, so an access past a buffer's end may land anywhere in that buffer"
 
 
-def _hint(device: Device, work: Work) -> str:
-    """A sentence to follow the reason, or "". A dispatch that states its trips is refused if they are too many."""
-    launches = zip(work.shaders, work.job.launches, strict=True)
-    unbounded = (launch.spirv for shader, launch in launches if not shader.most_trips)
-    loops = any(read(spirv).find("LoopMerge") for spirv in unbounded)
-    if not (loops and device.capabilities.is_software and (limit := probes.loop_facts(device).trip_limit)):
+def _loop_hint(device: Device, work: Work, outputs: Sequence[Output]) -> str:
+    """A sentence to follow the reason, or "". A reference that is cut short makes a mismatch too."""
+    if not device.capabilities.is_software:
         return ""
+    limit = None
+    try:
+        references = dict.fromkeys(one.reference for one in outputs if isinstance(one.reference, Kernel))
+        works = [("", work), *((" of the reference kernel", program_for(device, one).work) for one in references)]
+        if any(probes.passes_with_loops(one) for _, one in works):
+            limit = probes.loop_facts(device).trip_limit
+        cut = (f"pass {name}{whose}" for whose, one in works for name in probes.passes_cut_short(device, one))
+        if not limit or not (first := next(cut, None)):
+            return ""
+        finding = f"and {first} reaches that:"
+    except Exception:
+        # Whatever keeps a probe from running must not hide the wrong result.
+        if not limit:
+            return ""
+        finding = "and whether this kernel reaches that could not be measured: if so,"
     return (
-        f". This driver ends an invocation's loops after {limit:,} iterations in all: "
-        "if the shader needs more, use a smaller problem, a larger workgroup or a GPU"
+        f". This driver ends an invocation's loops after {limit:,} iterations in all, {finding} "
+        "use a smaller problem, a larger workgroup or a GPU"
     )
