@@ -10,9 +10,18 @@ forge() {
     micromamba create --yes --quiet --prefix "$PWD/.tools/forge" --channel conda-forge 'mesa-lavapipe=26.2' 'glslang=16'
 }
 
+# slangpy is what the extra `slang` installs, and slangtorch has a slangc. Both are Slang's own, and neither is imported.
+slang() {
+    [ ! -x .tools/slang/slangtorch/bin/slangc ] || return 0
+    echo "Installing Slang into .tools/slang."
+    .tools/uv/bin/uv pip install --quiet --no-deps --no-cache --no-compile-bytecode --python .tools/uv/bin/python \
+        --target .tools/slang 'slangpy==0.43.1' 'slangtorch==1.3.22' && chmod +x .tools/slang/slangtorch/bin/slangc
+}
+
 skipped=""
 scripts/apt-install.sh git iproute2 vulkan-validationlayers spirv-cross chromium chromium-common \
     openssh-server openssh-client || skipped+="; the validation layer, spirv-cross, Chromium, SwiftShader and sshd"
 forge || skipped+="; the newer lavapipe and glslang, which come through micromamba"
+slang || skipped+="; Slang"
 scripts/unpack-adb.sh || skipped+="; adb and adbd"
 [ -z "$skipped" ] || echo "Tests will be skipped for lack of: ${skipped#; }." >&2

@@ -149,6 +149,7 @@ def _answer_requests(
             files: list[Path] = []
             trial = sealer.seal(case, backend, partial(_verify_noting_files, files))
             unload(devices.get(case.target), trial.work, trial.backend)
+            isolation.note_read(files)
             if reason := isolation.why_not_apart(trial.error) or checkout.why_shared(files):
                 sealer.fail(case, trial, CodeFailed(reason))
             connection.send((_for_sending(trial, held), reason))

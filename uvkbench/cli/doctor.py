@@ -14,7 +14,7 @@ from uvkbench.device.mesa.host import CHIPS, MesaHost
 from uvkbench.device.selection import Target, select
 from uvkbench.device.startup import MissingLoader
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
-from uvkbench.shader import glsl
+from uvkbench.shader import glsl, slang
 from uvkbench.shader.tools import compiler, require_tools
 
 # kp has no wheels. Its default build clones its dependencies, fails on CMake 4 and pins NumPy below 2.
@@ -122,7 +122,11 @@ def _check_dispatch(target: Target) -> bool:
 
 
 def _check_extras() -> None:
-    """What only phones and `inspect` need."""
+    """What only Slang, phones and `inspect` need."""
+    try:
+        _say("ok", "Slang", slang.program()[-1])
+    except ShaderError:
+        _say("missing", "Slang (optional)", ".slang files, which need slangc or slangpy", slang.INSTALL_COMMAND)
     if native.can_build() and shutil.which("adb"):
         _say("ok", "phones", "adb and ziglang are installed")
     else:

@@ -3,26 +3,29 @@
 import argparse
 import os
 import re
+import shlex
 from contextlib import ExitStack
 from importlib import resources
 from pathlib import Path
 from string import Template
 
 from uvkbench.engine.draft.benchmark import draft
-from uvkbench.model.errors import Unsupported, UsageError
+from uvkbench.model.errors import NeedsArgument, Unsupported, UsageError
 from uvkbench.model.kernel import Dispatch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="writes NAME.comp and bench_NAME.py into the current folder")
     parser.add_argument(
-        "--from", dest="shader", metavar="SHADER", help="write only the benchmark, for this GLSL, .hlsl or .spv file"
+        "--from", dest="shader", metavar="SHADER", help="write only the benchmark, for this shader or .spv file"
     )
     add = parser.add_argument_group("how SHADER is built").add_argument
     add("-D", dest="defines", action="append", default=[], metavar="MACRO[=VALUE]", help="define a macro")
     add("-I", dest="folders", action="append", default=[], metavar="FOLDER", help="seek includes here too")
     add("--flag", dest="flags", action="append", default=[], metavar="FLAG", help="for the compiler, as in --flag=-O")
-    add("--entry", metavar="FUNCTION", help="the entry point (default: main, or a .spv file's only one)")
+    add("--entry", metavar="FUNCTION", help="the entry point (default: main, or the only one)")
+    add("--compiler", metavar="COMMAND", help="your own, as in 'naga -g {source} {output}'")
+    add("--preamble", default="", metavar="TEXT", help="what your loader puts before GLSL, as in '#version 450'")
     add("--vulkan", choices=["1.1", "1.2", "1.3"], help="the version to compile for (default: 1.1)")
 
 
@@ -35,8 +38,9 @@ def execute(args: argparse.Namespace) -> int:
         _write({bench: _drafted(identifier, args)})
         print(f"Wrote {bench}, with placeholders for its sizes, values and references. Next:\n  uvkbench run {bench}")
         return 0
-    if args.defines or args.folders or args.flags or args.entry or args.vulkan:
-        raise UsageError("-D, -I, --flag, --entry and --vulkan say how a shader is built: name it with --from")
+    if args.defines or args.folders or args.flags or args.entry or args.vulkan or args.compiler or args.preamble:
+        options = "-D, -I, --flag, --entry, --vulkan, --compiler and --preamble"
+        raise UsageError(f"{options} say how a shader is built: name it with --from")
     shader, folder = Path(f"{name}.comp"), resources.files(__package__) / "templates"
     _write(
         {
@@ -49,19 +53,30 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _drafted(identifier: str, args: argparse.Namespace) -> str:
-    dispatch = Dispatch(
+    try:
+        dispatch = _dispatch(args)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    try:
+        return draft(identifier, dispatch)
+    except NeedsArgument as error:
+        raise UsageError(f"{error}. For `uvkbench new`, add {error.option}") from None
+    except Unsupported as error:
+        raise UsageError(f"{args.shader}: {error}") from None
+
+
+def _dispatch(args: argparse.Namespace) -> Dispatch:
+    return Dispatch(
         args.shader,
         defines={name: value if sign else "1" for name, sign, value in (one.partition("=") for one in args.defines)},
         include_dirs=args.folders,
         compiler_flags=args.flags,
         entry=args.entry or "main",
         vulkan=args.vulkan or "1.1",
+        preamble=args.preamble,
+        compiler=None if args.compiler is None else shlex.split(args.compiler),
         folder=Path(),
     )
-    try:
-        return draft(identifier, dispatch)
-    except Unsupported as error:
-        raise UsageError(f"{args.shader}: {error}") from None
 
 
 def _write(texts: dict[Path, str]) -> None:

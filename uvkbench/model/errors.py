@@ -19,6 +19,14 @@ class ShaderError(ValueError):
     """A shader does not compile, or disagrees with the kernel that launches it."""
 
 
+class NeedsArgument(ShaderError):
+    """A shader compiles only if its Dispatch has a further argument. `option` gives it to `uvkbench new`."""
+
+    def __init__(self, message: str, option: str = "") -> None:
+        super().__init__(message)
+        self.option = option
+
+
 class Unsupported(Exception):
     """The device, the back end or the compiler cannot run this case. The message says why."""
 

@@ -163,17 +163,19 @@ Bound = Resource | MipLevel | Sampler | Mapping[Any, Any] | Sequence[Any] | None
 
 @dataclass(eq=False)
 class Dispatch:
-    """One launch of a shader: GLSL, a `.hlsl` file or a `.spv` file. A relative path is sought beside the calling file.
+    """One launch of a shader: GLSL, or a `.hlsl`, `.slang` or `.spv` file. A relative path starts at `folder`.
 
     buffers: a list for bindings 0, 1, 2 ... of set 0, with None for a gap; or a dict by name or by (set, binding).
     groups, local_size: a number or up to three. `local_size` sets the constants behind `local_size_x_id` and its kin.
     constants: specialisation constants, by name or id.
     push: the push constants, as a dict by member, as bytes, or as one number per 32-bit word.
     include_dirs, compiler_flags, preamble, entry: as the shader's own build has them. The preamble follows #version.
+    compiler: a command that makes SPIR-V of the shader, in any language. It is a list of words, with `{source}` and
+        `{output}` among them, and runs in `folder` with no shell. `{defines}` and `{include_dirs}` become -D and -I.
     loop_iterations: a bound on the trips that one invocation makes through all its loops together. It lets a case be
         refused where a driver cuts long loops short, or where it would hold the GPU for seconds.
     usual_iterations: what the time is predicted from instead, if that bound is reached only in a rare worst case.
-    barrier: whether to wait for the step before. vulkan: the version that GLSL is compiled for.
+    barrier: whether to wait for the step before. vulkan: the version that the shader is compiled for.
     folder: where relative paths start. By default the calling file's, or the current one if there is no such file.
     name: what times and faults call this pass. By default the shader's stem, numbered if it recurs in the kernel.
     """
@@ -196,12 +198,15 @@ class Dispatch:
     entry: str = "main"
     folder: str | os.PathLike[str] | None = None
     name: str = ""
+    compiler: Sequence[str | os.PathLike[str]] | None = None
     path: Path = field(init=False)
 
     def __post_init__(self) -> None:
         for name in ("include_dirs", "compiler_flags"):
             if isinstance(getattr(self, name), str | os.PathLike):
                 raise ValueError(f"{name} takes a list")
+        if self.compiler is not None:
+            _require_command(self.compiler)
         for name in ("constants", "defines"):
             if not isinstance(getattr(self, name), Mapping):
                 raise ValueError(f"{name} takes a dict")
@@ -219,6 +224,18 @@ class Dispatch:
         self.path = next((path for path in candidates if path.is_file()), candidates[0])
         if not self.path.is_file():
             raise ShaderError(f"{self.path}: no such shader")
+
+
+def _require_command(words: object) -> None:
+    example = '["glslc", "{source}", "-o", "{output}"]'
+    if isinstance(words, str | bytes) or not isinstance(words, Sequence):
+        raise ValueError(f"compiler takes a list of words, such as {example}, since no shell splits it")
+    for word in words:
+        if not isinstance(word, str | os.PathLike | int):
+            raise ValueError(f"each word of compiler is a string or a path, not {word!r}")
+    for name, meaning in (("{source}", "the shader's path"), ("{output}", "the SPIR-V file to write")):
+        if not any(name in str(word) for word in words):
+            raise ValueError(f"compiler needs {name} among its words, for {meaning}, as in {example}")
 
 
 @dataclass(frozen=True, eq=False)

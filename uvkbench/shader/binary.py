@@ -5,7 +5,7 @@ from enum import IntEnum
 
 from uvkbench.model.errors import ShaderError
 
-_MAGIC = (0x07230203).to_bytes(4, "little")
+MAGIC = (0x07230203).to_bytes(4, "little")
 _HEADER_WORDS = 5
 _VERSION, _BOUND = 1, 3
 
@@ -63,7 +63,7 @@ class Binary:
     """Each instruction is its opcode and then its operands."""
 
     def __init__(self, spirv: bytes) -> None:
-        if not spirv.startswith(_MAGIC) or len(spirv) % 4 or len(spirv) <= 4 * _HEADER_WORDS:
+        if not spirv.startswith(MAGIC) or len(spirv) % 4 or len(spirv) <= 4 * _HEADER_WORDS:
             raise ShaderError("it is not a SPIR-V module")
         words = struct.unpack(f"<{len(spirv) // 4}I", spirv)
         self._header: list[int] = list(words[:_HEADER_WORDS])

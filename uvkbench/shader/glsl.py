@@ -3,6 +3,7 @@
 import codecs
 import functools
 import hashlib
+import json
 import re
 import subprocess
 import tempfile
@@ -12,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from uvkbench.model import paths
-from uvkbench.model.errors import ShaderError, Unsupported
+from uvkbench.model.errors import NeedsArgument, ShaderError, Unsupported
 from uvkbench.shader import registers
 from uvkbench.shader.sources import INCLUDE, Sources, gather
 from uvkbench.shader.tools import compiler
@@ -29,6 +30,7 @@ _PUSHED_STRUCT = re.compile(rb"(\[\[\s*vk::push_constant\s*\]\]\s*)(\w+)(?=\s+\w
 _COMMENT = rb"//[^\n]*+|/\*(?>.*?\*/)"
 # Only comments and blank space may come before the version.
 _THROUGH_VERSION = re.compile(rb"(?:\s|%b)*+#[ \t]*version(?:%b|[^\n])*+\n" % (_COMMENT, _COMMENT), re.DOTALL)
+_VERSION_LINE = re.compile(rb"^[ \t]*#[ \t]*version\b.*", re.MULTILINE)
 # Raise it with any change to what is made of a source or of its module, so that cached results are not used.
 _AMENDMENTS = 4
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -55,7 +57,7 @@ def cache_folder() -> Path:
 
 @dataclass(frozen=True)
 class Build:
-    """What a project's build adds to a source. `flags` are glslang's, and `preamble` follows the #version line."""
+    """What a project's build adds to a source. `flags` are glslang's, and `preamble` follows or gives the #version."""
 
     include_dirs: tuple[Path, ...] = ()
     flags: tuple[str, ...] = ()
@@ -94,6 +96,16 @@ def compile_glsl(
     except Unsupported as error:
         _refusals[key] = str(error)
         raise
+    except ShaderError:
+        if hlsl or "--glsl-version" in options or _has_version(amended.text):
+            raise
+        line = json.dumps("#version 450" + f"\n{build.preamble}" * (0 < len(build.preamble) < 100))
+        advice = f"preamble={line}" if len(build.preamble) < 100 else f"a preamble that starts with the line {line}"
+        raise NeedsArgument(
+            f"{source}: it has no #version line. Add `#version 450` as its first line, or leave the file as it is and "
+            f"give its Dispatch {advice}",
+            "--preamble '#version 450'",
+        ) from None
     if hlsl:
         spirv = registers.separated(spirv, amended, lambda probe, flags: _run_compiler(probe, [*options, *flags]))
     # A file saved during the compile must not be cached under its old contents.
@@ -121,6 +133,10 @@ def _acceptable(text: bytes, hlsl: bool) -> bytes:
     return _PUSHED_STRUCT.sub(rb"\1ConstantBuffer<\2>", text) if hlsl else text
 
 
+def _has_version(text: bytes) -> bool:
+    return bool(_THROUGH_VERSION.match(text) or _VERSION_LINE.search(re.sub(_COMMENT, b"", text, flags=re.DOTALL)))
+
+
 def _amended(original: Sources, build: Build, hlsl: bool) -> Sources:
     """What is compiled in the files' stead. Line numbers stay those of the files."""
     found = original.edited(lambda text: _acceptable(text, hlsl))
@@ -136,7 +152,11 @@ def _amended(original: Sources, build: Build, hlsl: bool) -> Sources:
     extension = "" if hlsl else "#extension GL_GOOGLE_include_directive : enable\n"
     line, name = head.count(b"\n") + 1, re.sub(r'["\\\n]', "?", found.path.as_posix())
     added = f'{extension}#line 1 "the preamble"\n{before}\n#line {line} "{name}"\n'.encode(errors="replace")
-    return replace(found, text=head + _acceptable(added, hlsl) + text[len(head) :] + after.encode())
+    added, version_line = _acceptable(added, hlsl), b""
+    if not (hlsl or head) and (stated := _VERSION_LINE.search(added)):
+        # The file leaves its version to the preamble, and that line must come first of all.
+        version_line, added = stated[0] + b"\n", added.replace(stated[0], b"", 1)
+    return replace(found, text=version_line + head + added + text[len(head) :] + after.encode())
 
 
 def _run_compiler(found: Sources, options: Sequence[str], in_place: bool = False) -> bytes:

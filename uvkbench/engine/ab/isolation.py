@@ -4,11 +4,13 @@ import filecmp
 import glob
 import importlib.metadata
 import importlib.util
+import itertools
 import json
 import os
 import re
 import sys
 import sysconfig
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -34,9 +36,14 @@ class Isolation:
         self._installed = _installed_from(checkout)
         self._read: dict[Path, None] = {}
         os.environ["UVKBENCH_CACHE"] = str(cache_folder().parent.absolute())
+        # A build script is a process of its own. It too must find A's modules and programs, and not B's.
+        projects = [self._moved(entry) for entry in sys.path if self._is_moved(entry)]
         sys.path[:] = map(self._moved, sys.path)
-        if "PYTHONPATH" in os.environ:
-            os.environ["PYTHONPATH"] = os.pathsep.join(map(self._moved, os.environ["PYTHONPATH"].split(os.pathsep)))
+        given = os.environ["PYTHONPATH"].split(os.pathsep) if os.environ.get("PYTHONPATH") else []
+        os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([*map(self._moved, given), *projects]))
+        # A tool that git ignores is only in B, and serves both sides.
+        folders = ([self._moved(one), one] if self._is_moved(one) else [one] for one in os.get_exec_path())
+        os.environ["PATH"] = os.pathsep.join(itertools.chain(*folders))
         folder = checkout.counterpart(Path.cwd().resolve())
         os.chdir(folder := next(one for one in (folder, *folder.parents) if one.is_dir()))
         os.environ["PWD"] = str(folder)
@@ -45,6 +52,12 @@ class Isolation:
             paths.SHADERS = checkout.root / "shaders"
             uvkbench.kernels.__path__[:] = [str(checkout.root / "uvkbench/kernels")]
         sys.addaudithook(self._hear)
+
+    def note_read(self, files: Iterable[Path]) -> None:
+        """For what a compiler reads, of which Python is not told. A folder stands for every file below it."""
+        for path in filter(self._is_watched, (file.resolve() for file in files)):
+            below = (one for one in path.rglob("*") if ".git" not in one.parts) if path.is_dir() else [path]
+            self._read |= dict.fromkeys(filter(self._is_watched, below))
 
     def why_not_apart(self, failure: BaseException | None) -> str | None:
         """Which file of B's A has read though its own differs, or has failed for want of. A change there goes unseen.
@@ -79,6 +92,12 @@ class Isolation:
         path = Path(entry).resolve()
         return entry if self._is_exempt(path) else str(self._checkout.counterpart(path))
 
+    def _is_moved(self, entry: str) -> bool:
+        return self._is_watched(Path(entry).resolve())
+
+    def _is_watched(self, path: Path) -> bool:
+        return self._checkout.is_ours(path) and not self._is_exempt(path)
+
     def _is_exempt(self, path: Path) -> bool:
         return is_installed(path) or any(map(path.is_relative_to, self._exempt))
 
@@ -96,7 +115,7 @@ class Isolation:
                 path = Path(os.fsdecode(folder or ""), os.fsdecode(name))
                 path = Path(importlib.util.source_from_cache(str(path))) if "__pycache__" in path.parts else path
                 path = path.resolve()
-                if path in self._installed or (self._checkout.is_ours(path) and not self._is_exempt(path)):
+                if path in self._installed or self._is_watched(path):
                     self._read[path] = None
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, ValuesView
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from uvkbench.model.arrays import Array, digest, is_frozen, origin, to_bytes
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.job import Addresses, Buffer, Image
-from uvkbench.model.kernel import Input, Memory
+from uvkbench.model.kernel import Input, Memory, Output, Texture
 
 Level = Array | Memory
 
@@ -35,6 +35,15 @@ class Buffers:
         self.as_image: dict[Memory, Buffer] = {}
         # For each digest of contents, the different inputs that have them.
         self._alike: dict[str, list[Hashable]] = defaultdict(list)
+        self._left_out: dict[Output, str] = {}
+
+    def leave_out(self, value: object, complaint: str) -> None:
+        """For what a shader was given and has no binding for. An Output that no other step has would go unchecked."""
+        if isinstance(value, Output):
+            self._left_out.setdefault(value, complaint)
+        inner = value.levels if isinstance(value, Texture) else value.values() if isinstance(value, Mapping) else value
+        for one in inner if isinstance(inner, list | tuple | ValuesView) else ():
+            self.leave_out(one, complaint)
 
     def of(self, resource: object, use: str = "") -> Buffer:
         """`use` is a VkBufferUsageFlagBits, if it is needed for more than storage and transfer."""
@@ -87,6 +96,9 @@ class Buffers:
         return buffer
 
     def settled(self) -> dict[Buffer, Buffer]:
+        for output, complaint in self._left_out.items():
+            if output not in self.memory:
+                raise ShaderError(complaint)
         if self._as_buffer & self.as_image.keys():
             raise ValueError("one Output or Scratch cannot be both an image and a buffer in a kernel")
         return {

@@ -1,15 +1,18 @@
 """The compile stage: from a Dispatch to its SPIR-V."""
 
 import functools
-from collections.abc import Hashable
+import os
+import re
+from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from pathlib import Path
 
-from uvkbench.model.errors import ShaderError
+from uvkbench.model.errors import NeedsArgument, ShaderError
 from uvkbench.model.kernel import Dispatch, Kernel
 from uvkbench.model.machine import cores
-from uvkbench.shader import glsl
-from uvkbench.shader.entry import entry_point
+from uvkbench.shader import command, glsl, slang, words
+from uvkbench.shader.entry import entry_names, entry_point
 from uvkbench.shader.patch import with_known_language
 from uvkbench.shader.tools import run_tool
 
@@ -17,33 +20,76 @@ from uvkbench.shader.tools import run_tool
 _OPTIMISE = "-O"
 
 
+class Modules:
+    """Compiles the shaders of one kernel. A command that several of its passes share is run once.
+
+    With `debug`, a source's lines are recorded in the module. `for_metal` defines UVKBENCH_METAL in GLSL and HLSL.
+    """
+
+    def __init__(self, debug: bool = False, for_metal: bool = False) -> None:
+        self._debug, self._for_metal = debug, for_metal
+        self._made: dict[command.Command, bytes] = {}
+
+    def of(self, dispatch: Dispatch) -> bytes:
+        is_glslangs = _is_glslangs(dispatch)
+        if is_glslangs:
+            defines = {**dispatch.defines, "UVKBENCH_METAL": 1} if self._for_metal else dispatch.defines
+            spirv = glsl.compile_glsl(dispatch.path, defines, dispatch.vulkan, _build(dispatch, self._debug))
+        with _named(dispatch):
+            if not is_glslangs:
+                spirv = with_known_language(self._from_elsewhere(dispatch))
+            return _optimised(spirv) if _OPTIMISE in dispatch.compiler_flags else spirv
+
+    def _from_elsewhere(self, dispatch: Dispatch) -> bytes:
+        if found := _command(dispatch, self._debug):
+            if found not in self._made:
+                self._made[found] = command.compile_with(found)
+            return self._made[found]
+        if dispatch.defines:
+            raise ShaderError(f"it is compiled already, so {', '.join(dispatch.defines)} cannot be defined")
+        if dispatch.preamble or set(dispatch.compiler_flags) - {_OPTIMISE}:
+            raise ShaderError(f"it is compiled already, so it takes no preamble and no flag but {_OPTIMISE}")
+        return dispatch.path.read_bytes()
+
+
 def spirv_of(dispatch: Dispatch, debug: bool = False, for_metal: bool = False) -> bytes:
-    """With `debug`, a source's lines are recorded in the module. `for_metal` defines UVKBENCH_METAL."""
-    path = dispatch.path
-    if not _is_compiled(dispatch):
-        defines = {**dispatch.defines, "UVKBENCH_METAL": 1} if for_metal else dispatch.defines
-        spirv = glsl.compile_glsl(path, defines, dispatch.vulkan, _build(dispatch, debug))
-    elif dispatch.defines:
-        raise ShaderError(f"{path.name}: it is compiled already, so {', '.join(dispatch.defines)} cannot be defined")
-    elif dispatch.preamble or set(dispatch.compiler_flags) - {_OPTIMISE}:
-        raise ShaderError(f"{path.name}: it is compiled already, so it takes no preamble and no flag but {_OPTIMISE}")
-    else:
-        spirv = path.read_bytes()
-    try:
-        spirv = with_known_language(spirv) if _is_compiled(dispatch) else spirv
-        return _optimised(spirv) if _OPTIMISE in dispatch.compiler_flags else spirv
-    except ShaderError as error:
-        raise ShaderError(f"{path.name}: {error}") from None
+    return Modules(debug, for_metal).of(dispatch)
 
 
 def files_of(dispatch: Dispatch) -> list[Path]:
-    """The shader, and every file that it may include."""
-    return [dispatch.path] if _is_compiled(dispatch) else glsl.sources(dispatch.path, _build(dispatch, False)).paths
+    """The shader, and every file that it may include. Of a command, what is known of its inputs, which has folders."""
+    if _is_glslangs(dispatch):
+        return glsl.sources(dispatch.path, _build(dispatch, False)).paths
+    commands = filter(None, (_command(dispatch, debug) for debug in (False, True)))
+    return list(dict.fromkeys([dispatch.path, *(path for one in commands for path in command.files_of(one))]))
 
 
-def entry_of(dispatch: Dispatch) -> str:
+def entry_of(dispatch: Dispatch, spirv: bytes) -> str:
     """The entry point's name in the module."""
-    return dispatch.entry if _is_compiled(dispatch) or glsl.is_hlsl(dispatch.path, dispatch.compiler_flags) else "main"
+    if _is_glslangs(dispatch):
+        return dispatch.entry if glsl.is_hlsl(dispatch.path, dispatch.compiler_flags) else "main"
+    if _has_command(dispatch) and len(names := entry_names(spirv)) == 1:
+        # A compiler that is told of an entry point may rename it, as slangc does.
+        told = re.compile(rf"\{{entry\}}|(?:^|[\s=]|^-\w){re.escape(dispatch.entry)}(?!\S)")
+        is_told = dispatch.compiler is None or any(told.search(str(word)) for word in dispatch.compiler)
+        if dispatch.entry == "main" or (is_told and names == ["main"]):
+            return names[0]
+    return dispatch.entry
+
+
+def drops_unused(dispatch: Dispatch) -> bool:
+    """Whether the module may lack a block or a binding that the source declares and does not use."""
+    return _has_command(dispatch) or _OPTIMISE in dispatch.compiler_flags
+
+
+def may_have_dropped(dispatch: Dispatch, key: object) -> bool:
+    """Whether a key of `buffers` that the module lacks could be the source's all the same."""
+    if not drops_unused(dispatch):
+        return False
+    if not isinstance(key, str):
+        return True
+    word = re.compile(rb"\b%b\b" % re.escape(key.rpartition(".")[2].encode()))
+    return any(word.search(path.read_bytes()) for path in files_of(dispatch) if path.is_file())
 
 
 class Compilers:
@@ -67,19 +113,69 @@ class Compilers:
 
 
 def _entry_point_of(dispatch: Dispatch, for_metal: bool) -> object:
-    return entry_point(spirv_of(dispatch, for_metal=for_metal), entry_of(dispatch))
+    spirv = spirv_of(dispatch, for_metal=for_metal)
+    return entry_point(spirv, entry_of(dispatch, spirv))
 
 
-def _is_compiled(dispatch: Dispatch) -> bool:
-    return dispatch.path.suffix.lower() == ".spv"
+@contextmanager
+def _named(dispatch: Dispatch) -> Iterator[None]:
+    try:
+        yield
+    except ShaderError as error:
+        error.args = (f"{dispatch.path.name}: {error}",)
+        raise
+
+
+def _has_command(dispatch: Dispatch) -> bool:
+    return dispatch.compiler is not None or dispatch.path.suffix.lower() in (".slang", ".wgsl")
+
+
+def _is_glslangs(dispatch: Dispatch) -> bool:
+    return not _has_command(dispatch) and dispatch.path.suffix.lower() != ".spv"
+
+
+def _command(dispatch: Dispatch, debug: bool) -> command.Command | None:
+    """None for a shader that needs no command."""
+    if not _has_command(dispatch):
+        return None
+    if dispatch.compiler is None and dispatch.path.suffix.lower() == ".wgsl":
+        raise NeedsArgument(
+            'WGSL needs a compiler of your own: add compiler=["naga", "-g", "{source}", "{output}"] to its Dispatch, '
+            'or compiler=["tint", "--format", "spirv", "-o", "{output}", "{source}"]',
+            "--compiler 'naga -g {source} {output}'",
+        )
+    if dispatch.preamble:
+        raise ShaderError("only glslang can be given a preamble: use defines, or a file that includes the shader")
+    flags, vulkan = [str(flag) for flag in dispatch.compiler_flags if flag != _OPTIMISE], str(dispatch.vulkan)
+    if dispatch.compiler is None:
+        name, given = "Slang", slang.words(dispatch.path, dispatch.entry, vulkan, flags, debug)
+    else:
+        given = [os.fspath(word) if isinstance(word, os.PathLike) else str(word) for word in dispatch.compiler]
+        name, given = Path(given[0]).name, words.with_places_for(given, dispatch.defines, bool(dispatch.include_dirs))
+        if flags:
+            raise ShaderError(f"it has a compiler of its own, so put {flags[0]} among the words of that command")
+        if vulkan != Dispatch.vulkan and not any(vulkan in word or "{vulkan}" in word for word in given):
+            raise ShaderError(
+                f'vulkan="{vulkan}" cannot reach its compiler: put {{vulkan}} in the command, as in '
+                '"--target-env=vulkan{vulkan}", or leave it out'
+            )
+    defines = tuple((str(key), str(value)) for key, value in sorted(dispatch.defines.items()))
+    folder, folders = Path(dispatch.folder or ""), _folders(dispatch, dispatch.include_dirs)
+    return command.Command(name, tuple(given), dispatch.path, folder, defines, folders, dispatch.entry, vulkan)
+
+
+def _folders(dispatch: Dispatch, named: Sequence[str | os.PathLike[str]]) -> tuple[Path, ...]:
+    folders = tuple(Path(dispatch.folder or "", folder) for folder in named)
+    if missing := [folder for folder in folders if not folder.is_dir()]:
+        raise ShaderError(f"the include folder {missing[0]} does not exist")
+    return folders
 
 
 def _build(dispatch: Dispatch, debug: bool) -> glsl.Build:
     # The cache must know every folder, however it was named.
     named = [*dispatch.include_dirs, *(flag[2:] for flag in dispatch.compiler_flags if flag.startswith("-I"))]
-    folders = tuple(Path(dispatch.folder or "", folder) for folder in named)
-    if missing := [folder for folder in folders if not folder.is_dir()]:
-        raise ShaderError(f"{dispatch.path.name}: the include folder {missing[0]} does not exist")
+    with _named(dispatch):
+        folders = _folders(dispatch, named)
     flags = [flag for flag in dispatch.compiler_flags if flag != _OPTIMISE and not flag.startswith("-I")]
     return glsl.Build(folders, (*flags, "-g") if debug else tuple(flags), dispatch.entry, dispatch.preamble)
 

@@ -1,6 +1,7 @@
 """From a Dispatch to a Launch. Whatever disagrees with the shader is caught here, before any driver."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,14 +28,18 @@ _BUFFER = np.ndarray | Input | Memory
 
 
 def bind(dispatch: Dispatch, spirv: bytes, buffers: Buffers, subgroup_size: int | None) -> tuple[Launch, Interface]:
-    entry = entry_point(spirv, compiling.entry_of(dispatch))
+    entry = entry_point(spirv, compiling.entry_of(dispatch, spirv))
     constants = tuple(sorted(packing.constants(entry, dispatch).items()))
     declared = interface(entry, constants)
     _check_local_size(entry, declared, dispatch)
     binder = _Binder(declared, buffers)
-    given = matching.match(declared, dispatch.buffers)
+    given, dropped = matching.match(declared, dispatch.buffers, partial(compiling.may_have_dropped, dispatch))
+    for key, value in dropped.items():
+        complaint = f"it has no binding {key!r} that it uses, so nothing writes that Output"
+        buffers.leave_out(value, f"{dispatch.path.name}: {complaint} {matching.listing(declared)}")
     descriptors = tuple(one for place, value in given.items() for one in binder.descriptors(place, value))
-    push = packing.push_constants(declared.push, dispatch.push)
+    is_dropped = not declared.push and compiling.drops_unused(dispatch)
+    push = packing.push_constants(declared.push, () if is_dropped else dispatch.push)
     addresses = binder.addresses(push)
     groups = dispatch.groups
     launch = Launch(

@@ -5,16 +5,26 @@ from typing import Any
 
 import numpy as np
 
+from uvkbench.engine.binding import parameters
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.kernel import Memory, Sampler, Texture
 from uvkbench.shader.interface import Declaration, Interface, Place
 
 
-def match(declared: Interface, buffers: Any) -> dict[Place, Any]:
-    """Every binding that the shader uses gets something. A list may also fill bindings that it does not declare."""
+def match(
+    declared: Interface, buffers: Any, may_be_dropped: Callable[[object], bool]
+) -> tuple[dict[Place, Any], dict[object, Any]]:
+    """Every binding that the shader uses gets something. A list may also fill bindings that it does not declare.
+
+    Also returns the entries for bindings that the compiler has removed as unused.
+    """
     given: dict[Place, Any] = {}
+    dropped: dict[object, Any] = {}
     if isinstance(buffers, Mapping):
-        for key, value in buffers.items():
+        for key, value in parameters.by_binding(declared, buffers):
+            if not _places(declared, key) and may_be_dropped(key):
+                dropped[key] = value
+                continue
             if (place := _place(declared, key)) in given:
                 value = _with_its_sampler(declared.bindings[place], given[place], value)
                 if value is None:
@@ -27,11 +37,13 @@ def match(declared: Interface, buffers: Any) -> dict[Place, Any]:
     given = {place: value for place, value in sorted(given.items(), key=lambda item: item[0]) if value is not None}
     for place, aliases in declared.bindings.items():
         if place not in given and (used := [one for one in aliases if one.used]):
+            if dropped and not used[0].name:
+                raise ShaderError(f"it has no binding {next(iter(dropped))!r} {listing(declared)}")
             advice = ", and a list fills only set 0" if place[0] and not isinstance(buffers, Mapping) else ""
             raise ShaderError(
                 f"{used[0].label} has no buffer: the dispatch gives {len(given)}{advice} {listing(declared)}"
             )
-    return given
+    return given, dropped
 
 
 def _with_its_sampler(aliases: Sequence[Declaration], *values: Any) -> Texture | None:
@@ -62,6 +74,8 @@ _NAMES: list[Callable[[Declaration], list[str | int]]] = [
     lambda declaration: [declaration.name],
     lambda declaration: [declaration.block_name],
     _member_names,
+    # Slang names a resource by the way to it, as in params.x and entryPointParams.x.
+    lambda declaration: [declaration.name.partition(".")[2], declaration.name.rpartition(".")[2]],
 ]
 
 
@@ -73,13 +87,15 @@ def places_named(declared: Interface, name: str) -> list[Place]:
     return []
 
 
-def _place(declared: Interface, key: object) -> Place:
+def _places(declared: Interface, key: object) -> list[Place]:
     if isinstance(key, str):
-        found = places_named(declared, key) if key else []
-    else:
-        wanted = (0, key) if isinstance(key, int | np.integer) else key
-        found = [place for place in declared.bindings if place == wanted]
-    if not found:
+        return places_named(declared, key) if key else []
+    wanted = (0, key) if isinstance(key, int | np.integer) else key
+    return [place for place in declared.bindings if place == wanted]
+
+
+def _place(declared: Interface, key: object) -> Place:
+    if not (found := _places(declared, key)):
         raise ShaderError(f"it has no binding {key!r} {listing(declared)}")
     if found[1:]:
         raise ShaderError(f"{key!r} names {len(found)} bindings, so give (set, binding) {listing(declared)}")

@@ -49,7 +49,7 @@ class Program:
         self.subgroup_size = subgroup_size
         self._given = memory or {}
         self._limit = capabilities.max_buffer_bytes if capabilities else _LEAST_BUFFER_LIMIT
-        self._for_metal = bool(capabilities and capabilities.runs_on_metal)
+        self._modules = compiling.Modules(debug, bool(capabilities and capabilities.runs_on_metal))
         self._buffers = buffers = Buffers(namespace, capabilities, self._given)
         self.contents, self.memory = buffers.contents, buffers.memory
         self._interfaces: list[Interface] = []
@@ -192,7 +192,7 @@ class Program:
     def _step(self, step: Dispatch | Copy | Fill, name: str, debug: bool) -> Step:
         buffers = self._buffers
         if isinstance(step, Dispatch):
-            launch = self._launch(step, compiling.spirv_of(step, debug, self._for_metal))
+            launch = self._launch(step, self._modules.of(step))
             self._written.update(launch.writes)
             return replace(launch, name=name, path=str(step.path)) if debug else launch
         if isinstance(step, Fill):

@@ -22,17 +22,23 @@ is known to be right. Add `rtol=` or `atol=` for floats.
 """
 '''
 _IMPORTS = ("Dispatch", "Kernel", "Output", "Sampler", "random_array", "sweep")
-_BUILD = {"include_dirs": [], "compiler_flags": [], "entry": "main", "vulkan": "1.1"}
+_BUILD: dict[str, object] = {
+    "compiler": None,
+    "include_dirs": [],
+    "compiler_flags": [],
+    "preamble": "",
+    "entry": "main",
+    "vulkan": "1.1",
+}
 
 
 def draft(name: str, dispatch: Dispatch) -> str:
     """`dispatch` says only how the shader is built. Its paths are written as they were given."""
     spirv = compiling.spirv_of(dispatch)
     try:
-        names, wanted = entry_names(spirv), compiling.entry_of(dispatch)
-        if len(names) == 1 and wanted == "main" != names[0]:
-            wanted = dispatch.entry = names[0]
-        return _file(name, dispatch, entry_point(spirv, wanted))
+        if len(names := entry_names(spirv)) == 1 and dispatch.entry == "main":
+            dispatch.entry = names[0]
+        return _file(name, dispatch, entry_point(spirv, compiling.entry_of(dispatch, spirv)))
     except ShaderError as error:
         raise ShaderError(f"{dispatch.path.name}: {error}") from None
 
