@@ -20,6 +20,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # LLVM's optimiser takes a quarter of lavapipe's time in these tests, whose kernels are small.
 os.environ.setdefault("GALLIVM_PERF", "nopt")
 
+SLANG = harness.FORGE.parent / "slang"
+
 # The last stands for lavapipe16 too, which tests can still ask for by name.
 DRIVERS = ["lavapipe4", "lavapipe8", "swiftshader", "reports32runs16"]
 
@@ -84,6 +86,23 @@ def new_glslang(monkeypatch):
     compiler = harness.FORGE / "bin/glslang"
     harness.require(compiler.exists(), "conda-forge's glslang (scripts/install-test-extras.sh)")
     monkeypatch.setenv("UVKBENCH_GLSLANG", str(compiler))
+
+
+@pytest.fixture
+def slangpy(monkeypatch):
+    """Slang's Python package, with no slangc on the PATH."""
+    harness.require((SLANG / "slangpy").is_dir(), "slangpy (scripts/install-test-extras.sh)")
+    monkeypatch.syspath_prepend(SLANG)
+    folders = [folder for folder in os.get_exec_path() if not shutil.which("slangc", path=folder)]
+    monkeypatch.setenv("PATH", os.pathsep.join(folders))
+
+
+@pytest.fixture
+def slangc(monkeypatch):
+    """This build has no optimiser, so it needs -O0."""
+    folder = SLANG / "slangtorch/bin"
+    harness.require((folder / "slangc").exists(), "slangc (scripts/install-test-extras.sh)")
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
 
 
 @pytest.fixture

@@ -85,14 +85,8 @@ def compile_with(command: Command) -> bytes:
 
 
 def files_of(command: Command) -> list[Path]:
-    """The source, the files and folders that the command names, and those that it last said it had read.
-
-    A program on the PATH is a tool of the machine's, and is left out.
-    """
-    program, *arguments = command.filled()
-    is_tool = Path(program).name == program or str(Path(program).parent) in os.get_exec_path()
-    named = inputs.named_in(arguments if is_tool else [program, *arguments], command.folder)
-    last = _outcomes.get(command)
+    """The source, the files and folders that the command names, and those that it last said it had read."""
+    named, last = inputs.named_in(command.filled(), command.folder), _outcomes.get(command)
     return list(dict.fromkeys([command.source, *command.include_dirs, *named, *(last.listed if last else ())]))
 
 

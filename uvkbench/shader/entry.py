@@ -41,7 +41,8 @@ class EntryPoint:
         self.module = module = read(spirv)
         functions = _functions(module)
         if name not in functions:
-            raise ShaderError(f"it has no compute entry point named {name} (it has {', '.join(functions) or 'none'})")
+            choices = f"(it has {', '.join(functions)}): give one as `entry`" if functions else "(it has none)"
+            raise ShaderError(f"it has no compute entry point named {name} {choices}")
         self.function = functions[name]
         self.code = module.reachable(self.function)
         # The name and the operands of each execution mode.

@@ -7,7 +7,7 @@ from uvkbench.shader.binary import Binary, Op, text_words
 
 # Numbers from the SPIR-V specification.
 _COMPUTE = 5
-_NON_UNIFORM, _BALLOT = 61, 64
+_READ_WITHOUT_FORMAT, _NON_UNIFORM, _BALLOT = 55, 61, 64
 _INPUT, _STORAGE_BUFFER = 1, 12
 _BLOCK, _BUILT_IN, _BINDING, _SET, _OFFSET = 2, 11, 33, 34, 35
 _SUBGROUP_SIZE = 36
@@ -32,6 +32,16 @@ def with_known_language(spirv: bytes) -> bytes:
     for found in newer:
         found[1] = _HLSL if found[1] == _SLANG else 0
     return binary.to_bytes() if newer else spirv
+
+
+@functools.lru_cache(maxsize=64)
+def without_idle_capability(spirv: bytes) -> bytes:
+    """Slang asks to read storage images of no stated format, which many devices cannot, even if it only writes them."""
+    binary, capability = Binary(spirv), [Op.CAPABILITY, _READ_WITHOUT_FORMAT]
+    if capability not in binary.instructions or binary.find(Op.IMAGE_READ, Op.IMAGE_SPARSE_READ):
+        return spirv
+    binary.instructions = [found for found in binary.instructions if found != capability]
+    return binary.to_bytes()
 
 
 def readable(spirv: bytes) -> bytes:

@@ -12,7 +12,8 @@ from uvkbench.model.errors import ShaderError
 INSTALL_COMMAND = "pip install 'uvkbench[slang]'"
 _LIBRARIES = ("libslang-compiler*.so*", "libslang-compiler*.dylib", "slang-compiler.dll")
 _PROFILES = {"1.0": "spirv_1_0", "1.1": "spirv_1_3", "1.2": "spirv_1_5", "1.3": "spirv_1_6", "1.4": "spirv_1_6"}
-_COMMENT = re.compile(rb"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_COMPUTE_FUNCTION = re.compile(r"\[\s*numthreads\b[^{};]*?\bvoid\s+(\w+)\s*\(", re.IGNORECASE)
 
 
 def program() -> list[str]:
@@ -36,10 +37,18 @@ def words(source: Path, entry: str, vulkan: str, flags: Sequence[str], debug: bo
         options += ["-profile", _PROFILES[vulkan]]
     if debug and not any(re.fullmatch(r"-g[1-3]?", flag) for flag in flags):
         flags = [*flags, "-g1"]
-    if entry != "main" or re.search(rb"\bmain\s*\(", _COMMENT.sub(b"", source.read_bytes())):
-        options += ["-entry", "{entry}", "-stage", "compute"]
+    if chosen := _usual_entry(source) if entry == "main" else entry:
+        options += ["-entry", chosen, "-stage", "compute"]
     else:
-        # No entry point was named. All are compiled, so that the only one can be taken, or the choices listed.
+        # All are compiled, so that the choices can be listed.
         options.append("-fvk-use-entrypoint-name")
     places = ["{defines}", "{include_dirs}", "-depfile", "{depfile}", "-o", "{output}"]
     return [*program(), "{source}", *options, *flags, *places]
+
+
+def _usual_entry(source: Path) -> str | None:
+    """The file's only compute function, or else its main. It may hold other stages, which are best left alone."""
+    text = _COMMENT.sub("", source.read_text(errors="replace"))
+    if len(names := set(_COMPUTE_FUNCTION.findall(text))) == 1:
+        return str(names.pop())
+    return "main" if re.search(r"\bmain\s*\(", text) else None

@@ -36,11 +36,16 @@ class Checkout:
     def counterpart(self, path: Path) -> Path:
         return self.root / path.relative_to(self.our_root) if self.is_ours(path) else path
 
+    def is_shared_tool(self, path: Path) -> bool:
+        """A program on the PATH that only B's checkout has, such as a downloaded compiler, serves both sides."""
+        is_on_path = any(Path(folder).resolve() == path.parent for folder in os.get_exec_path())
+        return is_on_path and path.is_file() and os.access(path, os.X_OK) and not self.counterpart(path).exists()
+
     def why_unbuilt(self, files: Iterable[Path]) -> str | None:
         """Which of B's shader files a revision lacks because git ignores it, and not because it is new."""
         for path in (file.resolve() for file in files):
             is_lacking = self.is_ours(path) and not is_installed(path) and not self.counterpart(path).exists()
-            if is_lacking and _git(path.parent, "check-ignore", "--", path.name):
+            if is_lacking and not self.is_shared_tool(path) and _git(path.parent, "check-ignore", "--", path.name):
                 return why_lacking(path.relative_to(self.our_root))
         return None
 

@@ -72,6 +72,8 @@ class Isolation:
                     filecmp.cmp(one, path, shallow=False) for one in checkout.root.rglob(glob.escape(path.name))
                 ):
                     return f"it read {path}, which was installed from this checkout. Install it with `pip install -e`"
+            elif checkout.is_shared_tool(path):
+                continue
             elif path.is_file() and not (own.is_file() and filecmp.cmp(own, path, shallow=False)):
                 return (
                     f"it read this checkout's {path.relative_to(checkout.our_root)}, "

@@ -13,7 +13,7 @@ from uvkbench.model.kernel import Dispatch, Kernel
 from uvkbench.model.machine import cores
 from uvkbench.shader import command, glsl, slang, words
 from uvkbench.shader.entry import entry_names, entry_point
-from uvkbench.shader.patch import with_known_language
+from uvkbench.shader.patch import with_known_language, without_idle_capability
 from uvkbench.shader.tools import run_tool
 
 # glslc's flag, which glslang lacks. Both get the work done by SPIRV-Tools.
@@ -44,7 +44,7 @@ class Modules:
         if found := _command(dispatch, self._debug):
             if found not in self._made:
                 self._made[found] = command.compile_with(found)
-            return self._made[found]
+            return without_idle_capability(self._made[found]) if dispatch.compiler is None else self._made[found]
         if dispatch.defines:
             raise ShaderError(f"it is compiled already, so {', '.join(dispatch.defines)} cannot be defined")
         if dispatch.preamble or set(dispatch.compiler_flags) - {_OPTIMISE}:
