@@ -5,10 +5,12 @@ import signal
 
 import android_lab
 import harness
+import pandas as pd
 import pytest
 import sandbox
 from android_lab import Phone, finished, wait_until
 from own_shaders import write_robust_benchmark
+from several_passes import NAMES, write_benchmark
 
 import uvkbench
 
@@ -63,6 +65,13 @@ def test_adb_puts_desktop_and_phone_into_one_csv(lab, phone, tmp_path):
     recorded = (tmp_path / "run.json").read_text()
     assert all(fact in recorded for fact in ("Acme Phone 7", "AC8550", '"14"'))
     assert (tmp_path / "report.html").exists()
+
+
+def test_passes_are_timed_on_a_phone(lab, phone, tmp_path):
+    done = lab.cli("run", write_benchmark(tmp_path), "--passes", "--device", "adb://", "--out", tmp_path / "run")
+    passes = pd.read_csv(tmp_path / "run/passes.csv")
+    assert (done.returncode, passes["pass"].tolist()) == (0, NAMES * 2)
+    assert passes["device"].str.endswith(f"@ {phone.serial}").all() and (passes["median_us"] > 0).all()
 
 
 def test_the_quick_preset_passes_over_adb(lab, phone, tmp_path):

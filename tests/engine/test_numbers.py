@@ -7,9 +7,10 @@ import pytest
 import real_devices as real
 from hypothesis import given, strategies as st
 
+from uvkbench import Expected, Output
 from uvkbench.analysis.statistics import summarise
 from uvkbench.device.client import Submission
-from uvkbench.engine.checking.expectation import mismatch
+from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.engine.timing.timers import durations
 
@@ -49,13 +50,14 @@ def test_a_wrong_period_is_caught_by_the_sum():
 
 
 def differs(actual, expected, atol=0, rtol=0):
-    return mismatch(np.array(actual, np.float32), np.array(expected), np.array(atol), rtol, UNWRITTEN[0])
+    expectation = Expectation(Output(len(actual), rtol=rtol), Expected(expected, atol))
+    return str(expectation.fault(np.array(actual, np.float32), UNWRITTEN[0]) or "")
 
 
 def test_bounds_and_special_values():
     assert not differs([1, np.nan, -np.inf, -0.0], [1, np.nan, -np.inf, 0.0])
     assert not differs([101, 1.5], [100, 1], atol=[0, 0.5], rtol=0.01)
-    assert differs([1, 102], [1, 100], rtol=0.01) == "1 of 2 elements differ: [1] is 102.0, expected 100"
+    assert differs([1, 102], [1, 100], rtol=0.01).startswith("1 of 2 elements differ: [1] is 102.0, expected 100.")
     assert differs([np.nan], [1], atol=np.inf)
     assert differs([1e30], [np.inf], rtol=1)
 

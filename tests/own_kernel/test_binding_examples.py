@@ -59,7 +59,7 @@ def test_records_are_judged_by_member_and_their_padding_is_not(tmp_path, lavapip
         check(lavapipe, Kernel(Dispatch(shader, [replace(y, reference=lambda: reference)])))
 
     judge(np.array([((i, 1.25), i) for i in range(3)], record))
-    with pytest.raises(WrongResult, match=r"member at: 3 of 6 elements differ: \[1\] is 0.5, expected 2"):
+    with pytest.raises(WrongResult, match=r"member at: 3 of 6 elements differ: \[0, 1\] is 0.5, expected 2"):
         judge(np.array([((i, 2), i) for i in range(3)], record))
     with pytest.raises(WrongResult, match=r"member tag: 1 of 3 elements differ: \[2\] is 2, expected 1"):
         judge(np.array([((i, 0.5), min(i, 1)) for i in range(3)], record))

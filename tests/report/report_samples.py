@@ -4,7 +4,9 @@ import csv
 import itertools
 from pathlib import Path
 
+from uvkbench.results.folder import RunFolder
 from uvkbench.results.load import load
+from uvkbench.results.passes import PassTime
 from uvkbench.results.schema import SCHEMA_VERSION, guard_text, header
 
 # Real results: `uvkbench run argmax` on lavapipe at 4, 8 and 16 lanes, and the reference GPU's.
@@ -116,3 +118,15 @@ def fleet():
             else:
                 rows.append(row(time * (1 if pinned else 1.03), subgroup_size_measured=lanes, **cells))
     return rows
+
+
+def write_passes(folder, cases):
+    """A run folder of rows that each come with their passes' times, which are known to 0.2%."""
+    files = RunFolder(folder, has_passes=True)
+    files.start({})
+    for cells, times in cases:
+        total = sum(times.values())
+        passes = [PassTime(name, time, time / total, time * 0.998, time * 1.002) for name, time in times.items()]
+        files.append(row(**{"median_us": total, **cells}), passes)
+    files.close()
+    return folder

@@ -5,12 +5,13 @@ import shutil
 import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from report_samples import AWKWARD_TEXTS, LAVAPIPE, REFERENCE, fleet, frame_of, row, sweep
+from report_samples import AWKWARD_TEXTS, LAVAPIPE, REFERENCE, fleet, frame_of, row, sweep, write_passes
 
 from uvkbench import Flag
+from uvkbench.analysis.overview import analyse
 from uvkbench.report.page import write_page
 from uvkbench.report.ranking import rank
-from uvkbench.results.load import load
+from uvkbench.results.load import load, load_passes
 
 PATIENCE_MS = 60_000
 
@@ -34,8 +35,9 @@ def open_report(browser, tmp_path):
     path = tmp_path / "report.html"
     faults = []
 
-    def open_page(rows, width=1200):
-        write_page(frame_of(tmp_path, rows) if isinstance(rows, list) else rows, path)
+    def open_page(rows, width=1200, passes=None):
+        frame = frame_of(tmp_path, rows) if isinstance(rows, list) else rows
+        write_page(frame, path, None if passes is None else analyse(frame, passes))
         page = context.new_page()
         page.set_viewport_size({"width": width, "height": 900})
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
@@ -246,3 +248,25 @@ def test_names_stay_text(open_report, tmp_path):
 def test_a_run_with_nothing_to_chart_says_so(open_report):
     expect(open_report([row(status="error", reason="device lost")]).locator("#table")).to_contain_text("device lost")
     expect(open_report([]).locator("body")).to_contain_text("No results.")
+
+
+def test_each_configuration_has_a_bar_of_its_passes(open_report, tmp_path):
+    name = AWKWARD_TEXTS[1]
+    cases = [({"local_size": 32, "median_us": 150}, {name: 150, "b": 50}), ({"local_size": 64}, {name: 25, "b": 75})]
+    folder = write_passes(tmp_path / "run", cases)
+    page = open_report(load(folder), passes=load_passes(folder))
+    expect(page.locator(".bar span")).to_have_text([name, "b"] * 2)
+    widths = [part.bounding_box()["width"] for part in page.locator(".bar span").all()]
+    assert [width / widths[0] for width in widths] == pytest.approx([1, 3, 6, 2], rel=0.02)
+    expect(page.locator(".bars small")).to_have_text(["its passes add up to 200"])
+    expect(page.locator("#breakdowns td")).to_have_text([name, "25.0", "25%", "b", "75.0", "75%"])
+
+
+def test_a_wrong_case_has_a_map_of_its_errors(open_report):
+    maps = "shape=20x3 block=10x1 009 000", AWKWARD_TEXTS[0]
+    page = open_report([row(status="wrong", n=n, reason=f"r{n}", error_map=text) for n, text in enumerate(maps)])
+    expect(page.locator("#by-pass")).to_be_hidden()
+    for part in ("#trouble", "#table"):
+        squares = page.locator(f"{part} .error-map i")
+        expect(squares).to_have_class(["", "", "wrong", "", "", ""])
+        expect(page.locator(f"{part} figcaption")).to_contain_text("20 × 3 in blocks of 10 × 1")

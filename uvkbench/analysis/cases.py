@@ -112,6 +112,11 @@ def natural_key(text: str) -> tuple[list[str | int], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], text
 
 
+def without_vector_width(target: str) -> str:
+    """The name that lavapipe has at every width."""
+    return _VECTOR_WIDTH.sub(r" (\1)", target)
+
+
 def _one_spelling(names: pd.Series) -> pd.Series:
     """Names that look alike, but for spaces or the form of an accent, are one name."""
     looks = {name: " ".join(unicodedata.normalize("NFKC", name).split()) for name in names.unique()}

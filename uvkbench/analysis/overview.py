@@ -9,6 +9,7 @@ import pandas as pd
 from uvkbench.analysis.apart import against_giving_up_nothing, set_apart
 from uvkbench.analysis.cases import describe, natural_order
 from uvkbench.analysis.defaults import default_places
+from uvkbench.analysis.passes import passes_of
 from uvkbench.analysis.portable import with_picks
 from uvkbench.analysis.ranking import rank_described, subgroup_gains
 from uvkbench.analysis.roofs import roofs, with_shares
@@ -32,9 +33,10 @@ class Analysis:
     apart: pd.DataFrame  # as `set_apart` gives it
     costs: pd.DataFrame  # as `against_giving_up_nothing` gives it
     shipped: Mapping[int, Shipped]  # by question
+    passes: pd.DataFrame  # as `passes_of` gives it
 
     def about(self, questions: Collection[int]) -> Self:
-        parts = {name: getattr(self, name) for name in ("rows", "ranked", "picks", "gains", "apart", "costs")}
+        parts = {name: getattr(self, name) for name in ("rows", "ranked", "picks", "gains", "apart", "costs", "passes")}
         kept = {name: part[part["question"].isin(questions)] for name, part in parts.items()}
         wanted = set(questions)
         return replace(self, shipped={key: one for key, one in self.shipped.items() if key in wanted}, **kept)
@@ -43,7 +45,7 @@ class Analysis:
         return self.about(self.ranked["question"][self.ranked["benchmark"].isin(benchmarks)])
 
 
-def analyse(frame: pd.DataFrame) -> Analysis:
+def analyse(frame: pd.DataFrame, passes: pd.DataFrame | None = None) -> Analysis:
     rows = describe(frame)
     rows = rows.assign(software=rows["device_type"] == "cpu", problem_label=_problem_labels(rows))
     rows = rows.assign(default_place=default_places(rows))
@@ -53,7 +55,8 @@ def analyse(frame: pd.DataFrame) -> Analysis:
     ranked = ranked.loc[order.sort_values(list(order.columns), kind="stable").index].reset_index(drop=True)
     ranked, picks = with_picks(ranked)
     apart = set_apart(ranked), against_giving_up_nothing(ranked)
-    return Analysis(rows, ranked, peaks, picks, subgroup_gains(ranked), *apart, shipped_to_gpus(rows, ranked, picks))
+    shipped, by_pass = shipped_to_gpus(rows, ranked, picks), passes_of(frame, ranked, passes)
+    return Analysis(rows, ranked, peaks, picks, subgroup_gains(ranked), *apart, shipped, by_pass)
 
 
 def by_interest(ranked: pd.DataFrame) -> pd.DataFrame:

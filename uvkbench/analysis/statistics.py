@@ -53,6 +53,12 @@ def summarise(samples: Sequence[float]) -> Summary:
     return Summary(statistics.median(ordered), ordered[excluded], ordered[-1 - excluded], ordered[0], len(ordered))
 
 
+def middle_mean(samples: Sequence[float]) -> float:
+    """Like the median it ignores outliers, and it resolves less than one tick of a timer."""
+    cut = (len(samples) + 1) // 4
+    return statistics.fmean(sorted(samples)[cut : len(samples) - cut])
+
+
 def ratio_interval(ratios: Sequence[float]) -> tuple[float, float]:
     """Where the ratio lies. From FEWEST_RATIOS on this assumes no distribution, and before that a log-normal one."""
     ordered, excluded = sorted(ratios), _excluded(len(ratios), (1 - CONFIDENCE) / 2)

@@ -52,7 +52,7 @@ _NO_INTERVAL = np.log(1.25)
 # A busy host widens the intervals of a whole run, and moves the medians by about this share of that width.
 _SHARE_OF_UNREST = 0.4
 # The cost of a dispatch drifts too, which matters to short kernels.
-_LEAST_DISPATCH_DRIFT_US = 0.1
+LEAST_DISPATCH_DRIFT_US = 0.1
 _SHARE_OF_DISPATCH_BY_TIMESTAMP = 0.025
 _SHARE_OF_DISPATCH_BY_HOST = 0.05
 # Further factors between one run and another.
@@ -102,7 +102,7 @@ def with_ranges(cases: pd.DataFrame) -> pd.DataFrame:
     between_runs = ((2 + 4 / (runs - 1)) * cases["run_spread"] / np.sqrt(runs)).fillna(0)
     host_load = ((_SOFTWARE_DRIFT + _SHARE_OF_UNREST * cases["host_unrest"]) / np.sqrt(runs)).fillna(0)
     dispatch = cases["empty_dispatch_us"]
-    dispatch_drift_us = (_SHARE_OF_DISPATCH_BY_TIMESTAMP * dispatch).clip(lower=_LEAST_DISPATCH_DRIFT_US)
+    dispatch_drift_us = (_SHARE_OF_DISPATCH_BY_TIMESTAMP * dispatch).clip(lower=LEAST_DISPATCH_DRIFT_US)
     dispatch_drift_us = dispatch_drift_us.where(cases["timer"] == "timestamp", _SHARE_OF_DISPATCH_BY_HOST * dispatch)
     drift = np.fmax(_GPU_DRIFT, np.log1p(dispatch_drift_us / median.where(median > 0)))
     # What moved the time from round to round may hold it at either end for the whole of another run.

@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--budget", "--max-time", dest="max_time", type=float, metavar="SECONDS", help="sampling per pair (default: 2)")
     add_keyword_option(add)
-    add_options(add, without=["max-time", "label", "out", "resume"])
+    add_options(add, without=["max-time", "passes", "label", "out", "resume"])
     add("--csv", metavar="FILE", help="write a row per pair; - for standard output")
     add("--markdown", metavar="FILE", help="write the verdicts as Markdown; - for standard output")
 

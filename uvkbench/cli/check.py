@@ -18,7 +18,7 @@ from uvkbench.plugin.embedded import with_cases
 from uvkbench.report import check as report
 from uvkbench.report.files import STDOUT, check_outputs, write_output
 
-_OF_TIMING = ("backend", "timer", "clocks", "label", "max-time", "timeout", "out", "resume")
+_OF_TIMING = ("backend", "timer", "clocks", "passes", "label", "max-time", "timeout", "out", "resume")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

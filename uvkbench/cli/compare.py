@@ -7,8 +7,9 @@ from uvkbench.analysis.comparison import compare, default_threshold, setup_chang
 from uvkbench.model.errors import UsageError
 from uvkbench.report.changes import changes, failure
 from uvkbench.report.export import as_csv
-from uvkbench.report.files import STDOUT, check_outputs, load_with_notices, write_output
+from uvkbench.report.files import STDOUT, check_outputs, notices, write_output
 from uvkbench.report.tables import as_markdown, as_text
+from uvkbench.results.load import load
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +36,8 @@ def execute(args: argparse.Namespace) -> int:
     olds, news = _sides(args)
     outputs = [args.csv, args.markdown]
     check_outputs(outputs, [*olds, *news])
-    old, new = load_with_notices(*olds), load_with_notices(*news)
+    with notices():
+        old, new = load(*olds), load(*news)
     threshold = default_threshold(old, new) if args.threshold is None else args.threshold
     compared = compare(old, new, threshold)
     if args.strict:

@@ -4,24 +4,25 @@ import argparse
 import functools
 import itertools
 import sys
+from dataclasses import replace
 
 from uvkbench.device.client import DEFAULT_TIMEOUT, Device
 from uvkbench.device.mesa.host import CHIPS, USUAL_CHIP
 from uvkbench.device.selection import Target, select
 from uvkbench.engine import interrupts
 from uvkbench.engine.compiled import can_inspect
-from uvkbench.engine.inspection import Inspected, inspect_cases
+from uvkbench.engine.inspection import Inspected, inspect_cases, measured
 from uvkbench.engine.plan.benchmarks import Wanted
 from uvkbench.engine.plan.cases import Plan
 from uvkbench.engine.plan.settings import Settings, add_keyword_option, add_options
 from uvkbench.engine.source import Source
 from uvkbench.engine.survey.remembered import surveyed
 from uvkbench.model.errors import UsageError
-from uvkbench.model.status import Status
 from uvkbench.plugin.embedded import with_cases
 from uvkbench.report import inspection
 from uvkbench.report.files import STDOUT, check_outputs, write_output
 from uvkbench.report.tables import as_text
+from uvkbench.report.trouble import FAILED
 
 _OF_TIMING = ("backend", "timer", "clocks", "label", "max-time", "out", "resume")
 
@@ -32,7 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     chips = "|".join(CHIPS)
     add("--device", action="append", metavar="D", help=f"as for `run`, or with no such hardware mesa:{chips}; repeats")
     add_keyword_option(add)
-    add_options(add, without=("device", *_OF_TIMING))
+    add_options(add, without=("device", "passes", *_OF_TIMING))
+    add("--passes", action="store_const", const=True, help="also run the kernels, and give each pass's time")
     add("--all", action="store_true", help="show every statistic, under the driver's own names")
     add("--code", action="store_true", help="also print the machine code")
     add("--csv", metavar="FILE", help="write a row per pipeline; - for standard output")
@@ -41,17 +43,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     settings, wanted = Settings.from_options(args), Wanted.parse(args.names, args.keyword)
     check_outputs([args.csv], [*map(str, wanted.tests), *filter(None, [settings.input])])
-    plan = Plan(settings, _targets(settings.device))
+    # The statistics are those of the direct back end's pipelines.
+    plan = Plan(replace(settings, backend="vulkan"), _targets(settings.device, bool(settings.passes)))
+    if settings.passes:
+        plan.require_timing()
     with interrupts.held():
         return with_cases(plan, wanted, functools.partial(_inspect, args, plan))
 
 
-def _targets(selectors: list[str]) -> list[Target]:
+def _targets(selectors: list[str], is_timed: bool) -> list[Target]:
     targets = select(selectors)
     silent = next((target for target in targets if not can_inspect(target.capabilities)), None)
     if not silent:
         return list(map(surveyed, targets))
     lack = f"{silent.name} does not say what its compiler makes (VK_KHR_pipeline_executable_properties)"
+    if is_timed:
+        print(as_text([f"{lack}, so it has only times here."]), end="", file=sys.stderr)
+        return list(map(surveyed, targets))
     if selectors:
         raise UsageError(f"{lack}: name a GPU, or a chip such as --device mesa:{USUAL_CHIP}")
     print(as_text([f"{lack}, so this compiles for --device mesa:{USUAL_CHIP}."]), end="", file=sys.stderr)
@@ -61,14 +69,17 @@ def _targets(selectors: list[str]) -> list[Target]:
 def _inspect(args: argparse.Namespace, plan: Plan, source: Source) -> int:
     console = sys.stderr if args.csv == STDOUT else sys.stdout
     done: list[Inspected] = []
+    timed = measured(plan, source) if plan.settings.passes else {}
     for target in plan.targets:
         with Device(target, plan.settings.timeout or DEFAULT_TIMEOUT) as device:
-            found = inspect_cases(device, source, args.code, bool(plan.settings.axis))
+            found = inspect_cases(device, source, args.code, bool(plan.settings.axis), timed)
             for _, of_benchmark in itertools.groupby(found, lambda one: one.case.benchmark):
                 done += (cases := list(of_benchmark))
                 print(as_text(inspection.blocks(cases, args.all)), file=console, flush=True)
                 if args.code:
                     print(inspection.code(cases), end="\n\n", file=console, flush=True)
+    if not timed and any(one.steps > 1 and not one.case.target.capabilities.why_untimed for one in done):
+        print("For the time of each pass, add --passes.", file=console)
     if args.csv:
-        write_output(args.csv, inspection.csv_text(done))
-    return int(any(one.status == Status.ERROR for one in done) or not any(one.pipelines for one in done))
+        write_output(args.csv, inspection.csv_text(done, bool(plan.settings.passes)))
+    return int(any(one.status in FAILED for one in done) or not any(one.pipelines for one in done))

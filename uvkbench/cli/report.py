@@ -7,12 +7,13 @@ from uvkbench.analysis.cases import natural_key
 from uvkbench.analysis.overview import analyse
 from uvkbench.model.errors import UsageError
 from uvkbench.report.export import as_csv, wide_table
-from uvkbench.report.files import STDOUT, check_outputs, load_with_notices, write_output
+from uvkbench.report.files import STDOUT, check_outputs, notices, write_output
 from uvkbench.report.page import page
 from uvkbench.report.shipping import engine_table, table_header, table_json
 from uvkbench.report.summary import Detail, summary
 from uvkbench.report.tables import as_markdown, as_text
 from uvkbench.report.wording import listed
+from uvkbench.results.load import load, load_passes
 
 # Without it, Excel reads UTF-8 as the local code page.
 _BYTE_ORDER_MARK = "\ufeff"
@@ -43,14 +44,15 @@ def execute(args: argparse.Namespace) -> int:
     gc.set_threshold(200_000)
     outputs = [args.html, args.csv, args.pivot, args.markdown, args.json, args.header]
     check_outputs(outputs, args.paths)
-    frame = load_with_notices(*args.paths)
+    with notices():
+        frame, passes = load(*args.paths), load_passes(*args.paths)
     if frame.empty:
         raise UsageError(f"no results in {', '.join(args.paths)}: there is a header but no row")
     known = sorted(frame["benchmark"].unique(), key=natural_key)
     only = [name for text in args.only or [] for name in ([text] if text in known else text.split(","))]
     if unknown := [name for name in only if name not in known]:
         raise UsageError(f"no benchmark is named {unknown[0]!r}: these results hold {listed(known, most=30)}")
-    analysis = analyse(frame)
+    analysis = analyse(frame, passes)
     chosen = analysis.only(only) if only else analysis
     table = engine_table(frame, chosen) if args.json or args.header else []
     kept = frame[frame["benchmark"].isin(only)] if only else frame

@@ -23,7 +23,7 @@ from uvkbench.engine.tune.choice import Choice, choose
 from uvkbench.engine.tune.tuner import Tuner
 from uvkbench.model.errors import UsageError
 from uvkbench.plugin.embedded import with_cases
-from uvkbench.report import page, tuning
+from uvkbench.report import page, passes, tuning
 from uvkbench.report.files import STDOUT, check_outputs, write_output
 from uvkbench.report.finishing import finish_run
 from uvkbench.report.shipping import engine_table, table_header
@@ -79,7 +79,7 @@ def _tune(plan: Plan, request: Request, first: tuple[Device, Future[None]], sour
     def summary(frame: pd.DataFrame, analysis: Analysis) -> list[Block]:
         choices.extend(choose(frame, analysis, tuner.rows, tuner.searches))
         table.extend(engine_table(frame, analysis))
-        return [*tuning.summary(choices), *failures_and_flags(analysis.rows)]
+        return [*tuning.summary(choices), *passes.blocks(analysis), *failures_and_flags(analysis.rows)]
 
     closing = finish_run(record, summary)
     as_json = tuning.as_json(choices, table, record.run_id)

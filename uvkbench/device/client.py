@@ -12,7 +12,7 @@ from uvkbench.device.selection import Target, select
 from uvkbench.device.startup import start_worker, stop_worker
 from uvkbench.device.support import require_device_can_run, why_device_cannot_run, why_kompute_cannot_run
 from uvkbench.device.transport import Condition, DeviceGone as DeviceGone, RequestFailed, Transport
-from uvkbench.device.worker.backend import Ticks
+from uvkbench.device.worker.backend import Stamps, Ticks
 from uvkbench.device.worker.protocol import inspector_of
 from uvkbench.model.errors import DeviceError, UsageError
 from uvkbench.model.job import CHUNK_BYTES, ROBUST_BACKEND, Buffer, Job, Launch
@@ -164,7 +164,7 @@ class Device:
         if self._live.pop(prepared.handle, None):
             self._request("release", prepared.backend, prepared.handle)
 
-    def submit(self, plans: Sequence[Sequence[Prepared]], timestamps: bool = False) -> list[Submission]:
+    def submit(self, plans: Sequence[Sequence[Prepared]], timestamps: Stamps = False) -> list[Submission]:
         """Each plan is one submission, whose jobs run one after another. All use one back end."""
         handles = [[prepared.handle for prepared in plan] for plan in plans]
         return [Submission(*answer) for answer in self._request("submit", plans[0][0].backend, handles, timestamps)]

@@ -83,15 +83,21 @@ def measure(
     cache: str = "hot",
     clocks: str = "hold",
     budget: float | None = None,
+    passes: bool | Cell = None,
     **axes: Any,
 ) -> Result:
     """Check and time a family on these arrays, or a Kernel, exactly as `uvkbench run` does one case.
 
-    The options are those of `run`; `budget` is its `--max-time`, in seconds. A kernel that is wrong, that the device
-    cannot run or that fails gives a Result that says so, with no time. Bad arguments raise ValueError.
+    The options are those of `run`; `budget` is its `--max-time`, in seconds, and `passes=True` fills the Result's
+    `passes`. A kernel that is wrong, that the device cannot run or that fails gives a Result that says so, with no
+    time. Bad arguments raise ValueError.
     """
+    if passes is not None and not isinstance(passes, bool | np.bool_):
+        # A number of passes is an axis of the family's own.
+        axes, passes = {**axes, "passes": passes}, None
     request = _Request("measure", device, kernel, arrays, axes, subgroup_size)
     trial = new_trial(backend, request.subgroup_size, timer, cache, clocks, budget)
+    trial.conditions = replace(trial.conditions, passes=bool(passes))
     is_software = device.capabilities.is_software
     rule = Rule.for_ranking(Settings(max_time=budget).budget(is_software), is_software)
     with device.in_use:

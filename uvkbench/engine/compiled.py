@@ -55,6 +55,9 @@ class Compiled(NamedTuple):
         return bool(self.figures.get("spills") or self.figures.get("scratch_bytes"))
 
 
+NOTHING_COMPILED = Compiled("", 0, {}, [])
+
+
 def can_inspect(capabilities: Capabilities) -> bool:
     return "pipelineExecutableInfo" in capabilities.features
 

@@ -22,6 +22,8 @@ _STATUSES: dict[type[Exception], Status] = {
 
 def plain(error: BaseException, file: Path | None = None) -> Exception:
     """The same failure without its traceback, which would keep the case's arrays alive. It can be pickled."""
+    if isinstance(error, WrongResult):
+        return error.worded()
     if kind := next((kind for kind in _STATUSES if isinstance(error, kind)), None):
         return kind(str(error))
     return CodeFailed(without_home(describe_failure(error, file))[:500])

@@ -50,6 +50,10 @@ class Heat:
 
     def _racing_seconds(self) -> float:
         """What its cases take if none leaves early, without overtime. A turn has an uncounted run too."""
-        turns = [max(2 * one.seal.run_seconds, 2 * TURN_SECONDS) for one in self.trials.values() if one.seal]
-        rule = self._rule
-        return sum(max(rule.budget, FEWEST_ROUNDS * turn, min(FEWEST_RATIOS * turn, rule.overrun)) for turn in turns)
+        rule, seconds = self._rule, 0.0
+        for trial in self.trials.values():
+            if trial.seal:
+                turn = 2 * max(trial.seal.run_seconds, TURN_SECONDS)
+                own = max(rule.budget, FEWEST_ROUNDS * turn, min(FEWEST_RATIOS * turn, rule.overrun))
+                seconds += own * (2 if trial.is_timed_by_pass else 1)
+        return seconds

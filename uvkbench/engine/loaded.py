@@ -1,6 +1,7 @@
 """Work on a device, ready to run."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -28,6 +29,7 @@ class Loaded:
             self.prelude = self._prepare(work.restore)
             # The epilogue brings results into the outputs' buffers, where they are checked.
             self.epilogue = self._prepare(work.collect)
+            self._steps: list[Prepared] = []
             self.reset_scratch()
             self._owner = self._owner.pop_all()
 
@@ -37,6 +39,12 @@ class Loaded:
         prepared = self.device.prepare(job, self.work.contents, self.backend)
         self._owner.callback(self.device.release, prepared)
         return [prepared]
+
+    def steps(self) -> list[Prepared]:
+        """Each step of the timed job as a job of its own, made when first asked for."""
+        for step in self.work.job.steps[len(self._steps) :]:
+            self._steps += self._prepare(replace(self.work.job, steps=(step,)))
+        return self._steps
 
     def __enter__(self) -> Self:
         return self

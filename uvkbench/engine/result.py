@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from uvkbench.analysis.statistics import summarise
 from uvkbench.engine.binding.work import Work
@@ -12,10 +13,17 @@ from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.engine.race.finish import Timing
 from uvkbench.engine.sweeps import Axes
 from uvkbench.engine.trial import Trial
+from uvkbench.model.arrays import Array
 from uvkbench.model.capabilities import Capabilities
+from uvkbench.model.errors import WrongResult
 from uvkbench.model.status import Flag, Status
+from uvkbench.model.wrong_output import WrongOutput
+from uvkbench.results.passes import PassTime, adds_up, pass_header, pass_rows
 from uvkbench.results.privacy import without_home_in
-from uvkbench.results.schema import COLUMNS, SCHEMA_VERSION, Cell, Row, header
+from uvkbench.results.schema import COLUMNS, SCHEMA_VERSION, Cell, Row, header, rounded
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Result(Mapping[str, Cell]):
@@ -25,8 +33,15 @@ class Result(Mapping[str, Cell]):
     """
 
     # Not a dataclass, of which pandas would take the fields for the columns.
-    def __init__(self, row: Row, samples_us: Sequence[float] = ()) -> None:
+    def __init__(
+        self,
+        row: Row,
+        samples_us: Sequence[float] = (),
+        pass_times: Sequence[PassTime] = (),
+        wrong_output: WrongOutput | None = None,
+    ) -> None:
         self.row, self.samples_us = row, list(samples_us)
+        self.pass_times, self.wrong_output = pass_times, wrong_output
 
     @property
     def status(self) -> Status:
@@ -54,6 +69,30 @@ class Result(Mapping[str, Cell]):
     def ci_high_us(self) -> float | None:
         return self._time("ci_high_us")
 
+    @property
+    def passes(self) -> "pd.DataFrame":
+        """The case's rows of `passes.csv`. There are none unless it was timed with `passes=True`."""
+        # Most scripts never ask, and need not wait for it.
+        import pandas as pd
+
+        rows = pass_rows(self.row, self.pass_times)
+        return pd.DataFrame(rows, columns=pass_header(rows[0] if rows else ()))
+
+    @property
+    def got(self) -> Array | None:
+        """What a wrong output held, or None if no output was fetched and found wrong."""
+        return self.wrong_arrays.get("got")
+
+    @property
+    def expected(self) -> Array | None:
+        """The reference for `got`, or None if it has none."""
+        return self.wrong_arrays.get("expected")
+
+    @property
+    def wrong_arrays(self) -> Mapping[str, Array]:
+        """All that a run would save under `wrong/`. Of a large output that is a part, which begins at `start`."""
+        return self.wrong_output.arrays if self.wrong_output else {}
+
     def __getitem__(self, column: str) -> Cell:
         return self.row.get(column) if column in COLUMNS else self.row[column]
 
@@ -70,6 +109,8 @@ class Result(Mapping[str, Cell]):
         if self.median_us is not None:
             interval = f"{self.ci_low_us:,.2f} to {self.ci_high_us:,.2f}, " if self.ci_low_us else ""
             outcome = f"{self.median_us:,.2f} us ({interval}{self['samples']} samples) {self['flags']}".strip()
+            if (total := sum(one.median_us for one in self.pass_times)) and not adds_up(total, self.median_us):
+                outcome += f"; its passes do not add up to that, but to {total:,.2f} us"
         return f"{case} on {self['device']}: {outcome}"
 
     def _time(self, column: str) -> float | None:
@@ -91,6 +132,7 @@ def result_of(subject: Subject, device: Capabilities, trial: Trial, timing: Timi
     """A trial that has an error has no `timing`."""
     work, axes = trial.work, subject.axes
     status, reason = outcome(trial.error)
+    wrong = trial.error.output if isinstance(trial.error, WrongResult) else None
     flags = trial.flags | (timing.flags if timing else set())
     if timing and not summarise(timing.durations).precise:
         flags |= {Flag.NOISY}
@@ -116,6 +158,8 @@ def result_of(subject: Subject, device: Capabilities, trial: Trial, timing: Timi
         "text_axes": " ".join(name for name, value in axes.items() if isinstance(value, str)),
         "schema_version": SCHEMA_VERSION,
     }
+    if wrong and wrong.error_map:
+        row["error_map"] = wrong.error_map
     if work:
         row["footprint_bytes"] = sum(buffer.size for buffer in work.job.buffers)
         row["uses_subgroups"] = int(work.uses_subgroups)
@@ -126,8 +170,8 @@ def result_of(subject: Subject, device: Capabilities, trial: Trial, timing: Timi
     if work and trial.seal and timing:
         row |= {"checked_runs": trial.seal.checked_runs, **timing.figures, **_figures(work, timing)}
         row |= {name: value for name, value in timing.metrics.items() if name not in row and name not in COLUMNS}
-    rounded = {name: float(f"{cell:.6g}") for name, cell in row.items() if name not in axes and isinstance(cell, float)}
-    return Result(without_home_in(row | rounded), timing.durations if timing else [])
+    row |= {name: rounded(cell) for name, cell in row.items() if name not in axes and isinstance(cell, float)}
+    return Result(without_home_in(row), timing.durations if timing else [], timing.passes if timing else [], wrong)
 
 
 def _figures(work: Work, timing: Timing) -> Row:

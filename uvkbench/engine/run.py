@@ -25,6 +25,8 @@ from uvkbench.engine.sealer import Sealer
 from uvkbench.engine.source import Source
 from uvkbench.engine.trial import Trial
 
+RESUME_ADVICE = " Finish its cases with --resume."
+
 
 @dataclass
 class _Problem:
@@ -47,7 +49,7 @@ class Run:
         self.cases = [case for problem in waiting for case in sorted(problem, key=self._places.__getitem__)]
         order = [case for problem in waiting for case in problem]
         self._ahead = LookAhead(source, order, devices, lambda case: self._sealer.has_failed_too_often(case))
-        self._sealer: Sealer = Sealer(plan, self._ahead, devices)
+        self._sealer: Sealer = Sealer(plan, self._ahead, devices, recorder.save)
         defaults = {cases[default_of(cases, {})] for cases in by_ranking(source.cases)}
         self._entries = Entries(plan, source, recorder.run_id, defaults)
         self._gone: set[str] = set()
@@ -169,7 +171,7 @@ class Run:
     def _note_loss(self, case: Case, trial: Trial) -> None:
         if isinstance(trial.error, DeviceGone) and case.target.name not in self._gone:
             self._gone.add(case.target.name)
-            self._recorder.abandon(f"{case.target.name} is gone: {trial.error}. Finish its cases with --resume.")
+            self._recorder.abandon(f"{case.target.name} is gone: {trial.error}.{RESUME_ADVICE}")
 
 
 def run_cases(plan: Plan, source: Source, recorder: Recorder) -> None:

@@ -1,5 +1,6 @@
 """Takes cases through the stages, each inside a call of its own function."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -15,19 +16,25 @@ from uvkbench.engine.trial import Conditions, Trial
 from uvkbench.model.arrays import Array
 from uvkbench.model.errors import DeviceError, WrongResult
 from uvkbench.model.kernel import Kernel, Number
+from uvkbench.model.wrong_output import WrongOutput
 
 # After this many driver failures in a row, the rest of that variant is not tried on that device.
 MAX_RESTARTS = 8
 
 
 class Sealer:
-    def __init__(self, plan: Plan, source: Source, devices: Devices) -> None:
-        self._plan, self._source, self._devices = plan, source, devices
+    """`save` gets each wrong output at once. Its arrays are then let go, since many cases may wait for their rows."""
+
+    def __init__(
+        self, plan: Plan, source: Source, devices: Devices, save: Callable[[WrongOutput], None] = lambda _: None
+    ) -> None:
+        self._plan, self._source, self._devices, self._save = plan, source, devices, save
         self._failures: Counter[tuple[object, ...]] = Counter()
 
     def blank(self, case: Case, backend: str) -> Trial:
         settings = self._plan.settings
-        conditions = Conditions(settings.timer, settings.clocks, str(case.axes["cache"]), case.subgroup_size)
+        cache, passes = str(case.axes["cache"]), bool(settings.passes)
+        conditions = Conditions(settings.timer, settings.clocks, cache, case.subgroup_size, passes)
         return Trial(conditions, backend, case.gives_up)
 
     def seal(self, case: Case, backend: str, verify: stages.Verify = stages.verify) -> Trial:
@@ -53,8 +60,10 @@ class Sealer:
             return trial
         if error := trial.error:
             # Its row stays in the ranking that it belongs to, and says where it failed.
-            ran = trial.backend == "kompute" and type(error) in (WrongResult, DeviceError)
-            return replace(trial, backend="vulkan", error=type(error)(f"through Kompute, {error}") if ran else error)
+            if trial.backend == "kompute" and type(error) in (WrongResult, DeviceError):
+                error = copy.copy(error)
+                error.args = (f"through Kompute, {error}",)
+            return replace(trial, backend="vulkan", error=error)
         if not trial.seal:
             return self.seal(case, "vulkan")
         try:
@@ -81,6 +90,9 @@ class Sealer:
 
     def fail(self, case: Case, trial: Trial, error: BaseException) -> None:
         trial.error = plain(refusal_of(case, error, bool(self._plan.overrides)) or error, case.benchmark.path)
+        if isinstance(trial.error, WrongResult) and (output := trial.error.output) and output.arrays:
+            self._save(output)
+            trial.error.output = output._replace(arrays={})
         self.let_go(case, trial)
 
     def let_go(self, case: Case, trial: Trial) -> None:

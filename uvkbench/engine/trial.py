@@ -19,6 +19,7 @@ class Conditions:
     clocks: str = "hold"
     cache: str = "hot"
     subgroup_size: int | None = None
+    passes: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,16 @@ class Trial:
     seal: Seal | None = None
     runs: int = 0
     error: BaseException | None = None
+
+    @property
+    def has_passes(self) -> bool:
+        """Whether its result gives each pass a time. The pipeline timer's time is not that of a run."""
+        return self.conditions.passes and self.conditions.timer != "pipeline"
+
+    @property
+    def is_timed_by_pass(self) -> bool:
+        """A single pass takes the kernel's own time."""
+        return self.has_passes and self.work is not None and len(self.work.job.steps) > 1
 
     @property
     def inputs(self) -> dict[str, int]:

@@ -1,6 +1,5 @@
 """The failures that uvkbench reports by message, without a traceback."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -40,12 +39,12 @@ class DeviceError(RuntimeError):
 
 
 class WrongResult(Exception):
-    """The device's output differs from the reference. `outputs` are those that were seen to."""
+    """The device's output differs from the reference. `output` has the values, if they were fetched."""
 
-    def __init__(self, *reason: object, outputs: "Sequence[WrongOutput]" = ()) -> None:
+    def __init__(self, *reason: object, output: "WrongOutput | None" = None) -> None:
         super().__init__(*reason)
-        self.outputs = outputs
+        self.output = output
 
     def worded(self, before: str = "", after: str = "") -> "WrongResult":
         """The same failure, with more words around its reason."""
-        return WrongResult(f"{before}{self}{after}", outputs=self.outputs)
+        return WrongResult(f"{before}{self}{after}", output=self.output)

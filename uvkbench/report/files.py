@@ -5,30 +5,29 @@ import stat
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
-
-import pandas as pd
 
 from uvkbench.model.errors import UsageError
 from uvkbench.report.wording import terminal_text
 from uvkbench.results.folder import PAGE, is_name_in_a_run
-from uvkbench.results.load import load, results_file
+from uvkbench.results.load import results_file
 from uvkbench.results.recognition import is_own_output
 from uvkbench.results.records import ResultsWarning
 
 STDOUT = "-"
 
 
-def load_with_notices(*paths: str) -> pd.DataFrame:
-    """`load`, with each warning as one line on standard error."""
+@contextmanager
+def notices() -> Iterator[None]:
+    """Print each warning about results as one line on standard error."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ResultsWarning)
-        frame = load(*paths)
+        yield
     for warning in caught:
         print(f"uvkbench: {terminal_text(str(warning.message))}", file=sys.stderr)
-    return frame
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Sequence[str], run_folder: str | None = None) -> None:

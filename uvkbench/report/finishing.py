@@ -20,11 +20,11 @@ def finish_run(record: Record, answers: "Callable[[pd.DataFrame, Analysis], Iter
     from uvkbench.report.page import write_page
     from uvkbench.report.summary import Detail, results
     from uvkbench.report.tables import Location, as_text
-    from uvkbench.results.load import load
+    from uvkbench.results.load import load, load_passes
 
     with record.closing():
         frame = load(record.folder)
-        analysis = None if frame.empty else analyse(frame)
+        analysis = None if frame.empty else analyse(frame, load_passes(record.folder) if record.has_passes else None)
         write_page(frame, record.folder / PAGE, analysis)
     found = () if analysis is None else answers(frame, analysis) if answers else results(analysis, Detail.FITTED)
     counts = ", ".join(f"{count} {status}" for status, count in record.statuses.items()) or "No case ran"

@@ -2,14 +2,17 @@
 
 import csv
 import io
+import itertools
 from collections.abc import Iterator, Sequence
 
-from uvkbench.engine.compiled import FIGURES, Compiled
+from uvkbench.engine.compiled import FIGURES, NOTHING_COMPILED, Compiled
 from uvkbench.engine.inspection import Inspected
 from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.model.status import Flag
+from uvkbench.report.passes import percent, sum_remark
 from uvkbench.report.tables import Block, Heading, Item, Table
-from uvkbench.report.wording import counted, terminal_text
+from uvkbench.report.wording import counted, figure, terminal_text
+from uvkbench.results.passes import PassTime
 from uvkbench.results.privacy import without_home
 from uvkbench.results.schema import guard_text
 
@@ -24,17 +27,14 @@ def blocks(cases: Sequence[Inspected], every_statistic: bool) -> Iterator[Block]
     }
     yield Heading(2, f"{first.benchmark.name} {describe_axes(common)}".strip() + f" on {first.target.name}")
     labels = [describe_axes({k: v for k, v in one.case.axes.items() if k not in common}) for one in cases]
-    lines = [
-        (" ".join(filter(None, [label, pipeline.shader * (len(one.pipelines) > 1)])) or pipeline.shader, pipeline)
-        for label, one in zip(labels, cases, strict=True)
-        for pipeline in one.pipelines
-    ]
-    tables = [_statistics(pipeline, every_statistic) for _, pipeline in lines]
-    names = list(dict.fromkeys(name for table in tables for name in table))
-    rows = [[label, *(table.get(name, "") for name in names)] for (label, _), table in zip(lines, tables, strict=True)]
-    if rows:
-        yield Table(["configuration", *names], rows, names)
-    if spilled := sum(pipeline.spills for _, pipeline in lines):
+    lines = [line for label, one in zip(labels, cases, strict=True) for line in _lines(label, one, every_statistic)]
+    names = list(dict.fromkeys(name for line in lines for name in line))
+    if lines:
+        yield Table(names, [[line.get(name, "") for name in names] for line in lines], names[2:])
+    for label, one in zip(labels, cases, strict=True):
+        if one.passes and (remark := sum_remark(sum(time.median_us for time in one.passes), one.median_us)):
+            yield Item(f"{label}: {remark}".removeprefix(": "))
+    if spilled := sum(len({id(pipeline) for pipeline in one.pipelines if pipeline.spills}) for one in cases):
         yield f"{Flag.SPILLS}, {counted(spilled, 'pipeline')}: {Flag.SPILLS.meaning} {Flag.SPILLS.advice}"
     left_out: dict[str, list[str]] = {}
     for label, one in zip(labels, cases, strict=True):
@@ -42,6 +42,21 @@ def blocks(cases: Sequence[Inspected], every_statistic: bool) -> Iterator[Block]
             left_out.setdefault(f"{one.status}: {one.reason}", []).append(label)
     for reason, (label, *others) in left_out.items():
         yield Item(f"{label}{f' and {len(others)} more' if others else ''}: {reason}".removeprefix(": "))
+
+
+def _lines(label: str, case: Inspected, every_statistic: bool) -> Iterator[dict[str, str]]:
+    """A line for each pipeline, or for each pass of a case that was timed."""
+    for index, (pipeline, timed) in enumerate(_with_times(case)):
+        name = " ".join(filter(None, [label, pipeline.shader * (len(case.pipelines) > 1)])) or pipeline.shader
+        line = {"configuration": name, "pass": ""}
+        if timed:
+            line = {"configuration": "" if index else label, "pass": timed.name}
+            line |= {"µs": figure(timed.median_us), "share": percent(timed.share)}
+        yield line | _statistics(pipeline, every_statistic)
+
+
+def _with_times(case: Inspected) -> Iterator[tuple[Compiled, PassTime | None]]:
+    return itertools.zip_longest(case.pipelines, case.passes)
 
 
 def _statistics(pipeline: Compiled, every_statistic: bool) -> dict[str, str]:
@@ -54,20 +69,22 @@ def code(cases: Sequence[Inspected]) -> str:
     """Each pipeline's last form, which is the nearest to the machine's."""
     parts = []
     for one in cases:
-        for pipeline in one.pipelines:
+        for pipeline in {id(pipeline): pipeline for pipeline in one.pipelines if pipeline.shader}.values():
             name, text = pipeline.code[-1] if pipeline.code else ("no code", "The driver does not show its code.")
             parts += ["", f"-- {one.case.title}, {pipeline.shader}: {name}", *text.expandtabs().splitlines()]
     return "\n".join(map(terminal_text, parts))
 
 
-def csv_text(cases: Sequence[Inspected]) -> str:
-    """A row for each pipeline, or for a case that has none."""
+def csv_text(cases: Sequence[Inspected], with_passes: bool = False) -> str:
+    """A row for each pipeline or timed pass, or for a case that has none."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["device", "benchmark", "case", "status", "reason", "shader", "lanes", *FIGURES])
+    times = ["pass", "median_us", "share"] if with_passes else []
+    writer.writerow(["device", "benchmark", "case", "status", "reason", "shader", "lanes", *FIGURES, *times])
     for one in cases:
         names = one.case.target.name, one.case.benchmark.name, describe_axes(one.case.axes), one.status, one.reason
-        for pipeline in one.pipelines or [Compiled("", 0, {}, [])]:
+        for pipeline, timed in list(_with_times(one)) or [(NOTHING_COMPILED, None)]:
             texts = map(guard_text, map(without_home, [*names, pipeline.shader]))
-            writer.writerow([*texts, pipeline.lanes or None, *map(pipeline.figures.get, FIGURES)])
+            time = [guard_text(timed.name), timed.median_us, timed.share] if timed else [None] * len(times)
+            writer.writerow([*texts, pipeline.lanes or None, *map(pipeline.figures.get, FIGURES), *time])
     return text.getvalue()

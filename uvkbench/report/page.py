@@ -15,7 +15,7 @@ import pandas as pd
 from uvkbench.analysis.overview import Analysis, analyse, headlines
 from uvkbench.analysis.verdict import has_interval
 from uvkbench.model.status import Status
-from uvkbench.report import answers, trouble
+from uvkbench.report import answers, passes, trouble
 from uvkbench.report.devices import cards, overview
 from uvkbench.report.findings import cautions, certainty, findings
 from uvkbench.report.grid import with_grid_places
@@ -23,7 +23,7 @@ from uvkbench.report.grid import with_grid_places
 _CHARTED = [
     *("question", "benchmark", "conditions", "problem_label", "problem_but_n", "n", "target_name", "software"),
     *("variant", "configuration", "local_size_text", "lanes_text", "status", "reason", "flags", "median_us"),
-    *("ci_low_us", "ci_high_us", "gbytes_per_s", "memory_roof", "slowdown", "verdict", "is_pick"),
+    *("ci_low_us", "ci_high_us", "gbytes_per_s", "memory_roof", "slowdown", "verdict", "is_pick", "source_row"),
 ]
 _LEADING = [
     *("question", "target_name", "place", "others", "verdict"),
@@ -75,6 +75,7 @@ def page(frame: pd.DataFrame, analysis: Analysis) -> str:
         "names": rows.set_index("source_row")[["target_name", "software"]].sort_index(),
         "cases": ranked[_CHARTED].assign(**{name: ranked[name].where(known) for name in ("ci_low_us", "ci_high_us")}),
         "leaders": answers.leaders(ranked, _TIES_SHOWN)[_LEADING],
+        "passes": analysis.passes[["source_row", "pass", "pass_us", "share", "adds_up"]],
     }
     arrays = _Arrays(codes=bytearray(), doubles=bytearray())
     flags, devices = trouble.flag_counts(rows), cards(analysis)
@@ -86,6 +87,10 @@ def page(frame: pd.DataFrame, analysis: Analysis) -> str:
         "notes": [[name, list(notes.items())] for name, notes in answers.variant_notes(rows).items()],
         "explanations": [[flag, trouble.explanation(flag)] for flag in flags],
         "devices": list(devices),
+        "breakdowns": [
+            {"question": one.question, "title": one.title, "remarks": one.remarks, **vars(one.table)}
+            for one in passes.breakdowns(analysis)
+        ],
     }
     statuses = (*trouble.FAILED, Status.UNSUPPORTED)
     return assets.report.render(

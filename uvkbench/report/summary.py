@@ -12,7 +12,7 @@ from uvkbench.analysis.overview import Analysis, by_interest, headlines
 from uvkbench.analysis.shipped import Basis
 from uvkbench.analysis.verdict import Standing
 from uvkbench.model.status import Flag, Status
-from uvkbench.report import answers, grid, trouble
+from uvkbench.report import answers, grid, passes, trouble
 from uvkbench.report.devices import cards, overview
 from uvkbench.report.tables import Block, Heading, Item, Table, line_count
 from uvkbench.report.wording import counted, listed, short_name
@@ -55,6 +55,7 @@ def results(analysis: Analysis, detail: Detail) -> Iterator[Block]:
     else:
         yield from _fitted(analysis, every_problem=detail is Detail.EVERY_PROBLEM)
         yield from _without_a_gpu(analysis)
+    yield from passes.blocks(analysis, everything=detail is not Detail.FITTED)
     yield from failures_and_flags(analysis.rows, everything=detail is Detail.ALL)
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from uvkbench.model.status import Flag, Status
 from uvkbench.report.wording import counted
+from uvkbench.results.wrong_files import REMARK
 
 FAILED = (Status.WRONG, Status.ERROR)
 
@@ -22,6 +23,7 @@ class Cause:
     count: int
     benchmarks: list[str]
     cases: list[str]
+    error_map: str  # the first case's
 
 
 def causes(rows: pd.DataFrame, status: Status, most_cases: int | None) -> list[Cause]:
@@ -30,7 +32,7 @@ def causes(rows: pd.DataFrame, status: Status, most_cases: int | None) -> list[C
     reasons = rows["reason"].replace("", "no reason was recorded")
     keys = reasons
     if most_cases is not None and (status == Status.UNSUPPORTED or reasons.nunique() > _FEW_REASONS):
-        keys = reasons.str.replace(r"-?[0-9][0-9.,e+-]*", "#", regex=True)
+        keys = reasons.str.replace(REMARK, "", regex=True).str.replace(r"-?[0-9][0-9.,e+-]*", "#", regex=True)
     names = (rows["benchmark"] + " " + rows["problem_label"]).str.strip() + " " + rows["configuration"]
     names = names.str.strip() + " on " + rows["target_name"]
     texts, benchmarks, cases = (column.to_numpy() for column in (reasons, rows["benchmark"], names))
@@ -42,6 +44,7 @@ def causes(rows: pd.DataFrame, status: Status, most_cases: int | None) -> list[C
             len(places),
             list(dict.fromkeys(benchmarks[places])),
             cases[places[:most_cases]].tolist(),
+            rows["error_map"].iloc[places[0]],
         )
         for places in keys.groupby(keys.to_numpy()).indices.values()
     ]

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
 import numpy as np
@@ -22,16 +22,18 @@ _LEADING_ZERO = re.compile(r"0[0-9]")
 _SPREADSHEET_TRUTHS = {"TRUE": "True", "FALSE": "False"}
 
 
-def typed_frame(records: Records) -> pd.DataFrame:
+def typed_frame(
+    records: Records, kinds: Mapping[str, type] = COLUMNS, required: Collection[str] = REQUIRED
+) -> pd.DataFrame:
     """The file's named columns. Empty text is "", and an empty number is missing."""
     grid = np.fromiter(itertools.chain.from_iterable(records.rows), object).reshape(-1, len(records.names))
     cells = {name: grid[:, index] for index, name in enumerate(records.names) if name}
     if "schema_version" in cells:
         _convert(records, "schema_version", cells["schema_version"], _version)
-    if missing := [name for name in REQUIRED if name not in cells]:
+    if missing := [name for name in required if name not in cells]:
         raise UsageError(f"{records.path} has no column named {' or '.join(missing)}")
 
-    measurements = {name: "\n".join(column) for name, column in cells.items() if COLUMNS.get(name) is float}
+    measurements = {name: "\n".join(column) for name, column in cells.items() if kinds.get(name) is float}
     mark = _decimal_mark(measurements.values())
     parsers: dict[type, Callable[[str], Cell]] = {
         str: lambda cell: unguard_text(cell.strip()),
@@ -43,9 +45,9 @@ def typed_frame(records: Records) -> pd.DataFrame:
     for name, column in cells.items():
         if name in measurements and (numbers := _plain_numbers(measurements[name], len(column), mark)) is not None:
             columns[name] = pd.Series(numbers)
-        elif name in COLUMNS:
-            values = _convert(records, name, column, special.get(name, parsers[COLUMNS[name]]))
-            columns[name] = pd.Series(values, dtype=DTYPES[COLUMNS[name]])
+        elif name in kinds:
+            values = _convert(records, name, column, special.get(name, parsers[kinds[name]]))
+            columns[name] = pd.Series(values, dtype=DTYPES[kinds[name]])
         else:
             values = _convert(records, name, column, partial(_number_or_text, mark=mark))
             if (is_text := _text_cells(name, values, cells)).any():

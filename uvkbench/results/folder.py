@@ -1,9 +1,7 @@
 """Write a run folder, so that a kill at any moment leaves one that can be read and resumed."""
 
-import csv
-import io
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,9 +9,11 @@ from typing import Any
 import filelock
 
 from uvkbench.model.errors import UsageError
+from uvkbench.results.passes import PASSES, PassTime, pass_header, pass_rows, with_own_axes
 from uvkbench.results.privacy import without_home, without_home_in
 from uvkbench.results.recognition import is_own_output
-from uvkbench.results.schema import SCHEMA_VERSION, Cell, Row, guard_text, header, unguard_text
+from uvkbench.results.schema import SCHEMA_VERSION, Cell, Row, header
+from uvkbench.results.writing import GrowingCsv, append_to_file, replace_file
 
 PAGE, CHOICES = "report.html", "tune.json"
 _FILES = ("run.json", "results.csv", PAGE, CHOICES, "benchmark-*.json", ".benchmark-*.jsonl")
@@ -21,7 +21,7 @@ _FILES = ("run.json", "results.csv", PAGE, CHOICES, "benchmark-*.json", ".benchm
 
 def is_name_in_a_run(path: Path) -> bool:
     """Whether a run folder uses this file's name."""
-    return any(map(Path(path.name.lower()).match, _FILES))
+    return any(map(Path(path.name.lower()).match, (*_FILES, PASSES)))
 
 
 def case_key(device: str, benchmark: str, axes: Mapping[str, Cell]) -> str:
@@ -51,44 +51,13 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     return manifest
 
 
-def _replace(path: Path, contents: bytes) -> None:
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        draft.write_bytes(contents)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _append(path: Path, contents: bytes) -> None:
-    """All or nothing, even on a full disk."""
-    with path.open("ab", buffering=0) as file:
-        length = file.tell()
-        try:
-            while contents:
-                contents = contents[file.write(contents) :]
-        except BaseException:
-            file.truncate(length)
-            raise
-
-
-def _unguarded(row: Row) -> Row:
-    return {name: unguard_text(str(cell)) for name, cell in row.items()}
-
-
-def _csv(records: Iterable[Iterable[Cell]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(records)
-    return text.getvalue().encode(errors="backslashreplace")
-
-
 class RunFolder:
     """Holds the folder against other runs until it is closed."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, has_passes: bool = False) -> None:
         self.path = path
-        self.results = path / "results.csv"
-        self._columns = header([])
+        self._results = GrowingCsv(path / "results.csv", header)
+        self._passes = GrowingCsv(path / PASSES, pass_header) if has_passes else None
         path.mkdir(parents=True, exist_ok=True)
         # Taking the lock empties its file.
         if (path / ".lock").is_file() and (path / ".lock").stat().st_size:
@@ -103,40 +72,43 @@ class RunFolder:
         self._lock.release()
 
     def start(self, manifest: Mapping[str, Any]) -> None:
-        if used := [found.name for pattern in _FILES for found in self.path.glob(pattern)]:
+        patterns = (*_FILES, PASSES) if self._passes else _FILES
+        if used := [found.name for pattern in patterns for found in self.path.glob(pattern)]:
             raise UsageError(f"{self.path} already holds {used[0]}: choose another --out, or finish it with --resume")
         self.write_manifest(manifest)
-        self._rewrite([])
+        for table in filter(None, [self._results, self._passes]):
+            table.keep()
 
     def write_manifest(self, manifest: Mapping[str, Any]) -> None:
-        _replace(self.path / "run.json", json.dumps(without_home_in(manifest), indent=1).encode() + b"\n")
+        replace_file(self.path / "run.json", json.dumps(without_home_in(manifest), indent=1).encode() + b"\n")
 
     def resume(self) -> list[Row]:
         """The rows so far. A last line that a kill cut short is removed."""
         if (page := self.path / PAGE).is_file() and not is_own_output(page):
             raise UsageError(f"{page} is not the page that uvkbench wrote: move it away, and resume again")
-        rows = self._read() if self.results.exists() else []
-        self._rewrite(rows)
-        return list(map(_unguarded, rows))
+        rows = self._results.keep()
+        if self._passes:
+            # A case's passes are written before its row, so a kill may leave those of a case that is timed again.
+            done = set(map(key_of_row, rows))
+            self._passes.keep(lambda row: key_of_row(with_own_axes(row)) in done)
+        return rows
 
-    def append(self, row: Row) -> None:
-        row = {name: guard_text(cell) if isinstance(cell, str) else cell for name, cell in row.items()}
-        if row.keys() <= set(self._columns):
-            _append(self.results, _csv([map(row.get, self._columns)]))
-        else:
-            rows = self._read()
-            self._columns = header([*self._columns, *row])
-            self._rewrite([*rows, row])
+    def append(self, row: Row, passes: Sequence[PassTime] = ()) -> None:
+        if self._passes and passes:
+            self._passes.append(pass_rows(row, passes))
+        self._results.append([row])
 
     def put_in_order(self, keys: Iterable[str]) -> None:
         """Sort the rows by these `case_key`s. They are whole in any order, so a file that cannot be sorted stays."""
         places = {key: place for place, key in enumerate(keys)}
         with suppress(UsageError, OSError):
-            self._rewrite(sorted(self._read(), key=lambda row: places.get(key_of_row(_unguarded(row)), -1)))
+            self._results.sort(lambda row: places.get(key_of_row(row), -1))
+            if self._passes:
+                self._passes.sort(lambda row: places.get(key_of_row(with_own_axes(row)), -1))
 
     def append_samples(self, device_number: int, entry: Mapping[str, Any]) -> None:
         """Journal one pytest-benchmark entry. The leading line break ends whatever a kill left unfinished."""
-        _append(self._journal(device_number), b"\n" + json.dumps(without_home_in(entry)).encode())
+        append_to_file(self._journal(device_number), b"\n" + json.dumps(without_home_in(entry)).encode())
 
     def write_samples(self, device_number: int, envelope: Mapping[str, Any]) -> None:
         """Move a device's journal into its pytest-benchmark file, after the entries already there."""
@@ -146,22 +118,8 @@ class RunFolder:
             with suppress(ValueError):
                 entries.append(json.loads(line))
         latest = {entry["name"]: entry for entry in entries}
-        _replace(path, json.dumps({**envelope, "benchmarks": list(latest.values())}).encode())
+        replace_file(path, json.dumps({**envelope, "benchmarks": list(latest.values())}).encode())
         journal.unlink(missing_ok=True)
 
     def _journal(self, device_number: int) -> Path:
         return self.path / f".benchmark-{device_number}.jsonl"
-
-    def _rewrite(self, rows: Iterable[Row]) -> None:
-        _replace(self.results, _csv([self._columns, *(map(row.get, self._columns) for row in rows)]))
-
-    def _read(self) -> list[Row]:
-        with self.results.open(encoding="utf-8", errors="replace", newline="") as file:
-            columns, *records = [record for record in csv.reader(file) if record] or [header([])]
-        whole = [record for record in records if len(record) == len(columns) and record[-1]]
-        # An earlier release had fewer columns, in the same order.
-        in_order = columns == [name for name in header(columns) if name in columns] and "schema_version" in columns
-        if not in_order or whole not in (records, records[:-1]):
-            raise UsageError(f"{self.results} was changed by another program, so the run cannot be resumed")
-        self._columns = header(columns)
-        return [dict(zip(columns, record, strict=True)) for record in whole]

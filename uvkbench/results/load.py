@@ -11,8 +11,9 @@ from uvkbench.model.errors import UsageError
 from uvkbench.results.axes import CONDITIONS, case_text
 from uvkbench.results.cells import typed_frame
 from uvkbench.results.migrations import migrate_file, with_defaults_marked, with_text_restored
-from uvkbench.results.records import Records, ResultsWarning, read_records
-from uvkbench.results.schema import header
+from uvkbench.results.passes import AXIS_PREFIX, OWN_COLUMNS, PASSES
+from uvkbench.results.records import Records, ResultsWarning, plain_name, read_records
+from uvkbench.results.schema import COLUMNS, header
 
 _IDENTITY = ["run_id", "label", "device", "machine_id", "driver", "backend", "benchmark", *CONDITIONS]
 
@@ -31,6 +32,33 @@ def load(*paths: str | os.PathLike[str]) -> pd.DataFrame:
     return with_defaults_marked(_without_repeats(merged[header(merged.columns)]).reset_index(drop=True))
 
 
+def load_passes(*paths: str | os.PathLike[str]) -> pd.DataFrame | None:
+    """The passes that lie beside these results, if any do. `case` has their axes, as `case_text` spells them.
+
+    The results can do without them, so a file that cannot be read only gives a warning.
+    """
+    frames = []
+    for results in dict.fromkeys(map(results_file, paths)):
+        if results.name == "results.csv" and (file := results.with_name(PASSES)).is_file():
+            try:
+                frames.append(_read_passes(file))
+            except (UsageError, OSError) as error:
+                warnings.warn(f"no passes are shown, since {error}", ResultsWarning, stacklevel=2)
+    return pd.concat(frames, ignore_index=True) if frames else None
+
+
+def _read_passes(file: Path) -> pd.DataFrame:
+    keys = ["run_id", "device", "benchmark", "cache", "pass", "low_us", "high_us"]
+    records = read_records(file)
+    records.names[:] = [plain if (plain := plain_name(name)) in OWN_COLUMNS else name for name in records.names]
+    frame = typed_frame(records, COLUMNS | OWN_COLUMNS, [*keys, "median_us", "schema_version"])
+    if not (frame["median_us"] > 0).all():
+        raise records.fault(int((frame["median_us"] > 0).argmin()), "median_us is not above 0")
+    axes = frame.drop(columns=list(OWN_COLUMNS), errors="ignore").assign(status="ok")
+    axes = axes.rename(columns={AXIS_PREFIX + name: name for name in OWN_COLUMNS})
+    return frame[keys].assign(pass_us=frame["median_us"], case=case_text(migrate_file(file, axes)))
+
+
 def results_file(path: str | os.PathLike[str]) -> Path:
     """The CSV that `path` stands for."""
     given = Path(path)
@@ -44,6 +72,8 @@ def results_file(path: str | os.PathLike[str]) -> Path:
 
 def _read(file: Path) -> pd.DataFrame:
     records = read_records(file)
+    if {"pass", "kernel_us"} <= set(records.names) and "status" not in records.names:
+        raise UsageError(f"{file} holds the passes of a run, and not its results: give the run's folder")
     frame = migrate_file(file, typed_frame(records))
     _check_rows(records, frame)
     return frame

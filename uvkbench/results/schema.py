@@ -64,6 +64,7 @@ COLUMNS: dict[str, type] = {
     "race_high": float,
     "race_scale": float,
     "race_drift": float,
+    "error_map": str,
     "text_axes": str,
     "problem_axes": str,
     "tunable_axes": str,
@@ -84,6 +85,11 @@ def header(names: Iterable[str]) -> list[str]:
     """The fixed columns, with those of `names` that are new placed before the last."""
     *fixed, last = COLUMNS
     return [*fixed, *dict.fromkeys(name for name in names if name not in COLUMNS), last]
+
+
+def rounded(figure: float) -> float:
+    """To the digits that a file keeps."""
+    return float(f"{figure:.6g}")
 
 
 def guard_text(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from uvkbench.device.agent.library import FarLibrary
 from uvkbench.device.android.adb import Ended, Shell
 from uvkbench.device.worker import library, service
-from uvkbench.device.worker.backend import Ticks
+from uvkbench.device.worker.backend import Stamps, Ticks
 from uvkbench.model.job import Launch
 
 
@@ -39,7 +39,7 @@ class Service(service.Service):
         super().open(backend, index, timeout)
         self._far.flush()
 
-    def submit(self, backend: str, plans: list[list[int]], timestamps: bool) -> list[tuple[float, list[Ticks]]]:
+    def submit(self, backend: str, plans: list[list[int]], timestamps: Stamps) -> list[tuple[float, list[Ticks]]]:
         """All the plans travel in one frame."""
         direct: Any = self._backends[backend]
         with self._idle_load.paused():

@@ -1,12 +1,14 @@
 """What a back end does."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Literal, Protocol
 
 from uvkbench.model.job import Buffer, Job
 
 # Raw timestamps of one run of a job: a (start, end) pair for each stretch that counts as its time.
 Ticks = list[tuple[int, int]]
+# Whether a submission takes timestamps. With "steps", each step of a job has a stretch of its own.
+Stamps = bool | Literal["steps"]
 
 
 class Backend(Protocol):
@@ -28,7 +30,7 @@ class Backend(Protocol):
 
     def release(self, handle: int) -> None: ...
 
-    def submit(self, plan: Sequence[int], timestamps: bool) -> tuple[float, list[Ticks]]:
+    def submit(self, plan: Sequence[int], timestamps: Stamps) -> tuple[float, list[Ticks]]:
         """Run the prepared jobs one after another in one submission: seconds on the host, and ticks for each."""
 
     def close(self) -> None: ...

@@ -1,6 +1,7 @@
 """The direct Vulkan back end: every feature the device supports, pinned subgroup sizes, images and real barriers."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import vulkan as vk
 
 from uvkbench.device.worker import inspection, library
-from uvkbench.device.worker.backend import Ticks
+from uvkbench.device.worker.backend import Stamps, Ticks
 from uvkbench.device.worker.descriptors import set_layouts
 from uvkbench.device.worker.feature_names import ROBUSTNESS_2
 from uvkbench.device.worker.features import FeatureChain
@@ -17,7 +18,7 @@ from uvkbench.device.worker.memory import Allocation, owned
 from uvkbench.device.worker.pipeline import Pipeline, Sizing, create_layout, create_pipeline
 from uvkbench.model.job import CHUNK_BYTES, ROBUST_FEATURES, Buffer, CopyBuffer, FillBuffer, Image, Job, Launch, Step
 
-_MAX_TIMESTAMPS = 4096
+_USUAL_TIMESTAMPS = 4096
 _COMPUTE = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
 _TRANSFER = vk.VK_PIPELINE_STAGE_TRANSFER_BIT
 _INDIRECT = vk.VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT
@@ -71,6 +72,7 @@ class DirectBackend:
         self._timeout = timeout
         self._allocations: dict[Buffer, Allocation] = {}
         self._jobs: dict[int, _Prepared] = {}
+        self._query_pools: dict[int, Any] = {}
         self._owner = ExitStack()
         self._features = physical.features() - (set() if robust else ROBUST_FEATURES)
         self._sizing = Sizing(
@@ -87,11 +89,6 @@ class DirectBackend:
     @functools.cached_property
     def _fences(self) -> Any:
         return vk.ffi.new("VkFence[]", [self._own("Fence", vk.VkFenceCreateInfo())])
-
-    @functools.cached_property
-    def _queries(self) -> Any:
-        info = vk.VkQueryPoolCreateInfo(queryType=vk.VK_QUERY_TYPE_TIMESTAMP, queryCount=_MAX_TIMESTAMPS)
-        return self._own("QueryPool", info)
 
     @functools.cached_property
     def _staging(self) -> Allocation:
@@ -153,20 +150,21 @@ class DirectBackend:
             layout = create_layout(owner, self._device, launch, set_layouts(owner, self._device, launch.descriptors))
             create_pipeline(owner, self._device, launch, layout, self._sizing)
 
-    def submit(self, plan: Sequence[int], timestamps: bool) -> tuple[float, list[Ticks]]:
+    def submit(self, plan: Sequence[int], timestamps: Stamps) -> tuple[float, list[Ticks]]:
         return self.begin(plan, timestamps)()
 
-    def begin(self, plan: Sequence[int], timestamps: bool) -> Callable[[], tuple[float, list[Ticks]]]:
+    def begin(self, plan: Sequence[int], timestamps: Stamps) -> Callable[[], tuple[float, list[Ticks]]]:
         """`submit`, with its outcome left to a later call, so that an agent can be sent several at once."""
-        count = 2 * len(plan) if timestamps else 0
-        if count > _MAX_TIMESTAMPS:
-            raise ValueError(f"a submission holds at most {_MAX_TIMESTAMPS // 2} timed jobs")
-        clock = self._execute(lambda: self._record_plan([self._jobs[handle] for handle in plan], timestamps))
+        jobs = [self._jobs[handle] for handle in plan]
+        counts = [len(job.steps) + 1 if timestamps == "steps" else 2 for job in jobs if timestamps]
+        queries, count = self._queries(sum(counts)) if timestamps else None, sum(counts)
+        clock = self._execute(lambda: self._record_plan(jobs, timestamps, queries, count))
         ticks = vk.ffi.new("uint64_t[]", count)
         if timestamps:
             flags = vk.VK_QUERY_RESULT_64_BIT | vk.VK_QUERY_RESULT_WAIT_BIT
-            vk.vkGetQueryPoolResults(self._device, self._queries, 0, count, 8 * count, ticks, 8, flags)
-        return lambda: (library.current.seconds(*clock), [[(ticks[at], ticks[at + 1])] for at in range(0, count, 2)])
+            vk.vkGetQueryPoolResults(self._device, queries, 0, count, 8 * count, ticks, 8, flags)
+        ends = list(itertools.pairwise(itertools.accumulate(counts, initial=0)))
+        return lambda: (library.current.seconds(*clock), [list(itertools.pairwise(ticks[a:b])) for a, b in ends])
 
     def close(self) -> None:
         for handle in list(self._jobs):
@@ -177,6 +175,14 @@ class DirectBackend:
 
     def _own(self, kind: str, info: Any) -> Any:
         return owned(self._owner, self._device, kind, info)
+
+    def _queries(self, count: int) -> Any:
+        """A pool with room for so many timestamps."""
+        size = max(1 << (count - 1).bit_length(), _USUAL_TIMESTAMPS)
+        if size not in self._query_pools:
+            info = vk.VkQueryPoolCreateInfo(queryType=vk.VK_QUERY_TYPE_TIMESTAMP, queryCount=size)
+            self._query_pools[size] = self._own("QueryPool", info)
+        return self._query_pools[size]
 
     def _create_device(self, family: int) -> Any:
         # One logical device serves every job, so that inputs are uploaded once. It enables all that a job may ask for.
@@ -212,12 +218,13 @@ class DirectBackend:
             raise vk.exception_codes[result]
         return start, end
 
-    def _record_plan(self, jobs: Sequence[_Prepared], timestamps: bool) -> None:
-        commands = self._commands
+    def _record_plan(self, jobs: Sequence[_Prepared], timestamps: Stamps, queries: Any, count: int) -> None:
+        """A step's stretch starts where the one before it ends, so it includes the barrier between them."""
+        commands, numbers = self._commands, itertools.count()
         if timestamps:
-            vk.lib.vkCmdResetQueryPool(commands, self._queries, 0, 2 * len(jobs))
+            vk.lib.vkCmdResetQueryPool(commands, queries, 0, count)
         bound, unordered = None, 0
-        for position, job in enumerate(jobs):
+        for job in jobs:
             for index, (step, pipeline) in enumerate(job.steps):
                 stage = _COMPUTE if pipeline else _TRANSFER
                 if unordered and (not index or not isinstance(step, Launch) or step.barrier):
@@ -232,10 +239,10 @@ class DirectBackend:
                     pipeline.record_bind(commands)
                     bound = pipeline
                 if timestamps and not index:
-                    vk.lib.vkCmdWriteTimestamp(commands, _BOTTOM, self._queries, 2 * position)
+                    vk.lib.vkCmdWriteTimestamp(commands, _BOTTOM, queries, next(numbers))
                 self._record_step(step)
-            if timestamps:
-                vk.lib.vkCmdWriteTimestamp(commands, _BOTTOM, self._queries, 2 * position + 1)
+                if timestamps == "steps" or (timestamps and index == len(job.steps) - 1):
+                    vk.lib.vkCmdWriteTimestamp(commands, _BOTTOM, queries, next(numbers))
 
     def _record_step(self, step: Step) -> None:
         if isinstance(step, Launch) and step.indirect:

@@ -7,7 +7,7 @@ from typing import Any
 import kp
 import numpy as np
 
-from uvkbench.device.worker.backend import Ticks
+from uvkbench.device.worker.backend import Stamps, Ticks
 from uvkbench.model.job import CHUNK_BYTES, Buffer, Job, Launch
 
 # SPIR-V for `layout(local_size_x = 1) in; void main() {}`, since a worker has no compiler.
@@ -74,7 +74,7 @@ class KomputeBackend:
     def release(self, handle: int) -> None:
         del self._jobs[handle]
 
-    def submit(self, plan: Sequence[int], timestamps: bool) -> tuple[float, list[Ticks]]:
+    def submit(self, plan: Sequence[int], timestamps: Stamps) -> tuple[float, list[Ticks]]:
         self._current.clear()
         lead_in = self._lead_in if timestamps else []
         operations = [operation for handle in plan for pair in self._jobs[handle] for operation in (*lead_in, *pair)]

@@ -13,7 +13,7 @@ A phone has two more. Its transport answers `condition` itself, and sends `attac
 
 from typing import Any, Protocol
 
-from uvkbench.device.worker.backend import Ticks
+from uvkbench.device.worker.backend import Stamps, Ticks
 from uvkbench.model.job import Buffer, Job, Launch
 
 
@@ -49,7 +49,7 @@ class Requests(Protocol):
 
     def release(self, backend: str, handle: int) -> None: ...
 
-    def submit(self, backend: str, plans: list[list[int]], timestamps: bool) -> list[tuple[float, list[Ticks]]]:
+    def submit(self, backend: str, plans: list[list[int]], timestamps: Stamps) -> list[tuple[float, list[Ticks]]]:
         """Run each list of jobs as one submission. Returns for each the seconds waited, and each job's timestamps."""
 
     def inspect_ahead(self, backend: str, launches: list[Launch], warming: bool) -> None:

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from uvkbench.device.worker.backend import Backend, Ticks
+from uvkbench.device.worker.backend import Backend, Stamps, Ticks
 from uvkbench.device.worker.idle_load import IdleLoad
 from uvkbench.device.worker.other_users import has_other_users
 from uvkbench.device.worker.protocol import Requests, inspector_of
@@ -84,7 +84,7 @@ class Service(Requests):
     def release(self, backend: str, handle: int) -> None:
         self._backends[backend].release(handle)
 
-    def submit(self, backend: str, plans: list[list[int]], timestamps: bool) -> list[tuple[float, list[Ticks]]]:
+    def submit(self, backend: str, plans: list[list[int]], timestamps: Stamps) -> list[tuple[float, list[Ticks]]]:
         with self._idle_load.paused():
             return [self._backends[backend].submit(plan, timestamps) for plan in plans]
 

@@ -26,6 +26,7 @@ class Write(NamedTuple):
 
     step: int
     place: str
+    is_written: bool = False
 
 
 class Program:
@@ -94,7 +95,7 @@ class Program:
             for buffer, place in _places(step):
                 bound[buffer.key] = Write(number, place)
                 if not isinstance(step, Launch) or buffer in step.writes:
-                    written[buffer.key] = bound[buffer.key]
+                    written[buffer.key] = Write(number, place, is_written=True)
         keys = {output: self._buffers.as_image.get(output, self.memory[output]).key for output in self.outputs}
         last = bound | written
         return {output: last.get(key, Write(-1, "no binding")) for output, key in keys.items()}

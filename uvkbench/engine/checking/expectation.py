@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Hashable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
 
 from uvkbench.engine.binding.elements import plain
+from uvkbench.engine.checking.diagnosis import diagnosis
+from uvkbench.engine.checking.differences import Difference, difference
 from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.model.arrays import Array, fingerprint, is_frozen, to_bytes, to_dtype, to_shape
+from uvkbench.model.errors import WrongResult
 from uvkbench.model.kernel import Expected, Output, ceil_div
-
-_COMPARED_AT_ONCE = 1 << 19
-# More than this only wait for memory.
-_THREADS = 8
+from uvkbench.model.wrong_output import WrongOutput
 
 
 class Expectation:
@@ -25,7 +24,10 @@ class Expectation:
 
     def __init__(self, output: Output, expected: Expected | None, unwritten: Array | None = None) -> None:
         self.output, self.dtype, self._unwritten = output, to_dtype(output.dtype), unwritten
-        self.count = math.prod(to_shape(output.shape))
+        self._shape = to_shape(output.shape) or (1,)
+        self.count = math.prod(self._shape)
+        # In a kernel of several passes, the last that writes the output.
+        self.writer = ""
         # The bytes that an in-place kernel starts from.
         self.initial = None if output.initial is None else to_bytes(_own(plain(output.initial)))
         self.values: Array | None = None
@@ -60,29 +62,31 @@ class Expectation:
         digests = tuple(None if array is None else fingerprint(array) for array in arrays)
         return self.dtype, self.count, digests, output.rtol, output.atol, output.check
 
-    def fault(self, actual: Array, poison: int) -> str | None:
+    def fault(self, actual: Array, poison: int) -> WrongResult | None:
         """What is wrong with `count` elements of the output, which held `poison` before the run."""
-        return self.difference(actual, poison) or self.complaint(actual)
+        if found := self.difference(actual, poison):
+            return self._explained(found, actual, poison)
+        if not (complaint := self.complaint(actual)):
+            return None
+        got = actual.reshape(self._shape)
+        is_whole = self.values is not None and self.values.size == got.size
+        expected = self.values.reshape(self._shape) if is_whole and self.values is not None else None
+        return WrongResult(complaint, output=WrongOutput.of(got, expected))
 
-    def difference(self, actual: Array, poison: int, start: int = 0, exactly: bool = False) -> str | None:
+    def difference(self, actual: Array, poison: int, start: int = 0, exactly: bool = False) -> Difference | None:
         """How these elements, which begin at `start`, differ from the reference. `exactly` allows no tolerance."""
         if self.values is None:
             return None
         part = slice(start, min(start + len(actual), self.values.size))
-        actual = actual[: part.stop - start]
+        actual, expected = actual[: part.stop - start], self.values.reshape(-1)[part]
         if self._unwritten is not None:
-            span = slice(start * self.dtype.itemsize, part.stop * self.dtype.itemsize)
-            before = to_bytes(self.filled(poison, part)) if self.initial is None else self.initial[span]
-            kept = self._unwritten[span]
-            written = kept & (to_bytes(actual) != before)
-            if (stray := np.flatnonzero(written.reshape(len(actual), -1).any(axis=1))).size:
-                return (
-                    f"{stray.size:,} of {len(actual):,} elements were written where the reference kernel writes "
-                    f"nothing: [{start + stray[0]}] is {actual[stray[0]]}"
-                )
+            kept = self._unwritten[start * self.dtype.itemsize : part.stop * self.dtype.itemsize]
+            written = kept & (to_bytes(actual) != to_bytes(self._before(poison, part)))
+            if (stray := written.reshape(len(actual), -1).any(axis=1)).any():
+                return Difference(actual, expected, np.asarray(stray), np.array(0), 0, is_stray=True)
             actual = (to_bytes(actual) * ~kept).view(self.dtype)
         tolerance = (np.array(0), 0.0) if exactly else (self._bounds(part), self.output.rtol)
-        return mismatch(actual, self.values.reshape(-1)[part], *tolerance, poison)
+        return difference(actual, expected, *tolerance, _telltale(poison))
 
     def complaint(self, actual: Array) -> str | None:
         """What the output's `check` function finds wrong with the whole output."""
@@ -96,6 +100,25 @@ class Expectation:
         """These elements of an output that is filled with the word. The part begins at a multiple of four elements."""
         size = len(range(self.count)[part]) * self.dtype.itemsize
         return np.full(ceil_div(size, 4), word, np.uint32).view(np.uint8)[:size].view(self.dtype)
+
+    def _before(self, poison: int, part: slice) -> Array:
+        """What these elements held before the run."""
+        return self.filled(poison, part) if self.initial is None else self.initial.view(self.dtype)[part]
+
+    def _explained(self, found: Difference, actual: Array, poison: int) -> WrongResult:
+        assert self.values is not None
+        count, row, output = self.values.size, self._shape[1:], self.output
+        # A reference for the start of the output has that output's shape if it ends with a whole row.
+        shape = (count,) if count % math.prod(row) else (count // math.prod(row), *row)
+        before = self._before(_telltale(poison), slice(count))
+        for name in found.member:
+            before = before[name]
+        terms = [f"{name}={value:g}" for name, value in (("atol", output.atol), ("rtol", output.rtol)) if value]
+        tolerance = " and ".join([*terms, *["the reference's own bound"] * bool(self.error.any())])
+        reason = diagnosis(found, shape + before.shape[1:], before.reshape(-1), self.initial is not None, tolerance)
+        wrong = np.asarray(found.wrong.reshape(*shape, -1).any(axis=-1))
+        kept = WrongOutput.of(actual[:count].reshape(shape), self.values.reshape(shape), wrong)
+        return WrongResult(reason + f". Pass {self.writer} writes it last" * bool(self.writer), output=kept)
 
     @cached_property
     def _has_tolerance(self) -> bool:
@@ -113,48 +136,6 @@ def _own(values: object) -> Array:
     return array if is_frozen(array) else array.copy()
 
 
-def mismatch(actual: Array, expected: Array, atol: Array, rtol: float, poison: int = UNWRITTEN[0]) -> str | None:
-    """Describe the elements that are further than `atol + rtol * |expected|` from the reference, if any are."""
-    if actual.dtype.names:
-        return _record_mismatch(actual, expected, atol, rtol, poison)
-    # The other poisons are values that a kernel may well write.
-    word = poison if poison in UNWRITTEN else UNWRITTEN[0]
-    bits = actual.real.view(f"u{actual.real.itemsize}")
-    unwritten = np.array([word, word], np.uint32).view(bits.dtype)[0]
-
-    @np.errstate(invalid="ignore", over="ignore")
-    def count_and_first(start: int) -> tuple[int, int]:
-        part = slice(start, start + _COMPARED_AT_ONCE)
-        got, wanted = actual[part], expected[part]
-        right, bound = got == wanted, atol[part] if np.ndim(atol) else atol
-        if not right.all() and (rtol or np.any(bound)):
-            precise = wanted.astype(np.result_type(wanted, np.float64))
-            right |= np.isfinite(precise) & (np.abs(got - precise) <= bound + rtol * np.abs(precise))
-            if not right.all():
-                # A value too large for the output's type rounds to an infinity.
-                right |= np.isinf(got) & (got == wanted.astype(got.dtype))
-        if not right.all():
-            right |= np.isnan(got) & np.isnan(wanted) & (bits[part] != unwritten)
-        return len(right) - int(np.count_nonzero(right)), start + int(np.argmin(right))
-
-    starts = range(0, len(expected), _COMPARED_AT_ONCE)
-    with ThreadPoolExecutor(_THREADS) as pool:
-        wrong = [found for found in (pool.map if len(starts) > 1 else map)(count_and_first, starts) if found[0]]
-    if not wrong:
-        return None
-    total, first = sum(count for count, _ in wrong), wrong[0][1]
-    found = "was never written" if bits[first] == unwritten else f"is {actual[first]}"
-    return f"{total:,} of {len(expected):,} elements differ: [{first}] {found}, expected {expected[first]}"
-
-
-def _record_mismatch(actual: Array, expected: Array, atol: Array, rtol: float, poison: int) -> str | None:
-    """Member by member, so padding is not looked at. The tolerance is for those that are floats."""
-    if expected.dtype.names != actual.dtype.names:
-        raise ValueError(f"the output holds records of {actual.dtype}, and its reference {expected.dtype}")
-    for name in actual.dtype.names or ():
-        got, wanted = actual[name].reshape(-1), expected[name].reshape(-1)
-        bound = np.repeat(atol, len(got) // len(actual)) if np.ndim(atol) else atol
-        tolerance = (bound, rtol) if got.dtype.kind in "fV" else (np.array(0), 0.0)
-        if fault := mismatch(got, wanted, *tolerance, poison):
-            return f"member {name}: {fault}"
-    return None
+def _telltale(poison: int) -> int:
+    """The word that shows an element to be unwritten. The other poisons are values that a kernel may well write."""
+    return poison if poison in UNWRITTEN else UNWRITTEN[0]

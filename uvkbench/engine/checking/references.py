@@ -32,7 +32,11 @@ def expectations_of(device: Device, program: Program) -> list[Expectation]:
             found |= _from_kernel(device, program, kernel, served)
         except (Unsupported, ShaderError) as error:
             raise type(error)(f"the reference kernel: {error}") from None
-    return [found.get(output) or Expectation(output, one) for output, one in expected.items()]
+    expectations = [found.get(output) or Expectation(output, one) for output, one in expected.items()]
+    if len(names := program.kernel.pass_names) > 1:
+        for expectation, write in zip(expectations, program.last_writes.values(), strict=True):
+            expectation.writer = names[write.step] if write.is_written else ""
+    return expectations
 
 
 def _expected(output: Output) -> Expected | None:

@@ -52,7 +52,7 @@ class Unseen(Exception):
 
 def require_right(expectations: Sequence[Expectation], number: int, actual: Array, poison: int) -> None:
     if fault := expectations[number].fault(actual, poison):
-        raise WrongResult(f"output {number}: {fault}" if len(expectations) > 1 else fault)
+        raise fault.worded(f"output {number}: " if len(expectations) > 1 else "")
 
 
 class Checked(NamedTuple):
@@ -210,6 +210,6 @@ class Verifier:
                 try:
                     self._judge(known, word)
                 except WrongResult as error:
-                    raise WrongResult(f"in run {done}, on an output that held {word:#010x}, {error}") from None
+                    raise error.worded(f"in run {done}, on an output that held {word:#010x}, ") from None
             seconds = min(seconds, time.monotonic() - start)
         return max(done, len(runs) - len({run for run, _ in self._odd(runs)}))

@@ -29,6 +29,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "choices": ("hold", "as-is"),
         "help": "hold (the default) keeps the GPU at full clock; as-is shows what a bursty application gets",
     },
+    "passes": {"action": "store_const", "const": True, "help": "also time each pass of a kernel"},
     "input": {"metavar": "FILE.npy", "help": "measure on this array instead of random data"},
     "label": {"metavar": "TEXT", "help": "a note to store in every row"},
     "max-time": {"type": float, "metavar": "SECONDS", "help": "the sampling budget of a case (default: by preset)"},
@@ -68,6 +69,7 @@ class Settings:
     label: str | None = None
     max_time: float | None = None
     timeout: float | None = None
+    passes: bool | None = None
     # The values of `axis` as they were typed, for axes of text.
     axis_text: dict[str, list[str]] = field(default_factory=dict)
 

@@ -1,12 +1,12 @@
 """A sealed trial in a race: its turns, and the times that they gave."""
 
 import copy
-import statistics
 import time
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from uvkbench.analysis.statistics import middle_mean
 from uvkbench.device.client import Device
 from uvkbench.engine import probes
 from uvkbench.engine.binding.work import Work
@@ -50,7 +50,8 @@ class Entrant:
         if not self._sampler:
             assert self.trial.seal
             conditions = self.trial.conditions
-            self._sampler = Sampler(conditions.timer, conditions.clocks == "hold", self.trial.seal.run_seconds)
+            hold_clock, seconds = conditions.clocks == "hold", self.trial.seal.run_seconds
+            self._sampler = Sampler(conditions.timer, hold_clock, seconds, by_pass=self.trial.is_timed_by_pass)
         return self._sampler
 
     @property
@@ -86,23 +87,18 @@ class Entrant:
         is_warm = follows_itself and (self.device.capabilities.is_software or not sampler.hold_clock)
         if not (batch := sampler.turn(loaded, warm=not is_cold and not is_warm)):
             return False
-        microseconds = _middle_mean(batch)
+        microseconds = middle_mean(batch)
         if sampler.timer == "submit-minus-empty":
             # Sampled in each turn, since the host's overhead drifts.
             empty = probes.empty(self.device, loaded.backend)
             self.floor = self.floor or Sampler(sampler.timer, sampler.hold_clock, empty.run())
-            microseconds = max(microseconds - _middle_mean(self.floor.turn(empty, warm=True)), LEAST_DURATION)
+            microseconds = max(microseconds - middle_mean(self.floor.turn(empty, warm=True)), LEAST_DURATION)
         self.times[round_number] = microseconds
         self.spent += time.monotonic() - start - (sampler.waited - waited)
         return True
 
     def use_host_clock(self) -> None:
         """Start again, since the samples of two clocks must not be mixed."""
-        self._sampler = Sampler("submit", self.sampler.hold_clock, self.sampler.run_seconds, flags={Flag.HOST_TIMED})
+        old = self.sampler
+        self._sampler = Sampler("submit", old.hold_clock, old.run_seconds, old.by_pass, flags={Flag.HOST_TIMED})
         self.times, self.spent, self.anchor_us = {}, 0.0, None
-
-
-def _middle_mean(durations: Sequence[float]) -> float:
-    """Like the median it ignores outliers, and it resolves less than one tick of the timer."""
-    cut = (len(durations) + 1) // 4
-    return statistics.fmean(sorted(durations)[cut : len(durations) - cut])

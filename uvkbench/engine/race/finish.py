@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from uvkbench.analysis.statistics import summarise
@@ -10,12 +10,13 @@ from uvkbench.engine.checking.loop_cap import explained
 from uvkbench.engine.checking.verify import Unseen, Verifier
 from uvkbench.engine.race.entrant import LEAST_DURATION, Entrant
 from uvkbench.engine.race.rounds import Race
-from uvkbench.engine.timing import shader_clock, thermal
+from uvkbench.engine.timing import passes, shader_clock, thermal
 from uvkbench.engine.timing.clock import FULL_CLOCK
 from uvkbench.engine.timing.sampling import empty_dispatch, run_in_a_row, submission_seconds
 from uvkbench.model.arrays import Array
 from uvkbench.model.kernel import Number
 from uvkbench.model.status import Flag
+from uvkbench.results.passes import PassTime
 
 # Opens the entrant's case again for `stages.review`: judges these outputs, and returns the kernel's own metrics.
 Review = Callable[[Entrant, Mapping[int, Array]], Mapping[str, Number]]
@@ -32,6 +33,7 @@ class Timing:
     flags: frozenset[Flag]
     figures: Mapping[str, Number | None] = field(default_factory=dict)
     metrics: Mapping[str, Number] = field(default_factory=dict)
+    passes: Sequence[PassTime] = ()
 
 
 def run_race(race: Race, review: Review) -> dict[Entrant, Timing]:
@@ -112,7 +114,15 @@ def _timing(race: Race, entrant: Entrant, metrics: Mapping[str, Number]) -> Timi
         durations = [duration * scale for duration in durations]
         low, high = found.low / margin / (own * scale), found.high * margin / (own * scale)
         figures |= {"race_scale": scale, "race_low": min(low, 1), "race_high": max(high, 1)}
-    return Timing(durations, sampler.timer, frozenset(flags), figures, {**metrics, **condition.figures})
+    by_pass = _passes(entrant, durations, figures.get("race_scale") or 1) if entrant.trial.has_passes else []
+    return Timing(durations, sampler.timer, frozenset(flags), figures, {**metrics, **condition.figures}, by_pass)
+
+
+def _passes(entrant: Entrant, durations: Sequence[float], scale: float) -> list[PassTime]:
+    names, sampler = entrant.work.pass_names, entrant.sampler
+    if sampler.by_pass:
+        return passes.times(names, sampler.pass_ratios, statistics.median(sampler.durations) * scale)
+    return passes.times(names, [[1.0]] * len(entrant.times), statistics.median(durations))
 
 
 def _drift(entrant: Entrant) -> float:

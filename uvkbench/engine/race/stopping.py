@@ -111,6 +111,9 @@ def _lacks_a_median(entrant: Entrant, rule: Rule, is_behind: bool) -> bool:
         return True
     if rule.only_ratios or entrant.anchor_us is not None:
         return False
+    # A case that is far behind may still have the fastest of some pass.
+    if entrant.sampler.by_pass and len(entrant.times) < FEWEST_RATIOS and entrant.spent < rule.overrun:
+        return True
     summary = summarise(entrant.sampler.durations)
     if not summary.has_interval:
         return entrant.spent < rule.overrun

@@ -1,7 +1,7 @@
 """All that is recorded of one case, as plain data that can pass between processes."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from uvkbench.engine.race.finish import Timing
 from uvkbench.engine.result import Result, Subject, result_of
 from uvkbench.engine.source import Source
 from uvkbench.engine.trial import Trial
+from uvkbench.results.passes import PassTime
 from uvkbench.results.schema import Row
 
 
@@ -19,8 +20,11 @@ class Entry:
     row: Row
     # pytest-benchmark's record of the case, with its samples.
     samples: Mapping[str, Any] | None
-    # None with no time.
+    # It is None if the case was not timed.
     even_size: int | None
+    passes: Sequence[PassTime] = ()
+    # The name of its wrong output, which has been given to `Recorder.save`.
+    wrong_output: str | None = None
 
 
 def race_id(yardstick: Case) -> str:
@@ -54,6 +58,5 @@ class Entries:
 
     def entry(self, case: Case, trial: Trial, result: Result) -> Entry:
         """Call it once for a case, since it hands the samples to pytest-benchmark."""
-        return Entry(
-            result.row, self.source.publish(case, result), even_size(case, trial) if result.samples_us else None
-        )
+        size, wrong = even_size(case, trial) if result.samples_us else None, result.wrong_output
+        return Entry(result.row, self.source.publish(case, result), size, result.pass_times, wrong and wrong.name)

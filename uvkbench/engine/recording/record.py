@@ -14,8 +14,10 @@ from uvkbench.engine.recording.entry import Entry
 from uvkbench.engine.recording.manifest import new_manifest, require_unchanged
 from uvkbench.model.errors import UsageError
 from uvkbench.model.status import Status
+from uvkbench.model.wrong_output import WrongOutput
 from uvkbench.results.folder import RunFolder, key_of_row, read_manifest
 from uvkbench.results.schema import Row
+from uvkbench.results.wrong_files import WrongFiles
 
 
 class Progress(Protocol):
@@ -40,6 +42,9 @@ class Recorder(Protocol):
 
     def add(self, entry: Entry) -> None: ...
 
+    def save(self, output: WrongOutput) -> None:
+        """Keep the arrays of a wrong output, whose entry comes later."""
+
     def abandon(self, message: str) -> None:
         """Some cases will have no row, and are left for `--resume`."""
 
@@ -59,11 +64,12 @@ class Record:
         plan.require_timing()
         self._manifest = new_manifest(plan, benchmarks, wanted)
         self._numbers = {target.name: number for number, target in enumerate(plan.targets)}
-        self._progress = progress
+        self._progress, self.has_passes = progress, bool(plan.settings.passes)
         self.folder = Path(out or Path("results", self._manifest["run_id"]))
         with self._writing():
             # A benchmark may change the working folder.
-            self._files = RunFolder(self.folder.absolute())
+            self._files = RunFolder(self.folder.absolute(), self.has_passes)
+            self._wrong_files = WrongFiles(self._files.path)
             try:
                 rows = self._start(resume)
             except BaseException:
@@ -88,15 +94,20 @@ class Record:
 
     def add(self, entry: Entry) -> None:
         row, benchmark = entry.row, str(entry.row["benchmark"])
+        if entry.wrong_output:
+            row = {**row, "reason": f"{row['reason']}{self._wrong_files.remark(entry.wrong_output)}"}
         with self._writing():
             if entry.samples:
                 self._files.append_samples(self._numbers[str(row["device"])], entry.samples)
-            self._files.append(row)
+            self._files.append(row, entry.passes)
         self.statuses[str(row["status"])] += 1
         if entry.even_size is not None:
             self._even_sizes.setdefault(benchmark, []).append(entry.even_size)
         if self._progress:
             self._progress.finish(row)
+
+    def save(self, output: WrongOutput) -> None:
+        self._wrong_files.save(output)
 
     def abandon(self, message: str) -> None:
         self.problems.append(message)

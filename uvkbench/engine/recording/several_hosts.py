@@ -12,6 +12,7 @@ from uvkbench.engine.processes import start_process
 from uvkbench.engine.recording.entry import Entry
 from uvkbench.engine.recording.record import Recorder
 from uvkbench.model.errors import UsageError
+from uvkbench.model.wrong_output import WrongOutput
 from uvkbench.results.schema import Row
 
 # Measures on the devices of one host. It is pickled, to be run in that host's process.
@@ -32,6 +33,9 @@ class _Relay:
 
     def add(self, entry: Entry) -> None:
         self._connection.send(("add", entry))
+
+    def save(self, output: WrongOutput) -> None:
+        self._connection.send(("save", output))
 
     def abandon(self, message: str) -> None:
         self._connection.send(("abandon", message))

@@ -8,7 +8,7 @@ from uvkbench.analysis.statistics import summarise
 from uvkbench.device.client import Device, per_worker
 from uvkbench.engine import probes
 from uvkbench.engine.loaded import Loaded
-from uvkbench.engine.timing import shader_clock, timers
+from uvkbench.engine.timing import passes, shader_clock, timers
 from uvkbench.engine.timing.clock import canary_of, held_clock
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.status import Flag
@@ -49,12 +49,15 @@ class Sampler:
     timer: str
     hold_clock: bool
     run_seconds: float
+    by_pass: bool = False
+    # With `by_pass`, for each turn: the time of each pass, over the kernel's own time in that turn.
+    pass_ratios: list[list[float]] = field(default_factory=list)
     durations: list[float] = field(default_factory=list)
     canaries: list[float] = field(default_factory=list)
     flags: set[Flag] = field(default_factory=set)
     # The canary's least time, if the clock is held.
     best_canary: float | None = None
-    # The seconds that went on winning the clock back, on cooling down, and on batches that were not kept.
+    # The seconds that went on winning the clock back, on cooling down, on batches that were not kept, and on passes.
     waited: float = 0.0
     _redone: int = 0
 
@@ -82,6 +85,10 @@ class Sampler:
             if batch and on_gpu and self.timer == "timestamp" and not loaded.prelude:
                 # Most of that wait was for the request, which a longer batch does not add to.
                 self.run_seconds = min(self.run_seconds, max(batch) / 1e6 + _BETWEEN_RUNS_SECONDS)
+            passes_began = time.monotonic()
+            on_host = Flag.HOST_TIMED in self.flags
+            ratios = passes.ratios(loaded, batch, warm_up, on_host) if batch and self.by_pass else []
+            passes_took = time.monotonic() - passes_began
             reading = max(before, canary.read()) if canary else 0.0
             if clock and not clock.is_on_target(reading) and self._may_redo:
                 self._redone += 1
@@ -94,7 +101,8 @@ class Sampler:
                         clock.settle_for(before)
             elif batch:
                 self.durations += batch
-                self.waited += start - entered
+                self.pass_ratios += [ratios] if ratios else []
+                self.waited += start - entered + passes_took
                 self.canaries += [reading] if canary else []
                 self.best_canary = clock.best if clock else None
                 return batch

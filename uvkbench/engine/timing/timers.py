@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from uvkbench.device.client import Device, Prepared, Submission, per_worker
+from uvkbench.device.worker.backend import Ticks
 from uvkbench.engine import probes
 from uvkbench.engine.loaded import Loaded
 from uvkbench.model.capabilities import Capabilities
@@ -20,15 +21,18 @@ FRESH_CONSTANT = 999
 _PROBE_TRIES = 12
 
 
+def microseconds(stretches: Ticks, capabilities: Capabilities) -> list[float]:
+    """The modulus undoes a wrap, and turns a step backwards into an enormous duration."""
+    modulus = 1 << capabilities.timestamp_bits
+    return [(end - start) % modulus * capabilities.timestamp_period_ns / 1000 for start, end in stretches]
+
+
 def durations(submission: Submission, capabilities: Capabilities) -> list[float | None]:
     """Each job's time, or None where it is zero, runs backwards or is longer than the host waited."""
-    modulus = 1 << capabilities.timestamp_bits
     wall = submission.seconds * 1e6 * CLOCK_SLACK
     found: list[float | None] = []
     for stretches in submission.ticks:
-        # The modulus undoes a wrap, and turns a step backwards into an enormous duration.
-        ticks = sum((end - start) % modulus for start, end in stretches)
-        duration = ticks * capabilities.timestamp_period_ns / 1000
+        duration = sum(microseconds(stretches, capabilities))
         found.append(duration if 0 < duration <= wall else None)
     return found if sum(filter(None, found)) <= wall else [None] * len(found)
 

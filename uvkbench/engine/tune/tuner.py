@@ -32,7 +32,7 @@ class Tuner:
         # What has been written, in the order of results.csv.
         self.rows: list[tuple[Case, Row]] = []
         entries = Entries(plan, source, recorder.run_id, {one.cases[one.contest.default] for one in self.searches})
-        self._tools = Tools(plan, devices, Sealer(plan, source, devices), entries, progress, {})
+        self._tools = Tools(plan, devices, Sealer(plan, source, devices, recorder.save), entries, progress, {})
         # A search tries only a part of a large space, and cannot know whether Kompute suits the rest.
         sizes, asked = Counter(case.problem_key for case in source.cases), plan.settings.backend
         large = [one for one in self.searches if asked == "auto" and sizes[one.cases[0].problem_key] > RACED_IN_FULL]

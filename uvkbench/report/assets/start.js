@@ -34,5 +34,6 @@ for (const column of Object.values(data.tables).flat()) {
 }
 for (const [flag, text] of data.explanations) explanations.set(flag, text);
 for (const section of document.querySelectorAll("section[hidden]")) section.hidden = false;
+for (const place of document.querySelectorAll("[data-error-map]")) place.append(errorMapElement(place.dataset.errorMap));
 byId("loading").hidden = true;
 followAddress([startView(data), startTable(data)]);

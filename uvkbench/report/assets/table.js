@@ -1,6 +1,7 @@
 const PAGE_LENGTH = 50;
 const OUTCOME_COLUMNS = ["status", "median_us", "flags"];
-const TRAILING_COLUMNS = ["reason", "ci_low_us", "ci_high_us", "gbytes_per_s", "gops_per_s", "step_ns"];
+const TRAILING_COLUMNS = ["reason", "error_map", "ci_low_us", "ci_high_us", "gbytes_per_s", "gops_per_s", "step_ns"];
+const DRAWN = new Map([["flags", flagElements], ["error_map", errorMapElement]]);
 
 function csvCell(value) {
   if (typeof value !== "string") return value;
@@ -77,7 +78,7 @@ function startTable({ tables, devices }) {
     const wanted = new Set([...main, ...found.revealed(visible), ...(address.has("columns") ? columns : [])]);
     // The column that sorts stays, so that its button keeps the focus.
     const shown = [...wanted].filter((column) => column.name === address.get("sort") || visible.some((row) => cellOf(column, row) !== ""));
-    const cell = (column, row) => (column.name === "flags" ? flagElements : cellText)(cellOf(column, row));
+    const cell = (column, row) => (DRAWN.get(column.name) ?? cellText)(cellOf(column, row));
     const kind = (column) => (typeof column.values[0] === "number" ? "number" : column.name === "reason" ? "prose" : "");
     const table = tableElement(shown.map(heading), visible.map((row) => shown.map((column) => cell(column, row))), shown.map(kind));
 

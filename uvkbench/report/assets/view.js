@@ -1,4 +1,4 @@
-// One problem of one benchmark: its subgroup-size view, its leaders and its curves.
+// One problem of one benchmark: its subgroup-size view, its leaders, its passes and its curves.
 const MOST_PROBLEMS_LISTED = 400;
 
 function leadersTable(leaders) {
@@ -24,6 +24,8 @@ function startView(data) {
   const leaders = byQuestion(data.tables.leaders);
   const benchmarks = groupBy([...questions.values()].map(([first]) => first), (item) => item.benchmark);
   const notes = new Map(data.notes.map(([benchmark, pairs]) => [benchmark, new Map(pairs)]));
+  const passes = groupBy(records(data.tables.passes), (pass) => pass.source_row);
+  const breakdowns = groupBy(data.breakdowns, (breakdown) => breakdown.question);
   const headlines = data.headlines.map((question) => questions.get(question)[0]);
 
   function draw() {
@@ -48,6 +50,10 @@ function startView(data) {
     const flags = [...new Set(cases.flatMap((item) => wordsOf(item.flags)))];
     byId("view-flags").replaceChildren(...paragraphs(flags.map((flag) => `${flag}: ${explanations.get(flag)}`)));
     byId("answers").replaceChildren(leadersTable(leaders.get(chosen.question)), ...paragraphs(data.gains[chosen.question] ?? []));
+
+    byId("pass-bars").replaceChildren(...passCards(cases, passes));
+    byId("breakdowns").replaceChildren(...(breakdowns.get(chosen.question) ?? []).map(breakdownElement));
+    byId("by-pass").hidden = !byId("pass-bars").hasChildNodes();
 
     const series = problems.filter((item) => item.problem_but_n === chosen.problem_but_n && item.conditions === chosen.conditions);
     const curves = curveCharts(series.flatMap((item) => questions.get(item.question)));

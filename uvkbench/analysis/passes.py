@@ -1,0 +1,85 @@
+"""The passes of each ranked case, and which subgroup size each of a leader's passes is fastest at."""
+
+import numpy as np
+import pandas as pd
+
+from uvkbench.analysis.cases import candidates, without_vector_width
+from uvkbench.analysis.verdict import LEAST_DISPATCH_DRIFT_US, RANGE, ratio_range, standing
+from uvkbench.results.axes import case_text
+from uvkbench.results.passes import adds_up
+
+_MOST_PASSES = 12
+_TIMES = ["pass_us", "low_us", "high_us"]
+_COLUMNS = ["question", "source_row", "pass", "share", "adds_up", *_TIMES]
+
+
+def passes_of(frame: pd.DataFrame, ranked: pd.DataFrame, passes: pd.DataFrame | None) -> pd.DataFrame:
+    """A row for each timed case and pass, in the kernel's order. `passes` is what `load_passes` gives."""
+    if passes is None or passes.empty:
+        return pd.DataFrame(columns=_COLUMNS)
+    keys = ["run_id", "device", "benchmark", "cache", "case"]
+    cases = frame.assign(case=case_text(frame), source_row=range(len(frame)))[[*keys, "source_row"]]
+    timed = ranked.loc[ranked["median_us"].notna(), ["question", "source_row", "median_us"]]
+    found = passes.drop_duplicates([*keys, "pass"]).merge(cases, on=keys).merge(timed, on="source_row")
+    found = _condensed(found.assign(low_us=found["low_us"].fillna(0), high_us=found["high_us"].fillna(np.inf)))
+    total = found.groupby("source_row")["pass_us"].transform("sum")
+    agrees = list(map(adds_up, total.tolist(), found["median_us"].tolist()))
+    return found.assign(share=found["pass_us"] / total, adds_up=agrees)[_COLUMNS]
+
+
+def _condensed(passes: pd.DataFrame) -> pd.DataFrame:
+    """Where a case has more than _MOST_PASSES, those of one name become one, and then the shortest do."""
+
+    def summed(rows: pd.DataFrame, names: pd.Series) -> pd.DataFrame:
+        groups = rows.assign(**{"pass": names}).groupby(["question", "source_row", "median_us", "pass"], sort=False)
+        return groups[[*_TIMES, "count"]].sum().reset_index()
+
+    def has_too_many(rows: pd.DataFrame) -> pd.Series:
+        return rows.groupby("source_row")["pass"].transform("size") > _MOST_PASSES
+
+    stems = passes["pass"].str.replace(r" [0-9]+$", "", regex=True)
+    passes = summed(passes.assign(count=1), stems.where(has_too_many(passes), passes["pass"]))
+    place = passes.groupby("source_row")["pass_us"].rank(method="first", ascending=False)
+    passes = summed(passes, passes["pass"].mask(has_too_many(passes) & (place >= _MOST_PASSES), "others"))
+    counted = passes["pass"] + " ×" + passes["count"].astype("str")
+    return passes.assign(**{"pass": counted.where(passes["count"] > 1, passes["pass"])})
+
+
+def leaders_with_passes(ranked: pd.DataFrame, passes: pd.DataFrame) -> pd.DataFrame:
+    """The case with the least time, for each problem and `chip`: a device, or a software driver at all its widths."""
+    cases = _with_chips(ranked, passes)
+    first = cases[candidates(cases)].sort_values(["best", "median_us"], ascending=[False, True])
+    return first.drop_duplicates(["question", "chip"]).sort_index()
+
+
+def by_subgroup_size(ranked: pd.DataFrame, passes: pd.DataFrame, leaders: pd.DataFrame) -> pd.DataFrame:
+    """The passes of each leader's configuration, wherever it ran at several `lanes`.
+
+    `leader` is that case's `source_row`. `verdict` sets each against the size at which that pass took least.
+    """
+    same = ["question", "chip", "unpinned"]
+    cases = _with_chips(ranked, passes).dropna(subset="lanes")
+    cases = cases.merge(leaders[[*same, "source_row"]].rename(columns={"source_row": "leader"}), on=same)
+    # Left to itself, a driver may give each pass another size.
+    is_pinned = cases["subgroup_size"].notna()
+    cases = cases[is_pinned | ~is_pinned.groupby(cases["contest"]).transform("any")]
+    cases = cases.sort_values("lanes").drop_duplicates(["leader", "lanes"])
+    cases = cases[cases.duplicated("leader", keep=False)]
+    rows = cases[["leader", "lanes", "source_row", *RANGE]].merge(passes, on="source_row")
+    if rows.empty:
+        return rows.assign(verdict="")
+    low, high = (rows["low_us"] - LEAST_DISPATCH_DRIFT_US).clip(lower=0), rows["high_us"] + LEAST_DISPATCH_DRIFT_US
+    rows = rows.assign(
+        median_us=rows["pass_us"],
+        least_us=low * rows["least_us"] / rows["median_us"],
+        most_us=high * rows["most_us"] / rows["median_us"],
+        race_low=rows["race_low"] * low / rows["pass_us"],
+        race_high=rows["race_high"] * high / rows["pass_us"],
+    )
+    least = rows.loc[rows.groupby(["leader", "pass"])["pass_us"].transform("idxmin")].set_axis(rows.index)
+    return rows.assign(verdict=standing(*ratio_range(rows, least)))
+
+
+def _with_chips(ranked: pd.DataFrame, passes: pd.DataFrame) -> pd.DataFrame:
+    cases = ranked[ranked["source_row"].isin(passes["source_row"])]
+    return cases.assign(chip=cases["target"].map(without_vector_width))
