@@ -10,7 +10,7 @@ from pathlib import Path
 from string import Template
 
 from uvkbench.engine.draft.benchmark import draft
-from uvkbench.model.errors import NeedsArgument, Unsupported, UsageError
+from uvkbench.model.errors import NeedsArgument, ShaderError, Unsupported, UsageError
 from uvkbench.model.kernel import Dispatch
 
 
@@ -56,7 +56,7 @@ def _drafted(identifier: str, args: argparse.Namespace) -> str:
     try:
         dispatch = _dispatch(args)
     except ValueError as error:
-        raise UsageError(str(error)) from None
+        raise UsageError(str(error) if isinstance(error, ShaderError) else f"--compiler: {error}") from None
     try:
         return draft(identifier, dispatch)
     except NeedsArgument as error:
