@@ -64,14 +64,14 @@ def test_a_draft_runs_and_faults_have_lines_and_can_be_allowed(slangpy, tmp_path
     monkeypatch.chdir(tmp_path)
     Path("a.slang").write_text("""RWStructuredBuffer<uint> y;
         RWTexture2D<float4> image;
-        [numthreads(4, 1, 1)] void paint(uint3 id: SV_DispatchThreadID, uniform uint unused) {
+        [numthreads(4, 1, 1)] void paint(uint3 id: SV_DispatchThreadID, uniform float* far) {
             y[0] = id.x;  // check: allow race
-            image[id.xy] = 1;
+            image[id.xy] = far[id.x];
             y[1] = id.x;
         }""")
     assert main(["new", "a", "--from", "a.slang"]) == 0
     kernels = []
-    runpy.run_path("bench_a.py")["test_a"](kernels.append, n=2)
+    runpy.run_path("bench_a.py")["test_a"](kernels.append, n=4)
     assert "shaderStorageImageReadWithoutFormat" not in Program(kernels[0]).job.features
     with pytest.raises(Exception, match=r"a\.slang:6: race"):
         uvkbench.evaluate(driver("emulator:32"), kernels[0])

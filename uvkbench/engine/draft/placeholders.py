@@ -89,6 +89,8 @@ def _among(path: Path, paths: frozenset[Path]) -> bool:
 
 def _open_ended(target: Type | None) -> Type | None:
     """A shader may step an address from one target to the next."""
+    if isinstance(target, Scalar) or (isinstance(target, Repeated) and target.form != "array"):
+        return Repeated(target, None, types.extent(target))
     if not isinstance(target, Struct) or _tail(target):
         return target
     element = target.members[0].type if len(target.members) == 1 else target
