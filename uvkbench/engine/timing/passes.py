@@ -1,6 +1,7 @@
 """The time of each pass. It comes from further runs in the kernel's own turns, so whatever drifts hits both alike."""
 
 import math
+import operator
 import statistics
 from collections.abc import Sequence
 
@@ -15,24 +16,32 @@ from uvkbench.results.schema import rounded
 # Keeps a turn short where a kernel has very many steps.
 _MOST_STEPS = 2048
 # A pass may end within one tick of the timer, and a ratio's interval needs its logarithm.
-_LEAST_RATIO = 1e-9
+_LEAST_US = 0.001
 
 
-def ratios(loaded: Loaded, batch: Sequence[float], warm_up: int, on_host: bool) -> list[float]:
-    """Each pass's time over that of the runs in `batch`, which has just been timed. Empty if no reading is true."""
-    timer = _by_submission if on_host or not timers.timestamps_work(loaded.device) else _by_timestamps
+def ratios(loaded: Loaded, timer: str, batch: Sequence[float], warm_up: int, on_host: bool) -> list[float]:
+    """Each pass's time over that of the runs in `batch`, which `timer` has just taken. Empty if no reading is true."""
+    by_step = _by_submission if on_host or not timers.timestamps_work(loaded.device) else _by_timestamps
     count = min(len(batch), max(_MOST_STEPS // len(loaded.work.job.steps), 1))
-    runs = filter(None, timer(loaded, count + warm_up)[warm_up:])
-    return [max(middle_mean(times) / middle_mean(batch), _LEAST_RATIO) for times in zip(*runs, strict=True)]
+    runs = filter(None, by_step(loaded, count + warm_up)[warm_up:])
+    passes = [max(middle_mean(times), _LEAST_US) for times in zip(*runs, strict=True)]
+    # Kompute's time is always the sum of the dispatches' own, so other runs would only add their noise.
+    whole = sum(passes) if (loaded.backend, timer) == ("kompute", "timestamp") else middle_mean(batch)
+    return [time / whole for time in passes]
 
 
 def times(names: Sequence[str], turns: Sequence[Sequence[float]], kernel_us: float) -> list[PassTime]:
-    """`turns` has what `ratios` gave in each."""
-    found, total = [], sum(map(statistics.median, zip(*turns, strict=True)))
-    for name, its in zip(names, zip(*turns, strict=True), strict=False):
-        middle, ends = statistics.median(its), ratio_interval(its)
-        low, high = (rounded(kernel_us * end) if math.isfinite(ends[1]) else None for end in ends)
-        found.append(PassTime(without_home(name), rounded(kernel_us * middle), rounded(middle / total), low, high))
+    """`turns` has what `ratios` gave in each. A share is taken within the same runs, where noise matters least."""
+    if not turns:
+        return []
+    sums, columns = list(map(sum, turns)), list(zip(*turns, strict=True))
+    shares = [statistics.median(map(operator.truediv, column, sums)) for column in columns]
+    found, total_us, all_shares = [], kernel_us * statistics.median(sums), sum(shares)
+    for name, column, share in zip(names, columns, shares, strict=True):
+        middle, (low, high) = total_us * share / all_shares, ratio_interval(column)
+        ends = rounded(min(kernel_us * low, middle)), rounded(max(kernel_us * high, middle))
+        known = ends if math.isfinite(high) else (None, None)
+        found.append(PassTime(without_home(name), rounded(middle), rounded(share / all_shares), *known))
     return found
 
 

@@ -87,7 +87,7 @@ class Sampler:
                 self.run_seconds = min(self.run_seconds, max(batch) / 1e6 + _BETWEEN_RUNS_SECONDS)
             passes_began = time.monotonic()
             on_host = Flag.HOST_TIMED in self.flags
-            ratios = passes.ratios(loaded, batch, warm_up, on_host) if batch and self.by_pass else []
+            ratios = passes.ratios(loaded, self.timer, batch, warm_up, on_host) if batch and self.by_pass else []
             passes_took = time.monotonic() - passes_began
             reading = max(before, canary.read()) if canary else 0.0
             if clock and not clock.is_on_target(reading) and self._may_redo:
