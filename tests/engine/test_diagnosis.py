@@ -59,6 +59,8 @@ def counting(shape, dtype="f4"):
         (marked((30, 40, 4), at[..., 3]), "only index 3 of axis 2"),
         (marked((1, 500, 1), at[0, 490:]), "only the tail, the last 10 elements"),
         (marked((100, 70), at[16:32, 16:32]), ""),
+        (marked((100, 170), at[96:], at[:, 160:]).reshape(-1), ""),
+        (marked((100, 70), at[3:, 5], at[3:, 8], at[3:, 31]), "only the first 32 columns"),
     ],
 )
 def test_a_plain_pattern_is_named(wrong, words):

@@ -33,7 +33,9 @@ def outcome(error: BaseException | None, file: Path | None = None) -> tuple[Stat
     if error is None:
         return Status.OK, None
     known = plain(error, file)
-    return _STATUSES[type(known)], without_home(" ".join(str(known).split()))
+    # A compiler's lines and columns are kept, so that its carets point at the right place.
+    reason = str(known).strip() if isinstance(known, ShaderError) else " ".join(str(known).split())
+    return _STATUSES[type(known)], without_home(reason)
 
 
 def describe_failure(error: BaseException, file: Path | None) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 from uvkbench.engine.ab.comparison import COLUMNS, Comparison
 from uvkbench.report.export import as_csv
 from uvkbench.report.tables import Block, Heading, Table
-from uvkbench.report.wording import counted, figure, terminal_text
+from uvkbench.report.wording import counted, figure, terminal_lines, terminal_text
 from uvkbench.results.privacy import without_home
 
 
@@ -22,7 +22,7 @@ def title(comparison: Comparison) -> str:
 
 
 def sentence(comparison: Comparison) -> str:
-    return terminal_text(f"{title(comparison)}: {comparison!r}")
+    return "\n".join(terminal_lines(f"{terminal_text(title(comparison))}: {comparison!r}"))
 
 
 def tally(comparisons: Sequence[Comparison], threshold: float) -> str:

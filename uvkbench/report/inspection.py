@@ -10,7 +10,7 @@ from uvkbench.engine.inspection import Inspected
 from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.model.status import Flag
 from uvkbench.report.passes import percent, sum_remark
-from uvkbench.report.tables import Block, Heading, Item, Table
+from uvkbench.report.tables import Block, Heading, Item, Reason, Table
 from uvkbench.report.wording import counted, figure, terminal_text
 from uvkbench.results.passes import PassTime
 from uvkbench.results.privacy import without_home
@@ -41,7 +41,7 @@ def blocks(cases: Sequence[Inspected], every_statistic: bool) -> Iterator[Block]
         if one.reason:
             left_out.setdefault(f"{one.status}: {one.reason}", []).append(label)
     for reason, (label, *others) in left_out.items():
-        yield Item(f"{label}{f' and {len(others)} more' if others else ''}: {reason}".removeprefix(": "))
+        yield Reason(label + f" and {len(others)} more" * bool(others), reason, indent="  ")
 
 
 def _lines(label: str, case: Inspected, every_statistic: bool) -> Iterator[dict[str, str]]:

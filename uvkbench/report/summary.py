@@ -14,7 +14,7 @@ from uvkbench.analysis.verdict import Standing
 from uvkbench.model.status import Flag, Status
 from uvkbench.report import answers, grid, passes, trouble
 from uvkbench.report.devices import cards, overview
-from uvkbench.report.tables import Block, Heading, Item, Table, line_count
+from uvkbench.report.tables import Block, Heading, Item, Reason, Table, line_count
 from uvkbench.report.wording import counted, listed, short_name
 
 
@@ -187,7 +187,7 @@ def failures_and_flags(rows: pd.DataFrame, *, everything: bool = False) -> Itera
         causes = trouble.causes(rows, status, None if everything else _CASES_SHOWN)
         for cause in causes if everything else causes[:most]:
             lead = f"{status}, {counted(cause.count, 'case')} in {listed(cause.benchmarks)}"
-            blocks.append(f"{lead}{', such as' if cause.varies else ''}: {cause.reason}")
+            blocks.append(Reason(lead + ", such as" * cause.varies, cause.reason))
             if everything or status in trouble.FAILED:
                 more = cause.count - len(cause.cases)
                 blocks += map(Item, [*cause.cases, *([f"and {more:,} more"] if more else [])])

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from uvkbench.report.wording import markdown_text, terminal_text
+from uvkbench.report.wording import markdown_text, terminal_lines, terminal_text
 
 _GAP = "  "
 _NARROWEST_SCREEN = 40
@@ -52,8 +52,25 @@ class Location:
         return f"{self.words} {self.path}"
 
 
+@dataclass(frozen=True)
+class Reason:
+    """A paragraph that ends in a row's reason. Any further lines of that are kept as they are, and never wrapped."""
+
+    lead: str
+    reason: str
+    indent: str = ""
+
+    @property
+    def opening(self) -> str:
+        return f"{self.lead}: ".removeprefix(": ") + self.reason.partition("\n")[0]
+
+    @property
+    def rest(self) -> list[str]:
+        return terminal_lines(self.reason)[1:]
+
+
 # An empty paragraph is a blank line.
-Block = Heading | Location | Item | Table | str
+Block = Heading | Location | Item | Reason | Table | str
 
 
 def screen_width() -> int:
@@ -74,6 +91,8 @@ def _lines(blocks: Iterable[Block], width: int) -> Iterator[str]:
             yield from _table_lines(block, width)
         elif isinstance(block, Item):
             yield from _paragraph(block.text, width, indent=_GAP)
+        elif isinstance(block, Reason):
+            yield from (*_paragraph(block.opening, width, block.indent), *block.rest)
         elif isinstance(block, Location):
             fits = cell_len(line := terminal_text(str(block))) <= width
             yield from [line] if fits else [*_paragraph(block.words, width), terminal_text(block.path)]
@@ -138,6 +157,8 @@ def as_markdown(blocks: Iterable[Block]) -> str:
         parts.append("\n" if isinstance(previous, Item) and isinstance(block, Item) else "\n\n")
         if isinstance(block, Heading):
             parts.append(f"{'#' * block.level} {markdown_text(block.text)}")
+        elif isinstance(block, Reason):
+            parts.append("\n\n".join(filter(None, [markdown_text(block.opening), "\n".join(block.rest)])))
         elif isinstance(block, Table):
             columns = []
             for name, cells in _columns(block, markdown_text).items():

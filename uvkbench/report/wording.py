@@ -43,5 +43,11 @@ def terminal_text(text: str) -> str:
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def terminal_lines(text: str) -> list[str]:
+    """A reason's lines. Those after the first are a compiler's own, and are only indented."""
+    first, *rest = text.split("\n")
+    return [terminal_text(first), *(f"    {terminal_text(line.expandtabs())}".rstrip() for line in rest)]
+
+
 def markdown_text(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", terminal_text(text)).translate(_MARKDOWN_ENTITIES)

@@ -24,6 +24,11 @@ class _Pattern(NamedTuple):
     share: float
     words: str
 
+    @property
+    def claims_all(self) -> bool:
+        """Whether it says that all of its part is wrong, and not just that nothing else is."""
+        return "all but" in self.words
+
 
 class _Nouns(NamedTuple):
     one: str
@@ -54,7 +59,11 @@ def pattern(wrong: Array) -> str:
             *_in_a_line(wrong.reshape(-1), _Nouns("element", "elements", " in memory order"), wrong.shape[axes[-1]]),
         ]
     count = np.count_nonzero(wrong)
-    plain = [one for one in found if count >= _DENSE * one.share * wrong.size or one.share**count < _CHANCE]
+    plain = [
+        one
+        for one in found
+        if count >= _DENSE * one.share * wrong.size or (one.share**count < _CHANCE and not one.claims_all)
+    ]
     return min(plain, key=lambda one: round(one.share, 12)).words if plain else ""
 
 
@@ -80,8 +89,8 @@ def _by_axes(wrong: Array, axes: list[int]) -> Iterator[_Pattern]:
             tail = ", the tail" * (at == len(line) - 1 > 3)
             found.insert(0, _Pattern(1 / len(line), f"only {nouns.one} {at}{nouns.after}{tail}"))
         parts += [min(found, key=lambda one: one.share)] if found else []
-    if parts:
-        yield _Pattern(math.prod(part.share for part in parts), ", and ".join(part.words for part in parts))
+    for some in filter(None, [parts, [part for part in parts if not part.claims_all]]):
+        yield _Pattern(math.prod(part.share for part in some), ", and ".join(part.words for part in some))
 
 
 def _at_edges(wrong: Array, axes: list[int]) -> Iterator[_Pattern]:

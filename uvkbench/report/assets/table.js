@@ -1,6 +1,6 @@
 const PAGE_LENGTH = 50;
 const OUTCOME_COLUMNS = ["status", "median_us", "flags"];
-const TRAILING_COLUMNS = ["reason", "error_map", "ci_low_us", "ci_high_us", "gbytes_per_s", "gops_per_s", "step_ns"];
+const TRAILING_COLUMNS = ["reason", "ci_low_us", "ci_high_us", "gbytes_per_s", "gops_per_s", "step_ns"];
 const DRAWN = new Map([["flags", flagElements], ["error_map", errorMapElement]]);
 
 function csvCell(value) {
