@@ -96,6 +96,21 @@ def test_the_tutorial():
     assert [uvkbench.load(name)["status"].tolist() for name in ("right", "wrong")] == [["ok"] * 6, ["wrong"] * 6]
 
 
+def test_when_it_is_wrong(capsys):
+    (shader := Path("scan.comp")).write_text(blocks("wrong", "glsl")[0])
+    (benchmark, looking), (run, *checks) = blocks("wrong", "python"), commands("wrong")
+    Path("bench_scan.py").write_text(benchmark)
+    printed = [cli(*run, "--max-time", 0.01).stdout]
+    exec(looking, {})
+    printed.append(capsys.readouterr().out)
+    for diff, check in zip(blocks("wrong", "diff"), checks, strict=True):
+        old, new = ("".join(line[1:] for line in diff.splitlines(True) if line[0] != sign) for sign in "+-")
+        shader.write_text(shader.read_text().replace(old, new))
+        printed.append(cli(*check).stdout)
+    for shown, real in zip(blocks("wrong", "text"), printed, strict=True):
+        assert " ".join(shown.split()) in " ".join(real.split())
+
+
 @pytest.mark.parametrize("page", ["ab", "usage", "reports", "results"])
 def test_the_python_of_a_page_runs(page):
     for name in ("desktop", "phone"):

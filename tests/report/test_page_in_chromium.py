@@ -266,6 +266,7 @@ def test_a_wrong_case_has_a_map_of_its_errors(open_report):
     maps = "shape=20x3 block=10x1 009 000", AWKWARD_TEXTS[0]
     page = open_report([row(status="wrong", n=n, reason=f"r{n}", error_map=text) for n, text in enumerate(maps)])
     expect(page.locator("#by-pass")).to_be_hidden()
+    page.check("#all-columns")
     for part in ("#trouble", "#table"):
         squares = page.locator(f"{part} .error-map i")
         expect(squares).to_have_class(["", "", "wrong", "", "", ""])
