@@ -177,22 +177,23 @@ class Access:
     def _remember(self, last: Lanes, other: Lanes, cells: Lanes, mine: Lanes) -> None:
         """Keep the newest record of each cell, and one from a second lane: a lane never races with itself."""
         ordering, before = self._batch.ordering, last.take(cells)
-        recent = np.flatnonzero(ordering.are_recent(before, self._region.kind))
+        recent = ordering.are_recent(before, self._region.kind).nonzero()[0]
         displaced = other.take(cells[recent]), before[recent]
         last[cells] = mine
         kept = last.take(cells)
         second = np.where(kept != mine, mine, before)
-        useful = np.flatnonzero((second != 0) & ((second ^ kept) & LANE_BITS != 0))[::-1]
+        useful = ((second != 0) & ((second ^ kept) & LANE_BITS != 0)).nonzero()[0][::-1]
         other[cells[useful]] = second[useful]
         if not len(recent):
             return
         # A farther lane that nothing has ordered yet matters more, since a subgroup's barrier does not reach it.
         cells, kept = cells[recent], kept[recent]
         for records in displaced:
-            far = np.flatnonzero(((records ^ kept) & LANE_BITS >= self._batch.layout.width) & (records != 0))
+            far = (((records ^ kept) & LANE_BITS >= self._batch.layout.width) & (records != 0)).nonzero()[0]
             if len(far):
                 nearer = ordering.level_between(other.take(cells[far]), kept[far])
                 far = far[ordering.level_between(records[far], kept[far]) > nearer]
+            if len(far):
                 far = far[~ordering.are_ordered(records[far], kept[far], EXECUTION)]
                 other[cells[far]] = records[far]
 

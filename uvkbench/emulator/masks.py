@@ -20,7 +20,7 @@ class Mask:
 
     @functools.cached_property
     def index(self) -> Lanes:
-        return np.flatnonzero(self.bits)
+        return self.bits.nonzero()[0]
 
     def __or__(self, other: "Mask") -> "Mask":
         """The two have no lane in common."""

@@ -144,14 +144,17 @@ class Ordering:
     def unordered(self, earlier: Lanes, later: Lanes, memory: int, after_reads: bool) -> list[int]:
         """Of these pairs of records, the first whose accesses race for each instruction among the earlier."""
         candidates = self.are_recent(earlier, memory)
-        if not candidates.any():
+        if not np.count_nonzero(candidates):
             return []
-        candidates &= ((earlier ^ later) & LANE_BITS != 0) | (earlier >> TIME_SHIFT <= self.start)
+        others = (earlier ^ later) & LANE_BITS != 0
+        candidates &= others | (earlier >> TIME_SHIFT <= self.start) if self.start else others
+        if not np.count_nonzero(candidates):
+            return []
         atomics = earlier & later & ATOMIC != 0
         if self.events.has_narrow_atomics:
             scopes = np.minimum(self.events.reaches(earlier), self.events.reaches(later))
             atomics &= scopes >= self.level_between(earlier, later)
-        if not len(pairs := np.flatnonzero(candidates & ~atomics)):
+        if not len(pairs := (candidates & ~atomics).nonzero()[0]):
             return []
         ordered = self.are_ordered(earlier[pairs], later[pairs], EXECUTION if after_reads else memory)
         return [] if ordered.all() else self._one_for_each_site(earlier, pairs[~ordered])
@@ -183,23 +186,27 @@ class Ordering:
     def are_ordered(self, earlier: Lanes, later: Lanes, memory: int) -> Lanes:
         """For pairs of records from two lanes."""
         time, lane, level = earlier >> TIME_SHIFT, earlier & LANE_BITS, self.level_between(earlier, later)
-        theirs, mine = np.clip(lane - self._first, 0, len(self._lanes) - 1), (later & LANE_BITS) - self._first
-        acquired = self._acquired[memory, level, mine]
-        released = self._released[memory, level, theirs] > time
-        released |= (self._offered[memory, level, theirs] > time) & (
-            acquired >= self._offered_at[memory, level, theirs]
-        )
+        count = len(self._lanes)
+        turn = np.minimum(np.maximum(lane - self._first, 0), count - 1)
+        # Flat indices into the times of one kind of memory, which `take` follows far faster than a pair.
+        theirs, mine = level * count + turn, level * count + (later & LANE_BITS) - self._first
+        acquired = self._acquired[memory].take(mine)
+        released = self._released[memory].take(theirs) > time
+        released |= (self._offered[memory].take(theirs) > time) & (acquired >= self._offered_at[memory].take(theirs))
         left = self._left is not None and self._left[memory].take(lane, mode="clip") > time
         ordered = np.where(lane < self._first, left, released) & (acquired >> TIME_SHIFT > time)
         # An atomic needs no release of its own.
-        moment = time << TIME_SHIFT | self._turns[theirs]
-        ordered |= (earlier & ATOMIC != 0) & (self._acquired[EXECUTION, level, mine] > moment)
+        moment = time << TIME_SHIFT | self._turns.take(turn)
+        ordered |= (earlier & ATOMIC != 0) & (self._acquired[EXECUTION].take(mine) > moment)
         return ordered & (time > self.start)
 
     def level_between(self, one: Lanes, other: Lanes) -> Lanes:
         """The narrowest that holds the lanes of both records."""
-        one, other, stride, width = one & LANE_BITS, other & LANE_BITS, self._layout.stride, self._layout.width
-        return (one // stride != other // stride).astype(np.intp) + (one // width != other // width)
+        differing, stride = (one ^ other) & LANE_BITS, self._layout.stride
+        # Lanes share a block of a power of two if their higher bits agree. That spares the slow divisions.
+        is_power = stride.bit_count() == 1
+        apart = differing >= stride if is_power else (one & LANE_BITS) // stride != (other & LANE_BITS) // stride
+        return apart.astype(np.intp) + (differing >= self._layout.width)
 
     def _now(self) -> int:
         return len(self.events.sites) << TIME_SHIFT
