@@ -167,11 +167,12 @@ def printing_add(folder, before="", inside=""):
     return adding(write_shader(folder, source), random_array(100))
 
 
+@pytest.mark.parametrize("backend", ["kompute", "vulkan"])
 @pytest.mark.parametrize("flags", [[], ["-O"]])
-def test_a_timed_run_is_flagged(device, tmp_path, flags):
+def test_a_timed_run_is_flagged(device, tmp_path, flags, backend):
     kernel = printing_add(tmp_path, inside='debugPrintfEXT("%f", x[0]);')
     kernel.dispatches[0].compiler_flags = flags
-    result = measure(device, kernel, budget=0.001)
+    result = measure(device, kernel, backend=backend, budget=0.001)
     assert result.status == "ok" and "debug-printf" in result.flags
 
 

@@ -12,13 +12,11 @@ from uvkbench.emulator.printout import Printer, left_out, within_limit
 from uvkbench.emulator.settings import Settings
 from uvkbench.engine.admission import admit, choose_backend
 from uvkbench.engine.binding.program import Program
-from uvkbench.engine.binding.work import Work
 from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.engine.holding import held_briefly
 from uvkbench.engine.loaded import Loaded
 from uvkbench.model.arrays import Array
 from uvkbench.model.kernel import Kernel, Reader
-from uvkbench.shader.printf import calls_printf
 
 
 def run_once(device: Device, kernel: Kernel, backend: str = "auto", subgroup_size: int | None = None) -> Array:
@@ -41,7 +39,7 @@ def on(target: Target, settings: Settings) -> Device:
 def _printing(device: Device, program: Program) -> Iterator[Device]:
     """The device to run on. What an emulated shader prints goes to standard error, also if a fault ends the run."""
     host, printer = device.target.host, Printer()
-    if not isinstance(host, EmulatorHost) or not prints(program.work):
+    if not isinstance(host, EmulatorHost) or not program.prints:
         yield device
         return
     try:
@@ -52,11 +50,6 @@ def _printing(device: Device, program: Program) -> Iterator[Device]:
         [shown] = within_limit([printout.lines])
         for line in (*shown, *left_out(printout.total - len(shown))):
             print(line, file=sys.stderr)
-
-
-def prints(work: Work) -> bool:
-    """Whether one of its entry points can reach a call of debugPrintfEXT."""
-    return any(calls_printf(launch.spirv, launch.entry) for launch in work.job.launches)
 
 
 def program_for(device: Device, kernel: Kernel, subgroup_size: int | None = None) -> Program:

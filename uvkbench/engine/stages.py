@@ -19,7 +19,7 @@ from uvkbench.engine.checking.proof import is_proven
 from uvkbench.engine.checking.references import expectations_of
 from uvkbench.engine.checking.verify import Verifier, nothing_known, require_right
 from uvkbench.engine.compiled import can_inspect, compiled, compiled_width, inspected_meanwhile
-from uvkbench.engine.evaluation import prints, reader
+from uvkbench.engine.evaluation import reader
 from uvkbench.engine.holding import held_briefly, holding, unload
 from uvkbench.engine.loaded import Loaded
 from uvkbench.engine.timing.clock import raise_clock
@@ -40,7 +40,7 @@ def bind(device: Device, kernel: Kernel, trial: Trial) -> Bound:
     trial.conditions = conditions = replace(trial.conditions, timer=kernel.timer or trial.conditions.timer)
     program = _program(device, kernel, trial)
     trial.work = work = program.sealed()
-    trial.flags |= {Flag.DEBUG_PRINTF} if prints(work) else set()
+    trial.flags |= {Flag.DEBUG_PRINTF} if program.prints else set()
     trial.backend = choose_backend(device, work, trial.backend)
     require_choice("timer", conditions.timer, TIMERS)
     if conditions.timer == "shader" and not kernel.clock_readings:

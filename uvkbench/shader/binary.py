@@ -13,6 +13,7 @@ _VERSION, _BOUND = 1, 3
 class Op(IntEnum):
     SOURCE = 3
     NAME = 5
+    EXTENSION = 10
     EXT_INST_IMPORT = 11
     EXT_INST = 12
     ENTRY_POINT = 15
@@ -41,9 +42,12 @@ class Op(IntEnum):
     IMAGE_READ = 98
     BITCAST = 124
     ADD = 128
+    SUBTRACT = 130
     NOT_EQUAL = 171
     BIT_COUNT = 205
     ATOMIC_MAX = 239
+    PHI = 245
+    LOOP_MERGE = 246
     SELECTION_MERGE = 247
     LABEL = 248
     BRANCH = 249

@@ -1,4 +1,4 @@
-"""Changed copies of a SPIR-V module. No copy with other code in it is ever timed."""
+"""Changed copies of a SPIR-V module. No copy that computes anything else is ever timed."""
 
 import functools
 from collections.abc import Mapping
@@ -14,7 +14,6 @@ _SUBGROUP_SIZE = 36
 _WORKGROUP_SCOPE, _SUBGROUP_SCOPE = 2, 3
 _MAXIMALLY_RECONVERGES = 6023
 _HLSL, _SLANG = 5, 11
-_SUBTRACT, _PHI, _LOOP_MERGE = 130, 245, 246
 # The start of an instruction set's name, and the numbers of its instructions that give source lines.
 DEBUG_INFO = "NonSemantic.Shader.DebugInfo"
 DEBUG_OPS = {35: "DebugSource", 102: "DebugSourceContinued", 103: "DebugLine"}
@@ -64,6 +63,28 @@ def readable(spirv: bytes) -> bytes:
 
     count, binary.instructions = len(binary.instructions), list(filter(is_needed, binary.instructions))
     return binary.to_bytes() if len(binary.instructions) < count else spirv
+
+
+@functools.lru_cache(maxsize=64)
+def without_printf(spirv: bytes) -> bytes:
+    """The calls of debugPrintfEXT change no result, and need an extension that Kompute does not enable."""
+    if DEBUG_PRINTF.encode() not in spirv:
+        return spirv
+    binary = Binary(spirv)
+    sets = {found[1]: found[2:] for found in binary.find(Op.EXT_INST_IMPORT) if found[1:]}
+    dropped = {id_ for id_, name in sets.items() if name == text_words(DEBUG_PRINTF)}
+    dropped |= {found[2] for found in binary.find(Op.EXT_INST) if not dropped.isdisjoint(found[3:4])}
+    has_others = any(name[:3] == text_words("NonSemantic.")[:3] for id_, name in sets.items() if id_ not in dropped)
+
+    def is_needed(found: list[int]) -> bool:
+        if found[0] in (Op.EXT_INST_IMPORT, Op.NAME, Op.DECORATE):
+            return dropped.isdisjoint(found[1:2])
+        if found[0] == Op.EXT_INST:
+            return dropped.isdisjoint(found[2:3])
+        return has_others or found[0] != Op.EXTENSION or found[1:] != text_words("SPV_KHR_non_semantic_info")
+
+    binary.instructions = list(filter(is_needed, binary.instructions))
+    return binary.to_bytes()
 
 
 def with_bindings(spirv: bytes, bindings: Mapping[int, int]) -> bytes:
@@ -123,10 +144,10 @@ def with_last_loop(spirv: bytes, entry: str, binding: int) -> bytes:
     # The bound comes from memory, so that the compiler cannot unroll the loop.
     bound = add(Op.ADD, word, add(Op.LOAD, word, zero), number[3])
     code += [[Op.BRANCH, start], [Op.LABEL, start], [Op.BRANCH, loop], [Op.LABEL, loop]]
-    code += [[_PHI, word, trips, number[0], start, following, loop], [Op.ADD, word, following, trips, number[1]]]
+    code += [[Op.PHI, word, trips, number[0], start, following, loop], [Op.ADD, word, following, trips, number[1]]]
     goes_on = add(Op.NOT_EQUAL, truth, following, bound)
-    code += [[_LOOP_MERGE, end, loop, 0], [Op.BRANCH_CONDITIONAL, goes_on, loop, end], [Op.LABEL, end]]
-    code.append([_SUBTRACT, word, missed, bound, following])
+    code += [[Op.LOOP_MERGE, end, loop, 0], [Op.BRANCH_CONDITIONAL, goes_on, loop, end], [Op.LABEL, end]]
+    code.append([Op.SUBTRACT, word, missed, bound, following])
     add(Op.ATOMIC_MAX, word, result, number[_WORKGROUP_SCOPE], number[0], missed)
     code += [[Op.RETURN], [Op.FUNCTION_END]]
     return binary.to_bytes()

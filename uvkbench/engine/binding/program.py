@@ -16,6 +16,8 @@ from uvkbench.model.errors import ShaderError
 from uvkbench.model.job import ROBUST, Buffer, CopyBuffer, CopyImage, FillBuffer, Job, Launch, Step
 from uvkbench.model.kernel import Copy, Dispatch, Fill, Indirect, Kernel, Memory, Output, Scratch
 from uvkbench.shader.interface import Interface, LengthQuery
+from uvkbench.shader.patch import without_printf
+from uvkbench.shader.printf import calls_printf
 
 # What every device allows in one buffer.
 _LEAST_BUFFER_LIMIT = 1 << 27
@@ -34,7 +36,7 @@ class Program:
 
     capabilities: the device's. Without them, only buffers that any device could guard are guarded.
     memory: buffers to use, as they are, for these outputs or scratch.
-    debug: whether shaders record their source lines, and launches their names.
+    debug: whether shaders record their source lines and keep their calls of debugPrintfEXT, and launches their names.
     """
 
     def __init__(
@@ -55,6 +57,8 @@ class Program:
         self.contents, self.memory = buffers.contents, buffers.memory
         self._interfaces: list[Interface] = []
         self._written: set[Buffer] = set()
+        # Whether the source of some pass can reach a call of debugPrintfEXT.
+        self.prints = False
         self.job = Job(
             tuple(self._step(step, name, debug) for step, name in zip(kernel.steps, kernel.pass_names, strict=True)),
             features=frozenset({ROBUST} if kernel.robust_buffer_access else ()).union(
@@ -193,7 +197,7 @@ class Program:
     def _step(self, step: Dispatch | Copy | Fill, name: str, debug: bool) -> Step:
         buffers = self._buffers
         if isinstance(step, Dispatch):
-            launch = self._launch(step, self._modules.of(step))
+            launch = self._launch(step, self._modules.of(step), debug)
             self._written.update(launch.writes)
             return replace(launch, name=name, path=str(step.path)) if debug else launch
         if isinstance(step, Fill):
@@ -205,9 +209,11 @@ class Program:
         self._written.add(target)
         return CopyBuffer(source, target)
 
-    def _launch(self, dispatch: Dispatch, spirv: bytes) -> Launch:
+    def _launch(self, dispatch: Dispatch, spirv: bytes, debug: bool) -> Launch:
         try:
-            launch, declared = bind(dispatch, spirv, self._buffers, self.subgroup_size)
+            sent = spirv if debug else without_printf(spirv)
+            launch, declared = bind(dispatch, sent, self._buffers, self.subgroup_size)
+            self.prints |= calls_printf(spirv, launch.entry)
             counts = dispatch.groups.buffer if isinstance(dispatch.groups, Indirect) else None
             # Poison for a group count would hang the device.
             if isinstance(counts, Output) and counts.initial is None and self.memory[counts] not in self._written:
