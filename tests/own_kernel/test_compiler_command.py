@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from harness import cli
 
 import uvkbench
 from uvkbench import Dispatch, Kernel, Output
@@ -213,3 +214,27 @@ def test_a_name_that_the_source_lacks_is_still_a_mistake(shader):
     buffers = {"y": Output(1, "u32"), "nothing": np.zeros(1, "u4")}
     with pytest.raises(ShaderError, match="it has no binding 'nothing'"):
         Program(Kernel(Dispatch(shader, buffers, push=[0], compiler=[*GLSLANG, "-Iinc"], folder=shader.parent)))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["run", "--device", "lavapipe:4", "--out", "run"],
+        ["check"],
+        ["inspect", "--device", "mesa:navi21"],
+        ["ab", "--device", "lavapipe:4", "--between", "variant=a,b"],
+    ],
+    ids=lambda arguments: arguments[0],
+)
+def test_every_command_shows_a_compilers_lines_as_they_are(shader, arguments):
+    words = [script(shader, "printf 'a:1: no\\n  x  +  <y>\\n        ^\\n'; exit 3"), *PLACES]
+    shader.with_name("bench_a.py").write_text(
+        "from uvkbench import *\n"
+        "@sweep(variant=['a', 'b'])\n"
+        "def test_a(gpu_benchmark):\n"
+        f"    gpu_benchmark(Kernel(Dispatch('a.txt', [Output(1)], compiler={words})))\n"
+    )
+    done, log = cli(*arguments, "bench_a.py", cwd=shader.parent), "\n    a:1: no\n      x  +  <y>\n            ^\n"
+    assert done.returncode == 1 and log in done.stdout
+    if "run" in arguments:
+        assert log in cli("report", "run", "--markdown", "-", cwd=shader.parent).stdout

@@ -11,7 +11,7 @@ from uvkbench.engine.check import SKIPPED, Finding, Problem
 from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.model.status import Status
 from uvkbench.report.printouts import Run, printed_text
-from uvkbench.report.wording import terminal_text
+from uvkbench.report.wording import terminal_lines, terminal_text
 from uvkbench.results.privacy import without_home
 from uvkbench.results.schema import guard_text
 
@@ -52,7 +52,8 @@ def table(findings: Sequence[Finding]) -> str:
     sizes = [max(len(line[place]) for line in lines if not place or len(line) == len(lines[0])) for place in columns]
     text = [f"{findings[0].case.benchmark.name} {describe_axes(common)}".strip()]
     text += ["  " + "  ".join(map(str.ljust, line, sizes)).rstrip() for line in lines]
-    text += [f"  [{number}] {_note(group)}" for number, group in enumerate(notes.values(), 1)]
+    for number, group in enumerate(notes.values(), 1):
+        text += terminal_lines(f"  [{number}] {_note(group)}")
     text += [f"  {line}" for line in printed_text(runs)]
     return "\n".join(map(terminal_text, text))
 
@@ -86,7 +87,9 @@ def _note(group: Sequence[tuple[str, Finding, Problem]]) -> str:
     where = f"at {_lanes(finding.case.target.name)} lanes"
     if partial := re.match(r"emulator:(\d+)/(\d+)", finding.case.target.name):
         where += f" ({partial[1]} reported, {partial[2]} running)"
-    return f"{where}, {problem.reason}{'. Also ' * bool(also)}{'; '.join(also)}"
+    # A compiler's own lines come last.
+    opening, *log = problem.reason.partition(":\n")
+    return f"{where}, {opening}{'. Also ' * bool(also)}{'; '.join(also)}{''.join(log)}"
 
 
 def _distinct(texts: Iterable[str]) -> list[str]:
