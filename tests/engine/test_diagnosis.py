@@ -55,12 +55,14 @@ def counting(shape, dtype="f4"):
         (marked((100, 70), at[96:], at[:, 64:]), "only the edges, outside [0:96, 0:64]"),
         (~marked((100, 70), at[1:-1, 1:-1]), "only the edges, outside [1:99, 1:69]"),
         (~np.tri(40, dtype=bool), "only above the diagonal"),
+        (~np.eye(40, dtype=bool), "all but the diagonal"),
+        (marked((37, 53), flat=at[-41:]), "only the tail, the last 41 elements in memory order"),
         (np.tri(40, dtype=bool), "only on and below the diagonal"),
         (marked((30, 40, 4), at[..., 3]), "only index 3 of axis 2"),
         (marked((1, 500, 1), at[0, 490:]), "only the tail, the last 10 elements"),
         (marked((100, 70), at[16:32, 16:32]), ""),
         (marked((100, 170), at[96:], at[:, 160:]).reshape(-1), ""),
-        (marked((100, 70), at[3:, 5], at[3:, 8], at[3:, 31]), "only the first 32 columns"),
+        (marked((100, 70), at[3:, 5], at[3:, 8], at[3:, 31]), ""),
     ],
 )
 def test_a_plain_pattern_is_named(wrong, words):
@@ -106,6 +108,7 @@ def test_the_largest_errors_stand_beside_the_tolerance():
     [
         (lambda x: x.T.copy(), "They are the expected values in another order"),
         (lambda x: x * 4, "Each is 4 times what is expected"),
+        (lambda x: x - 2.5, "Each is 2.5 less than expected"),
         (lambda x: x * 0, "They are all 0"),
         (lambda x: np.where(x > 60, np.nan, x + 1), "4 of them are NaN"),
         (lambda x: np.where(x > 60, np.inf, x), "They are all infinite"),
@@ -114,6 +117,22 @@ def test_the_largest_errors_stand_beside_the_tolerance():
 def test_what_the_wrong_values_share_is_said(edit, words):
     assert words in str(fault(edit(counting((8, 8))), counting((8, 8))))
     assert words not in str(fault(counting((8, 8)) + 1, counting((8, 8))))
+
+
+@pytest.mark.parametrize(
+    ("got", "expected", "words"),
+    [
+        (np.float32(np.arange(1, 5) / 7), np.arange(1, 5) / 7, "converted to f32, so the tolerance is too tight"),
+        (np.arange(300, 310).astype("u1"), np.arange(300, 310), "Each is the expected value converted to u8. "),
+        (np.full(9, 999, "u4"), np.full(9, 1000), "Each is 1 less than expected"),
+        (counting(9, "u4") + 10**6 + 1, counting(9, "u4") + 10**6, "Each is 1 more than expected"),
+        (np.full(9, UNWRITTEN[0], "u4"), np.ones(9), "They were never written"),
+        (counting(9) * np.float32(1.0002), counting(9), "expected 1.0. The largest"),
+    ],
+)
+def test_no_likeness_is_made_up(got, expected, words):
+    reason = str(fault(got, expected))
+    assert words in reason and "another order" not in reason and "times" not in reason
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f2", "u4", "f4", "i8", "f8"])

@@ -221,13 +221,14 @@ def test_a_name_that_the_source_lacks_is_still_a_mistake(shader):
     [
         ["run", "--device", "lavapipe:4", "--out", "run"],
         ["check"],
+        ["tune", "--device", "lavapipe:4"],
         ["inspect", "--device", "mesa:navi21"],
         ["ab", "--device", "lavapipe:4", "--between", "variant=a,b"],
     ],
     ids=lambda arguments: arguments[0],
 )
 def test_every_command_shows_a_compilers_lines_as_they_are(shader, arguments):
-    words = [script(shader, "printf 'a:1: no\\n  x  +  <y>\\n        ^\\n'; exit 3"), *PLACES]
+    words = [script(shader, "printf 'a:1: \\033[1;31mno\\033[0m\\n  x  +  <y>\\n        ^\\n'; exit 3"), *PLACES]
     shader.with_name("bench_a.py").write_text(
         "from uvkbench import *\n"
         "@sweep(variant=['a', 'b'])\n"
@@ -235,6 +236,6 @@ def test_every_command_shows_a_compilers_lines_as_they_are(shader, arguments):
         f"    gpu_benchmark(Kernel(Dispatch('a.txt', [Output(1)], compiler={words})))\n"
     )
     done, log = cli(*arguments, "bench_a.py", cwd=shader.parent), "\n    a:1: no\n      x  +  <y>\n            ^\n"
-    assert done.returncode == 1 and log in done.stdout
+    assert done.returncode == 1 and log in done.stdout and "\\n" not in done.stdout
     if "run" in arguments:
         assert log in cli("report", "run", "--markdown", "-", cwd=shader.parent).stdout

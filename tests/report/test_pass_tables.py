@@ -49,7 +49,12 @@ def test_it_is_said_when_the_passes_do_not_add_up(tmp_path, kernel_us, is_said):
 def test_very_many_passes_are_put_together(tmp_path):
     times = {f"step {number}": 10 for number in range(1, 501)} | {f"p{number}": number for number in range(1, 21)}
     lines, _ = lines_of(write_passes(tmp_path, [({}, times)]))
-    assert (len(lines[3:]), lines[3], lines[4]) == (12, "step ×500 5,000 96%", "others ×10 55.0 1.1%")
+    assert len(lines[3:]) == 13 and lines[-1] == "p20 20.0 0.4%" and "508 more 5,035 97%" in lines[5]
+
+
+def test_the_longest_of_many_passes_with_one_name_stand_out(tmp_path):
+    lines, _ = lines_of(write_passes(tmp_path, [({}, {f"level {at}": 1 + 60 * (at == 30) for at in range(40)})]))
+    assert lines[-2:] == ["28 more of level 28.0 28%", "level 30 61.0 61%"]
 
 
 def test_many_problems_get_a_line_each(tmp_path):

@@ -8,7 +8,7 @@ from uvkbench.analysis.verdict import LEAST_DISPATCH_DRIFT_US, RANGE, ratio_rang
 from uvkbench.results.axes import case_text
 from uvkbench.results.passes import adds_up
 
-_MOST_PASSES = 12
+_MOST_PASSES, _LONGEST_KEPT = 16, 12
 _TIMES = ["pass_us", "low_us", "high_us"]
 _COLUMNS = ["question", "source_row", "pass", "share", "adds_up", *_TIMES]
 
@@ -28,21 +28,19 @@ def passes_of(frame: pd.DataFrame, ranked: pd.DataFrame, passes: pd.DataFrame | 
 
 
 def _condensed(passes: pd.DataFrame) -> pd.DataFrame:
-    """Where a case has more than _MOST_PASSES, those of one name become one, and then the shortest do."""
-
-    def summed(rows: pd.DataFrame, names: pd.Series) -> pd.DataFrame:
-        groups = rows.assign(**{"pass": names}).groupby(["question", "source_row", "median_us", "pass"], sort=False)
-        return groups[[*_TIMES, "count"]].sum().reset_index()
-
-    def has_too_many(rows: pd.DataFrame) -> pd.Series:
-        return rows.groupby("source_row")["pass"].transform("size") > _MOST_PASSES
-
-    stems = passes["pass"].str.replace(r" [0-9]+$", "", regex=True)
-    passes = summed(passes.assign(count=1), stems.where(has_too_many(passes), passes["pass"]))
-    place = passes.groupby("source_row")["pass_us"].rank(method="first", ascending=False)
-    passes = summed(passes, passes["pass"].mask(has_too_many(passes) & (place >= _MOST_PASSES), "others"))
-    counted = passes["pass"] + " ×" + passes["count"].astype("str")
-    return passes.assign(**{"pass": counted.where(passes["count"] > 1, passes["pass"])})
+    """Where a case has too many passes, the longest stay. The rest are summed by name, if they have few names."""
+    case, names = passes["source_row"], passes["pass"]
+    # Rivals keep the same ones, so that their sums can be compared.
+    usual = passes.groupby(["question", "pass"])["pass_us"].transform("mean")
+    is_short = usual.groupby(case).rank(method="first", ascending=False) > _LONGEST_KEPT
+    is_summed = is_short & (names.groupby(case).transform("size") > _MOST_PASSES)
+    stems = names.str.replace(r" [0-9]+$", "", regex=True).where(is_summed)
+    stems = stems.mask(stems.groupby(case).transform("nunique") > _MOST_PASSES - _LONGEST_KEPT, "")
+    rows = passes.assign(stem=stems.where(is_summed, names), is_summed=is_summed, count=1)
+    sums = dict.fromkeys([*_TIMES, "count"], "sum") | dict.fromkeys(["pass", "question", "median_us"], "first")
+    rows = rows.groupby(["source_row", "stem", "is_summed"], sort=False).agg(sums).reset_index()
+    counted = (rows["count"].astype("str") + " more of " + rows["stem"]).str.removesuffix(" of ")
+    return rows.assign(**{"pass": counted.where(rows["count"] > 1, rows["pass"])})
 
 
 def leaders_with_passes(ranked: pd.DataFrame, passes: pd.DataFrame) -> pd.DataFrame:

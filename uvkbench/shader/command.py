@@ -6,6 +6,7 @@ that it read, in {depfile}, has its output used again: in this process, while no
 
 import math
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -26,6 +27,7 @@ from uvkbench.shader.binary import MAGIC
 _TIMEOUT_VARIABLE, _USUAL_SECONDS = "UVKBENCH_COMPILE_TIMEOUT", 120
 _MOST_SHOWN = 8000
 _PREFIX = "uvkbench-"
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,7 @@ def _run(command: Command, arguments: Sequence[str]) -> str:
         left_out = max(os.fstat(file.fileno()).st_size - _MOST_SHOWN, 0)
         file.seek(left_out, os.SEEK_CUR)
         log += b"\n[%d bytes are left out]\n" % left_out * bool(left_out) + file.read(_MOST_SHOWN // 2)
-    text = log.decode(errors="replace").replace("\r\n", "\n").rstrip()
+    text = _COLOUR.sub("", log.decode(errors="replace")).replace("\r\n", "\n").rstrip()
     if status is None:
         raise _failure(command, f"was stopped after {seconds:g} s (set {_TIMEOUT_VARIABLE} to allow more)", text)
     if status < 0:

@@ -64,7 +64,7 @@ def pattern(wrong: Array) -> str:
         for one in found
         if count >= _DENSE * one.share * wrong.size or (one.share**count < _CHANCE and not one.claims_all)
     ]
-    return min(plain, key=lambda one: round(one.share, 12)).words if plain else ""
+    return min(plain, key=lambda one: (round(one.share, 12), len(one.words))).words if plain else ""
 
 
 def _along(wrong: Array, axis: int) -> Array:
@@ -108,9 +108,11 @@ def _at_edges(wrong: Array, axes: list[int]) -> Iterator[_Pattern]:
 
 
 def _beside_the_diagonal(wrong: Array) -> Iterator[_Pattern]:
-    """Most of a triangle is wrong, as after a mask that is missing or turned round."""
+    """Most of one triangle is wrong, as after a mask that is missing, or of both, as after a transposition."""
     if wrong.ndim != 2 or (count := np.count_nonzero(wrong)) < -math.log2(_CHANCE):
         return
+    if len(wrong) == len(wrong.T) and not wrong.diagonal().any() and len(wrong) > _FEWEST_REPEATS:
+        yield _Pattern(1 - 1 / len(wrong), "all but the diagonal")
     for side, matrix in (("below", wrong), ("above", wrong.T)):
         allowed = np.tri(*matrix.shape, dtype=np.bool_)
         size = np.count_nonzero(allowed)

@@ -59,7 +59,8 @@ def require_unchanged(stored: Manifest, now: Manifest, folder: Path) -> None:
     before = _identity(without_home_in(stored))
     for name, value in _identity(without_home_in(now)).items():
         if before.get(name) != value:
-            raise UsageError(f"cannot resume {folder} with different {name}: {value}, not {before.get(name)}")
+            was = f"it was made without {name}" if before.get(name) is None else f"{value}, not {before[name]}"
+            raise UsageError(f"cannot resume {folder} with different {name}: {was}")
     for was, device in zip(stored["devices"], now["devices"], strict=True):
         if was.get("identity", device["identity"]) != device["identity"]:
             raise UsageError(f"cannot resume {folder} on another machine's {device['name']}: start a new folder")

@@ -184,7 +184,11 @@ def _on_device(
 def _why_no_winner(rows: Sequence[Row]) -> str:
     if any(row["status"] == "ok" for row in rows):
         return "only a verified configuration can win: give every Output a tight reference or a check"
-    return f"none passed; the first was {rows[0]['status']}: {rows[0]['reason']}" if rows else "nothing was measured"
+    if not rows:
+        return "nothing was measured"
+    # A compiler's own lines are shown with the failures.
+    opening = str(rows[0]["reason"]).partition(":\n")[0]
+    return f"none passed; the first was {rows[0]['status']}: {opening}"
 
 
 def _tried(case: Case, row: Row) -> Tried:
