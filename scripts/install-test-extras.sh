@@ -14,7 +14,7 @@ forge() {
 slang() {
     [ ! -x .tools/slang/slangtorch/bin/slangc ] || return 0
     echo "Installing Slang into .tools/slang."
-    .tools/uv/bin/uv pip install --quiet --no-deps --no-cache --no-compile-bytecode --python .tools/uv/bin/python \
+    UV_COMPILE_BYTECODE=0 .tools/uv/bin/uv pip install --quiet --no-deps --no-cache --python .tools/uv/bin/python \
         --target .tools/slang 'slangpy==0.43.1' 'slangtorch==1.3.22' && chmod +x .tools/slang/slangtorch/bin/slangc
 }
 

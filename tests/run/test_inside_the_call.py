@@ -200,9 +200,8 @@ def test_an_output_that_timing_gave_first_is_judged_in_a_second_call(tmp_path, m
     (tmp_path / "bench_again.py").write_text(AGAIN)
     assert main(["run", "bench_again.py", "--backend=vulkan", "--max-time=0.001", "--out=out"]) == 1
     rows = uvkbench.load("out")
-    assert rows["status"].tolist() == ["ok", "wrong", "ok", "wrong"] and set(rows["reason"][1::2]) == {
-        "after timing, too many"
-    }
+    assert rows["status"].tolist() == ["ok", "wrong", "ok", "wrong"]
+    assert rows["reason"][1::2].str.fullmatch(r"after timing, too many\. See wrong/\w+\.npz for got").all()
     calls = (tmp_path / "calls").read_text().split()
     assert calls[:4] == ["right", "wrong", "drawn", "drawn_wrong"] and set(calls[4:]) == set(calls[:4])
 

@@ -144,7 +144,7 @@ def _text(template: str, max_width: int | None = None, ratio: int | None = None)
 def _outcome(row: Row) -> str:
     axes = describe_axes({name: row[name] for name in f"{row['problem_axes']} {row['tunable_axes']} cache".split()})
     # The closing text has a compiler's further lines.
-    timed, reason = row["status"] == Status.OK, str(row["reason"]).partition("\n")[0]
+    timed, reason = row["status"] == Status.OK, str(row.get("reason")).partition("\n")[0]
     outcome = f"{row['median_us']:,.2f} us {row['flags']}" if timed else f"{row['status']}: {reason}"
     return f"{row['benchmark']} {axes} on {row['device']}: {outcome}".rstrip()
 
