@@ -7,7 +7,7 @@ bench: setup
 
 test: setup
 	@scripts/install-test-extras.sh
-	$(BIN)/pytest -q -rs -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -q -rs -n 3 --dist worksteal $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check

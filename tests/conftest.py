@@ -26,6 +26,11 @@ SLANG = harness.FORGE.parent / "slang"
 DRIVERS = ["lavapipe4", "lavapipe8", "swiftshader", "reports32runs16"]
 
 
+def pytest_collection_modifyitems(items):
+    """A background test starts first. It keeps one worker, and uses the time in which the others' tests wait."""
+    items.sort(key=lambda item: not item.get_closest_marker("background"))
+
+
 @pytest.fixture(scope="session")
 def validation_log(tmp_path_factory):
     return tmp_path_factory.mktemp("validation") / "worker.log"

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import cli, environment, only_driver
+from harness import cli, command, environment, only_driver
 
 from uvkbench.engine.plan.benchmarks import built_in
 
@@ -98,9 +98,10 @@ def test_bad_input_is_refused(check, arguments, message):
     assert done.returncode == 2 and message in done.stderr
 
 
+@pytest.mark.background
 def test_every_family_passes_on_all_default_devices():
-    done = cli("check")
-    assert done.returncode == 0, done.stdout
+    done = subprocess.run(["nice", "-n", "7", *command("check")], env=environment(), capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
     tables = {table.split()[0]: table for table in done.stdout.split("\n\n")[:-1]}
     assert tables.keys() == built_in().keys()
     assert [name for name, table in tables.items() if not re.search(r"( +ok){7}$", table, re.MULTILINE)] == []
