@@ -100,7 +100,7 @@ def test_bad_input_is_refused(check, arguments, message):
 
 @pytest.mark.background
 def test_every_family_passes_on_all_default_devices():
-    done = subprocess.run(["nice", "-n", "7", *command("check")], env=environment(), capture_output=True, text=True)
+    done = subprocess.run(["nice", "-n", "9", *command("check")], env=environment(), capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
     tables = {table.split()[0]: table for table in done.stdout.split("\n\n")[:-1]}
     assert tables.keys() == built_in().keys()

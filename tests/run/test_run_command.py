@@ -9,6 +9,7 @@ import pytest
 from harness import cli
 
 import uvkbench
+from uvkbench.results.folder import RunFolder, key_of_row
 
 SMALL = ["argmax", "--axis", "n=2**12", "--axis", "variant=subgroup,grid", "--axis", "local_size=16,48"]
 
@@ -57,6 +58,17 @@ def test_a_run_over_three_widths(tmp_path):
     )
     assert len(json.loads((out / "run.json").read_text())["devices"]) == 3
     assert (out / "report.html").stat().st_size
+
+
+def test_the_samples_are_in_the_rows_order_whichever_case_won(tmp_path):
+    files = RunFolder(tmp_path)
+    rows = [{"device": "d", "benchmark": "b", "n": n, "problem_axes": "n", "tunable_axes": ""} for n in (1, 2)]
+    for row in reversed(rows):
+        files.append_samples(0, {"name": row["n"], "extra_info": row})
+    files.put_in_order(map(key_of_row, rows))
+    files.write_samples(0, {})
+    files.close()
+    assert [one["name"] for one in json.loads((tmp_path / "benchmark-0.json").read_text())["benchmarks"]] == [1, 2]
 
 
 def test_each_failure_costs_its_own_row(tmp_path):

@@ -58,6 +58,7 @@ class RunFolder:
         self.path = path
         self._results = GrowingCsv(path / "results.csv", header)
         self._passes = GrowingCsv(path / PASSES, pass_header) if has_passes else None
+        self._places: dict[str, int] = {}
         path.mkdir(parents=True, exist_ok=True)
         # Taking the lock empties its file.
         if (path / ".lock").is_file() and (path / ".lock").stat().st_size:
@@ -100,26 +101,30 @@ class RunFolder:
 
     def put_in_order(self, keys: Iterable[str]) -> None:
         """Sort the rows by these `case_key`s. They are whole in any order, so a file that cannot be sorted stays."""
-        places = {key: place for place, key in enumerate(keys)}
+        self._places = {key: place for place, key in enumerate(keys)}
         with suppress(UsageError, OSError):
-            self._results.sort(lambda row: places.get(key_of_row(row), -1))
+            self._results.sort(self._place)
             if self._passes:
-                self._passes.sort(lambda row: places.get(key_of_row(with_own_axes(row)), -1))
+                self._passes.sort(lambda row: self._place(with_own_axes(row)))
 
     def append_samples(self, device_number: int, entry: Mapping[str, Any]) -> None:
         """Journal one pytest-benchmark entry. The leading line break ends whatever a kill left unfinished."""
         append_to_file(self._journal(device_number), b"\n" + json.dumps(without_home_in(entry)).encode())
 
     def write_samples(self, device_number: int, envelope: Mapping[str, Any]) -> None:
-        """Move a device's journal into its pytest-benchmark file, after the entries already there."""
+        """Move a device's journal into its pytest-benchmark file, with the entries already there, in the rows' order."""
         path, journal = self.path / f"benchmark-{device_number}.json", self._journal(device_number)
         entries = json.loads(path.read_bytes())["benchmarks"] if path.exists() else []
         for line in journal.read_bytes().splitlines() if journal.exists() else []:
             with suppress(ValueError):
                 entries.append(json.loads(line))
         latest = {entry["name"]: entry for entry in entries}
-        replace_file(path, json.dumps({**envelope, "benchmarks": list(latest.values())}).encode())
+        ordered = sorted(latest.values(), key=lambda entry: self._place(entry["extra_info"]))
+        replace_file(path, json.dumps({**envelope, "benchmarks": ordered}).encode())
         journal.unlink(missing_ok=True)
+
+    def _place(self, row: Mapping[str, Cell]) -> int:
+        return self._places.get(key_of_row(row), -1)
 
     def _journal(self, device_number: int) -> Path:
         return self.path / f".benchmark-{device_number}.jsonl"
