@@ -112,7 +112,7 @@ class RunFolder:
         append_to_file(self._journal(device_number), b"\n" + json.dumps(without_home_in(entry)).encode())
 
     def write_samples(self, device_number: int, envelope: Mapping[str, Any]) -> None:
-        """Move a device's journal into its pytest-benchmark file, with the entries already there, in the rows' order."""
+        """Move a device's journal into its pytest-benchmark file, and put all its entries in the rows' order."""
         path, journal = self.path / f"benchmark-{device_number}.json", self._journal(device_number)
         entries = json.loads(path.read_bytes())["benchmarks"] if path.exists() else []
         for line in journal.read_bytes().splitlines() if journal.exists() else []:
