@@ -7,8 +7,8 @@ from uvkbench.model.errors import ShaderError
 from uvkbench.shader import needs
 from uvkbench.shader.access import Accesses
 from uvkbench.shader.module import Instruction, Module, read
-from uvkbench.shader.patch import readable
 from uvkbench.shader.specialised import Specialised
+from uvkbench.shader.validation import validate
 
 
 class Constant(NamedTuple):
@@ -37,7 +37,7 @@ class EntryPoint:
 
     def __init__(self, spirv: bytes, name: str) -> None:
         self.name = name
-        layout_features = needs.validate(readable(spirv))
+        layout_features = validate(spirv)
         self.module = module = read(spirv)
         functions = _functions(module)
         if name not in functions:

@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from uvkbench.model.errors import ShaderError
 from uvkbench.shader.module import Instruction
 from uvkbench.shader.specialised import Specialised
-from uvkbench.shader.tools import run_tool
 
 Modes = Sequence[tuple[str, list[Any]]]
 
@@ -109,7 +107,7 @@ _FEATURE_OF_EXTENSION = {
     **{f"SPV_AMD_{name}": f"VK_AMD_{name}" for name in ("gcn_shader", "shader_ballot", "shader_trinary_minmax")},
 }
 
-_FEATURE_OF_LAYOUT = {
+FEATURE_OF_LAYOUT = {
     "--scalar-block-layout": "scalarBlockLayout",
     "--workgroup-scalar-block-layout": "workgroupMemoryExplicitLayoutScalarBlockLayout",
 }
@@ -118,7 +116,7 @@ _FEATURE_OF_LAYOUT = {
 KNOWN_FEATURES = frozenset(
     {
         *_FEATURE_OF_CAPABILITY.values(),
-        *_FEATURE_OF_LAYOUT.values(),
+        *FEATURE_OF_LAYOUT.values(),
         *("shaderDeviceClock", "shaderSubgroupExtendedTypes"),
         *("shaderSubgroupUniformControlFlow", "shaderMaximalReconvergence"),
     }
@@ -184,23 +182,3 @@ def _features_by_use(defaults: Specialised, code: list[Instruction]) -> Iterator
             elif kind.startswith("f"):
                 operations = {"AtomicFAddEXT": "Add", "AtomicFMinEXT": "MinMax", "AtomicFMaxEXT": "MinMax"}
                 yield f"shader{place}Float{kind[1:]}Atomic{operations.get(found.op, 's')}"
-
-
-def validate(spirv: bytes) -> frozenset[str]:
-    """Returns the features of layout that the module needs. They have no capability: it is valid only with them."""
-    usual = "--target-env", "vulkan{}.{}".format(*vulkan_version(spirv)), "--allow-localsizeid"
-
-    def is_valid(*options: str) -> bool:
-        try:
-            run_tool("spirv-val", spirv, *usual, *options)
-        except ShaderError:
-            return False
-        return True
-
-    if is_valid():
-        return frozenset()
-    if is_valid("--uniform-buffer-standard-layout"):
-        return frozenset({"uniformBufferStandardLayout"})
-    run_tool("spirv-val", spirv, *usual, *_FEATURE_OF_LAYOUT)
-    options = _FEATURE_OF_LAYOUT.keys()
-    return frozenset(feature for option, feature in _FEATURE_OF_LAYOUT.items() if not is_valid(*options - {option}))

@@ -8,7 +8,7 @@ from uvkbench.shader.binary import Binary, Op, text_words
 # Numbers from the SPIR-V specification.
 _COMPUTE = 5
 _READ_WITHOUT_FORMAT, _NON_UNIFORM, _BALLOT = 55, 61, 64
-_INPUT, _STORAGE_BUFFER = 1, 12
+_INPUT, _WORKGROUP, _PRIVATE, _STORAGE_BUFFER = 1, 4, 6, 12
 _BLOCK, _BUILT_IN, _BINDING, _SET, _OFFSET = 2, 11, 33, 34, 35
 _SUBGROUP_SIZE = 36
 _WORKGROUP_SCOPE, _SUBGROUP_SCOPE = 2, 3
@@ -63,6 +63,15 @@ def readable(spirv: bytes) -> bytes:
 
     count, binary.instructions = len(binary.instructions), list(filter(is_needed, binary.instructions))
     return binary.to_bytes() if len(binary.instructions) < count else spirv
+
+
+def with_unbound_variables_last(spirv: bytes) -> bytes:
+    """Shared and private variables follow those of buffers, so that spirv-val comes to the buffers' layouts first."""
+    binary = Binary(spirv)
+    end = next((index for index, found in enumerate(binary.instructions) if found[0] == Op.FUNCTION), 0)
+    head, unbound = binary.instructions[:end], ([_WORKGROUP], [_PRIVATE])
+    binary.instructions[:end] = sorted(head, key=lambda found: found[0] == Op.VARIABLE and found[3:4] in unbound)
+    return binary.to_bytes()
 
 
 @functools.lru_cache(maxsize=64)
