@@ -128,13 +128,19 @@ STATUSES = {"drops_its_tail": {"wrong"}, "right": {"ok"}, "no_teardown": {"ok"},
 STATUSES |= {name: {"ok"} for name in ("shares_an_array", "class_state", "with_blocks")}
 STATUSES |= {name: {"wrong"} for name in ("right_only_for_the_other_case", "hides_its_failure")}
 STATUSES["one_edge_case_for_both"] = {"ok", "wrong"}
+# `tune` spares a case its edge cases if it looks slow, and on a busy machine any case may.
+ALL_REACH_THE_FINAL = """
+from uvkbench.engine.tune import contest
+assert contest._MARGIN
+contest._MARGIN = float("inf")
+"""
 
 
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_shader(tmp_path)
-    (tmp_path / "bench_mine.py").write_text(BENCH)
+    (tmp_path / "bench_mine.py").write_text(BENCH + ALL_REACH_THE_FINAL)
 
 
 @pytest.mark.parametrize(("command", "devices"), [("run", 1), ("run", 2), ("tune", 1), ("pytest", 1)])
