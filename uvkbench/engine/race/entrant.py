@@ -13,11 +13,9 @@ from uvkbench.engine.binding.work import Work
 from uvkbench.engine.holding import holding
 from uvkbench.engine.loaded import Loaded
 from uvkbench.engine.timing.sampling import Sampler
+from uvkbench.engine.timing.timers import LEAST_DURATION
 from uvkbench.engine.trial import Trial
 from uvkbench.model.status import UNPROVEN, Flag
-
-# The host clock's tick, in microseconds.
-LEAST_DURATION = 0.001
 
 
 @dataclass(eq=False)

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from uvkbench.analysis.statistics import summarise
 from uvkbench.engine.checking.loop_cap import explained
 from uvkbench.engine.checking.verify import Unseen, Verifier
-from uvkbench.engine.race.entrant import LEAST_DURATION, Entrant
+from uvkbench.engine.race.entrant import Entrant
 from uvkbench.engine.race.rounds import Race
 from uvkbench.engine.timing import passes, shader_clock, thermal
 from uvkbench.engine.timing.clock import FULL_CLOCK
 from uvkbench.engine.timing.sampling import empty_dispatch, run_in_a_row, submission_seconds
+from uvkbench.engine.timing.timers import LEAST_DURATION
 from uvkbench.model.arrays import Array
 from uvkbench.model.kernel import Number
 from uvkbench.model.status import Flag

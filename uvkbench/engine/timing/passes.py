@@ -15,8 +15,6 @@ from uvkbench.results.schema import rounded
 
 # Keeps a turn short where a kernel has very many steps.
 _MOST_STEPS = 2048
-# A pass may end within one tick of the timer, and a ratio's interval needs its logarithm.
-_LEAST_US = 0.001
 
 
 def ratios(loaded: Loaded, timer: str, batch: Sequence[float], warm_up: int, on_host: bool) -> list[float]:
@@ -24,7 +22,7 @@ def ratios(loaded: Loaded, timer: str, batch: Sequence[float], warm_up: int, on_
     by_step = _by_submission if on_host or not timers.timestamps_work(loaded.device) else _by_timestamps
     count = min(len(batch), max(_MOST_STEPS // len(loaded.work.job.steps), 1))
     runs = filter(None, by_step(loaded, count + warm_up)[warm_up:])
-    passes = [max(middle_mean(times), _LEAST_US) for times in zip(*runs, strict=True)]
+    passes = [max(middle_mean(times), timers.LEAST_DURATION) for times in zip(*runs, strict=True)]
     # Kompute's time is always the sum of the dispatches' own, so other runs would only add their noise.
     whole = sum(passes) if (loaded.backend, timer) == ("kompute", "timestamp") else middle_mean(batch)
     return [time / whole for time in passes]

@@ -13,6 +13,8 @@ from uvkbench.model.job import Launch
 
 Timer = Callable[[Loaded, int], list[float]]
 
+# The host clock's tick, in microseconds. No time is taken as less, since a ratio's interval needs its logarithm.
+LEAST_DURATION = 0.001
 # The host's clock and the device's may disagree by this much.
 CLOCK_SLACK = 1.05
 # A shader that declares this constant id misses the driver's caches under the pipeline timer.
