@@ -82,4 +82,4 @@ def _inspect(args: argparse.Namespace, plan: Plan, source: Source) -> int:
         print("For the time of each pass, add --passes.", file=console)
     if args.csv:
         write_output(args.csv, inspection.csv_text(done, bool(plan.settings.passes)))
-    return int(any(one.status in FAILED for one in done) or not any(one.pipelines for one in done))
+    return int(any(one.status in FAILED for one in done) or not any(one.pipelines or one.passes for one in done))

@@ -24,13 +24,13 @@ from uvkbench.results.schema import Row
 
 @dataclass(frozen=True)
 class Inspected:
-    """A case that was timed has `passes`, and a pipeline for each of them. `steps` is how many it has in any case."""
+    """`pipelines` has each one once. A case that was timed also has `passes`, each with the pipeline that it runs."""
 
     case: Case
     pipelines: Sequence[Compiled] = ()
     status: Status = Status.OK
     reason: str = ""
-    passes: Sequence[PassTime] = ()
+    passes: Sequence[tuple[Compiled, PassTime]] = ()
     median_us: float = 0
     steps: int = 0
 
@@ -97,6 +97,6 @@ def _inspect(
         status, reason = Status(str(entry.row["status"])), str(entry.row["reason"] or "")
     if entry and len(entry.passes) == len(keys) > 0:
         known = dict(zip(dict.fromkeys(filter(None, keys)), found.pipelines, strict=False))
-        pipelines, median = [known.get(key, NOTHING_COMPILED) for key in keys], float(entry.row["median_us"] or 0)
-        found = replace(found, pipelines=pipelines, passes=entry.passes, median_us=median)
+        passes = [(known.get(key, NOTHING_COMPILED), time) for key, time in zip(keys, entry.passes, strict=True)]
+        found = replace(found, passes=passes, median_us=float(entry.row["median_us"] or 0))
     return replace(found, status=status, reason=reason or ""), reason or frozenset(filter(None, keys))

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import itertools
 from collections.abc import Iterator, Sequence
 
 from uvkbench.engine.compiled import FIGURES, NOTHING_COMPILED, Compiled
@@ -32,9 +31,9 @@ def blocks(cases: Sequence[Inspected], every_statistic: bool) -> Iterator[Block]
     if lines:
         yield Table(names, [[line.get(name, "") for name in names] for line in lines], names[2:])
     for label, one in zip(labels, cases, strict=True):
-        if one.passes and (remark := sum_remark(sum(time.median_us for time in one.passes), one.median_us)):
+        if one.passes and (remark := sum_remark(sum(time.median_us for _, time in one.passes), one.median_us)):
             yield Item(f"{label}: {remark}".removeprefix(": "))
-    if spilled := sum(len({id(pipeline) for pipeline in one.pipelines if pipeline.spills}) for one in cases):
+    if spilled := sum(pipeline.spills for one in cases for pipeline in one.pipelines):
         yield f"{Flag.SPILLS}, {counted(spilled, 'pipeline')}: {Flag.SPILLS.meaning} {Flag.SPILLS.advice}"
     left_out: dict[str, list[str]] = {}
     for label, one in zip(labels, cases, strict=True):
@@ -55,8 +54,8 @@ def _lines(label: str, case: Inspected, every_statistic: bool) -> Iterator[dict[
         yield line | _statistics(pipeline, every_statistic)
 
 
-def _with_times(case: Inspected) -> Iterator[tuple[Compiled, PassTime | None]]:
-    return itertools.zip_longest(case.pipelines, case.passes)
+def _with_times(case: Inspected) -> Sequence[tuple[Compiled, PassTime | None]]:
+    return case.passes or [(pipeline, None) for pipeline in case.pipelines]
 
 
 def _statistics(pipeline: Compiled, every_statistic: bool) -> dict[str, str]:
@@ -69,7 +68,7 @@ def code(cases: Sequence[Inspected]) -> str:
     """Each pipeline's last form, which is the nearest to the machine's."""
     parts = []
     for one in cases:
-        for pipeline in {id(pipeline): pipeline for pipeline in one.pipelines if pipeline.shader}.values():
+        for pipeline in one.pipelines:
             name, text = pipeline.code[-1] if pipeline.code else ("no code", "The driver does not show its code.")
             parts += ["", f"-- {one.case.title}, {pipeline.shader}: {name}", *text.expandtabs().splitlines()]
     return "\n".join(map(terminal_text, parts))
@@ -83,7 +82,7 @@ def csv_text(cases: Sequence[Inspected], with_passes: bool = False) -> str:
     writer.writerow(["device", "benchmark", "case", "status", "reason", "shader", "lanes", *FIGURES, *times])
     for one in cases:
         names = one.case.target.name, one.case.benchmark.name, describe_axes(one.case.axes), one.status, one.reason
-        for pipeline, timed in list(_with_times(one)) or [(NOTHING_COMPILED, None)]:
+        for pipeline, timed in _with_times(one) or [(NOTHING_COMPILED, None)]:
             texts = map(guard_text, map(without_home, [*names, pipeline.shader]))
             time = [guard_text(timed.name), timed.median_us, timed.share] if timed else [None] * len(times)
             writer.writerow([*texts, pipeline.lanes or None, *map(pipeline.figures.get, FIGURES), *time])
