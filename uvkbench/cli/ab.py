@@ -32,7 +32,7 @@ from uvkbench.report.wording import terminal_text
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("name", metavar="NAME|FILE.py[::TEST]", help="what to compare")
+    add("name", metavar="NAME|FOLDER|FILE.py[::TEST]", help="what to compare")
     sides = parser.add_mutually_exclusive_group(required=True)
     sides.add_argument("--between", metavar="AXIS=A,B", help="two values of an axis, or two devices as device=A,B")
     sides.add_argument("--against", metavar="FOLDER|REV", help="another folder or git revision as A, and this one as B")
@@ -96,8 +96,8 @@ def _cases_with(cases: Sequence[Case], axis: str, text: str, benchmark: str) -> 
 
 
 def _against(args: argparse.Namespace, settings: Settings, wanted: Wanted, devices: Devices) -> int:
-    [file] = wanted.tests
-    with checked_out(args.against, file) as checkout:
+    [target] = wanted.folders or wanted.tests
+    with checked_out(args.against, target) as checkout:
         plan = _plan(settings)
         with Baseline(args.against, checkout, plan, wanted, devices) as baseline:
 

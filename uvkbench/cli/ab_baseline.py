@@ -47,9 +47,9 @@ class Baseline:
         self._checkout = checkout
         # The cases, of either side, in which A could not be built apart from B.
         self.not_apart: set[Case] = set()
-        [tests] = wanted.tests.values()
+        tests = next(iter(wanted.tests.values()))
         self._connection, theirs = multiprocessing.Pipe()
-        wanted = replace(wanted, tests={checkout.file: tests})
+        wanted = replace(wanted, tests=dict.fromkeys(checkout.files, tests))
         self._process = start_process(
             partial(_serve, theirs, checkout, plan.settings, plan.targets, wanted), checkout.scratch
         )

@@ -23,7 +23,7 @@ _OF_TIMING = ("backend", "timer", "clocks", "passes", "label", "max-time", "time
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "names", nargs="*", metavar="NAME|FILE.py[::TEST]", help="what to check (default: every built-in)"
+        "names", nargs="*", metavar="NAME|FOLDER|FILE.py[::TEST]", help="what to check (default: every built-in)"
     )
     parser.add_argument(
         "--device",

@@ -29,7 +29,7 @@ _OF_TIMING = ("backend", "timer", "clocks", "label", "max-time", "out", "resume"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("names", nargs="+", metavar="NAME|FILE.py[::TEST]", help="what to compile")
+    add("names", nargs="+", metavar="NAME|FOLDER|FILE.py[::TEST]", help="what to compile")
     chips = "|".join(CHIPS)
     add("--device", action="append", metavar="D", help=f"as for `run`, or with no such hardware mesa:{chips}; repeats")
     add_keyword_option(add)

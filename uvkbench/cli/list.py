@@ -9,7 +9,9 @@ from uvkbench.plugin.embedded import find_benchmarks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("names", nargs="*", metavar="NAME|FILE.py", help="what to list (default: every built-in)")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME|FOLDER|FILE.py", help="what to list (default: every built-in)"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 

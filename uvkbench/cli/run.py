@@ -25,7 +25,7 @@ from uvkbench.report.finishing import finish_run
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "names", nargs="*", metavar="NAME|FILE.py[::TEST]", help="what to run (default: every built-in)"
+        "names", nargs="*", metavar="NAME|FOLDER|FILE.py[::TEST]", help="what to run (default: every built-in)"
     )
     add_keyword_option(parser.add_argument)
     add_options(parser.add_argument)

@@ -23,7 +23,7 @@ _OVERHEAD_SECONDS = 1.0
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("name", metavar="NAME|FILE.py[::TEST]", help="what to tune")
+    add("name", metavar="NAME|FOLDER|FILE.py[::TEST]", help="what to tune")
     add_keyword_option(add)
     add_options(add, without=["resume"])
     add("--budget", type=float, metavar="SECONDS", help="how long the whole command may take (default: no limit)")

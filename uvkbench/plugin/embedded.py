@@ -152,7 +152,7 @@ def with_cases(plan: Plan, wanted: Wanted, policy: Callable[[PytestSource], T], 
 
     def work(items: list[pytest.Item]) -> T:
         if check:
-            plan.check(session.benchmarks, each_named=bool(wanted.names) and not wanted.keyword)
+            plan.check(session.benchmarks, each_named=wanted.names_each)
         source.adopt(items)
         if check and not source.cases:
             raise UsageError(f"no case matches -k {wanted.keyword!r}: a case is named like test_x[n=64-local_size=32]")

@@ -4,13 +4,14 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import filelock
 
+from uvkbench.engine.plan.benchmarks import benchmark_files
 from uvkbench.model import paths
 from uvkbench.model.errors import UsageError
 
@@ -21,11 +22,11 @@ _ADVICE = "Keep that file in git, or give --against a folder in which it has bee
 
 @dataclass(frozen=True)
 class Checkout:
-    """`root` is the counterpart of `our_root`, and `file` that of our benchmark's. `scratch` holds a revision."""
+    """`root` is the counterpart of `our_root`, and `files` of our benchmarks'. `scratch` holds a revision."""
 
     root: Path
     our_root: Path
-    file: Path
+    files: Sequence[Path]
     scratch: Path | None = None
 
     def is_ours(self, path: Path) -> bool:
@@ -69,13 +70,17 @@ def why_lacking(name: Path) -> str:
 
 @contextmanager
 def checked_out(against: str, ours: Path) -> Iterator[Checkout]:
-    """A revision is unpacked through an index of its own, into a folder that lasts as long as the block."""
+    """`ours` is a benchmark's file, or a folder of them.
+
+    A revision is unpacked through an index of its own, into a folder that lasts as long as the block.
+    """
     _remove_leftovers()
-    top = _git(ours.parent, "rev-parse", "--show-toplevel")
+    folder = ours if ours.is_dir() else ours.parent
+    top = _git(folder, "rev-parse", "--show-toplevel")
     repository = Path(top).resolve() if top else None
     if Path(against).is_dir():
         roots = [root for root in (paths.ROOT, repository, Path.cwd()) if root and ours.is_relative_to(root)]
-        yield _located(against, Path(against).resolve(), [*roots, ours.parent], ours)
+        yield _located(against, Path(against).resolve(), [*roots, folder], ours)
         return
     if not repository:
         raise UsageError(f"{against} is not a folder, and {ours.name} is in no git repository")
@@ -103,9 +108,10 @@ def _furnish(checkout: Checkout) -> None:
 
 def _located(against: str, root: Path, our_roots: list[Path], ours: Path) -> Checkout:
     for our_root in our_roots:
-        if (file := root / ours.relative_to(our_root)).is_file():
-            return Checkout(root, our_root, file)
-    raise UsageError(f"{against} has no {ours.relative_to(our_roots[0])}")
+        theirs = root / ours.relative_to(our_root)
+        if files := benchmark_files(theirs) if ours.is_dir() else [theirs] * theirs.is_file():
+            return Checkout(root, our_root, files)
+    raise UsageError(f"{against} has no {(ours / 'bench_*.py' if ours.is_dir() else ours).relative_to(our_roots[0])}")
 
 
 def _remove_leftovers() -> None:

@@ -83,7 +83,7 @@ class Isolation:
         self._read.clear()
         words = [*re.findall(r"[^\s'\"():,]+", text := str(failure or "")), *text.split("'")]
         names = [name for word in words for name in (word, f"{word}.py")]
-        for path in (folder / name for folder in (Path.cwd(), checkout.file.parent) for name in names):
+        for path in (folder / name for folder in (Path.cwd(), checkout.files[0].parent) for name in names):
             with suppress(OSError, ValueError):
                 name = path.resolve().relative_to(checkout.root)
                 if not path.exists() and (checkout.our_root / name).is_file():

@@ -34,8 +34,12 @@ class Benchmark:
         return self.path.parent == paths.BENCHMARKS and built_in_family(self.name) is not None
 
 
+def benchmark_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("bench_*.py") if path.is_file())
+
+
 def built_in() -> dict[str, Path]:
-    return {path.stem.removeprefix("bench_"): path for path in sorted(paths.BENCHMARKS.glob("bench_*.py"))}
+    return {path.stem.removeprefix("bench_"): path for path in benchmark_files(paths.BENCHMARKS)}
 
 
 @dataclass(frozen=True)
@@ -46,24 +50,42 @@ class Wanted:
     keyword: str | None = None
     # As the run folder stores them: they mean the same in any folder. Empty for all that are built in.
     names: Sequence[str] = ()
+    # The folders among the names, each of which stands for all its bench_*.py.
+    folders: Sequence[Path] = ()
+
+    @property
+    def names_each(self) -> bool:
+        """Whether the user has picked out every benchmark, so that one which cannot be run is a mistake."""
+        return bool(self.names) and not self.keyword and not self.folders
 
     @classmethod
     def parse(cls, names: Sequence[str], keyword: str | None = None) -> "Wanted":
-        """Each name is a family's, or FILE.py, perhaps with `::test_name`. With none, all that are built in."""
-        families, stored = built_in(), []
+        """Each name is a family's, a folder, or FILE.py, perhaps with `::test_name`. With none, all that are built in.
+
+        A family goes before a folder of its name, which is then written as `./NAME`.
+        """
+        families, stored, folders = built_in(), [], []
         tests: dict[Path, list[str]] = {}
         for given in names or families:
             name, colons, test = given.partition("::")
             if name.lower().endswith(".py"):
                 if not Path(name).is_file():
                     raise UsageError(f"{name}: no such file")
-                name = str(file := Path(name).resolve())
+                files = [Path(name := str(Path(name).resolve()))]
             elif name in families:
-                file = families[name]
+                files = [families[name]]
+            elif name and Path(name).is_dir():
+                if not (files := [file.resolve() for file in benchmark_files(Path(name))]):
+                    raise UsageError(f"the folder {name} has no bench_*.py")
+                if test:
+                    raise UsageError(f"{given}: `::` follows a file, so choose among a folder's benchmarks with -k")
+                folders.append(Path(name := str(Path(name).resolve())))
             else:
-                raise UsageError(f"unknown benchmark {name!r}: give a .py file or one of {', '.join(families)}")
-            if "[" in str(file):
-                raise UsageError(f"pytest cannot run a file whose path has a square bracket: {file}")
-            tests.setdefault(file, []).append(test)
+                known = ", ".join(families)
+                raise UsageError(f"unknown benchmark {name!r}: give a .py file, a folder or one of {known}")
+            for file in files:
+                if "[" in str(file):
+                    raise UsageError(f"pytest cannot run a file whose path has a square bracket: {file}")
+                tests.setdefault(file, []).append(test)
             stored.append(name + colons + test)
-        return cls(tests, keyword, stored if names else ())
+        return cls(tests, keyword, stored if names else (), folders)
