@@ -35,6 +35,7 @@ from .model.kernel import (
     Input as Input,
     Kernel as Kernel,
     Output as Output,
+    Part as Part,
     Reader as Reader,
     Resource as Resource,
     Sampler as Sampler,

@@ -116,7 +116,13 @@ def _descriptor_limits_passed(descriptors: Sequence[Descriptor], device: Capabil
     yield from _over(device, "maxPerStageResources", sum(one.kind != "SAMPLER" for one in descriptors), "resources")
     yield from _over(device, "maxBoundDescriptorSets", max((one.set + 1 for one in descriptors), default=0), "sets")
     linear = any(one.kind == "SAMPLER" and one.sampling and one.sampling.filter == "LINEAR" for one in descriptors)
+    alignment = dict(device.limits).get("minStorageBufferOffsetAlignment") or 1
     for one in descriptors:
+        if one.part and one.part[0] % alignment:
+            yield (
+                f"a Part starts at byte {one.part[0]:,}; the device needs a multiple of {alignment} "
+                "(minStorageBufferOffsetAlignment)"
+            )
         if not one.buffer or one.kind == "STORAGE_BUFFER":
             continue
         if one.kind == "UNIFORM_BUFFER":
@@ -187,6 +193,8 @@ def _kompute_limits_passed(job: Job, device: Capabilities) -> Iterator[str]:
             yield "Kompute binds only device-local storage buffers here"
         if any((one.set, one.binding) != (0, index) for index, one in enumerate(launch.descriptors)):
             yield "Kompute binds only one buffer each to bindings 0, 1, 2 ... of set 0"
+        if any(one.part for one in launch.descriptors):
+            yield "Kompute binds only whole buffers"
         if len(launch.buffers) > len(launch.descriptors):
             yield "Kompute has no buffer addresses and no indirect dispatch"
         if launch.entry != "main":

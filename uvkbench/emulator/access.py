@@ -9,6 +9,7 @@ from uvkbench.emulator.batch import Batch
 from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.memory import Region
 from uvkbench.emulator.ordering import ATOMIC, DEVICE, EXECUTION, LANE_BITS, SHARED, TIME_SHIFT, WORKGROUP
+from uvkbench.model.errors import ShaderError
 from uvkbench.model.faults import Kind
 from uvkbench.shader.evaluation.causes import SILENT
 from uvkbench.shader.evaluation.values import (
@@ -53,6 +54,12 @@ class Access:
             offsets = self._mask.pack(offset)
         if region.stride and len(batch.lanes) > batch.layout.stride:
             offsets = offsets + self._mask.pack(batch.workgroup) * region.stride
+        if region.start:
+            if region.start % self._size:
+                raise ShaderError(
+                    f"{region.name} starts at byte {region.start:,}, and holds values of {self._size} bytes"
+                )
+            offsets = offsets + region.start
         self._offsets, self._index = offsets, offsets >> self._size.bit_length() - 1
         self._array = region.memory.typed(dtype)
 
@@ -208,6 +215,6 @@ class Access:
         batch.report(Kind.NOT_VISIBLE, self._site, f"{self._text(position)}, {why}", batch.ordering.events.site(write))
 
     def _text(self, position: int) -> str:
-        offset, region = int(at(self._offsets, position)), self._region
+        offset, region = int(at(self._offsets, position)) - self._region.start, self._region
         who = self._batch.describe(self._mask.index[position])
         return f"{who} {self._verb} byte {offset % region.stride if region.stride else offset:,} of {region.name}"

@@ -70,7 +70,8 @@ class Bindings:
         memory = self._storage[descriptor.buffer].memory
         if descriptor.addresses:
             memory = Memory(self._with_addresses(memory.data, descriptor.addresses))
-        return Region(name, memory, descriptor.buffer.size, can_be_robust=True)
+        start = descriptor.part[0] if descriptor.part else 0
+        return Region(name, memory, descriptor.size, can_be_robust=True, start=start)
 
     def _handles(self, name: str, type_: Type, descriptors: list[Descriptor]) -> Value:
         if isinstance(type_, Repeated):

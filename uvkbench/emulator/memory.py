@@ -91,6 +91,7 @@ class Region(NamedTuple):
     """A memory as a shader knows it. Of shared memory, each workgroup of the batch has `size` bytes, `stride` apart.
 
     `kind` says which barriers order it. `can_be_robust` is whether robust buffer access covers it.
+    `start` is where it begins in the memory, if a binding sees only a part of a buffer.
     """
 
     name: str
@@ -99,3 +100,4 @@ class Region(NamedTuple):
     kind: int = BUFFERS
     stride: int = 0
     can_be_robust: bool = False
+    start: int = 0

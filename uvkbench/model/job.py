@@ -70,6 +70,7 @@ class Sampling:
 
     filter: str = "NEAREST"
     address: str = "CLAMP_TO_EDGE"
+    unnormalized: bool = field(default=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ class Descriptor:
     buffer: None for a SAMPLER. The kinds of image see `buffer.image`, and the others the buffer itself.
     level: the one mip level that is seen, or None for all. format: a texel buffer's.
     addresses: what is put into a uniform block before it is used.
+    part: the offset and size in bytes of what a storage buffer's binding sees, if that is not the whole buffer.
     """
 
     set: int
@@ -90,6 +92,12 @@ class Descriptor:
     level: int | None = None
     format: str | None = None
     addresses: Addresses = ()
+    part: tuple[int, int] | None = field(default=None, repr=False)
+
+    @property
+    def size(self) -> int:
+        """The bytes that the shader is meant to see."""
+        return self.part[1] if self.part else self.buffer.size if self.buffer else 0
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,7 @@ class Output(Memory):
 
     `check` judges what no single reference can: it gets the array, and returns what is wrong with it or None.
     An in-place kernel gives `initial`, which is put back before every run, outside the time.
+    If it is `private` and wrong, the row says where, but none of its values are quoted or saved.
     """
 
     dtype: npt.DTypeLike = "f32"
@@ -92,6 +93,7 @@ class Output(Memory):
     atol: float = 0
     check: Callable[[Array], str | None] | None = None
     initial: Array | None = None
+    private: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,30 +108,35 @@ class Sampler:
     """For a shader that keeps its samplers apart from its textures.
 
     filter: "nearest" or "linear". address: what lies beyond an edge, "clamp", "repeat", "mirror" or "border" (zeros).
+    normalized: whether coordinates go from 0 to 1. If not, they count texels.
     """
 
     filter: str = "nearest"
     address: str = "clamp"
+    normalized: bool = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
         require_choice("filter", self.filter, ("nearest", "linear"))
         require_choice("address", self.address, ("clamp", "repeat", "mirror", "border"))
+        if not self.normalized and self.address not in ("clamp", "border"):
+            raise ValueError('with normalized=False, Vulkan allows only address="clamp" or "border"')
 
 
 @dataclass(frozen=True, eq=False)
 class Texture:
     """An image: an array, Output or Scratch of [depth or layers ×] height × width [× channels].
 
-    A list of them is its mip levels, largest first. `filter` and `address` are as for `Sampler`.
+    A list of them is its mip levels, largest first. The other arguments are as for `Sampler`.
     """
 
     array: Array | Memory | Sequence[Array | Memory]
     _: KW_ONLY
     filter: str = "nearest"
     address: str = "clamp"
+    normalized: bool = True
 
     def __post_init__(self) -> None:
-        Sampler(self.filter, self.address)
+        Sampler(self.filter, self.address, normalized=self.normalized)
         if not self.levels or not all(isinstance(level, np.ndarray | Memory) for level in self.levels):
             raise ValueError("a Texture takes an array, Output or Scratch, or a list of them as its mip levels")
 
@@ -156,9 +163,25 @@ class Indirect:
     offset: int = 0
 
 
+@dataclass(frozen=True, eq=False)
+class Part:
+    """For a storage buffer's binding: `size` bytes of a buffer, from `offset`. Parts of one buffer may overlap."""
+
+    buffer: Array | Input | Output | Scratch
+    offset: int
+    size: int
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.buffer, np.ndarray | Input | Memory):
+            raise ValueError(f"a Part is of an array, Input, Output or Scratch, not {type(self.buffer).__name__}")
+        require_positive(size=self.size)
+        if not isinstance(self.offset, numbers.Integral) or self.offset < 0 or self.offset % 4:
+            raise ValueError(f"a Part's offset counts bytes, and is a multiple of 4 from 0 up, not {self.offset!r}")
+
+
 Resource = Array | Input | Texture | Output | Scratch
 # What one binding takes: a dict holds a block's members, and a list fills an array of descriptors.
-Bound = Resource | MipLevel | Sampler | Mapping[Any, Any] | Sequence[Any] | None
+Bound = Resource | Part | MipLevel | Sampler | Mapping[Any, Any] | Sequence[Any] | None
 
 
 @dataclass(eq=False)

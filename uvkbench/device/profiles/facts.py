@@ -52,7 +52,7 @@ def facts_of(block: Facts) -> Facts:
     facts: Facts = dict.fromkeys(members(block.get("extensions", {}), "extensions"), True)
     for name, value, kind in _entries(block):
         value = _typed(name, value, kind)
-        facts[name] = _more(facts[name], value) if name in facts else value
+        facts[name] = _more(name, facts[name], value) if name in facts else value
     return facts
 
 
@@ -101,17 +101,22 @@ def _typed(name: str, value: Any, kind: type) -> Any:
 
 def both(first: Facts, second: Facts) -> Facts:
     """What holds for a device that meets the two."""
-    return first | second | {name: _more(first[name], second[name]) for name in first.keys() & second.keys()}
+    return first | second | {name: _more(name, first[name], second[name]) for name in first.keys() & second.keys()}
 
 
 def either(first: Facts, second: Facts) -> Facts:
     """What holds for a device that meets one of the two."""
     shared = first.keys() & second.keys()
-    return {name: _joined(first[name], second[name], min, frozenset.intersection) for name in shared}
+    return {name: _less(name, first[name], second[name]) for name in shared}
 
 
-def _more(first: Any, second: Any) -> Any:
-    return _joined(first, second, max, frozenset.union)
+def _more(name: str, first: Any, second: Any) -> Any:
+    """A smaller alignment allows more."""
+    return _joined(first, second, min if name.endswith("Alignment") else max, frozenset.union)
+
+
+def _less(name: str, first: Any, second: Any) -> Any:
+    return _joined(first, second, max if name.endswith("Alignment") else min, frozenset.intersection)
 
 
 def _joined(first: Any, second: Any, of_numbers: Callable[..., Any], of_flags: Callable[..., Any]) -> Any:

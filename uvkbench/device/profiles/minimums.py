@@ -16,6 +16,7 @@ _OF_VERSION: dict[Version, dict[str, Any]] = {
         "maxTexelBufferElements": 65536,
         "maxUniformBufferRange": 16384,
         "maxStorageBufferRange": 1 << 27,
+        "minStorageBufferOffsetAlignment": 256,
         "maxMemoryAllocationSize": 1 << 30,
         "maxPushConstantsSize": 128,
         "maxMemoryAllocationCount": 4096,

@@ -12,7 +12,7 @@ _DESCRIPTORS = ("UniformBuffers", "Samplers", "SampledImages", "StorageImages")
 _FURTHER_LIMITS = (
     *("maxBoundDescriptorSets", "maxUniformBufferRange", "maxTexelBufferElements", "maxImageArrayLayers"),
     *("maxStorageBufferRange", "maxPerStageResources", "maxMemoryAllocationCount"),
-    "timestampComputeAndGraphics",
+    *("timestampComputeAndGraphics", "minStorageBufferOffsetAlignment"),
     *(f"maxImageDimension{kind}" for kind in ("1D", "3D", "Cube")),
     *(f"maxPerStageDescriptor{kind}" for kind in _DESCRIPTORS),
     *(f"maxDescriptorSet{kind}" for kind in (*_DESCRIPTORS, "StorageBuffers")),

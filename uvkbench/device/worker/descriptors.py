@@ -76,19 +76,23 @@ class DescriptorSets:
             view = self._own("ImageView", allocation.view_info(descriptor.level))
             return {"pImageInfo": [vk.VkDescriptorImageInfo(sampler, view, allocation.layout)]}
         guard = buffer.guard if descriptor.kind == "STORAGE_BUFFER" else 0
-        return {"pBufferInfo": [vk.VkDescriptorBufferInfo(allocation.buffer, 0, buffer.size + guard)]}
+        offset, size = descriptor.part or (0, buffer.size + guard)
+        return {"pBufferInfo": [vk.VkDescriptorBufferInfo(allocation.buffer, offset, size)]}
 
     def _sampler(self, sampling: Sampling, mipmapped: bool, of_integers: bool = False) -> Any:
         filter_ = getattr(vk, f"VK_FILTER_{sampling.filter}")
         address = getattr(vk, f"VK_SAMPLER_ADDRESS_MODE_{sampling.address}")
+        # Coordinates that count texels reach only one level.
+        between_levels = "NEAREST" if sampling.unnormalized else sampling.filter
         info = vk.VkSamplerCreateInfo(
             magFilter=filter_,
             minFilter=filter_,
-            mipmapMode=getattr(vk, f"VK_SAMPLER_MIPMAP_MODE_{sampling.filter}"),
+            mipmapMode=getattr(vk, f"VK_SAMPLER_MIPMAP_MODE_{between_levels}"),
             addressModeU=address,
             addressModeV=address,
             addressModeW=address,
-            maxLod=vk.VK_LOD_CLAMP_NONE if mipmapped else 0,
+            maxLod=vk.VK_LOD_CLAMP_NONE if mipmapped and not sampling.unnormalized else 0,
+            unnormalizedCoordinates=sampling.unnormalized,
             borderColor=getattr(vk, f"VK_BORDER_COLOR_{'INT' if of_integers else 'FLOAT'}_TRANSPARENT_BLACK"),
         )
         return self._own("Sampler", info)

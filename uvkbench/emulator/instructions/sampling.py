@@ -98,7 +98,8 @@ class _Lookup:
         return tuple(self._texel(self.mask, 0, images.shifted(first, shift))[component] for shift in shifts)
 
     def _taps(self, level: int, linear: bool) -> list[list[tuple[Lanes, Lanes]]]:
-        return [_taps(part * side, linear) for part, side in zip(self.position, self.texels.sides(level), strict=False)]
+        scales = itertools.repeat(1) if self.sampling.unnormalized else self.texels.sides(level)
+        return [_taps(part * scale, linear) for part, scale in zip(self.position, scales, strict=False)]
 
     def _filtered(self, mask: Mask, level: int, shifts: list[Lanes]) -> Value:
         weighted = []

@@ -13,7 +13,7 @@ from uvkbench.model.arrays import Array, digest, is_frozen, origin, to_bytes
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.job import Addresses, Buffer, Image
-from uvkbench.model.kernel import Input, Memory, Output, Texture
+from uvkbench.model.kernel import Input, Memory, Output, Part, Texture
 
 Level = Array | Memory
 
@@ -39,7 +39,7 @@ class Buffers:
 
     def leave_out(self, value: object, complaint: str) -> None:
         """For what a shader was given and has no binding for. An Output that no other step has would go unchecked."""
-        if isinstance(value, Output):
+        if isinstance(value := value.buffer if isinstance(value, Part) else value, Output):
             self._left_out.setdefault(value, complaint)
         inner = value.levels if isinstance(value, Texture) else value.values() if isinstance(value, Mapping) else value
         for one in inner if isinstance(inner, list | tuple | ValuesView) else ():

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from uvkbench.model.job import Buffer, Launch
+from uvkbench.model.job import Buffer, Descriptor, Launch
 from uvkbench.shader.interface import Interface, LengthQuery
 from uvkbench.shader.patch import with_lengths
 
@@ -15,19 +15,23 @@ def guarded(buffer: Buffer, limit: int) -> Buffer:
     return buffer if buffer.size + GUARD_BYTES > limit else replace(buffer, guard=GUARD_BYTES)
 
 
-def measured_by(query: LengthQuery, launch: Launch) -> list[Buffer]:
-    """The buffers whose length the query may give."""
+def _asked(query: LengthQuery, launch: Launch) -> list[Descriptor]:
     return [
-        one.buffer
+        one
         for one in launch.descriptors
         if one.buffer
         and (not query.places or query.places & {((one.set, one.binding), one.element), ((one.set, one.binding), None)})
     ]
 
 
+def measured_by(query: LengthQuery, launch: Launch) -> list[Buffer]:
+    """The buffers whose length, with any guard, the query may give. A part of a buffer has none of its guard."""
+    return [one.buffer for one in _asked(query, launch) if one.buffer and not one.part]
+
+
 def true_length(query: LengthQuery, launch: Launch) -> int | None:
     """None if the answer depends on which of several buffers the shader picks."""
-    sizes = {buffer.size for buffer in measured_by(query, launch)}
+    sizes = {one.size for one in _asked(query, launch)}
     return max(sizes.pop() - query.offset, 0) // query.stride if len(sizes) == 1 else None
 
 

@@ -10,7 +10,7 @@ from uvkbench.engine.binding import compiling, elements, images, matching, packi
 from uvkbench.engine.binding.buffers import Buffers
 from uvkbench.model.errors import ShaderError, Unsupported
 from uvkbench.model.job import Addresses, Buffer, Descriptor, Launch, Sampling
-from uvkbench.model.kernel import Dispatch, Indirect, Input, Memory, MipLevel, Sampler, Texture
+from uvkbench.model.kernel import Dispatch, Indirect, Input, Memory, MipLevel, Part, Sampler, Texture
 from uvkbench.shader import types
 from uvkbench.shader.entry import EntryPoint, entry_point
 from uvkbench.shader.interface import Declaration, Interface, Place, interface
@@ -18,7 +18,7 @@ from uvkbench.shader.interface import Declaration, Interface, Place, interface
 _BLOCKS = ("STORAGE_BUFFER", "UNIFORM_BUFFER")
 _TEXEL_BUFFERS = ("STORAGE_TEXEL_BUFFER", "UNIFORM_TEXEL_BUFFER")
 _IMAGES = ("STORAGE_IMAGE", "SAMPLED_IMAGE", "COMBINED_IMAGE_SAMPLER")
-_ADDRESS_MODES = {
+ADDRESS_MODES = {
     "clamp": "CLAMP_TO_EDGE",
     "repeat": "REPEAT",
     "mirror": "MIRRORED_REPEAT",
@@ -84,7 +84,7 @@ def _indirect(groups: Indirect, buffers: Buffers) -> tuple[Buffer, int]:
 
 
 def _sampling(settings: Texture | Sampler) -> Sampling:
-    return Sampling(settings.filter.upper(), _ADDRESS_MODES[settings.address])
+    return Sampling(settings.filter.upper(), ADDRESS_MODES[settings.address], not settings.normalized)
 
 
 class _Binder:
@@ -146,6 +146,11 @@ class _Binder:
         place, texels = used[0].place, used[0].texels
         if kind == "SAMPLER" and isinstance(value, Sampler):
             return Descriptor(*place, None, kind, index, _sampling(value)), None
+        if kind == "STORAGE_BUFFER" and isinstance(value, Part):
+            buffer, part = self._buffers.of(value.buffer), (int(value.offset), int(value.size))
+            if sum(part) > buffer.size:
+                raise ShaderError(f"{label} is a Part that ends at byte {sum(part):,} of a buffer of {buffer.size:,}")
+            return Descriptor(*place, buffer, kind, index, part=part), value.buffer
         if kind in _BLOCKS and isinstance(value, _BUFFER | Mapping):
             buffer, addresses = self._block(used, value, label)
             return Descriptor(*place, buffer, kind, index, addresses=addresses), value
@@ -159,6 +164,8 @@ class _Binder:
             texture = texture if isinstance(texture, Texture) else Texture(texture)
             buffer = self._buffers.image(texture.levels, images.image_of(texels, texture.levels, label, storage), label)
             elements.check_start(label, texture.levels)
+            if not texture.normalized and (texels.view not in ("1D", "2D") or (level is None and texture.levels[1:])):
+                raise ShaderError(f"{label} has normalized=False, which Vulkan allows only for one level of 1D or 2D")
             sampling = _sampling(texture) if kind == "COMBINED_IMAGE_SAMPLER" else None
             return Descriptor(*place, buffer, kind, index, sampling, level), texture.levels[level or 0]
         wanted = {

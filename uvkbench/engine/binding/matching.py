@@ -52,7 +52,7 @@ def _with_its_sampler(aliases: Sequence[Declaration], *values: Any) -> Texture |
     is_pair = isinstance(image, Texture | np.ndarray | Memory) and isinstance(sampler, Sampler)
     if not is_pair or {one.kind for one in aliases} != {"SAMPLED_IMAGE", "SAMPLER"}:
         return None
-    return Texture(image.array if isinstance(image, Texture) else image, filter=sampler.filter, address=sampler.address)
+    return Texture(image.array if isinstance(image, Texture) else image, **vars(sampler))
 
 
 def listing(declared: Interface) -> str:

@@ -1,5 +1,6 @@
 """Python values to the bytes that a shader reads: specialisation constants, push constants and blocks."""
 
+import copy
 import numbers
 import struct
 from collections import defaultdict
@@ -196,6 +197,10 @@ class _Packer:
         if not isinstance(values, Mapping):
             raise ShaderError(f"{label} takes a dict of its members, not {_shown(values)} {listing(struct_)}")
         names = [member.name for member in struct_.members]
+        # By number too, so that a dict that was written for a module without names also suits its source.
+        for index in [index for index in range(len(names)) if index in values and names[index] not in values]:
+            values = copy.copy(values) if isinstance(values, dict) else dict(values)
+            values[names[index]] = values.pop(index)
         if unknown := [name for name in values if name not in names]:
             raise ShaderError(f"there is no {label}{joint}{unknown[0]} {listing(struct_)}")
         if not isinstance(values, defaultdict) and (missing := [name for name in names if name not in values]):

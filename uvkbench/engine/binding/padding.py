@@ -41,7 +41,9 @@ def _ends(size: int, buffer: Buffer, launch: Launch, declared: Interface) -> Ite
         # The length that a shader is told counts the padding.
         yield buffer.size
     for descriptor in launch.descriptors:
-        if descriptor.buffer == buffer:
+        if descriptor.buffer == buffer and descriptor.part:
+            yield sum(descriptor.part)
+        elif descriptor.buffer == buffer:
             aliases = declared.bindings.get((descriptor.set, descriptor.binding), [])
             yield from (_end(size, one.block.type) if one.block else buffer.size for one in aliases if one.written)
     addresses = [*launch.addresses, *(address for one in launch.descriptors for address in one.addresses)]

@@ -98,5 +98,9 @@ def digest_of(jobs: list[Job], more: bytes) -> str:
     for step in (step for job in jobs for step in job.steps):
         if isinstance(step, Launch):
             whole.update(step.spirv)
+            # These count only where they are set, so that the digests in stored results stay true.
+            for one in step.descriptors:
+                if one.part or (one.sampling and one.sampling.unnormalized):
+                    whole.update(repr((one.set, one.binding, one.element, one.part)).encode())
         whole.update(repr(replace(step, spirv=b"") if isinstance(step, Launch) else step).encode())
     return whole.hexdigest()[:12]

@@ -16,7 +16,7 @@ _FEWEST_ALIKE = 4
 def diagnosis(found: Difference, shape: tuple[int, ...], before: Array, is_in_place: bool, tolerance: str) -> str:
     """`before` is flat, and has what the elements held before the run: poison, unless the kernel is in place."""
     wrong, count, first = found.wrong.reshape(shape), int(np.count_nonzero(found.wrong)), int(found.wrong.argmax())
-    opening = f"member {'.'.join(found.member)}: " * bool(found.member) + f"{count:,} of {wrong.size:,} elements"
+    opening = _how_many(found, count)
     if found.is_stray:
         opening += f" were written where the reference kernel writes nothing: {_index(first, shape)}"
         return ". ".join([f"{opening} is {found.got[first]!s}", *_where(wrong, count)])
@@ -29,6 +29,22 @@ def diagnosis(found: Difference, shape: tuple[int, ...], before: Array, is_in_pl
     opening += f", expected {expected!s}"
     values = [*_kinds(tally, is_in_place)] or [*_likeness(found, tally)]
     return ". ".join([opening, *_where(wrong, count), *values, *_errors(found, tally, shape, tolerance)])
+
+
+def diagnosis_without_values(
+    found: Difference, shape: tuple[int, ...], before: Array, is_in_place: bool, tolerance: str
+) -> str:
+    """For a private output. It leaves out the absolute error too, which with the relative one would give a value."""
+    tally, first = Tally(found, before, is_in_place), _index(int(found.wrong.argmax()), shape)
+    sentences = [f"{_how_many(found, tally.count)} differ, the first at {first}"]
+    sentences += [*_where(found.wrong.reshape(shape), tally.count), *_kinds(tally, is_in_place)]
+    if tally.relative.error >= 0:
+        sentences.append(f"The largest relative error is {tally.relative.error:.2g}; the tolerance is {tolerance or 0}")
+    return ". ".join([*sentences, "The Output is private, so its values are neither shown nor saved"])
+
+
+def _how_many(found: Difference, count: int) -> str:
+    return f"member {'.'.join(found.member)}: " * bool(found.member) + f"{count:,} of {found.wrong.size:,} elements"
 
 
 def _index(place: int, shape: tuple[int, ...]) -> str:

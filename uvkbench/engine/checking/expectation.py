@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from uvkbench.engine.binding.elements import plain
-from uvkbench.engine.checking.diagnosis import diagnosis
+from uvkbench.engine.checking.diagnosis import diagnosis, diagnosis_without_values
 from uvkbench.engine.checking.differences import Difference, difference
 from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.model.arrays import Array, fingerprint, is_frozen, to_bytes, to_dtype, to_shape
+from uvkbench.model.error_map import error_map
 from uvkbench.model.errors import WrongResult
 from uvkbench.model.kernel import Expected, Output, ceil_div
 from uvkbench.model.wrong_output import WrongOutput
@@ -71,7 +72,7 @@ class Expectation:
         got = actual.reshape(self._shape)
         is_whole = self.values is not None and self.values.size == got.size
         expected = self.values.reshape(self._shape) if is_whole and self.values is not None else None
-        return WrongResult(complaint, output=WrongOutput.of(got, expected))
+        return WrongResult(complaint, output=None if self.output.private else WrongOutput.of(got, expected))
 
     def difference(self, actual: Array, poison: int, start: int = 0, exactly: bool = False) -> Difference | None:
         """How these elements, which begin at `start`, differ from the reference. `exactly` allows no tolerance."""
@@ -115,9 +116,14 @@ class Expectation:
             before = before[name]
         terms = [f"{name}={value:g}" for name, value in (("atol", output.atol), ("rtol", output.rtol)) if value]
         tolerance = " and ".join([*terms, *["the reference's own bound"] * bool(self.error.any())])
-        reason = diagnosis(found, shape + before.shape[1:], before.reshape(-1), self.initial is not None, tolerance)
+        sides, is_in_place = shape + before.shape[1:], self.initial is not None
+        describe = diagnosis_without_values if output.private else diagnosis
+        reason = describe(found, sides, before.reshape(-1), is_in_place, tolerance)
         wrong = np.asarray(found.wrong.reshape(*shape, -1).any(axis=-1))
-        kept = WrongOutput.of(actual[:count].reshape(shape), self.values.reshape(shape), wrong)
+        if output.private:
+            kept = WrongOutput("", error_map(wrong), {})
+        else:
+            kept = WrongOutput.of(actual[:count].reshape(shape), self.values.reshape(shape), wrong)
         return WrongResult(reason + f". Pass {self.writer} writes it last" * bool(self.writer), output=kept)
 
     @cached_property
