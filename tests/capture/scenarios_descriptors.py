@@ -151,10 +151,13 @@ def dynamic_offsets(gpu):
 @scenario("Vulkan13Features.maintenance4")
 def destroyed(gpu):
     source = "IN(0, uint, x) OUT(2, uint, y) void main() { y[I] = x[I] ^ 0x5a5a; }"
-    pipeline = gpu.pipeline("destroyed", source, [STORAGE] * 3)
+    # Mesa 22's lavapipe touches the freed buffer of a stale descriptor, unless that is for another stage.
+    fragile = ffi.string(gpu.properties(12).driverInfo).startswith(b"Mesa 22.")
+    bindings = [STORAGE, (STORAGE, {"stageFlags": "SHADER_STAGE_VERTEX" if fragile else STAGE}), STORAGE]
+    pipeline = gpu.pipeline("destroyed", source, bindings)
     gpu.destroy(pipeline.module, pipeline.layout.sets[0].handle, pipeline.layout.handle)
     # Its new handles may well be the old ones.
-    pipeline = pipeline._replace(layout=gpu.layout([STORAGE] * 3))
+    pipeline = pipeline._replace(layout=gpu.layout(bindings))
     x, stale, y = (gpu.buffer(words(seed)) for seed in range(3))
     sets = gpu.sets(pipeline, x, stale, y)
     gpu.destroy(pipeline.layout.sets[0].handle, stale.handle, stale.memory)
@@ -206,8 +209,7 @@ def subgroup_size(gpu):
         uint at = 128 * gl_WorkGroupID.x + gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID;
         y[at] = uvec2(subgroupAdd(x[at]), gl_SubgroupSize);
     }"""
-    limits = struct("PhysicalDeviceVulkan13Properties")
-    gpu.vk.GetPhysicalDeviceProperties2(gpu.physical, struct("PhysicalDeviceProperties2", pNext=limits))
+    limits = gpu.properties(13)
     if not limits.requiredSubgroupSizeStages & constant(STAGE):
         return None
     size = limits.minSubgroupSize

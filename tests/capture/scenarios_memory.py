@@ -33,8 +33,8 @@ def overlap(gpu):
     ]
 
     source = """
-    layout(binding = 0) coherent volatile buffer Whole { uint whole[]; };
-    layout(binding = 1) coherent volatile readonly buffer Tail { uint tail[]; };
+    layout(binding = 0) volatile buffer Whole { uint whole[]; };
+    layout(binding = 1) volatile readonly buffer Tail { uint tail[]; };
     OUT(2, uint, y)
     void main() {
         whole[64 + I] = 2 * whole[64 + I] + 1;
@@ -63,8 +63,8 @@ def in_place(gpu):
 @scenario()
 def aliased(gpu):
     source = """
-    layout(binding = 0) coherent volatile buffer First { uint first[]; };
-    layout(binding = 1) coherent volatile readonly buffer Second { uint second[]; };
+    layout(binding = 0) volatile buffer First { uint first[]; };
+    layout(binding = 1) volatile readonly buffer Second { uint second[]; };
     OUT(2, uint, y)
     void main() {
         first[256 + I] += first[I];

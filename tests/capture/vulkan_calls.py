@@ -23,19 +23,17 @@ def constant(names):
 
 def struct(name, /, **fields):
     """A pointer to a new structure. Its `sType`, and the count that comes just before a list, are filled in."""
-    ctype = ffi.typeof(f"Vk{name}*")
-    return _converted(fields, ctype)
+    return _converted(fields, ffi.typeof(f"Vk{name}*"))
 
 
 def _members(fields, ctype):
-    members, previous = {}, ""
-    for name, member in ctype.fields:
+    members, previous, types = {}, "", dict(ctype.fields)
+    for name in types:
         if name == "sType":
             members[name] = _STRUCTURE_TYPES[ctype.cname.removeprefix("struct Vk").upper()]
         elif isinstance(fields.get(name), list) and previous.endswith("Count"):
             members[previous] = len(fields[name])
         previous = name
-    types = dict(ctype.fields)
     return members | {name: _converted(value, types[name].type) for name, value in fields.items()}
 
 

@@ -1,4 +1,4 @@
-"""What the scenarios of vulkan_program.py share: the first Vulkan device, and short ways to do the usual things on it."""
+"""What the scenarios of vulkan_program.py share: the first Vulkan device, and short ways to use it."""
 
 import tempfile
 import threading
@@ -22,6 +22,8 @@ PRELUDE = """#version 450
 #define OUT(b, type, name) layout(binding = b) writeonly buffer name##_block { type name[]; };
 #define INOUT(b, type, name) layout(binding = b) buffer name##_block { type name[]; };
 """
+# The header that brought each extension. An older validation layer passes its handles on wrapped, and crashes.
+HEADER_OF = {"VK_EXT_shader_object": 246, "VK_KHR_maintenance5": 260, "VK_KHR_maintenance6": 274}
 SCENARIOS = {}
 
 
@@ -129,7 +131,15 @@ class Gpu:
         self.physical = listed("PhysicalDevice", vk.EnumeratePhysicalDevices, vk.instance)[0]
         self.objects = []
 
+    def properties(self, version):
+        found = struct(f"PhysicalDeviceVulkan{version}Properties")
+        self.vk.GetPhysicalDeviceProperties2(self.physical, struct("PhysicalDeviceProperties2", pNext=found))
+        return found
+
     def has(self, need):
+        for layer in listed("LayerProperties", self.vk.EnumerateDeviceLayerProperties, self.physical):
+            if b"validation" in ffi.string(layer.layerName) and layer.specVersion & 0xFFF < HEADER_OF.get(need, 0):
+                return False
         if need.startswith("VK_"):
             found = listed("ExtensionProperties", self.vk.EnumerateDeviceExtensionProperties, self.physical, NULL)
             return any(ffi.string(one.extensionName).decode() == need for one in found)
