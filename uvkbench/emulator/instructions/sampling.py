@@ -70,6 +70,19 @@ class _Lookup:
             if "Proj" in self.site.op:
                 self.position = [part / self.coordinates[len(sides)] for part in self.position]
 
+    def require_allowed(self, has_offset: bool) -> None:
+        """Drivers differ over what Vulkan forbids a sampler whose coordinates count texels."""
+        if not self.sampling.unnormalized:
+            return
+        for is_forbidden, what in (
+            (self.texels.image.view not in ("1D", "2D"), "an image that is not 1D or 2D"),
+            (len(self.texels.levels) > 1, "several mip levels"),
+            ("Proj" in self.site.op, "a projection"),
+            (has_offset, "an offset"),
+        ):
+            if is_forbidden:
+                raise ShaderError(f"{self.site.place} samples with normalized=False, so Vulkan does not allow {what}")
+
     def level_for(self, gradients: Sequence[list[Lanes]]) -> Lanes:
         """By the longer gradient. A device may take a cruder measure of their lengths."""
         if self.face is not None:
@@ -211,6 +224,7 @@ def _sample(context: Context, found: Instruction) -> Step:
     def parts(batch: Batch) -> Iterator[tuple[Mask, Value]]:
         shifts = images.integers(batch, found, options.get("Offset"))
         for lookup in _lookups(batch, found, dtype):
+            lookup.require_allowed("Offset" in options)
             if "Lod" in options:
                 [lod] = _floats(batch, options["Lod"])
             else:
@@ -234,6 +248,7 @@ def _gather(context: Context, found: Instruction) -> Step:
         else:
             shifts = [images.shifted(corner, given) for corner in _FOOTPRINT]
         for lookup in _lookups(batch, found, dtype):
+            lookup.require_allowed("Offset" in options or "ConstOffsets" in options)
             yield lookup.mask, with_origin(lookup.gathered(component, shifts), _doubt(batch, found, given))
 
     return images.setting(found, 4, parts)

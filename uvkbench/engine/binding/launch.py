@@ -105,6 +105,7 @@ class _Binder:
         aliases = self._declared.bindings.get(place, [])
         used = [one for one in aliases if one.used]
         if not used:
+            value = value.buffer if isinstance(value, Part) else value
             # Kompute has no gaps, so a buffer stays bound where the shader has no use for it.
             if isinstance(value, _BUFFER) and all(one.kind == "STORAGE_BUFFER" and not one.is_array for one in aliases):
                 yield Descriptor(*place, self._buffers.of(value))
@@ -184,7 +185,7 @@ class _Binder:
         blocks = [one.block for one in used if one.block]
         use = "UNIFORM_BUFFER" if used[0].kind == "UNIFORM_BUFFER" else ""
         if isinstance(value, Mapping):
-            block = max(blocks, key=lambda one: sum(member.name in value for member in one.type.members))
+            block = max(blocks, key=lambda one: packing.count_given(one.type, value))
             packed = packing.members(block, value, f"{label} member")
             addresses = self.addresses(packed)
             buffer = self._buffers.block(value, packed.data, addresses, use)

@@ -104,9 +104,15 @@ def members(block: Block, values: Mapping[Any, Any], label: str) -> Packed:
     packer, struct_ = _Packer(block), block.type
     # HLSL's habit is a block that holds nothing but one structure, whose members may then be named directly.
     if len(struct_.members) == 1 and isinstance(struct_.members[0].type, Struct):
-        values = values if struct_.members[0].name in values else {struct_.members[0].name: values}
+        by_number = len(values) == 1 and isinstance(values.get(0), Mapping)
+        values = values if by_number or struct_.members[0].name in values else {struct_.members[0].name: values}
     packer.put_members(struct_, 0, values, (), label, " ")
     return Packed(bytes(packer.data + bytes(-len(packer.data) % 4)), packer.addresses)
+
+
+def count_given(struct_: Struct, values: Mapping[Any, Any]) -> int:
+    """How many of its members have a value, by name or by number."""
+    return sum(member.name in values or index in values for index, member in enumerate(struct_.members))
 
 
 def listing(struct_: Struct) -> str:
@@ -198,7 +204,9 @@ class _Packer:
             raise ShaderError(f"{label} takes a dict of its members, not {_shown(values)} {listing(struct_)}")
         names = [member.name for member in struct_.members]
         # By number too, so that a dict that was written for a module without names also suits its source.
-        for index in [index for index in range(len(names)) if index in values and names[index] not in values]:
+        for index in [index for index in range(len(names)) if index in values and names[index] != index]:
+            if names[index] in values:
+                raise ShaderError(f"{label}{joint}{names[index]} is given twice, by its name and as {index}")
             values = copy.copy(values) if isinstance(values, dict) else dict(values)
             values[names[index]] = values.pop(index)
         if unknown := [name for name in values if name not in names]:
