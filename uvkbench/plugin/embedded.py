@@ -115,6 +115,8 @@ class _Session(Generic[T]):
         chosen: dict[pytest.Function, None] = {}
         for file, tests in self._wanted.tests.items():
             ids = {item: item.nodeid.partition("::")[2] for item in ours if item.path == file}
+            if not ids and self._wanted.is_from_folder(file):
+                continue
             if not ids:
                 raise UsageError(f"{file.name} has no test function that takes gpu_benchmark")
             for test in tests:
@@ -123,6 +125,8 @@ class _Session(Generic[T]):
                     known = dict.fromkeys(id_.partition("[")[0] for id_ in ids.values())
                     raise UsageError(f"{file.name} has no benchmark {test!r}: it has {', '.join(known)}")
                 chosen |= dict.fromkeys(matches)
+        if not chosen:
+            raise UsageError(f"no bench_*.py in {self._wanted.folders[0].name} has a function that takes gpu_benchmark")
         self.benchmarks = list(dict.fromkeys(self._source.benchmarks[function_id(item)] for item in chosen))
         return [item for item in ours if item in chosen]
 

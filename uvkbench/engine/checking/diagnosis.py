@@ -36,7 +36,8 @@ def diagnosis_without_values(
 ) -> str:
     """For a private output. It leaves out the absolute error too, which with the relative one would give a value."""
     tally, first = Tally(found, before, is_in_place), _index(int(found.wrong.argmax()), shape)
-    sentences = [f"{_how_many(found, tally.count)} differ, the first at {first}"]
+    fault = "were written where the reference kernel writes nothing" if found.is_stray else "differ"
+    sentences = [f"{_how_many(found, tally.count)} {fault}, the first at {first}"]
     sentences += [*_where(found.wrong.reshape(shape), tally.count), *_kinds(tally, is_in_place)]
     if tally.relative.error >= 0:
         sentences.append(f"The largest relative error is {tally.relative.error:.2g}; the tolerance is {tolerance or 0}")

@@ -58,6 +58,10 @@ class Wanted:
         """Whether the user has picked out every benchmark, so that one which cannot be run is a mistake."""
         return bool(self.names) and not self.keyword and not self.folders
 
+    def is_from_folder(self, file: Path) -> bool:
+        """Such a file may be a helper of its neighbours, with no benchmark of its own."""
+        return bool(self.folders) and all(name.partition("::")[0] != str(file) for name in self.names)
+
     @classmethod
     def parse(cls, names: Sequence[str], keyword: str | None = None) -> "Wanted":
         """Each name is a family's, a folder, or FILE.py, perhaps with `::test_name`. With none, all that are built in.
@@ -68,7 +72,9 @@ class Wanted:
         tests: dict[Path, list[str]] = {}
         for given in names or families:
             name, colons, test = given.partition("::")
-            if name.lower().endswith(".py"):
+            if test and Path(given).is_dir():
+                raise UsageError(f"pytest cannot run a file whose path has `::`: rename the folder {given}")
+            if name.lower().endswith(".py") and not Path(name).is_dir():
                 if not Path(name).is_file():
                     raise UsageError(f"{name}: no such file")
                 files = [Path(name := str(Path(name).resolve()))]
