@@ -4,10 +4,13 @@ set -uo pipefail
 cd "$(dirname "$0")/.."
 
 forge() {
-    [ ! -x .tools/forge/bin/glslang ] || return 0
+    [ ! -x .tools/forge/bin/glslang ] || [ ! -f .tools/forge/share/vulkan/registry/vk.xml ] || return 0
     command -v micromamba >/dev/null || return 1
-    echo "Installing a newer lavapipe and glslang from conda-forge into .tools/forge."
-    micromamba create --yes --quiet --prefix "$PWD/.tools/forge" --channel conda-forge 'mesa-lavapipe=26.2' 'glslang=16'
+    echo "Installing a newer lavapipe and glslang, and Vulkan's registry, from conda-forge into .tools/forge."
+    local action=create
+    [ ! -d .tools/forge/conda-meta ] || action=install
+    micromamba "$action" --yes --quiet --prefix "$PWD/.tools/forge" --channel conda-forge \
+        'mesa-lavapipe=26.2' 'glslang=16' 'libvulkan-headers=1.4'
 }
 
 # slangpy is what the extra `slang` installs, and slangtorch has a slangc. Both are Slang's own, and neither is imported.
@@ -21,7 +24,7 @@ slang() {
 skipped=""
 scripts/apt-install.sh git iproute2 vulkan-validationlayers spirv-cross chromium chromium-common \
     openssh-server openssh-client || skipped+="; the validation layer, spirv-cross, Chromium, SwiftShader and sshd"
-forge || skipped+="; the newer lavapipe and glslang, which come through micromamba"
+forge || skipped+="; the newer lavapipe and glslang and Vulkan's registry, which come through micromamba"
 slang || skipped+="; Slang"
 scripts/unpack-adb.sh || skipped+="; adb and adbd"
 [ -z "$skipped" ] || echo "Tests will be skipped for lack of: ${skipped#; }." >&2
