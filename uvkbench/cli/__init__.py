@@ -21,6 +21,7 @@ COMMANDS = {
     "check": "run benchmarks on an emulator at 4 to 128 lanes, and report races and other faults",
     "inspect": "show what a driver's compiler made of each configuration: registers, spills, width",
     "new": "write a benchmark for a shader of yours, or a shader and its benchmark to start from",
+    "capture": "run a Vulkan program, and write its compute kernels out as benchmarks",
     "list": "show the benchmarks and their axes",
     "devices": "show the Vulkan devices and what they can do",
     "doctor": "check the loader, driver, compiler and Kompute, and say how to mend each",

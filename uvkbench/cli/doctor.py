@@ -130,7 +130,7 @@ def _check_extras() -> None:
     if native.can_build() and shutil.which("adb"):
         _say("ok", "phones", "adb and ziglang are installed")
     else:
-        mends = [_APT + "adb"] * (not shutil.which("adb")) + [native.INSTALL_COMMAND] * (not native.can_build())
+        mends = [_APT + "adb"] * (not shutil.which("adb")) + [native.install_command()] * (not native.can_build())
         _say("missing", "phones (optional)", "adb://, which needs adb and ziglang", *mends)
     for chip in CHIPS:
         try:

@@ -12,31 +12,52 @@ import platformdirs
 
 from uvkbench.model.errors import UsageError
 
-INSTALL_COMMAND = "pip install 'uvkbench[android]'"
+
+def install_command(extra: str = "android") -> str:
+    return f"pip install 'uvkbench[{extra}]'"
 
 
 def can_build() -> bool:
     return importlib.util.find_spec("ziglang") is not None
 
 
-def built(source: Path, triple: str, libraries: Sequence[str], link_flags: Sequence[str], user: str) -> Path:
-    """Built on first use, and again when the source or the recipe changes. `user` is what needs it, for messages."""
-    recipe = source.read_bytes() + Path(__file__).read_bytes() + repr([*libraries, *link_flags]).encode()
+def built(
+    source: Path,
+    triple: str,
+    libraries: Sequence[str],
+    link_flags: Sequence[str],
+    user: str,
+    included: Sequence[Path] = (),
+    extra: str = "android",
+) -> Path:
+    """Built on first use, and again when the source, a file that it has `included` or the recipe changes.
+
+    For messages, `user` is what needs it, and `extra` is the one of our package that installs the compiler.
+    """
+    files = source, *included, Path(__file__)
+    recipe = b"".join(file.read_bytes() for file in files) + repr([*libraries, *link_flags]).encode()
     name = f"{source.stem}-{triple}-{hashlib.sha256(recipe).hexdigest()[:16]}"
     program = platformdirs.user_cache_path("uvkbench") / "programs" / name
     if not program.exists():
         if not can_build():
-            raise UsageError(f"{user} needs a small program built for it: run `{INSTALL_COMMAND}`")
+            raise UsageError(f"{user} needs a small program built for it: run `{install_command(extra)}`")
         try:
             program.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=program.parent) as folder:
-                _build(source, triple, libraries, link_flags, Path(folder)).replace(program)
+                _build(source, included, triple, libraries, link_flags, Path(folder)).replace(program)
         except OSError as error:
             raise UsageError(f"cannot keep a program in {program.parent}: {error.strerror}") from None
     return program
 
 
-def _build(source: Path, triple: str, libraries: Sequence[str], link_flags: Sequence[str], folder: Path) -> Path:
+def _build(
+    source: Path,
+    included: Sequence[Path],
+    triple: str,
+    libraries: Sequence[str],
+    link_flags: Sequence[str],
+    folder: Path,
+) -> Path:
     def zig(*arguments: str) -> None:
         done = subprocess.run([sys.executable, "-m", "ziglang", *arguments], cwd=folder, capture_output=True)
         if done.returncode:
@@ -45,8 +66,9 @@ def _build(source: Path, triple: str, libraries: Sequence[str], link_flags: Sequ
 
     (folder / "empty.c").touch()
     freestanding = ("-ffreestanding", "-nostdinc", "-fno-stack-protector")
+    folders = {f"-I{file.parent}" for file in included}
     for file in (source, Path("empty.c")):
-        zig("clang", f"--target={triple}", "-O2", "-fPIC", *freestanding, "-c", str(file))
+        zig("clang", f"--target={triple}", "-O2", "-fPIC", *freestanding, *folders, "-c", str(file))
     # Empty libraries give their names, and the system's own loader finds the functions.
     for library in libraries:
         zig("ld.lld", "-shared", "-soname", library, "empty.o", "-o", library)

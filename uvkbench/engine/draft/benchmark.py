@@ -3,16 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from uvkbench.engine.binding import compiling, matching
 from uvkbench.engine.draft import addresses, placeholders
-from uvkbench.engine.draft.text import Item, Variables, bracketed, indented, literal
-from uvkbench.model.arrays import to_dtype
+from uvkbench.engine.draft.text import Item, Variables, bracketed, indented, literal, number
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.kernel import Dispatch
 from uvkbench.shader import layout, types
-from uvkbench.shader.entry import Constant, EntryPoint, entry_names, entry_point
+from uvkbench.shader.entry import EntryPoint, entry_names, entry_point
 from uvkbench.shader.interface import Declaration, Interface, interface
 
 _HEAD = '''"""Every size and value here is a placeholder: put in those that your program uses.
@@ -105,16 +102,7 @@ def _constants(entry: EntryPoint, left_out: set[int | None]) -> Iterator[Item]:
     for id_, constant in sorted(entry.constants.items()):
         if id_ not in left_out:
             key = constant.name if constant.name and names.count(constant.name) == 1 else id_
-            yield Item(f"{literal(key)}: {_default(constant)}", constant.kind)
-
-
-def _default(constant: Constant) -> str:
-    if constant.kind == "bool":
-        return str(bool(constant.default_bits))
-    value = np.array(constant.default_bits, f"u{constant.size}").view(to_dtype(constant.kind))[()]
-    # The shortest digits of the largest float round up, past what its type holds.
-    exact = float(value) if value.dtype.kind == "f" and abs(value) == np.finfo(value.dtype).max else value
-    return str(exact) if np.isfinite(value) else f'float("{value}")'
+            yield Item(f"{literal(key)}: {number(constant.kind, constant.default_bits)}", constant.kind)
 
 
 def _stride(declaration: Declaration) -> int:

@@ -112,27 +112,27 @@ def _elements(type_: Type | None) -> tuple[str, np.dtype[Any]]:
         unit = to_dtype(_kind(type_) or "u8")
         return f"{type_.members[-1].offset // unit.itemsize} + n * {tail.stride // unit.itemsize}", unit
     if isinstance(type_, Repeated) and type_.form == "array":
-        return str(type_.length or "n"), _dtype(type_.element, type_.stride)
-    return "1", _dtype(type_, types.extent(type_))
+        return str(type_.length or "n"), dtype_of(type_.element, type_.stride)
+    return "1", dtype_of(type_, types.extent(type_))
 
 
 def _kind(type_: Type) -> str:
     return layout.element(type_)[0].replace("bool", "u32")
 
 
-def _dtype(type_: Type, size: int) -> np.dtype[Any]:
+def dtype_of(type_: Type, size: int) -> np.dtype[Any]:
     """NumPy's type for one that takes `size` bytes with its padding."""
     if isinstance(type_, Struct):
         members = sorted(type_.members, key=lambda one: one.offset)
         ends = [*(one.offset for one in members[1:]), size]
         formats = [
-            _dtype(one.type, min(types.padded_size(one.type), end - one.offset))
+            dtype_of(one.type, min(types.padded_size(one.type), end - one.offset))
             for one, end in zip(members, ends, strict=True)
         ]
         names, offsets = [str(one.name) for one in members], [one.offset for one in members]
         return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": size})
     if isinstance(type_, Repeated) and type_.form == "array" and (type_.length or 0) * type_.stride == size:
-        inner = _dtype(type_.element, type_.stride)
+        inner = dtype_of(type_.element, type_.stride)
         return np.dtype((inner.base, (type_.length, *inner.shape)))
     unit = to_dtype(_kind(type_) or ("u64" if isinstance(type_, Pointer) else "u8"))
     return unit if size == unit.itemsize else np.dtype((unit, size // unit.itemsize))

@@ -1,0 +1,1 @@
+"""The policy behind `uvkbench capture`: from what the layer recorded to a folder of benchmarks."""

@@ -1,0 +1,114 @@
+"""Run a replica on the device that it came from, to learn which outputs repeat and which bytes the kernel writes."""
+
+import copy
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uvkbench.device.client import Device
+from uvkbench.engine.admission import admit
+from uvkbench.engine.binding.program import Program
+from uvkbench.engine.capture.replica import Held, Repeats, Replica
+from uvkbench.engine.capture.writing import Namer, written
+from uvkbench.engine.checking.differences import difference
+from uvkbench.engine.checking.poisons import UNWRITTEN
+from uvkbench.engine.holding import held_briefly
+from uvkbench.model.arrays import Array, freeze, to_bytes
+from uvkbench.model.kernel import Output
+
+_FEWEST_RUNS, _MOST_RUNS, _SECONDS = 2, 8, 0.2
+
+
+def bound(replica: Replica, shader: Path, device: Device | None, namer: Namer) -> tuple[Program, list[Output]]:
+    """The program of the very text that would be written, but with no output's `initial`; and those outputs.
+
+    Raises ShaderError if the text does not suit the shader.
+    """
+    bare, outputs = copy.copy(replica), list[Output]()
+    bare.held = [one if one.after is None else replace(one, before=None) for one in replica.held]
+    text, arrays = written(bare, "trial", str(shader.absolute()), (), namer)
+
+    def noted(*arguments: Any, **named: Any) -> Output:
+        outputs.append(Output(*arguments, **named))
+        return outputs[-1]
+
+    names: dict[str, Any] = {}
+    exec(text, names)
+    names.update(Output=noted, load=lambda name: freeze(arrays[name]))
+    capabilities = device.capabilities if device else None
+    return Program(names["kernel"](), replica.shader.subgroup_size, capabilities=capabilities), outputs
+
+
+def replay(replica: Replica, shader: Path, device: Device, namer: Namer) -> None:
+    """Sets each output's `repeats`. One that is only written gets a start from which doing nothing cannot pass."""
+    program, outputs = bound(replica, shader, device, namer)
+    held, slots = replica.outputs, list(map(program.slot, outputs))
+    admit(device, program.work, "vulkan")
+    with held_briefly(device, program.work, "vulkan") as loaded:
+
+        def run(starts: Sequence[Array]) -> list[Array]:
+            for slot, start in zip(slots, starts, strict=True):
+                device.write(loaded.backend, slot.buffer, to_bytes(start).data, 0)
+            loaded.run()
+            return [loaded.read(slot) for slot in slots]
+
+        first, seen = run([_before(one) for one in held]), [set[Repeats]() for _ in held]
+        deadline, varies = time.monotonic() + _SECONDS, [False] * len(held)
+        for count in range(_MOST_RUNS):
+            if count >= _FEWEST_RUNS and time.monotonic() > deadline:
+                break
+            for index, got in enumerate(run([_before(one) for one in held]) if count else first):
+                seen[index].add(_likeness(held[index], got))
+                varies[index] |= not _same_bits(got, first[index])
+        starts = [_before(one) if one.is_read else ~to_bytes(_after(one)) for one in held]
+        results = first if all(one.is_read for one in held) else run(starts)
+    for one, likenesses, has_varied, start, got in zip(held, seen, varies, starts, results, strict=True):
+        worst = max(likenesses, key=list(Repeats).index)
+        one.repeats = Repeats.NEVER if worst is Repeats.OTHERWISE and has_varied else worst
+        if not one.is_read:
+            _start_afresh(one, start, to_bytes(got))
+
+
+def _before(held: Held) -> Array:
+    assert held.before is not None
+    return held.before
+
+
+def _after(held: Held) -> Array:
+    assert held.after is not None
+    return held.after
+
+
+def _same_bits(first: Array, second: Array) -> bool:
+    return np.array_equal(to_bytes(first), to_bytes(second))
+
+
+def _likeness(held: Held, got: Array) -> Repeats:
+    def is_close(ours: Array, theirs: Array) -> bool:
+        return not difference(ours, theirs, np.array(held.atol), held.rtol, UNWRITTEN[0])
+
+    got, after = got.reshape(-1), _after(held).reshape(-1)
+    if _same_bits(got, after):
+        return Repeats.EXACTLY
+    if is_close(got, after):
+        return Repeats.WITHIN_TOLERANCE
+    return (
+        Repeats.IN_ANY_ORDER if not after.dtype.names and is_close(np.sort(got), np.sort(after)) else Repeats.OTHERWISE
+    )
+
+
+def _start_afresh(held: Held, start: Array, got: Array) -> None:
+    """`start` differed from the program's result in every byte, so what is still `start` in `got` was not written.
+
+    In the program the output may have held the right values already, from an earlier run.
+    """
+    after, is_written = _after(held), got != start
+    if held.repeats is Repeats.EXACTLY and (is_written & (got != to_bytes(after))).any():
+        # It does depend on its start, in some way that reading the shader did not show.
+        return
+    mixed = None if is_written.all() else np.where(is_written, start, to_bytes(_before(held)))
+    held.before = None if mixed is None else mixed.view(after.dtype).reshape(after.shape)
