@@ -5,6 +5,7 @@ from struct import pack
 
 import numpy as np
 import wgpu
+from wgpu.backends.wgpu_native.extras import set_instance_extras
 
 SAXPY = """
 struct Settings { n: u32, a: f32 }
@@ -86,6 +87,8 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     textureStore(blurred, id.xy, sum / 9.0);
 }"""
 
+# Without this flag wgpu keeps its labels from the driver.
+set_instance_extras(flags=["Debug"])
 device = wgpu.gpu.request_adapter_sync().request_device_sync()
 random = np.random.default_rng(1)
 

@@ -1,5 +1,6 @@
 """What `uvkbench capture` says: a table of the program's kernels, and the same as CSV."""
 
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -75,6 +76,11 @@ def summary(outcomes: Sequence[Outcome], folder: str) -> Iterator[Block]:
             yield from ("", heading)
             yield from (Item(f"{listed(list(which))}: {note}.") for note, which in names.items())
     yield ""
+    if any(re.fullmatch(r"shader_[0-9a-f]{6}", one.name) for one in outcomes):
+        yield (
+            "A name like shader_1a2b3c is a digest of code that the program did not name. Many programs name their "
+            "pipelines in a debug mode, as llama.cpp does with GGML_VK_DEBUG_MARKERS=1, and wgpu with its Debug flag."
+        )
     if not kept:
         yield "No benchmark was written."
         return

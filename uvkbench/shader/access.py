@@ -21,6 +21,9 @@ class Origin(NamedTuple):
 
 # Of a value that is read through an address, and of one that a loop makes from its own last value.
 _STORED, _ITSELF = Origin(-1), Origin(-2)
+# Of a parameter of a function that only the device calls, as it does a cooperative matrix's decoder.
+_HANDED_IN = Origin(-3)
+_NOWHERE = {_STORED, _ITSELF, _HANDED_IN}
 
 
 class Accesses:
@@ -55,7 +58,7 @@ class Accesses:
                 self._note(target, writes)
 
     def origins(self, value: int) -> set[Origin]:
-        return self._follow(value, {}) - {_STORED, _ITSELF}
+        return self._follow(value, {}) - _NOWHERE
 
     def _note(self, target: int, writes: bool) -> None:
         storage = self._module.storage_class(target)
@@ -63,9 +66,10 @@ class Accesses:
             if writes:
                 self.types_written_through.add(self._module.pointee(target).result)
             origins = self._follow(target, {})
-            self.follows_address = True
+            # Such an address leads into a buffer that is bound.
+            self.follows_address |= origins != {_HANDED_IN}
             self.follows_stored_address |= _STORED in origins
-            origins -= {_STORED, _ITSELF}
+            origins -= _NOWHERE
             self.followed |= origins
             if len(origins) == 1:
                 (self.written_through if writes else self.read_through).update(origins)
@@ -81,18 +85,20 @@ class Accesses:
         origins: set[Origin] = set()
         if found.op == "Variable" and found.operands[0] not in ("Function", "Private"):
             origins.add(Origin(value))
+        elif found.op == "FunctionParameter" and not self._given[value]:
+            origins.add(_HANDED_IN)
         elif "AccessChain" in found.op:
             indices = [module.definitions[index] for index in found.operands[1:]]
             path = tuple(int(index.operands[0]) if index.op == "Constant" else None for index in indices)
             for origin in self._follow(found.operands[0], seen):
-                is_whole = origin in (_STORED, _ITSELF) or module.storage_class(value) == _BY_ADDRESS
+                is_whole = origin in _NOWHERE or module.storage_class(value) == _BY_ADDRESS
                 origins.add(origin if is_whole else Origin(origin.variable, origin.path + path))
         elif found.op == "Load" and module.storage_class(found.operands[0]) == _BY_ADDRESS:
             origins.add(_STORED)
         elif found.op == "IAdd":
             # An address and an offset, usually in that order.
             first = self._follow(found.operands[0], seen)
-            origins = first if first - {_STORED} else self._follow(found.operands[1], seen) or first
+            origins = first if first - {_STORED, _HANDED_IN} else self._follow(found.operands[1], seen) or first
         else:
             for source in self._sources(found):
                 origins |= self._follow(source, seen)

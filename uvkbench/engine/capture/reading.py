@@ -1,6 +1,7 @@
 """From a sample to its replica, by what the shader declares."""
 
 import keyword
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -47,6 +48,8 @@ def replica_of(shader: Shader, sample: Sample) -> Replica:
     if not replica.outputs:
         raise NotCaptured("it writes to no binding")
     is_coarse = "shaderFloat16" in declared.features or bool(entry.module.decorated("RelaxedPrecision"))
+    # A linear filter's weights have as few as 8 bits.
+    is_coarse |= any(use.resource.sampling and use.resource.sampling.magnify == "LINEAR" for use in uses)
     for output in replica.outputs:
         _set_tolerance(output, is_coarse)
     return replica
@@ -71,7 +74,7 @@ def _set_tolerance(output: Held, is_coarse: bool) -> None:
     """A sum that cancels is off by a share of its terms, so `atol` is that share of the output's usual size."""
     assert output.before is not None and output.after is not None
     if output.is_normalised:
-        output.atol = 1
+        output.atol = math.ceil(_RTOL[2 if is_coarse else 4] * np.iinfo(output.after.dtype).max)
     elif sizes := values.float_sizes(output.after.dtype):
         output.rtol = _RTOL[2 if is_coarse else min(sizes)]
         before, after = (np.concatenate(list(_floats(array))) for array in (output.before, output.after))

@@ -52,6 +52,9 @@ def raw(size: int) -> Dtype:
 def element_type(blocks: Sequence[Struct], size: int) -> Dtype:
     """For `size` bytes that are seen through these blocks. It has floats wherever they all do, and else integers."""
     kinds = {layout.element(block)[0] for block in blocks}
+    if all(kind.startswith("f") for kind in kinds):
+        # A wider float would hide errors in the narrow ones that make up its low bits.
+        kinds = {min(kinds)}
     if len(kinds) == 1 and (kind := kinds.pop()) not in ("", "bool"):
         return dtype if not size % (dtype := to_dtype(kind)).itemsize else raw(size)
     record = _record(blocks[0], size) if len(set(blocks)) == 1 else None

@@ -13,9 +13,9 @@ from uvkbench.model.arrays import Array, dtype_name, to_bytes
 from uvkbench.shader import types
 
 ARRAYS = "arrays"
-_IMPORTS = ("Dispatch", "Kernel", "Output", "Part", "Sampler", "Texture", "per_problem", "sweep")
+_IMPORTS = ("Dispatch", "Kernel", "Output", "Part", "Sampler", "Texture", "ceil_div", "per_problem", "sweep")
 # Names that the file uses itself.
-RESERVED = (*_IMPORTS, "Path", "np", "load", "in_any_order", "dispatch", "float", "bytes")
+RESERVED = (*_IMPORTS, "Path", "np", "load", "in_any_order", "kernel", "dispatch", "float", "bytes")
 
 _HEAD = '''"""One dispatch of a real program, as `uvkbench capture` took it.
 
@@ -67,7 +67,7 @@ def written(replica: Replica, name: str, shader_file: str, remarks: Sequence[str
     body.append(bracketed("dispatch = Dispatch(", _arguments(replica, shader_file), ")"))
     body.append(f"return Kernel(dispatch{', robust_buffer_access=True' * replica.shader.is_robust})")
     code = "\n".join(body)
-    used = [one for one in _IMPORTS if one.islower() or re.search(rf"\b{one}\(", code)]
+    used = [one for one in _IMPORTS if one in ("per_problem", "sweep") or re.search(rf"\b{one}\(", code)]
     parts = [
         _HEAD,
         f"from pathlib import Path\n\nimport numpy as np\n\nfrom uvkbench import {', '.join(used)}\n",
@@ -116,13 +116,30 @@ def _signature(replica: Replica) -> str:
 
 
 def _sweep(replica: Replica) -> str:
-    lines, size = [], replica.shader.subgroup_size
-    for name, value in itertools.islice(_constants(replica), 1):
-        example = f'@sweep({name}=[{value}, ...], tunable=["{name}"])'
+    lines, size, constants = [], replica.shader.subgroup_size, dict(_constants(replica))
+    if constants:
+        name = min(constants, key=lambda name: (name != "local_size", not constants[name].isdecimal()))
+        example = f'@sweep({name}=[{constants[name]}, ...], tunable=["{name}"])'
         lines.append(f"# To try other values of a constant, name it here: {example}")
-    if size:
+    if size and any(feature.startswith("subgroup") for feature in replica.declared.features):
         lines.append("# The program required this subgroup size. Without it, the benchmark runs at every size.")
-    return "\n".join([*lines, f"@sweep({f'subgroup_size=[{size}]' if size else ''})"])
+        return "\n".join([*lines, f"@sweep(subgroup_size=[{size}])"])
+    lines += [f"# The program required subgroups of {size}, but the shader has no subgroup operation."] * bool(size)
+    return "\n".join([*lines, "@sweep()"])
+
+
+def _groups(replica: Replica) -> str:
+    """If the shader goes by its global id alone, a workgroup of another size leaves it as many invocations."""
+    entry = replica.entry
+    built_ins = {name for id_, name in entry.module.decorated("BuiltIn").items() if id_ in entry.accesses.used}
+    by_invocation = "GlobalInvocationId" in built_ins and "WorkgroupId" not in built_ins
+    sides = [
+        f"ceil_div({count * size}, {replica.parameters[side.constant]})"
+        if by_invocation and side.constant is not None and count * size > 1
+        else str(count)
+        for count, size, side in zip(replica.sample.groups, replica.declared.local_size, entry.local_size, strict=True)
+    ]
+    return f"groups=({', '.join(sides)})"
 
 
 def _arguments(replica: Replica, shader_file: str) -> Iterator[Item]:
@@ -134,8 +151,9 @@ def _arguments(replica: Replica, shader_file: str) -> Iterator[Item]:
         is_array = any(one.is_array for one in declared.bindings[place] if one.used)
         bindings.append(f"{place}: {f'''[{', '.join(sources)}]''' if is_array else sources[0]}")
     yield Item(filled("{", bindings, "}"))
-    remark = "each of {} × {} × {} invocations".format(*declared.local_size)
-    yield Item(f"groups={sample.groups}", remark + ", which the program read from a buffer" * sample.is_indirect)
+    is_fixed = all(side.constant is None for side in replica.entry.local_size)
+    remarks = ["each of {} × {} × {} invocations".format(*declared.local_size)] * is_fixed
+    yield Item(_groups(replica), "; ".join(remarks + ["the program read these from a buffer"] * sample.is_indirect))
     if replica.parameters:
         yield Item(filled("constants={", [f"{id_}: {name}" for id_, name in replica.parameters.items()], "}"))
     if declared.push:

@@ -4,8 +4,13 @@
 enum { MOST_PLANTED = 4 };
 
 // RECORDING takes the lock, and FORWARD lets go of it first, so that threads still record side by side.
-#define RECORDING(handle) struct device *d = owner_of(handle); pthread_mutex_lock(d->lock); struct recording *recording = FIND(COMMAND_BUFFER, handle)
-#define FORWARD(name, ...) pthread_mutex_unlock(d->lock); EACH_TRACK(track, recording) d->name(track->handle, __VA_ARGS__)
+#define RECORDING(handle) \
+    struct device *d = owner_of(handle); \
+    pthread_mutex_lock(d->lock); \
+    struct recording *recording = FIND(COMMAND_BUFFER, handle)
+#define FORWARD(name, ...) \
+    pthread_mutex_unlock(d->lock); \
+    EACH_TRACK (track, recording) d->name(track->handle, __VA_ARGS__)
 
 static void CmdBindPipeline(VkCommandBuffer handle, VkPipelineBindPoint point, VkPipeline pipeline) {
     RECORDING(handle);
@@ -13,7 +18,8 @@ static void CmdBindPipeline(VkCommandBuffer handle, VkPipelineBindPoint point, V
     FORWARD(CmdBindPipeline, point, pipeline);
 }
 
-static void CmdBindShaders(VkCommandBuffer handle, uint32_t count, const VkShaderStageFlagBits *stages, const VkShaderEXT *shaders) {
+static void CmdBindShaders(
+    VkCommandBuffer handle, uint32_t count, const VkShaderStageFlagBits *stages, const VkShaderEXT *shaders) {
     RECORDING(handle);
     for (uint32_t i = 0; i < count; i++)
         if (stages[i] == VK_SHADER_STAGE_COMPUTE_BIT) recording->shader = shaders ? FIND(SHADER_EXT, shaders[i]) : 0;
@@ -46,12 +52,15 @@ static void CmdBindDescriptorSets2(VkCommandBuffer handle, const VkBindDescripto
     FORWARD(CmdBindDescriptorSets2, info);
 }
 
-static void push_constants(struct recording *recording, VkShaderStageFlags stages, uint32_t at, uint32_t size, const void *bytes) {
-    if (stages & VK_SHADER_STAGE_COMPUTE_BIT && at < MOST_PUSH) memcpy(recording->push + at, bytes, MIN(size, MOST_PUSH - at));
+static void push_constants(
+    struct recording *recording, VkShaderStageFlags stages, uint32_t at, uint32_t size, const void *bytes) {
+    if (stages & VK_SHADER_STAGE_COMPUTE_BIT && at < MOST_PUSH)
+        memcpy(recording->push + at, bytes, MIN(size, MOST_PUSH - at));
 }
 
 static void CmdPushConstants(
-    VkCommandBuffer handle, VkPipelineLayout layout, VkShaderStageFlags stages, uint32_t at, uint32_t size, const void *bytes) {
+    VkCommandBuffer handle, VkPipelineLayout layout, VkShaderStageFlags stages, uint32_t at, uint32_t size,
+    const void *bytes) {
     RECORDING(handle);
     push_constants(recording, stages, at, size, bytes);
     FORWARD(CmdPushConstants, layout, stages, at, size, bytes);
@@ -93,25 +102,29 @@ static void CmdPushDescriptorSet(
     VkCommandBuffer handle, VkPipelineBindPoint point, VkPipelineLayout layout, uint32_t number, uint32_t count,
     const VkWriteDescriptorSet *writes) {
     RECORDING(handle);
-    if (point == VK_PIPELINE_BIND_POINT_COMPUTE) push_descriptors(d, pushed_set(d, recording, layout, number), count, writes);
+    if (point == VK_PIPELINE_BIND_POINT_COMPUTE)
+        push_descriptors(d, pushed_set(d, recording, layout, number), count, writes);
     FORWARD(CmdPushDescriptorSet, point, layout, number, count, writes);
 }
 
 static void CmdPushDescriptorSet2(VkCommandBuffer handle, const VkPushDescriptorSetInfoKHR *info) {
     RECORDING(handle);
     if (info->stageFlags & VK_SHADER_STAGE_COMPUTE_BIT)
-        push_descriptors(d, pushed_set(d, recording, info->layout, info->set), info->descriptorWriteCount, info->pDescriptorWrites);
+        push_descriptors(
+            d, pushed_set(d, recording, info->layout, info->set), info->descriptorWriteCount, info->pDescriptorWrites);
     FORWARD(CmdPushDescriptorSet2, info);
 }
 
 static void CmdPushDescriptorSetWithTemplate(
-    VkCommandBuffer handle, VkDescriptorUpdateTemplate template, VkPipelineLayout layout, uint32_t number, const void *data) {
+    VkCommandBuffer handle, VkDescriptorUpdateTemplate template, VkPipelineLayout layout, uint32_t number,
+    const void *data) {
     RECORDING(handle);
     push_by_template(d, recording, template, layout, number, data);
     FORWARD(CmdPushDescriptorSetWithTemplate, template, layout, number, data);
 }
 
-static void CmdPushDescriptorSetWithTemplate2(VkCommandBuffer handle, const VkPushDescriptorSetWithTemplateInfoKHR *info) {
+static void CmdPushDescriptorSetWithTemplate2(
+    VkCommandBuffer handle, const VkPushDescriptorSetWithTemplateInfoKHR *info) {
     RECORDING(handle);
     push_by_template(d, recording, info->descriptorUpdateTemplate, info->layout, info->set, info->pData);
     FORWARD(CmdPushDescriptorSetWithTemplate2, info);
@@ -128,7 +141,8 @@ static struct set *set_at(struct recording *recording, struct place place) {
     return place.set < MOST_SETS ? recording->sets[place.set] : 0;
 }
 
-static uint32_t tally_of(struct device *d, struct recording *recording, const struct dispatch *dispatch, struct launch *launch) {
+static uint32_t tally_of(
+    struct device *d, struct recording *recording, const struct dispatch *dispatch, struct launch *launch) {
     struct shader *shader = recording->shader;
     if (!shader) return 0;
     if (!shader->key) introduce(d, shader);
@@ -149,10 +163,12 @@ static uint32_t tally_of(struct device *d, struct recording *recording, const st
     return tally_for(d, keys, launch, lack);
 }
 
-static enum lack add_resources(struct device *d, struct recording *recording, const struct dispatch *dispatch, struct sample *sample) {
+static enum lack add_resources(
+    struct device *d, struct recording *recording, const struct dispatch *dispatch, struct sample *sample) {
     struct shader *shader = recording->shader;
     if (dispatch->base[0] | dispatch->base[1] | dispatch->base[2]) return BASE_GROUP;
-    enum lack lack = sample->launch.indirect ? add_resource(d, sample, (struct place){0}, 0, dispatch->counts) : NO_LACK;
+    enum lack lack =
+        sample->launch.indirect ? add_resource(d, sample, (struct place){0}, 0, dispatch->counts) : NO_LACK;
     for (uint32_t i = 0; i < shader->binding_count && !lack; i++) {
         struct place place = shader->bindings[i];
         struct set *set = set_at(recording, place);
@@ -161,7 +177,8 @@ static enum lack add_resources(struct device *d, struct recording *recording, co
         if (binding && set->dynamic_count > MOST_DYNAMIC) return TOO_MANY_BINDINGS;
         for (uint32_t element = 0; binding && element < binding->count && !lack; element++) {
             struct slot slot = slots_of(set)[binding->first_slot + element];
-            if (is_dynamic(binding->type)) slot.offset += recording->dynamic_offsets[place.set][binding->first_dynamic + element];
+            if (is_dynamic(binding->type))
+                slot.offset += recording->dynamic_offsets[place.set][binding->first_dynamic + element];
             lack = add_resource(d, sample, place, element, slot);
         }
     }
@@ -181,7 +198,8 @@ static struct sample *sample_for(
     progress->last_sampled_in = occasion;
     struct sample *sample = resized(0, sizeof *sample);
     sample->launch = *launch;
-    if (!(tally->lack = add_resources(d, recording, dispatch, sample))) tally->lack = give_room(d, sample, &tally->sample_bytes);
+    if (!(tally->lack = add_resources(d, recording, dispatch, sample)))
+        tally->lack = give_room(d, sample, &tally->sample_bytes);
     if (!tally->lack) return sample;
     if (tally->lack != NO_ROOM) tally->state = UNWANTED;
     free_sample(d, sample);
@@ -189,7 +207,8 @@ static struct sample *sample_for(
 }
 
 // Counts the dispatch, and gives each track the probe that it should have there, if any.
-static void plan_probes(struct device *d, struct recording *recording, const struct dispatch *dispatch, struct probe **probes) {
+static void plan_probes(
+    struct device *d, struct recording *recording, const struct dispatch *dispatch, struct probe **probes) {
     struct launch launch = {0};
     uint32_t number = tally_of(d, recording, dispatch, &launch), bits = recording->pool->timestamp_bits;
     struct progress *progress = &d->progress[number];
@@ -199,9 +218,11 @@ static void plan_probes(struct device *d, struct recording *recording, const str
     is_timed |= recording->is_twinned && progress->last_timed_in != recording->serial;
     progress->last_timed_in = recording->serial;
     PUSH(recording->tallies) = number;
-    EACH_TRACK(track, recording) {
-        bool is_probed = !recording->pool->is_protected && (!recording->is_twinned || track != &recording->tracks[PLAIN]);
-        bool may_time = bits && is_timed, may_sample = d->tallies[number].state == WANTED && track != &recording->tracks[TIMED];
+    EACH_TRACK (track, recording) {
+        bool is_probed =
+            !recording->pool->is_protected && (!recording->is_twinned || track != &recording->tracks[PLAIN]);
+        bool may_time = bits && is_timed,
+             may_sample = d->tallies[number].state == WANTED && track != &recording->tracks[TIMED];
         if (!is_probed || !(may_sample || may_time) || !can_probe(d)) continue;
         struct sample *sample = may_sample ? sample_for(d, recording, dispatch, &launch, number, is_late) : 0;
         if (!sample && !may_time) continue;
@@ -216,12 +237,15 @@ static void record_dispatch(VkCommandBuffer handle, const struct dispatch *dispa
     plan_probes(d, recording, dispatch, probes);
     pthread_mutex_unlock(d->lock);
     const uint32_t *base = dispatch->base, *groups = dispatch->groups;
-    EACH_TRACK(track, recording) {
+    EACH_TRACK (track, recording) {
         struct probe *probe = probes[track - recording->tracks];
         if (probe) record_start(d, track->handle, probe);
-        if (dispatch->kind == DIRECT) d->CmdDispatch(track->handle, groups[0], groups[1], groups[2]);
-        else if (dispatch->kind == FROM_BUFFER) d->CmdDispatchIndirect(track->handle, (VkBuffer)dispatch->counts.handle, dispatch->counts.offset);
-        else d->CmdDispatchBase(track->handle, base[0], base[1], base[2], groups[0], groups[1], groups[2]);
+        if (dispatch->kind == DIRECT)
+            d->CmdDispatch(track->handle, groups[0], groups[1], groups[2]);
+        else if (dispatch->kind == FROM_BUFFER)
+            d->CmdDispatchIndirect(track->handle, (VkBuffer)dispatch->counts.handle, dispatch->counts.offset);
+        else
+            d->CmdDispatchBase(track->handle, base[0], base[1], base[2], groups[0], groups[1], groups[2]);
         if (probe) record_end(d, track->handle, probe);
     }
 }
@@ -230,12 +254,14 @@ static void CmdDispatch(VkCommandBuffer handle, uint32_t x, uint32_t y, uint32_t
     record_dispatch(handle, &(struct dispatch){DIRECT, .groups = {x, y, z}});
 }
 
-static void CmdDispatchBase(VkCommandBuffer handle, uint32_t a, uint32_t b, uint32_t c, uint32_t x, uint32_t y, uint32_t z) {
+static void CmdDispatchBase(
+    VkCommandBuffer handle, uint32_t a, uint32_t b, uint32_t c, uint32_t x, uint32_t y, uint32_t z) {
     record_dispatch(handle, &(struct dispatch){FROM_BASE, {a, b, c}, {x, y, z}});
 }
 
 static void CmdDispatchIndirect(VkCommandBuffer handle, VkBuffer buffer, VkDeviceSize offset) {
-    record_dispatch(handle, &(struct dispatch){FROM_BUFFER, .counts = {(uint64_t)buffer, 0, offset, 12, INDIRECT_COUNTS}});
+    record_dispatch(
+        handle, &(struct dispatch){FROM_BUFFER, .counts = {(uint64_t)buffer, 0, offset, 12, INDIRECT_COUNTS}});
 }
 
 // Every other command has a numbered stand-in, which passes it on without knowing it. The arguments are integers,
@@ -257,10 +283,17 @@ __attribute__((noinline)) static uint64_t pass_on(VkCommandBuffer handle, PARAME
 }
 
 // The numbers are in octal.
+// clang-format off
 #define EIGHT(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
-#define SIXTY_FOUR(X, n) EIGHT(X, n##0) EIGHT(X, n##1) EIGHT(X, n##2) EIGHT(X, n##3) EIGHT(X, n##4) EIGHT(X, n##5) EIGHT(X, n##6) EIGHT(X, n##7)
-#define ALL_NUMBERS(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01) SIXTY_FOUR(X, 02) SIXTY_FOUR(X, 03) SIXTY_FOUR(X, 04) SIXTY_FOUR(X, 05) SIXTY_FOUR(X, 06) SIXTY_FOUR(X, 07)
-#define STAND_IN(number) static uint64_t command_##number(VkCommandBuffer handle, PARAMETERS) { return pass_on(handle, ARGUMENTS, number); }
+#define SIXTY_FOUR(X, n) \
+    EIGHT(X, n##0) EIGHT(X, n##1) EIGHT(X, n##2) EIGHT(X, n##3) \
+    EIGHT(X, n##4) EIGHT(X, n##5) EIGHT(X, n##6) EIGHT(X, n##7)
+#define ALL_NUMBERS(X) \
+    SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01) SIXTY_FOUR(X, 02) SIXTY_FOUR(X, 03) \
+    SIXTY_FOUR(X, 04) SIXTY_FOUR(X, 05) SIXTY_FOUR(X, 06) SIXTY_FOUR(X, 07)
+// clang-format on
+#define STAND_IN(number) \
+    static uint64_t command_##number(VkCommandBuffer handle, PARAMETERS) { return pass_on(handle, ARGUMENTS, number); }
 #define LISTED(number) command_##number,
 ALL_NUMBERS(STAND_IN)
 static const any_command STAND_INS[MOST_COMMANDS] = {ALL_NUMBERS(LISTED)};

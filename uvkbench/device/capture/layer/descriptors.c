@@ -48,10 +48,12 @@ static struct binding *binding_of(struct set *set, uint32_t number) {
 
 // A descriptor that may change or be invalid after it is bound cannot be copied from without risk to the program.
 static enum lack lack_of(const VkDescriptorSetLayoutCreateInfo *info, uint32_t index) {
-    const VkDescriptorSetLayoutBindingFlagsCreateInfo *flags = CHAINED(info, DESCRIPTOR_SET_LAYOUT_BINDING_FLAGS_CREATE_INFO);
+    const VkDescriptorSetLayoutBindingFlagsCreateInfo *flags =
+        CHAINED(info, DESCRIPTOR_SET_LAYOUT_BINDING_FLAGS_CREATE_INFO);
     const VkDescriptorSetLayoutBinding *binding = &info->pBindings[index];
     if (!is_followed(binding->descriptorType)) return OTHER_DESCRIPTOR;
-    if (flags && flags->bindingCount && flags->pBindingFlags[index] & ~VK_DESCRIPTOR_BINDING_VARIABLE_DESCRIPTOR_COUNT_BIT)
+    if (flags && flags->bindingCount &&
+        flags->pBindingFlags[index] & ~VK_DESCRIPTOR_BINDING_VARIABLE_DESCRIPTOR_COUNT_BIT)
         return BINDLESS;
     return binding->descriptorCount > MOST_ELEMENTS ? TOO_MANY_BINDINGS : NO_LACK;
 }
@@ -78,7 +80,8 @@ CREATE(DescriptorSetLayout) {
         }
         made.has_own_samplers = made.type <= VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER && given->pImmutableSamplers;
         for (uint32_t j = 0; made.has_own_samplers && !made.lack && j < made.count; j++)
-            slots_of(set)[made.first_slot + j] = (struct slot){0, (uint64_t)given->pImmutableSamplers[j], .type = made.type};
+            slots_of(set)[made.first_slot + j] =
+                (struct slot){0, (uint64_t)given->pImmutableSamplers[j], .type = made.type};
         *binding = made;
     }
     set->identity = hashed(0, set, bytes);
@@ -110,7 +113,8 @@ CREATE(DescriptorUpdateTemplate) {
     memcpy(template->entries, info->pDescriptorUpdateEntries, bytes);
 }
 
-static VkResult AllocateDescriptorSets(VkDevice device, const VkDescriptorSetAllocateInfo *info, VkDescriptorSet *sets) {
+static VkResult AllocateDescriptorSets(
+    VkDevice device, const VkDescriptorSetAllocateInfo *info, VkDescriptorSet *sets) {
     struct device *d = owner_of(device);
     VkResult result = d->AllocateDescriptorSets(device, info, sets);
     LOCK(d);
@@ -122,7 +126,8 @@ static VkResult AllocateDescriptorSets(VkDevice device, const VkDescriptorSetAll
     return result;
 }
 
-static VkResult FreeDescriptorSets(VkDevice device, VkDescriptorPool pool, uint32_t count, const VkDescriptorSet *sets) {
+static VkResult FreeDescriptorSets(
+    VkDevice device, VkDescriptorPool pool, uint32_t count, const VkDescriptorSet *sets) {
     struct device *d = owner_of(device);
     LOCK(d);
     for (uint32_t i = 0; i < count; i++) drop(d, FIND(DESCRIPTOR_SET, sets[i]));

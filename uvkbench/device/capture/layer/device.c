@@ -1,5 +1,6 @@
 // What the layer knows of a device, and of the objects that the program has made on it.
 
+// clang-format off
 // The functions that the layer stands in for. Each is also known with the ending KHR or EXT.
 #define HOOKS(X) \
     X(DestroyDevice,) X(SetDebugUtilsObjectName, EXT) \
@@ -24,6 +25,7 @@
     X(GetBufferMemoryRequirements,) X(AllocateMemory,) X(FreeMemory,) X(MapMemory,) X(CreateQueryPool,) \
     X(DestroyQueryPool,) X(CmdResetQueryPool,) X(CmdWriteTimestamp,) X(CmdCopyQueryPoolResults,) X(CmdFillBuffer,) \
     X(CmdPipelineBarrier,) X(CmdCopyBuffer,) X(CmdCopyImageToBuffer,)
+// clang-format on
 
 enum { BUCKETS = 1 << 16, MOST_COMMANDS = 512, MOST_FAMILIES = 32, MOST_PROBES = 4096 };
 
@@ -48,7 +50,8 @@ struct device {
     VkDevice handle;
     PFN_vkGetDeviceProcAddr next_function;
 #define DECLARE(name, ending) PFN_vk##name##ending name;
-    HOOKS(DECLARE) CALLS(DECLARE)
+    HOOKS(DECLARE)
+    CALLS(DECLARE)
     // Every other command, by the number of its stand-in.
     PFN_vkVoidFunction commands[MOST_COMMANDS];
     VkPhysicalDeviceMemoryProperties memory;
@@ -87,15 +90,24 @@ static void *resized(void *memory, size_t size) {
 }
 
 // A growing array. PUSH gives the new last item.
-#define LIST(type) struct { type *items; size_t count, room; }
+#define LIST(type) \
+    struct { \
+        type *items; \
+        size_t count, room; \
+    }
 #define PUSH(list) \
     (*((list).count == (list).room \
-           ? (list).items = resized((list).items, ((list).room = 2 * (list).room + 16) * sizeof *(list).items) : 0, \
+           ? (list).items = resized((list).items, ((list).room = 2 * (list).room + 16) * sizeof *(list).items) \
+           : 0, \
        &(list).items[(list).count++]))
 
 // The instances and devices, by the loader's table, whose address starts each of them and all that belongs to them.
 // An entry is reused but never freed, so that it can be sought with no lock.
-static struct owner { struct owner *next; void *_Atomic table; void *data; } *_Atomic owners;
+static struct owner {
+    struct owner *next;
+    void *_Atomic table;
+    void *data;
+} *_Atomic owners;
 static uint64_t owners_lock[8];
 
 static struct owner *owner_with(const void *table) {
@@ -165,7 +177,8 @@ static void drop(struct device *d, void *data) {
     if (object->finish) object->finish(data);
     while (*link != object) link = &(*link)->in_bucket;
     *link = object->in_bucket;
-    if (object->parent && (*object->from_sibling = object->sibling)) object->sibling->from_sibling = object->from_sibling;
+    if (object->parent && (*object->from_sibling = object->sibling))
+        object->sibling->from_sibling = object->from_sibling;
     free(object);
 }
 

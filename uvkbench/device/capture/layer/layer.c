@@ -18,9 +18,11 @@ static bool has_unknown_commands;
 #include "commands.c"
 
 // They are asked for while the instance is being made. Later the loader would answer with those of the topmost layer.
+// clang-format off
 #define INSTANCE_CALLS(X) \
     X(DestroyInstance,) X(GetPhysicalDeviceProperties,) X(GetPhysicalDeviceMemoryProperties,) \
     X(GetPhysicalDeviceQueueFamilyProperties,) X(SetDebugUtilsObjectName, EXT)
+// clang-format on
 
 struct instance {
     VkInstance handle;
@@ -37,7 +39,8 @@ static struct layer_link *take_link(const void *info, VkStructureType type) {
     return link;
 }
 
-static VkResult CreateInstance(const VkInstanceCreateInfo *info, const VkAllocationCallbacks *allocator, VkInstance *made) {
+static VkResult CreateInstance(
+    const VkInstanceCreateInfo *info, const VkAllocationCallbacks *allocator, VkInstance *made) {
     PFN_vkGetInstanceProcAddr next = take_link(info, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO)->instance_function;
     VkResult result = ((PFN_vkCreateInstance)next(0, "vkCreateInstance"))(info, allocator, made);
     if (result) return result;
@@ -79,7 +82,8 @@ static VkResult CreateDevice(
     struct device *d = resized(0, sizeof *d);
     d->handle = *made, d->next_function = link.device_function;
 #define LOAD(name, ending) d->name = (PFN_vk##name##ending)next_under_any_name(d, #name);
-    HOOKS(LOAD) CALLS(LOAD)
+    HOOKS(LOAD)
+    CALLS(LOAD)
     if (!d->SetDebugUtilsObjectName) d->SetDebugUtilsObjectName = instance->SetDebugUtilsObjectName;
     VkPhysicalDeviceProperties properties;
     uint32_t families = MOST_FAMILIES;
@@ -114,7 +118,10 @@ static void DestroyDevice(VkDevice handle, const VkAllocationCallbacks *allocato
 
 static PFN_vkVoidFunction hook_named(const char *name) {
 #define ENTRY(name, ending) {"vk" #name, (PFN_vkVoidFunction)(PFN_vk##name##ending){name}},
-    static const struct { const char *name; PFN_vkVoidFunction hook; } TABLE[] = {HOOKS(ENTRY)};
+    static const struct {
+        const char *name;
+        PFN_vkVoidFunction hook;
+    } TABLE[] = {HOOKS(ENTRY)};
     for (size_t i = 0; i < COUNT(TABLE); i++) {
         size_t length = strlen(TABLE[i].name);
         if (strncmp(name, TABLE[i].name, length)) continue;
@@ -132,8 +139,13 @@ static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice handle, const char *name) {
 }
 
 static PFN_vkVoidFunction GetInstanceProcAddr(VkInstance handle, const char *name) {
-#define OWN(function) if (!strcmp(name, "vk" #function)) return (PFN_vkVoidFunction)function;
-    OWN(GetInstanceProcAddr) OWN(GetDeviceProcAddr) OWN(CreateInstance) OWN(DestroyInstance) OWN(CreateDevice)
+#define OWN(function) \
+    if (!strcmp(name, "vk" #function)) return (PFN_vkVoidFunction)function;
+    OWN(GetInstanceProcAddr)
+    OWN(GetDeviceProcAddr)
+    OWN(CreateInstance)
+    OWN(DestroyInstance)
+    OWN(CreateDevice)
     struct owner *owner = handle ? owner_with(*(void **)handle) : 0;
     PFN_vkVoidFunction next = owner ? ((struct instance *)owner->data)->next_function(handle, name) : 0;
     // It acts on a device, but belongs to an extension of the instance.

@@ -21,7 +21,7 @@ struct probe {
 
 // Timing costs a few microseconds, so it gets rarer. The periods are primes, so as not to fall in step with a program.
 static bool is_due(uint64_t occasion) {
-    return occasion < 16 || !(occasion % (occasion < 256 ? 7 : occasion < 4096 ? 61 : 251));
+    return occasion < 16 || !(occasion % (occasion < 256 ? 7 : occasion < 2048 ? 61 : occasion < 8192 ? 251 : 1021));
 }
 
 static volatile uint64_t *ticks_of(struct device *d, struct probe *probe) {
@@ -29,7 +29,8 @@ static volatile uint64_t *ticks_of(struct device *d, struct probe *probe) {
 }
 
 static bool can_probe(struct device *d) {
-    VkQueryPoolCreateInfo info = {VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, 0, 0, VK_QUERY_TYPE_TIMESTAMP, 2 * MOST_PROBES};
+    VkQueryPoolCreateInfo info = {
+        VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, 0, 0, VK_QUERY_TYPE_TIMESTAMP, 2 * MOST_PROBES};
     VkQueryPool queries;
     if (!d->queries && !d->CreateQueryPool(d->handle, &info, 0, &queries)) d->queries = queries;
     if (!d->queries || (!d->ticks.bytes && !make_staging(d, &d->ticks, 16 * MOST_PROBES))) return 0;
@@ -55,15 +56,24 @@ static void record_start(struct device *d, VkCommandBuffer commands, struct prob
 
 static void record_end(struct device *d, VkCommandBuffer commands, struct probe *probe) {
     uint32_t query = 2 * (probe - d->probes);
-    if (probe->timestamp_bits) d->CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, d->queries, query + 1);
+    if (probe->timestamp_bits)
+        d->CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, d->queries, query + 1);
     if (probe->sample) record_copies(d, commands, probe->sample, 1);
     VkQueryResultFlags flags = VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT;
-    if (probe->timestamp_bits) d->CmdCopyQueryPoolResults(commands, d->queries, query, 2, d->ticks.buffer, 8 * query, 8, flags);
-    else d->CmdFillBuffer(commands, d->ticks.buffer, 8 * query, 16, 1);
+    if (probe->timestamp_bits)
+        d->CmdCopyQueryPoolResults(commands, d->queries, query, 2, d->ticks.buffer, 8 * query, 8, flags);
+    else
+        d->CmdFillBuffer(commands, d->ticks.buffer, 8 * query, 16, 1);
     VkBufferMemoryBarrier written = {
-        VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER, 0, VK_ACCESS_TRANSFER_WRITE_BIT,
-        VK_ACCESS_HOST_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT, VK_QUEUE_FAMILY_IGNORED, VK_QUEUE_FAMILY_IGNORED,
-        d->ticks.buffer, 8 * query, 16};
+        VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
+        0,
+        VK_ACCESS_TRANSFER_WRITE_BIT,
+        VK_ACCESS_HOST_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT,
+        VK_QUEUE_FAMILY_IGNORED,
+        VK_QUEUE_FAMILY_IGNORED,
+        d->ticks.buffer,
+        8 * query,
+        16};
     VkPipelineStageFlags transfer = VK_PIPELINE_STAGE_TRANSFER_BIT;
     d->CmdPipelineBarrier(commands, transfer, transfer | VK_PIPELINE_STAGE_HOST_BIT, 0, 0, 0, 1, &written, 0, 0);
 }

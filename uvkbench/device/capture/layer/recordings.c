@@ -64,7 +64,7 @@ static void clear(struct recording *recording) {
     struct pool *pool = recording->pool;
     if (recording->is_reusable) pool->waste = recording->uses > 1 ? 0 : pool->waste + 1 + recording->tallies.count;
     pool->device->twinned -= recording->is_twinned && recording->is_open;
-    EACH_TRACK(track, recording) empty_track(recording, track);
+    EACH_TRACK (track, recording) empty_track(recording, track);
     recording->is_reusable = recording->is_twinned = recording->is_open = 0;
     recording->uses = recording->timed_uses = recording->tallies.count = 0;
     free(recording->pushed);
@@ -99,7 +99,8 @@ static VkResult ResetCommandPool(VkDevice device, VkCommandPool handle, VkComman
     return d->ResetCommandPool(device, handle, flags);
 }
 
-static VkResult AllocateCommandBuffers(VkDevice device, const VkCommandBufferAllocateInfo *info, VkCommandBuffer *made) {
+static VkResult AllocateCommandBuffers(
+    VkDevice device, const VkCommandBufferAllocateInfo *info, VkCommandBuffer *made) {
     struct device *d = owner_of(device);
     VkResult result = d->AllocateCommandBuffers(device, info, made);
     LOCK(d);
@@ -121,7 +122,8 @@ static void FreeCommandBuffers(VkDevice device, VkCommandPool pool, uint32_t cou
     d->FreeCommandBuffers(device, pool, count, handles);
 }
 
-// The program lets only one thread at a time work on a command buffer, so its recording needs the lock only to be found.
+// The program lets only one thread at a time work on a command buffer, so its recording needs the lock only to be
+// found.
 static struct recording *recording_of(struct device *d, VkCommandBuffer handle) {
     LOCK(d);
     return FIND(COMMAND_BUFFER, handle);
@@ -136,7 +138,8 @@ static VkResult ResetCommandBuffer(VkCommandBuffer handle, VkCommandBufferResetF
     return d->ResetCommandBuffer(handle, flags);
 }
 
-static void begin_twin(struct device *d, struct recording *recording, struct track *track, const VkCommandBufferBeginInfo *info) {
+static void begin_twin(
+    struct device *d, struct recording *recording, struct track *track, const VkCommandBufferBeginInfo *info) {
     VkCommandBufferAllocateInfo one = {
         VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, 0, recording->pool->handle, recording->level, 1};
     if (d->AllocateCommandBuffers(d->handle, &one, &track->handle)) return;
@@ -194,7 +197,8 @@ static bool is_ready(struct device *d, struct track *twin, bool for_samples, uin
     for (size_t i = 0; i < twin->stops.count; i++) {
         struct probe *probe = twin->stops.items[i].probe;
         if (probe->is_armed || (probe->owner == twin && probe->borrower)) return 0;
-        is_of_use |= probe->sample && d->tallies[probe->tally].state == WANTED && !d->progress[probe->tally].in_flight &&
+        is_of_use |= probe->sample && d->tallies[probe->tally].state == WANTED &&
+            !d->progress[probe->tally].in_flight &&
             dispatches_before + twin->stops.items[i].position >= d->settings.skip;
     }
     return twin->handle && is_of_use;
@@ -218,7 +222,7 @@ static void CmdExecuteCommands(VkCommandBuffer handle, uint32_t count, const VkC
         if (!primary->is_twinned) used[PLAIN] = track_to_use(d, secondary, d->submitted + position);
         for (int track = TIMED; track < TRACKS; track++)
             used[track] = is_ready(d, &secondary->tracks[track], 0, 0) ? &secondary->tracks[track] : used[PLAIN];
-        EACH_TRACK(track, primary) {
+        EACH_TRACK (track, primary) {
             struct track *inner = used[track - primary->tracks];
             d->CmdExecuteCommands(track->handle, 1, &inner->handle);
             for (size_t j = 0; j < inner->stops.count; j++) {
@@ -269,13 +273,15 @@ static VkCommandBuffer submitted(struct device *d, VkCommandBuffer handle) {
         return result; \
     }
 SUBMIT(QueueSubmit, VkSubmitInfo, commandBufferCount, pCommandBuffers, VkCommandBuffer, *item)
-SUBMIT(QueueSubmit2, VkSubmitInfo2, commandBufferInfoCount, pCommandBufferInfos, VkCommandBufferSubmitInfo, item->commandBuffer)
+SUBMIT(
+    QueueSubmit2, VkSubmitInfo2, commandBufferInfoCount, pCommandBufferInfos, VkCommandBufferSubmitInfo,
+    item->commandBuffer)
 
 // Whatever the program has learnt to be finished is saved before it goes on, so that a crash cannot lose it.
 #define WAIT(name, parameters, handle, ...) \
     static VkResult name parameters { \
         struct device *d = owner_of(handle); \
-        VkResult result = d->name(handle __VA_OPT__(,) __VA_ARGS__); \
+        VkResult result = d->name(handle __VA_OPT__(, ) __VA_ARGS__); \
         if (result) return result; \
         LOCK(d); \
         harvest(d, 0); \
@@ -283,7 +289,9 @@ SUBMIT(QueueSubmit2, VkSubmitInfo2, commandBufferInfoCount, pCommandBufferInfos,
     }
 WAIT(QueueWaitIdle, (VkQueue queue), queue)
 WAIT(DeviceWaitIdle, (VkDevice device), device)
-WAIT(WaitForFences, (VkDevice device, uint32_t count, const VkFence *fences, VkBool32 all, uint64_t timeout), device, count, fences, all, timeout)
+WAIT(
+    WaitForFences, (VkDevice device, uint32_t count, const VkFence *fences, VkBool32 all, uint64_t timeout), device,
+    count, fences, all, timeout)
 WAIT(GetFenceStatus, (VkDevice device, VkFence fence), device, fence)
 WAIT(WaitSemaphores, (VkDevice device, const VkSemaphoreWaitInfo *info, uint64_t timeout), device, info, timeout)
 WAIT(GetSemaphoreCounterValue, (VkDevice device, VkSemaphore semaphore, uint64_t *value), device, semaphore, value)

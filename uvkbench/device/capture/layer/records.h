@@ -35,8 +35,23 @@ enum state { WANTED, TAKEN, UNWANTED };
 
 // Why a kernel has no sample.
 enum lack {
-    NO_LACK, NOT_CHOSEN, NO_CODE, TOO_MANY_KERNELS, TOO_MANY_BINDINGS, TOO_MANY_PUSHED, TOO_LARGE, NO_ROOM, NO_DISK,
-    NO_SET, BINDLESS, OTHER_DESCRIPTOR, BASE_GROUP, CLOSED_BUFFER, CLOSED_IMAGE, OTHER_IMAGE, PROTECTED
+    NO_LACK,
+    NOT_CHOSEN,
+    NO_CODE,
+    TOO_MANY_KERNELS,
+    TOO_MANY_BINDINGS,
+    TOO_MANY_PUSHED,
+    TOO_LARGE,
+    NO_ROOM,
+    NO_DISK,
+    NO_SET,
+    BINDLESS,
+    OTHER_DESCRIPTOR,
+    BASE_GROUP,
+    CLOSED_BUFFER,
+    CLOSED_IMAGE,
+    OTHER_IMAGE,
+    PROTECTED
 };
 
 // A shader has launches, told apart by their groups and their resources' sizes, and a launch has push constants.

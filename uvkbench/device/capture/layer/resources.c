@@ -44,7 +44,8 @@ static uint32_t texel_bytes(struct device *d, VkFormat format) {
 }
 
 // An image that is shared with another process must stay as that one expects it.
-static const VkImageCreateInfo *copyable_image(struct device *d, const VkImageCreateInfo *info, VkImageCreateInfo *room) {
+static const VkImageCreateInfo *copyable_image(
+    struct device *d, const VkImageCreateInfo *info, VkImageCreateInfo *room) {
     const VkExternalMemoryImageCreateInfo *shared = CHAINED(info, EXTERNAL_MEMORY_IMAGE_CREATE_INFO);
     bool is_reached = info->usage & (VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT);
     if (!is_reached || !texel_bytes(d, info->format) || (shared && shared->handleTypes) ||
@@ -144,7 +145,8 @@ CREATE(ImageView) {
         .layers = MIN(range.layerCount, whole->arrayLayers - range.baseArrayLayer),
         .components = {info->components.r, info->components.g, info->components.b, info->components.a},
     };
-    for (uint32_t level = 0; level < view->shown.levels; level++) view->shown.size += level_bytes(d, &view->shown, level);
+    for (uint32_t level = 0; level < view->shown.levels; level++)
+        view->shown.size += level_bytes(d, &view->shown, level);
     bool is_slice = whole->imageType == VK_IMAGE_TYPE_3D && info->viewType != VK_IMAGE_VIEW_TYPE_3D;
     if (!view->shown.size || texel_bytes(d, info->format) != texel_bytes(d, whole->format) || is_slice ||
         range.aspectMask != VK_IMAGE_ASPECT_COLOR_BIT || whole->samples != VK_SAMPLE_COUNT_1_BIT)
@@ -156,11 +158,17 @@ CREATE(ImageView) {
 CREATE(Sampler) {
     const VkSamplerReductionModeCreateInfo *reduction = CHAINED(info, SAMPLER_REDUCTION_MODE_CREATE_INFO);
     *(struct sampling *)ADD(SAMPLER, handle, sizeof(struct sampling), 0) = (struct sampling){
-        1, info->magFilter, info->minFilter, info->mipmapMode,
-        {info->addressModeU, info->addressModeV, info->addressModeW}, info->borderColor, info->unnormalizedCoordinates,
+        1,
+        info->magFilter,
+        info->minFilter,
+        info->mipmapMode,
+        {info->addressModeU, info->addressModeV, info->addressModeW},
+        info->borderColor,
+        info->unnormalizedCoordinates,
         info->compareEnable || (info->anisotropyEnable && info->maxAnisotropy > 1) || info->mipLodBias ||
             (reduction && reduction->reductionMode) || CHAINED(info, SAMPLER_YCBCR_CONVERSION_INFO),
-        info->minLod, info->maxLod,
+        info->minLod,
+        info->maxLod,
     };
 }
 

@@ -27,7 +27,8 @@ static void free_staging(struct device *d, struct staging *staging) {
 static bool make_staging(struct device *d, struct staging *staging, uint64_t size) {
     VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = size, VK_BUFFER_USAGE_TRANSFER_DST_BIT};
     VkBuffer buffer;
-    if (d->staging_bytes + size > d->settings.most_staging_bytes || d->CreateBuffer(d->handle, &info, 0, &buffer)) return 0;
+    if (d->staging_bytes + size > d->settings.most_staging_bytes || d->CreateBuffer(d->handle, &info, 0, &buffer))
+        return 0;
     *staging = (struct staging){buffer, .size = size};
     d->staging_bytes += size;
     VkMemoryRequirements needs;
@@ -70,7 +71,8 @@ static int add_span(struct sample *sample, struct span span) {
 }
 
 // A descriptor that holds nothing valid is left out. Whether the shader needed it is judged later.
-static enum lack add_resource(struct device *d, struct sample *sample, struct place place, uint32_t element, struct slot slot) {
+static enum lack add_resource(
+    struct device *d, struct sample *sample, struct place place, uint32_t element, struct slot slot) {
     struct resource shown = {0};
     struct span span = {.resource = sample->resources.count, .size = slot.size};
     struct sampling *sampling = FIND(SAMPLER, slot.sampler);
@@ -129,18 +131,27 @@ static void record_barrier(struct device *d, VkCommandBuffer commands, const VkI
     d->CmdPipelineBarrier(commands, all, all | VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &memory, 0, 0, image != 0, image);
 }
 
-static void record_image_copy(struct device *d, VkCommandBuffer commands, struct sample *sample, struct span *span, uint64_t at) {
+static void record_image_copy(
+    struct device *d, VkCommandBuffer commands, struct sample *sample, struct span *span, uint64_t at) {
     struct resource *image = &sample->resources.items[span->resource];
     bool moves = span->layout != VK_IMAGE_LAYOUT_GENERAL;
     VkImageLayout during = moves ? VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL : VK_IMAGE_LAYOUT_GENERAL;
     VkImageMemoryBarrier barrier = {
-        VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER, 0, VK_ACCESS_MEMORY_WRITE_BIT, VK_ACCESS_MEMORY_READ_BIT, span->layout,
-        during, VK_QUEUE_FAMILY_IGNORED, VK_QUEUE_FAMILY_IGNORED, (VkImage)span->handle,
+        VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
+        0,
+        VK_ACCESS_MEMORY_WRITE_BIT,
+        VK_ACCESS_MEMORY_READ_BIT,
+        span->layout,
+        during,
+        VK_QUEUE_FAMILY_IGNORED,
+        VK_QUEUE_FAMILY_IGNORED,
+        (VkImage)span->handle,
         {VK_IMAGE_ASPECT_COLOR_BIT, image->first_level, image->levels, image->first_layer, image->layers}};
     if (moves) record_barrier(d, commands, &barrier);
     for (uint32_t level = 0; level < image->levels; at += level_bytes(d, image, level++)) {
         VkBufferImageCopy region = {
-            at, 0, 0, {VK_IMAGE_ASPECT_COLOR_BIT, image->first_level + level, image->first_layer, image->layers},
+            at,  0,
+            0,   {VK_IMAGE_ASPECT_COLOR_BIT, image->first_level + level, image->first_layer, image->layers},
             {0}, extent_at(image->extent, level)};
         d->CmdCopyImageToBuffer(commands, barrier.image, during, sample->staging.buffer, 1, &region);
     }
@@ -154,8 +165,10 @@ static void record_copies(struct device *d, VkCommandBuffer commands, struct sam
         struct span *span = &sample->spans.items[i];
         VkBufferCopy region = {span->start, after ? span->after_at : span->before_at, span->size};
         if (!span->size || (after && !span->may_change)) continue;
-        if (span->is_image) record_image_copy(d, commands, sample, span, region.dstOffset);
-        else d->CmdCopyBuffer(commands, (VkBuffer)span->handle, sample->staging.buffer, 1, &region);
+        if (span->is_image)
+            record_image_copy(d, commands, sample, span, region.dstOffset);
+        else
+            d->CmdCopyBuffer(commands, (VkBuffer)span->handle, sample->staging.buffer, 1, &region);
     }
     record_barrier(d, commands, 0);
 }
@@ -169,7 +182,8 @@ static bool save_sample(struct device *d, struct sample *sample, uint32_t tally)
         char before[DIGEST_BYTES], after[DIGEST_BYTES] = "";
         if (!span->size) continue;
         if (!save_array(d, folder, sample->staging.bytes + span->before_at, span->size, before)) return 0;
-        if (span->may_change && !save_array(d, folder, sample->staging.bytes + span->after_at, span->size, after)) return 0;
+        if (span->may_change && !save_array(d, folder, sample->staging.bytes + span->after_at, span->size, after))
+            return 0;
         for (size_t j = 0; j < sample->resources.count; j++) {
             if (sample->span_numbers.items[j] != i) continue;
             memcpy(sample->resources.items[j].before, before, DIGEST_BYTES);
@@ -179,6 +193,8 @@ static bool save_sample(struct device *d, struct sample *sample, uint32_t tally)
     PATH(record, "%s/record", folder);
     PATH(whole, "%s/%u", d->folder, tally);
     return write_at(record, 0, &sample->launch, sizeof sample->launch) &&
-        write_at(record, sizeof sample->launch, sample->resources.items, sample->resources.count * sizeof(struct resource)) &&
+        write_at(
+               record, sizeof sample->launch, sample->resources.items,
+               sample->resources.count * sizeof(struct resource)) &&
         !rename(folder, whole);
 }

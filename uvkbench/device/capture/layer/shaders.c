@@ -13,7 +13,9 @@ struct shader {
     uint64_t key, push_bytes;
     enum lack lack;
     uint32_t binding_count;
-    struct place { uint32_t set, binding; } bindings[MOST_BINDINGS];
+    struct place {
+        uint32_t set, binding;
+    } bindings[MOST_BINDINGS];
     struct shader_record record;
     struct constant constants[];
 };
@@ -26,7 +28,9 @@ CREATE(ShaderModule) {
     memcpy(module->code, info->pCode, info->codeSize);
 }
 
-static uint32_t *code_of(struct shader *shader) { return (uint32_t *)(shader->constants + shader->record.constant_count); }
+static uint32_t *code_of(struct shader *shader) {
+    return (uint32_t *)(shader->constants + shader->record.constant_count);
+}
 
 // `stage` is the structure whose chain may ask for a subgroup size.
 static struct shader *add_shader(
@@ -43,8 +47,10 @@ static struct shader *add_shader(
         uint64_t bits = word_at((const uint8_t *)constants->pData + one.offset, one.size);
         shader->constants[i] = (struct constant){one.constantID, one.size, bits};
     }
-    if (code_bytes) memcpy(code_of(shader), code, code_bytes);
-    else shader->lack = NO_CODE;
+    if (code_bytes)
+        memcpy(code_of(shader), code, code_bytes);
+    else
+        shader->lack = NO_CODE;
     return shader;
 }
 
@@ -53,8 +59,14 @@ static void note_pipeline(struct device *d, const VkComputePipelineCreateInfo *i
     const VkShaderModuleCreateInfo *inner = CHAINED(stage, SHADER_MODULE_CREATE_INFO);
     struct module *module = FIND(SHADER_MODULE, stage->module);
     struct shader *shader = add_shader(
-        d, VK_OBJECT_TYPE_PIPELINE, (uint64_t)handle, stage, module ? module->code : inner ? inner->pCode : 0,
-        module ? module->code_bytes : inner ? inner->codeSize : 0, stage->pName, stage->pSpecializationInfo);
+        d, VK_OBJECT_TYPE_PIPELINE, (uint64_t)handle, stage,
+        module      ? module->code
+            : inner ? inner->pCode
+                    : 0,
+        module      ? module->code_bytes
+            : inner ? inner->codeSize
+                    : 0,
+        stage->pName, stage->pSpecializationInfo);
     const VkDebugUtilsObjectNameInfoEXT *named = CHAINED(stage, DEBUG_UTILS_OBJECT_NAME_INFO_EXT);
     set_name(shader->record.name, module ? module->name : named ? named->pObjectName : 0);
     struct pipeline_layout *layout = FIND(PIPELINE_LAYOUT, info->layout);
@@ -88,7 +100,9 @@ static VkResult CreateShaders(
     for (const VkShaderCreateInfoEXT *info = infos; count--; info++, made++) {
         if (!*made || info->stage != VK_SHADER_STAGE_COMPUTE_BIT) continue;
         size_t bytes = info->codeType == VK_SHADER_CODE_TYPE_SPIRV_EXT ? info->codeSize : 0;
-        add_shader(d, VK_OBJECT_TYPE_SHADER_EXT, (uint64_t)*made, info, info->pCode, bytes, info->pName, info->pSpecializationInfo)
+        add_shader(
+            d, VK_OBJECT_TYPE_SHADER_EXT, (uint64_t)*made, info, info->pCode, bytes, info->pName,
+            info->pSpecializationInfo)
             ->push_bytes = push_bytes(info->pushConstantRangeCount, info->pPushConstantRanges);
     }
     return result;
@@ -108,15 +122,28 @@ static VkResult SetDebugUtilsObjectName(VkDevice device, const VkDebugUtilsObjec
 }
 
 enum {
-    OP_STRING = 7, OP_LINE = 8, OP_EXT_INST = 12, OP_ENTRY_POINT = 15, OP_FUNCTION = 54, OP_DECORATE = 71,
-    OP_VECTOR_SHUFFLE = 79, OP_COMPOSITE_INSERT = 82, OP_SWITCH = 251, GL_COMPUTE = 5, BINDING = 33, DESCRIPTOR_SET = 34
+    OP_STRING = 7,
+    OP_LINE = 8,
+    OP_EXT_INST = 12,
+    OP_ENTRY_POINT = 15,
+    OP_FUNCTION = 54,
+    OP_DECORATE = 71,
+    OP_VECTOR_SHUFFLE = 79,
+    OP_COMPOSITE_INSERT = 82,
+    OP_SWITCH = 251,
+    GL_COMPUTE = 5,
+    BINDING = 33,
+    DESCRIPTOR_SET = 34
 };
 
 // Lists the bindings that the entry point may use. Others may hold anything, and must not be copied from.
 // Returns the name of the source file, if the module has one.
 static const char *read_code(struct shader *shader) {
     const uint32_t *code = code_of(shader), *end = code + shader->record.code_bytes / 4, bound = code[3];
-    struct { bool is_used, is_bound; struct place place; } *ids = resized(0, bound * sizeof *ids);
+    struct {
+        bool is_used, is_bound;
+        struct place place;
+    } *ids = resized(0, bound * sizeof *ids);
     const char *file = 0;
     for (bool again = 1; again;) {
         bool is_reached = again = 0;
@@ -129,7 +156,8 @@ static const char *read_code(struct shader *shader) {
             if (op == OP_DECORATE && at[2] == DESCRIPTOR_SET) ids[at[1]].place.set = at[3];
             if (op == OP_FUNCTION) is_reached = ids[at[2]].is_used;
             // These have numbers that could be taken for ids, and never name a resource's variable.
-            if (op == OP_LINE || op == OP_EXT_INST || op == OP_SWITCH || (op >= OP_VECTOR_SHUFFLE && op <= OP_COMPOSITE_INSERT))
+            if (op == OP_LINE || op == OP_EXT_INST || op == OP_SWITCH ||
+                (op >= OP_VECTOR_SHUFFLE && op <= OP_COMPOSITE_INSERT))
                 continue;
             for (uint32_t i = 1; is_reached && i < length; i++)
                 if (at[i] < bound && !ids[at[i]].is_used) again = ids[at[i]].is_used = 1;
@@ -138,9 +166,12 @@ static const char *read_code(struct shader *shader) {
     for (uint32_t id = 0; id < bound; id++) {
         bool is_new = ids[id].is_used && ids[id].is_bound;
         for (uint32_t i = 0; is_new && i < shader->binding_count; i++)
-            is_new = shader->bindings[i].set != ids[id].place.set || shader->bindings[i].binding != ids[id].place.binding;
-        if (is_new && shader->binding_count == MOST_BINDINGS) shader->lack = TOO_MANY_BINDINGS;
-        else if (is_new) shader->bindings[shader->binding_count++] = ids[id].place;
+            is_new =
+                shader->bindings[i].set != ids[id].place.set || shader->bindings[i].binding != ids[id].place.binding;
+        if (is_new && shader->binding_count == MOST_BINDINGS)
+            shader->lack = TOO_MANY_BINDINGS;
+        else if (is_new)
+            shader->bindings[shader->binding_count++] = ids[id].place;
     }
     free(ids);
     return file && strrchr(file, '/') ? strrchr(file, '/') + 1 : file;

@@ -12,8 +12,10 @@ static uint64_t mixed(uint64_t state, uint64_t word) {
 
 static uint64_t word_at(const uint8_t *bytes, size_t left) {
     uint64_t word = 0;
-    if (left >= 8) __builtin_memcpy(&word, bytes, 8);
-    else for (size_t byte = 0; byte < left; byte++) word |= (uint64_t)bytes[byte] << 8 * byte;
+    if (left >= 8)
+        __builtin_memcpy(&word, bytes, 8);
+    else
+        for (size_t byte = 0; byte < left; byte++) word |= (uint64_t)bytes[byte] << 8 * byte;
     return word;
 }
 
@@ -22,7 +24,9 @@ static uint64_t hashed(uint64_t state, const void *bytes, size_t size) {
     return mixed(state, size);
 }
 
-#define PATH(name, ...) char name[PATH_BYTES]; snprintf(name, sizeof name, __VA_ARGS__)
+#define PATH(name, ...) \
+    char name[PATH_BYTES]; \
+    snprintf(name, sizeof name, __VA_ARGS__)
 
 // It opens the file anew each time, since a program may close descriptors that it does not know.
 static bool write_at(const char *path, uint64_t at, const void *bytes, uint64_t size) {
@@ -54,11 +58,13 @@ static void open_spool(struct device *d, const char *device_name) {
     PATH(named, "%s/device", d->folder);
     PATH(tallies, "%s/tallies", d->folder);
     struct tally rest = {.state = UNWANTED, .lack = TOO_MANY_KERNELS};
-    static const char *const VARIABLES[] = {"VK_ICD_FILENAMES", "VK_DRIVER_FILES", "VK_ADD_DRIVER_FILES", "LP_NATIVE_VECTOR_WIDTH"};
+    static const char *const VARIABLES[] = {
+        "VK_ICD_FILENAMES", "VK_DRIVER_FILES", "VK_ADD_DRIVER_FILES", "LP_NATIVE_VECTOR_WIDTH"};
     struct device_record record = {0};
     snprintf(record.name, sizeof record.name, "%s", device_name);
     for (size_t i = 0; i < COUNT(VARIABLES); i++)
-        if (getenv(VARIABLES[i])) snprintf(record.variables[i], sizeof *record.variables, "%s=%s", VARIABLES[i], getenv(VARIABLES[i]));
+        if (getenv(VARIABLES[i]))
+            snprintf(record.variables[i], sizeof *record.variables, "%s=%s", VARIABLES[i], getenv(VARIABLES[i]));
     if (!write_at(named, 0, &record, sizeof record) || !append_tally(d, &rest)) return;
     if ((file = open(tallies, O_RDWR | O_CLOEXEC)) < 0) return;
     void *mapped = mmap(0, MOST_TALLIES * sizeof rest, PROT_READ_WRITE, MAP_SHARED, file, 0);
