@@ -32,20 +32,25 @@ DISPATCHES, SUBMISSIONS = 100_000, 10_000
 LEAST_MICROSECONDS = 50
 
 
-def cost(repeats: int, folder: Path) -> None:
-    """Runs with and without the layer take turns. The kernel does next to nothing, which is the worst case."""
+def built_program(folder: Path) -> list[Path]:
+    """The start of a command for dispatches.c."""
     program, spirv, source = folder / "dispatches", folder / "step.spv", folder / "step.comp"
     source.write_text(SHADER)
     spirv.write_bytes(compile_glsl(source))
     includes = f"-I{SOURCES}", f"-I{vulkan_header().parent}"
     code = Path(__file__).with_name("dispatches.c")
     subprocess.run(["cc", "-O2", "-w", *includes, code, "-o", program, "-l:libvulkan.so.1"], check=True)
-    spool = Spool(folder / "spool")
+    return [program, spirv]
+
+
+def cost(repeats: int, folder: Path) -> None:
+    """Runs with and without the layer take turns. The kernel does next to nothing, which is the worst case."""
+    program, spool = built_program(folder), Spool(folder / "spool")
     spool.create([], 0, 1 << 30, 1 << 30)
     environments = given_environment(), switched_on(built_layer(), spool.folder, folder, given_environment())
     print("recorded  batch  µs without  µs with  ratio  KiB grown without, with")
     for mode, batch in ((mode, batch) for mode in ("once", "reusable", "again") for batch in (1, 100)):
-        command = [str(word) for word in (program, spirv, mode, batch, min(DISPATCHES, batch * SUBMISSIONS), 1)]
+        command = [str(word) for word in (*program, mode, batch, min(DISPATCHES, batch * SUBMISSIONS), 1)]
         runs = [[subprocess.check_output(command, env=one).split() for one in environments] for _ in range(repeats)]
         plain, layered = (statistics.median(float(pair[side][0]) for pair in runs) for side in (0, 1))
         ratio = statistics.median(float(second[0]) / float(first[0]) for first, second in runs)

@@ -27,6 +27,8 @@ from uvkbench.device.agent.build import System, built_agent
 print(built_agent(System("aarch64", android=True)).name)
 with uvkbench.open_device() as device:
     assert uvkbench.measure(device, "argmax", uvkbench.random_array(99)).median_us'
+environment/bin/uvkbench capture --out taken -- environment/bin/python "$checkout/tests/capture/vulkan_program.py" plain
+environment/bin/uvkbench run taken --max-time 0.01 --out replayed | grep '^1 ok'
 environment/bin/uvkbench new mine
 environment/bin/uvkbench new theirs --from mine.comp
 environment/bin/pytest -q bench_mine.py | tail -n 1

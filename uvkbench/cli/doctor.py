@@ -122,7 +122,7 @@ def _check_dispatch(target: Target) -> bool:
 
 
 def _check_extras() -> None:
-    """What only Slang, phones and `inspect` need."""
+    """What only Slang, phones, `capture` and `inspect` need."""
     try:
         _say("ok", "Slang", slang.program()[-1])
     except ShaderError:
@@ -132,6 +132,17 @@ def _check_extras() -> None:
     else:
         mends = [_APT + "adb"] * (not shutil.which("adb")) + [native.install_command()] * (not native.can_build())
         _say("missing", "phones (optional)", "adb://, which needs adb and ziglang", *mends)
+    if sys.platform != "linux":
+        _say("missing", "capture (optional)", "`uvkbench capture`, which works only on Linux")
+    elif native.can_build():
+        _say("ok", "capture", "ziglang is installed")
+    else:
+        _say(
+            "missing",
+            "capture (optional)",
+            "`uvkbench capture`, which needs ziglang",
+            native.install_command("capture"),
+        )
     for chip in CHIPS:
         try:
             MesaHost(chip).variables()

@@ -29,7 +29,7 @@ _OVER_BUDGET = "its arrays do not fit beside those of costlier kernels: raise --
 # By the names in the layer's records.h.
 LACKS = {
     "NO_LACK": "no run of it was both copied and seen to finish",
-    "NOT_CHOSEN": "--only does not name it",
+    "NOT_CHOSEN": "it is not among those of --only",
     "NO_CODE": "its pipeline was made from a binary, with no SPIR-V",
     "TOO_MANY_KERNELS": "they came after the layer's table of kernels was full",
     "TOO_MANY_BINDINGS": "it has over 256 bindings, 1,024 descriptors in a binding, or 32 dynamic offsets in a set",

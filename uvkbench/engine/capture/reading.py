@@ -19,6 +19,20 @@ from uvkbench.shader.patch import with_known_language
 
 # By a float's bytes: about a thousand roundings, and for half precision ten.
 _RTOL = {2: 1e-2, 4: 1e-4, 8: 1e-12}
+# How the names of the instructions that may round begin.
+_COMPUTING = (
+    "FAdd",
+    "FSub",
+    "FMul",
+    "FDiv",
+    "FConvert",
+    "Dot",
+    "ExtInst",
+    "VectorTimes",
+    "MatrixTimes",
+    "CooperativeMatrixMulAdd",
+    "GroupNonUniformF",
+)
 # The most elements from which an output's usual size is taken.
 _MOST_LOOKED_AT = 1 << 20
 
@@ -47,7 +61,7 @@ def replica_of(shader: Shader, sample: Sample) -> Replica:
     images.add_images(replica, [use for use in uses if not use.first.block], storage)
     if not replica.outputs:
         raise NotCaptured("it writes to no binding")
-    is_coarse = "shaderFloat16" in declared.features or bool(entry.module.decorated("RelaxedPrecision"))
+    is_coarse = _rounds_to_half(entry)
     # A linear filter's weights have as few as 8 bits.
     is_coarse |= any(use.resource.sampling and use.resource.sampling.magnify == "LINEAR" for use in uses)
     for output in replica.outputs:
@@ -68,6 +82,17 @@ def _parameters(entry: EntryPoint) -> Iterator[tuple[int, str]]:
             name += "_"
         taken.add(name)
         yield id_, name
+
+
+def _rounds_to_half(entry: EntryPoint) -> bool:
+    """Whether it computes anything in half precision, or lets a device do so. Reading such values rounds nothing."""
+    module = entry.module
+    for found in entry.code:
+        if found.type and found.op.startswith(_COMPUTING):
+            type_ = module.definitions[found.type]
+            if module.scalar_kind(module.definitions[type_.operands[0]] if "Matrix" in type_.op else type_) == "f16":
+                return True
+    return bool(module.decorated("RelaxedPrecision"))
 
 
 def _set_tolerance(output: Held, is_coarse: bool) -> None:
