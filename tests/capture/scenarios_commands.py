@@ -175,3 +175,41 @@ def base(gpu):
         gpu.vk.CmdDispatchBase(commands, 1, 0, 0, 2, 1, 1)
         gpu.barrier(commands)
     return [checked(x.array, words(1) + np.repeat([0, 101, 201, 0], 64))]
+
+
+@scenario()
+def abandoned(gpu):
+    """Five command buffers that are never submitted come first. It runs three times."""
+    pipeline, sets, x = adder(gpu, "abandoned", 6)
+    for _ in range(5):
+        with gpu.recording(usage=None) as commands:
+            gpu.bind(commands, pipeline, sets)
+            gpu.dispatch(commands)
+    for _ in range(3):
+        gpu.run(pipeline, sets)
+    return [checked(x.array, words(6) + 3 * 6)]
+
+
+@scenario()
+def sizes(gpu):
+    """Every group count from 1 to 40 once, and then 50 and 60 twice each."""
+    pipeline = gpu.pipeline("sizes", "INOUT(0, uint, x) void main() { if (I == 0) x[0] += 1; }", [STORAGE])
+    with gpu.running() as commands:
+        gpu.bind(commands, pipeline, gpu.sets(pipeline, x := gpu.buffer(np.uint32([0]))))
+        for groups in *range(1, 41), 50, 60, 50, 60:
+            gpu.dispatch(commands, groups)
+    return [checked(x.array, 44)]
+
+
+@scenario()
+def labels(gpu):
+    """A label begins in one command buffer, and ends in the next."""
+    pipeline, sets, x = adder(gpu, "labels", 7)
+    with gpu.recording(usage=None) as first:
+        gpu.vk.CmdBeginDebugUtilsLabelEXT(first, {"pLabelName": "frame"})
+        gpu.bind(first, pipeline, sets)
+        gpu.dispatch(first)
+    with gpu.recording(usage=None) as second:
+        gpu.vk.CmdEndDebugUtilsLabelEXT(second)
+    gpu.submit(first, second)
+    return [checked(x.array, words(7) + 7)]

@@ -274,3 +274,15 @@ def maintenance(gpu):
             gpu.vk.CmdPushConstants2KHR(commands, {**common, "offset": offset, "size": 4, "pValues": pack("I", value)})
         gpu.dispatch(commands)
     return [checked(y.array, 6 * (x.array + 21))]
+
+
+@scenario()
+def spare(gpu):
+    """The binding has a descriptor more than the shader declares, and that one's memory is gone."""
+    source = "layout(binding = 0) buffer B { uint values[]; } x[1]; void main() { x[0].values[I] += 1; }"
+    pipeline = gpu.pipeline("spare", source, [(STORAGE, {"descriptorCount": 2})])
+    x, unused = gpu.buffer(words(1)), gpu.zeros(1 << 22)
+    sets = gpu.sets(pipeline, [x, unused])
+    gpu.destroy(unused.memory)
+    gpu.run(pipeline, sets)
+    return [checked(x.array, words(1) + 1)]

@@ -74,6 +74,16 @@ def test_only_chooses_by_name_and_skip_leaves_out_the_warm_up(tmp_path):
     assert "none came after the 40 of --skip" in said(capture(tmp_path / "none", "resubmitted", options=["--skip", 40]))
 
 
+def test_many_launches_are_counted_together_but_a_warm_up_crowds_none_out(tmp_path):
+    capture(tmp_path / "all", "sizes", options=["--only", "none"])
+    assert table(tmp_path / "all").set_index("groups")["runs"].to_dict() == {
+        **{str(groups): 1 for groups in range(1, 33)},
+        "various": 12,
+    }
+    capture(tmp_path / "later", "sizes", options=["--skip", 40])
+    assert table(tmp_path / "later").set_index("groups")["runs"].to_dict() == {"50": 2, "60": 2}
+
+
 def test_the_folder_stays_within_its_budget(tmp_path):
     capture(tmp_path, "threads", "append", options=["--disk", 0.012])
     found = table(tmp_path).set_index("name")
@@ -106,9 +116,10 @@ def test_a_program_with_no_dispatch_keeps_its_streams_and_is_told_what_to_look_a
     ("arguments", "words"),
     [
         (["--out", "new"], "name the program after --"),
-        (["--out", "new", "--", "./absent"], "cannot run ./absent"),
+        (["--out", "new/inner", "--", "./absent"], "cannot run ./absent"),
         (["--out", "used", "--", "touch", "ran"], "used is not an empty folder"),
         (["--out", "used/notes", "--", "touch", "ran"], "is not an empty folder"),
+        (["--out", "a::b", "--", "touch", "ran"], "pytest could not run"),
         (["--out", "new", "--disk", "nan", "--", "touch", "ran"], "--disk takes MiB"),
         (["--out", "new", "--skip", "-1", "--", "touch", "ran"], "--skip takes a number"),
         (["--out", "new", "--only", "x" * 5000, "--", "touch", "ran"], "4,095 bytes in all"),

@@ -21,7 +21,7 @@ from uvkbench.engine.capture import values
 from uvkbench.engine.capture.folder import LACKS
 from uvkbench.engine.capture.kernels import Warden
 from uvkbench.engine.capture.reading import reflected, replica_of
-from uvkbench.engine.capture.replay import replay
+from uvkbench.engine.capture.replay import doubts, replay
 from uvkbench.engine.capture.replica import NotCaptured, Repeats
 from uvkbench.engine.capture.writing import Namer, written
 from uvkbench.shader import types
@@ -52,11 +52,18 @@ def shader_of(folder, source, name="mine"):
 def resource(before, after=None, start=0, holder=1, **more):
     data, plain = np.frombuffer(before.tobytes(), np.uint8), ("", "2D", (2, 2, 1), range(1), range(1), False, None)
     after = None if after is None else np.frombuffer(after.tobytes(), np.uint8)
-    return replace(Resource(holder, range(start, start + len(data)), data, after, *plain), **more)
+    return replace(Resource((holder, 0), range(start, start + len(data)), data, after, *plain), **more)
 
 
 def sample_of(*resources):
     return Sample((1, 1, 1), False, b"", {(0, binding, 0): one for binding, one in enumerate(resources)})
+
+
+def replayed(folder, driver, shader, *resources, device="emulator:4"):
+    replica = replica_of(shader, sample_of(*resources))
+    (file := folder / "mine.spv").write_bytes(replica.shader.spirv)
+    replay(replica, file, driver(device), Namer())
+    return replica
 
 
 def test_spelt_members_keep_every_bit(tmp_path):
@@ -77,15 +84,15 @@ def test_spelt_members_keep_every_bit(tmp_path):
 
 def test_ranges_that_overlap_anywhere_replay_as_they_ran(tmp_path, driver):
     shader = shader_of(tmp_path, TWO_VIEWS)
-    (file := tmp_path / "mine.spv").write_bytes(shader.spirv)
 
     @given(*[st.tuples(st.integers(0, 6), st.integers(1, 9))] * 2)
     def replays(read, changed):
         before = np.arange(1, 17, dtype=np.uint32) ** 3
         after, (a, b) = before.copy(), (slice(start, start + count) for start, count in (read, changed))
         after[b.start] += before[a][-1]
-        replica = replica_of(shader, sample_of(*(resource(before[one], after[one], 4 * one.start) for one in (a, b))))
-        replay(replica, file, driver("emulator:4"), Namer())
+        replica = replayed(
+            tmp_path, driver, shader, *(resource(before[one], after[one], 4 * one.start) for one in (a, b))
+        )
         assert [one.repeats for one in replica.outputs] == [Repeats.EXACTLY]
 
     replays()
@@ -93,13 +100,31 @@ def test_ranges_that_overlap_anywhere_replay_as_they_ran(tmp_path, driver):
 
 def test_a_result_that_the_replay_does_not_give_is_marked(tmp_path, driver):
     shader, words = shader_of(tmp_path, TWO_VIEWS, '"""\nimport os #'), np.arange(4, dtype=np.uint32)
-    (file := tmp_path / "mine.spv").write_bytes(shader.spirv)
-    replica = replica_of(shader, sample_of(resource(words, words), resource(words, words + 9, holder=2)))
-    replay(replica, file, driver("emulator:4"), Namer())
-    text = written(replica, "mine", file.name, [shader.name], Namer()).text
+    replica = replayed(tmp_path, driver, shader, resource(words, words), resource(words, words + 9, holder=2))
+    text = written(replica, "mine", "mine.spv", [shader.name], Namer()).text
     assert "# This output does not repeat the program's result" in text and "reference=load(" in text
     exec(text, names := {})
     assert "os" not in names
+    with pytest.raises(NotCaptured, match="did nothing, as under conditional rendering"):
+        replayed(tmp_path, driver, shader, resource(words, words), resource(words, words, holder=2))
+    idle = replayed(tmp_path, driver, shader, resource(0 * words, 0 * words), resource(words, words, holder=2))
+    assert "doing nothing would pass too" in doubts(idle)[0] and not doubts(replica)
+
+
+def test_an_order_that_repeats_only_by_chance_is_found_out(tmp_path, driver):
+    source = """layout(local_size_x = 4) in;
+    layout(binding = 0) buffer List { uint count, ids[]; };
+    void main() { ids[atomicAdd(count, 1)] = 7 + gl_LocalInvocationIndex; }"""
+    listed = resource(np.zeros(5, "u4"), np.uint32([4, 7, 8, 9, 10]))
+    [output] = replayed(tmp_path, driver, shader_of(tmp_path, source), listed, device="lavapipe8").outputs
+    assert output.repeats is Repeats.IN_ANY_ORDER
+
+
+def test_an_image_of_another_format_than_is_declared_replays_as_it_was_bound(tmp_path, driver):
+    source = "layout(binding = 0, rgba8) writeonly uniform image2D y; void main() { imageStore(y, ivec2(1), vec4(1)); }"
+    grey = resource(np.zeros(4, "u1"), np.uint8([0, 0, 0, 255]), format="R8_UNORM")
+    replica = replayed(tmp_path, driver, shader_of(tmp_path, source), grey)
+    assert replica.outputs[0].repeats is Repeats.EXACTLY and "declares rgba8 where" in replica.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -126,17 +151,33 @@ def test_an_image_that_would_be_read_otherwise_is_refused(tmp_path, change, word
         replica_of(shader, sample_of(replace(picture, **change), y))
 
 
+def storing(folder, kind, value, before, after):
+    source = f"""#extension GL_EXT_shader_explicit_arithmetic_types : require
+    #extension GL_KHR_shader_subgroup_basic : require
+    layout(binding = 0) readonly buffer X {{ float16_t x; }};
+    layout(binding = 1) writeonly buffer Y {{ {kind} y[]; }};
+    void main() {{ y[gl_SubgroupSize] = {value}; }}"""
+    half = np.ones(2, "f2")
+    return replica_of(shader_of(folder, source), sample_of(resource(half, half), resource(before, after, holder=2)))
+
+
 @pytest.mark.parametrize(("value", "rtol"), [("2.0 * float(x)", 1e-4), ("float(x * x)", 1e-2)])
-def test_the_tolerance_follows_the_arithmetic_and_the_size_of_the_output(tmp_path, value, rtol):
-    source = """#extension GL_EXT_shader_explicit_arithmetic_types : require
-    layout(binding = 0) readonly buffer X { float16_t x; };
-    layout(binding = 1) writeonly buffer Y { float y[]; };
-    void main() { y[0] = VALUE; }"""
-    # Neither a sentinel nor what the kernel left alone says how large its results are.
-    before, after = np.float32([0, 0, 0, 9e9, 9e9, 9e9, 9e9]), np.float32([-3e38, 200, 300, 9e9, 9e9, 9e9, 9e9])
-    sample = sample_of(resource(np.ones(2, "f2"), np.ones(2, "f2")), resource(before, after, holder=2))
-    [output] = replica_of(shader_of(tmp_path, source.replace("VALUE", value)), sample).outputs
-    assert (output.rtol, output.atol) == (rtol, pytest.approx(300 * rtol))
+def test_the_tolerance_follows_the_arithmetic_and_the_smaller_results(tmp_path, value, rtol):
+    def tolerance(*parts):
+        # What the kernel has left alone says nothing of its results.
+        after = np.concatenate([*parts, np.linspace(1e-20, 2e-20, 5000)], dtype="f4")
+        [output] = storing(tmp_path, "float", value, after * (after > 0) * (after < 1e-19), after).outputs
+        return output.rtol, output.atol
+
+    results = np.random.default_rng(1).uniform(280, 320, 100)
+    assert tolerance(results) == tolerance(results, np.full(3000, -1e30)) == (rtol, pytest.approx(300 * rtol))
+    assert tolerance(results, results * 1e6, results * 2e6)[1] < 30_000 * rtol
+
+
+def test_floats_behind_integers_are_pointed_out(tmp_path):
+    floats, blank = np.linspace(1, 9, 50, dtype="f4"), np.zeros(50, "u4")
+    replicas = [storing(tmp_path, "uint", "floatBitsToUint(float(x))", blank, one) for one in (floats, blank + 7)]
+    assert [(one.outputs[0].rtol, len(one.notes)) for one in replicas] == [(0, 1), (0, 0)]
 
 
 def test_the_sizes_of_texels_are_the_registrys():
@@ -166,7 +207,7 @@ def test_the_cheapest_samples_make_room_and_one_that_turns_costly_is_asked_for_a
 
     def patrolled(**runs):
         for name in counted:
-            entry(name).runs, entry(name).nanoseconds = runs[f"of_{name}"], [1000] * 32
+            entry(name).runs, entry(name).nanoseconds = runs[f"of_{name}"], [1000] * len(entry(name).nanoseconds)
         warden.patrol()
         return [name for name in sorted(counted) if counted[name].has_sample]
 

@@ -18,7 +18,7 @@ from uvkbench.engine.binding.program import Program
 SCENARIOS = """
     plain run_on template push_descriptors dynamic_offsets ranges overlap in_place aliased partial records indirect
     images texel_buffers resubmitted simultaneous secondary threads submit2 late_signal subgroup_size counter launches
-    append clock address base
+    abandoned labels append clock address base
 """.split()  # noqa: SIM905
 LAVAPIPE = ["--device", "lavapipe:8"]
 # What the scenario `plain` runs, as its author would have it, with a place for a fault.
@@ -70,9 +70,8 @@ def counts_and_reasons(taken):
     notes = found[found["note"] != ""].set_index("name")
     reasons = {"address": "device address", "base": "do not start at 0", "clock": "does not repeat on the same device"}
     reasons["counter"] = "many different push constants"
-    assert all(words in notes["note"][name] for name, words in reasons.items())
-    # The order of an append may repeat by chance.
-    assert set(notes.index) - {"append"} == set(reasons)
+    reasons["append"] = "does not repeat in order"
+    assert set(notes.index) == set(reasons) and all(words in notes["note"][name] for name, words in reasons.items())
     assert set(found["name"][found["file"] == ""]) == {"address", "base"}
 
 
@@ -96,14 +95,14 @@ def without_most_groups(kernel):
 
 
 def test_what_only_a_new_driver_has_and_that_a_wrapper_may_choose_it(tmp_path):
-    scenarios, variables = ["destroyed", "bindless", "shader_object", "maintenance"], harness.new_lavapipe(256)
+    scenarios, variables = ["destroyed", "spare", "bindless", "shader_object", "maintenance"], harness.new_lavapipe(256)
     command = ["env", *(f"{name}={value}" for name, value in variables.items()), *PROGRAM, *scenarios]
     done = cli("capture", "--out", tmp_path, "--", *command, env=OLD_LAVAPIPE)
     assert (done.returncode, done.stdout) == (0, uncaptured(command)) and "unsupported" not in done.stdout
     notes = table(tmp_path).set_index("name")["note"].to_dict()
     # With no note, a kernel has been replayed and gave the program's very bits.
     assert "updated after it is bound" in notes.pop("bindless")
-    assert notes == dict.fromkeys(["destroyed", "shader_object", "maintenance"], "")
+    assert notes == dict.fromkeys(["destroyed", "spare", "shader_object", "maintenance"], "")
 
 
 def test_a_capture_is_swept_edited_and_compared_and_its_values_stay_in_it(tmp_path, monkeypatch):
@@ -112,8 +111,9 @@ def test_a_capture_is_swept_edited_and_compared_and_its_values_stay_in_it(tmp_pa
     file = shutil.copytree(tmp_path / "taken", tmp_path / "edited") / "bench_plain.py"
     as_taken = file.read_text()
     file.write_text(as_taken.replace("\n@sweep()", '\n@sweep(local_size=[8, 48], STEP=[2, 3], tunable=["STEP"])'))
-    cli("run", "edited", *LAVAPIPE, "--max-time", 0.001, "--axis", "subgroup_size=8", "--out", "run")
+    done = cli("run", "edited", *LAVAPIPE, "--max-time", 0.001, "--axis", "subgroup_size=8", "--out", "run")
     rows = uvkbench.load("run").sort_values(["STEP", "local_size"])
+    assert "ragged" not in done.stdout
     assert rows["status"].tolist() == ["ok", "ok", "wrong", "wrong"] and not (tmp_path / "run/wrong").exists()
     [output] = Program(kernel_in(file)).outputs
     digits = f"{abs(output.reference[0]):.5f}"[:-1]

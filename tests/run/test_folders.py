@@ -56,3 +56,10 @@ def test_a_folder_that_cannot_be_run_is_refused(tmp_path):
         with pytest.raises(UsageError, match=complaint):
             Wanted.parse([str(tmp_path / name)])
     assert "no bench_*.py in helpers has a function" in cli("list", tmp_path / "helpers").stderr
+
+
+def test_a_folder_may_have_the_name_of_one_of_pythons_modules(tmp_path):
+    write_folder(tmp_path / "random", right=1)
+    file = tmp_path / "random/bench_right.py"
+    file.write_text(f"from random import choice\n{file.read_text()}")
+    assert cli("run", "random", *QUICKLY, "--out", "run", cwd=tmp_path).returncode == 0

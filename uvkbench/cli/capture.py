@@ -1,6 +1,7 @@
 """`uvkbench capture`. All that it says goes to standard error, so that the program's own output stays as it is."""
 
 import argparse
+import os
 import shutil
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from uvkbench.engine import interrupts
 from uvkbench.engine.capture.kernels import Warden
 from uvkbench.model.errors import UsageError
 from uvkbench.model.machine import memory_bytes
+from uvkbench.model.sizes import size_text
 from uvkbench.report.tables import Block, Item, as_text
 from uvkbench.shader.tools import require_tools
 
@@ -46,10 +48,11 @@ def execute(args: argparse.Namespace) -> int:
     _require_fit(folder, spool, command)
     layer = built_layer() if command else None
     require_tools()
-    is_new = not folder.exists()
+    new_folders = [one for one in (folder, *folder.parents) if not one.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     try:
         if layer:
+            size = _affordable(size, folder)
             # Samples wait in memory until their command buffer is reset, each with its arrays before and after.
             spool.create(args.only, args.skip, size, max(min(4 << 30, memory_bytes() // 4), 4 * size))
         with filelock.FileLock(spool.folder / "lock", timeout=0):
@@ -64,8 +67,8 @@ def execute(args: argparse.Namespace) -> int:
         if not spool.devices:
             shutil.rmtree(spool.folder, ignore_errors=True)
         with suppress(OSError):
-            if is_new:
-                folder.rmdir()
+            for one in new_folders:
+                one.rmdir()
         if spool.folder.exists():
             _say([f"What was recorded is kept. `uvkbench capture --out {folder}` writes it out."])
     return ending.status
@@ -77,10 +80,18 @@ def _require_fit(folder: Path, spool: Spool, command: list[str]) -> None:
             raise UsageError(f"{folder} holds a capture that is not finished: give no command to finish it")
     elif not command:
         raise UsageError("name the program after --, as in `uvkbench capture --out taken -- ./my-program`")
-    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    elif os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} is not an empty folder, so the program was not run: give --out a new one")
-    elif "[" in str(folder.resolve()):
-        raise UsageError(f"pytest could not run a file whose path has a square bracket: {folder.resolve()}")
+    elif any(marks in str(folder.resolve()) for marks in ("[", "::")):
+        raise UsageError(f"pytest could not run a file whose path has `[` or `::`, as {folder.resolve()} has")
+
+
+def _affordable(size: int, folder: Path) -> int:
+    """The samples and the benchmarks take three times the budget between them, and the program may need room too."""
+    if size <= (most := shutil.disk_usage(folder).free // 4):
+        return size
+    _say([f"The capture will keep at most {size_text(most)}, a quarter of what is free on the disk."])
+    return most
 
 
 def _record(command: list[str], layer: Path, spool: Spool, size: int) -> Ending:

@@ -12,6 +12,9 @@ def even_size(case: Case, trial: Trial) -> int:
     if not work or not work.job.launches or (trial.seal and trial.seal.edge_cases) or case.benchmark.is_built_in:
         return 0
     if not isinstance(size, int):
+        # Someone's own data, such as a capture, comes in one size.
+        if any(output.is_private for output in work.outputs):
+            return 0
         size = max((math.prod(output.shape) for output in work.outputs), default=0)
     workgroup = math.prod(work.job.launches[0].local_size)
     return size if workgroup > 1 and size % workgroup == 0 else 0

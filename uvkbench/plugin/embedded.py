@@ -36,6 +36,18 @@ def _without_the_users_settings() -> Iterator[None]:
         os.environ.update(before)
 
 
+def _root_for(files: list[Path]) -> Path:
+    """pytest imports a file by its path from here, and a folder such as `random` would displace Python's module."""
+    if all(file.is_relative_to(paths.BENCHMARKS) for file in files):
+        return paths.ROOT
+
+    def is_safe(root: Path) -> bool:
+        tops = (file.relative_to(root if file.is_relative_to(root) else file.anchor).parts[0] for file in files)
+        return sys.stdlib_module_names.isdisjoint(tops)
+
+    return next(filter(is_safe, [Path.cwd(), files[0].parent, *Path.cwd().parents]), Path.cwd())
+
+
 class _Session(Generic[T]):
     """Collects the wanted benchmarks alone, and then does `work`. What stops it comes back as an exception."""
 
@@ -48,7 +60,7 @@ class _Session(Generic[T]):
         files = list(self._wanted.tests)
         # As under pytest, a file can import its neighbours.
         sys.path += {str(file.parent) for file in files} - {*sys.path, str(paths.BENCHMARKS)}
-        root = paths.ROOT if all(file.is_relative_to(paths.BENCHMARKS) for file in files) else Path.cwd()
+        root = _root_for(files)
         arguments = ["-c", os.devnull, f"--rootdir={root}", "--noconftest", "--import-mode=importlib", "--capture=no"]
         # pytest-benchmark makes its storage folder even when it stores nothing, by default in the current one.
         arguments += [f"--benchmark-storage=file://{tempfile.gettempdir()}", "--assert=plain"]

@@ -58,7 +58,7 @@ def summary(outcomes: Sequence[Outcome], folder: str) -> Iterator[Block]:
             one.kernel.example.device.name if devices[1:] else "",
             _groups(one),
             f"{one.kernel.runs:,}",
-            figure(one.kernel.microseconds) if one.kernel.microseconds else "",
+            "~" * one.kernel.is_roughly_timed + figure(one.kernel.microseconds) if one.kernel.microseconds else "",
             f"{share:.1%}" if share else "",
             one.file or "not captured",
         ]
@@ -67,6 +67,8 @@ def summary(outcomes: Sequence[Outcome], folder: str) -> Iterator[Block]:
     yield Table(["name", "device", "groups", "runs", "µs each", "share", "file"], rows, ["runs", "µs each", "share"])
     if outcomes[_MOST_ROWS:]:
         yield f"{CSV_NAME} also has the other {len(outcomes) - _MOST_ROWS:,}."
+    if any(one.kernel.is_roughly_timed for one in outcomes[:_MOST_ROWS]):
+        yield "A time with ~ is that of the one run that was copied. A first run is often slow."
     for heading, chosen in (("Not captured:", [one for one in outcomes if not one.file]), ("To know:", kept)):
         names: dict[str, dict[str, None]] = defaultdict(dict)
         for one in chosen:
@@ -84,7 +86,7 @@ def summary(outcomes: Sequence[Outcome], folder: str) -> Iterator[Block]:
     if not kept:
         yield "No benchmark was written."
         return
-    share = sum(share or 0 for one, share in zip(outcomes, shares, strict=True) if one.file)
+    share = sum(share or 0 for one, share in zip(outcomes, shares, strict=True) if one.file) * all(shares)
     yield (
         f"Wrote {counted(len(kept), 'benchmark')}{f', for {share:.0%} of the time of the dispatches' * bool(share)}. "
         "The folder holds the program's own data, which may be private: think before you share it."

@@ -23,6 +23,7 @@ class Op(IntEnum):
     TYPE_BOOL = 20
     TYPE_INT = 21
     TYPE_VECTOR = 23
+    TYPE_IMAGE = 25
     TYPE_STRUCT = 30
     TYPE_POINTER = 32
     TYPE_FORWARD_POINTER = 39
@@ -40,6 +41,7 @@ class Op(IntEnum):
     COMPOSITE_EXTRACT = 81
     COPY_OBJECT = 83
     IMAGE_READ = 98
+    IMAGE_WRITE = 99
     BITCAST = 124
     ADD = 128
     SUBTRACT = 130

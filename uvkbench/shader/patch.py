@@ -1,13 +1,13 @@
 """Changed copies of a SPIR-V module. No copy that computes anything else is ever timed."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from uvkbench.shader.binary import Binary, Op, text_words
 
 # Numbers from the SPIR-V specification.
 _COMPUTE = 5
-_READ_WITHOUT_FORMAT, _NON_UNIFORM, _BALLOT = 55, 61, 64
+_READ_WITHOUT_FORMAT, _WRITE_WITHOUT_FORMAT, _NON_UNIFORM, _BALLOT = 55, 56, 61, 64
 _INPUT, _WORKGROUP, _PRIVATE, _STORAGE_BUFFER = 1, 4, 6, 12
 _BLOCK, _BUILT_IN, _BINDING, _SET, _OFFSET = 2, 11, 33, 34, 35
 _SUBGROUP_SIZE = 36
@@ -40,6 +40,18 @@ def without_idle_capability(spirv: bytes) -> bytes:
     if capability not in binary.instructions or binary.find(Op.IMAGE_READ, Op.IMAGE_SPARSE_READ):
         return spirv
     binary.instructions = [found for found in binary.instructions if found != capability]
+    return binary.to_bytes()
+
+
+def without_image_formats(spirv: bytes, types: Collection[int]) -> bytes:
+    """Images of the types with these ids take the format of whatever is bound."""
+    binary = Binary(spirv)
+    for found in binary.find(Op.TYPE_IMAGE):
+        if found[1] in types:
+            found[8] = 0
+    for op, capability in ((Op.IMAGE_READ, _READ_WITHOUT_FORMAT), (Op.IMAGE_WRITE, _WRITE_WITHOUT_FORMAT)):
+        if binary.find(op):
+            binary.instructions.insert(0, [Op.CAPABILITY, capability])
     return binary.to_bytes()
 
 

@@ -71,12 +71,12 @@ class Sampling(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Resource:
-    """What one descriptor showed. `span` is its bytes in the device memory `holder`, unless that is an image.
+    """What one descriptor showed. `holder` is an image with its plane, or the memory in which `span` has its bytes.
 
     An image's contents are its `levels` in turn, and `extent` is the first one's. `after` is None if it was read-only.
     """
 
-    holder: int
+    holder: tuple[int, int]
     span: range
     before: Bytes
     after: Bytes | None
@@ -170,7 +170,7 @@ class Tally:
         )
         width, height, depth = one.extent
         return Resource(
-            one.holder,
+            (one.holder, one.aspect),
             range(one.start, one.start + one.size),
             np.empty(0, np.uint8) if before is None else before,
             after,
@@ -236,6 +236,9 @@ class Spool:
         settings.most_sample_bytes, settings.most_staging_bytes = most_sample_bytes, most_staging_bytes
         formats = enumeration("FORMAT")
         settings.texel_bytes = [texel_bytes(formats.get(value, "")) for value in range(len(settings.texel_bytes))]
+        settings.planar = [
+            (value, "_444_" not in name, "_420_" in name) for value, name in formats.items() if "PLANE" in name
+        ]
         self.folder.mkdir(mode=0o700)
         (self.folder / "arrays").mkdir()
         (self.folder / "settings").write_bytes(_records().buffer(settings))

@@ -108,7 +108,10 @@ class Program:
         buffer, fill, untouchable = self.memory[memory], memory.fill if isinstance(memory, Scratch) else None, None
         if isinstance(memory, Output) and memory.nbytes % 4 and buffer not in self._contained:
             untouchable = padding.untouchable(memory, buffer, self.job, self._interfaces)
-        return Slot(buffer, to_shape(memory.shape), to_dtype(memory.dtype), memory.nbytes, fill, untouchable)
+        is_private = isinstance(memory, Output) and memory.private
+        return Slot(
+            buffer, to_shape(memory.shape), to_dtype(memory.dtype), memory.nbytes, fill, untouchable, is_private
+        )
 
     @cached_property
     def work(self) -> Work:

@@ -24,6 +24,7 @@ class Slot(NamedTuple):
     nbytes: int
     fill: int | None
     padding: Padding | None
+    is_private: bool = False
 
 
 class Shader(NamedTuple):

@@ -16,7 +16,7 @@ from uvkbench.device.selection import select
 from uvkbench.engine import interrupts
 from uvkbench.engine.capture.kernels import Distinct, Room, costliest_first, distinct
 from uvkbench.engine.capture.reading import reflected, replica_of
-from uvkbench.engine.capture.replay import bound, replay
+from uvkbench.engine.capture.replay import bound, doubts, replay
 from uvkbench.engine.capture.replica import NotCaptured, Replica
 from uvkbench.engine.capture.writing import ARRAYS, Namer, written
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
@@ -36,14 +36,15 @@ LACKS = {
     "TOO_MANY_PUSHED": "it has over 256 bytes of push constants",
     "TOO_LARGE": "it binds {size}, which is more than --disk allows",
     "NO_ROOM": "there was no memory left to copy its {size} into: raise --disk, or choose it with --only",
+    "NO_PROBE": "so many other dispatches were waiting in command buffers that it could not be watched",
     "NO_DISK": "its arrays could not be saved: is the disk full?",
     "NO_SET": "its descriptors are in a descriptor buffer or a heap",
     "BINDLESS": "a binding is partially bound or updated after it is bound, so copying it could harm the program",
     "OTHER_DESCRIPTOR": "it binds an inline uniform block, an acceleration structure or a mutable descriptor",
     "BASE_GROUP": "its workgroups do not start at 0 (vkCmdDispatchBase)",
     "CLOSED_BUFFER": "one of its buffers cannot be copied from",
-    "CLOSED_IMAGE": "one of its images cannot be copied from, as a swapchain's or a shared one",
-    "OTHER_IMAGE": "it binds an image that is compressed, planar, multisampled, of depth, or a slice of a 3D image",
+    "CLOSED_IMAGE": "one of its images cannot be copied from, as a swapchain's, a shared one or an attachment",
+    "OTHER_IMAGE": "it binds an image that is compressed, multisampled, of depth, of YCbCr, or a slice of a 3D image",
     "PROTECTED": "it works on protected memory",
 }
 # What the header of a .npy file takes at least.
@@ -67,7 +68,7 @@ class _Names:
         self._taken: set[str] = set()
 
     def take(self, name: str) -> str:
-        stem = re.sub(r"\.(comp|glsl|hlsl|slang|wgsl|spv)$", "", name.lower())
+        stem = re.sub(r"(\.(comp|glsl|hlsl|slang|wgsl|spv))+$", "", name.lower())
         stem = "_".join(re.findall(r"[a-z0-9]+", stem))[:48] or "kernel"
         numbered = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
         self._taken.add(free := next(one for one in numbered if one not in self._taken))
@@ -129,8 +130,9 @@ class _Writer:
         needed = (one.before if one.after is None else one.after for one in replica.held)
         if not self._room.fits({namer(array): array.nbytes for array in needed if array is not None}):
             raise NotCaptured(_OVER_BUDGET)
+        shader = replica.shader
         self._trial.write_bytes(shader.spirv)
-        notes = self._replayed(replica, kernel.example.device, namer)
+        notes = [*replica.notes, *self._replayed(replica, kernel.example.device, namer), *doubts(replica)]
         if kernel.varies_in:
             notes.append(f"its runs had many different {kernel.varies_in}, and this is one of them")
         if shader.spirv not in self._shader_files:

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -46,6 +46,20 @@ def add_images(replica: Replica, uses: Sequence[Use], buffers: Sequence[Use]) ->
             plain = f"Texture({', '.join([held[0].variable, *settings])})" if settings else held[0].variable
             source = within.get(held[0], plain)
         replica.bind(use, source)
+
+
+def misdeclared(uses: Iterable[Use]) -> dict[str, str]:
+    """The formats that the shader declares for images which the program bound in another, each with that other."""
+    pairs = ((use.first.texels.format, use.resource.format) for use in uses if use.first.texels)
+    return {
+        declared: bound
+        for declared, bound in pairs
+        if declared != "Unknown" and images.declared_format(declared).name != _as_a_shader_sees(bound)
+    }
+
+
+def _as_a_shader_sees(format_: str) -> str:
+    return re.sub(r"^(?:B8G8R8A8|A8B8G8R8)(_[A-Z]+)(?:_PACK32)?$", r"R8G8B8A8\1", format_)
 
 
 def _is_buffer(use: Use) -> bool:
@@ -98,7 +112,7 @@ def _sides(resource: Resource, level: int) -> dict[str, int]:
 def _texels(use: Use, level: int, data: Array) -> Array:
     resource, texels, size = use.resource, use.first.texels, texel_bytes(use.resource.format)
     assert texels
-    name = re.sub(r"^(?:B8G8R8A8|A8B8G8R8)(_[A-Z]+)(?:_PACK32)?$", r"R8G8B8A8\1", resource.format)
+    name = _as_a_shader_sees(resource.format)
     channels, _, number = name.partition("_")
     count = 1 if "PACK" in name else len(re.findall(r"\d+", channels))
     with suppress(ShaderError, TypeError, ValueError, ZeroDivisionError):

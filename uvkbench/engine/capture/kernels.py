@@ -30,6 +30,11 @@ class Distinct:
         return statistics.fmean(*zip(*timed, strict=True)) if timed else None
 
     @property
+    def is_roughly_timed(self) -> bool:
+        """Whether its only time is that of a run that was copied."""
+        return bool(self.microseconds) and not any(tally.microseconds for tally in self.tallies)
+
+    @property
     def cost(self) -> float:
         return self.runs * (self.microseconds or 0)
 

@@ -1,40 +1,17 @@
 """From a sample to its replica, by what the shader declares."""
 
 import keyword
-import math
 from collections.abc import Iterator
 
-import numpy as np
-
 from uvkbench.device.capture.spool import Sample, Shader
-from uvkbench.engine.capture import buffers, images, values
-from uvkbench.engine.capture.replica import Held, NotCaptured, Replica
+from uvkbench.engine.capture import buffers, images, tolerances
+from uvkbench.engine.capture.replica import NotCaptured, Replica
 from uvkbench.engine.capture.writing import RESERVED
 from uvkbench.engine.draft.text import Variables
-from uvkbench.model.arrays import Array
 from uvkbench.results.schema import COLUMNS
 from uvkbench.shader.entry import EntryPoint, entry_point
 from uvkbench.shader.interface import Interface, interface
-from uvkbench.shader.patch import with_known_language
-
-# By a float's bytes: about a thousand roundings, and for half precision ten.
-_RTOL = {2: 1e-2, 4: 1e-4, 8: 1e-12}
-# How the names of the instructions that may round begin.
-_COMPUTING = (
-    "FAdd",
-    "FSub",
-    "FMul",
-    "FDiv",
-    "FConvert",
-    "Dot",
-    "ExtInst",
-    "VectorTimes",
-    "MatrixTimes",
-    "CooperativeMatrixMulAdd",
-    "GroupNonUniformF",
-)
-# The most elements from which an output's usual size is taken.
-_MOST_LOOKED_AT = 1 << 20
+from uvkbench.shader.patch import with_known_language, without_image_formats
 
 
 def reflected(shader: Shader) -> tuple[EntryPoint, Interface]:
@@ -53,6 +30,15 @@ def replica_of(shader: Shader, sample: Sample) -> Replica:
     parameters = dict(_parameters(entry))
     replica = Replica(shader, sample, entry, declared, parameters, Variables([*RESERVED, *parameters.values()]))
     uses = list(replica.uses())
+    if formats := images.misdeclared(uses):
+        types = {found.result for found in entry.module.find("TypeImage") if found.operands[6] in formats}
+        replica = replica_of(shader._replace(spirv=without_image_formats(shader.spirv, types)), sample)
+        replica.notes += [
+            f"the shader declares {ours.lower()} where the program bound {theirs}, which Vulkan leaves undefined, so "
+            "the .spv here declares no format"
+            for ours, theirs in formats.items()
+        ]
+        return replica
     storage = [use for use in uses if use.first.kind == "STORAGE_BUFFER"]
     buffers.add_storage(replica, storage)
     for use in uses:
@@ -61,11 +47,9 @@ def replica_of(shader: Shader, sample: Sample) -> Replica:
     images.add_images(replica, [use for use in uses if not use.first.block], storage)
     if not replica.outputs:
         raise NotCaptured("it writes to no binding")
-    is_coarse = _rounds_to_half(entry)
     # A linear filter's weights have as few as 8 bits.
-    is_coarse |= any(use.resource.sampling and use.resource.sampling.magnify == "LINEAR" for use in uses)
-    for output in replica.outputs:
-        _set_tolerance(output, is_coarse)
+    filters = any(use.resource.sampling and use.resource.sampling.magnify == "LINEAR" for use in uses)
+    tolerances.set_all(replica, filters)
     return replica
 
 
@@ -82,38 +66,3 @@ def _parameters(entry: EntryPoint) -> Iterator[tuple[int, str]]:
             name += "_"
         taken.add(name)
         yield id_, name
-
-
-def _rounds_to_half(entry: EntryPoint) -> bool:
-    """Whether it computes anything in half precision, or lets a device do so. Reading such values rounds nothing."""
-    module = entry.module
-    for found in entry.code:
-        if found.type and found.op.startswith(_COMPUTING):
-            type_ = module.definitions[found.type]
-            if module.scalar_kind(module.definitions[type_.operands[0]] if "Matrix" in type_.op else type_) == "f16":
-                return True
-    return bool(module.decorated("RelaxedPrecision"))
-
-
-def _set_tolerance(output: Held, is_coarse: bool) -> None:
-    """A sum that cancels is off by a share of its terms, so `atol` is that share of the output's usual size."""
-    assert output.before is not None and output.after is not None
-    if output.is_normalised:
-        output.atol = math.ceil(_RTOL[2 if is_coarse else 4] * np.iinfo(output.after.dtype).max)
-    elif sizes := values.float_sizes(output.after.dtype):
-        output.rtol = _RTOL[2 if is_coarse else min(sizes)]
-        before, after = (np.concatenate(list(_floats(array))) for array in (output.before, output.after))
-        usable = np.isfinite(after) & (after != 0)
-        written = changed if (changed := usable & (after != before)).any() else usable
-        usual = np.median(np.abs(after[written])) if written.any() else 0
-        output.atol = float(f"{output.rtol * usual:.0e}")
-
-
-def _floats(array: Array) -> Iterator[Array]:
-    for name in array.dtype.names or ():
-        yield from _floats(array[name])
-    if array.dtype.kind == "f":
-        # An odd step does not keep to one column.
-        with np.errstate(invalid="ignore"):
-            floats = array.reshape(-1)[:: array.size // _MOST_LOOKED_AT | 1].astype(np.float64)
-        yield floats

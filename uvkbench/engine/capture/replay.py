@@ -2,7 +2,8 @@
 
 import copy
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,17 +11,24 @@ from typing import Any
 import numpy as np
 
 from uvkbench.device.client import Device
+from uvkbench.device.selection import select
+from uvkbench.emulator.journal import Journal
+from uvkbench.emulator.settings import WIDTHS, Order, Settings
 from uvkbench.engine.admission import admit
 from uvkbench.engine.binding.program import Program
-from uvkbench.engine.capture.replica import Held, Repeats, Replica
+from uvkbench.engine.capture.replica import Held, NotCaptured, Repeats, Replica
 from uvkbench.engine.capture.writing import Namer, written
 from uvkbench.engine.checking.differences import difference
 from uvkbench.engine.checking.poisons import UNWRITTEN
+from uvkbench.engine.evaluation import on
 from uvkbench.engine.holding import held_briefly
 from uvkbench.model.arrays import Array, freeze, to_bytes
+from uvkbench.model.errors import Unsupported
+from uvkbench.model.faults import Fault
 from uvkbench.model.kernel import Output
 
 _FEWEST_RUNS, _MOST_RUNS, _SECONDS = 2, 8, 0.2
+_MOST_EMULATED_BYTES, _MOST_EMULATED_WORK = 16 << 20, 200_000
 
 
 def bound(replica: Replica, shader: Path, device: Device | None, namer: Namer) -> tuple[Program, list[Output]]:
@@ -45,32 +53,84 @@ def bound(replica: Replica, shader: Path, device: Device | None, namer: Namer) -
 
 def replay(replica: Replica, shader: Path, device: Device, namer: Namer) -> None:
     """Sets each output's `repeats`. One that is only written gets a start from which doing nothing cannot pass."""
+    held = replica.outputs
+    with _runner(replica, shader, device, namer) as run:
+        first, seen = run(map(_before, held)), [set[Repeats]() for _ in held]
+        deadline, varies = time.monotonic() + _SECONDS, [False] * len(held)
+        for count in range(_MOST_RUNS):
+            if count >= _FEWEST_RUNS and time.monotonic() > deadline:
+                break
+            for index, got in enumerate(run(map(_before, held)) if count else first):
+                seen[index].add(_likeness(held[index], got))
+                varies[index] |= not _same_bits(got, first[index])
+        starts = [_before(one) if one.is_read else ~to_bytes(_after(one)) for one in held]
+        results = first if all(one.is_read for one in held) else run(starts)
+    for one, likenesses, has_varied in zip(held, seen, varies, strict=True):
+        worst = max(likenesses, key=list(Repeats).index)
+        one.repeats = Repeats.NEVER if worst is Repeats.OTHERWISE and has_varied else worst
+    if _changed_nothing(replica) and any(one.repeats is Repeats.OTHERWISE for one in held):
+        raise NotCaptured(
+            "the run that was copied did nothing, as under conditional rendering: --skip may reach another"
+        )
+    if _counts_with_atomics(replica) and any(one.repeats is Repeats.EXACTLY for one in held):
+        _try_in_reverse(replica, shader, device.capabilities.subgroup_size, namer)
+    for one, start, got in zip(held, starts, results, strict=True):
+        if not one.is_read:
+            _start_afresh(one, start, to_bytes(got))
+
+
+def doubts(replica: Replica) -> list[str]:
+    """What its outputs cannot show."""
+    words = "its outputs already held its results, so doing nothing would pass too: --skip may reach another run"
+    return [words] * _changed_nothing(replica)
+
+
+def _changed_nothing(replica: Replica) -> bool:
+    return all(one.before is not None and _same_bits(one.before, _after(one)) for one in replica.outputs)
+
+
+@contextmanager
+def _runner(
+    replica: Replica, shader: Path, device: Device, namer: Namer
+) -> Iterator[Callable[[Iterable[Array]], list[Array]]]:
+    """A function from what the outputs start as to what one run makes of them."""
     program, outputs = bound(replica, shader, device, namer)
-    held, slots = replica.outputs, list(map(program.slot, outputs))
+    slots = list(map(program.slot, outputs))
     admit(device, program.work, "vulkan")
     with held_briefly(device, program.work, "vulkan") as loaded:
 
-        def run(starts: Sequence[Array]) -> list[Array]:
+        def run(starts: Iterable[Array]) -> list[Array]:
             for slot, start in zip(slots, starts, strict=True):
                 device.write(loaded.backend, slot.buffer, to_bytes(start).data, 0)
             loaded.run()
             return [loaded.read(slot) for slot in slots]
 
-        first, seen = run([_before(one) for one in held]), [set[Repeats]() for _ in held]
-        deadline, varies = time.monotonic() + _SECONDS, [False] * len(held)
-        for count in range(_MOST_RUNS):
-            if count >= _FEWEST_RUNS and time.monotonic() > deadline:
-                break
-            for index, got in enumerate(run([_before(one) for one in held]) if count else first):
-                seen[index].add(_likeness(held[index], got))
-                varies[index] |= not _same_bits(got, first[index])
-        starts = [_before(one) if one.is_read else ~to_bytes(_after(one)) for one in held]
-        results = first if all(one.is_read for one in held) else run(starts)
-    for one, likenesses, has_varied, start, got in zip(held, seen, varies, starts, results, strict=True):
-        worst = max(likenesses, key=list(Repeats).index)
-        one.repeats = Repeats.NEVER if worst is Repeats.OTHERWISE and has_varied else worst
-        if not one.is_read:
-            _start_afresh(one, start, to_bytes(got))
+        yield run
+
+
+def _counts_with_atomics(replica: Replica) -> bool:
+    """Whether it uses what an atomic returns, as an append does."""
+    entry = replica.entry
+    return any(
+        one.op.startswith("Atomic") and one.op != "AtomicLoad" and one.result in entry.accesses.used
+        for one in entry.code
+    )
+
+
+def _try_in_reverse(replica: Replica, shader: Path, lanes: int, namer: Namer) -> None:
+    """A device may keep to one order of its atomics by chance. The emulator takes another, if the kernel is small."""
+    lanes = replica.shader.subgroup_size or lanes
+    if sum(_before(one).nbytes for one in replica.held) > _MOST_EMULATED_BYTES or lanes not in WIDTHS:
+        return
+    settings = Settings(lanes, lanes, Order.REVERSE, work_limit=_MOST_EMULATED_WORK, journal=Journal())
+    with (
+        suppress(Unsupported, Fault),
+        on(select([f"emulator:{lanes}"])[0], settings) as emulator,
+        _runner(replica, shader, emulator, namer) as run,
+    ):
+        for one, got in zip(replica.outputs, run(map(_before, replica.outputs)), strict=True):
+            if one.repeats is Repeats.EXACTLY and _likeness(one, got) is Repeats.IN_ANY_ORDER:
+                one.repeats = Repeats.IN_ANY_ORDER
 
 
 def _before(held: Held) -> Array:

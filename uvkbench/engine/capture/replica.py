@@ -90,6 +90,8 @@ class Replica:
     held: list[Held] = field(default_factory=list)
     textures: dict[str, str] = field(default_factory=dict)
     bound: dict[tuple[Place, int], str] = field(default_factory=dict)
+    # What its user should know.
+    notes: list[str] = field(default_factory=list)
 
     @property
     def outputs(self) -> list[Held]:

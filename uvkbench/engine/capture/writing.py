@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -68,12 +69,13 @@ def written(replica: Replica, name: str, shader_file: str, remarks: Sequence[str
     body.append(f"return Kernel(dispatch{', robust_buffer_access=True' * replica.shader.is_robust})")
     code = "\n".join(body)
     used = [one for one in _IMPORTS if one in ("per_problem", "sweep") or re.search(rf"\b{one}\(", code)]
+    about = "".join(f"{comment(line)}\n" for remark in remarks for line in textwrap.wrap(remark, 118))
     parts = [
         _HEAD,
         f"from pathlib import Path\n\nimport numpy as np\n\nfrom uvkbench import {', '.join(used)}\n",
         _LOAD,
         *[_IN_ANY_ORDER] * any(one.repeats is Repeats.IN_ANY_ORDER for one in replica.outputs),
-        "\n" + "".join(f"{comment(line)}\n" for line in remarks) + _signature(replica) + "\n" + indented(code),
+        f"\n{about}{_signature(replica)}\n{indented(code)}",
         f"\n{_sweep(replica)}\ndef test_{name}(gpu_benchmark):\n    gpu_benchmark(kernel)\n",
     ]
     return Written("\n".join(parts), arrays)
@@ -117,15 +119,18 @@ def _signature(replica: Replica) -> str:
 
 def _sweep(replica: Replica) -> str:
     lines, size, constants = [], replica.shader.subgroup_size, dict(_constants(replica))
+    is_pinned = size and any(feature.startswith("subgroup") for feature in replica.declared.features)
+    axes = [f"subgroup_size=[{size}]"] if is_pinned else []
     if constants:
         name = min(constants, key=lambda name: (name != "local_size", not constants[name].isdecimal()))
-        example = f'@sweep({name}=[{constants[name]}, ...], tunable=["{name}"])'
-        lines.append(f"# To try other values of a constant, name it here: {example}")
-    if size and any(feature.startswith("subgroup") for feature in replica.declared.features):
+        example = ", ".join([*axes, f"{name}=[{constants[name]}, ...]", f'tunable=["{name}"]'])
+        lines.append(f"# To try other values of a constant, name it here: @sweep({example})")
+        lines.append("# A value is `wrong` if the program would have changed the groups or another constant with it.")
+    if is_pinned:
         lines.append("# The program required this subgroup size. Without it, the benchmark runs at every size.")
-        return "\n".join([*lines, f"@sweep(subgroup_size=[{size}])"])
-    lines += [f"# The program required subgroups of {size}, but the shader has no subgroup operation."] * bool(size)
-    return "\n".join([*lines, "@sweep()"])
+    elif size:
+        lines.append(f"# The program required subgroups of {size}, but the shader has no subgroup operation.")
+    return "\n".join([*lines, f"@sweep({', '.join(axes)})"])
 
 
 def _groups(replica: Replica) -> str:

@@ -51,7 +51,9 @@ def difference(actual: Array, expected: Array, atol: Array, rtol: float, poison:
                 # A value too large for the output's type rounds to an infinity.
                 right |= np.isinf(got) & (got == wanted.astype(got.dtype))
         if not right.all():
-            right |= np.isnan(got) & np.isnan(wanted) & (bits(got) != unwritten)
+            # The reference may hold that very NaN, and then the other poisons show what is unwritten.
+            is_written = (bits(got) != unwritten) | (got.dtype == wanted.dtype and bits(got) == bits(wanted))
+            right |= np.isnan(got) & np.isnan(wanted) & is_written
         return None if right.all() else ~right
 
     starts, wrong = range(0, len(expected), COMPARED_AT_ONCE), None

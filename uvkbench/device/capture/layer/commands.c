@@ -1,20 +1,32 @@
 // The commands that set a dispatch up, and the dispatches. Each goes to a command buffer and to its twins.
 
-// The most command buffers that hold a sample of one kernel. One is not enough, since it may never be submitted.
-enum { MOST_PLANTED = 4 };
+// The most samples of one kernel in command buffers, unless it has run since the last was put in. One is not enough,
+// since that may never be submitted. And the most probes of any kind, so that one kernel leaves some for the others.
+enum { MOST_PLANTED = 4, MOST_TIMED = 256 };
 
-// RECORDING takes the lock, and FORWARD lets go of it first, so that threads still record side by side.
+// The program lets only one thread at a time work on a command buffer, so its recording needs no lock.
 #define RECORDING(handle) \
     struct device *d = owner_of(handle); \
-    pthread_mutex_lock(d->lock); \
-    struct recording *recording = FIND(COMMAND_BUFFER, handle)
+    struct recording *recording = RECALL(COMMAND_BUFFER, handle)
 #define FORWARD(name, ...) \
-    pthread_mutex_unlock(d->lock); \
     EACH_TRACK (track, recording) d->name(track->handle, __VA_ARGS__)
+
+// The loader calls these also for a device that is not being recorded, whose command buffers are not known.
+#define LABEL(name, parameters, ...) \
+    static void name parameters { \
+        RECORDING(handle); \
+        if (!recording) \
+            d->name(handle __VA_OPT__(, ) __VA_ARGS__); \
+        else \
+            EACH_TRACK (track, recording) d->name(track->handle __VA_OPT__(, ) __VA_ARGS__); \
+    }
+LABEL(CmdBeginDebugUtilsLabel, (VkCommandBuffer handle, const VkDebugUtilsLabelEXT *label), label)
+LABEL(CmdInsertDebugUtilsLabel, (VkCommandBuffer handle, const VkDebugUtilsLabelEXT *label), label)
+LABEL(CmdEndDebugUtilsLabel, (VkCommandBuffer handle))
 
 static void CmdBindPipeline(VkCommandBuffer handle, VkPipelineBindPoint point, VkPipeline pipeline) {
     RECORDING(handle);
-    if (point == VK_PIPELINE_BIND_POINT_COMPUTE) recording->shader = FIND(PIPELINE, pipeline);
+    if (point == VK_PIPELINE_BIND_POINT_COMPUTE) recording->shader = RECALL(PIPELINE, pipeline);
     FORWARD(CmdBindPipeline, point, pipeline);
 }
 
@@ -22,7 +34,7 @@ static void CmdBindShaders(
     VkCommandBuffer handle, uint32_t count, const VkShaderStageFlagBits *stages, const VkShaderEXT *shaders) {
     RECORDING(handle);
     for (uint32_t i = 0; i < count; i++)
-        if (stages[i] == VK_SHADER_STAGE_COMPUTE_BIT) recording->shader = shaders ? FIND(SHADER_EXT, shaders[i]) : 0;
+        if (stages[i] == VK_SHADER_STAGE_COMPUTE_BIT) recording->shader = shaders ? RECALL(SHADER_EXT, shaders[i]) : 0;
     FORWARD(CmdBindShaders, count, stages, shaders);
 }
 
@@ -30,7 +42,7 @@ static void bind_sets(
     struct device *d, struct recording *recording, uint32_t first, uint32_t count, const VkDescriptorSet *sets,
     const uint32_t *offsets) {
     for (uint32_t i = 0; i < count && first + i < MOST_SETS; i++) {
-        struct set *set = recording->sets[first + i] = FIND(DESCRIPTOR_SET, sets[i]);
+        struct set *set = recording->sets[first + i] = RECALL(DESCRIPTOR_SET, sets[i]);
         if (!set || !set->dynamic_count) continue;
         memcpy(recording->dynamic_offsets[first + i], offsets, MIN(set->dynamic_count, MOST_DYNAMIC) * sizeof *offsets);
         offsets += set->dynamic_count;
@@ -74,7 +86,7 @@ static void CmdPushConstants2(VkCommandBuffer handle, const VkPushConstantsInfoK
 
 // The set that push descriptors go into. It keeps earlier ones for as long as its layout stays the same.
 static struct set *pushed_set(struct device *d, struct recording *recording, VkPipelineLayout handle, uint32_t number) {
-    struct pipeline_layout *layout = FIND(PIPELINE_LAYOUT, handle);
+    struct pipeline_layout *layout = RECALL(PIPELINE_LAYOUT, handle);
     if (number >= MOST_SETS) return 0;
     if (!layout || !layout->pushed.bytes) return recording->sets[number] = 0;
     if (!recording->pushed || recording->pushed->identity != layout->pushed.identity) {
@@ -87,15 +99,18 @@ static struct set *pushed_set(struct device *d, struct recording *recording, VkP
 }
 
 static void push_descriptors(struct device *d, struct set *set, uint32_t count, const VkWriteDescriptorSet *writes) {
+    LOCK(d);
     for (uint32_t i = 0; i < count; i++) write_descriptors(d, set, &writes[i]);
 }
 
 static void push_by_template(
     struct device *d, struct recording *recording, VkDescriptorUpdateTemplate handle, VkPipelineLayout layout,
     uint32_t number, const void *data) {
-    struct template *template = FIND(DESCRIPTOR_UPDATE_TEMPLATE, handle);
-    if (template && template->bind_point == VK_PIPELINE_BIND_POINT_COMPUTE)
-        write_by_template(d, pushed_set(d, recording, layout, number), template, data);
+    struct template *template = RECALL(DESCRIPTOR_UPDATE_TEMPLATE, handle);
+    if (!template || template->bind_point != VK_PIPELINE_BIND_POINT_COMPUTE) return;
+    struct set *set = pushed_set(d, recording, layout, number);
+    LOCK(d);
+    write_by_template(d, set, template, data);
 }
 
 static void CmdPushDescriptorSet(
@@ -141,8 +156,14 @@ static struct set *set_at(struct recording *recording, struct place place) {
     return place.set < MOST_SETS ? recording->sets[place.set] : 0;
 }
 
+// How many of the binding's descriptors the shader can reach.
+static uint32_t reached(struct binding *binding, struct place place) {
+    return binding && !binding->lack ? MIN(binding->count, place.last + 1ull) : 0;
+}
+
 static uint32_t tally_of(
-    struct device *d, struct recording *recording, const struct dispatch *dispatch, struct launch *launch) {
+    struct device *d, struct recording *recording, const struct dispatch *dispatch, struct launch *launch,
+    bool is_late) {
     struct shader *shader = recording->shader;
     if (!shader) return 0;
     if (!shader->key) introduce(d, shader);
@@ -155,12 +176,12 @@ static uint32_t tally_of(
     for (uint32_t i = 0; i < shader->binding_count; i++) {
         struct set *set = set_at(recording, shader->bindings[i]);
         struct binding *binding = binding_of(set, shader->bindings[i].binding);
-        for (uint32_t element = 0; binding && !binding->lack && element < binding->count; element++)
+        for (uint32_t element = 0; element < reached(binding, shader->bindings[i]); element++)
             key = mixed(key, slots_of(set)[binding->first_slot + element].size);
     }
     uint64_t keys[] = {0, shader->key, key, hashed(key + 1, launch->push, pushed)};
     enum lack lack = shader->lack ? shader->lack : recording->pool->is_protected ? PROTECTED : NO_LACK;
-    return tally_for(d, keys, launch, lack);
+    return tally_for(d, keys, launch, lack, is_late);
 }
 
 static enum lack add_resources(
@@ -175,7 +196,7 @@ static enum lack add_resources(
         struct binding *binding = binding_of(set, place.binding);
         if (binding && binding->lack) return binding->lack;
         if (binding && set->dynamic_count > MOST_DYNAMIC) return TOO_MANY_BINDINGS;
-        for (uint32_t element = 0; binding && element < binding->count && !lack; element++) {
+        for (uint32_t element = 0; element < reached(binding, place) && !lack; element++) {
             struct slot slot = slots_of(set)[binding->first_slot + element];
             if (is_dynamic(binding->type))
                 slot.offset += recording->dynamic_offsets[place.set][binding->first_dynamic + element];
@@ -192,10 +213,11 @@ static struct sample *sample_for(
     struct tally *tally = &d->tallies[number];
     struct progress *progress = &d->progress[number];
     uint64_t occasion = 2 * recording->serial + is_late;
-    if (tally->state != WANTED || progress->in_flight || progress->planted[is_late] >= MOST_PLANTED ||
-        progress->last_sampled_in == occasion || !(is_late || recording->is_twinned))
+    bool has_enough = progress->planted[is_late] >= MOST_PLANTED && progress->runs_when_planted == tally->runs;
+    if (has_enough || progress->in_flight || progress->last_sampled_in == occasion ||
+        !(is_late || recording->is_twinned))
         return 0;
-    progress->last_sampled_in = occasion;
+    progress->last_sampled_in = occasion, progress->runs_when_planted = tally->runs;
     struct sample *sample = resized(0, sizeof *sample);
     sample->launch = *launch;
     if (!(tally->lack = add_resources(d, recording, dispatch, sample)))
@@ -209,23 +231,30 @@ static struct sample *sample_for(
 // Counts the dispatch, and gives each track the probe that it should have there, if any.
 static void plan_probes(
     struct device *d, struct recording *recording, const struct dispatch *dispatch, struct probe **probes) {
+    LOCK(d);
     struct launch launch = {0};
-    uint32_t number = tally_of(d, recording, dispatch, &launch), bits = recording->pool->timestamp_bits;
-    struct progress *progress = &d->progress[number];
     uint64_t position = recording->tallies.count, recorded = d->recorded++;
     bool is_late = MAX(recorded, d->submitted + position) >= d->settings.skip;
-    bool is_timed = is_late && is_due(progress->recorded++);
+    uint32_t number = tally_of(d, recording, dispatch, &launch, is_late), bits = recording->pool->timestamp_bits;
+    struct progress *progress = &d->progress[number];
+    bool is_timed = is_late && is_due(&progress->timing);
+    recording->is_due |= is_timed;
+    // Twins may be used long after, and should then time each of their kernels.
     is_timed |= recording->is_twinned && progress->last_timed_in != recording->serial;
     progress->last_timed_in = recording->serial;
     PUSH(recording->tallies) = number;
     EACH_TRACK (track, recording) {
-        bool is_probed =
-            !recording->pool->is_protected && (!recording->is_twinned || track != &recording->tracks[PLAIN]);
-        bool may_time = bits && is_timed,
-             may_sample = d->tallies[number].state == WANTED && track != &recording->tracks[TIMED];
-        if (!is_probed || !(may_sample || may_time) || !can_probe(d)) continue;
+        if (recording->pool->is_protected || (recording->is_twinned && track == &recording->tracks[PLAIN])) continue;
+        bool may_time = bits && is_timed && progress->probes < MOST_TIMED;
+        bool may_sample = d->tallies[number].state == WANTED && track != &recording->tracks[TIMED];
+        if (!may_sample && !may_time) continue;
+        if (!can_probe(d)) {
+            if (may_sample) d->tallies[number].lack = NO_PROBE;
+            continue;
+        }
         struct sample *sample = may_sample ? sample_for(d, recording, dispatch, &launch, number, is_late) : 0;
         if (!sample && !may_time) continue;
+        if (sample) recording->pool->waste = 0;
         struct probe *probe = new_probe(d, (struct probe){0, track, 0, sample, number, bits, .is_late = is_late});
         PUSH(track->stops) = (struct stop){probes[track - recording->tracks] = probe, position};
     }
@@ -235,7 +264,6 @@ static void record_dispatch(VkCommandBuffer handle, const struct dispatch *dispa
     RECORDING(handle);
     struct probe *probes[TRACKS] = {0};
     plan_probes(d, recording, dispatch, probes);
-    pthread_mutex_unlock(d->lock);
     const uint32_t *base = dispatch->base, *groups = dispatch->groups;
     EACH_TRACK (track, recording) {
         struct probe *probe = probes[track - recording->tracks];
@@ -276,7 +304,7 @@ typedef uint64_t (*any_command)(VkCommandBuffer, PARAMETERS);
 __attribute__((noinline)) static uint64_t pass_on(VkCommandBuffer handle, PARAMETERS, uint32_t number) {
     struct device *d = owner_of(handle);
     any_command command = (any_command)d->commands[number];
-    struct recording *recording = __atomic_load_n(&d->twinned, __ATOMIC_RELAXED) ? recording_of(d, handle) : 0;
+    struct recording *recording = __atomic_load_n(&d->twinned, __ATOMIC_RELAXED) ? RECALL(COMMAND_BUFFER, handle) : 0;
     for (int twin = TIMED; recording && twin < TRACKS; twin++)
         if (recording->tracks[twin].handle) command(recording->tracks[twin].handle, ARGUMENTS);
     return command(handle, ARGUMENTS);

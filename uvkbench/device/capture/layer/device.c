@@ -1,9 +1,13 @@
 // What the layer knows of a device, and of the objects that the program has made on it.
 
 // clang-format off
+// These act on a device, but belong to an extension of the instance, of which the loader may ask for them.
+#define DEBUG_HOOKS(X) \
+    X(SetDebugUtilsObjectName, EXT) X(CmdBeginDebugUtilsLabel, EXT) X(CmdEndDebugUtilsLabel, EXT) \
+    X(CmdInsertDebugUtilsLabel, EXT)
 // The functions that the layer stands in for. Each is also known with the ending KHR or EXT.
 #define HOOKS(X) \
-    X(DestroyDevice,) X(SetDebugUtilsObjectName, EXT) \
+    X(DestroyDevice,) DEBUG_HOOKS(X) \
     X(CreateBuffer,) X(DestroyBuffer,) X(BindBufferMemory,) X(BindBufferMemory2,) X(CreateBufferView,) \
     X(DestroyBufferView,) X(CreateImage,) X(DestroyImage,) X(CreateImageView,) X(DestroyImageView,) \
     X(GetDeviceBufferMemoryRequirements,) X(GetDeviceImageMemoryRequirements,) X(CreateSampler,) X(DestroySampler,) \
@@ -57,7 +61,8 @@ struct device {
     VkPhysicalDeviceMemoryProperties memory;
     VkQueueFamilyProperties families[MOST_FAMILIES];
     float tick_nanoseconds;
-    bool robust;
+    // What the program has enabled. Nesting may come without the simultaneous use that twins need.
+    bool robust, has_imageless_framebuffers, forbids_twins;
 
     struct settings settings;
     char folder[PATH_BYTES];
@@ -164,6 +169,25 @@ static void *find(struct device *d, VkObjectType type, uint64_t handle) {
     return object ? object->data : 0;
 }
 
+// Of all objects so far. What a thread remembers is true for as long as this stays the same.
+static _Atomic uint64_t drops;
+
+// As `find`, for a caller that does not hold the lock. Recording mostly needs none, since it names few objects.
+static void *recall(struct device *d, VkObjectType type, uint64_t handle) {
+    static _Thread_local struct memory {
+        struct device *device;
+        VkObjectType type;
+        uint64_t handle, drops;
+        void *data;
+    } memories[64];
+    struct memory *one = &memories[(bucket(d, handle) - d->buckets + type) % COUNT(memories)];
+    if (!one->data || one->handle != handle || one->type != type || one->device != d || one->drops != drops) {
+        LOCK(d);
+        *one = (struct memory){d, type, handle, drops, find(d, type, handle)};
+    }
+    return one->data;
+}
+
 static void drop(struct device *d, void *data);
 
 static void drop_children(struct device *d, void *data) {
@@ -179,11 +203,13 @@ static void drop(struct device *d, void *data) {
     *link = object->in_bucket;
     if (object->parent && (*object->from_sibling = object->sibling))
         object->sibling->from_sibling = object->from_sibling;
+    drops++;
     free(object);
 }
 
 #define ADD(type, handle, size, parent) add(d, VK_OBJECT_TYPE_##type, (uint64_t)(handle), size, parent)
 #define FIND(type, handle) find(d, VK_OBJECT_TYPE_##type, (uint64_t)(handle))
+#define RECALL(type, handle) recall(d, VK_OBJECT_TYPE_##type, (uint64_t)(handle))
 
 // Defines the hook for vkDestroy`name`.
 #define DESTROY(name, Handle, type) \

@@ -21,7 +21,7 @@ static bool has_unknown_commands;
 // clang-format off
 #define INSTANCE_CALLS(X) \
     X(DestroyInstance,) X(GetPhysicalDeviceProperties,) X(GetPhysicalDeviceMemoryProperties,) \
-    X(GetPhysicalDeviceQueueFamilyProperties,) X(SetDebugUtilsObjectName, EXT)
+    X(GetPhysicalDeviceQueueFamilyProperties,) DEBUG_HOOKS(X)
 // clang-format on
 
 struct instance {
@@ -72,6 +72,20 @@ static PFN_vkVoidFunction next_under_any_name(struct device *d, const char *name
     return found;
 }
 
+static void note_features(struct device *d, const VkDeviceCreateInfo *info) {
+    const VkPhysicalDeviceFeatures2 *features = CHAINED(info, PHYSICAL_DEVICE_FEATURES_2);
+    const VkPhysicalDeviceFeatures *enabled = features ? &features->features : info->pEnabledFeatures;
+    d->robust = enabled && enabled->robustBufferAccess;
+    const VkPhysicalDeviceVulkan12Features *core = CHAINED(info, PHYSICAL_DEVICE_VULKAN_1_2_FEATURES);
+    const VkPhysicalDeviceImagelessFramebufferFeatures *imageless =
+        CHAINED(info, PHYSICAL_DEVICE_IMAGELESS_FRAMEBUFFER_FEATURES);
+    d->has_imageless_framebuffers =
+        (core && core->imagelessFramebuffer) || (imageless && imageless->imagelessFramebuffer);
+    const VkPhysicalDeviceNestedCommandBufferFeaturesEXT *nested =
+        CHAINED(info, PHYSICAL_DEVICE_NESTED_COMMAND_BUFFER_FEATURES_EXT);
+    d->forbids_twins = nested && nested->nestedCommandBuffer && !nested->nestedCommandBufferSimultaneousUse;
+}
+
 static VkResult CreateDevice(
     VkPhysicalDevice physical, const VkDeviceCreateInfo *info, const VkAllocationCallbacks *allocator, VkDevice *made) {
     struct instance *instance = owner_of(physical);
@@ -84,7 +98,9 @@ static VkResult CreateDevice(
 #define LOAD(name, ending) d->name = (PFN_vk##name##ending)next_under_any_name(d, #name);
     HOOKS(LOAD)
     CALLS(LOAD)
-    if (!d->SetDebugUtilsObjectName) d->SetDebugUtilsObjectName = instance->SetDebugUtilsObjectName;
+#define INHERIT(name, ending) \
+    if (!d->name) d->name = instance->name;
+    DEBUG_HOOKS(INHERIT)
     VkPhysicalDeviceProperties properties;
     uint32_t families = MOST_FAMILIES;
     instance->GetPhysicalDeviceProperties(physical, &properties);
@@ -93,9 +109,7 @@ static VkResult CreateDevice(
     families = MIN(families, MOST_FAMILIES);
     instance->GetPhysicalDeviceQueueFamilyProperties(physical, &families, d->families);
     d->tick_nanoseconds = properties.limits.timestampPeriod;
-    const VkPhysicalDeviceFeatures2 *features = CHAINED(info, PHYSICAL_DEVICE_FEATURES_2);
-    const VkPhysicalDeviceFeatures *enabled = features ? &features->features : info->pEnabledFeatures;
-    d->robust = enabled && enabled->robustBufferAccess;
+    note_features(d, info);
     d->progress = resized(0, MOST_TALLIES * sizeof *d->progress);
     d->probes = resized(0, MOST_PROBES * sizeof *d->probes);
     open_spool(d, properties.deviceName);
@@ -117,7 +131,8 @@ static void DestroyDevice(VkDevice handle, const VkAllocationCallbacks *allocato
 }
 
 static PFN_vkVoidFunction hook_named(const char *name) {
-#define ENTRY(name, ending) {"vk" #name, (PFN_vkVoidFunction)(PFN_vk##name##ending){name}},
+// A hook whose type is not Vulkan's does not compile.
+#define ENTRY(name, ending) {"vk" #name, (PFN_vkVoidFunction) _Generic(name, PFN_vk##name##ending: name)},
     static const struct {
         const char *name;
         PFN_vkVoidFunction hook;
@@ -148,8 +163,12 @@ static PFN_vkVoidFunction GetInstanceProcAddr(VkInstance handle, const char *nam
     OWN(CreateDevice)
     struct owner *owner = handle ? owner_with(*(void **)handle) : 0;
     PFN_vkVoidFunction next = owner ? ((struct instance *)owner->data)->next_function(handle, name) : 0;
-    // It acts on a device, but belongs to an extension of the instance.
-    return next && !strcmp(name, "vkSetDebugUtilsObjectNameEXT") ? (PFN_vkVoidFunction)SetDebugUtilsObjectName : next;
+    if (next) {
+#define OWN_DEBUG(function, ending) \
+    if (!strcmp(name, "vk" #function #ending)) return (PFN_vkVoidFunction)function;
+        DEBUG_HOOKS(OWN_DEBUG)
+    }
+    return next;
 }
 
 VkResult vkNegotiateLoaderLayerInterfaceVersion(struct layer_interface *interface) {

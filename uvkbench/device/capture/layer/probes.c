@@ -3,9 +3,23 @@
 // Its last command writes the two timestamps to host memory. So the layer sees that it is done without waiting for the
 // device or asking the driver, either of which could stall a program that has work waiting for the host.
 
+struct schedule {
+    uint64_t occasions, next;
+};
+
+// A probe costs as much as several small dispatches, so timing gets rarer. Its last period is a prime, so as not to
+// fall in step with a program.
+static bool is_due(struct schedule *schedule) {
+    if (schedule->occasions++ < schedule->next) return 0;
+    schedule->next = schedule->occasions + MIN(schedule->occasions / 4, 1020);
+    return 1;
+}
+
 // What the layer alone needs to know of each tally.
 struct progress {
-    uint64_t recorded, last_timed_in, last_sampled_in;
+    struct schedule timing;
+    uint64_t last_timed_in, last_sampled_in, runs_when_planted;
+    uint32_t probes;
     // Samples in command buffers, before and after the end of the warm-up; and those of them that are submitted.
     uint32_t planted[2], in_flight;
 };
@@ -18,11 +32,6 @@ struct probe {
     uint32_t tally, timestamp_bits;
     bool is_armed, counts, is_late;
 };
-
-// Timing costs a few microseconds, so it gets rarer. The periods are primes, so as not to fall in step with a program.
-static bool is_due(uint64_t occasion) {
-    return occasion < 16 || !(occasion % (occasion < 256 ? 7 : occasion < 2048 ? 61 : occasion < 8192 ? 251 : 1021));
-}
 
 static volatile uint64_t *ticks_of(struct device *d, struct probe *probe) {
     return (volatile uint64_t *)d->ticks.bytes + 2 * (probe - d->probes);
@@ -42,6 +51,7 @@ static struct probe *new_probe(struct device *d, struct probe contents) {
     struct probe *probe = d->idle_probes ? d->idle_probes : &d->probes[d->probe_count++];
     d->idle_probes = probe->next;
     *probe = contents;
+    d->progress[probe->tally].probes++;
     if (probe->sample) d->progress[probe->tally].planted[probe->is_late]++;
     return probe;
 }
@@ -117,6 +127,7 @@ static void harvest(struct device *d, struct probe *abandoned) {
 static void free_probe(struct device *d, struct probe *probe) {
     if (probe->is_armed) harvest(d, probe);
     if (probe->sample) d->progress[probe->tally].planted[probe->is_late]--, free_sample(d, probe->sample);
+    d->progress[probe->tally].probes--;
     *probe = (struct probe){d->idle_probes};
     d->idle_probes = probe;
 }

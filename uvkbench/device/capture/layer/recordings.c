@@ -5,8 +5,9 @@
 
 enum { PLAIN, TIMED, COPIED, TRACKS };
 enum { MOST_SETS = 32, MOST_DYNAMIC = 32 };
-// The recordings and dispatches that are twinned in vain, in a row, before a pool's are taken to be used only once.
-enum { MOST_WASTE = 256 };
+// Once so much has been twinned in vain with no new kernel in between, a pool's command buffers are taken to be used
+// only once. One with no dispatch counts for little, since programs upload their data with many such.
+enum { MOST_WASTE = 1024, WASTE_WITH_DISPATCHES = 64 };
 
 struct pool {
     struct device *device;
@@ -27,12 +28,15 @@ struct track {
     LIST(struct stop) stops;
 };
 
-// `tallies` has an entry for each dispatch. `uses` counts submissions, and `timed_uses` those after the warm-up.
+// `tallies` has an entry for each dispatch. `uses` counts submissions, and `timing` those after the warm-up.
 struct recording {
     struct pool *pool;
     VkCommandBufferLevel level;
     bool is_reusable, is_twinned, is_open;
-    uint64_t serial, uses, timed_uses;
+    // Whether it was time to time one of its kernels when it was recorded.
+    bool is_due;
+    uint64_t serial, uses;
+    struct schedule timing;
     struct track tracks[TRACKS];
     LIST(uint16_t) tallies;
 
@@ -62,11 +66,13 @@ static void empty_track(struct recording *recording, struct track *track) {
 static void clear(struct recording *recording) {
     if (!recording) return;
     struct pool *pool = recording->pool;
-    if (recording->is_reusable) pool->waste = recording->uses > 1 ? 0 : pool->waste + 1 + recording->tallies.count;
+    uint64_t waste = recording->tallies.count ? WASTE_WITH_DISPATCHES : 1;
+    if (recording->is_reusable) pool->waste = recording->uses > 1 ? 0 : pool->waste + waste;
     pool->device->twinned -= recording->is_twinned && recording->is_open;
     EACH_TRACK (track, recording) empty_track(recording, track);
-    recording->is_reusable = recording->is_twinned = recording->is_open = 0;
-    recording->uses = recording->timed_uses = recording->tallies.count = 0;
+    recording->is_reusable = recording->is_twinned = recording->is_open = recording->is_due = 0;
+    recording->uses = recording->tallies.count = 0;
+    recording->timing = (struct schedule){0};
     free(recording->pushed);
     recording->shader = 0, recording->pushed = 0;
     memset(recording->sets, 0, sizeof recording->sets);
@@ -122,13 +128,6 @@ static void FreeCommandBuffers(VkDevice device, VkCommandPool pool, uint32_t cou
     d->FreeCommandBuffers(device, pool, count, handles);
 }
 
-// The program lets only one thread at a time work on a command buffer, so its recording needs the lock only to be
-// found.
-static struct recording *recording_of(struct device *d, VkCommandBuffer handle) {
-    LOCK(d);
-    return FIND(COMMAND_BUFFER, handle);
-}
-
 static VkResult ResetCommandBuffer(VkCommandBuffer handle, VkCommandBufferResetFlags flags) {
     struct device *d = owner_of(handle);
     {
@@ -161,19 +160,20 @@ static VkResult BeginCommandBuffer(VkCommandBuffer handle, const VkCommandBuffer
     bool may_overlap = info.flags & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT;
     recording->serial = ++d->recordings, recording->is_open = 1;
     recording->is_reusable = !(info.flags & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
+    bool can_twin = !d->forbids_twins && !has_unknown_commands;
     recording->is_twinned = pool->computes && !pool->is_protected && !only_draws &&
-        (may_overlap || (recording->is_reusable && pool->waste < MOST_WASTE));
+        (may_overlap || (can_twin && recording->is_reusable && pool->waste < MOST_WASTE));
     // A primary's twins execute it too.
-    if (is_secondary) info.flags |= VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT;
+    if (is_secondary && can_twin) info.flags |= VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT;
     d->twinned += recording->is_twinned;
-    for (int track = TIMED; recording->is_twinned && !has_unknown_commands && track < TRACKS; track++)
+    for (int track = TIMED; recording->is_twinned && can_twin && track < TRACKS; track++)
         begin_twin(d, recording, &recording->tracks[track], &info);
     return d->BeginCommandBuffer(handle, &info);
 }
 
 static VkResult EndCommandBuffer(VkCommandBuffer handle) {
     struct device *d = owner_of(handle);
-    struct recording *recording = recording_of(d, handle);
+    struct recording *recording = RECALL(COMMAND_BUFFER, handle);
     for (struct track *twin = &recording->tracks[TIMED]; twin < recording->tracks + TRACKS; twin++) {
         if (!twin->handle) continue;
         bool is_of_use = 0;
@@ -204,9 +204,15 @@ static bool is_ready(struct device *d, struct track *twin, bool for_samples, uin
     return twin->handle && is_of_use;
 }
 
+// Counts a use. The first goes by its kernels' schedules, or one that is recorded anew would always be timed.
+static bool is_to_be_timed(struct device *d, struct recording *recording, uint64_t dispatches_before) {
+    bool is_late = dispatches_before + recording->tallies.count > d->settings.skip;
+    return is_late && is_due(&recording->timing) && (recording->uses || recording->is_due);
+}
+
 static struct track *track_to_use(struct device *d, struct recording *recording, uint64_t dispatches_before) {
     struct track *tracks = recording->tracks;
-    bool is_timed = dispatches_before + recording->tallies.count > d->settings.skip && is_due(recording->timed_uses++);
+    bool is_timed = is_to_be_timed(d, recording, dispatches_before);
     if (is_ready(d, &tracks[COPIED], 1, dispatches_before)) return &tracks[COPIED];
     return is_timed && is_ready(d, &tracks[TIMED], 0, 0) ? &tracks[TIMED] : &tracks[PLAIN];
 }
@@ -219,7 +225,10 @@ static void CmdExecuteCommands(VkCommandBuffer handle, uint32_t count, const VkC
         struct recording *secondary = FIND(COMMAND_BUFFER, secondaries[i]);
         uint64_t position = primary->tallies.count;
         struct track *used[TRACKS] = {&secondary->tracks[PLAIN]};
-        if (!primary->is_twinned) used[PLAIN] = track_to_use(d, secondary, d->submitted + position);
+        if (!primary->is_twinned)
+            used[PLAIN] = track_to_use(d, secondary, d->submitted + position);
+        else
+            primary->is_due |= is_to_be_timed(d, secondary, d->submitted + position);
         for (int track = TIMED; track < TRACKS; track++)
             used[track] = is_ready(d, &secondary->tracks[track], 0, 0) ? &secondary->tracks[track] : used[PLAIN];
         EACH_TRACK (track, primary) {

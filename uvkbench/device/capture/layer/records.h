@@ -1,11 +1,17 @@
 // What the layer and spool.py tell each other through files. cffi reads this too, so it has only declarations.
 
-enum { MOST_TALLIES = 16384, KEPT_TIMES = 32, MOST_PUSH = 256, NAME_BYTES = 256, DIGEST_BYTES = 33, FORMATS = 256 };
+enum { MOST_TALLIES = 16384, KEPT_TIMES = 16, MOST_PUSH = 256, NAME_BYTES = 256, DIGEST_BYTES = 33, FORMATS = 256 };
+
+// A format of several planes, of which all but the first have their sides halved so often.
+struct planar {
+    uint32_t format, width_halvings, height_halvings;
+};
 
 // The file `settings`. `patterns` are ended by a zero each, and choose shaders by name. With none, all are chosen.
 struct settings {
     uint64_t skip, most_sample_bytes, most_staging_bytes;
     uint8_t texel_bytes[FORMATS];
+    struct planar planar[32];
     char patterns[4096];
 };
 
@@ -43,6 +49,7 @@ enum lack {
     TOO_MANY_PUSHED,
     TOO_LARGE,
     NO_ROOM,
+    NO_PROBE,
     NO_DISK,
     NO_SET,
     BINDLESS,
@@ -61,7 +68,9 @@ enum level { OF_ALL, OF_SHADER, OF_LAUNCH, OF_PUSH };
 // the file is up to date even after a crash.
 struct tally {
     uint64_t key, shader, runs, timed, sample_bytes;
-    uint32_t level, parent, children, state, lack;
+    uint32_t level, parent, state, lack;
+    // Those that came in the warm-up, and after it.
+    uint32_t children[2];
     // The last times, in a ring, and apart from them that of the dispatch which was copied.
     float nanoseconds[KEPT_TIMES], sample_nanoseconds;
     struct launch first;
@@ -82,7 +91,7 @@ struct resource {
     // The device memory of a buffer, with its place there, or else the image.
     uint64_t holder, start, size;
     // Of an image: `extent` is that of the first level shown.
-    uint32_t view_type, extent[3], first_level, levels, first_layer, layers, components[4];
+    uint32_t view_type, aspect, extent[3], first_level, levels, first_layer, layers, components[4];
     struct sampling sampling;
     // The files that hold its contents, from byte `at`. Only what a shader could write has an `after`.
     uint64_t at;

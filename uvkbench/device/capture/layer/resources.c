@@ -11,8 +11,10 @@ struct slot {
     uint32_t type, detail;
 };
 
+// The planes of an image have one layout between them, unless it is disjoint.
 struct image_view {
     struct resource shown;
+    VkImageAspectFlags aspect_with_layout;
     enum lack lack;
 };
 
@@ -43,12 +45,21 @@ static uint32_t texel_bytes(struct device *d, VkFormat format) {
     return (uint32_t)format < FORMATS ? d->settings.texel_bytes[format] : 0;
 }
 
-// An image that is shared with another process must stay as that one expects it.
+static const struct planar *planes_of(struct device *d, VkFormat format) {
+    for (const struct planar *one = d->settings.planar; one->format; one++)
+        if (one->format == format) return one;
+    return 0;
+}
+
+// An image must stay as it is if another process, a swapchain or a framebuffer may state its usage too.
 static const VkImageCreateInfo *copyable_image(
     struct device *d, const VkImageCreateInfo *info, VkImageCreateInfo *room) {
     const VkExternalMemoryImageCreateInfo *shared = CHAINED(info, EXTERNAL_MEMORY_IMAGE_CREATE_INFO);
+    bool is_stated = (shared && shared->handleTypes) || CHAINED(info, IMAGE_SWAPCHAIN_CREATE_INFO_KHR) ||
+        (d->has_imageless_framebuffers &&
+         info->usage & (VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT));
     bool is_reached = info->usage & (VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT);
-    if (!is_reached || !texel_bytes(d, info->format) || (shared && shared->handleTypes) ||
+    if (is_stated || !is_reached || !(texel_bytes(d, info->format) || planes_of(d, info->format)) ||
         info->tiling > VK_IMAGE_TILING_LINEAR || info->samples != VK_SAMPLE_COUNT_1_BIT)
         return info;
     *room = *info;
@@ -134,10 +145,16 @@ CREATE(ImageView) {
     }
     VkImageSubresourceRange range = info->subresourceRange;
     VkExtent3D extent = extent_at(&whole->extent.width, range.baseMipLevel);
+    const struct planar *planes = range.aspectMask == VK_IMAGE_ASPECT_COLOR_BIT ? 0 : planes_of(d, whole->format);
+    if (planes && range.aspectMask != VK_IMAGE_ASPECT_PLANE_0_BIT)
+        extent.width >>= planes->width_halvings, extent.height >>= planes->height_halvings;
+    bool is_disjoint = whole->flags & VK_IMAGE_CREATE_DISJOINT_BIT;
+    view->aspect_with_layout = is_disjoint ? range.aspectMask : VK_IMAGE_ASPECT_COLOR_BIT;
     view->shown = (struct resource){
         .format = info->format,
         .holder = (uint64_t)info->image,
         .view_type = info->viewType,
+        .aspect = range.aspectMask,
         .extent = {extent.width, extent.height, extent.depth},
         .first_level = range.baseMipLevel,
         .levels = MIN(range.levelCount, whole->mipLevels - range.baseMipLevel),
@@ -148,8 +165,9 @@ CREATE(ImageView) {
     for (uint32_t level = 0; level < view->shown.levels; level++)
         view->shown.size += level_bytes(d, &view->shown, level);
     bool is_slice = whole->imageType == VK_IMAGE_TYPE_3D && info->viewType != VK_IMAGE_VIEW_TYPE_3D;
-    if (!view->shown.size || texel_bytes(d, info->format) != texel_bytes(d, whole->format) || is_slice ||
-        range.aspectMask != VK_IMAGE_ASPECT_COLOR_BIT || whole->samples != VK_SAMPLE_COUNT_1_BIT)
+    bool is_colour =
+        range.aspectMask == VK_IMAGE_ASPECT_COLOR_BIT && texel_bytes(d, info->format) == texel_bytes(d, whole->format);
+    if (!view->shown.size || !(is_colour || planes) || is_slice || whole->samples != VK_SAMPLE_COUNT_1_BIT)
         view->lack = OTHER_IMAGE;
     else if (!(whole->usage & VK_IMAGE_USAGE_TRANSFER_SRC_BIT) || whole->flags & VK_IMAGE_CREATE_PROTECTED_BIT)
         view->lack = CLOSED_IMAGE;

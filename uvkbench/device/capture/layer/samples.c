@@ -3,7 +3,7 @@
 // A stretch of a buffer, or the image that the resource numbered `resource` shows, with its places in staging memory.
 struct span {
     uint64_t handle, start, size, before_at, after_at;
-    uint32_t resource, layout;
+    uint32_t resource, layout, aspect_with_layout;
     bool is_image, may_change;
 };
 
@@ -84,6 +84,7 @@ static enum lack add_resource(
         if (!FIND(IMAGE, view->shown.holder)) return NO_LACK;
         shown = view->shown;
         span.handle = shown.holder, span.size = shown.size, span.layout = slot.detail, span.is_image = 1;
+        span.aspect_with_layout = view->aspect_with_layout;
     } else {
         struct buffer *buffer = FIND(BUFFER, slot.handle);
         if (!buffer || !buffer->memory || slot.offset >= buffer->size) return NO_LACK;
@@ -137,22 +138,24 @@ static void record_image_copy(
     bool moves = span->layout != VK_IMAGE_LAYOUT_GENERAL;
     VkImageLayout during = moves ? VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL : VK_IMAGE_LAYOUT_GENERAL;
     VkImageMemoryBarrier barrier = {
-        VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
-        0,
-        VK_ACCESS_MEMORY_WRITE_BIT,
-        VK_ACCESS_MEMORY_READ_BIT,
-        span->layout,
-        during,
-        VK_QUEUE_FAMILY_IGNORED,
-        VK_QUEUE_FAMILY_IGNORED,
-        (VkImage)span->handle,
-        {VK_IMAGE_ASPECT_COLOR_BIT, image->first_level, image->levels, image->first_layer, image->layers}};
+        .sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
+        .srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT,
+        .dstAccessMask = VK_ACCESS_MEMORY_READ_BIT,
+        .oldLayout = span->layout,
+        .newLayout = during,
+        .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+        .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+        .image = (VkImage)span->handle,
+        .subresourceRange =
+            {span->aspect_with_layout, image->first_level, image->levels, image->first_layer, image->layers},
+    };
     if (moves) record_barrier(d, commands, &barrier);
     for (uint32_t level = 0; level < image->levels; at += level_bytes(d, image, level++)) {
         VkBufferImageCopy region = {
-            at,  0,
-            0,   {VK_IMAGE_ASPECT_COLOR_BIT, image->first_level + level, image->first_layer, image->layers},
-            {0}, extent_at(image->extent, level)};
+            .bufferOffset = at,
+            .imageSubresource = {image->aspect, image->first_level + level, image->first_layer, image->layers},
+            .imageExtent = extent_at(image->extent, level),
+        };
         d->CmdCopyImageToBuffer(commands, barrier.image, during, sample->staging.buffer, 1, &region);
     }
     barrier.oldLayout = during, barrier.newLayout = span->layout;
@@ -192,9 +195,7 @@ static bool save_sample(struct device *d, struct sample *sample, uint32_t tally)
     }
     PATH(record, "%s/record", folder);
     PATH(whole, "%s/%u", d->folder, tally);
+    size_t bytes = sample->resources.count * sizeof(struct resource);
     return write_at(record, 0, &sample->launch, sizeof sample->launch) &&
-        write_at(
-               record, sizeof sample->launch, sample->resources.items,
-               sample->resources.count * sizeof(struct resource)) &&
-        !rename(folder, whole);
+        write_at(record, sizeof sample->launch, sample->resources.items, bytes) && !rename(folder, whole);
 }

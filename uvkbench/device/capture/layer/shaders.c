@@ -14,7 +14,8 @@ struct shader {
     enum lack lack;
     uint32_t binding_count;
     struct place {
-        uint32_t set, binding;
+        // `last` is the last element of an array of descriptors that the shader declares.
+        uint32_t set, binding, last;
     } bindings[MOST_BINDINGS];
     struct shader_record record;
     struct constant constants[];
@@ -126,7 +127,12 @@ enum {
     OP_LINE = 8,
     OP_EXT_INST = 12,
     OP_ENTRY_POINT = 15,
+    OP_TYPE_ARRAY = 28,
+    OP_TYPE_RUNTIME_ARRAY = 29,
+    OP_TYPE_POINTER = 32,
+    OP_CONSTANT = 43,
     OP_FUNCTION = 54,
+    OP_VARIABLE = 59,
     OP_DECORATE = 71,
     OP_VECTOR_SHUFFLE = 79,
     OP_COMPOSITE_INSERT = 82,
@@ -136,12 +142,25 @@ enum {
     DESCRIPTOR_SET = 34
 };
 
+// Several variables may have one binding.
+static void add_binding(struct shader *shader, struct place place) {
+    struct place *known = shader->bindings, *end = known + shader->binding_count;
+    while (known < end && (known->set != place.set || known->binding != place.binding)) known++;
+    if (known < end)
+        known->last = MAX(known->last, place.last);
+    else if (shader->binding_count < MOST_BINDINGS)
+        shader->bindings[shader->binding_count++] = place;
+    else
+        shader->lack = TOO_MANY_BINDINGS;
+}
+
 // Lists the bindings that the entry point may use. Others may hold anything, and must not be copied from.
 // Returns the name of the source file, if the module has one.
 static const char *read_code(struct shader *shader) {
     const uint32_t *code = code_of(shader), *end = code + shader->record.code_bytes / 4, bound = code[3];
     struct {
         bool is_used, is_bound;
+        uint32_t value;
         struct place place;
     } *ids = resized(0, bound * sizeof *ids);
     const char *file = 0;
@@ -154,6 +173,12 @@ static const char *read_code(struct shader *shader) {
                 ids[at[2]].is_used = 1;
             if (op == OP_DECORATE && at[2] == BINDING) ids[at[1]].is_bound = 1, ids[at[1]].place.binding = at[3];
             if (op == OP_DECORATE && at[2] == DESCRIPTOR_SET) ids[at[1]].place.set = at[3];
+            // A length that is not a plain constant has the value 0, and so no last element.
+            if (op == OP_CONSTANT) ids[at[2]].value = at[3];
+            if (op == OP_TYPE_ARRAY) ids[at[1]].place.last = ids[at[3]].value - 1;
+            if (op == OP_TYPE_RUNTIME_ARRAY) ids[at[1]].place.last = -1;
+            if (op == OP_TYPE_POINTER) ids[at[1]].place.last = ids[at[3]].place.last;
+            if (op == OP_VARIABLE) ids[at[2]].place.last = ids[at[1]].place.last;
             if (op == OP_FUNCTION) is_reached = ids[at[2]].is_used;
             // These have numbers that could be taken for ids, and never name a resource's variable.
             if (op == OP_LINE || op == OP_EXT_INST || op == OP_SWITCH ||
@@ -163,16 +188,8 @@ static const char *read_code(struct shader *shader) {
                 if (at[i] < bound && !ids[at[i]].is_used) again = ids[at[i]].is_used = 1;
         }
     }
-    for (uint32_t id = 0; id < bound; id++) {
-        bool is_new = ids[id].is_used && ids[id].is_bound;
-        for (uint32_t i = 0; is_new && i < shader->binding_count; i++)
-            is_new =
-                shader->bindings[i].set != ids[id].place.set || shader->bindings[i].binding != ids[id].place.binding;
-        if (is_new && shader->binding_count == MOST_BINDINGS)
-            shader->lack = TOO_MANY_BINDINGS;
-        else if (is_new)
-            shader->bindings[shader->binding_count++] = ids[id].place;
-    }
+    for (uint32_t id = 0; id < bound; id++)
+        if (ids[id].is_used && ids[id].is_bound) add_binding(shader, ids[id].place);
     free(ids);
     return file && strrchr(file, '/') ? strrchr(file, '/') + 1 : file;
 }

@@ -80,18 +80,19 @@ static uint16_t *tally_place(struct device *d, uint64_t key) {
 }
 
 // The number of the tally that counts a dispatch, which has a key for each level. A new one starts with `lack`.
-static uint32_t tally_for(struct device *d, const uint64_t *keys, const struct launch *launch, enum lack lack) {
+static uint32_t tally_for(
+    struct device *d, const uint64_t *keys, const struct launch *launch, enum lack lack, bool is_late) {
     uint32_t number = *tally_place(d, keys[OF_PUSH]);
     if (number) return number;
     for (uint32_t level = OF_SHADER; level <= OF_PUSH; level++) {
         uint16_t *place = tally_place(d, keys[level]);
         if (!*place) {
-            if (d->tallies[number].children == MOST_CHILDREN[level - 1]) break;
+            if (d->tallies[number].children[is_late] == MOST_CHILDREN[level - 1]) break;
             struct tally tally = {keys[level], keys[OF_SHADER], .level = level, .parent = number, .lack = lack};
             tally.state = lack ? UNWANTED : WANTED;
             tally.first = *launch;
             if (!append_tally(d, &tally)) break;
-            d->tallies[number].children++;
+            d->tallies[number].children[is_late]++;
             *place = d->tally_count - 1;
         }
         number = *place;
@@ -109,8 +110,12 @@ static bool save_array(struct device *d, const char *folder, const uint8_t *byte
     snprintf(digest, DIGEST_BYTES, "%016lx%016lx", first, second);
     PATH(own, "%s/%s", folder, digest);
     PATH(shared, "%s/../arrays/%s", d->folder, digest);
-    if (!link(shared, own)) return 1;
-    if (!write_at(own, 0, bytes, size)) return 0;
-    link(own, shared);
-    return 1;
+    if (!access(own, 0) || !link(shared, own)) return 1;
+    bool is_whole = write_at(own, 0, bytes, size);
+    // The program may need the room that a part of it has taken.
+    if (is_whole)
+        link(own, shared);
+    else
+        unlink(own);
+    return is_whole;
 }

@@ -46,6 +46,8 @@ int munmap(void *, size_t);
 char *mkdtemp(char *);
 int mkdir(const char *, unsigned);
 int link(const char *, const char *);
+int unlink(const char *);
+int access(const char *, int);
 int rename(const char *, const char *);
 int pthread_mutex_lock(void *);
 int pthread_mutex_unlock(void *);
