@@ -111,6 +111,18 @@ def test_a_result_that_the_replay_does_not_give_is_marked(tmp_path, driver):
     assert "doing nothing would pass too" in doubts(idle)[0] and not doubts(replica)
 
 
+@pytest.mark.parametrize(("value", "kept"), [("1000", 16), ("y.length()", 1000)])
+def test_an_outputs_unwritten_end_is_cut_off_unless_the_shader_asks_for_its_length(tmp_path, driver, value, kept):
+    source = f"""layout(local_size_x = 16) in;
+    layout(binding = 0) writeonly buffer Y {{ int y[]; }};
+    void main() {{ y[gl_LocalInvocationIndex] = {value}; }}"""
+    # An earlier run has left the same results there.
+    contents = np.int32([1000] * 16 + [5] * 984)
+    [output] = replayed(tmp_path, driver, shader_of(tmp_path, source), resource(contents, contents)).outputs
+    assert output.after.tolist() == contents[:kept].tolist()
+    assert output.before is None if kept == 16 else (output.before != contents).sum() == 16
+
+
 def test_an_order_that_repeats_only_by_chance_is_found_out(tmp_path, driver):
     source = """layout(local_size_x = 4) in;
     layout(binding = 0) buffer List { uint count, ids[]; };

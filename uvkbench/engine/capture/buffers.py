@@ -10,6 +10,7 @@ from uvkbench.engine.capture import values
 from uvkbench.engine.capture.replica import Replica, Use
 from uvkbench.model.arrays import Array
 from uvkbench.model.errors import ShaderError
+from uvkbench.model.kernel import ceil_div
 from uvkbench.shader import layout, types
 from uvkbench.shader.interface import Declaration
 from uvkbench.shader.types import Struct
@@ -69,10 +70,13 @@ def _add_shared(replica: Replica, group: Sequence[Use]) -> None:
         _contents(group, whole, after=True).view(dtype) if writers else None,
         any(use.is_read for use in group),
     )
+    plain = [use for use in group if use.resource.span == whole and _suits(use, before.view(dtype))]
     for use in group:
-        span = use.resource.span
-        is_plain = span == whole and _suits(use, before.view(dtype))
-        replica.bind(use, held.variable if is_plain else f"Part({held.variable}, {span.start - start}, {len(span)})")
+        part = f"Part({held.variable}, {use.resource.span.start - start}, {len(use.resource.span)})"
+        replica.bind(use, held.variable if use in plain else part)
+    if len(plain) == len(group) and not replica.declared.length_queries:
+        fixed = max(types.extent(block) for use in group for block in _blocks(use.aliases))
+        held.least_size = max(ceil_div(fixed, dtype.itemsize), 1)
 
 
 def _contents(group: Sequence[Use], whole: range, after: bool) -> Array:

@@ -127,7 +127,7 @@ class _Writer:
     def write(self, kernel: Distinct, shader: Shader, stem: str) -> tuple[str, list[str]]:
         """Returns the file's name, and what its user should know."""
         replica, namer = replica_of(shader, kernel.example.sample()), Namer()
-        needed = (one.before if one.after is None else one.after for one in replica.held)
+        needed = (one.before for one in replica.held if one.is_read)
         if not self._room.fits({namer(array): array.nbytes for array in needed if array is not None}):
             raise NotCaptured(_OVER_BUDGET)
         shader = replica.shader

@@ -25,10 +25,12 @@ from uvkbench.engine.holding import held_briefly
 from uvkbench.model.arrays import Array, freeze, to_bytes
 from uvkbench.model.errors import Unsupported
 from uvkbench.model.faults import Fault
-from uvkbench.model.kernel import Output
+from uvkbench.model.kernel import Output, ceil_div
 
 _FEWEST_RUNS, _MOST_RUNS, _SECONDS = 2, 8, 0.2
 _MOST_EMULATED_BYTES, _MOST_EMULATED_WORK = 16 << 20, 200_000
+# An output is cut at a multiple of this, so that its last vector stays whole.
+_VECTOR_BYTES = 32
 
 
 def bound(replica: Replica, shader: Path, device: Device | None, namer: Namer) -> tuple[Program, list[Output]]:
@@ -170,5 +172,12 @@ def _start_afresh(held: Held, start: Array, got: Array) -> None:
     if held.repeats is Repeats.EXACTLY and (is_written & (got != to_bytes(after))).any():
         # It does depend on its start, in some way that reading the shader did not show.
         return
-    mixed = None if is_written.all() else np.where(is_written, start, to_bytes(_before(held)))
+    before = _before(held)
+    if held.repeats is Repeats.EXACTLY and held.least_size:
+        # Programs often bind all that is left of a large buffer, which holds nothing of this kernel's.
+        end = len(is_written) - int(is_written[::-1].argmax()) if is_written.any() else 0
+        size = max(ceil_div(end + -end % _VECTOR_BYTES, after.itemsize), held.least_size)
+        held.after = after = after[:size]
+        before, start, is_written = before[:size], start[: after.nbytes], is_written[: after.nbytes]
+    mixed = None if is_written.all() else np.where(is_written, start, to_bytes(before))
     held.before = None if mixed is None else mixed.view(after.dtype).reshape(after.shape)

@@ -31,6 +31,7 @@ class Held:
     """One variable's array. It is an Output if it has an `after`, and then starts as `before` unless that is None.
 
     is_read: whether the shader may read what it starts as. is_normalised: whether its integers stand for fractions.
+    least_size: the elements that it must keep, or None if the shader could tell that its end was cut off.
     """
 
     variable: str
@@ -39,6 +40,7 @@ class Held:
     after: Array | None = None
     is_read: bool = True
     is_normalised: bool = False
+    least_size: int | None = None
     repeats: Repeats = Repeats.EXACTLY
     rtol: float = 0
     atol: float = 0

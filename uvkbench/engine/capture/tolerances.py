@@ -22,6 +22,8 @@ _COMPUTING = (
 _MOST_LOOKED_AT = 1 << 20
 # Of values that are spread around zero, the median is about this many times the smallest hundredth.
 _SPREAD = 64
+# A value that fills more of an output than this counts only once.
+_SENTINEL_SHARE = 0.05
 
 
 def set_all(replica: Replica, is_coarse: bool) -> None:
@@ -59,7 +61,10 @@ def _usual_size(before: Array, after: Array) -> float:
     """Of the floats that were written. Neither a mask's sentinel nor a larger kind of value may drown the others."""
     old, new = (np.concatenate(list(_floats(array))) for array in (before, after))
     usable = np.isfinite(new) & (new != 0)
-    sizes = np.unique(np.abs(new[changed if (changed := usable & (new != old)).any() else usable]))
+    distinct, counts = np.unique(
+        np.abs(new[changed if (changed := usable & (new != old)).any() else usable]), return_counts=True
+    )
+    sizes = distinct.repeat(np.where(counts > _SENTINEL_SHARE * counts.sum(), 1, counts))
     return float(min(sizes[(len(sizes) - 1) // 2], _SPREAD * sizes[len(sizes) // 100])) if len(sizes) else 0
 
 
