@@ -20,8 +20,12 @@ def members(block: Struct, data: bytes, opening: str = "") -> str | None:
     """Source for a dict of the block's members, after `opening`. None if that would be long, or not keep every bit."""
     if types.leaf_count(block) > _MOST_SPELT or len(data) < types.extent(block):
         return None
+    # HLSL and WGSL put one structure into the block. Its own members suit the same shader in another language too.
+    (name, offset, inner), *others = block.members
+    if others or not isinstance(inner, Struct) or any(one.name == name for one in inner.members):
+        offset, inner = 0, block
     try:
-        return filled(opening + "{", _items(block, data, 0), "}")
+        return filled(opening + "{", _items(inner, data, offset), "}")
     except ValueError:
         return None
 
