@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -29,6 +30,11 @@ DRIVERS = ["lavapipe4", "lavapipe8", "swiftshader", "reports32runs16"]
 def pytest_collection_modifyitems(items):
     """A background test starts first. It keeps one worker, and uses the time in which the others' tests wait."""
     items.sort(key=lambda item: not item.get_closest_marker("background"))
+
+
+def pytest_collection_finish():
+    """The modules and the tests last to the end, and every full collection of garbage would go through them."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -8,9 +8,17 @@ from uvkbench.analysis.overview import analyse
 from uvkbench.report import page, summary, tables
 from uvkbench.results.load import load
 
-for name in ("optuna", "pytest", "pytest_benchmark.plugin", "rich.progress", "pdb", "unittest"):
+for name in (
+    "optuna",
+    "pytest",
+    "pytest_benchmark.plugin",
+    "rich.progress",
+    "pdb",
+    "unittest",
+    "uvkbench.report.capture",
+):
     importlib.import_module(name)
-for name in ("run", "ab", "check", "compare", "report", "tune", "tune_session"):
+for name in ("run", "ab", "check", "compare", "report", "tune", "tune_session", "capture"):
     importlib.import_module(f"uvkbench.cli.{name}")
 
 # A first page compiles its templates and packs Plotly, and pandas imports much of itself on first use.

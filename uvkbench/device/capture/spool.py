@@ -152,22 +152,19 @@ class Tally:
         data = (self.sample_folder / "record").read_bytes()
         launches, resources = _read("launch", data, 1), _read("resource", data[_records().sizeof("struct launch") :])
         launch, found = launches[0], {}
+        arrays = {name: np.fromfile(self.sample_folder / name, np.uint8) for name in self.arrays()}
         x, y, z = launch.groups
         for one in resources:
-            resource = self._resource(one)
+            resource = self._resource(one, arrays)
             if one.type == _records().dlopen(None).INDIRECT_COUNTS:
                 x, y, z = map(int, resource.before.view(np.uint32))
             else:
                 found[one.set, one.binding, one.element] = resource
         return Sample((x, y, z), bool(launch.indirect), bytes(launch.push), found)
 
-    def _resource(self, one: Any) -> Resource:
-        before, after = (
-            np.memmap(self.sample_folder / name, np.uint8, "r")[one.at : one.at + one.size].view(np.ndarray)
-            if name
-            else None
-            for name in map(_text, (one.before, one.after))
-        )
+    def _resource(self, one: Any, arrays: dict[str, Bytes]) -> Resource:
+        names = map(_text, (one.before, one.after))
+        before, after = (arrays[name][one.at : one.at + one.size] if name else None for name in names)
         width, height, depth = one.extent
         return Resource(
             (one.holder, one.aspect),

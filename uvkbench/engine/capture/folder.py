@@ -106,7 +106,8 @@ def write_benchmarks(
                 if not shader or not kernel.example.has_sample:
                     raise NotCaptured(_why_unsampled(kernel))
                 outcome.file, outcome.notes = writer.write(kernel, shader, stems[kernel])
-            except (NotCaptured, ShaderError, Unsupported) as error:
+            # The public API refuses what it cannot bind with a ValueError, such as a ShaderError.
+            except (NotCaptured, ValueError, Unsupported) as error:
                 outcome.notes = [without_home(str(error)).removeprefix("trial.spv: ")]
     return outcomes
 
