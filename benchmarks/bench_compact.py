@@ -1,4 +1,4 @@
-from uvkbench import sweep
+from uvkbench import by_device, sweep
 from uvkbench.kernels import compact
 
 LOCAL_SIZES = [32, 128, 1024]
@@ -19,7 +19,8 @@ SMALL = {"local_size": [16, 64], "loads": [1]}
             "scan": SMALL,
             "ballot": SMALL,
             "lookback_ballot": {**LOOKBACK, **SMALL, "local_size": [64]},
-            "gather": {"local_size": [256], "loads": [2]},
+            # One at a time, as on the emulator, each tile may redo all those before it. So there they are fewer.
+            "gather": {"local_size": [256], "loads": by_device(software=[8], desktop=[2])},
         },
     },
     full=[
