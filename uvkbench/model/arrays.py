@@ -6,7 +6,7 @@ import hashlib
 import itertools
 import math
 import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, ParamSpec, TypeVar
 
@@ -58,6 +58,14 @@ def to_shape(shape: Shape) -> tuple[int, ...]:
 def to_bytes(array: Array) -> Array:
     """The array's bytes in order, as a view if it is contiguous."""
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+def plain_numbers(array: Array) -> Iterator[Array]:
+    """Views of the plain numbers in an array: each member of its records, and not the padding between them."""
+    for name in array.dtype.names or ():
+        yield from plain_numbers(array[name])
+    if not array.dtype.names:
+        yield from (array.real, array.imag) if array.dtype.kind == "c" else (array,)
 
 
 def _require_bindable(count: int, dtype: np.dtype[Any]) -> None:

@@ -103,8 +103,7 @@ class Warden:
         self._retakes = Counter[Path]()
 
     def patrol(self) -> None:
-        excess = self._spool.stored_bytes() - self._size
-        if excess <= 0 and not self._dropped:
+        if not self._dropped and self._spool.stored_bytes() <= self._size:
             return
         room, spare = Room(self._size), list[Tally]()
         for kernel in costliest_first(distinct(self._spool.tallies())):

@@ -1,13 +1,12 @@
 """How far another device, or an edited shader, may be from a program's floats."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from uvkbench.engine.capture import values
 from uvkbench.engine.capture.replica import Held, Replica
-from uvkbench.model.arrays import Array
+from uvkbench.model.arrays import Array, plain_numbers
 from uvkbench.shader.entry import EntryPoint
 from uvkbench.shader.module import Module
 
@@ -59,7 +58,7 @@ def _rounds_to_half(entry: EntryPoint) -> bool:
 
 def _usual_size(before: Array, after: Array) -> float:
     """Of the floats that were written. Neither a mask's sentinel nor a larger kind of value may drown the others."""
-    old, new = (np.concatenate(list(_floats(array))) for array in (before, after))
+    old, new = _floats(before), _floats(after)
     usable = np.isfinite(new) & (new != 0)
     distinct, counts = np.unique(
         np.abs(new[changed if (changed := usable & (new != old)).any() else usable]), return_counts=True
@@ -68,14 +67,10 @@ def _usual_size(before: Array, after: Array) -> float:
     return float(min(sizes[(len(sizes) - 1) // 2], _SPREAD * sizes[len(sizes) // 100])) if len(sizes) else 0
 
 
-def _floats(array: Array) -> Iterator[Array]:
-    for name in array.dtype.names or ():
-        yield from _floats(array[name])
-    if array.dtype.kind == "f":
-        # A signalling NaN warns when it is widened.
-        with np.errstate(invalid="ignore"):
-            floats = _some(array).astype(np.float64)
-        yield floats
+# A signalling NaN warns when it is widened.
+@np.errstate(invalid="ignore")
+def _floats(array: Array) -> Array:
+    return np.concatenate([_some(one).astype(np.float64) for one in plain_numbers(array) if one.dtype.kind == "f"])
 
 
 def _some(array: Array) -> Array:

@@ -1,7 +1,7 @@
 """Work out the references of a program's outputs, running those that are kernels."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.engine.evaluation import program_for, reader, result_in
 from uvkbench.engine.holding import held_briefly
-from uvkbench.model.arrays import Array, to_bytes, to_dtype, to_shape
+from uvkbench.model.arrays import Array, plain_numbers, to_bytes, to_dtype, to_shape
 from uvkbench.model.errors import ShaderError, Unsupported
 from uvkbench.model.kernel import Expected, Kernel, Output
 
@@ -110,7 +110,9 @@ def _without_poison(first: Array, second: Array, itemsize: int) -> tuple[Array, 
     for old, new in set(zip(*(word.to_bytes(4, "little") for word in UNWRITTEN), strict=True)):
         left[(one == old) & (two == new)] = 0xFF
     marks = np.zeros_like(left)
-    for found, marked in zip(_numbers(left.view(first.dtype)), _numbers(marks.view(first.dtype)), strict=True):
+    for found, marked in zip(
+        plain_numbers(left.view(first.dtype)), plain_numbers(marks.view(first.dtype)), strict=True
+    ):
         bits = f"u{found.itemsize}"
         # The low byte of a float that rounds differently from run to run can look like poison.
         marked.view(bits)[...] = found.view(bits) * (found.dtype.kind != "f" or ~found.view(bits) == 0)
@@ -121,11 +123,3 @@ def _without_poison(first: Array, second: Array, itemsize: int) -> tuple[Array, 
     if itemsize != first.itemsize:
         unwritten = unwritten.reshape(first.size, -1).all(axis=1).repeat(itemsize)
     return values, unwritten
-
-
-def _numbers(array: Array) -> Iterator[Array]:
-    """Views of the plain numbers in an array: each member of its records, and not the padding between them."""
-    for name in array.dtype.names or ():
-        yield from _numbers(array[name])
-    if not array.dtype.names:
-        yield from (array.real, array.imag) if array.dtype.kind == "c" else (array,)
