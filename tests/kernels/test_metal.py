@@ -1,19 +1,28 @@
-"""What MoltenVK would be given: every family's cases, translated to Metal by spirv-cross."""
+"""What MoltenVK would be given: every shader that uvkbench has or rewrites, translated to Metal by spirv-cross."""
 
-import shutil
-import subprocess
+import re
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import harness
 import pytest
 import real_devices
+from metal_source import complaint, faults_in
 
-from uvkbench import Device, Unsupported, random_array
+from uvkbench import Device, Dispatch, Unsupported, random_array
+from uvkbench.cli import main
 from uvkbench.device.support import why_device_cannot_run
+from uvkbench.device.worker import kompute
+from uvkbench.engine.binding.compiling import entry_of, files_of, spirv_of
 from uvkbench.engine.binding.program import Program
 from uvkbench.kernels import fence, find_family, subgroup_ops
 from uvkbench.model import paths
+from uvkbench.shader import patch
+from uvkbench.shader.binary import Binary, Op, text_words
+from uvkbench.shader.entry import entry_point
+from uvkbench.shader.module import read
+from uvkbench.shader.validation import validate
 
 # Metal has no doubles, clocks or cooperative matrices, so MoltenVK lists none.
 FEATURES = (
@@ -24,12 +33,40 @@ FEATURES = (
 APPLE = replace(
     real_devices.APPLE, driver="MoltenVK 1.2", device_type="cpu", features=(*real_devices.APPLE.features, *FEATURES)
 )
+# Their functions and variables have the names that an entry point has, or gets in Metal.
+GLSL = """#version 450
+#extension GL_EXT_debug_printf : require
+#extension GL_KHR_shader_subgroup_basic : require
+layout(local_size_x_id = 0) in;
+layout(binding = 0) buffer Words { uint words[]; };
+layout(binding = 1, r32f) uniform image2D picture;
+shared uint staged[gl_WorkGroupSize.x];
+uint main1(uint main2) { return staged[main2]; }
+void START() {
+    staged[gl_LocalInvocationIndex] = gl_SubgroupSize;
+    barrier();
+    debugPrintfEXT("%u", words[0]);
+    words[words.length() - 1] = main1(0u);
+    imageStore(picture, ivec2(0), imageLoad(picture, ivec2(1)));
+}
+"""
+HLSL = """
+StructuredBuffer<uint> x : register(t0);
+RWStructuredBuffer<uint> y : register(u0);
+[numthreads(4, 1, 1)] void START(uint i : SV_GroupIndex) { y[i] = x[i]; }
+"""
+SLANG = """
+StructuredBuffer<float> x;
+RWTexture2D<float4> picture;
+[shader("compute")] [numthreads(4, 1, 1)] void START(uint i : SV_GroupIndex) { picture[uint2(i, 0)] = x[i]; }
+"""
 
 
-def complaint(spirv):
-    harness.require(shutil.which("spirv-cross"), "spirv-cross")
-    command = ["spirv-cross", "--msl", "--msl-version", "30000", "-"]
-    return subprocess.run(command, input=spirv, capture_output=True).stderr.decode()
+def complaints_with_twins(spirv, entry="main"):
+    """Of a module, and of the two twins that probes make of it."""
+    binding = 1 + max(map(int, read(spirv).decorated("Binding").values()), default=-1)
+    twins = [twin(spirv, entry, binding) for twin in (patch.with_lane_count, patch.with_last_loop)]
+    return [said for module in (spirv, *twins) if (said := complaint(module, entry))]
 
 
 def modules(benchmark):
@@ -52,7 +89,77 @@ def test_every_case_that_apple_would_run_translates(path):
     [benchmark] = harness.benchmarks_in(path)
     found = dict(modules(benchmark))
     assert found
-    assert not {kind: said for spirv, kind in found.items() if (said := complaint(spirv))}
+    assert not {kind: said for spirv, kind in found.items() if (said := complaints_with_twins(spirv))}
+
+
+@pytest.mark.parametrize("path", sorted(paths.PROBES.glob("*.comp")), ids=lambda path: path.stem)
+def test_every_probe_translates_with_each_of_its_switches(path):
+    text = "".join(file.read_text() for file in files_of(Dispatch(path)))
+    switches = set(re.findall(r"# *(?:el)?if(?:n?def| +!?defined)?[ (!]+(\w+)", text))
+    for defines in ({}, *({name: 1} for name in switches - set(re.findall(r"# *define +(\w+)", text)))):
+        spirv = spirv_of(Dispatch(path, defines=defines), for_metal=True)
+        if lacking := entry_point(spirv).features - set(APPLE.features):
+            assert lacking <= {"shaderDeviceClock", "shaderFloat64"}
+        else:
+            assert not complaints_with_twins(spirv), defines
+
+
+def test_the_shader_of_a_new_benchmark_and_komputes_empty_one_translate(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["new", "mine"]) == 0
+    assert not complaints_with_twins(spirv_of(Dispatch(Path("mine.comp").resolve()), for_metal=True))
+    assert not complaint(kompute._EMPTY_SHADER)
+
+
+def without_names(spirv):
+    binary = Binary(spirv)
+    binary.instructions = [found for found in binary.instructions if found[0] != Op.NAME]
+    return binary.to_bytes()
+
+
+@pytest.mark.parametrize("start", ["main", "kernel", "Begin"])
+@pytest.mark.parametrize("language", ["comp", "hlsl", "slang"])
+def test_every_rewrite_of_a_users_shader_translates(tmp_path, request, language, start):
+    """Compiling parts HLSL's registers, renames GLSL's entry point, and takes a name and a capability from Slang."""
+    if language == "slang":
+        request.getfixturevalue("slangc")
+    path = tmp_path / f"mine.{language}"
+    path.write_text({"comp": GLSL, "hlsl": HLSL, "slang": SLANG}[language].replace("START", start))
+    dispatch = Dispatch(path, entry=start, compiler_flags=["-O0"] * (language == "slang"))
+    spirv = patch.without_printf(spirv_of(dispatch, for_metal=True))
+    module, entry = read(spirv), entry_of(dispatch, spirv)
+    rewrites = {
+        spirv,
+        without_names(spirv),
+        patch.with_lengths(spirv, {found.result: 7 for found in module.find("ArrayLength")}),
+        patch.without_image_formats(spirv, [found.result for found in module.find("TypeImage")]),
+    }
+    assert not [said for rewrite in rewrites for said in complaints_with_twins(rewrite, entry)]
+
+
+def test_a_function_that_is_two_entry_points_has_twins():
+    binary = Binary(spirv_of(Dispatch(paths.PROBES / "width.comp")))
+    [point] = binary.find(Op.ENTRY_POINT)
+    binary.insert_before((Op.EXECUTION_MODE,), *point[:3], *text_words("other"))
+    for twin in (patch.with_lane_count, patch.with_last_loop):
+        validate(spirv := twin(binary.to_bytes(), "main", 0))
+        assert not complaint(spirv)
+
+
+@pytest.mark.parametrize(
+    ("source", "fault"),
+    [
+        ("void f()\n{\n}\nvoid f()\n{\n}\nkernel void k()\n{\n}", "f() is defined twice"),
+        ("void k(uint a)\n{\n}\nkernel void k()\n{\n}", "k names the kernel and something else"),
+        ("struct k\n{\n};\nkernel void k()\n{\n}", "k names the kernel and something else"),
+        ("kernel void k()\n{\n    k();\n}", "the kernel k is called"),
+        ("void f()\n{\n    t = 1;\n}\nkernel void k()\n{\n    threadgroup uint t;\n}", "f is not given t"),
+        ("kernel void k(device A& a [[buffer(31)]])\n{\n}", "there is no buffer 31"),
+        ("kernel void k(device A& a [[buffer(0)]], device A& b [[buffer(0)]])\n{\n}", "buffer 0 is taken twice"),
+    ],
+)
+def test_what_metal_would_refuse_is_seen(source, fault):
+    assert list(faults_in(source)) == [fault]
 
 
 @pytest.mark.parametrize("op", ["add", "mul", "min", "max", "and", "or", "xor"])

@@ -187,8 +187,11 @@ def _wrapped(binary: Binary, entry: str, binding: int, minor_version: int) -> tu
     _, void, _, _, signature = next(found for found in binary.find(Op.FUNCTION) if found[2] == shader)
     point[2] = binary.append(Op.FUNCTION, void, 0, signature)
     binary.instructions.append([Op.LABEL, binary.new_id()])
-    for mode in binary.find(Op.EXECUTION_MODE, Op.EXECUTION_MODE_ID):
-        mode[1] = point[2] if mode[1] == shader else mode[1]
+    # The name goes too. MoltenVK names an entry point's function after it, even if another function has that name.
+    for found in binary.find(Op.EXECUTION_MODE, Op.EXECUTION_MODE_ID, Op.NAME):
+        found[1] = point[2] if found[1] == shader else found[1]
+    # A function that is called may not be an entry point, under any name.
+    binary.instructions = [one for one in binary.instructions if one[0] != Op.ENTRY_POINT or one[2] != shader]
     return point, shader, counts
 
 
