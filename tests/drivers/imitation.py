@@ -1,4 +1,4 @@
-"""Make lavapipe behave as other GPUs' drivers do, through a layer whose device time is modelled and so repeats exactly."""
+"""Make lavapipe behave as other GPUs' drivers do, through a layer whose device time is modelled."""
 
 import json
 import platform
@@ -6,8 +6,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from uvkbench.device.capture.build import SOURCES as CAPTURE_SOURCES
-from uvkbench.device.capture.build import vulkan_header
+from uvkbench.device.capture.build import SOURCES as CAPTURE_SOURCES, vulkan_header
 from uvkbench.device.native import built
 
 _SOURCES = Path(__file__).with_name("layer")

@@ -4,12 +4,14 @@ enum { HIDDEN_BYTES = 1024 };
 
 struct buffer {
     VkDeviceSize size;
+    // One that is uploaded before it is bound is an input, which has no guard and is left whole.
+    bool is_uploaded;
 };
 
 static VkResult CreateBuffer(
     VkDevice device, const VkBufferCreateInfo *info, const VkAllocationCallbacks *allocator, VkBuffer *made) {
     VkResult result = next.CreateBuffer(device, info, allocator, made);
-    if (!result) NOTE(buffer, *made)->size = info->size;
+    if (!result) *NOTE(buffer, *made) = (struct buffer){info->size};
     return result;
 }
 
@@ -22,8 +24,9 @@ static void UpdateDescriptorSets(
         if (set.DROP_STRAY_WRITES && write.descriptorType == VK_DESCRIPTOR_TYPE_STORAGE_BUFFER) {
             write.pBufferInfo = memcpy(parts, write.pBufferInfo, sizeof parts);
             for (VkDescriptorBufferInfo *part = parts; part < parts + COUNT(parts); part++) {
-                if (part->range == VK_WHOLE_SIZE) part->range = NOTE(buffer, part->buffer)->size - part->offset;
-                if (part->range > HIDDEN_BYTES) part->range -= HIDDEN_BYTES;
+                struct buffer *buffer = NOTE(buffer, part->buffer);
+                if (part->range == VK_WHOLE_SIZE) part->range = buffer->size - part->offset;
+                if (part->range > HIDDEN_BYTES && !buffer->is_uploaded) part->range -= HIDDEN_BYTES;
             }
         }
         next.UpdateDescriptorSets(device, 1, &write, 0, 0);

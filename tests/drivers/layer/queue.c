@@ -39,11 +39,14 @@ static void leave(void) {
     pthread_mutex_unlock(queue_lock);
 }
 
-static void open_files(void) {
-    if (*set.LOG) log_file = open(set.LOG, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    if (*set.CLOCK_FILE) clock_file = open(set.CLOCK_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if ((*set.LOG && log_file < 0) || (*set.CLOCK_FILE && clock_file < 0)) abort();
+static int opened(const char *path, int flags) {
+    if (!*path) return -1;
+    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666);
+    if (file < 0) perror(path), abort();
+    return file;
 }
+
+static void open_files(void) { log_file = opened(set.LOG, O_APPEND), clock_file = opened(set.CLOCK_FILE, 0); }
 
 static void show_clock(double clock) {
     char text[32];

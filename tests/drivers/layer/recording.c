@@ -81,6 +81,7 @@ static void CmdPipelineBarrier(
 
 static void CmdCopyBuffer(VkCommandBuffer commands, VkBuffer from, VkBuffer to, uint32_t n, const VkBufferCopy *parts) {
     add_step(commands, (struct step){COPY}, 1);
+    NOTE(buffer, to)->is_uploaded = 1;
     next.CmdCopyBuffer(commands, from, to, n, parts);
 }
 

@@ -14,6 +14,7 @@ struct rusage {
 double strtod(const char *, char **);
 char *strchr(const char *, int);
 size_t strcspn(const char *, const char *);
+void perror(const char *);
 long write(int, const void *, size_t);
 int clock_gettime(int, struct timespec *);
 int clock_nanosleep(int, int, const struct timespec *, struct timespec *);
