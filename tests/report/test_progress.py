@@ -15,7 +15,7 @@ def shown(monkeypatch):
         stream, clock = io.StringIO(), [1]
         stream.isatty = lambda: on_terminal
         monkeypatch.setattr("sys.stderr", stream)
-        monkeypatch.setattr("time.monotonic", lambda: clock[0])
+        monkeypatch.setattr("time.perf_counter", lambda: clock[0])
         for name, value in {
             "CI": "",
             "NO_COLOR": "",

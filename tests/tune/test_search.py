@@ -136,7 +136,7 @@ def test_a_compromise_that_leads_nowhere_is_a_portable_candidate(flip):
 @pytest.mark.parametrize(("cost", "stopped"), [(1, Stop.SEARCH_ENDED), (4, Stop.SHARE_SPENT), (500, Stop.BUDGET_SPENT)])
 def test_a_search_says_truly_why_it_stopped(monkeypatch, cost, stopped):
     clock, track = [0], Table([5 + index for index in range(30)])
-    monkeypatch.setattr("time.monotonic", lambda: clock[0])
+    monkeypatch.setattr("time.perf_counter", lambda: clock[0])
 
     def screen(index):
         clock[0] += cost

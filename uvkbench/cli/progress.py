@@ -39,7 +39,7 @@ class _Count:
     last: float = 0
 
     def advance(self) -> None:
-        self.done, self.timed, self.last = self.done + 1, self.timed + 1, time.monotonic()
+        self.done, self.timed, self.last = self.done + 1, self.timed + 1, time.perf_counter()
 
     def seconds_left(self) -> float | None:
         return (self.last - self.first) / self.timed * (self.total - self.done) if self.timed > 2 else None
@@ -92,12 +92,12 @@ class ShownProgress:
     def begin(self, device: str, title: str) -> None:
         own, task = self._devices[device]
         for tally in (own, self._whole):
-            tally.first = tally.first or time.monotonic()
+            tally.first = tally.first or time.perf_counter()
         room = max(self._bars.console.width - max(map(len, self._devices)) - _OTHER_COLUMNS, 12)
         self._bars.update(task, case=_shortened(terminal_text(title), room), left=self._left(own))
-        if self._live and time.monotonic() - self._drawn > 0.1:
+        if self._live and time.perf_counter() - self._drawn > 0.1:
             self._bars.refresh()
-            self._drawn = time.monotonic()
+            self._drawn = time.perf_counter()
 
     def finish(self, row: Row) -> None:
         own, task = self._devices[str(row["device"])]
@@ -125,7 +125,7 @@ class ShownProgress:
         if seconds is None or count.done == count.total:
             return ""
         if self.deadline is not None:
-            seconds = min(seconds, max(self.deadline - time.monotonic(), 0))
+            seconds = min(seconds, max(self.deadline - time.perf_counter(), 0))
         minutes, rest = divmod(math.ceil(seconds), 60)
         return f"{'about' if self.deadline is None else 'up to'} {minutes}:{rest:02} left"
 

@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     if args.budget is not None and not args.budget > 0:
         raise UsageError("--budget takes seconds, above 0")
-    deadline = time.monotonic() + _RACING_SHARE * (args.budget or math.inf) - _OVERHEAD_SECONDS
+    deadline = time.perf_counter() + _RACING_SHARE * (args.budget or math.inf) - _OVERHEAD_SECONDS
     settings = Settings.from_options(args)
     wanted = Wanted.parse([args.name], args.keyword)
     # Starting up is a large part of a short tuning, so the GPU gets ready while pytest, Optuna and pandas load.

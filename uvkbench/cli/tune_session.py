@@ -34,7 +34,7 @@ from uvkbench.results.folder import CHOICES
 
 @dataclass(frozen=True)
 class Request:
-    """The options that `run` lacks, or keeps out of its settings. `deadline` is a reading of `time.monotonic`."""
+    """The options that `run` lacks, or keeps out of its settings. `deadline` is a reading of `time.perf_counter`."""
 
     wanted: Wanted
     deadline: float

@@ -30,11 +30,11 @@ class Heat:
     def __init__(self, rule: Rule, devices: Devices, yardsticks: Mapping[Case, Trial]) -> None:
         self.trials: dict[Case, Trial] = {}
         self._rule, self._devices, self._yardsticks = rule, devices, yardsticks
-        self._start = time.monotonic()
+        self._start = time.perf_counter()
 
     @property
     def is_long_enough(self) -> bool:
-        return bool(self.trials) and time.monotonic() - self._start + self._racing_seconds() >= _PLANNED_SECONDS
+        return bool(self.trials) and time.perf_counter() - self._start + self._racing_seconds() >= _PLANNED_SECONDS
 
     def has_room_for(self, case: Case, trial: Trial) -> bool:
         """The first case always has: it has to be measured somehow."""
@@ -46,7 +46,7 @@ class Heat:
 
     def deadline(self) -> float:
         """When the race must end. Only a large `--max-time` or very long cases put that off."""
-        return max(self._start + _LONGEST_SECONDS, time.monotonic() + self._racing_seconds())
+        return max(self._start + _LONGEST_SECONDS, time.perf_counter() + self._racing_seconds())
 
     def _racing_seconds(self) -> float:
         """What its cases take if none leaves early, without overtime. A turn has an uncounted run too."""

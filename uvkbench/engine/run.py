@@ -126,14 +126,14 @@ class Run:
             is_usable = not trial.error and trial.backend == problem.backends[case.target.name]
             if is_usable and (entrant := self._entrant(case, trial, median)).contest in contests:
                 cases[entrant] = case
-        target, start = next(iter(heat.trials)).target, time.monotonic()
+        target, start = next(iter(heat.trials)).target, time.perf_counter()
         spare = self._spare_seconds * len(heat.trials) / self._cases_left
         race = Race(list(cases), self._plan.rule(target, len(cases), spare), heat.deadline())
         with interrupts.allowed():
             timings = run_race(race, lambda one, unseen: self._sealer.review(cases[one], one.trial, unseen))
         self._cases_left -= len(heat.trials)
         # What a race leaves of its share goes to those after it.
-        self._spare_seconds -= min(time.monotonic() - start, spare)
+        self._spare_seconds -= min(time.perf_counter() - start, spare)
         timed: dict[Case, tuple[Timing, Case]] = {}
         for entrant, case in cases.items():
             unload(entrant.device, entrant.trial.work, entrant.trial.backend)

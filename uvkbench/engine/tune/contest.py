@@ -24,7 +24,7 @@ class Track(Protocol):
 
 
 class Contest:
-    """Deadlines are readings of `time.monotonic`."""
+    """Deadlines are readings of `time.perf_counter`."""
 
     def __init__(self, configurations: Sequence[Axes], default: int) -> None:
         self.configurations, self.default = configurations, default
@@ -60,14 +60,14 @@ class Contest:
 
     def search(self, track: Track, deadline: float) -> None:
         for index in explore(self.configurations, self._first_times):
-            if time.monotonic() >= deadline:
+            if time.perf_counter() >= deadline:
                 self.search_cut_short = True
                 return
             self.screen(track, index)
 
     def decide(self, track: Track, deadline: float, shortlist: Iterable[int] = ()) -> None:
         """The default and the `shortlist` are verified and timed even if they cannot win here."""
-        is_late = time.monotonic() >= deadline
+        is_late = time.perf_counter() >= deadline
         newcomers = [*_fastest(self.screened)[:1]] if is_late else [*_fastest(self.screened), *shortlist]
         while self.screened or self.verified:
             # If no pick is shown to be good, a GPU gets the default, or else the first that passes.
@@ -80,9 +80,9 @@ class Contest:
             self.screened = {index: found for index, found in self.screened.items() if index not in wanted}
             # A finalist that fails makes way for any that looked faster than those which are left.
             to_beat = min((self._first_times.get(index, math.inf) for index in self.verified), default=math.inf)
-            has_room = fallen and not (self.verified and time.monotonic() >= deadline)
+            has_room = fallen and not (self.verified and time.perf_counter() >= deadline)
             newcomers = [index for index in _fastest(self.screened) if has_room and self.screened[index] < to_beat]
-        self.final_cut_short = time.monotonic() >= deadline
+        self.final_cut_short = time.perf_counter() >= deadline
 
 
 def _fastest(times: Mapping[int, float]) -> list[int]:

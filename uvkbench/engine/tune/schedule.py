@@ -47,7 +47,7 @@ class _Budget:
         self._deadline, self._weights = deadline, weights
 
     def deadline(self, weight: int) -> float:
-        now, share = time.monotonic(), weight / self._weights
+        now, share = time.perf_counter(), weight / self._weights
         self._weights -= weight
         return now + (self._deadline - now) * share
 
@@ -71,7 +71,7 @@ def run_searches(
         search.contest.screen(track(search), search.contest.default)
         search.contest.search(track(search), budget.deadline(_SEARCH_WEIGHT))
         if search.contest.search_cut_short:
-            search.stopped = Stop.BUDGET_SPENT if time.monotonic() >= deadline else Stop.SHARE_SPENT
+            search.stopped = Stop.BUDGET_SPENT if time.perf_counter() >= deadline else Stop.SHARE_SPENT
         if search is same_problem[search.question][-1]:
             group = same_problem[search.question]
             shortlists.update(zip(group, portable_candidates([other.contest for other in group]), strict=True))
