@@ -3,7 +3,7 @@ import os
 import psutil
 import pytest
 
-from uvkbench.model import machine
+from uvkbench.model import machine, memory
 
 
 @pytest.mark.parametrize(
@@ -20,9 +20,9 @@ def test_a_groups_limit_counts_where_it_is_lower(membership, file, limit, expect
     (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / file).write_text(limit)
     (tmp_path / "cgroup").write_text(membership + "\n")
-    monkeypatch.setattr(machine, "_MEMBERSHIPS", tmp_path / "cgroup")
-    monkeypatch.setattr(machine, "_GROUPS", tmp_path)
-    assert machine.memory_bytes() == (expected or psutil.virtual_memory().total)
+    monkeypatch.setattr(memory, "_MEMBERSHIPS", tmp_path / "cgroup")
+    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
+    assert memory.memory_bytes() == (expected or psutil.virtual_memory().total)
 
 
 def test_only_the_allowed_cores_count():

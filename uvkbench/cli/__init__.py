@@ -4,13 +4,11 @@ import argparse
 import atexit
 import gc
 import importlib
-import io
-import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NoReturn
 
+from uvkbench.cli.streams import drop_unwritable_output, prepare_streams
 from uvkbench.engine import interrupts
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
 
@@ -48,28 +46,10 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
-def _open_closed_streams() -> None:
-    """As after `>&-`. A file that was opened later would take the stream's number, and get what is printed."""
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:
-            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
-
-
-def _drop_unwritable_output() -> None:
-    """Python would fail again when it flushes at exit."""
-    for stream in (sys.stdout, sys.stderr):
-        try:
-            stream.flush()
-        except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     # Python's last collection of garbage would add 0.3 s to a command that has loaded pandas and pytest.
     atexit.register(gc.freeze)
-    _open_closed_streams()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    prepare_streams()
     try:
         with interrupts.remembered():
             args = _parse(sys.argv[1:] if argv is None else argv)
@@ -78,10 +58,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return status
     except BrokenPipeError:
         # The reader has gone, as with `| head`.
-        _drop_unwritable_output()
+        drop_unwritable_output()
         return 141
     except (UsageError, ShaderError, Unsupported, OSError) as error:
-        _drop_unwritable_output()
+        drop_unwritable_output()
         print(f"uvkbench: {error}", file=sys.stderr)
         return 2
     except DeviceError as error:

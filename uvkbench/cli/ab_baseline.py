@@ -2,12 +2,12 @@
 
 import copyreg
 import multiprocessing
+import sys
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Self
 
@@ -37,6 +37,11 @@ from uvkbench.model.errors import UsageError
 from uvkbench.model.kernel import Kernel, Number
 from uvkbench.model.status import Status
 from uvkbench.plugin.embedded import with_cases
+
+if sys.platform == "win32":
+    from multiprocessing.connection import PipeConnection as Connection
+else:
+    from multiprocessing.connection import Connection
 
 
 class Baseline:

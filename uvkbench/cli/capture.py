@@ -11,13 +11,13 @@ from pathlib import Path
 
 import filelock
 
-from uvkbench.device.capture.build import built_layer, switched_on
+from uvkbench.device.capture.build import built_layer, require_linux, switched_on
 from uvkbench.device.capture.program import Ending, given_environment, run_program
 from uvkbench.device.capture.spool import Spool
 from uvkbench.engine import interrupts
 from uvkbench.engine.capture.kernels import Warden
 from uvkbench.model.errors import UsageError
-from uvkbench.model.machine import memory_bytes
+from uvkbench.model.memory import memory_bytes
 from uvkbench.model.sizes import size_text
 from uvkbench.report.tables import Block, Item, as_text
 from uvkbench.shader.tools import require_tools
@@ -37,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    require_linux()
     command, folder = args.words[args.words[:1] == ["--"] :], Path(args.out)
     if not 0 <= args.skip < 1 << 63:
         raise UsageError("--skip takes a number of dispatches, from 0 up")

@@ -3,7 +3,6 @@
 import argparse
 import os
 import re
-import shlex
 from contextlib import ExitStack
 from importlib import resources
 from pathlib import Path
@@ -12,6 +11,7 @@ from string import Template
 from uvkbench.engine.draft.benchmark import draft
 from uvkbench.model.errors import NeedsArgument, ShaderError, Unsupported, UsageError
 from uvkbench.model.kernel import Dispatch
+from uvkbench.model.system import words_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-I", dest="folders", action="append", default=[], metavar="FOLDER", help="seek includes here too")
     add("--flag", dest="flags", action="append", default=[], metavar="FLAG", help="for the compiler, as in --flag=-O")
     add("--entry", metavar="FUNCTION", help="the entry point (default: main, or the only one)")
-    add("--compiler", metavar="COMMAND", help="your own, as in 'naga -g {source} {output}'")
-    add("--preamble", default="", metavar="TEXT", help="what your loader puts before GLSL, as in '#version 450'")
+    add("--compiler", metavar="COMMAND", help='your own, as in "naga -g {source} {output}"')
+    add("--preamble", default="", metavar="TEXT", help='what your loader puts before GLSL, as in "#version 450"')
     add("--vulkan", choices=["1.1", "1.2", "1.3"], help="the version to compile for (default: 1.1)")
 
 
@@ -74,7 +74,7 @@ def _dispatch(args: argparse.Namespace) -> Dispatch:
         entry=args.entry or "main",
         vulkan=args.vulkan or "1.1",
         preamble=args.preamble,
-        compiler=None if args.compiler is None else shlex.split(args.compiler),
+        compiler=None if args.compiler is None else words_of(args.compiler),
         folder=Path(),
     )
 

@@ -14,7 +14,7 @@ from uvkbench.model.errors import UsageError
 
 
 def install_command(extra: str = "android") -> str:
-    return f"pip install 'uvkbench[{extra}]'"
+    return f'pip install "uvkbench[{extra}]"'
 
 
 def can_build() -> bool:
@@ -43,7 +43,7 @@ def built(
             raise UsageError(f"{user} needs a small program built for it: run `{install_command(extra)}`")
         try:
             program.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=program.parent) as folder:
+            with tempfile.TemporaryDirectory(dir=program.parent, ignore_cleanup_errors=True) as folder:
                 _build(source, included, triple, libraries, link_flags, Path(folder)).replace(program)
         except OSError as error:
             raise UsageError(f"cannot keep a program in {program.parent}: {error.strerror}") from None

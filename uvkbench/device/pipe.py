@@ -2,7 +2,7 @@
 
 The process is sent `worker/boot.py`, then the worker's other modules as source, and answers with GREETING. After that
 each message is one pickle: (timeout, name, arguments, bytes in the window) out, and (kind, value) back. The kind is
-"value", "failure" or "window". The window is a file that both processes map, for bulk data on one machine: a pipe
+"value", "failure" or "window". The window is memory that both processes map, for bulk data on one machine: a pipe
 moves a gigabyte in seconds, and the window in a fraction of one.
 """
 
@@ -10,8 +10,6 @@ import math
 import mmap
 import os
 import pickle
-import shutil
-import signal
 import subprocess
 import tempfile
 import textwrap
@@ -27,6 +25,7 @@ from uvkbench.device.transport import RequestFailed
 from uvkbench.device.worker import boot
 from uvkbench.model import job, machine
 from uvkbench.model.errors import DeviceError, UsageError
+from uvkbench.model.system import crash_name
 
 # What the far Python is given after -c. A file in the user's folder must not stand in for a module.
 LOADER = "import sys;sys.path[:]=filter(None,sys.path);import pickle;exec(pickle.load(sys.stdin.buffer))"
@@ -98,10 +97,9 @@ class PipeTransport:
         assert self._process.stdin and self._process.stdout
         self._requests, self._answers = self._process.stdin, self._process.stdout
         threading.Thread(target=_watch, args=[weakref.ref(self)], daemon=True).start()
-        folder = tempfile.TemporaryDirectory(prefix="uvkbench-", ignore_cleanup_errors=True)
-        self._window_folder = folder.name
-        with folder, self._watched(START_SECONDS):
-            self._boot(None if far_end else Path(folder.name, "window"), service, modules)
+        scratch = tempfile.TemporaryDirectory(prefix="uvkbench-", ignore_cleanup_errors=True)
+        with scratch as folder, self._watched(START_SECONDS):
+            self._boot(None if far_end else Path(folder, "window"), service, modules)
 
     @property
     def alive(self) -> bool:
@@ -133,21 +131,17 @@ class PipeTransport:
         for stream in (self._requests, self._answers, self._log):
             with suppress(OSError):
                 stream.close()
-        # Only Windows still has it: there a mapped file cannot be removed.
-        shutil.rmtree(self._window_folder, ignore_errors=True)
 
     def _send(self, message: object) -> None:
         self._requests.write(pickle.dumps(message, protocol=4))
         self._requests.flush()
 
     def _boot(self, window: Path | None, service: str, modules: Sequence[Path]) -> None:
-        if window:
-            window.write_bytes(bytes(job.CHUNK_BYTES))
-            with window.open("r+b") as file:
-                self._window = mmap.mmap(file.fileno(), 0)
+        place = (str(window), job.CHUNK_BYTES) if window else None
+        self._window = boot.mapped(*place) if place else None
         sources = _worker_sources(modules)
         self._send(sources[boot.__name__])
-        self._send((sources, window and str(window), service))
+        self._send((sources, place, service))
         if not (greeting := self._answers.read(len(boot.GREETING))):
             raise EOFError
         if greeting != boot.GREETING:
@@ -184,7 +178,7 @@ class PipeTransport:
         last_words = f": {textwrap.shorten(lines[-1], 300)}" if lines else ""
         if self._far_end:
             return f"the link to {self._far_end} ended{last_words}"
-        ending = signal.strsignal(-status) if status < 0 else f"status {status}"
+        ending = crash_name(status) or f"status {status}"
         return f"the worker died ({ending}){last_words}"
 
 

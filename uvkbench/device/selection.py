@@ -11,6 +11,7 @@ from uvkbench.device.startup import start_worker, stop_worker
 from uvkbench.device.transport import Host, Transport
 from uvkbench.model.capabilities import Capabilities, MatrixShape
 from uvkbench.model.errors import UsageError
+from uvkbench.model.system import install_advice
 
 # By the start of a selector: what makes a host of the rest, and returns it with the part that names its device.
 HOSTS: dict[str, Callable[[str], tuple[Host, str]]] = {
@@ -56,9 +57,8 @@ def devices_of(host: Host, environment: Mapping[str, str], retire: Retire = stop
         capabilities = replace(Capabilities(**fields), name=name, matrix_shapes=shapes)
         targets.append(Target(host, environment, index, capabilities))
     if not targets:
-        raise UsageError(
-            f"no Vulkan 1.1 device{f' on {host.name}' if host.name else ''}: install a driver, or mesa-vulkan-drivers"
-        )
+        where = f" on {host.name}" if host.name else ""
+        raise UsageError(f"no Vulkan 1.1 device{where}: {install_advice('driver', bool(where))}")
     return targets
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from uvkbench.device.pipe import START_SECONDS
 from uvkbench.device.transport import Host, RequestFailed, Transport
 from uvkbench.model.errors import DeviceError, UsageError
+from uvkbench.model.system import install_advice
 
 
 class MissingLoader(UsageError):
@@ -33,9 +34,9 @@ def start_worker(host: Host, environment: Mapping[str, str]) -> tuple[Transport,
         if kind == "ModuleNotFoundError":
             raise UsageError(f"a Python package is missing{where} ({error}): run `pip install vulkan`") from None
         if kind == "OSError" and "Vulkan" in str(error):
-            raise MissingLoader(f"no Vulkan loader{where}: install libvulkan1 or its like") from None
+            raise MissingLoader(f"no Vulkan loader{where}: {install_advice('loader', bool(where))}") from None
         if kind.startswith("VkError"):
-            raise UsageError(f"no Vulkan driver{where} ({error}): install one, or mesa-vulkan-drivers") from None
+            raise UsageError(f"no Vulkan driver{where} ({error}): {install_advice('driver', bool(where))}") from None
         raise UsageError(f"cannot start a worker{where}: {error}") from None
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import numpy.typing as npt
 
 from uvkbench.model.errors import Unsupported
-from uvkbench.model.machine import memory_bytes
+from uvkbench.model.memory import memory_bytes
 
 Array = npt.NDArray[Any]
 Shape = int | Sequence[int]

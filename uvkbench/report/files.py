@@ -1,9 +1,10 @@
 """How commands read results, and write their outputs without destroying anything."""
 
 import os
+import re
+import secrets
 import stat
 import sys
-import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from uvkbench.results.folder import PAGE, is_name_in_a_run
 from uvkbench.results.load import results_file
 from uvkbench.results.recognition import is_own_output
 from uvkbench.results.records import ResultsWarning
+from uvkbench.results.writing import once_free
 
 STDOUT = "-"
 
@@ -45,8 +47,11 @@ def check_outputs(outputs: Iterable[str | None], inputs: Sequence[str], run_fold
             if _is_a_stream(output):
                 continue
             path = Path(os.path.realpath(output))
+            # With a colon, Windows would hide the text in a stream of another file.
+            if sys.platform == "win32" and (mark := re.search(r'[<>:"|?*]', "".join(path.parts[1:]))):
+                raise UsageError(f"cannot write {output}: Windows allows no {mark[0]} in a name")
             in_the_run = folder and (folder.is_relative_to(path) or (path.parent == folder and is_name_in_a_run(path)))
-            if in_the_run or any(path.is_relative_to(other) or other.is_relative_to(path) for other in taken):
+            if in_the_run or any(_overlap(path, other) for other in taken):
                 raise UsageError(f"{output} is given for two outputs")
             taken.append(path)
             if path.exists() and any(path.samefile(source) for source in sources):
@@ -71,7 +76,13 @@ def write_output(output: str, text: str) -> None:
         # Its other name may be that of a run's results.
         if path.exists() and path.stat().st_nlink > 1:
             path.unlink()
-    path.write_text(text, encoding="utf-8", newline="")
+    once_free(path, lambda: path.write_text(text, encoding="utf-8", newline=""))
+
+
+def _overlap(*paths: Path) -> bool:
+    """Whether one is, or lies in, the other. macOS ignores the case of names, and pathlib does not know that."""
+    first, second = (Path(str(path).casefold()) if sys.platform == "darwin" else path for path in paths)
+    return first.is_relative_to(second) or second.is_relative_to(first)
 
 
 def _require_replaceable(output: str, path: Path) -> None:
@@ -93,9 +104,12 @@ def _try_writing(path: Path) -> None:
         # It is a loop of links, or it would have been resolved.
         path.stat()
     if path.exists():
-        os.close(os.open(path, os.O_WRONLY))
+        os.close(once_free(path, lambda: os.open(path, os.O_WRONLY)))
     else:
-        tempfile.TemporaryFile(dir=next(folder for folder in path.parents if folder.exists())).close()
+        # In a folder that Windows protects, `tempfile` would try one name after another without end.
+        trial = next(folder for folder in path.parents if folder.exists()) / f".uvkbench-{secrets.token_hex(4)}"
+        trial.touch(exist_ok=False)
+        trial.unlink()
 
 
 def _is_a_stream(output: str) -> bool:

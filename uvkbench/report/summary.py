@@ -1,6 +1,5 @@
 """The text of `uvkbench report`, and of the end of a run: as much detail as fits on a screen or two."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from enum import Enum, auto
@@ -12,6 +11,7 @@ from uvkbench.analysis.overview import Analysis, by_interest, headlines
 from uvkbench.analysis.shipped import Basis
 from uvkbench.analysis.verdict import Standing
 from uvkbench.model.status import Flag, Status
+from uvkbench.model.system import quoted
 from uvkbench.report import answers, grid, passes, trouble
 from uvkbench.report.devices import cards, overview
 from uvkbench.report.tables import Block, Heading, Item, Reason, Table, line_count
@@ -77,7 +77,7 @@ def _fitted(analysis: Analysis, *, every_problem: bool) -> list[Block]:
     if len(chosen) > _FEW_BENCHMARKS and not every_problem:
         blocks, shown = _digest(analysis, chosen, _DIGEST_LINES)
         scope = "each benchmark" if shown == len(chosen) else f"{shown} of {len(chosen):,} benchmarks"
-        option = f"--only {shlex.quote(chosen['benchmark'].iloc[0])}"
+        option = f"--only {quoted(chosen['benchmark'].iloc[0])}"
         return [*blocks, "", f"That is one problem of {scope}. For more: `uvkbench report` with `{option}` or `--all`."]
 
     blocks = _in_full(analysis.about(chosen["question"]), everything=False, by_variant=every_problem)
@@ -85,7 +85,7 @@ def _fitted(analysis: Analysis, *, every_problem: bool) -> list[Block]:
     digest, shown = _digest(analysis, others, None if every_problem else _ONE_SCREEN - line_count(blocks))
     if shown < len(others):
         left = others["benchmark"].iloc[shown:]
-        hint = f"`uvkbench report` with `--only {shlex.quote(left.iloc[0])}` or `--all`"
+        hint = f"`uvkbench report` with `--only {quoted(left.iloc[0])}` or `--all`"
         return [*blocks, *digest, "", f"For {counted(len(left), 'more problem')}: {hint}."]
     return [*blocks, *digest, "", "For every problem's table: `uvkbench report` with `--all`."] if shown else blocks
 

@@ -1,26 +1,48 @@
 """Write files so that a kill or a full disk leaves them whole."""
 
 import csv
+import errno
 import io
+import os
+import sys
+import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from uvkbench.model.errors import UsageError
 from uvkbench.results.schema import Cell, Row, guard_text, unguard_text
+
+T = TypeVar("T")
+_WAITING_SECONDS, _SILENT_TRIES, _SECONDS_PER_TRY = 30, 10, 0.1
+
+
+def once_free(path: Path, write: Callable[[], T]) -> T:
+    """Windows refuses to write a file that is open elsewhere: for a moment in a virus scanner, or in a spreadsheet."""
+    for tries in range(round(_WAITING_SECONDS / _SECONDS_PER_TRY)):
+        try:
+            return write()
+        except PermissionError:
+            if not (sys.platform == "win32" and path.is_file() and os.access(path, os.W_OK)):
+                raise
+        if tries == _SILENT_TRIES:
+            print(f"uvkbench: waiting for another program to close {path}", file=sys.stderr)
+        time.sleep(_SECONDS_PER_TRY)
+    raise PermissionError(errno.EACCES, f"another program, such as a spreadsheet, holds {path.name} open")
 
 
 def replace_file(path: Path, contents: bytes) -> None:
     draft = path.with_name(f".{path.name}.draft")
     try:
         draft.write_bytes(contents)
-        draft.replace(path)
+        once_free(path, lambda: draft.replace(path))
     finally:
         draft.unlink(missing_ok=True)
 
 
 def append_to_file(path: Path, contents: bytes) -> None:
     """All or nothing, even on a full disk."""
-    with path.open("ab", buffering=0) as file:
+    with once_free(path, lambda: path.open("ab", buffering=0)) as file:
         length = file.tell()
         try:
             while contents:

@@ -11,6 +11,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,9 +19,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 from cachetools import LRUCache
 
 from uvkbench.model.errors import ShaderError
+from uvkbench.model.system import crash_name
 from uvkbench.shader import inputs, words
 from uvkbench.shader.binary import MAGIC
 
@@ -95,7 +98,9 @@ def files_of(command: Command) -> list[Path]:
 def _program(command: Command) -> Path:
     word = command.filled()[0]
     local = command.folder / word
-    if found := (Path(word).name == word and shutil.which(word)) or shutil.which(local):
+    # Before Python 3.12, `which` adds .exe only to a name that has no folder.
+    names = [word] * (Path(word).name == word) + [f"{local}{sysconfig.get_config_var('EXE')}", str(local)]
+    if found := next(filter(None, map(shutil.which, names)), None):
         return Path(found).absolute()
     if os.path.isfile(local):  # noqa: PTH113
         raise ShaderError(f"its compiler {local} is not executable: put its interpreter before it, or use chmod +x")
@@ -141,8 +146,8 @@ def _run(command: Command, arguments: Sequence[str]) -> str:
     text = _COLOUR.sub("", log.decode(errors="replace")).replace("\r\n", "\n").rstrip()
     if status is None:
         raise _failure(command, f"was stopped after {seconds:g} s (set {_TIMEOUT_VARIABLE} to allow more)", text)
-    if status < 0:
-        raise _failure(command, f"crashed ({signal.strsignal(-status)})", text)
+    if crash := crash_name(status):
+        raise _failure(command, f"crashed ({crash})", text)
     if status:
         raise _failure(command, f"failed with status {status}", text)
     return text
@@ -152,6 +157,11 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
     """With all that it has started, if it is still running."""
     if process.poll() is None:
         if sys.platform == "win32":
+            # Windows has no process groups to end.
+            with suppress(psutil.Error):
+                for child in psutil.Process(process.pid).children(recursive=True):
+                    with suppress(psutil.Error):
+                        child.kill()
             process.kill()
         else:
             os.killpg(process.pid, signal.SIGKILL)

@@ -14,8 +14,9 @@ from pathlib import Path
 
 from uvkbench.model import paths
 from uvkbench.model.errors import NeedsArgument, ShaderError, Unsupported
+from uvkbench.model.system import quoted
 from uvkbench.shader import registers
-from uvkbench.shader.sources import INCLUDE, Sources, gather
+from uvkbench.shader.sources import INCLUDE, Copies, Sources, gather
 from uvkbench.shader.tools import compiler
 
 # The first glslang release that knows each extension.
@@ -42,7 +43,7 @@ _refusals: dict[str, str] = {}
 @functools.cache
 def version(program: str) -> str:
     """All that `--version` prints."""
-    return subprocess.run([program, "--version"], capture_output=True, text=True, check=False).stdout
+    return subprocess.run([program, "--version"], capture_output=True, check=False).stdout.decode(errors="replace")
 
 
 def release() -> str:
@@ -104,7 +105,7 @@ def compile_glsl(
         raise NeedsArgument(
             f"{source}: it has no #version line. Add `#version 450` as its first line, or leave the file as it is and "
             f"give its Dispatch {advice}",
-            "--preamble '#version 450'",
+            f"--preamble {quoted('#version 450')}",
         ) from None
     if hlsl:
         spirv = registers.separated(spirv, amended, lambda probe, flags: _run_compiler(probe, [*options, *flags]))
@@ -162,10 +163,10 @@ def _amended(original: Sources, build: Build, hlsl: bool) -> Sources:
 def _run_compiler(found: Sources, options: Sequence[str], in_place: bool = False) -> bytes:
     """Unless `in_place`, glslang reads copies, so that it can include nothing that the cache does not know of."""
     source = found.path
-    with tempfile.TemporaryDirectory(prefix="uvkbench-") as folder:
-        output, copies = Path(folder, "out.spv"), Path(folder, "copies")
-        text, search = (source, []) if in_place else found.copy_to(copies)
-        command = [compiler(), *options, *(f"-I{one}" for one in search), "-o", str(output), str(text)]
+    with tempfile.TemporaryDirectory(prefix="uvkbench-", ignore_cleanup_errors=True) as folder:
+        output = Path(folder, "out.spv")
+        copies = Copies(source, [], {}) if in_place else found.copy_to(Path(folder))
+        command = [compiler(), *options, *(f"-I{one}" for one in copies.search), "-o", str(output), str(copies.shader)]
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False
         )
@@ -174,7 +175,7 @@ def _run_compiler(found: Sources, options: Sequence[str], in_place: bool = False
             if "Entry point not found" in done.stdout + done.stderr:
                 raise ShaderError(f"{source}: it has no function named {options[options.index('-e') + 1]}")
             return output.read_bytes()
-    log = (done.stdout + done.stderr).replace(str(text), str(source)).replace(str(copies), "")
+    log = _with_real_names(done.stdout + done.stderr, {**copies.originals, copies.shader: source, source: source})
     for extension, since in _EXTENSION_SINCE.items():
         if re.search(rf"extension not supported: {extension}\b", log):
             raise Unsupported(f"{extension} needs glslang {since} or newer; this is {release()}")
@@ -182,6 +183,12 @@ def _run_compiler(found: Sources, options: Sequence[str], in_place: bool = False
     causes = [error for error in errors if not re.search("compilation (terminated|errors)", error)]
     message = "; ".join(causes[:3]) or " ".join(log.split()) or f"glslang ended with status {done.returncode}"
     raise ShaderError(message if str(source) in message else f"{source}: {message}")
+
+
+def _with_real_names(log: str, originals: Mapping[Path, Path]) -> str:
+    """On Windows glslang spells a path with either slash."""
+    real = {name: str(original) for copy, original in originals.items() for name in (str(copy), copy.as_posix())}
+    return re.sub("|".join(map(re.escape, sorted(real, key=len, reverse=True))), lambda name: real[name[0]], log)
 
 
 def _store(entry: Path, contents: bytes) -> None:

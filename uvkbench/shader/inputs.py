@@ -53,6 +53,8 @@ def state_of(path: Path) -> object:
             with os.scandir(path) as entries:
                 return {entry.name: entry.is_symlink() and Path(entry).resolve() for entry in entries}
         is_hashed = stat.S_ISREG(found.st_mode) and found.st_size <= _MOST_HASHED
-        return hashlib.sha256(path.read_bytes()).digest() if is_hashed else (found.st_size, found.st_ctime_ns)
+        # On Windows `st_ctime` is when the file was created.
+        times = found.st_ctime_ns, found.st_mtime_ns
+        return hashlib.sha256(path.read_bytes()).digest() if is_hashed else (found.st_size, times)
     except OSError:
         return None

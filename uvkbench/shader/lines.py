@@ -91,5 +91,5 @@ class _Sources:
         for path in (self._folder / self._strings[file], Path(self._strings[file]), *ends):
             with suppress(OSError, ValueError):
                 if path.is_file() and path.stat().st_size < _LARGEST_SOURCE:
-                    return path.read_text(errors="replace")
+                    return path.read_text(encoding="utf-8", errors="replace")
         return ""

@@ -1,6 +1,7 @@
 """A SPIR-V module as instructions: spirv-dis names their opcodes and enumerants, and the words give literal bits."""
 
 import functools
+import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping
@@ -130,6 +131,8 @@ def read(spirv: bytes) -> Module:
 def _instructions(spirv: bytes) -> list[Instruction]:
     encoded = Binary(spirv).instructions
     listing = run_tool("spirv-dis", spirv, "--raw-id", "--no-header").decode(errors="replace")
+    # On Windows spirv-dis adds a carriage return to every line end, within a string too.
+    listing = listing.replace(os.linesep, "\n")
     # A string may hold spaces and line ends, so a lone quote stands in for it.
     parts = _STRING.split(listing)
     strings = (_ESCAPE.sub(r"\1", text) for text in parts[1::2])

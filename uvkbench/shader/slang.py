@@ -9,7 +9,7 @@ from pathlib import Path
 
 from uvkbench.model.errors import ShaderError
 
-INSTALL_COMMAND = "pip install 'uvkbench[slang]'"
+INSTALL_COMMAND = 'pip install "uvkbench[slang]"'
 _LIBRARIES = ("libslang-compiler*.so*", "libslang-compiler*.dylib", "slang-compiler.dll")
 _PROFILES = {"1.0": "spirv_1_0", "1.1": "spirv_1_3", "1.2": "spirv_1_5", "1.3": "spirv_1_6", "1.4": "spirv_1_6"}
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
@@ -48,7 +48,7 @@ def words(source: Path, entry: str, vulkan: str, flags: Sequence[str], debug: bo
 
 def _usual_entry(source: Path) -> str | None:
     """The file's only compute function, or else its main. It may hold other stages, which are best left alone."""
-    text = _COMMENT.sub("", source.read_text(errors="replace"))
+    text = _COMMENT.sub("", source.read_text(encoding="utf-8", errors="replace"))
     if len(names := set(_COMPUTE_FUNCTION.findall(text))) == 1:
         return str(names.pop())
     return "main" if re.search(r"\bmain\s*\(", text) else None

@@ -25,6 +25,14 @@ class Included(NamedTuple):
         return (self.folder / self.name.parent).resolve() / self.name.name
 
 
+class Copies(NamedTuple):
+    """The copies of a shader and of the folders to search. `originals` has the real folder of each one copied."""
+
+    shader: Path
+    search: list[Path]
+    originals: dict[Path, Path]
+
+
 @dataclass(frozen=True)
 class Sources:
     """A shader and every file that an #include could mean, which is more than glslang reads and never less.
@@ -53,11 +61,20 @@ class Sources:
         included = tuple(one._replace(text=edit(one.text)) for one in self.included)
         return replace(self, text=edit(self.text), included=included)
 
-    def copy_to(self, root: Path) -> tuple[Path, list[Path]]:
-        """Each file goes to its own whole path, below `root`. Returns the copies of the shader and of `search`."""
+    def copy_to(self, root: Path) -> Copies:
+        """Each file goes as deep below `root` as it lies on its own drive.
+
+        A folder that no #include names is given a number instead, since Windows takes only 260 characters in a path.
+        """
+        named = {part.casefold() for one in self.included for part in one.name.parts}
+        numbers: dict[str, str] = {}
 
         def copy_of(path: Path) -> Path:
-            return Path(root, path.drive.strip(":\\"), *path.parts[1:])
+            kept = named - {path.anchor.casefold()}
+            parts = (
+                one if one.casefold() in kept else numbers.setdefault(one, f"~{len(numbers)}") for one in path.parts
+            )
+            return Path(root, *parts)
 
         for folder in self.folders:
             copy_of(folder).mkdir(parents=True, exist_ok=True)
@@ -68,9 +85,9 @@ class Sources:
                 if step.is_symlink() and not copy_of(step).exists():
                     copy_of(step).symlink_to(copy_of(folder), target_is_directory=True)
             copy_of(folder / name.name).write_bytes(text)
-        shader = copy_of(self.search[0] / "uvkbench-amended")
+        shader = copy_of(self.search[0]) / "uvkbench-amended"
         shader.write_bytes(self.text)
-        return shader, [copy_of(folder) for folder in self.search]
+        return Copies(shader, list(map(copy_of, self.search)), {copy_of(folder): folder for folder in self.folders})
 
 
 def gather(shader: Path, include_dirs: Sequence[Path], preamble: str) -> Sources:

@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 from uvkbench.model.errors import ShaderError, UsageError
+from uvkbench.model.system import install_advice
 
 
 def compiler() -> str:
@@ -25,7 +26,9 @@ def _find_compiler(chosen: str | None, search_path: str) -> str:
         for name in ("glslang", "glslangValidator"):
             if found := shutil.which(name, path=folder):
                 return found
-    raise UsageError("the shader compiler glslang (or glslangValidator) is not on the PATH: install glslang-tools")
+    raise UsageError(
+        f"the shader compiler glslang (or glslangValidator) is not on the PATH: {install_advice('glslang')}"
+    )
 
 
 def find_tool(name: str) -> str:
@@ -33,7 +36,7 @@ def find_tool(name: str) -> str:
     folders = [str(Path(compiler()).resolve().parent), os.environ.get("PATH", ""), os.defpath]
     if found := shutil.which(name, path=os.pathsep.join(folders)):
         return found
-    raise UsageError(f"{name} is not beside glslang or on the PATH: install spirv-tools")
+    raise UsageError(f"{name} is not beside glslang or on the PATH: {install_advice('spirv-tools')}")
 
 
 def require_tools() -> None:

@@ -1,11 +1,11 @@
 """A `compiler` command's words, with their placeholders filled in."""
 
 import re
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from uvkbench.model.errors import ShaderError
+from uvkbench.model.system import quoted
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 # What each item of a list is prefixed with, where the command does not say.
@@ -45,7 +45,7 @@ def filled(words: Sequence[str], values: Mapping[str, str], lists: Mapping[str, 
     def text(match: re.Match[str]) -> str:
         # Within a longer text, such as a shell's script, the items stand side by side.
         if match[1] in lists:
-            return shlex.join(_FLAGS[match[1]] + item for item in lists[match[1]])
+            return " ".join(quoted(_FLAGS[match[1]] + item) for item in lists[match[1]])
         return values.get(match[1], match[0])
 
     for word in words:

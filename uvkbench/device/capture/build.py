@@ -28,16 +28,21 @@ def vulkan_header() -> Path:
 @functools.cache
 def enumeration(name: str) -> dict[int, str]:
     """The members of one of Vulkan's enumerations by their values, without the prefix: `name` is FORMAT, say."""
-    found = re.findall(rf"^ +VK_{name}_(?!FEATURE)(\w+) = (\d+),", vulkan_header().read_text(), re.MULTILINE)
+    found = re.findall(
+        rf"^ +VK_{name}_(?!FEATURE)(\w+) = (\d+),", vulkan_header().read_text(encoding="utf-8"), re.MULTILINE
+    )
     return {int(value): member for member, value in found}
 
 
-def built_layer() -> Path:
+def require_linux() -> None:
     if sys.platform != "linux" or platform.machine() not in ("x86_64", "aarch64"):
         raise UsageError(
             f"capture works only on Linux, on x86-64 or 64-bit Arm, and this is {platform.system()} on "
             f"{platform.machine()}. A folder that was captured there can be run here"
         )
+
+
+def built_layer() -> Path:
     return built(
         SOURCES / "layer.c",
         f"{platform.machine()}-linux-gnu",

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -32,6 +33,8 @@ def given_environment() -> dict[str, str]:
 
 def run_program(command: Sequence[str], environment: Mapping[str, str], patrol: Callable[[], None]) -> Ending:
     """Calls `patrol` a few times a second until the program ends."""
+    if sys.platform != "linux":
+        raise NotImplementedError("the signals that are passed on are those of Linux")
     received: list[tuple[float, int]] = []
     numbers = [signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP]
     # One that is ignored stays so, and the program inherits that.
@@ -67,6 +70,7 @@ def run_program(command: Sequence[str], environment: Mapping[str, str], patrol: 
 
 def _has_the_terminal() -> bool:
     """Whether a Ctrl-C that reaches us reaches the program by itself."""
-    with suppress(OSError), Path("/dev/tty").open("rb", buffering=0) as terminal:
-        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    if sys.platform == "linux":
+        with suppress(OSError), Path("/dev/tty").open("rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     return False

@@ -24,7 +24,7 @@ Bytes = npt.NDArray[np.uint8]
 @functools.cache
 def _records() -> Any:
     ffi = cffi.FFI()
-    ffi.cdef((SOURCES / "records.h").read_text())
+    ffi.cdef((SOURCES / "records.h").read_text(encoding="utf-8"))
     return ffi
 
 
@@ -140,9 +140,8 @@ class Tally:
         ffi = _records()
         at = int(self.sample_folder.name) * ffi.sizeof("struct tally") + ffi.offsetof("struct tally", "state")
         with self.sample_folder.with_name("tallies").open("r+b", buffering=0) as file:
-            os.pwrite(
-                file.fileno(), ffi.buffer(ffi.new("enum state*", ffi.typeof("enum state").relements["WANTED"])), at
-            )
+            file.seek(at)
+            file.write(ffi.buffer(ffi.new("enum state*", ffi.typeof("enum state").relements["WANTED"])))
 
     def shader(self) -> Shader | None:
         """None if the layer could not save it."""

@@ -72,6 +72,8 @@ class MesaHost:
 
     def variables(self) -> dict[str, str]:
         """Those that lead the loader to this chip. A UsageError says what is missing."""
+        if sys.platform != "linux":
+            raise UsageError(f"mesa:{self.chip} works only on Linux")
         chip = CHIPS[self.chip]
         names = f"{chip.driver}_icd.{platform.machine()}.json", f"{chip.driver}_icd.json"
         manifests = [_root() / "usr/share/vulkan/icd.d" / name for name in names]

@@ -13,7 +13,7 @@ import sys
 import threading
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import IO, Any
 
 GREETING = b"uvkbench worker\n"
 
@@ -29,18 +29,25 @@ class _SentModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         exec(compile(self._sources[module.__name__], module.__name__, "exec"), vars(module))
 
 
-def _receive(requests: "queue.SimpleQueue[Any]") -> None:
+def _receive(stream: IO[bytes], requests: "queue.SimpleQueue[Any]") -> None:
     """In a thread of its own, so that the worker ends with its host even while a shader hangs."""
     try:
         while True:
-            requests.put(pickle.load(sys.stdin.buffer))
+            requests.put(pickle.load(stream))
     finally:
         os._exit(0)
 
 
-def _mapped(path: str) -> memoryview:
-    with Path(path).open("r+b") as file:
-        return memoryview(mmap.mmap(file.fileno(), 0))
+def mapped(path: str, size: int) -> mmap.mmap:
+    """Memory that all who give this path share. The path's folder may be removed once they have it."""
+    if sys.platform == "win32":
+        # A mapped file could not be removed there, so the memory only takes the folder's name.
+        return mmap.mmap(-1, size, tagname=Path(path).parent.name)
+    with Path(path).open("r+b" if Path(path).exists() else "w+b") as file:
+        # Writing finds a full disk now, where a mapped page would end the process later.
+        file.write(bytes(size - os.fstat(file.fileno()).st_size))
+        file.flush()
+        return mmap.mmap(file.fileno(), size)
 
 
 def serve() -> None:
@@ -53,12 +60,15 @@ def serve() -> None:
     if sys.maxsize < 1 << 32:
         # The `vulkan` package declares every handle as a pointer, and drivers would write past those.
         sys.exit("a 64-bit Python is needed, and this one is 32-bit")
-    sources, window_path, service_module = pickle.load(sys.stdin.buffer)
+    sources, window_place, service_module = pickle.load(sys.stdin.buffer)
+    # A library may look at standard input as it loads. On Windows it would wait for the read that is pending there.
+    incoming = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     sys.meta_path.insert(0, _SentModules(sources))
-    window = _mapped(window_path) if window_path else memoryview(b"")
+    window = memoryview(mapped(*window_place) if window_place else b"")
     service = importlib.import_module(service_module).Service()
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_receive, args=[requests], daemon=True).start()
+    threading.Thread(target=_receive, args=[incoming, requests], daemon=True).start()
     answers.write(GREETING)
     while True:
         answers.flush()

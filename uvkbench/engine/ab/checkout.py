@@ -86,7 +86,9 @@ def checked_out(against: str, ours: Path) -> Iterator[Checkout]:
         raise UsageError(f"{against} is not a folder, and {ours.name} is in no git repository")
     if not (tree := _git(repository, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{against}^{{tree}}")):
         raise UsageError(f"{against} is neither a folder nor a revision of {repository}: is the clone shallow?")
-    with tempfile.TemporaryDirectory(prefix=_PREFIX) as name, filelock.FileLock(Path(name, _LOCK)):
+    # Windows keeps a folder for as long as a process works in it, as a build server may.
+    temporary = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
+    with temporary as name, filelock.FileLock(Path(name, _LOCK)):
         scratch = Path(name).resolve()
         root = scratch / "revision" / repository.name
         if not _unpack(repository, tree, root, scratch / _INDEX):
@@ -124,7 +126,7 @@ def _remove_leftovers() -> None:
 
 def _unpack(repository: Path, tree: str, root: Path, index: Path) -> bool:
     """Each submodule gets the commit that the tree records, if this clone has it. Otherwise it stays empty."""
-    for step in (("read-tree", tree), ("checkout-index", "--all", f"--prefix={root}/")):
+    for step in (("read-tree", tree), ("checkout-index", "--all", f"--prefix={root.as_posix()}/")):
         if _git(repository, *step, index=index) is None:
             return False
     for entry in (_git(repository, "ls-tree", "-r", "-z", tree) or "").split("\0"):
@@ -138,5 +140,7 @@ def _git(folder: Path, *arguments: str, index: Path | None = None) -> str | None
     if not shutil.which("git"):
         return None
     environment = {**os.environ, **({"GIT_INDEX_FILE": str(index)} if index else {})}
-    done = subprocess.run(["git", "-C", folder, *arguments], capture_output=True, env=environment, check=False)
+    # Git for Windows otherwise refuses paths of over 260 characters.
+    command = ["git", "-C", str(folder), "-c", "core.longpaths=true", *arguments]
+    done = subprocess.run(command, capture_output=True, env=environment, check=False)
     return None if done.returncode else os.fsdecode(done.stdout).strip()

@@ -108,7 +108,9 @@ class Isolation:
         if event == "open" and not arguments[2] & _WRITING:
             names, folder = arguments[:1], None
         elif event == "subprocess.Popen":
-            names = tuple(word for one in list(arguments[1])[1:] for word in (one, *str(one).split()))
+            # Windows gives the command as one line.
+            words = re.findall(r'(?<=")[^"]*(?=")|[^\s"]+', line) if isinstance(line := arguments[1], str) else line
+            names = tuple(word for one in list(words)[1:] for word in (one, *str(one).split()))
             folder = arguments[2]
         else:
             return

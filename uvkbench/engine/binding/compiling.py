@@ -11,6 +11,7 @@ from pathlib import Path
 from uvkbench.model.errors import NeedsArgument, ShaderError
 from uvkbench.model.kernel import Dispatch, Kernel
 from uvkbench.model.machine import cores
+from uvkbench.model.system import quoted
 from uvkbench.shader import command, glsl, slang, words
 from uvkbench.shader.entry import entry_names, entry_point
 from uvkbench.shader.patch import with_known_language, without_idle_capability
@@ -142,7 +143,7 @@ def _command(dispatch: Dispatch, debug: bool) -> command.Command | None:
         raise NeedsArgument(
             'WGSL needs a compiler of your own: add compiler=["naga", "-g", "{source}", "{output}"] to its Dispatch, '
             'or compiler=["tint", "--format", "spirv", "-o", "{output}", "{source}"]',
-            "--compiler 'naga -g {source} {output}'",
+            f"--compiler {quoted('naga -g {source} {output}')}",
         )
     if dispatch.preamble:
         raise ShaderError("only glslang can be given a preamble: use defines, or a file that includes the shader")

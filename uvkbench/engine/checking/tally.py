@@ -61,16 +61,23 @@ class Tally:
         self.count += len(places)
         self.kinds.update({kind: int(np.count_nonzero(marks)) for kind, marks in kinds.items()})
         self.disorder += _mixed(got) - _mixed(converted)
-        # A double cannot tell large 64-bit integers apart.
-        is_long = got.dtype.kind in "iu" and got.itemsize == 8
-        precise = np.result_type(got, expected, np.longdouble if is_long else np.float64)
+        # A double cannot tell large 64-bit integers apart, and Windows and Apple's chips have no longer float.
+        is_long = got.dtype.kind in "iu" and got.itemsize == 8 and expected.dtype.kind in "iu"
+        precise = np.result_type(got, expected, np.float64)
+        offsets = _long_offsets(got, expected) if is_long else got.astype(precise) - expected.astype(precise)
         got, expected = got.astype(precise), expected.astype(precise)
-        offsets = got - expected
         # Poison is no result, so it has no error.
         offsets[unchanged & (not is_in_place)] = np.nan
         self.absolute = self.absolute.with_more(np.abs(offsets), places)
         self.relative = self.relative.with_more(np.abs(offsets / expected), places)
         self.offsets, self.factors = self.offsets.with_more(offsets), self.factors.with_more(got / expected)
+
+
+def _long_offsets(got: Array, expected: Array) -> Array:
+    """`got - expected` as doubles, by halves of 32 bits, each of which is exact."""
+    high, low = np.divmod(got, 1 << 32)
+    their_high, their_low = np.divmod(expected.astype(f"{expected.dtype.kind}8"), 1 << 32)
+    return np.asarray((high.astype(float) - their_high) * 2.0**32 + (low.astype(float) - their_low))
 
 
 def _mixed(values: Array) -> int:

@@ -1,0 +1,58 @@
+"""What Linux, macOS and Windows each say in their own way: packages, command lines, and how a process ended."""
+
+import re
+import shlex
+import signal
+import sys
+
+_SYSTEMS = {"linux": "Linux", "darwin": "macOS", "win32": "Windows"}
+_GPU_DRIVER, _SDK = "the GPU vendor's driver", "the Vulkan SDK"
+_PACKAGES = {
+    "loader": {"linux": "libvulkan1", "darwin": "Homebrew's vulkan-loader and molten-vk", "win32": _GPU_DRIVER},
+    "driver": {
+        "linux": f"mesa-vulkan-drivers or {_GPU_DRIVER}",
+        "darwin": "Homebrew's molten-vk",
+        "win32": _GPU_DRIVER,
+    },
+    "glslang": {"linux": "glslang-tools", "darwin": "Homebrew's glslang", "win32": _SDK},
+    "spirv-tools": {"linux": "spirv-tools", "darwin": "Homebrew's spirv-tools", "win32": _SDK},
+}
+# Windows ends a process that crashes with the NTSTATUS of its exception.
+_FIRST_NTSTATUS_ERROR = 0xC0000000
+_NTSTATUS_NAMES = {
+    0xC0000005: "access violation",
+    0xC000001D: "illegal instruction",
+    0xC00000FD: "stack overflow",
+    0xC0000135: "a DLL was not found",
+    0xC0000374: "heap corruption",
+    0xC0000409: "aborted",
+}
+
+
+def install_advice(part: str, is_far: bool = False) -> str:
+    """What to install to get that part. A far machine may run any of the systems."""
+    packages = _PACKAGES[part]
+    if is_far:
+        return "install " + "; ".join(f"on {name}, {packages[system]}" for system, name in _SYSTEMS.items())
+    return f"install {packages.get(sys.platform, packages['linux'])}"
+
+
+def crash_name(status: int) -> str | None:
+    """The signal or the exception that ended a process with this return code, or None if it exited by itself."""
+    if status >= _FIRST_NTSTATUS_ERROR:
+        return _NTSTATUS_NAMES.get(status, f"exception {status:#x}")
+    return signal.strsignal(-status) if status < 0 else None
+
+
+def quoted(word: str) -> str:
+    """As one word of a command line. cmd knows only double quotes."""
+    if sys.platform == "win32":
+        return word if re.fullmatch(r"[\w./:=+-]+", word) else '"{}"'.format(word.replace('"', r"\""))
+    return shlex.quote(word)
+
+
+def words_of(line: str) -> list[str]:
+    """Split a command line. On Windows a backslash is part of a path. Raises ValueError if a quote is left open."""
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "" if sys.platform == "win32" else "\\"
+    return list(lexer)
