@@ -1,4 +1,8 @@
 BIN := .venv/bin
+# These modules differ between systems. Checking only the files that import one takes mypy half the time.
+SYSTEM_MODULES := asyncio|ctypes|errno|fcntl|grp|mmap|msvcrt|multiprocessing|os|psutil|pty|pwd|resource
+SYSTEM_MODULES := $(SYSTEM_MODULES)|select|selectors|shutil|signal|socket|stat|subprocess|sys|termios|time|tty|winreg
+SYSTEM_FILES = $(shell grep -rlE --include='*.py' '^ *(import|from) ($(SYSTEM_MODULES))\b' uvkbench)
 
 .PHONY: bench test lint setup reference
 
@@ -13,6 +17,9 @@ lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	@for system in win32 darwin; do echo "mypy --platform $$system"; \
+		$(BIN)/mypy --platform $$system --cache-dir .mypy_cache/$$system --follow-imports silent $(SYSTEM_FILES) || exit; \
+	done
 	$(BIN)/lint-imports --no-cache
 
 setup:
