@@ -118,7 +118,6 @@ class Phone:
             (self.folder / name).mkdir(parents=True)
         for name, script in COMMANDS.items():
             (self.folder / "system/bin" / name).write_text(f"#!/bin/sh\n{script}\n")
-        (self.folder / "sys/class/kgsl/kgsl-3d0/gpuclk").write_text("680000000\n")
         self.reset()
         for path in self.folder.rglob("*"):
             path.chmod(0o777)
@@ -126,6 +125,7 @@ class Phone:
         self.selector = f"adb://{self.serial}"
 
     def reset(self):
+        (self.folder / "sys/class/kgsl/kgsl-3d0/gpuclk").write_text("680000000\n")
         for name, value in PROPERTIES.items():
             self.set(f"properties/{name}", value)
         for name, value in {"thermal": "0", "screen": "Awake", "modes": ""}.items():

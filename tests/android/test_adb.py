@@ -2,6 +2,8 @@
 
 import json
 import signal
+import sys
+import time
 
 import android_lab
 import harness
@@ -9,6 +11,7 @@ import pandas as pd
 import pytest
 import sandbox
 from android_lab import Phone, finished, wait_until
+from drivers.imitation import MODEL, imitating, submissions
 from own_shaders import write_robust_benchmark
 from several_passes import NAMES, write_benchmark
 
@@ -88,7 +91,10 @@ def test_every_command_works_over_adb(lab, phone, tmp_path):
     device = ("--device", phone.selector)
     [listed] = json.loads(lab.cli("devices", *device, "--json").stdout)
     assert listed["backends"]["vulkan"] == "ready" and listed["subgroup_size_measured"]
-    assert "ok       direct back end" in lab.cli("doctor", *device).stdout
+    tested = lab.cli("doctor", *device, "--self-test", "--report", tmp_path / "self-test.json")
+    assert tested.returncode == 0 and "ok       direct back end" in tested.stdout, tested.stdout
+    report = (tmp_path / "self-test.json").read_text()
+    assert "Acme Phone 7" in report and phone.serial not in report and "127.0.0.1" not in report
     problem = ("argmax", "--axis", "n=4096", "--axis", "variant=subgroup")
     tuned = lab.cli("tune", *problem, "--axis", "local_size=16,32", *device, "--out", tmp_path / "tuned")
     assert tuned.returncode == 0 and set(uvkbench.load(tmp_path / "tuned")["status"]) == {"ok"}
@@ -114,6 +120,60 @@ with uvkbench.open_device("{phone.selector}") as device:
     print(min(uvkbench.measure(device, "argmax", x, variant="loop", timer="submit", budget=0.01).samples_us))
 """
     assert float(lab.python(program).stdout) < 20_000
+
+
+def governed(phone, **settings):
+    """The environment of a Mali under a Pixel's governor."""
+    clock_file = "/sys/class/kgsl/kgsl-3d0/gpuclk"
+    settings = {"vendor": 0x13B5, "governor": "pixel", "clock_file": clock_file, "log": True, **settings}
+    folder = phone.folder / "data/imitation"
+    environment = imitating(folder, "/data/imitation", **settings)
+    folder.chmod(0o777)
+    (folder / "submissions.log").unlink(missing_ok=True)
+    return environment
+
+
+def test_the_cable_never_reaches_a_phones_governor(lab, phone):
+    phone.cable("delay", 0.005)
+    program = f"""
+import json, uvkbench
+with uvkbench.open_device("{phone.selector}", environment={governed(phone)}, timeout=120) as device:
+    x = uvkbench.random_array(999)
+    rows = [uvkbench.measure(device, "argmax", x, variant="subgroup", cache=cache) for cache in ("hot", "cold")]
+    print(json.dumps([dict(row) for row in rows]))
+"""
+    hot, cold = json.loads(lab.python(program).stdout)
+    at_full_clock = [MODEL["dispatch_us"] + MODEL["kernel_us"] * factor for factor in (1, MODEL["cold_factor"])]
+    assert [hot["median_us"], cold["median_us"]] == pytest.approx(at_full_clock, rel=0.05)
+    assert hot["gpu_clock_mhz"] == cold["gpu_clock_mhz"] == MODEL["full_clock"] / 1e6
+    assert "throttled" not in hot["flags"] + cold["flags"]
+    sent = [[name for name in one.sequence if name != "stamp"] for one in submissions(phone.folder / "data/imitation")]
+    assert ["spin"] * 3 + ["kernel"] * 2 + ["spin"] * 2 in [[*names[:5], *names[-2:]] for names in sent]
+
+
+def test_a_phones_load_ends_when_the_host_falls_silent(lab, phone):
+    program = f"""
+import signal, uvkbench
+from uvkbench.engine import probes
+with uvkbench.open_device("{phone.selector}", environment={governed(phone, type="cpu")}, timeout=120) as device:
+    device.keep_busy([probes.spin(device, 4, 50_000).job], 0.2, gapless=True)
+    print(flush=True)
+    signal.pause()
+"""
+    process = lab.start(sys.executable, "-c", program)
+    process.stdout.readline()
+    log = phone.folder / "data/imitation/submissions.log"
+
+    def is_quiet():
+        size = log.stat().st_size
+        time.sleep(0.3)
+        return size == log.stat().st_size
+
+    wait_until(is_quiet)
+    # The first two are the request's own.
+    assert len(submissions(log.parent)) > 4 and lab.processes("uvkbench-agent")
+    process.kill()
+    process.communicate()
 
 
 def test_the_adb_cable_carries_inputs_once(lab, phone):
@@ -202,8 +262,8 @@ def test_a_crashed_android_agent_costs_one_case_at_most(lab, phone, tmp_path):
 
 
 def test_a_hot_android_is_waited_for_and_flagged(lab, phone, tmp_path):
-    # Read twice as it is found and opened; then hot, cool before the case, and hot after it.
-    phone.set("thermal", "0 0 3 0 2")
+    # It is read as it is found. It is then hot, cool before the case, and hot after it.
+    phone.set("thermal", "0 3 0 2")
     phone.set("screen", "Asleep")
     done = lab.cli("run", *ONE, "--device", "adb://", "--out", tmp_path)
     [row] = uvkbench.load(tmp_path).itertuples()

@@ -25,11 +25,13 @@ def test_the_android_binary_suits_androids_linker(processor, machine):
 
 @pytest.mark.parametrize(("text", "megahertz"), [("680000000", 680), ("848000", 848), ("572", 572), ("", None)])
 def test_an_android_gpu_clock_in_any_unit(text, megahertz):
-    assert phone.parse_condition(f"clock=\nclock={text}\n".encode()).gpu_clock_mhz == megahertz
+    assert phone.parse_clock(f"{text}\n".encode()) == megahertz
 
 
 def test_damaged_android_answers_are_read_or_refused():
-    for data in mutations(b"clock=680000000\nThermal Status: 2\n  mWakefulness=Awake\n"):
+    for data in mutations(b"680000000\n"):
+        assert 0 < (phone.parse_clock(data) or 1) < 10_000
+    for data in mutations(b"Thermal Status: 2\n  mWakefulness=Awake\n"):
         assert phone.parse_condition(data).thermal_status in (None, *range(7))
     for data in mutations(b"model=Phone\napi_level=34\nabi=arm64-v8a\nandroid=14\nbionic=yes\n"):
         with suppress(UsageError):

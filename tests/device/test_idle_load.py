@@ -14,10 +14,10 @@ def test_it_waits_a_moment_after_a_transfer_and_none_after_other_requests(monkey
         waits.set()
         time.sleep(seconds)
 
-    monkeypatch.setattr(idle_load, "time", SimpleNamespace(monotonic=lambda: now[0], sleep=sleep))
+    monkeypatch.setattr(idle_load, "time", SimpleNamespace(perf_counter=lambda: now[0], sleep=sleep))
     idle = idle_load.IdleLoad()
     with idle.paused():
-        idle.load = ran.set
+        idle.load, idle.seconds = ran.set, 5
     assert ran.wait(60) and not waits.is_set()
     with idle.paused(for_transfer=True):
         ran.clear()

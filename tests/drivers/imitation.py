@@ -62,15 +62,14 @@ STATISTICS = {
 # The first of each is its default.
 _CHOICES = {
     "type": ("integrated", "discrete", "cpu"),
-    "cache": ("kept", "radv", "xgl", "never", "always"),
+    "cache": ("kept", "radv", "always"),
     "timestamps": ("exact", "none", "tiler", "late", "shifted"),
     "governor": (None, "pixel"),
     "executables": (None, *STATISTICS),
     "fail_by": ("error", "crash"),
 }
 _OFF_BY_DEFAULT = (
-    *("vendor", "name", "driver", "sizes", "stated_lanes", "jitter_us", "governor_load", "clock_file", "watchdog_ms"),
-    *("fail", "drop_stray_writes", "log"),
+    *("vendor", "name", "driver", "sizes", "stated_lanes", "governor_load", "clock_file", "watchdog_ms", "fail", "log"),
 )
 _CAN_FAIL = (
     *("spin", "busy", "sweep", "empty", "laps", "chase", "checksum", "order", "width"),

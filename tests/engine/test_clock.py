@@ -1,5 +1,6 @@
 """Clock holding against a simulated governor, since no test machine has a GPU. Simulated time makes it exact."""
 
+import itertools
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -13,7 +14,7 @@ from uvkbench.device.transport import Condition
 from uvkbench.engine import probes
 from uvkbench.engine.race import entrant, finish, rounds
 from uvkbench.engine.race.stopping import Rule
-from uvkbench.engine.timing import clock, sampling, sharing, thermal, timers
+from uvkbench.engine.timing import bracketing, caches, clock, sampling, sharing, thermal, timers
 from uvkbench.engine.trial import Conditions, Seal, Trial
 from uvkbench.kernels import argmax
 
@@ -26,8 +27,8 @@ class Governed:
     def __init__(self, capabilities, patience):
         self.capabilities, self.patience, self.memo = capabilities, patience, Memo()
         self.now = self.loaded = self.total_load = self.slept = 0.0
-        self.hot, self.busy, self.lift = False, [], 1
-        self.submissions, self.thermal_statuses = [], [None]
+        self.hot, self.busy, self.is_busy_without_gaps, self.lift = False, [], False, 1
+        self.submissions, self.thermal_statuses, self.failed_diagnostics = [], [None], {}
 
     def submit(self, plans, timestamps=False):
         answers = []
@@ -42,8 +43,11 @@ class Governed:
             answers.append(Submission(sum(times) + 1e-4, [[(0, round(time * 1e9))] for time in times]))
         return answers
 
-    def keep_busy(self, plan):
-        self.busy = plan
+    def keep_busy(self, plan, seconds=0, gapless=False):
+        self.busy, self.is_busy_without_gaps = plan, bool(plan) and gapless
+
+    def gpu_clock_mhz(self):
+        return None
 
     def condition(self):
         """The last status stays."""
@@ -51,13 +55,16 @@ class Governed:
         return Condition(statuses.pop(0) if len(statuses) > 1 else statuses[0])
 
     def sleep(self, seconds):
-        if seconds:
-            self.now += seconds
+        self.now += seconds
+        if self.busy:
+            self.loaded += seconds
+            self.total_load += seconds
+        else:
             self.slept += seconds
             self.hot, self.loaded = False, 0
 
     def program(self, job):
-        return SimpleNamespace(device=self, job=job, prelude=[], close=lambda: None, run=lambda: 1e-4)
+        return SimpleNamespace(device=self, job=job, backend="vulkan", prelude=[], close=lambda: None, run=lambda: 1e-4)
 
     def collect(self, hold_clock=True):
         """The kernel's Timing, from a race of one."""
@@ -73,7 +80,7 @@ class Governed:
 def governed(monkeypatch):
     def make(capabilities=real.NVIDIA, patience=0.4):
         device = Governed(capabilities, patience)
-        simulated = SimpleNamespace(monotonic=lambda: device.now, sleep=device.sleep)
+        simulated = SimpleNamespace(perf_counter=lambda: device.now, sleep=device.sleep)
         for module in (clock, sampling, thermal, entrant, rounds):
             monkeypatch.setattr(module, "time", simulated)
         monkeypatch.setattr(entrant.Entrant, "load", lambda _: device.program("kernel"))
@@ -82,11 +89,18 @@ def governed(monkeypatch):
         monkeypatch.setattr(probes, "empty", lambda *_: device.program("empty"))
         monkeypatch.setattr(probes, "spin", lambda *_, **__: device.program("canary"))
         monkeypatch.setattr(probes, "sized_spin", lambda *_: (device.program("load"), 0))
-        monkeypatch.setattr(timers, "timestamps_work", lambda _: True)
+        monkeypatch.setattr(bracketing, "bracketing", lambda *_: bracketing.Bracketing(1, None))
+        monkeypatch.setattr(caches, "first_lap", lambda *_: 1)
         monkeypatch.setattr(probes, "cache_sweep", lambda *_: "sweep")
         return device
 
     return make
+
+
+def assert_short_but_for_one(device, seconds):
+    """One stretch of unbroken work shows whether the load has reached the full clock."""
+    *others, unbroken = sorted(seconds for _, seconds in device.submissions)
+    assert max(others) <= seconds and unbroken <= 0.125
 
 
 def test_a_steady_idle_clock_is_not_taken_for_the_full_one(governed):
@@ -94,12 +108,12 @@ def test_a_steady_idle_clock_is_not_taken_for_the_full_one(governed):
     samples = device.collect()
     assert (set(samples.durations), samples.flags, samples.figures["clock_ratio"]) == ({100}, set(), 1)
     assert device.busy == ["load", "sweep"]
-    assert max(seconds for _, seconds in device.submissions) <= 0.05
+    assert_short_but_for_one(device, 0.05)
 
 
 def test_the_worker_fills_the_gaps_while_the_clock_rises(governed, monkeypatch):
     device, busy = governed(), []
-    monkeypatch.setattr(clock.Clock, "_raise", lambda _: busy.extend(device.busy))
+    monkeypatch.setattr(clock.Clock, "_load_while_it_gains", lambda *_, **__: busy.extend(device.busy))
     clock.raise_clock(device)
     assert busy == ["load", "sweep"]
 
@@ -161,15 +175,38 @@ def test_as_is_loads_nothing(governed):
     assert max(plan.count("kernel") for plan, _ in device.submissions) == 1
 
 
-def test_a_phone_is_loaded_briefly_and_rests_when_hot(governed):
+def test_a_phone_is_loaded_only_while_it_races_and_its_batch_goes_with_the_load_and_the_canary(governed):
     phone = governed(real.ADRENO, patience=0.03)
     assert phone.collect().flags == set()
-    assert phone.total_load < 0.4
-    assert not phone.busy
-    assert max(seconds for _, seconds in phone.submissions) <= 0.01
+    assert phone.total_load < 0.6 and not phone.busy
+    assert_short_but_for_one(phone, 0.01)
+    batches = [plan for plan, _ in phone.submissions if "kernel" in plan]
+    assert batches and all((*plan[:2], plan[-1]) == ("load", "canary", "canary") for plan in batches)
+
+
+@pytest.mark.parametrize(("statuses", "flags"), [([None], set()), ([0], set()), ([0, 0, 2, 0], {"throttled"})])
+def test_a_phone_rests_if_its_clock_stays_down_and_is_called_throttled_only_if_it_says_so(governed, statuses, flags):
+    phone = governed(real.ADRENO, patience=0.03)
+    phone.thermal_statuses = list(statuses)
+    phone.collect()
     phone.hot = True
     samples = phone.collect()
-    assert (set(samples.durations), samples.flags, phone.slept) == ({100}, {"throttled"}, 5)
+    assert (set(samples.durations), samples.flags, phone.slept) == ({100}, flags, 5)
+
+
+def test_rare_dips_of_the_clock_flag_no_long_case(governed, monkeypatch):
+    device, turns = governed(), itertools.count(1)
+
+    def timer(loaded, count):
+        batch = timers.by_timestamps(loaded, count)
+        if not next(turns) % 8:
+            device.loaded = 0
+        return batch
+
+    monkeypatch.setitem(sampling.TIMERS, "timestamp", timer)
+    sampler = sampling.Sampler("timestamp", hold_clock=True, run_seconds=1e-4)
+    assert all(sampler.turn(device.program("kernel"), warm=True) for _ in range(50))
+    assert set(sampler.durations) == {100} and not sampler.had_a_low_clock
 
 
 def test_a_phone_that_says_it_is_hot_is_flagged_and_then_waited_for(governed):
@@ -183,7 +220,7 @@ def test_a_phone_that_says_it_is_hot_is_flagged_and_then_waited_for(governed):
 @pytest.mark.parametrize("backend", ["vulkan", "kompute"])
 def test_the_real_canary_and_load_run(lavapipe, backend, monkeypatch):
     # A CPU's canary never settles, so every wait would run to its limit.
-    monkeypatch.setattr(clock, "DESKTOP", clock.Pacing(settle=0.05, raise_limit=0.1, recover_limit=0.02, cool_down=0))
+    monkeypatch.setattr(clock, "DESKTOP", clock.Pacing(settle=0.05, limit=0.1, lease=5))
     # The load's sweep is sized by the memory.
     small_gpu = replace(lavapipe.capabilities, device_type="integrated", memory_bytes=8 << 20)
     posing = replace(lavapipe.target, capabilities=small_gpu)

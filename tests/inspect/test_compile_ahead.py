@@ -45,7 +45,7 @@ def test_what_cannot_be_bound_or_run_never_reaches_the_driver(device, tmp_path, 
 
 
 def test_a_lost_worker_is_left_for_a_case_to_report(device):
-    device.why_backend_cannot_start("vulkan")
+    assert compiled.inspection_works(device)
     device._transport._worker._process.kill()
     compile_ahead(device, [(argmax.kernel(uvkbench.random_array(99)), None)])
     assert not device.worker_pid

@@ -10,7 +10,7 @@ from harness import cli
 from own_shaders import adding, write_shader
 
 import uvkbench
-from uvkbench.device.client import Device, per_worker
+from uvkbench.device.client import Device
 from uvkbench.device.selection import select
 from uvkbench.device.worker.service import Service
 from uvkbench.engine import compiled
@@ -79,18 +79,6 @@ def test_a_compiler_runs_nothing():
         uvkbench.evaluate(device, "argmax", uvkbench.random_array(9))
 
 
-def test_a_row_has_its_own_pipelines_width_and_figures(lavapipe, monkeypatch):
-    """As on Adreno, whose compiler may choose half of the pinned width."""
-    answer = {"lanes": 4, "statistics": [("Registers used", 12), ("STP Count", 3)], "code": []}
-    monkeypatch.setattr("uvkbench.engine.stages.can_inspect", lambda _: True)
-    monkeypatch.setattr(lavapipe, "inspect", lambda *_: answer)
-    monkeypatch.setattr(lavapipe, "inspect_ahead", lambda *_: None)
-    monkeypatch.setattr(compiled, "_known", per_worker(lambda *_: {}))
-    row = uvkbench.measure(lavapipe, "argmax", uvkbench.random_array(99), subgroup_size=8, budget=0.001)
-    assert (row["subgroup_size_measured"], row["compiled_registers"], row["compiled_spills"]) == (4, 12, 3)
-    assert {"spills", "subgroup-mismatch"} <= set(row.flags)
-
-
 def test_pipelines_inspected_meanwhile_have_the_same_figures():
     with uvkbench.open_device("mesa:navi21") as device:
         kernel = scan.kernel(uvkbench.random_array(99_999), variant="shared")
@@ -119,7 +107,7 @@ def test_no_inspection_outlasts_the_checks_of_a_case(offset, tmp_path, monkeypat
         return {"lanes": 0, "statistics": [("Registers used", 12)], "code": []}
 
     monkeypatch.setenv("MESA_SHADER_CACHE_DIR", "")
-    monkeypatch.setattr("uvkbench.engine.stages.can_inspect", lambda _: True)
+    monkeypatch.setattr("uvkbench.engine.stages.inspection_works", lambda _: True)
     monkeypatch.setattr(service, "_inspect", inspect)
     [target] = select(["lavapipe"])
     service.start({})

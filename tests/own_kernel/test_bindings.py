@@ -134,7 +134,7 @@ def test_images_and_addresses_wait_for_the_load_that_holds_a_gpus_clock(tmp_path
     void main() { imageStore(y, ivec2(gl_WorkGroupID.xy), uvec4(7u)); }"""
     image = Dispatch(write_shader(tmp_path, source, "image.comp"), [Output((3, 5), "u32")], groups=(5, 3))
     with probes.spin(lavapipe, groups=8, steps=20_000) as load:
-        lavapipe.keep_busy([load.job])
+        lavapipe.keep_busy([load.job], 5, gapless=True)
         try:
             assert (evaluate(lavapipe, Kernel(image)) == 7).all()
             np.testing.assert_array_equal(evaluate(lavapipe, Kernel(pointing(tmp_path, "binding=0"))), X + 2)

@@ -9,7 +9,7 @@ from harness import check
 from own_shaders import write_shader
 
 from uvkbench import Device, Dispatch, Kernel, Output, ShaderError, evaluate
-from uvkbench.engine import probes
+from uvkbench.engine import widths
 from uvkbench.engine.binding import compiling
 from uvkbench.engine.binding.program import Program
 from uvkbench.shader import glsl
@@ -160,7 +160,7 @@ def test_lanes_are_counted_in_a_module_whose_file_is_gone(tmp_path, lavapipe, tw
     shader.unlink()
     choosing = replace(lavapipe.capabilities, subgroup_size_range=(4, 32))
     with Device(replace(lavapipe.target, capabilities=choosing)) as device:
-        assert probes.subgroup_width(device, program.work, "vulkan") == (8, 8)
+        assert widths.subgroup_width(device, program.work, "vulkan") == (8, 8)
 
 
 def test_debug_information_is_read_past(tmp_path):

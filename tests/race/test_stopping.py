@@ -25,7 +25,7 @@ NOISES = {
 def is_called_slower(monkeypatch):
     """Races two costs on a device that drifts twofold, on a clock that only their turns advance."""
     clock, generator = [0.0], np.random.default_rng(0)
-    monkeypatch.setattr("time.monotonic", lambda: clock[0])
+    monkeypatch.setattr("time.perf_counter", lambda: clock[0])
     monkeypatch.setattr(rounds.thermal, "wait_until_cool", lambda _: None)
     monkeypatch.setattr(rounds.Race, "look_for_sharing", lambda _: None)
     monkeypatch.setattr(rounds.Race, "_place_anew", lambda *_: True)

@@ -11,7 +11,7 @@ from several_passes import NAMES, adding_three, write_benchmark
 import uvkbench
 from uvkbench import Fill, Kernel, measure, random_floats
 from uvkbench.device.client import Device, Submission
-from uvkbench.engine.timing import timers
+from uvkbench.engine.timing import bracketing
 
 QUICK = ("--device", "lavapipe:4", "--max-time", 0.01, "--passes")
 
@@ -65,7 +65,7 @@ def test_a_number_of_passes_is_still_a_familys_own_axis(lavapipe, shader):
 def test_the_kernel_is_timed_whole_and_drift_leaves_the_passes_alone(lavapipe, shader, monkeypatch, backend, stamp_us):
     """Passes take 1, 6 and 3 µs times a factor that wanders from turn to turn. A timestamp between them may add."""
     real, slowdown = Device.submit, [1.0]
-    timers.timestamps_work(lavapipe)
+    bracketing.timestamps_work(lavapipe, backend)
 
     def submit(self, plans, timestamps=False):
         answers, per_us = real(self, plans, timestamps), 1000 / self.capabilities.timestamp_period_ns
@@ -97,7 +97,7 @@ def test_without_timestamps_the_host_times_each_pass(lavapipe, shader, monkeypat
         costs = [50 + sum(whole.index(step) + 1 for step in its if step in whole) for its in steps]
         return [answer._replace(seconds=cost / 1e6) for answer, cost in zip(answers, costs, strict=True)]
 
-    monkeypatch.setattr(timers, "timestamps_work", lambda device: False)
+    monkeypatch.setattr(bracketing, "timestamps_work", lambda *_: False)
     monkeypatch.setattr(Device, "submit", submit)
     result = measure(lavapipe, adding_three(shader), backend=backend, passes=True, budget=0.01)
     lavapipe.memo.clear()

@@ -115,7 +115,7 @@ def with_ranges(cases: pd.DataFrame) -> pd.DataFrame:
 
     # A disturbed case may really be faster: by its clock's shortfall if that is known, or else by any amount.
     speed = cases["clock_ratio"].clip(upper=1).fillna(0).where(flagged(cases, [Flag.LOW_CLOCK, Flag.THROTTLED]), 1)
-    speed = speed.mask(flagged(cases, [Flag.SHARED_GPU, Flag.BELOW_FLOOR]), 0)
+    speed = speed.mask(flagged(cases, [Flag.SHARED_GPU, Flag.BELOW_FLOOR, Flag.UNKNOWN_CLOCK]), 0)
     with np.errstate(divide="ignore", over="ignore"):
         return cases.assign(
             least_us=median * speed * np.exp(-np.hypot(below, drift) - host_load),

@@ -22,7 +22,7 @@ COMMANDS = {
     "capture": "run a Vulkan program, and write its compute kernels out as benchmarks",
     "list": "show the benchmarks and their axes",
     "devices": "show the Vulkan devices and what they can do",
-    "doctor": "check the loader, driver, compiler and Kompute, and say how to mend each",
+    "doctor": "check the loader, driver, compiler and Kompute, or run the self-test",
     "report": "merge runs and say which configuration to choose",
     "compare": "say which cases got faster or slower between two runs",
 }

@@ -6,11 +6,11 @@ from typing import Any
 
 from uvkbench.device.client import Device
 from uvkbench.device.selection import Target, select
-from uvkbench.engine import probes
 from uvkbench.engine.recording.manifest import describe_device
 from uvkbench.engine.survey.remembered import surveyed
+from uvkbench.engine.widths import usual_width
 from uvkbench.model.capabilities import BACKENDS
-from uvkbench.model.errors import DeviceError, Unsupported, UsageError
+from uvkbench.model.errors import DeviceError, UsageError
 from uvkbench.model.job import ROBUST_FEATURES
 from uvkbench.model.sizes import size_text
 from uvkbench.shader.needs import KNOWN_FEATURES
@@ -33,8 +33,8 @@ def _examine(target: Target) -> dict[str, Any]:
     with Device(target) as device:
         fields["backends"] = {backend: device.why_backend_cannot_start(backend) or "ready" for backend in BACKENDS}
         try:
-            fields["subgroup_size_measured"] = probes.usual_width(device, None, "vulkan").measured
-        except (UsageError, DeviceError, Unsupported):
+            fields["subgroup_size_measured"] = usual_width(device, None, "vulkan").measured
+        except (UsageError, DeviceError):
             # A device can be listed without a compiler, and one broken driver should not hide the others.
             fields["subgroup_size_measured"] = None
     for backend, state in fields["backends"].items():

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sys
 import sysconfig
+from contextlib import suppress
 
 from uvkbench import evaluate, random_array
 from uvkbench.device import native
@@ -13,7 +14,14 @@ from uvkbench.device.client import Device
 from uvkbench.device.mesa.host import CHIPS, MesaHost
 from uvkbench.device.selection import Target, select
 from uvkbench.device.startup import MissingLoader
+from uvkbench.engine.self_test.assumptions import try_assumptions
+from uvkbench.engine.self_test.diagnostics import failed_diagnostics
+from uvkbench.engine.self_test.finding import Outcome
+from uvkbench.engine.self_test.tried import note_outcome
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
+from uvkbench.report.files import STDOUT, check_outputs, write_output
+from uvkbench.report.self_test import Findings, as_json, has_passed
+from uvkbench.report.wording import terminal_text
 from uvkbench.shader import glsl, slang
 from uvkbench.shader.tools import compiler, require_tools
 
@@ -32,11 +40,20 @@ KOMPUTE_BUILD_VARIABLES = {
 _APT = "sudo apt-get install "
 _SDK = "winget install KhronosGroup.VulkanSDK"
 _MENDS = {
-    "loader": {"linux": _APT + "libvulkan1", "darwin": "brew install vulkan-loader", "win32": _SDK},
+    "loader": {
+        "linux": _APT + "libvulkan1",
+        "darwin": "brew install vulkan-loader molten-vk",
+        "win32": "install the GPU vendor's driver",
+    },
     "driver": {
         "linux": _APT + "mesa-vulkan-drivers    # or the GPU vendor's driver",
         "darwin": "brew install molten-vk",
         "win32": "install the GPU vendor's driver",
+    },
+    "adb": {
+        "linux": _APT + "adb",
+        "darwin": "brew install --cask android-platform-tools",
+        "win32": "winget install Google.PlatformTools",
     },
     "glslang": {"linux": _APT + "glslang-tools spirv-tools", "darwin": "brew install glslang", "win32": _SDK},
 }
@@ -44,6 +61,8 @@ _MENDS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", action="append", metavar="D", help="as for `run`; repeats (default: the best GPU)")
+    parser.add_argument("--self-test", action="store_true", help="also try what the harness assumes of the device")
+    parser.add_argument("--report", metavar="FILE", help="write the self-test's findings as JSON, for a bug report")
 
 
 def kompute_build_command() -> str:
@@ -62,7 +81,7 @@ def kompute_build_command() -> str:
 
 
 def _say(state: str, part: str, detail: str, *mends: str) -> None:
-    print(f"{state:<8} {part}: {detail}")
+    print(f"{state:<8} {part}: {terminal_text(detail)}", flush=True)
     for mend in mends:
         print(f"         run: {mend}")
 
@@ -107,18 +126,43 @@ def _dispatch_problem(device: Device, backend: str) -> str | None:
     return None if index == x.argmax() else f"an argmax gave {index} instead of {x.argmax()}"
 
 
-def _check_dispatch(target: Target) -> bool:
+def _check_dispatch(device: Device) -> bool:
     """Kompute is optional, so only the direct back end decides."""
-    with Device(target) as device:
-        direct, kompute = _dispatch_problem(device, "vulkan"), _dispatch_problem(device, "kompute")
-    passed = f"an argmax on {target.name} is right"
+    direct, kompute = _dispatch_problem(device, "vulkan"), _dispatch_problem(device, "kompute")
+    passed = f"an argmax on {device.name} is right"
     _say("failed" if direct else "ok", "direct back end", direct or passed)
     if kompute:
         mends = [_APT + "g++ make libvulkan-dev libfmt-dev python3-dev", kompute_build_command()]
-        _say("missing", "Kompute (optional)", kompute, *([] if target.host.name else mends))
+        _say(
+            "missing",
+            "Kompute (optional)",
+            kompute,
+            *([] if device.target.host.name or sys.platform != "linux" else mends),
+        )
     else:
         _say("ok", "Kompute", passed)
     return not direct
+
+
+def _check_diagnostics(device: Device) -> None:
+    """Rows can do without any of them, so none decides."""
+    with suppress(Unsupported):
+        for failure in (failures := failed_diagnostics(device)):
+            _say("failed", "probes (optional)", failure)
+        if not failures:
+            _say("ok", "probes", "every probe and inspection runs")
+
+
+def _self_test(device: Device) -> Findings:
+    print(f"\nSelf-test of {terminal_text(device.name)}", flush=True)
+    findings = []
+    for assumption, finding in try_assumptions(device):
+        findings.append((assumption, finding))
+        _say(finding.outcome, assumption.claim, finding.detail)
+        if finding.outcome is not Outcome.SKIPPED:
+            print(f"         {'So' if finding.outcome is Outcome.FAILED else 'If not,'} {assumption.if_false}.")
+    note_outcome(device.capabilities, has_passed(findings))
+    return findings
 
 
 def _check_extras() -> None:
@@ -130,7 +174,8 @@ def _check_extras() -> None:
     if native.can_build() and shutil.which("adb"):
         _say("ok", "phones", "adb and ziglang are installed")
     else:
-        mends = [_APT + "adb"] * (not shutil.which("adb")) + [native.install_command()] * (not native.can_build())
+        adb = _MENDS["adb"].get(sys.platform, _MENDS["adb"]["linux"])
+        mends = [adb] * (not shutil.which("adb")) + [native.install_command()] * (not native.can_build())
         _say("missing", "phones (optional)", "adb://, which needs adb and ziglang", *mends)
     if sys.platform != "linux":
         _say("missing", "capture (optional)", "`uvkbench capture`, which works only on Linux")
@@ -153,9 +198,25 @@ def _check_extras() -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    is_self_test = args.self_test or args.report is not None
+    if args.report in ("", STDOUT):
+        raise UsageError("--report needs the name of a file")
+    check_outputs([args.report], [])
     can_compile, targets = _check_compiler(), _check_drivers(args.device or [])
     if not (can_compile and targets):
         return 1
-    dispatched = [_check_dispatch(target) for target in targets]
-    _check_extras()
-    return 0 if all(dispatched) else 1
+    is_well, tested = True, []
+    for target in targets:
+        with Device(target) as device:
+            is_well &= (dispatches := _check_dispatch(device))
+            if is_self_test:
+                tested.append((target, findings := _self_test(device)))
+                is_well &= has_passed(findings)
+            elif dispatches:
+                _check_diagnostics(device)
+    if not is_self_test:
+        _check_extras()
+    if args.report:
+        write_output(args.report, as_json(tested))
+        print(f"\nAttach {args.report} to a bug report. It names no user, machine or serial number.")
+    return 0 if is_well else 1

@@ -65,6 +65,9 @@ class Device:
         self.name = target.name
         self.timeout = timeout
         self.memo = Memo()
+        # What engine/diagnostics.py has given up on, and why. It outlasts the worker, which such a failure ends.
+        self.failed_diagnostics: dict[Hashable, str] = {}
+        self.announces_failed_diagnostics = True
         # While several devices are worked at once: how many share the CPU, and what is entered around each request.
         self.sharers = 1
         self.while_waiting: Callable[[], AbstractContextManager[None]] = nullcontext
@@ -75,6 +78,8 @@ class Device:
         self._opened: set[str] = set()
         self._unusable: dict[str, str] = {}
         self._live: dict[int, Prepared] = {}
+        self._busy_with: list[int] = []
+        self._is_gapless = False
         # Least recently used first.
         self._resident: dict[tuple[str, Buffer], None] = {}
 
@@ -93,6 +98,10 @@ class Device:
         return self.capabilities.device_type == "emulator"
 
     @property
+    def is_busy_without_gaps(self) -> bool:
+        return self._is_gapless and bool(self._busy_with)
+
+    @property
     def memory_budget(self) -> int:
         """The bytes that may stay on the device beyond what the job in hand needs."""
         small = self.capabilities.is_software or self.capabilities.is_mobile
@@ -100,7 +109,7 @@ class Device:
 
     def close(self) -> None:
         link, self._transport = self._transport, None
-        for state in (self.memo, self._opened, self._live, self._resident):
+        for state in (self.memo, self._opened, self._live, self._resident, self._busy_with):
             state.clear()
         if link:
             stop_worker(link)
@@ -180,9 +189,11 @@ class Device:
             raise DeviceError(problem)
         return dict(self._request("inspect", backend, launch, with_code))
 
-    def keep_busy(self, plan: Sequence[Prepared]) -> None:
-        """Have the worker repeat this plan of the direct back end between requests."""
-        self._request("keep_busy", [prepared.handle for prepared in plan])
+    def keep_busy(self, plan: Sequence[Prepared], seconds: float = 0, gapless: bool = False) -> None:
+        """Have the worker repeat this plan of the direct back end after each request, for that long at most."""
+        if (handles := [prepared.handle for prepared in plan]) != self._busy_with:
+            self._request("keep_busy", handles, seconds, gapless)
+            self._busy_with, self._is_gapless = handles, gapless
 
     def fill(self, backend: str, buffer: Buffer, word: int) -> None:
         self._request("fill", backend, buffer, word)
@@ -194,6 +205,10 @@ class Device:
     def condition(self) -> Condition:
         """Only a phone behind adb says anything."""
         return self._request("condition") if self.capabilities.phone else Condition()
+
+    def gpu_clock_mhz(self) -> float | None:
+        """While the last `submit` ran. Only a phone behind adb says it."""
+        return self._request("gpu_clock") if self.capabilities.phone else None
 
     def forget(self, backend: str, buffers: Iterable[Buffer]) -> None:
         """Free those of the buffers that no prepared job uses, so that they are placed anew."""

@@ -25,7 +25,6 @@ class Condition(NamedTuple):
     """What a phone says of itself. `thermal_status` is Android's: 0 when cool, and from 1 to 6 ever more throttled."""
 
     thermal_status: int | None = None
-    gpu_clock_mhz: float | None = None
     screen_off: bool = False
 
     @property
@@ -36,8 +35,7 @@ class Condition(NamedTuple):
     @property
     def figures(self) -> dict[str, float]:
         """Those that could be read."""
-        named = {"thermal_status": self.thermal_status, "gpu_clock_mhz": self.gpu_clock_mhz}
-        return {name: value for name, value in named.items() if value is not None}
+        return {} if self.thermal_status is None else {"thermal_status": self.thermal_status}
 
 
 class Transport(Protocol):

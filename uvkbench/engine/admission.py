@@ -5,6 +5,9 @@ from uvkbench.device.support import is_beyond, why_device_cannot_run, why_komput
 from uvkbench.engine import probes
 from uvkbench.engine.binding.work import Work
 from uvkbench.engine.loaded import why_unsupported
+from uvkbench.engine.timing import bracketing, caches
+from uvkbench.engine.timing.limits import longest_run_seconds
+from uvkbench.engine.widths import usual_width
 from uvkbench.model.errors import BeyondDevice, Unsupported
 
 # Less work than this is safe anywhere, and needs no probe.
@@ -23,6 +26,13 @@ def choose_backend(device: Device, work: Work, asked: str) -> str:
     return "vulkan" if device.why_backend_cannot_start("kompute") else "kompute"
 
 
+def kompute_times_worse(device: Device) -> bool:
+    """Its copies between runs can empty a cache, and it can put no barrier after a timestamp."""
+    if not bracketing.timestamps_work(device, "kompute"):
+        return bracketing.timestamps_work(device, "vulkan")
+    return caches.empties_its_cache(device, "kompute", False) and not caches.empties_its_cache(device, "vulkan", False)
+
+
 def admit(device: Device, work: Work, backend: str) -> None:
     """Raise Unsupported, before any of the work's pipelines is made, unless it can run."""
     if reason := why_unsupported(device, work, backend):
@@ -33,13 +43,12 @@ def admit(device: Device, work: Work, backend: str) -> None:
         return
     if device.capabilities.is_software and any(buffer.image for buffer in work.job.buffers):
         # lavapipe, set wider than it can run, builds its samplers for the reported width and overruns its stack.
-        reported, measured = probes.usual_width(device, None, backend)
+        reported, measured = usual_width(device, None, backend)
         if measured and measured < reported:
             raise Unsupported(f"this driver reports {reported} lanes and runs {measured}: reading an image crashes it")
     trips = [shader.most_trips for shader in work.shaders]
     predicted = 0.0
-    if sum(trips) > _FEW_TRIPS:
-        facts = probes.loop_facts(device)
+    if sum(trips) > _FEW_TRIPS and (facts := probes.loop_facts(device)):
         if facts.trip_limit and max(trips) > facts.trip_limit:
             raise Unsupported(
                 f"this driver ends loops after {facts.trip_limit:,} iterations, and the case may need {max(trips):,}"
@@ -48,8 +57,7 @@ def admit(device: Device, work: Work, backend: str) -> None:
     # Most GPUs work on doubles up to 64 times more slowly.
     doubles = work.peak_of == "arithmetic" and "shaderFloat64" in work.job.features
     if work.operations and work.operations * (64 if doubles else 1) > _FEW_OPERATIONS:
-        predicted = max(predicted, work.operations / probes.operations_per_second(device, doubles))
-    # Desktop watchdogs fire at 2 s and those of phones sooner. A software driver has none.
-    limit = 5.0 if device.capabilities.is_software else 0.25 if device.capabilities.is_mobile else 1.0
-    if predicted > limit:
+        rate = probes.operations_per_second(device, doubles)
+        predicted = max(predicted, work.operations / rate if rate else 0)
+    if predicted > (limit := longest_run_seconds(device.capabilities)):
         raise Unsupported(f"one run is predicted to hold the device for {predicted:.2g} s; the limit is {limit:g} s")

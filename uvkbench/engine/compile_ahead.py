@@ -6,7 +6,7 @@ from contextlib import suppress
 from uvkbench.device.client import Device, per_worker
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.binding.work import Work
-from uvkbench.engine.compiled import can_inspect, compile_together
+from uvkbench.engine.compiled import compile_together, inspection_works
 from uvkbench.model.errors import DeviceError
 from uvkbench.model.kernel import Kernel
 
@@ -18,16 +18,21 @@ def compile_ahead(device: Device, kernels: Iterable[tuple[Kernel, int | None]]) 
     """
     capabilities = device.capabilities
     # A software driver compiles in a pipeline's first run, and a phone's agent makes one call at a time.
-    if capabilities.is_software or capabilities.is_mobile or not can_inspect(capabilities):
+    if capabilities.is_software or capabilities.is_mobile:
         return
+    with suppress(DeviceError):
+        if inspection_works(device):
+            compile_together(device, _new_works(device, kernels))
+
+
+def _new_works(device: Device, kernels: Iterable[tuple[Kernel, int | None]]) -> list[Work]:
     works = []
     for kernel, subgroup_size in kernels:
         with suppress(Exception):
             if work := _new_work(device, kernel, subgroup_size):
                 works.append(work)
                 works += filter(None, (_new_work(device, one, subgroup_size) for one in kernel.edge_cases()))
-    with suppress(DeviceError):
-        compile_together(device, works)
+    return works
 
 
 def _new_work(device: Device, kernel: Kernel, subgroup_size: int | None) -> Work | None:

@@ -1,5 +1,6 @@
 """What a driver's compiler made of a program, under one set of names for all drivers."""
 
+import math
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
@@ -8,29 +9,34 @@ from uvkbench.device.client import Device, per_worker
 from uvkbench.device.worker.protocol import inspector_of
 from uvkbench.engine import probes
 from uvkbench.engine.binding.work import Work
+from uvkbench.engine.diagnostics import diagnostic, of_one_kernel
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.errors import DeviceError
 from uvkbench.model.job import Launch
 
-# Each figure, and what the drivers of NVIDIA, AMD, Intel and Qualcomm's chips call it.
+# Each figure, and what the drivers call it.
 FIGURES = {
-    "registers": ("Register Count", "VGPRs", "resourceUsage.numUsedVgprs", "Max live registers", "Registers used"),
-    "spills": ("Spilled VGPRs", "Spill Count", "Spills", "STP Count"),
-    "scratch_bytes": (
-        "Local Memory Size",
-        "Scratch size",
-        "Scratch Memory Size",
-        "resourceUsage.scratchMemUsageInBytes",
+    "registers": (
+        *("Register Count", "VGPRs", "numUsedVgprs", "Max live registers", "Registers used"),
+        *("Number of GPRs", "GPRs", "Temp count"),
     ),
-    "shared_bytes": ("Shared Memory Size", "LDS size", "Workgroup Memory Size", "resourceUsage.ldsUsageSizeInBytes"),
+    "spills": ("Spilled VGPRs", "Spill Count", "Spills", "STP Count", "Spills to memory", "TMU Spills"),
+    "scratch_bytes": (
+        *("Local Memory Size", "Scratch size", "Scratch Memory Size", "scratchMemUsageInBytes"),
+        *("SLM size", "Scratch", "Spill Size"),
+    ),
+    "shared_bytes": ("Shared Memory Size", "LDS size", "Workgroup Memory Size", "ldsUsageSizeInBytes", "Shared size"),
     "instructions": ("Instructions", "Instruction Count"),
     "code_bytes": ("Binary Size", "Code size"),
-    "occupancy": ("Subgroups per SIMD", "Max Waves Per Core"),
+    "occupancy": ("Subgroups per SIMD", "Max Waves Per Core", "Max warps/SM"),
 }
+_LOSS = "the compiled_ columns are empty"
+# No subgroup has this size.
+_ODD_WORKGROUP = 24
 
 
 class Compiled(NamedTuple):
-    """One pipeline. `statistics` and `code` are under the driver's own names, and `lanes` is 0 if it does not say."""
+    """One pipeline. `statistics` and `code` have the driver's own names. `lanes` is 0 unless it can be believed."""
 
     shader: str
     lanes: int
@@ -40,7 +46,8 @@ class Compiled(NamedTuple):
     @property
     def figures(self) -> dict[str, int]:
         """Those of FIGURES that the driver gives."""
-        given = {name.casefold(): int(value) for name, value in self.statistics.items()}
+        # AMD's tools put the name of a structure before each.
+        given = {name.removeprefix("resourceUsage.").casefold(): int(value) for name, value in self.statistics.items()}
         if "max waves per core" in given and "code size" in given:
             # Mesa's driver for Adreno counts 32-bit words, under the name that its driver for AMD has for bytes.
             given["code size"] *= 4
@@ -62,6 +69,30 @@ def can_inspect(capabilities: Capabilities) -> bool:
     return "pipelineExecutableInfo" in capabilities.features
 
 
+def inspection_works(device: Device) -> bool:
+    return can_inspect(device.capabilities) and _states_workgroup_size(device) is not None
+
+
+@diagnostic("asking the driver about a pipeline", _LOSS)
+def _states_workgroup_size(device: Device) -> bool:
+    """AMD's own driver gives that in place of the subgroup size."""
+    [launch] = probes.empty_workgroup(_ODD_WORKGROUP).job.launches
+    return bool(device.inspect(launch, "vulkan", False)["lanes"] == _ODD_WORKGROUP)
+
+
+def _believed(device: Device, launch: Launch, lanes: int) -> int:
+    is_doubtful = lanes == math.prod(launch.local_size)
+    return lanes if device.capabilities.offers(lanes) and not (is_doubtful and _states_workgroup_size(device)) else 0
+
+
+def distinct_launches(launches: Sequence[Launch]) -> list[Launch]:
+    """The first of those that have one pipeline, in the order of `compiled`."""
+    first: dict[Hashable, Launch] = {}
+    for launch in launches:
+        first.setdefault(pipeline_key(launch), launch)
+    return list(first.values())
+
+
 def pipeline_key(launch: Launch) -> Hashable:
     """Launches that differ only in their buffers, groups and push constants have one pipeline."""
     bindings = tuple((one.set, one.binding, one.kind) for one in launch.descriptors)
@@ -75,14 +106,19 @@ def compiled(device: Device, work: Work, backend: str, with_code: bool = False) 
     for shader, launch in zip(work.shaders, work.job.launches, strict=True):
         if (key := pipeline_key(launch)) not in known:
             answer = device.inspect(launch, backend, with_code)
-            known[key] = Compiled(shader.name, answer["lanes"], dict(answer["statistics"]), answer["code"])
+            lanes = _believed(device, launch, answer["lanes"])
+            known[key] = Compiled(shader.name, lanes, dict(answer["statistics"]), answer["code"])
         found[key] = known[key]
     return list(found.values())
 
 
+def compiled_if_possible(device: Device, work: Work, backend: str) -> list[Compiled] | None:
+    return of_one_kernel(device, "asking the driver about a kernel", _LOSS, lambda: compiled(device, work, backend))
+
+
 @contextmanager
 def inspected_meanwhile(device: Device, work: Work, backend: str) -> Iterator[None]:
-    """The driver compiles what `compiled` will ask for beside the block's own work, and has finished after it."""
+    """The driver compiles what `compiled` will ask for beside the block's own work. Ask for it afterwards."""
     backend = device.backend_for(work.job, backend)
     if new := _unknown(device, work.job.launches, backend):
         device.inspect_ahead(new, backend)
@@ -94,7 +130,6 @@ def inspected_meanwhile(device: Device, work: Work, backend: str) -> Iterator[No
             with suppress(DeviceError):
                 compiled(device, work, backend)
         raise
-    compiled(device, work, backend)
 
 
 def compile_together(device: Device, works: Sequence[Work]) -> None:
@@ -107,19 +142,6 @@ def compile_together(device: Device, works: Sequence[Work]) -> None:
                 compiled(device, work, backend)
 
 
-def compiled_width(
-    pipelines: Sequence[Compiled], probed: probes.Width, capabilities: Capabilities, work: Work, backend: str
-) -> probes.Width:
-    """The compiler's word counts for more than a probe, whose ballot can itself change the width that is chosen."""
-    widths = [pipeline.lanes for pipeline in pipelines if pipeline.lanes]
-    if not widths:
-        return probed
-    if backend == "vulkan" and capabilities.subgroup_size_range and not work.subgroup_size:
-        # The size may vary, so the shader is told the one that it has.
-        return probes.Width(widths[0], widths[0])
-    return probes.Width(probed.reported, next((width for width in widths if width != probed.reported), widths[0]))
-
-
 def columns(pipelines: Sequence[Compiled]) -> dict[str, int]:
     """The cells of a row: of several pipelines, the worst."""
     cells = {}
@@ -130,11 +152,9 @@ def columns(pipelines: Sequence[Compiled]) -> dict[str, int]:
 
 
 def _unknown(device: Device, launches: Sequence[Launch], backend: str) -> list[Launch]:
-    """Of several launches with one pipeline, the first is the one that `compiled` asks for."""
-    first: dict[Hashable, Launch] = {}
-    for launch in launches:
-        first.setdefault(pipeline_key(launch), launch)
-    return [launch for key, launch in first.items() if key not in _known(device, backend, False)]
+    return [
+        launch for launch in distinct_launches(launches) if pipeline_key(launch) not in _known(device, backend, False)
+    ]
 
 
 def _known(device: Device, backend: str, with_code: bool) -> dict[Hashable, Compiled]:

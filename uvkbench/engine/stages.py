@@ -3,32 +3,36 @@
 Each stage raises Unsupported, WrongResult, ShaderError or DeviceError, or whatever those functions raise.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 from uvkbench.device.client import Device
-from uvkbench.engine import probes
-from uvkbench.engine.admission import admit, choose_backend
+from uvkbench.engine import widths
+from uvkbench.engine.admission import admit, choose_backend, kompute_times_worse
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.binding.work import Work
-from uvkbench.engine.checking.edge_cases import Bound, check_edge_case, run_again, run_and_check
+from uvkbench.engine.checking.checksums import checksums_work
+from uvkbench.engine.checking.edge_cases import Bound, Passed, check_edge_case, run_again, run_and_check
 from uvkbench.engine.checking.loop_cap import explained
 from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.engine.checking.proof import is_proven
 from uvkbench.engine.checking.references import expectations_of
-from uvkbench.engine.checking.verify import Verifier, nothing_known, require_right
-from uvkbench.engine.compiled import can_inspect, compiled, compiled_width, inspected_meanwhile
+from uvkbench.engine.checking.verify import Checked, Verifier, nothing_known, require_right
+from uvkbench.engine.compiled import compiled_if_possible, inspected_meanwhile, inspection_works
 from uvkbench.engine.evaluation import reader
 from uvkbench.engine.holding import held_briefly, holding, unload
 from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.timing import shader_clock
 from uvkbench.engine.timing.clock import raise_clock
 from uvkbench.engine.timing.sampling import TIMERS, run_in_a_row
 from uvkbench.engine.trial import Seal, Trial
 from uvkbench.model.arrays import Array
-from uvkbench.model.errors import ShaderError, Unsupported, WrongResult
+from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, WrongResult
 from uvkbench.model.kernel import Kernel, Number, require_choice
 from uvkbench.model.status import Flag
+
+T = TypeVar("T")
 
 # `verify`, `screen`, or a policy's mixture of them.
 Verify = Callable[[Device, Bound, Trial], None]
@@ -41,7 +45,7 @@ def bind(device: Device, kernel: Kernel, trial: Trial) -> Bound:
     program = _program(device, kernel, trial)
     trial.work = work = program.sealed()
     trial.flags |= {Flag.DEBUG_PRINTF} if program.prints else set()
-    trial.backend = choose_backend(device, work, trial.backend)
+    asked, trial.backend = trial.backend, choose_backend(device, work, trial.backend)
     require_choice("timer", conditions.timer, TIMERS)
     if conditions.timer == "shader" and not kernel.clock_readings:
         if "shaderDeviceClock" in device.capabilities.features:
@@ -50,8 +54,12 @@ def bind(device: Device, kernel: Kernel, trial: Trial) -> Bound:
     # First, so that predictions are made at the clock that the case will have.
     if conditions.clocks == "hold" and not device.is_emulated:
         raise_clock(device)
+    if (asked, trial.backend) == ("auto", "kompute") and kompute_times_worse(device):
+        trial.backend = "vulkan"
     # Before the references, which for a refused case may take minutes.
     admit(device, work, trial.backend)
+    if conditions.timer == "shader" and not device.is_emulated and not shader_clock.microseconds_per_tick(device):
+        raise Unsupported("the device's shader clock does not advance")
     bound = Bound(program, expectations_of(device, program))
     if not bound.expectations or not all(expectation.is_checked for expectation in bound.expectations):
         trial.flags |= {Flag.UNVERIFIED}
@@ -65,7 +73,8 @@ def verify(device: Device, bound: Bound, trial: Trial) -> None:
     programs = [_program(device, edge_case, trial) for edge_case in kernel.edge_cases()]
     edge_cases = [Bound(program, expectations_of(device, program)) for program in programs]
     known, trial.flags = nothing_known(bound.expectations), trial.flags - {Flag.SCREENED}
-    with _measuring_width(device, work, trial, inspect=True):
+
+    def checks() -> tuple[list[Passed], Checked]:
         passed = []
         for edge_case in edge_cases:
             with explained(device, edge_case.program.work, "on an edge case, ", edge_case.program.outputs):
@@ -75,6 +84,9 @@ def verify(device: Device, bound: Bound, trial: Trial) -> None:
                 checked = verifier.repeatedly()
             if twin := bound.program.guarded_twin():
                 run_and_check(device, twin.work, bound.expectations, backend)
+        return passed, checked
+
+    passed, checked = _with_diagnostics(device, work, trial, checks, inspect=True)
     if checked.has_stray:
         trial.flags |= {Flag.STRAY_RUN}
     # Last, so that a `check` function has seen the real output before it is shown a made-up one.
@@ -88,10 +100,14 @@ def screen(device: Device, bound: Bound, trial: Trial) -> None:
     work, known = trial.work, nothing_known(bound.expectations)
     assert work
     trial.flags |= {Flag.SCREENED}
-    with _measuring_width(device, work, trial, inspect=False), explained(device, work, outputs=bound.program.outputs):
-        loaded = holding(device).use(work, trial.backend)
-        with Verifier(loaded, known, bound.expectations) as verifier:
-            checked = verifier.once()
+
+    def checks() -> Checked:
+        with explained(device, work, outputs=bound.program.outputs):
+            loaded = holding(device).use(work, trial.backend)
+            with Verifier(loaded, known, bound.expectations) as verifier:
+                return verifier.once()
+
+    checked = _with_diagnostics(device, work, trial, checks, inspect=False)
     trial.seal = Seal(known, [], checked.runs, checked.seconds_per_run, bool(bound.program.kernel.metrics))
 
 
@@ -100,12 +116,15 @@ def on_direct_backend(device: Device, trial: Trial) -> Trial:
     work, seal, moved = trial.work, trial.seal, replace(trial, backend="vulkan", width=None, compiled=())
     assert work and seal
     unload(device, work, trial.backend)
-    with _measuring_width(device, work, moved, inspect=True):
+
+    def checks() -> Checked:
         for edge_case in seal.edge_cases:
             with explained(device, edge_case.work):
                 run_again(device, edge_case, moved.backend)
         with explained(device, work), Verifier(holding(device).use(work, moved.backend), seal.known) as verifier:
-            checked = verifier.repeatedly()
+            return verifier.repeatedly()
+
+    checked = _with_diagnostics(device, work, moved, checks, inspect=True)
     moved.seal = replace(seal, checked_runs=checked.runs, run_seconds=checked.seconds_per_run)
     return moved
 
@@ -159,24 +178,34 @@ def _fresh(device: Device, work: Work, backend: str) -> Loaded:
     return loaded
 
 
-@contextmanager
-def _measuring_width(device: Device, work: Work, trial: Trial, inspect: bool) -> Iterator[None]:
-    """Count the lanes, and with `inspect` ask the driver's compiler while the block runs.
+def _with_diagnostics(device: Device, work: Work, trial: Trial, checks: Callable[[], T], inspect: bool) -> T:
+    """Count the lanes, and with `inspect` ask the driver's compiler while the checks run.
 
     Vulkan lets the capture of statistics change no code, so a driver's cache cannot pass a change on.
     """
+    if device.is_emulated:
+        return checks()
+    backend, inspect = trial.backend, inspect and inspection_works(device)
+    _note_width(trial, counted := trial.width or widths.subgroup_width(device, work, backend))
+    checksums_work(device, backend)
+    if not inspect:
+        return checks()
+    try:
+        with inspected_meanwhile(device, work, backend):
+            result = checks()
+    except DeviceError:
+        # It was the kernel that ended the worker, unless the inspection fails by itself too.
+        if compiled_if_possible(device, work, backend) is not None:
+            raise
+        return checks()
+    if pipelines := compiled_if_possible(device, work, backend):
+        trial.compiled = pipelines
+        _note_width(trial, widths.with_stated_sizes(device, work, backend, counted, pipelines))
+        trial.flags |= {Flag.SPILLS} if any(pipeline.spills for pipeline in pipelines) else set()
+    return result
 
-    def note(width: probes.Width) -> None:
-        differ = len({*width, trial.conditions.subgroup_size} - {None}) > 1
-        trial.width, trial.flags = width, trial.flags - {Flag.SUBGROUP_MISMATCH}
-        trial.flags |= {Flag.SUBGROUP_MISMATCH} if differ else set()
 
-    inspect = inspect and can_inspect(device.capabilities)
-    with inspected_meanwhile(device, work, trial.backend) if inspect else nullcontext():
-        if not device.is_emulated:
-            note(trial.width or probes.subgroup_width(device, work, trial.backend))
-        yield
-    if inspect and trial.width:
-        trial.compiled = compiled(device, work, trial.backend)
-        note(compiled_width(trial.compiled, trial.width, device.capabilities, work, trial.backend))
-        trial.flags |= {Flag.SPILLS} if any(pipeline.spills for pipeline in trial.compiled) else set()
+def _note_width(trial: Trial, width: widths.Width) -> None:
+    differ = len({*width, trial.conditions.subgroup_size} - {None}) > 1
+    trial.width, trial.flags = width, trial.flags - {Flag.SUBGROUP_MISMATCH}
+    trial.flags |= {Flag.SUBGROUP_MISMATCH} if differ else set()

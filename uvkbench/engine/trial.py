@@ -7,7 +7,7 @@ from uvkbench.engine.binding.work import Work
 from uvkbench.engine.checking.edge_cases import Passed
 from uvkbench.engine.checking.verify import Known
 from uvkbench.engine.compiled import Compiled
-from uvkbench.engine.probes import Width
+from uvkbench.engine.widths import Width
 from uvkbench.model.status import Flag
 
 

@@ -75,6 +75,8 @@ class Capabilities:
     starts_groups_in_order: bool = False
     # The name of the Vulkan profile whose limits and features an emulator has taken.
     profile: str = ""
+    # Python's `sys.platform` on the machine that has the device.
+    system: str = ""
 
     @property
     def vendor(self) -> str:
@@ -122,6 +124,11 @@ class Capabilities:
             low, high = self.subgroup_size_range
             return tuple(1 << shift for shift in range(low.bit_length() - 1, high.bit_length()))
         return (self.subgroup_size,) if self.has_fixed_subgroup_size else ()
+
+    def offers(self, subgroup_size: int) -> bool:
+        """Whether a pipeline may run with that size, by the device's own account."""
+        low, high = self.subgroup_size_range or (self.subgroup_size, self.subgroup_size)
+        return low <= subgroup_size <= high and subgroup_size.bit_count() == 1
 
     def max_workgroup(self, subgroup_size: int | None = None) -> int:
         """The largest one-dimensional workgroup, which a pinned subgroup size can lower."""

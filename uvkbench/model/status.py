@@ -43,8 +43,18 @@ class Flag(_Explained):
         "Raise --max-time, or quiet the machine.",
     )
     LOW_CLOCK = "low-clock", "The GPU was below its full clock.", "Let it cool, check its power limit, and run again."
-    THROTTLED = "throttled", "The device was hot or slowed down, and the run paused.", "Let it cool, and run again."
+    UNKNOWN_CLOCK = (
+        "unknown-clock",
+        "The driver failed at the work that holds and reads the GPU's clock, so that may have been the idle one.",
+        "See why with `uvkbench doctor`, and trust only ratios within one problem.",
+    )
+    THROTTLED = "throttled", "The phone said that it was hot.", "Let it cool, and run again."
     SHARED_GPU = "shared-gpu", "Another process was using the GPU.", "Stop that process, and run again."
+    NOT_HOT = (
+        "not-hot",
+        "The driver empties the GPU's cache between runs, so `cache=hot` is closer to `cold` than on other drivers.",
+        "To compare this device with another, use --axis cache=cold on both.",
+    )
     SUBGROUP_MISMATCH = (
         "subgroup-mismatch",
         "The reported and the measured subgroup size differ.",

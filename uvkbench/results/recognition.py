@@ -53,7 +53,7 @@ def is_own_output(path: Path) -> bool:
 def _is_own_json(text: str) -> bool:
     try:
         content = json.loads(text)
-        if content.keys() == {"run_id", "choices", "tables"}:
+        if content.keys() in ({"run_id", "choices", "tables"}, {"self_test", "host", "versions"}):
             return True
         tables = content["tables"] if content.keys() == {"tables"} else []
         return bool(tables) and all(table.keys() >= {"benchmark", "entries", "fallback"} for table in tables)

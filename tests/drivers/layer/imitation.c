@@ -6,7 +6,6 @@
 #include "state.c"
 #include "identity.c"
 #include "pipelines.c"
-#include "buffers.c"
 #include "recording.c"
 #include "governor.c"
 #include "model.c"

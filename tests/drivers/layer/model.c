@@ -25,13 +25,10 @@ static double work_of(const struct step *step) {
     }
 }
 
-// RADV invalidates L2 after any write. AMD's own driver spares it if a buffer barrier names a shader's or a copy's.
+// RADV invalidates L2 after any write.
 static bool empties_cache(const struct step *barrier) {
     VkFlags writes = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT | VK_ACCESS_MEMORY_WRITE_BIT;
-    if (IS(CACHE, "radv")) return (barrier->global_accesses | barrier->buffer_accesses) & writes;
-    if (IS(CACHE, "xgl"))
-        return barrier->global_accesses & writes || barrier->buffer_accesses & VK_ACCESS_MEMORY_WRITE_BIT;
-    return IS(CACHE, "never");
+    return IS(CACHE, "radv") && barrier->accesses & writes;
 }
 
 static void stamp(const struct step *step, double time) { *step->ticks = time * set.TIMESTAMP_SCALE + 0.5; }

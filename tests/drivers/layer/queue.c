@@ -69,7 +69,6 @@ static VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *s
     struct device *d = DEVICE_OF(queue);
     idle_until(host_time + set.LATENCY_US * 1e3);
     show_clock(clock_at(gpu.level));
-    gpu.is_cache_empty |= IS(CACHE, "never");
     struct gpu before = gpu;
     bool has_real_work = 0;
     for (uint32_t i = 0; i < count; i++)
@@ -100,15 +99,9 @@ static void sleep_until(double time) {
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, 0) == EINTR) continue;
 }
 
-static double jitter(void) {
-    static uint64_t state = 1;
-    state = state * 6364136223846793005u + 1442695040888963407u;
-    return set.JITTER_US * 1e3 * (state >> 40) / (1 << 24);
-}
-
 // With no fence it waits for everything.
 static VkResult wait_for(VkDevice device, VkQueue queue, VkFence fence, uint64_t timeout) {
-    double came = enter(), began = host_time, delay = set.WAKE_US * 1e3 + jitter();
+    double came = enter(), began = host_time, delay = set.WAKE_US * 1e3;
     struct device *d = queue ? DEVICE_OF(queue) : DEVICE_OF(device);
     struct submission awaited = fence ? *NOTE(submission, fence) : latest;
     leave();

@@ -6,8 +6,8 @@ struct step {
     enum kind kind;
     uint32_t push[2];
     uint64_t groups;
-    // Of a barrier: the stages that it waits for, and the source accesses of its global and its buffer barriers.
-    VkFlags stages, global_accesses, buffer_accesses;
+    // Of a barrier: the stages that it waits for, and the source accesses of its global and buffer barriers.
+    VkFlags stages, accesses;
     // Of a timestamp.
     uint64_t *ticks;
 };
@@ -72,8 +72,8 @@ static void CmdPipelineBarrier(
     const VkMemoryBarrier *globals, uint32_t buffer_count, const VkBufferMemoryBarrier *buffers, uint32_t image_count,
     const VkImageMemoryBarrier *images) {
     struct step step = {BARRIER, .stages = after};
-    for (uint32_t i = 0; i < global_count; i++) step.global_accesses |= globals[i].srcAccessMask;
-    for (uint32_t i = 0; i < buffer_count; i++) step.buffer_accesses |= buffers[i].srcAccessMask;
+    for (uint32_t i = 0; i < global_count; i++) step.accesses |= globals[i].srcAccessMask;
+    for (uint32_t i = 0; i < buffer_count; i++) step.accesses |= buffers[i].srcAccessMask;
     add_step(commands, step, image_count);
     next.CmdPipelineBarrier(
         commands, after, before, flags, global_count, globals, buffer_count, buffers, image_count, images);
@@ -81,7 +81,6 @@ static void CmdPipelineBarrier(
 
 static void CmdCopyBuffer(VkCommandBuffer commands, VkBuffer from, VkBuffer to, uint32_t n, const VkBufferCopy *parts) {
     add_step(commands, (struct step){COPY}, 1);
-    NOTE(buffer, to)->is_uploaded = 1;
     next.CmdCopyBuffer(commands, from, to, n, parts);
 }
 

@@ -27,7 +27,7 @@ unsigned long pthread_self(void);
     X(LATENCY_US) X(WAKE_US) X(BARRIER_US) X(COPY_US) X(DISPATCH_US) X(CORES) X(WORK_NS) X(BUSY_NS) X(CHASE_NS) \
     X(SWEEP_GB_PER_S) X(CACHED_LOAD_NS) X(MISSED_LOAD_NS) X(KERNEL_US) X(KERNEL_GROUPS) X(COLD_FACTOR) X(HEAP_BYTES) \
     X(WINDOW_MS) X(POWER_OFF_MS) X(FULL_CLOCK) X(OVERLAP_US) X(TIMESTAMP_SCALE) X(CAP) X(CAP_AFTER_S) X(VENDOR) \
-    X(STATED_LANES) X(JITTER_US) X(GOVERNOR_LOAD) X(WATCHDOG_MS) X(DROP_STRAY_WRITES)
+    X(STATED_LANES) X(GOVERNOR_LOAD) X(WATCHDOG_MS)
 #define TEXTS(X) \
     X(TYPE) X(NAME) X(DRIVER) X(SIZES) X(CACHE) X(TIMESTAMPS) X(LEVELS) X(CLOCK_FILE) X(EXECUTABLES) X(STATISTICS) \
     X(FAIL) X(FAIL_BY) X(LOG)
@@ -36,7 +36,7 @@ unsigned long pthread_self(void);
     X(GetPhysicalDeviceMemoryProperties) X(GetPhysicalDeviceQueueFamilyProperties) \
     X(EnumerateDeviceExtensionProperties) X(CreateDevice)
 #define DEVICE_HOOKS(X) \
-    X(CreateShaderModule) X(CreateComputePipelines) X(CreateBuffer) X(UpdateDescriptorSets) X(BeginCommandBuffer) \
+    X(CreateShaderModule) X(CreateComputePipelines) X(BeginCommandBuffer) \
     X(CmdBindPipeline) X(CmdPushConstants) X(CmdDispatch) X(CmdDispatchIndirect) X(CmdPipelineBarrier) \
     X(CmdCopyBuffer) X(CmdFillBuffer) X(CmdCopyBufferToImage) X(CmdCopyImageToBuffer) X(CmdWriteTimestamp) \
     X(CreateQueryPool) X(GetQueryPoolResults) X(CreateFence) X(ResetFences) X(QueueSubmit) X(WaitForFences) \

@@ -1,8 +1,11 @@
 // Calls the C functions that it is told to, on standard input, and answers on standard output. It knows no Vulkan.
 //
-// A frame is three words (steps, bytes of data, bytes of reply), then its steps and its data. It is read whole before
-// its first step, so no call waits for the link. A reply is what the REPLY steps gathered, then a word with the first
-// failure. frames.py is the other end.
+// A frame is four words (`struct header`), then its steps and its data. It is read whole before its first step, so no
+// call waits for the link. A reply is what the REPLY steps gathered, then a word with the first failure. frames.py is
+// the other end.
+//
+// One frame may be kept, and is then repeated while the agent waits for the next. That keeps a GPU busy, and it ends a
+// set time after the host was last heard from.
 //
 // It includes no header and brings its own entry point, so that it builds without any system's SDK.
 
@@ -10,7 +13,11 @@ typedef unsigned long word;
 typedef word (*function)(word, word, word, word, word, word, word, word, word, word, word, word);
 
 struct step { word kind, at, value; };
+// A frame with `repeat_ns` takes the place of the one that is kept.
+struct header { word steps, data, reply, repeat_ns; };
+struct frame { struct header header; char *memory; word capacity; };
 struct pollfd { int fd; short events, revents; };
+struct timespec { long seconds, nanoseconds; };
 
 enum {
     POINT,  // data[at] = the address of data[value]
@@ -19,13 +26,15 @@ enum {
     CALL,   // data[at] = data[at](the words after it); with `value`, any result but 0 is a failure
     REPLY,  // add `value` bytes to the reply, from the address in data[at]
 };
-enum { MOST_ARGUMENTS = 12, SLOTS = 1 << 24, NO_SUCH_FUNCTION = 0x7FFFFFFF, POLLRDHUP = 0x2000 };
+enum { MOST_ARGUMENTS = 12, SLOTS = 1 << 24, NO_SUCH_FUNCTION = 0x7FFFFFFF };
+enum { POLLIN = 1, POLLRDHUP = 0x2000, CLOCK_MONOTONIC = 1 };
 
 long read(int, void *, word);
 long write(int, const void *, word);
 int dup(int);
 int dup2(int, int);
 int poll(struct pollfd *, word, int);
+int clock_gettime(int, struct timespec *);
 int unlink(const char *);
 int pthread_create(word *, const void *, void *(*)(void *), void *);
 void *realloc(void *, word);
@@ -57,10 +66,15 @@ static void *exit_on_hang_up(void *unused) {
     _exit(0);
 }
 
+static char *data_of(const struct frame *frame) { return frame->memory + frame->header.steps * sizeof(struct step); }
+static char *reply_of(const struct frame *frame) { return data_of(frame) + frame->header.data; }
+
 // After a failure no further call is made. Returns the failure, or 0.
-static int perform(const struct step *step, word count, char *data, char *reply) {
+static int perform(const struct frame *frame) {
+    const struct step *step = (struct step *)frame->memory;
+    char *data = data_of(frame), *reply = reply_of(frame);
     int failure = 0;
-    for (; count; count--, step++) {
+    for (word count = frame->header.steps; count; count--, step++) {
         word *w = (word *)(data + step->at);
         REQUIRE((step->kind != LOAD && step->kind != STORE) || step->value < SLOTS, "no slot is left for a handle");
         if (step->kind == POINT) {
@@ -83,28 +97,49 @@ static int perform(const struct step *step, word count, char *data, char *reply)
     return failure;
 }
 
+static void receive(struct frame *frame) {
+    receive_all((char *)&frame->header, sizeof frame->header);
+    word sent = frame->header.steps * sizeof(struct step) + frame->header.data;
+    word needed = sent + frame->header.reply + sizeof(word) * MOST_ARGUMENTS;
+    if (needed > frame->capacity) frame->memory = realloc(frame->memory, frame->capacity = needed);
+    REQUIRE(frame->memory, "out of memory");
+    receive_all(frame->memory, sent);
+}
+
+static word nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.seconds * 1000000000ul + now.nanoseconds;
+}
+
+// A frame that fails is not tried again. The host's next one meets the same failure, and reports it.
+static void repeat_until_asked(struct frame *kept) {
+    struct pollfd input = {0, POLLIN, 0};
+    word end = nanoseconds() + kept->header.repeat_ns;
+    while (kept->header.steps && nanoseconds() < end && !poll(&input, 1, 0))
+        if (perform(kept)) kept->header.steps = 0;
+}
+
 // With any argument, it first removes its own file.
 static int serve(int count, char **arguments, char **environment) {
     if (count > 1) unlink(arguments[0]);
     // What drivers print joins the error stream.
     int replies = dup(1);
     dup2(2, 1);
-    word watcher, capacity = 0;
+    word watcher;
     REQUIRE(!pthread_create(&watcher, 0, exit_on_hang_up, 0), "cannot start a thread");
     slots[1] = (word)dlopen;
     slots[2] = (word)dlsym;
     send_all(replies, "uvkbench", 8);
-    for (char *memory = 0;;) {
-        struct { word steps, data, reply; } sizes;
-        receive_all((char *)&sizes, sizeof sizes);
-        word steps = sizes.steps * sizeof(struct step), sent = steps + sizes.data;
-        word needed = sent + sizes.reply + sizeof(word) * MOST_ARGUMENTS;
-        if (needed > capacity) memory = realloc(memory, capacity = needed);
-        REQUIRE(memory, "out of memory");
-        receive_all(memory, sent);
-        long failure = perform((struct step *)memory, sizes.steps, memory + steps, memory + sent);
-        memcpy(memory + sent + sizes.reply, &failure, sizeof failure);
-        send_all(replies, memory + sent, sizes.reply + sizeof failure);
+    static struct frame frames[2];
+    for (int next = 0;;) {
+        struct frame *frame = &frames[next];
+        receive(frame);
+        long failure = perform(frame);
+        memcpy(reply_of(frame) + frame->header.reply, &failure, sizeof failure);
+        send_all(replies, reply_of(frame), frame->header.reply + sizeof failure);
+        if (frame->header.repeat_ns) next = !next;
+        repeat_until_asked(&frames[!next]);
     }
 }
 

@@ -41,8 +41,14 @@ class Frame:
 
     def __init__(self) -> None:
         self.data = bytearray()
+        # If set, the agent repeats this frame for so long after each other one, in place of the one that it had.
+        self.repeat_seconds: float | None = None
         self._steps = array("Q")
         self._wanted: list[tuple[int, Callable[[memoryview], object]]] = []
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._steps and self.repeat_seconds is None
 
     def add(self, data: bytes | memoryview) -> Offset:
         at = len(self.data)
@@ -73,8 +79,9 @@ class Frame:
     def exchange(self, channel: Channel) -> int:
         """Returns the result of the call that failed, or 0."""
         expected = sum(size for size, _ in self._wanted)
-        sizes = struct.pack("<3Q", len(self._steps) // 3, len(self.data), expected)
-        channel.send(b"".join((sizes, self._steps, self.data)))
+        repeat_ns = 0 if self.repeat_seconds is None else max(int(self.repeat_seconds * 1e9), 1)
+        header = struct.pack("<4Q", len(self._steps) // 3, len(self.data), expected, repeat_ns)
+        channel.send(b"".join((header, self._steps, self.data)))
         reply = memoryview(channel.receive(expected + 8))
         if not (failure := int.from_bytes(reply[expected:], "little", signed=True)):
             for size, take in self._wanted:

@@ -9,11 +9,21 @@ import importlib.util
 import itertools
 import struct
 import sys
-import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from uvkbench.device.agent.frames import DLOPEN, DLSYM, GREETING, NO_SUCH_FUNCTION, Argument, Channel, Frame, Slot
+from uvkbench.device.agent.frames import (
+    DLOPEN,
+    DLSYM,
+    GREETING,
+    NO_SUCH_FUNCTION,
+    Argument,
+    Channel,
+    Frame,
+    Offset,
+    Slot,
+)
 from uvkbench.device.agent.structures import Allocations, Copy, is_handle
 from uvkbench.device.worker.library import Library
 
@@ -25,19 +35,12 @@ _ANSWERED_LATER = "vkGetQueryPoolResults"
 _MAKE_HANDLES = ("vkCreate", "vkAllocate", "vkEnumeratePhysicalDevices", "vkGetDeviceQueue")
 _LARGEST_WAITING_FRAME = 1 << 20
 _LOADERS = ("libvulkan.so.1", "libvulkan.so")
-_RTLD_NOW, _CLOCK_MONOTONIC, _VK_TIMEOUT = 2, 1, 2
+_RTLD_NOW, _CLOCK_MONOTONIC, _O_RDONLY, _VK_TIMEOUT = 2, 1, 0, 2
+_WATCHED_BYTES = 32
 
 
 class NoVulkan(Exception):
     """The far end has no loader, or one that lacks a function."""
-
-
-class _Outgoing(threading.local):
-    """The idle load has a thread of its own, whose calls must not come between those of a request."""
-
-    def __init__(self) -> None:
-        self.frame = Frame()
-        self.functions: dict[str, Slot] = {}
 
 
 @dataclass
@@ -51,18 +54,22 @@ class _Reading:
 
 class FarLibrary(Library):
     def __init__(self, channel: Channel) -> None:
-        self._channel, self._lock = channel, threading.Lock()
+        self._channel = channel
         self._slots = map(Slot, itertools.count(DLSYM.number + 1))
-        self.outgoing = _Outgoing()
+        self.frame = Frame()
+        self._functions: dict[str, Slot] = {}
+        # A file to read while the next submission runs, and what takes its opening bytes.
+        self.watched: tuple[str, Callable[[memoryview], None]] | None = None
+        self._descriptor = self.new_slot()
         if channel.receive(len(GREETING)) != GREETING:
             raise ConnectionError("something other than the agent answered")
 
     def load(self, environment: dict[str, str]) -> None:
         """Open the far loader under these variables, and import `vulkan` so that it calls that one."""
         for name, value in environment.items():
-            self._call_c("setenv", self.outgoing.frame.text(name), self.outgoing.frame.text(value), 1)
+            self._call_c("setenv", self.frame.text(name), self.frame.text(value), 1)
         for name in _LOADERS:
-            self.loader = self.kept_result(DLOPEN, self.outgoing.frame.text(name), _RTLD_NOW)
+            self.loader = self.kept_result(DLOPEN, self.frame.text(name), _RTLD_NOW)
             if self.is_set(self.loader):
                 break
         else:
@@ -76,7 +83,7 @@ class FarLibrary(Library):
         package.loader.exec_module(self._vk)
 
     def now(self) -> _Reading:
-        frame, reading = self.outgoing.frame, _Reading()
+        frame, reading = self.frame, _Reading()
         timespec = frame.add(bytes(16))
         self._call_c("clock_gettime", _CLOCK_MONOTONIC, timespec)
         frame.want(timespec, 16, reading.take)
@@ -88,25 +95,42 @@ class FarLibrary(Library):
         assert start.nanoseconds is not None and end.nanoseconds is not None
         return (end.nanoseconds - start.nanoseconds) / 1e9
 
+    def while_running(self) -> None:
+        if self.watched:
+            (path, take), self.watched = self.watched, None
+            contents = self.frame.add(bytes(_WATCHED_BYTES))
+            self.frame.keep(self._call_c("open", self.frame.text(path), _O_RDONLY).at, self._descriptor)
+            self._call_c("read", self._descriptor, contents, _WATCHED_BYTES)
+            self._call_c("close", self._descriptor)
+            self.frame.want(contents, _WATCHED_BYTES, take)
+
+    def repeat(self, calls: Callable[[], None] | None, seconds: float) -> None:
+        """Have the agent make these calls again and again after each frame, for that long at most. None ends that."""
+        self.flush()
+        self.frame.repeat_seconds = seconds
+        if calls:
+            calls()
+        self.flush()
+
     def write(self, mapped: Any, data: memoryview) -> None:
-        self._call_c("memcpy", self._vk.ffi.address(mapped), self.outgoing.frame.add(data), len(data))
-        if len(self.outgoing.frame.data) > _LARGEST_WAITING_FRAME:
+        self._call_c("memcpy", self._vk.ffi.address(mapped), self.frame.add(data), len(data))
+        if len(self.frame.data) > _LARGEST_WAITING_FRAME:
             self.flush()
 
     def read(self, mapped: Any, size: int) -> memoryview:
         taken: list[memoryview] = []
-        self.outgoing.frame.want(self._vk.ffi.address(mapped), size, taken.append)
+        self.frame.want(self._vk.ffi.address(mapped), size, taken.append)
         self.flush()
         return taken[0]
 
     def flush(self) -> None:
         """Send the waiting calls, and raise the first failure among them."""
-        frame, self.outgoing.frame = self.outgoing.frame, Frame()
-        with self._lock:
-            failure = frame.exchange(self._channel)
-        if failure:
+        if self.frame.is_empty:
+            return
+        frame, self.frame = self.frame, Frame()
+        if failure := frame.exchange(self._channel):
             # Those that were to be looked up after it have not been.
-            self.outgoing.functions.clear()
+            self._functions.clear()
         if failure == NO_SUCH_FUNCTION:
             raise NoVulkan("its Vulkan loader is older than 1.1")
         if failure == _VK_TIMEOUT:
@@ -118,12 +142,12 @@ class FarLibrary(Library):
         return next(self._slots)
 
     def kept_result(self, function: Slot, *arguments: Argument) -> Slot:
-        frame, slot = self.outgoing.frame, self.new_slot()
+        frame, slot = self.frame, self.new_slot()
         frame.keep(frame.call(function, arguments).at, slot)
         return slot
 
     def is_set(self, slot: Slot) -> bool:
-        frame, taken = self.outgoing.frame, list[memoryview]()
+        frame, taken = self.frame, list[memoryview]()
         word = frame.add(bytes(8))
         frame.put(word.at, slot)
         frame.want(word, 8, taken.append)
@@ -131,13 +155,12 @@ class FarLibrary(Library):
         return any(taken[0])
 
     def function(self, library: Slot | int, name: str) -> Slot:
-        functions = self.outgoing.functions
-        if name not in functions:
-            functions[name] = self.kept_result(DLSYM, library, self.outgoing.frame.text(name))
-        return functions[name]
+        if name not in self._functions:
+            self._functions[name] = self.kept_result(DLSYM, library, self.frame.text(name))
+        return self._functions[name]
 
-    def _call_c(self, name: str, *arguments: Argument) -> None:
-        self.outgoing.frame.call(self.function(0, name), arguments)
+    def _call_c(self, name: str, *arguments: Argument) -> Offset:
+        return self.frame.call(self.function(0, name), arguments)
 
 
 class _Function:
@@ -152,7 +175,7 @@ class _Function:
 
     def __call__(self, *values: Any) -> Any:
         far, copies = self._far, list[Copy]()
-        function, frame = self._slot or far.function(far.loader, self._name), far.outgoing.frame
+        function, frame = self._slot or far.function(far.loader, self._name), far.frame
         arguments = [self._argument(value, *kind, copies) for value, kind in zip(values, self._kinds, strict=True)]
         if self._name.endswith("ProcAddr"):
             found = far.kept_result(function, *arguments)
@@ -174,15 +197,15 @@ class _Function:
         if not is_pointer:
             return int(value)
         if isinstance(value, bytes):
-            return self._far.outgoing.frame.add(value + b"\0")
+            return self._far.frame.add(value + b"\0")
         if not (address := self._ffi.address(value)):
             return 0
-        return Slot(address) if is_handle else self._ffi.copy(address, self._far.outgoing.frame, copies)
+        return Slot(address) if is_handle else self._ffi.copy(address, self._far.frame, copies)
 
     def _promise_handles(self, output: Copy) -> None:
         for offset in range(0, len(output.memory), 8):
             slot = self._far.new_slot()
-            self._far.outgoing.frame.keep(output.place.at + offset, slot)
+            self._far.frame.keep(output.place.at + offset, slot)
             output.memory[offset : offset + 8] = slot.number.to_bytes(8, "little")
 
 

@@ -1,6 +1,7 @@
 """The worker's side of `worker/protocol.py`, where the driver is behind an agent."""
 
 import subprocess
+from collections.abc import Callable
 from typing import Any
 
 from uvkbench.device.agent.library import FarLibrary
@@ -29,8 +30,9 @@ class _Process:
 
 
 class Service(service.Service):
-    def attach(self, serial: str | None, command: str) -> None:
+    def attach(self, serial: str | None, command: str, clock_file: str | None) -> None:
         """Comes before `start`. Runs the agent by that shell command on the phone, or else by that path here."""
+        self._clock_file, self._clock = clock_file, b""
         library.current = self._far = FarLibrary(_Process(command) if serial is None else Shell(serial, command))
 
     def open(self, backend: str, index: int, timeout: float) -> None:
@@ -42,15 +44,18 @@ class Service(service.Service):
     def submit(self, backend: str, plans: list[list[int]], timestamps: Stamps) -> list[tuple[float, list[Ticks]]]:
         """All the plans travel in one frame."""
         direct: Any = self._backends[backend]
-        with self._idle_load.paused():
-            return [outcome() for outcome in [direct.begin(plan, timestamps) for plan in plans]]
+        if self._repeater:
+            # Transfers that have waited would leave the GPU idle while the plans are recorded.
+            self._far.flush()
+        self._far.watched = (self._clock_file, self._note_clock) if self._clock_file else None
+        return [outcome() for outcome in [direct.begin(plan, timestamps) for plan in plans]]
+
+    def gpu_clock(self) -> bytes:
+        """What the clock's file held while the first plan of the last `submit` ran."""
+        return self._clock
 
     def inspect_ahead(self, backend: str, launches: list[Launch], warming: bool) -> None:
         """The agent makes one call at a time."""
-
-    def keep_busy(self, plan: list[int]) -> None:
-        self._far.flush()
-        super().keep_busy(plan)
 
     def has_other_users(self, index: int) -> bool:
         return False
@@ -58,6 +63,13 @@ class Service(service.Service):
     def close(self) -> None:
         super().close()
         self._far.flush()
+
+    def _note_clock(self, contents: memoryview) -> None:
+        self._clock = bytes(contents).rstrip(b"\0")
+
+    def _repeat(self, step: Callable[[], None] | None, seconds: float) -> None:
+        """The agent does that by itself, so the cable leaves no gaps."""
+        self._far.repeat(step, seconds)
 
     def _load_drivers(self, environment: dict[str, str]) -> None:
         # Mesa's shader cache ignores lavapipe's vector width.

@@ -26,5 +26,5 @@ class LocalAgentHost:
 
     def connect(self, environment: Mapping[str, str]) -> PipeTransport:
         agent, worker = built_agent(System(platform.machine(), android=False)), agent_worker(environment)
-        worker.request(START_SECONDS, "attach", None, str(agent))
+        worker.request(START_SECONDS, "attach", None, str(agent), None)
         return worker

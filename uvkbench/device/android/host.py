@@ -102,7 +102,8 @@ class AdbTransport:
                 return self._start(timeout, *arguments)
             if name == "condition":
                 return phone.condition(self._serial)
-            return self._worker.request(timeout, name, *arguments)
+            answer = self._worker.request(timeout, name, *arguments)
+            return phone.parse_clock(answer) if name == "gpu_clock" else answer
 
     def kill(self) -> None:
         self._worker.kill()
@@ -115,7 +116,8 @@ class AdbTransport:
     def _start(self, timeout: float, environment: object) -> list[dict[str, Any]]:
         if self._host.fixed_performance:
             self._fixed_performance = phone.hold_fixed_performance(self._serial)
-        self._worker.request(phone.ANSWER_SECONDS, "attach", self._serial, phone.push(self._serial, self._agent))
+        command = phone.push(self._serial, self._agent)
+        self._worker.request(phone.ANSWER_SECONDS, "attach", self._serial, command, self._facts.clock_file)
         try:
             devices = self._worker.request(timeout, "start", environment)
         except RequestFailed as error:
@@ -138,7 +140,8 @@ class AdbTransport:
         texts = {name: adb.printable(fields[name].encode()) for name in ("name", "driver")}
         if fields["device_type"] == "cpu":
             fields = fields | {"cores": 1, "cores_from": "assumed"}
-        return fields | texts | {"android": self._facts.is_android, "identity": identity, "phone": shown}
+        system = {"android": self._facts.is_android, "system": "linux"}
+        return fields | texts | system | {"identity": identity, "phone": shown}
 
     @contextmanager
     def _failures_explained(self) -> Iterator[None]:

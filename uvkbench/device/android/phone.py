@@ -25,21 +25,20 @@ _PROPERTIES = {
     "abi": "ro.product.cpu.abi",
     "serial": "ro.serialno",
 }
-_FACTS = "; ".join(
-    [
-        *(f'echo "{name}=$(getprop {key})"' for name, key in _PROPERTIES.items()),
-        'echo "processor=$(uname -m)"; [ -e /system/bin/linker64 ] && echo bionic=yes; true',
-    ]
-)
 # Adreno, Pixel, Exynos, and any other by the kernel's usual interface.
 _CLOCK_FILES = (
     "/sys/class/kgsl/kgsl-3d0/gpuclk /sys/class/misc/mali0/device/cur_freq /sys/kernel/gpu/gpu_clock "
     "/sys/class/devfreq/*mali*/cur_freq /sys/class/devfreq/*gpu*/cur_freq"
 )
-_CONDITION = (
-    f'for file in {_CLOCK_FILES}; do echo "clock=$(cat "$file")"; done; '
-    "dumpsys thermalservice | grep 'Thermal Status:'; dumpsys power | grep 'mWakefulness='; true"
+_FACTS = "; ".join(
+    [
+        *(f'echo "{name}=$(getprop {key})"' for name, key in _PROPERTIES.items()),
+        f'for file in {_CLOCK_FILES}; do cat "$file" >/dev/null && echo "clock_file=$file" && break; done',
+        'echo "processor=$(uname -m)"; [ -e /system/bin/linker64 ] && echo bionic=yes; true',
+    ]
 )
+# The empty line shows that the phone is still there, if both wait until they give up.
+_CONDITION = "dumpsys thermalservice | grep 'Thermal Status:'; echo; dumpsys power | grep 'mWakefulness='; true"
 
 # The phone's own shell puts the mode back when its input ends, and so also after a kill or a pulled cable. If Android
 # ends that shell first, its mark stays, and the next connection finds it.
@@ -62,6 +61,7 @@ class Facts:
     is_android: bool
     serial: str
     shown: dict[str, str]
+    clock_file: str | None
 
 
 def facts(serial: str) -> Facts:
@@ -73,7 +73,7 @@ def parse_facts(serial: str, output: bytes) -> Facts:
     said = {
         printable(name): printable(value) for name, _, value in (line.partition(b"=") for line in output.split(b"\n"))
     }
-    found = {name: said.get(name, "") for name in (*_PROPERTIES, "processor", "bionic")}
+    found = {name: said.get(name, "") for name in (*_PROPERTIES, "processor", "bionic", "clock_file")}
     # A 32-bit Android may run on a 64-bit kernel, so its own word comes first.
     processor = found["abi"] or found["processor"]
     if processor not in _PROCESSORS:
@@ -87,7 +87,8 @@ def parse_facts(serial: str, output: bytes) -> Facts:
         "android": found["android"],
     }
     system = System(_PROCESSORS[processor], bool(found["bionic"]))
-    return Facts(system, level is not None, found["serial"] or serial, {k: v for k, v in shown.items() if v})
+    known = {name: value for name, value in shown.items() if value}
+    return Facts(system, level is not None, found["serial"] or serial, known, found["clock_file"] or None)
 
 
 def condition(serial: str) -> Condition:
@@ -97,16 +98,20 @@ def condition(serial: str) -> Condition:
 def parse_condition(output: bytes) -> Condition:
     status = re.search(rb"Thermal Status: ([0-6])\b", output)
     wakefulness = re.search(rb"mWakefulness=(\w+)", output)
-    clock = re.search(rb"^clock=([1-9][0-9]{0,11})\s*$", output, re.MULTILINE)
+    return Condition(
+        thermal_status=int(status[1]) if status else None,
+        screen_off=bool(wakefulness and wakefulness[1] in (b"Asleep", b"Dozing")),
+    )
+
+
+def parse_clock(contents: bytes) -> float | None:
+    """The megahertz in a clock's file."""
+    clock = re.fullmatch(rb"\s*([0-9]{1,12})\s*", contents)
     megahertz = float(clock[1]) if clock else 0
     # The files are in Hz, kHz or MHz, and no GPU runs at 10 GHz.
     while megahertz >= 10_000:
         megahertz /= 1000
-    return Condition(
-        thermal_status=int(status[1]) if status else None,
-        gpu_clock_mhz=megahertz or None,
-        screen_off=bool(wakefulness and wakefulness[1] in (b"Asleep", b"Dozing")),
-    )
+    return megahertz or None
 
 
 def push(serial: str, agent: bytes) -> str:

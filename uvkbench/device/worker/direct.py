@@ -16,74 +16,42 @@ from uvkbench.device.worker.features import FeatureChain
 from uvkbench.device.worker.instance import PhysicalDevice
 from uvkbench.device.worker.memory import Allocation, owned
 from uvkbench.device.worker.pipeline import Pipeline, Sizing, create_layout, create_pipeline
-from uvkbench.model.job import CHUNK_BYTES, ROBUST_FEATURES, Buffer, CopyBuffer, FillBuffer, Image, Job, Launch, Step
+from uvkbench.device.worker.recording import Habits, PreparedJob, Recorder
+from uvkbench.device.worker.repeater import Repeater, require_success
+from uvkbench.model.job import CHUNK_BYTES, ROBUST_FEATURES, Buffer, Job, Launch
 
 _USUAL_TIMESTAMPS = 4096
-_COMPUTE = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
-_TRANSFER = vk.VK_PIPELINE_STAGE_TRANSFER_BIT
-_INDIRECT = vk.VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT
-_HOST = vk.VK_PIPELINE_STAGE_HOST_BIT
-_BOTTOM = vk.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT
-_READS = {_COMPUTE: vk.VK_ACCESS_SHADER_READ_BIT, _TRANSFER: vk.VK_ACCESS_TRANSFER_READ_BIT}
-_WRITES = {_COMPUTE: vk.VK_ACCESS_SHADER_WRITE_BIT, _TRANSFER: vk.VK_ACCESS_TRANSFER_WRITE_BIT}
-
-
-def _memory_barrier(writes: int, accesses: int) -> Any:
-    return vk.ffi.new("VkMemoryBarrier*", (vk.VK_STRUCTURE_TYPE_MEMORY_BARRIER, vk.ffi.NULL, writes, accesses))
-
-
-# Between runs, outside their time. On NVIDIA a narrower one leaves about 0.9 us of work to the next dispatch.
-_ALL_MEMORY = _memory_barrier(
-    vk.VK_ACCESS_MEMORY_WRITE_BIT, vk.VK_ACCESS_MEMORY_READ_BIT | vk.VK_ACCESS_MEMORY_WRITE_BIT
-)
-
-
-@functools.cache
-def _between_steps(after: int, before: int) -> Any:
-    """Names no more kinds of access than these stages make, so that the driver empties no cache needlessly."""
-    return _memory_barrier(
-        sum(_WRITES[stage] for stage in _WRITES if stage & after),
-        sum(_READS[stage] | _WRITES[stage] for stage in _READS if stage & before),
-    )
-
-
-class _Prepared:
-    def __init__(self, job: Job, pipelines: dict[Launch, Pipeline], owner: ExitStack) -> None:
-        self.steps = [(step, pipelines[step] if isinstance(step, Launch) else None) for step in job.steps]
-        self.owner = owner
-        written = {buffer for launch in job.launches for buffer in launch.writes}
-        written |= {step.target for step in job.steps if not isinstance(step, Launch)}
-        # The steps that take their group counts or a uniform block from another, which the usual barrier leaves out.
-        self.widely_ordered = {
-            index
-            for index, step in enumerate(job.steps)
-            if isinstance(step, Launch)
-            and (
-                step.indirect or any(one.kind == "UNIFORM_BUFFER" and one.buffer in written for one in step.descriptors)
-            )
-        }
 
 
 class DirectBackend:
-    """Only if it is `robust` does it have robust buffer access, which would cost every pipeline time."""
+    """Only if it is `robust` does it have robust buffer access, which would cost every pipeline time.
 
-    def __init__(self, physical: PhysicalDevice, timeout: float, robust: bool) -> None:
+    `wait_for_load` returns once the GPU has finished with the load that holds its clock.
+    """
+
+    def __init__(
+        self, physical: PhysicalDevice, timeout: float, robust: bool, wait_for_load: Callable[[], None]
+    ) -> None:
         self._physical = physical
+        self._wait_for_load = wait_for_load
         self._timeout = timeout
         self._allocations: dict[Buffer, Allocation] = {}
-        self._jobs: dict[int, _Prepared] = {}
+        self._jobs: dict[int, PreparedJob] = {}
         self._query_pools: dict[int, Any] = {}
         self._owner = ExitStack()
         self._features = physical.features() - (set() if robust else ROBUST_FEATURES)
         self._sizing = Sizing(
             physical.pins_subgroup_size(), "computeFullSubgroups" in self._features, physical.varies()
         )
-        family = min(physical.queue_families)
+        self._habits = Habits(physical.timestamps_hold_work_back, physical.defers_barrier_work)
+        self._family = family = min(physical.queue_families)
         self._device = self._create_device(family)
         self._queue = vk.vkGetDeviceQueue(self._device, family, 0)
         self._pool = self._own("CommandPool", vk.VkCommandPoolCreateInfo(queueFamilyIndex=family))
         commands = vk.VkCommandBufferAllocateInfo(commandPool=self._pool, commandBufferCount=1)
-        self._commands = vk.vkAllocateCommandBuffers(self._device, commands)[0]
+        self._recorder = Recorder(
+            vk.vkAllocateCommandBuffers(self._device, commands)[0], self._allocations, self._habits
+        )
 
     # These are made on first use, since a driver that only compiles has none to give.
     @functools.cached_property
@@ -106,7 +74,7 @@ class DirectBackend:
     def allocate(self, buffer: Buffer) -> None:
         self._allocations[buffer] = Allocation(self._physical, self._device, buffer)
         if buffer.image:
-            self._execute(lambda: self._allocations[buffer].record_first_layout(self._commands))
+            self._execute(lambda: self._allocations[buffer].record_first_layout(self._recorder.commands))
 
     def free(self, buffer: Buffer) -> None:
         self._allocations.pop(buffer).close()
@@ -114,16 +82,16 @@ class DirectBackend:
     def write(self, buffer: Buffer, offset: int, data: memoryview) -> None:
         library.current.write(self._mapped, data)
         allocation = self._allocations[buffer]
-        self._execute(lambda: self._record_copy(self._staging, 0, allocation, offset, len(data)))
-        if (image := buffer.image) and offset + len(data) == buffer.size:
-            self._execute(lambda: self._record_upload(allocation, image))
+        self._execute(lambda: self._recorder.copy(self._staging, 0, allocation, offset, len(data)))
+        if buffer.image and offset + len(data) == buffer.size:
+            self._execute(lambda: self._recorder.upload_image(buffer))
 
     def fill(self, buffer: Buffer, word: int) -> None:
-        self._execute(lambda: self._record_fill(buffer, buffer.size + buffer.guard, word))
+        self._execute(lambda: self._recorder.fill(buffer, buffer.size + buffer.guard, word))
 
     def read(self, buffer: Buffer, offset: int, size: int) -> memoryview:
         mapped = self._mapped
-        self._execute(lambda: self._record_copy(self._allocations[buffer], offset, self._staging, 0, size))
+        self._execute(lambda: self._recorder.copy(self._allocations[buffer], offset, self._staging, 0, size))
         return library.current.read(mapped, size)
 
     def prepare(self, handle: int, job: Job) -> float:
@@ -136,7 +104,7 @@ class DirectBackend:
                 launch: Pipeline(owner, self._device, launch, self._allocations, self._sizing)
                 for launch in dict.fromkeys(job.launches)
             }
-            self._jobs[handle] = _Prepared(job, pipelines, owner.pop_all())
+            self._jobs[handle] = PreparedJob(job, pipelines, owner.pop_all())
         return sum(pipeline.seconds for pipeline in pipelines.values())
 
     def release(self, handle: int) -> None:
@@ -158,13 +126,30 @@ class DirectBackend:
         jobs = [self._jobs[handle] for handle in plan]
         counts = [len(job.steps) + 1 if timestamps == "steps" else 2 for job in jobs if timestamps]
         queries, count = self._queries(sum(counts)) if timestamps else None, sum(counts)
-        clock = self._execute(lambda: self._record_plan(jobs, timestamps, queries, count))
+
+        def record() -> None:
+            if timestamps:
+                vk.lib.vkCmdResetQueryPool(self._recorder.commands, queries, 0, count)
+            self._recorder.plan(jobs, timestamps, queries)
+
+        clock = self._execute(record)
         ticks = vk.ffi.new("uint64_t[]", count)
         if timestamps:
             flags = vk.VK_QUERY_RESULT_64_BIT | vk.VK_QUERY_RESULT_WAIT_BIT
             vk.vkGetQueryPoolResults(self._device, queries, 0, count, 8 * count, ticks, 8, flags)
         ends = list(itertools.pairwise(itertools.accumulate(counts, initial=0)))
         return lambda: (library.current.seconds(*clock), [list(itertools.pairwise(ticks[a:b])) for a, b in ends])
+
+    def repeater(self, plan: Sequence[int], copies: int) -> Repeater:
+        """Close it before any of these jobs is released."""
+
+        def record(commands: Any) -> None:
+            recorder = Recorder(commands, self._allocations, self._habits)
+            recorder.begin(once=False)
+            recorder.plan([self._jobs[handle] for handle in plan])
+            recorder.end()
+
+        return Repeater(self._device, self._family, record, copies, self._timeout)
 
     def close(self) -> None:
         for handle in list(self._jobs):
@@ -201,72 +186,17 @@ class DirectBackend:
         """Record, submit and wait. Returns the clock's readings at the submit and at the end of the wait."""
         vk.vkResetCommandPool(self._device, self._pool, 0)
         vk.vkResetFences(self._device, 1, self._fences)
-        once = vk.VkCommandBufferBeginInfo(flags=vk.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT)
-        vk.vkBeginCommandBuffer(self._commands, once)
+        self._recorder.begin(once=True)
         record()
-        self._record_barrier(_COMPUTE | _TRANSFER, _COMPUTE | _TRANSFER | _HOST, _ALL_MEMORY)
-        vk.vkEndCommandBuffer(self._commands)
-        info = vk.VkSubmitInfo(pCommandBuffers=[self._commands])
+        self._recorder.end()
+        info = vk.VkSubmitInfo(pCommandBuffers=[self._recorder.commands])
         pointer, timeout_ns = vk.ffi.addressof(info), int(self._timeout * 1e9)
+        # Only now, so that the GPU is not idle while the commands are recorded.
+        self._wait_for_load()
         start = library.current.now()
         result = vk.lib.vkQueueSubmit(self._queue, 1, pointer, self._fences[0])
+        library.current.while_running()
         result = result or vk.lib.vkWaitForFences(self._device, 1, self._fences, True, timeout_ns)
         end = library.current.now()
-        if result == vk.VK_TIMEOUT:
-            raise TimeoutError(f"the device did not finish within {self._timeout:g} s")
-        if result:
-            raise vk.exception_codes[result]
+        require_success(result, self._timeout)
         return start, end
-
-    def _record_plan(self, jobs: Sequence[_Prepared], timestamps: Stamps, queries: Any, count: int) -> None:
-        """A step's stretch starts where the one before it ends, so it includes the barrier between them."""
-        commands, numbers = self._commands, itertools.count()
-        if timestamps:
-            vk.lib.vkCmdResetQueryPool(commands, queries, 0, count)
-        bound, unordered = None, 0
-        for job in jobs:
-            for index, (step, pipeline) in enumerate(job.steps):
-                stage = _COMPUTE if pipeline else _TRANSFER
-                if unordered and (not index or not isinstance(step, Launch) or step.barrier):
-                    if index in job.widely_ordered:
-                        self._record_barrier(_COMPUTE | _TRANSFER, _COMPUTE | _INDIRECT, _ALL_MEMORY)
-                    else:
-                        memory = _between_steps(unordered, stage) if index else _ALL_MEMORY
-                        self._record_barrier(unordered, stage, memory)
-                    unordered = 0
-                unordered |= stage
-                if pipeline and pipeline is not bound:
-                    pipeline.record_bind(commands)
-                    bound = pipeline
-                if timestamps and not index:
-                    vk.lib.vkCmdWriteTimestamp(commands, _BOTTOM, queries, next(numbers))
-                self._record_step(step)
-                if timestamps == "steps" or (timestamps and index == len(job.steps) - 1):
-                    vk.lib.vkCmdWriteTimestamp(commands, _BOTTOM, queries, next(numbers))
-
-    def _record_step(self, step: Step) -> None:
-        if isinstance(step, Launch) and step.indirect:
-            vk.lib.vkCmdDispatchIndirect(self._commands, self._allocations[step.indirect[0]].buffer, step.indirect[1])
-        elif isinstance(step, Launch):
-            vk.lib.vkCmdDispatch(self._commands, *step.groups)
-        elif isinstance(step, CopyBuffer):
-            self._record_copy(self._allocations[step.source], 0, self._allocations[step.target], 0, step.source.size)
-        elif isinstance(step, FillBuffer):
-            self._record_fill(step.target, step.target.size, step.word)
-        else:
-            level, other = step.level[0], self._allocations[step.level[1]]
-            self._allocations[step.target].record_image_copy(self._commands, level, other, 0, step.into_image)
-
-    def _record_upload(self, allocation: Allocation, image: Image) -> None:
-        for level in range(image.levels):
-            allocation.record_image_copy(self._commands, level, allocation, image.offset(level), into_image=True)
-
-    def _record_barrier(self, after: int, before: int, memory: Any) -> None:
-        vk.lib.vkCmdPipelineBarrier(self._commands, after, before, 0, 1, memory, 0, vk.ffi.NULL, 0, vk.ffi.NULL)
-
-    def _record_copy(self, source: Allocation, start: int, target: Allocation, offset: int, size: int) -> None:
-        region = vk.ffi.new("VkBufferCopy*", (start, offset, size))
-        vk.lib.vkCmdCopyBuffer(self._commands, source.buffer, target.buffer, 1, region)
-
-    def _record_fill(self, buffer: Buffer, size: int, word: int) -> None:
-        vk.lib.vkCmdFillBuffer(self._commands, self._allocations[buffer].buffer, 0, size, word)

@@ -86,9 +86,18 @@ class PhysicalDevice:
         }
 
     @property
-    def timestamps_serialise(self) -> bool:
-        """Whether work after a timestamp waits for it. Vulkan does not promise that; NVIDIA and CPU drivers do it."""
-        return self._properties.vendorID == _NVIDIA or _DEVICE_TYPES[self._properties.deviceType] == "cpu"
+    def timestamps_hold_work_back(self) -> bool:
+        """Vulkan does not promise it. NVIDIA's own driver does it, and needs no barrier that would add to a time."""
+        return self._is_nvidias_own
+
+    @property
+    def defers_barrier_work(self) -> bool:
+        """NVIDIA's own driver leaves about 0.9 us of a narrow barrier's work to the next dispatch."""
+        return self._is_nvidias_own
+
+    @property
+    def _is_nvidias_own(self) -> bool:
+        return self._properties.vendorID == _NVIDIA and "Mesa" not in self._driver()
 
     def features(self) -> set[str]:
         return FeatureChain(self.api_version, self.extensions).query(self.handle)
@@ -125,6 +134,7 @@ class PhysicalDevice:
             "device_type": _DEVICE_TYPES[self._properties.deviceType],
             "driver": self._driver(),
             "android": hasattr(sys, "getandroidapilevel"),
+            "system": sys.platform,
             "api_version": self.api_version,
             "features": tuple(sorted(features)),
             "subgroup_size": subgroup.subgroupSize,

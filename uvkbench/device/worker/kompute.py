@@ -1,7 +1,7 @@
 """The Kompute back end. Every tensor and constant is `uint32`, since Kompute only moves the bits."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import kp
@@ -28,7 +28,8 @@ class KomputeBackend:
     a device whose timestamps hold later work back: elsewhere the timed dispatch could start before its time does.
     """
 
-    def __init__(self, loader_index: int, name: str, leads_in: bool) -> None:
+    def __init__(self, loader_index: int, name: str, leads_in: bool, wait_for_load: Callable[[], None]) -> None:
+        self._wait_for_load = wait_for_load
         self._manager = kp.Manager(loader_index)
         opened = self._manager.get_device_properties()["device_name"]
         if opened != name:
@@ -84,6 +85,7 @@ class KomputeBackend:
         sequence = self._manager.sequence(0, len(operations) if timestamps else 0)
         for operation in operations:
             sequence.record(operation)
+        self._wait_for_load()
         start = time.perf_counter()
         sequence.eval()
         seconds = time.perf_counter() - start

@@ -17,6 +17,9 @@ class Library:
         """After this, the calls made so far have had their effects and raised their failures."""
         return float(end - start)
 
+    def while_running(self) -> None:
+        """Comes between each submit and the wait for it."""
+
     def write(self, mapped: Any, data: memoryview) -> None:
         self.read(mapped, len(data))[:] = data
 

@@ -8,7 +8,7 @@ at most CHUNK_BYTES, as the last argument or as the answer, and is valid until t
 `backend` is "kompute", "vulkan" or "robust", which is "vulkan" with robust buffer access. Each is a logical device with
 its own buffers and jobs. How a request travels is up to the transport.
 
-A phone has two more. Its transport answers `condition` itself, and sends `attach` (agent/service.py) before `start`.
+A phone has three more. Its transport answers `condition` itself, and `attach` and `gpu_clock` are in agent/service.py.
 """
 
 from typing import Any, Protocol
@@ -64,8 +64,11 @@ class Requests(Protocol):
         Returns `lanes`, and as pairs of name and value its `statistics` and the forms of its `code`.
         """
 
-    def keep_busy(self, plan: list[int]) -> None:
-        """Repeat these jobs of the direct back end between requests, to hold the clock. An empty list ends that."""
+    def keep_busy(self, plan: list[int], seconds: float, gapless: bool) -> None:
+        """Repeat these jobs of the direct back end after each request, for that long at most. An empty list ends that.
+
+        With `gapless`, the next submission of them is always queued, and a request waits longer for its turn.
+        """
 
     def has_other_users(self, index: int) -> bool:
         """Whether the driver's own account shows another process working that device. False where it keeps none."""

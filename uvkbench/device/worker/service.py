@@ -2,6 +2,7 @@
 
 import importlib
 import os
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from uvkbench.device.worker.backend import Backend, Stamps, Ticks
 from uvkbench.device.worker.idle_load import IdleLoad
+from uvkbench.device.worker.loader import import_vulkan
 from uvkbench.device.worker.other_users import has_other_users
 from uvkbench.device.worker.protocol import Requests, inspector_of
 from uvkbench.model.job import ROBUST_BACKEND, Buffer, Job, Launch
@@ -33,6 +35,7 @@ class Service(Requests):
     def __init__(self) -> None:
         self._backends: dict[str, Backend] = {}
         self._idle_load = IdleLoad()
+        self._repeater: Any = None
         self._threads = ThreadPoolExecutor(min(cores(), _MOST_COMPILERS))
         self._warming: dict[tuple[str, Launch], Future[None]] = {}
         self._inspecting: dict[tuple[str, Launch, bool], Future[dict[str, Any]]] = {}
@@ -48,12 +51,12 @@ class Service(Requests):
             from uvkbench.device.worker.kompute import KomputeBackend
 
             self._backends[backend] = KomputeBackend(
-                physical.loader_index, physical.name, physical.timestamps_serialise
+                physical.loader_index, physical.name, physical.timestamps_hold_work_back, self._wait_for_load
             )
         else:
             from uvkbench.device.worker.direct import DirectBackend
 
-            self._backends[backend] = DirectBackend(physical, timeout, robust=backend == ROBUST_BACKEND)
+            self._backends[backend] = DirectBackend(physical, timeout, backend == ROBUST_BACKEND, self._wait_for_load)
 
     def allocate(self, backend: str, buffer: Buffer) -> None:
         # An image gets its first layout by a submission.
@@ -102,20 +105,34 @@ class Service(Requests):
         started = self._inspecting.pop((backend, launch, with_code), None)
         return started.result() if started else self._inspect(backend, launch, with_code)
 
-    def keep_busy(self, plan: list[int]) -> None:
-        # Always on the direct back end: Kompute holds the interpreter's lock while it waits.
+    def keep_busy(self, plan: list[int], seconds: float, gapless: bool) -> None:
         with self._idle_load.paused():
-            self._idle_load.load = (lambda: self._backends["vulkan"].submit(plan, False)) if plan else None
+            if self._repeater:
+                self._repeat(None, 0)
+                self._repeater.close()
+                self._repeater = None
+            if plan:
+                # Always on the direct back end: Kompute holds the interpreter's lock while it waits.
+                direct: Any = self._backends["vulkan"]
+                self._repeater = direct.repeater(plan, 2 if gapless else 1)
+                self._repeat(self._repeater.step, seconds)
 
     def has_other_users(self, index: int) -> bool:
         return has_other_users(self._instance.devices[index].uuid)
 
     def close(self) -> None:
-        self.keep_busy([])
+        self.keep_busy([], 0, False)
         self._threads.shutdown()
         for backend in self._backends.values():
             backend.close()
         self._instance.close()
+
+    def _repeat(self, step: Callable[[], None] | None, seconds: float) -> None:
+        self._idle_load.load, self._idle_load.seconds = step, seconds
+
+    def _wait_for_load(self) -> None:
+        if self._repeater:
+            self._repeater.wait()
 
     def _inspect(self, backend: str, launch: Launch, with_code: bool) -> dict[str, Any]:
         return dict(self._compiler(backend).inspect(launch, backend == "kompute", with_code))
@@ -126,3 +143,4 @@ class Service(Requests):
     def _load_drivers(self, environment: dict[str, str]) -> None:
         os.environ.update(environment)
         _separate_mesa_cache()
+        import_vulkan()

@@ -1,10 +1,14 @@
 """Checksums of an output, taken on the device, so that bytes which have been compared once need not travel again."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from uvkbench.device.client import Prepared
+from uvkbench.device.client import Device, Prepared
+from uvkbench.engine import probes
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.checking.poisons import poisons
+from uvkbench.engine.diagnostics import diagnostic
 from uvkbench.engine.loaded import Loaded
 from uvkbench.model.kernel import Dispatch, Kernel, Output, ceil_div
 from uvkbench.model.paths import PROBES
@@ -14,24 +18,39 @@ _LOCAL_SIZE = 64
 _ONLY_LOOK = 0x80000000
 
 
+def _dispatch(device: Device, checked: Output, sums: Output, nbytes: int, poison_words: Sequence[int]) -> Dispatch:
+    words = ceil_div(nbytes, 4)
+    # A software driver is quickest with few workgroups, but may end loops after 65,535 trips.
+    words_each = 1024 if device.capabilities.is_software else 16
+    return Dispatch(
+        PROBES / "checksum.comp",
+        [checked, sums],
+        groups=min(max(ceil_div(words, _LOCAL_SIZE * words_each), 1), 8192),
+        local_size=_LOCAL_SIZE,
+        push=[words, 0xFFFFFFFF >> 8 * (-nbytes % 4), *poison_words],
+    )
+
+
+def checksums_work(device: Device, backend: str) -> bool:
+    """The emulator would take as long over a checksum as over the kernel, so it takes none."""
+    return not device.is_emulated and bool(_compiles(device, "kompute" if backend == "kompute" else "vulkan"))
+
+
+@diagnostic("the checksum on the device", "every checked run's output is fetched")
+def _compiles(device: Device, backend: str) -> bool:
+    dispatch = _dispatch(device, Output(1, "u32"), Output(1 + 2 * MOST_RUNS, "u32"), 4, poisons(np.dtype(np.uint32)))
+    probes.load(device, "checksum", dispatch, backend).close()
+    return True
+
+
 class Checksums:
     """`job` takes the checksum of one run and poisons the output for the next. See shaders/probe/checksum.comp."""
 
     def __init__(self, loaded: Loaded, number: int, count: int) -> None:
         """Of the first `count` elements of the output with this number."""
         device, slot = loaded.device, loaded.work.outputs[number]
-        nbytes = count * slot.dtype.itemsize
-        words = ceil_div(nbytes, 4)
-        # A software driver is quickest with few workgroups, but may end loops after 65,535 trips.
-        words_each = 1024 if device.capabilities.is_software else 16
         checked, sums = Output(1, "u32"), Output(1 + 2 * MOST_RUNS, "u32")
-        dispatch = Dispatch(
-            PROBES / "checksum.comp",
-            [checked, sums],
-            groups=min(max(ceil_div(words, _LOCAL_SIZE * words_each), 1), 8192),
-            local_size=_LOCAL_SIZE,
-            push=[words, 0xFFFFFFFF >> 8 * (-nbytes % 4), *poisons(slot.dtype)],
-        )
+        dispatch = _dispatch(device, checked, sums, count * slot.dtype.itemsize, poisons(slot.dtype))
         program = Program(Kernel(dispatch), namespace=f"checksum{number}", memory={checked: slot.buffer})
         self._loaded, self._sums = Loaded(device, program.work, loaded.backend), program.slot(sums)
 

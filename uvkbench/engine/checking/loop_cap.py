@@ -31,14 +31,15 @@ def _robustness_hint(device: Device, work: Work) -> str:
 
 def _loop_hint(device: Device, work: Work, outputs: Sequence[Output]) -> str:
     """A sentence to follow the reason, or "". A reference that is cut short makes a mismatch too."""
-    if not device.capabilities.is_software:
+    # The emulator reports a loop that it ends, and would take seconds over the probe.
+    if not device.capabilities.is_software or device.is_emulated:
         return ""
     limit = None
     try:
         references = dict.fromkeys(one.reference for one in outputs if isinstance(one.reference, Kernel))
         works = [("", work), *((" of the reference kernel", program_for(device, one).work) for one in references)]
-        if any(probes.passes_with_loops(one) for _, one in works):
-            limit = probes.loop_facts(device).trip_limit
+        if any(probes.passes_with_loops(one) for _, one in works) and (facts := probes.loop_facts(device)):
+            limit = facts.trip_limit
         cut = (f"pass {name}{whose}" for whose, one in works for name in probes.passes_cut_short(device, one))
         if not limit or not (first := next(cut, None)):
             return ""

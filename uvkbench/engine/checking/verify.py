@@ -9,11 +9,11 @@ from typing import NamedTuple, Self
 import cachetools
 
 from uvkbench.engine.checking import guards
-from uvkbench.engine.checking.checksums import MOST_RUNS, Checksums
+from uvkbench.engine.checking.checksums import MOST_RUNS, Checksums, checksums_work
 from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.poisons import UNWRITTEN, poisons
 from uvkbench.engine.loaded import Loaded
-from uvkbench.engine.timing.sampling import submission_seconds
+from uvkbench.engine.timing.limits import submission_seconds
 from uvkbench.model.arrays import Array, fingerprint
 from uvkbench.model.errors import WrongResult
 
@@ -109,8 +109,11 @@ class Verifier:
 
     def repeatedly(self) -> Checked:
         first = self.once()
-        if not self._known or not self._can_sum:
+        # Every run of the emulator is the same.
+        if not self._known or self._loaded.device.is_emulated:
             return first
+        if not self._can_sum:
+            return self._fetch_every_run(first.seconds_per_run)
         # An atomic maximum or `or` leaves no mark on a large word.
         guards.fill(self._loaded, self._loaded.work.slots, 0)
         runs, seconds = self._summed_runs(first.seconds_per_run)
@@ -126,8 +129,7 @@ class Verifier:
 
     @property
     def _can_sum(self) -> bool:
-        """The emulator would take as long over a checksum as over the kernel, and every run of it is the same."""
-        return not self._loaded.device.is_emulated
+        return checksums_work(self._loaded.device, self._loaded.backend)
 
     def _affordable(self, seconds_per_run: float, least: int = _LEAST_RUNS) -> int:
         """Runs that share the CPU get as much longer, so that sharing costs no check."""
@@ -142,7 +144,7 @@ class Verifier:
             self._owner.callback(self._checksums[known.number].close)
         return self._checksums[known.number]
 
-    def _judge(self, known: Known, poison: int, by_checksum: bool = True) -> None:
+    def _judge(self, known: Known, poison: int, by_checksum: bool) -> None:
         number, is_large = known.number, self._is_large(known)
         checksum = self._sums(known).now() if by_checksum else None
         if checksum in known.right:
@@ -192,24 +194,44 @@ class Verifier:
 
         Their outputs are gone, so the runs are made again from the same start, and each new output is fetched.
         """
-        loaded, done, seconds = self._loaded, 0, _CHECKING_SECONDS
-        loaded.reset_scratch()
+        done, seconds = 0, _CHECKING_SECONDS
+        self._loaded.reset_scratch()
         # Up to the first odd run at least, however long that takes: it is where a fault is likeliest.
         first_odd = self._odd(runs)[0][0]
         while self._odd(runs) and done < self._affordable(seconds, first_odd + 1):
-            start = time.monotonic()
-            slots = [self._outputs[known.number] for known in self._known]
-            words = [poisons(slot.dtype)[done % 8] for slot in slots]
-            for slot, word in zip(slots, words, strict=True):
-                loaded.device.fill(loaded.backend, slot.buffer, word)
-            loaded.run()
+            start = time.perf_counter()
+            words = self._run_on_poison(done)
             done += 1
             if done <= first_odd:
                 continue
-            for known, word in zip(self._known, words, strict=True):
-                try:
-                    self._judge(known, word)
-                except WrongResult as error:
-                    raise error.worded(f"in run {done}, on an output that held {word:#010x}, ") from None
-            seconds = min(seconds, time.monotonic() - start)
+            self._judge_run(done, words)
+            seconds = min(seconds, time.perf_counter() - start)
         return max(done, len(runs) - len({run for run, _ in self._odd(runs)}))
+
+    def _fetch_every_run(self, seconds: float) -> Checked:
+        """For a driver that cannot take checksums."""
+        self.poison(0)
+        self._loaded.run()
+        self.inspect()
+        done, end = 2, time.perf_counter() + _CHECKING_SECONDS
+        while done < MOST_RUNS and (done < _LEAST_RUNS or time.perf_counter() < end):
+            words = self._run_on_poison(done)
+            done += 1
+            self._judge_run(done, words)
+        return Checked(done, seconds)
+
+    def _run_on_poison(self, earlier_runs: int) -> list[int]:
+        """Returns the word that each checked output held."""
+        slots = [self._outputs[known.number] for known in self._known]
+        words = [poisons(slot.dtype)[earlier_runs % 8] for slot in slots]
+        for slot, word in zip(slots, words, strict=True):
+            self._loaded.device.fill(self._loaded.backend, slot.buffer, word)
+        self._loaded.run()
+        return words
+
+    def _judge_run(self, run: int, words: Sequence[int]) -> None:
+        for known, word in zip(self._known, words, strict=True):
+            try:
+                self._judge(known, word, self._can_sum)
+            except WrongResult as error:
+                raise error.worded(f"in run {run}, on an output that held {word:#010x}, ") from None

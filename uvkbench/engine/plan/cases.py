@@ -15,6 +15,7 @@ from uvkbench.engine.plan.family_default import FamilyDefaults
 from uvkbench.engine.plan.settings import Settings
 from uvkbench.engine.plan.user_input import UserInput
 from uvkbench.engine.race.stopping import Rule
+from uvkbench.engine.self_test.tried import has_been_tried
 from uvkbench.engine.survey.remembered import as_recorded, surveyed
 from uvkbench.engine.sweeps import AUTO, MAX_CASES, Axes
 from uvkbench.model.arrays import Array, random_array, to_dtype
@@ -118,11 +119,15 @@ class Plan:
         self._also_asked[axis] = texts
 
     def notices(self) -> list[str]:
-        """Which devices the run uses, and whether they are GPUs at all."""
+        """Which devices the run uses, whether they are GPUs at all, and whether their drivers are new to us."""
         lines = [] if self.settings.device or not self.targets[0].capabilities.is_software else ["No GPU found."]
         for device in (target.capabilities for target in self.targets):
             kind = "a software driver, so its times are the CPU's" if device.is_software else device.driver
             lines.append(f"Device: {device.name}, {kind}")
+            if not has_been_tried(device):
+                lines.append(
+                    "This driver has never been tried: `uvkbench doctor --self-test` checks it within a minute."
+                )
         return lines
 
     def rule(self, target: Target, entrants: int, spare_seconds: float) -> Rule:

@@ -74,7 +74,8 @@ class Entrant:
 
     def take_turn(self, round_number: int, follows_itself: bool) -> bool:
         """Returns whether its timer gave a reading."""
-        start, waited = time.monotonic(), self.sampler.waited
+        self.sampler.get_ready(self.device, self.trial.backend)
+        start, waited = time.perf_counter(), self.sampler.waited
         loaded, sampler = copy.copy(self.load()), self.sampler
         is_cold = self.trial.conditions.cache == "cold"
         if is_cold:
@@ -92,7 +93,7 @@ class Entrant:
             self.floor = self.floor or Sampler(sampler.timer, sampler.hold_clock, empty.run())
             microseconds = max(microseconds - middle_mean(self.floor.turn(empty, warm=True)), LEAST_DURATION)
         self.times[round_number] = microseconds
-        self.spent += time.monotonic() - start - (sampler.waited - waited)
+        self.spent += time.perf_counter() - start - (sampler.waited - waited)
         return True
 
     def use_host_clock(self) -> None:

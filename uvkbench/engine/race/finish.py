@@ -10,9 +10,9 @@ from uvkbench.engine.checking.loop_cap import explained
 from uvkbench.engine.checking.verify import Unseen, Verifier
 from uvkbench.engine.race.entrant import Entrant
 from uvkbench.engine.race.rounds import Race
-from uvkbench.engine.timing import passes, shader_clock, thermal
-from uvkbench.engine.timing.clock import FULL_CLOCK
-from uvkbench.engine.timing.sampling import empty_dispatch, run_in_a_row, submission_seconds
+from uvkbench.engine.timing import caches, clock, passes, shader_clock, thermal
+from uvkbench.engine.timing.limits import submission_seconds
+from uvkbench.engine.timing.sampling import empty_dispatch, run_in_a_row
 from uvkbench.engine.timing.timers import LEAST_DURATION
 from uvkbench.model.arrays import Array
 from uvkbench.model.kernel import Number
@@ -42,6 +42,7 @@ def run_race(race: Race, review: Review) -> dict[Entrant, Timing]:
     while True:
         race.run()
         race.look_for_sharing()
+        race.rest()
         yardsticks = [one for one in race.entrants if not one.error and race.yardstick(one) is one]
         timings = {one: finish(race, one, review) for one in yardsticks if one.anchor_us is None}
         # Those that lost to a yardstick which now proves wrong have left too early.
@@ -60,7 +61,7 @@ def finish(race: Race, entrant: Entrant, review: Review) -> Timing | None:
 
 
 def _check_after_timing(race: Race, entrant: Entrant, review: Review) -> Mapping[str, Number]:
-    """Returns the metrics of the kernel, its workgroups' clocks and the phone."""
+    """Returns the metrics of the kernel, and of its workgroups' clocks."""
     device, seal, sampler, runs = entrant.device, entrant.trial.seal, entrant.sampler, 1
     assert seal
     entrant.trial.runs = seal.checked_runs + len(sampler.durations) + len(entrant.times)
@@ -77,8 +78,15 @@ def _check_after_timing(race: Race, entrant: Entrant, review: Review) -> Mapping
     except Unseen as found:
         unseen = found.outputs
     own = review(entrant, unseen) if unseen or seal.has_metrics else {}
-    clocks = shader_clock.metrics(entrant.load()) if entrant.work.clock_readings else {}
-    return {**own, **clocks}
+    return {**own, **_seen_by_workgroups(entrant)}
+
+
+def _seen_by_workgroups(entrant: Entrant) -> Mapping[str, Number]:
+    if not entrant.work.clock_readings or not shader_clock.microseconds_per_tick(entrant.device):
+        return {}
+    if entrant.sampler.hold_clock and (held := clock.held_clock(entrant.device)):
+        held.recover()
+    return shader_clock.metrics(entrant.load())
 
 
 def _timing(race: Race, entrant: Entrant, metrics: Mapping[str, Number]) -> Timing:
@@ -86,10 +94,14 @@ def _timing(race: Race, entrant: Entrant, metrics: Mapping[str, Number]) -> Timi
     durations, flags, floor = _net_durations(entrant)
     if not floor and sampler.timer in ("timestamp", "submit"):
         floor = empty_dispatch(entrant.device, entrant.trial.backend, sampler.timer, sampler.hold_clock)
+    flags |= {Flag.NOT_HOT} if _was_not_hot(entrant) else set()
+    clock.rest(entrant.device)
     condition = thermal.after_sampling(entrant.device)
     flags |= {Flag.THROTTLED} if condition.is_throttled else set()
+    flags |= {Flag.LOW_CLOCK} if sampler.had_a_low_clock else set()
+    metrics = {**metrics, **condition.figures}
+    metrics |= {"gpu_clock_mhz": statistics.median_low(sampler.megahertz)} if sampler.megahertz else {}
     best, canary = sampler.best_canary, sampler.canary
-    flags |= {Flag.LOW_CLOCK} if best and best / max(sampler.canaries) < FULL_CLOCK else set()
     figures: dict[str, Number | None] = {
         "empty_dispatch_us": floor,
         "canary_us": canary,
@@ -116,7 +128,15 @@ def _timing(race: Race, entrant: Entrant, metrics: Mapping[str, Number]) -> Timi
         low, high = found.low / margin / (own * scale), found.high * margin / (own * scale)
         figures |= {"race_scale": scale, "race_low": min(low, 1), "race_high": max(high, 1)}
     by_pass = _passes(entrant, durations, figures.get("race_scale") or 1) if entrant.trial.has_passes else []
-    return Timing(durations, sampler.timer, frozenset(flags), figures, {**metrics, **condition.figures}, by_pass)
+    return Timing(durations, sampler.timer, frozenset(flags), figures, metrics, by_pass)
+
+
+def _was_not_hot(entrant: Entrant) -> bool:
+    sampler = entrant.sampler
+    if entrant.trial.conditions.cache != "hot" or sampler.timer == "pipeline":
+        return False
+    apart = sampler.timer.startswith("submit") or (sampler.timer == "timestamp" and not sampler.hold_clock)
+    return caches.empties_its_cache(entrant.device, entrant.trial.backend, apart)
 
 
 def _passes(entrant: Entrant, durations: Sequence[float], scale: float) -> list[PassTime]:

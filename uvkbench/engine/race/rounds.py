@@ -9,7 +9,7 @@ from collections.abc import Hashable, Sequence
 from uvkbench.engine.holding import holding
 from uvkbench.engine.race.entrant import Entrant
 from uvkbench.engine.race.stopping import FEWEST_ROUNDS, Ratio, Rule, ratio_of, wanting_turns
-from uvkbench.engine.timing import sharing, thermal
+from uvkbench.engine.timing import clock, sharing, thermal
 from uvkbench.model.status import Flag
 
 # Every look at the ratios is a chance to be wrong, so they are looked at only when the rounds have grown by half.
@@ -20,7 +20,7 @@ _PLACING_ON_GPU, _PLACING_ON_CPU = (1 / 3, 4), (1 / 10, 11)
 
 
 class Race:
-    """`deadline` is a reading of `time.monotonic`, past which an entrant gets only FEWEST_ROUNDS."""
+    """`deadline` is a reading of `time.perf_counter`, past which an entrant gets only FEWEST_ROUNDS."""
 
     def __init__(self, entrants: Sequence[Entrant], rule: Rule, deadline: float = math.inf) -> None:
         self.entrants, self.rule, self._deadline = entrants, rule, deadline
@@ -33,19 +33,19 @@ class Race:
 
     def run(self) -> None:
         """Call it again after an entrant has failed, and the race goes on without that one."""
-        before = time.monotonic()
+        before = time.perf_counter()
         for entrant in self._one_for_each_device():
             with entrant.at_its_own_risk():
                 thermal.wait_until_cool(entrant.device)
-        self._start, self._placing_seconds = time.monotonic(), 0.0
+        self._start, self._placing_seconds = time.perf_counter(), 0.0
         self._deadline += self._start - before
         while running := self._running():
             limits, ends = self._next_limits(running), (self._start + self.rule.overtime, self._start + self.rule.spare)
-            end = min([self._deadline, *(one for one in ends if one > time.monotonic())])
+            end = min([self._deadline, *(one for one in ends if one > time.perf_counter())])
             while True:
                 self._round(running)
                 has_news = any(entrant.error or entrant.spent >= limit for entrant, limit in limits.items())
-                if has_news or time.monotonic() >= end or len(self._placements) in _LOOKS:
+                if has_news or time.perf_counter() >= end or len(self._placements) in _LOOKS:
                     break
             if len(self._placements) in _LOOKS[4:]:
                 self.look_for_sharing()
@@ -65,6 +65,12 @@ class Race:
                     for entrant in (one for one in self.entrants if one.device is first.device):
                         entrant.sampler.flags.add(Flag.SHARED_GPU)
 
+    def rest(self) -> None:
+        """End the gapless loads."""
+        for first in self._one_for_each_device():
+            with first.at_its_own_risk():
+                clock.rest(first.device)
+
     def _one_for_each_device(self) -> list[Entrant]:
         return list({entrant.device: entrant for entrant in self.entrants if not entrant.error}.values())
 
@@ -83,8 +89,8 @@ class Race:
         for name, rivals in contests.items():
             yardstick = self._yardsticks[name]
             ratios = {one: self.ratio(one, yardstick) for one in rivals}
-            wanting += wanting_turns(ratios, yardstick, self.rule, time.monotonic() - self._start)
-        if wanting and time.monotonic() >= self._deadline:
+            wanting += wanting_turns(ratios, yardstick, self.rule, time.perf_counter() - self._start)
+        if wanting and time.perf_counter() >= self._deadline:
             wanting = [entrant for entrant in wanting if len(entrant.times) < FEWEST_ROUNDS]
         # Every yardstick takes part in every round, so that their own times compare, on different devices too.
         return list(dict.fromkeys([*wanting, *self._yardsticks.values()])) if wanting else []
@@ -119,7 +125,7 @@ class Race:
 
         Buffers that they all have stay where they are: each then works on the very same memory.
         """
-        start, contests = time.monotonic(), [entrant.contest for entrant in running]
+        start, contests = time.perf_counter(), [entrant.contest for entrant in running]
         rivals = [entrant for entrant in running if contests.count(entrant.contest) > 1 and not entrant.error]
         share, first = _PLACING_ON_CPU if running[0].device.capabilities.is_software else _PLACING_ON_GPU
         is_due = len(self._placements) >= first and self._placing_seconds <= share * (start - self._start)
@@ -134,7 +140,7 @@ class Race:
         for entrant in self._order.sample(rivals, len(rivals)):
             with entrant.at_its_own_risk():
                 entrant.load()
-        seconds, self._last = time.monotonic() - start, None
+        seconds, self._last = time.perf_counter() - start, None
         self._placing_seconds += seconds
         for entrant in rivals:
             entrant.spent += seconds / len(rivals)

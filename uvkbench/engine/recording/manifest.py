@@ -50,7 +50,7 @@ def new_manifest(plan: Plan, benchmarks: Sequence[Benchmark], wanted: Wanted | N
         "benchmarks": [benchmark.name for benchmark in benchmarks],
         "settings": settings.as_dict() | {"input": settings.input and str(Path(settings.input).resolve())},
         "input": plan.input.identity if plan.input else None,
-        "versions": _versions(),
+        "versions": versions(),
         "devices": [describe_device(target.capabilities) for target in plan.targets],
     }
 
@@ -75,7 +75,7 @@ def describe_device(capabilities: Capabilities) -> dict[str, Any]:
     }
 
 
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     found = {"uvkbench": uvkbench.__version__, "python": platform.python_version(), "glslang": glsl.release()}
     for package in ("kp", "vulkan", "numpy", "pytest-benchmark"):
         with suppress(importlib.metadata.PackageNotFoundError):

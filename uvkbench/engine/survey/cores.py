@@ -6,7 +6,7 @@ from collections.abc import Callable
 from uvkbench.device.client import Device
 from uvkbench.engine import probes
 from uvkbench.engine.loaded import Loaded
-from uvkbench.engine.timing import timers
+from uvkbench.engine.timing import bracketing, timers
 from uvkbench.model.errors import DeviceError
 from uvkbench.model.kernel import Dispatch, Scratch
 from uvkbench.model.paths import PROBES
@@ -52,7 +52,7 @@ class _Busy:
     """Launches of the largest workgroup that the device allows."""
 
     def __init__(self, device: Device) -> None:
-        self._device, self._timer, self._steps = device, timers.finest(device), _FEWEST_STEPS
+        self._device, self._timer, self._steps = device, bracketing.finest(device), _FEWEST_STEPS
         self._one = self._load(1)
         while self._steps < _MOST_STEPS and min(self._timer(self._one, _TURNS)) < _MICROSECONDS[self._timer]:
             self._one.close()

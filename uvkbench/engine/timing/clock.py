@@ -5,133 +5,189 @@ So a load raises the clock, and a canary of fixed work tells it. No driver or ca
 """
 
 import math
+import statistics
 import time
+from collections import deque
 from dataclasses import dataclass
 
-from uvkbench.device.client import Device, Prepared, per_worker
+from uvkbench.device.client import Device, Prepared
 from uvkbench.engine import probes
+from uvkbench.engine.diagnostics import diagnostic
+from uvkbench.engine.loaded import Loaded
 from uvkbench.engine.timing import timers
+from uvkbench.engine.timing.canary import NO_CLOCK, Canary, canary_of
 
-# A batch counts as taken at full clock if the canary was within this of its best.
-FULL_CLOCK = 0.97
 # Some kernels lift the clock past what the load holds: an H100's matrix units do by 5%. A gain this small can be that.
 _LIFT = 1.1
-_CANARY_STEPS = 8000
-_LOAD_SECONDS = 0.0004
+_SPIN_SECONDS = 0.0004
 # The reading after one turn also stands for the start of the next, if that comes this soon.
 _FRESH_SECONDS = 0.004
+# On the host's clock one reading may be lucky, so the best is that of the middle of so many.
+_INEXACT_READINGS = 5
+# A gapless load lasts for as long as a phone's processor may take to record the next batch.
+_GAPLESS_LOAD_SECONDS = 0.003
+# A Pixel's governor looks every 20 ms, and climbs only if nothing has interrupted the load.
+_UNINTERRUPTED_SECONDS = 0.04
+# That governor then goes from its floor to its top within 0.1 s.
+_UNBROKEN_SECONDS = 0.12
+_COOL_DOWN_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
 class Pacing:
-    """Seconds: of load with no gain before the clock counts as raised, of load at most, and of load to win it back."""
+    """All are seconds.
+
+    settle: of load with no gain, after which the clock will rise no further.
+    limit: of load to raise the clock, at most.
+    lease: for which the worker keeps up the load after a request.
+    """
 
     settle: float
-    raise_limit: float
-    recover_limit: float
-    cool_down: float
+    limit: float
+    lease: float
 
 
 # A governor can sit at the idle clock for 0.3 s of load, so a plateau shorter than that proves nothing.
-DESKTOP = Pacing(settle=0.8, raise_limit=5.0, recover_limit=0.8, cool_down=0)
-# A phone's governor reacts within tens of milliseconds, and long loading would only heat it.
-MOBILE = Pacing(settle=0.1, raise_limit=0.4, recover_limit=0.1, cool_down=5.0)
-
-
-class Canary:
-    """Reads the clock without changing it."""
-
-    def __init__(self, device: Device) -> None:
-        self._loaded = probes.spin(device, groups=1, steps=_CANARY_STEPS)
-        self.job = self._loaded.job
-        self._timer = timers.finest(device)
-
-    def read(self) -> float:
-        """Microseconds. The least of a few runs, since the first finds cold caches and any may be interrupted."""
-        return min(self._timer(self._loaded, 3) or timers.by_submission(self._loaded, 3))
+DESKTOP = Pacing(settle=0.8, limit=5.0, lease=5.0)
+# A phone's governor takes a step every 20 to 100 ms, and long loading would only heat it.
+MOBILE = Pacing(settle=0.25, limit=1.5, lease=0.5)
 
 
 class Clock:
-    """Raises the clock as it is made. On a desktop the worker then keeps the GPU busy between requests."""
+    """Raises the clock as it is made. The worker then keeps the GPU busy between requests.
 
-    def __init__(self, device: Device, canary: Canary) -> None:
-        self._device, self._canary = device, canary
+    Where a governor counts every gap against the clock, the load is *gapless*. That delays each request and drains a
+    battery, so such a load lasts only until `rest`.
+    """
+
+    def __init__(self, device: Device, canary: Canary, sweep: list[Prepared]) -> None:
+        self._device, self._canary, self._sweep = device, canary, sweep
         self._latest = -math.inf, 0.0
-        self._mobile = device.capabilities.is_mobile
-        self._pacing = MOBILE if self._mobile else DESKTOP
-        spin, _ = probes.sized_spin(device, _LOAD_SECONDS)
-        self._load = self._with_memory_traffic(spin.job)
+        self._readings = deque[float](maxlen=1 if canary.is_exact else _INEXACT_READINGS)
+        self._is_gapless = device.capabilities.is_mobile
+        self._pacing = MOBILE if device.capabilities.is_mobile else DESKTOP
+        self._spin: Loaded | None = None
         # `_target` is what the load is expected to win back: the best, until the device can no longer sustain that.
         self.best = self._target = canary.read()
-        if not self._mobile:
-            # A host that is busy with other work must leave no gaps in the load.
-            device.keep_busy(self._load)
-        self._raise()
+        self._start_a_load()
+        self._load_while_it_gains(to_target=False)
         self._raised = self.best
-        if not self._mobile:
-            # Sized again, since the clock is now several times faster.
-            resized, _ = probes.sized_spin(device, _LOAD_SECONDS)
-            self._load = self._with_memory_traffic(resized.job)
-            device.keep_busy(self._load)
-            spin.close()
+        # Sized again, since the clock is now several times faster.
+        self._start_a_load()
+        if canary.is_exact:
+            self._read_after_unbroken_work()
+        if not self._is_gapless and not self.is_on_target(self._raised):
+            self._is_gapless = True
+            self._start_a_load()
 
     def read(self) -> float:
-        reading = self._canary.read()
-        self._latest = time.monotonic(), reading
-        self.best, self._target = min(self.best, reading), min(self._target, reading)
-        return reading
+        self._keep_busy()
+        return self._noted(self._canary.read())
 
     def is_on_target(self, reading: float) -> bool:
-        return self._target / reading >= FULL_CLOCK
+        return self._target / reading >= self._canary.full_clock
 
     def settle_for(self, reading: float) -> None:
         """A device that has warmed up for good must not cost every later case its retries."""
         self._target = reading
-        if self._raised / reading >= FULL_CLOCK and self._raised <= _LIFT * self.best:
+        if self._raised / reading >= self._canary.full_clock and self._raised <= _LIFT * self.best:
             # The clock is where the load first brought it, so the better one was a kernel's doing.
             self.best = min(self._raised, reading)
 
     def recover(self) -> float:
-        """Load the device until the canary is back on target, for a bounded time. Returns the last reading."""
-        if time.monotonic() - self._latest[0] < _FRESH_SECONDS and self.is_on_target(self._latest[1]):
-            return self._latest[1]
-        deadline = time.monotonic() + self._pacing.recover_limit
-        while not self.is_on_target(reading := self.read()) and time.monotonic() < deadline:
-            self._push()
+        """Load the device until the canary is back on target, or gains no more. Returns the last reading."""
+        self._keep_busy()
+        is_fresh = time.perf_counter() - self._latest[0] < _FRESH_SECONDS and self.is_on_target(self._latest[1])
+        if not is_fresh and not self.is_on_target(self.read()):
+            self._load_while_it_gains(to_target=True)
+        return self._latest[1]
+
+    def cool_down(self) -> None:
+        """If load does not bring a phone's clock back, it may be hot."""
+        rest(self._device)
+        time.sleep(_COOL_DOWN_SECONDS)
+
+    def goes_with_a_batch(self, loaded: Loaded, timer: str) -> bool:
+        return self._is_gapless and self._canary.is_exact and (loaded.backend, timer) == ("vulkan", "timestamp")
+
+    def around_a_batch(self, loaded: Loaded, count: int) -> tuple[list[float], float]:
+        """The load, the canary, the runs and the canary in one submission. Returns the runs, and the worse reading."""
+        self._keep_busy()
+        cycle, canaries = [*loaded.prelude, loaded.job], [self._canary.job] * 2
+        taken = self._timed([self._load[0], *canaries, *cycle * count, *canaries])
+        batch = [duration for duration in taken[3:-2][len(cycle) - 1 :: len(cycle)] if duration]
+        before, after = (min(filter(None, pair), default=0) for pair in (taken[1:3], taken[-2:]))
+        return batch, max(self._noted(before), self._noted(after)) if before and after else self.read()
+
+    def _timed(self, plan: list[Prepared]) -> list[float | None]:
+        [submission] = self._device.submit([plan], timestamps=True)
+        return timers.durations(submission, self._device.capabilities)
+
+    def _read_after_unbroken_work(self) -> None:
+        """No gap can reach a governor within one submission, so this shows whether the load has left it short."""
+        repeats = max(int(_UNBROKEN_SECONDS / self._load_seconds), 1)
+        if taken := list(filter(None, self._timed([*self._load * repeats, *[self._canary.job] * 3])[-3:])):
+            self._noted(min(taken))
+
+    def _noted(self, reading: float) -> float:
+        self._latest = time.perf_counter(), reading
+        self._readings.append(reading)
+        level = statistics.median_high(self._readings)
+        self.best, self._target = min(self.best, level), min(self._target, level)
         return reading
 
-    def cool_down(self) -> bool:
-        """If load does not bring a phone's clock back, it is hot: pause. Returns whether it did."""
-        time.sleep(self._pacing.cool_down)
-        return self._pacing.cool_down > 0
+    def _start_a_load(self) -> None:
+        """It sweeps memory too, since consumer cards and phones scale their memory clock separately."""
+        old, (self._spin, _) = self._spin, probes.sized_spin(self._device, _SPIN_SECONDS)
+        once = [self._spin.job, *self._sweep]
+        seconds = min(one.seconds for one in self._device.submit([once * 2] * 2)) / 2
+        repeats = math.ceil(_GAPLESS_LOAD_SECONDS / seconds) if self._is_gapless else 1
+        self._load, self._load_seconds = once * repeats, seconds * repeats
+        self._keep_busy()
+        if old:
+            old.close()
 
-    def _with_memory_traffic(self, spin: Prepared) -> list[Prepared]:
-        """Consumer cards scale their memory clock separately."""
-        return [spin, probes.cache_sweep(self._device, "vulkan")]
+    def _keep_busy(self) -> None:
+        self._device.keep_busy(self._load, self._pacing.lease, self._is_gapless)
 
-    def _push(self) -> None:
-        self._device.submit([self._load * (1 if self._mobile else 4)] * 4)
-
-    def _raise(self) -> None:
-        start = last_gain = time.monotonic()
-        plateau = self.best
-        while (now := time.monotonic()) - last_gain < self._pacing.settle and now - start < self._pacing.raise_limit:
-            self._push()
-            if self.read() < 0.99 * plateau:
-                plateau, last_gain = self.best, time.monotonic()
-
-
-@per_worker
-def canary_of(device: Device) -> Canary:
-    return Canary(device)
+    def _load_while_it_gains(self, to_target: bool) -> None:
+        start = last_gain = time.perf_counter()
+        plateau = math.inf
+        while (now := time.perf_counter()) - last_gain < self._pacing.settle and now - start < self._pacing.limit:
+            if self._is_gapless:
+                time.sleep(_UNINTERRUPTED_SECONDS)
+            else:
+                self._device.submit([self._load * 4] * 4)
+            reading = self.read()
+            if to_target and self.is_on_target(reading):
+                return
+            if (level := statistics.median_high(self._readings)) < 0.99 * plateau:
+                plateau, last_gain = level, time.perf_counter()
 
 
-@per_worker
-def held_clock(device: Device) -> Clock:
-    return Clock(device, canary_of(device))
+@diagnostic("the load", NO_CLOCK)
+def held_clock(device: Device) -> Clock | None:
+    """None on a CPU too, which has no clock to hold."""
+    if device.capabilities.is_software:
+        return None
+    # A failure of either ends the worker, so the sweep is asked for again once both have been tried.
+    _sweep_of_memory(device)
+    canary = canary_of(device)
+    return Clock(device, canary, _sweep_of_memory(device) or []) if canary else None
+
+
+@diagnostic("the sweep of memory", "the load may not hold the memory's clock, and `cache=cold` cannot run")
+def _sweep_of_memory(device: Device) -> list[Prepared]:
+    return [probes.cache_sweep(device, "vulkan")]
 
 
 def raise_clock(device: Device) -> None:
-    """Does nothing on a CPU, or where the clock is already held."""
-    if not device.capabilities.is_software:
-        held_clock(device)
+    """Does nothing on a CPU, or where the clock has been raised already."""
+    held_clock(device)
+    rest(device)
+
+
+def rest(device: Device) -> None:
+    """End a gapless load, until the clock is next wanted."""
+    if device.is_busy_without_gaps:
+        device.keep_busy([])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from uvkbench.analysis.statistics import middle_mean, ratio_interval
 from uvkbench.engine import probes
 from uvkbench.engine.loaded import Loaded
-from uvkbench.engine.timing import timers
+from uvkbench.engine.timing import bracketing, timers
 from uvkbench.results.passes import PassTime
 from uvkbench.results.privacy import without_home
 from uvkbench.results.schema import rounded
@@ -19,7 +19,9 @@ _MOST_STEPS = 2048
 
 def ratios(loaded: Loaded, timer: str, batch: Sequence[float], warm_up: int, on_host: bool) -> list[float]:
     """Each pass's time over that of the runs in `batch`, which `timer` has just taken. Empty if no reading is true."""
-    by_step = _by_submission if on_host or not timers.timestamps_work(loaded.device) else _by_timestamps
+    by_step = (
+        _by_submission if on_host or not bracketing.timestamps_work(loaded.device, loaded.backend) else _by_timestamps
+    )
     count = min(len(batch), max(_MOST_STEPS // len(loaded.work.job.steps), 1))
     runs = filter(None, by_step(loaded, count + warm_up)[warm_up:])
     passes = [max(middle_mean(times), timers.LEAST_DURATION) for times in zip(*runs, strict=True)]

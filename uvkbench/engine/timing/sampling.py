@@ -5,12 +5,14 @@ import time
 from dataclasses import dataclass, field
 
 from uvkbench.analysis.statistics import summarise
-from uvkbench.device.client import Device, per_worker
+from uvkbench.device.client import Device
 from uvkbench.engine import probes
+from uvkbench.engine.diagnostics import diagnostic
 from uvkbench.engine.loaded import Loaded
-from uvkbench.engine.timing import passes, shader_clock, timers
-from uvkbench.engine.timing.clock import canary_of, held_clock
-from uvkbench.model.capabilities import Capabilities
+from uvkbench.engine.timing import bracketing, passes, shader_clock, timers
+from uvkbench.engine.timing.canary import Canary, canary_of
+from uvkbench.engine.timing.clock import Clock, held_clock
+from uvkbench.engine.timing.limits import submission_seconds
 from uvkbench.model.status import Flag
 
 TIMERS: dict[str, timers.Timer] = {
@@ -25,14 +27,10 @@ TIMERS: dict[str, timers.Timer] = {
 TURN_SECONDS = 0.002
 _MAX_BATCH = 48
 _BETWEEN_RUNS_SECONDS = 30e-6
-_MAX_REDONE = 2
+# A case may have this many turns redone for a dip in the clock, and one more for every so many that were kept.
+_MAX_REDONE, _KEPT_FOR_ANOTHER = 2, 4
 _MAX_EMPTY_BATCHES = 3
 _FLOOR_TURNS = 12
-
-
-def submission_seconds(device: Capabilities) -> float:
-    """What one submission aims at: far below any watchdog."""
-    return 0.005 if device.is_mobile else 0.025
 
 
 def run_in_a_row(loaded: Loaded, timer: str, runs: int, run_seconds: float) -> None:
@@ -55,55 +53,50 @@ class Sampler:
     durations: list[float] = field(default_factory=list)
     canaries: list[float] = field(default_factory=list)
     flags: set[Flag] = field(default_factory=set)
+    # What a phone said of its GPU's clock during each turn, in MHz.
+    megahertz: list[float] = field(default_factory=list)
     # The canary's least time, if the clock is held.
     best_canary: float | None = None
     # The seconds that went on winning the clock back, on cooling down, on batches that were not kept, and on passes.
     waited: float = 0.0
+    _instrument: Canary | None = None
     _redone: int = 0
+    _has_rested: bool = False
+
+    def get_ready(self, device: Device, backend: str) -> None:
+        """Run the probes that a turn needs. Do that before the work is loaded, since one may end the worker."""
+        if self.timer == "timestamp" or self.by_pass:
+            bracketing.timestamps_work(device, backend)
+        if not device.capabilities.is_software and not (held_clock if self.hold_clock else canary_of)(device):
+            self.flags |= {Flag.UNKNOWN_CLOCK} if self.hold_clock else set()
 
     def turn(self, loaded: Loaded, warm: bool) -> list[float]:
         """With `warm`, an uncounted run first fills the caches. Empty if the timer gives no true reading."""
-        device, timer = loaded.device, TIMERS[self.timer]
-        if self.timer == "timestamp" and not timers.timestamps_work(device):
+        device = loaded.device
+        if self.timer == "timestamp" and not bracketing.timestamps_work(device, loaded.backend):
             return []
-        on_gpu = not device.capabilities.is_software
-        clock = held_clock(device) if on_gpu and self.hold_clock else None
-        canary = clock or (canary_of(device) if on_gpu else None)
-        # One run per submission is what a bursty application does. A long batch would raise the clock by itself.
-        is_bursty, empty, entered = on_gpu and not clock, 0, time.monotonic()
+        clock = held_clock(device) if self.hold_clock else None
+        self._instrument = None if device.capabilities.is_software else canary_of(device)
+        canary, empty, entered = clock or self._instrument, 0, time.perf_counter()
         while empty < _MAX_EMPTY_BATCHES:
-            count = 1 if is_bursty else max(1, min(_MAX_BATCH, round(TURN_SECONDS / self.run_seconds)))
-            # The caches are a negligible part of a long run.
-            warm_up = int(warm and self.run_seconds < submission_seconds(device.capabilities))
             before = 0.0 if not canary else clock.recover() if clock and self._may_redo else canary.read()
-            if warm_up and is_bursty:
-                loaded.run()
-                warm_up = 0
-            start = time.monotonic()
-            batch = timer(loaded, count + warm_up)[warm_up:]
-            self.run_seconds = (time.monotonic() - start) / (count + warm_up)
-            if batch and on_gpu and self.timer == "timestamp" and not loaded.prelude:
-                # Most of that wait was for the request, which a longer batch does not add to.
-                self.run_seconds = min(self.run_seconds, max(batch) / 1e6 + _BETWEEN_RUNS_SECONDS)
-            passes_began = time.monotonic()
+            start = time.perf_counter()
+            batch, warm_up, around = self._batch(loaded, warm, clock)
+            megahertz, passes_began = device.gpu_clock_mhz(), time.perf_counter()
             on_host = Flag.HOST_TIMED in self.flags
             ratios = passes.ratios(loaded, self.timer, batch, warm_up, on_host) if batch and self.by_pass else []
-            passes_took = time.monotonic() - passes_began
-            reading = max(before, canary.read()) if canary else 0.0
+            passes_took = time.perf_counter() - passes_began
+            reading = around or (max(before, canary.read()) if canary else 0.0)
             if clock and not clock.is_on_target(reading) and self._may_redo:
                 self._redone += 1
                 if not clock.is_on_target(before):
-                    if Flag.THROTTLED not in self.flags and clock.cool_down():
-                        # A phone gets its pause and one more try, even if the fall itself used one up.
-                        self.flags.add(Flag.THROTTLED)
-                        self._redone = _MAX_REDONE - 1
-                    elif not self._may_redo:
-                        clock.settle_for(before)
+                    self._after_failing_to_recover(device, clock, before)
             elif batch:
                 self.durations += batch
                 self.pass_ratios += [ratios] if ratios else []
                 self.waited += start - entered + passes_took
                 self.canaries += [reading] if canary else []
+                self.megahertz += [megahertz] if megahertz else []
                 self.best_canary = clock.best if clock else None
                 return batch
             else:
@@ -115,15 +108,56 @@ class Sampler:
         return statistics.median(self.canaries) if self.canaries else None
 
     @property
+    def had_a_low_clock(self) -> bool:
+        """In any turn. On the host's clock one reading proves nothing, so there it is in most turns."""
+        if not self.best_canary or not self._instrument:
+            return False
+        typical = max(self.canaries) if self._instrument.is_exact else statistics.median(self.canaries)
+        return self.best_canary / typical < self._instrument.full_clock
+
+    @property
     def _may_redo(self) -> bool:
-        return self._redone < _MAX_REDONE
+        return self._redone < _MAX_REDONE + len(self.canaries) // _KEPT_FOR_ANOTHER
+
+    def _batch(self, loaded: Loaded, warm: bool, clock: Clock | None) -> tuple[list[float], int, float | None]:
+        """Also returns how many uncounted runs came first, and the canary's reading if it went with them."""
+        capabilities = loaded.device.capabilities
+        # One run per submission is what a bursty application does. A long batch would raise the clock by itself.
+        is_bursty = not capabilities.is_software and not self.hold_clock
+        count = 1 if is_bursty else max(1, min(_MAX_BATCH, round(TURN_SECONDS / self.run_seconds)))
+        # The caches are a negligible part of a long run.
+        warm_up = int(warm and self.run_seconds < submission_seconds(capabilities))
+        if warm_up and is_bursty:
+            loaded.run()
+            warm_up = 0
+        start, reading = time.perf_counter(), None
+        if clock and clock.goes_with_a_batch(loaded, self.timer):
+            batch, reading = clock.around_a_batch(loaded, count + warm_up)
+        else:
+            batch = TIMERS[self.timer](loaded, count + warm_up)
+        batch, self.run_seconds = batch[warm_up:], (time.perf_counter() - start) / (count + warm_up)
+        if batch and not capabilities.is_software and self.timer == "timestamp" and not loaded.prelude:
+            # Most of that wait was for the request, which a longer batch does not add to.
+            self.run_seconds = min(self.run_seconds, max(batch) / 1e6 + _BETWEEN_RUNS_SECONDS)
+        return batch, warm_up, reading
+
+    def _after_failing_to_recover(self, device: Device, clock: Clock, reading: float) -> None:
+        if not self._has_rested and device.capabilities.is_mobile:
+            self.flags |= {Flag.THROTTLED} if device.condition().is_throttled else set()
+            clock.cool_down()
+            # A phone gets its pause and one more try, even if the fall itself used one up.
+            self._has_rested, self._redone = True, _MAX_REDONE - 1 + len(self.canaries) // _KEPT_FOR_ANOTHER
+        elif not self._may_redo:
+            clock.settle_for(reading)
 
 
-@per_worker
+@diagnostic("the empty dispatch", "empty_dispatch_us is empty")
 def empty_dispatch(device: Device, backend: str, timer: str, hold_clock: bool) -> float | None:
     """The timer's reading of an empty dispatch, which coarse timestamps may not resolve."""
+    sampler = Sampler(timer, hold_clock, TURN_SECONDS)
+    sampler.get_ready(device, backend)
     empty = probes.empty(device, backend)
-    sampler = Sampler(timer, hold_clock, empty.run())
+    sampler.run_seconds = empty.run()
     for turn in range(_FLOOR_TURNS):
         if not sampler.turn(empty, warm=True) or (turn >= 2 and summarise(sampler.durations).precise):
             break

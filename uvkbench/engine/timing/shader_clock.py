@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uvkbench.device.client import Device, per_worker
+from uvkbench.device.client import Device
 from uvkbench.engine.binding.program import Program
+from uvkbench.engine.diagnostics import diagnostic
 from uvkbench.engine.loaded import Loaded
-from uvkbench.engine.timing import timers
+from uvkbench.engine.timing import bracketing, timers
+from uvkbench.engine.timing.limits import submission_seconds
 from uvkbench.model.arrays import Array
-from uvkbench.model.errors import Unsupported
 from uvkbench.model.kernel import Dispatch, Kernel, Scratch
 from uvkbench.model.paths import PROBES
 
@@ -35,10 +36,10 @@ def span(readings: Array) -> Span:
     return Span(int(stops.max() - starts.min()), int(stops.max() - stops.min()))
 
 
-@per_worker
-def microseconds_per_tick(device: Device) -> float:
-    """Vulkan does not state the clock's unit, so a long kernel is timed both ways."""
-    outer = timers.finest(device)
+@diagnostic("the calibration of the shader clock", "no workgroup's own reading is used")
+def microseconds_per_tick(device: Device) -> float | None:
+    """Vulkan does not state the clock's unit, so a long kernel is timed both ways. None if the clock stands still."""
+    outer = bracketing.finest(device)
     groups = 4
     while True:
         dispatch = Dispatch(PROBES / "clock.comp", [Scratch((groups, 3))], groups=groups, local_size=128, push=[20_000])
@@ -50,18 +51,18 @@ def microseconds_per_tick(device: Device) -> float:
             break
         groups *= 4
     # The outer time exceeds the inner by the launch, so the least ratio is the truest.
-    if ratios := [time / ticks for time, ticks in pairs if ticks > 0]:
-        return min(ratios)
-    raise Unsupported("the device's shader clock does not advance")
+    return min((time / ticks for time, ticks in pairs if ticks > 0), default=None)
 
 
 def _spans(loaded: Loaded, count: int) -> list[Span]:
     readings, unit = loaded.work.clock_readings, microseconds_per_tick(loaded.device)
     assert readings
-    found = []
+    if not unit:
+        return []
+    # Only the last run of a submission leaves its readings. One before it refills the caches, if runs are short.
+    runs, found = 1 + (loaded.run() < submission_seconds(loaded.device.capabilities)), []
     for _ in range(count):
-        # Only the last run of a submission leaves its readings. The first refills the caches.
-        [submission] = loaded.device.submit([[*loaded.prelude, loaded.job] * 2])
+        [submission] = loaded.device.submit([[*loaded.prelude, loaded.job] * runs])
         whole, spread = (ticks * unit for ticks in span(loaded.read(readings)))
         if 0 < whole <= submission.seconds * 1e6 * timers.CLOCK_SLACK:
             found.append(Span(whole, spread))

@@ -7,8 +7,7 @@ import time
 from dataclasses import dataclass
 
 from uvkbench.device.client import Device, per_worker
-from uvkbench.engine.timing import timers
-from uvkbench.engine.timing.clock import canary_of
+from uvkbench.engine.timing.canary import Canary, canary_of
 
 # A GPU gives its processes turns of a millisecond or two, so a train of canaries this long has to wait for one.
 _TRAIN_US = 3000
@@ -19,10 +18,10 @@ _STALL_US = 100
 _DRIVER_SECONDS = 1.0
 
 
-def stall(device: Device) -> float:
+def stall(device: Device, canary: Canary) -> float:
     """The microseconds that a train of equal dispatches lost to interruptions, on the device's own clock."""
-    canary, capabilities = canary_of(device), device.capabilities
-    [submission] = device.submit([[canary.job] * _train_length(device)], timestamps=True)
+    capabilities = device.capabilities
+    [submission] = device.submit([[canary.job] * _train_length(device, canary)], timestamps=True)
     ends = [stretches[-1][1] for stretches in submission.ticks]
     ticks = [submission.ticks[0][0][0], *ends]
     modulus, unit = 1 << capabilities.timestamp_bits, capabilities.timestamp_period_ns / 1000
@@ -32,8 +31,8 @@ def stall(device: Device) -> float:
 
 
 @per_worker
-def _train_length(device: Device) -> int:
-    return min(max(round(_TRAIN_US / canary_of(device).read()), 5), _MOST_CANARIES)
+def _train_length(device: Device, canary: Canary) -> int:
+    return min(max(round(_TRAIN_US / canary.read()), 5), _MOST_CANARIES)
 
 
 @dataclass
@@ -51,16 +50,16 @@ def _last_look(device: Device) -> _LastLook:
 
 def note_own_process(device: Device) -> None:
     """Another process of ours has just finished with the GPU. The driver is not asked while its account shows that."""
-    _last_look(device).asked = time.monotonic() + _DRIVER_SECONDS
+    _last_look(device).asked = time.perf_counter() + _DRIVER_SECONDS
 
 
 def was_shared(device: Device, since: float) -> bool:
-    """Whether the GPU is shared now, or was seen to be shortly before `since`, a reading of `time.monotonic`."""
-    if device.capabilities.is_software or not timers.timestamps_work(device):
+    """Whether the GPU is shared now, or was seen to be shortly before `since`, a reading of `time.perf_counter`."""
+    if device.capabilities.is_software or not (canary := canary_of(device)) or not canary.is_exact:
         return False
-    last, now = _last_look(device), time.monotonic()
+    last, now = _last_look(device), time.perf_counter()
     # One stall may be the system's own doing, such as a frame of the desktop, so a second must confirm it.
-    shared = stall(device) > 0 and any(stall(device) for _ in range(2))
+    shared = stall(device, canary) > 0 and any(stall(device, canary) for _ in range(2))
     if not shared and now - last.asked > _DRIVER_SECONDS:
         last.asked, shared = now, device.has_other_users()
     if shared:

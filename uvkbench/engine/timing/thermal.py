@@ -25,10 +25,10 @@ def _known(device: Device) -> _Known:
 
 def wait_until_cool(device: Device) -> None:
     """Goes by the reading after the last case, so that a cool phone is asked once a case."""
-    known, deadline = _known(device), time.monotonic() + _LONGEST_PAUSE_SECONDS
+    known, deadline = _known(device), time.perf_counter() + _LONGEST_PAUSE_SECONDS
     status = (known.last or device.condition()).thermal_status or 0
     while status > known.bearable:
-        if time.monotonic() >= deadline:
+        if time.perf_counter() >= deadline:
             known.bearable = status
             return
         time.sleep(_POLL_SECONDS)

@@ -4,9 +4,8 @@ import secrets
 from collections.abc import Callable
 from dataclasses import replace
 
-from uvkbench.device.client import Device, Prepared, Submission, per_worker
+from uvkbench.device.client import Submission
 from uvkbench.device.worker.backend import Ticks
-from uvkbench.engine import probes
 from uvkbench.engine.loaded import Loaded
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.job import Launch
@@ -19,8 +18,6 @@ LEAST_DURATION = 0.001
 CLOCK_SLACK = 1.05
 # A shader that declares this constant id misses the driver's caches under the pipeline timer.
 FRESH_CONSTANT = 999
-# A busy machine can spoil any one submission.
-_PROBE_TRIES = 12
 
 
 def microseconds(stretches: Ticks, capabilities: Capabilities) -> list[float]:
@@ -39,26 +36,6 @@ def durations(submission: Submission, capabilities: Capabilities) -> list[float 
     return found if sum(filter(None, found)) <= wall else [None] * len(found)
 
 
-@per_worker
-def timestamps_work(device: Device) -> bool:
-    """Whether timestamps give known work its due share of submissions that the host also timed."""
-    if not device.capabilities.timestamp_bits or device.capabilities.timestamp_period_ns <= 0:
-        return False
-    spin, _ = probes.sized_spin(device, 0.001)
-    with spin:
-        # MoltenVK before macOS 15 takes them late. Equal runs hide that, but not one run alone, or a gap between two.
-        plans = [spin.job], [spin.job, probes.empty(device, "vulkan").job, spin.job]
-        return all(any(_is_plausible(device, plan) for _ in range(_PROBE_TRIES)) for plan in plans)
-
-
-def _is_plausible(device: Device, plan: list[Prepared]) -> bool:
-    """The plan's first and last jobs are the same work, and any between them is empty."""
-    [submission] = device.submit([plan], timestamps=True)
-    taken = [duration or 0.0 for duration in durations(submission, device.capabilities)]
-    work = min(taken[0], taken[-1])
-    return work * len(plan) > 0.1e6 * submission.seconds and all(gap < work / 2 for gap in taken[1:-1])
-
-
 def by_timestamps(loaded: Loaded, count: int) -> list[float]:
     """One submission of serialised runs, each between two timestamps."""
     cycle = [*loaded.prelude, loaded.job]
@@ -72,11 +49,6 @@ def by_submission(loaded: Loaded, count: int) -> list[float]:
     cycle = [loaded.prelude, [loaded.job]] if loaded.prelude else [[loaded.job]]
     submissions = loaded.device.submit(cycle * count)
     return [submission.seconds * 1e6 for submission in submissions[len(cycle) - 1 :: len(cycle)]]
-
-
-def finest(device: Device) -> Timer:
-    """The device's own clock where that works, or else the host's."""
-    return by_timestamps if timestamps_work(device) else by_submission
 
 
 def by_pipeline_creation(loaded: Loaded, count: int) -> list[float]:

@@ -1,0 +1,52 @@
+"""Commands that are recorded once and submitted again and again, as the load that holds a GPU's clock is."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import vulkan as vk
+
+from uvkbench.device.worker.memory import owned
+
+
+def require_success(result: int, timeout: float) -> None:
+    """Of a submit, or of the wait for it."""
+    if result == vk.VK_TIMEOUT:
+        raise TimeoutError(f"the device did not finish within {timeout:g} s")
+    if result:
+        raise vk.exception_codes[result]
+
+
+class Repeater:
+    """With two `copies`, one is submitted while the other runs, so the GPU never waits for the processor."""
+
+    def __init__(self, device: Any, family: int, record: Callable[[Any], None], copies: int, timeout: float) -> None:
+        self._device, self._queue, self._timeout = device, vk.vkGetDeviceQueue(device, family, 0), timeout
+        self._owner = ExitStack()
+        pool = owned(self._owner, device, "CommandPool", vk.VkCommandPoolCreateInfo(queueFamilyIndex=family))
+        wanted = vk.VkCommandBufferAllocateInfo(commandPool=pool, commandBufferCount=copies)
+        done = vk.VkFenceCreateInfo(flags=vk.VK_FENCE_CREATE_SIGNALED_BIT)
+        self._copies = []
+        for commands in vk.vkAllocateCommandBuffers(device, wanted):
+            record(commands)
+            fence = vk.ffi.new("VkFence[]", [owned(self._owner, device, "Fence", done)])
+            self._copies.append((vk.VkSubmitInfo(pCommandBuffers=[commands]), fence))
+
+    def step(self) -> None:
+        """Submit each copy once. The last of several is still running afterwards. Every call makes the same calls."""
+        for number, (info, fence) in enumerate(self._copies, 1):
+            vk.lib.vkResetFences(self._device, 1, fence)
+            require_success(vk.lib.vkQueueSubmit(self._queue, 1, vk.ffi.addressof(info), fence[0]), self._timeout)
+            self._wait_for(number % len(self._copies))
+
+    def wait(self) -> None:
+        """Until none is running."""
+        self._wait_for(-1)
+
+    def close(self) -> None:
+        self.wait()
+        self._owner.close()
+
+    def _wait_for(self, number: int) -> None:
+        result = vk.lib.vkWaitForFences(self._device, 1, self._copies[number][1], True, int(self._timeout * 1e9))
+        require_success(result, self._timeout)

@@ -1,0 +1,36 @@
+"""An assumption, and what came of trying it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from uvkbench.device.client import Device
+
+
+class Outcome(StrEnum):
+    OK = "ok"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`detail` says what was seen, or why nothing was. `figures` are for a bug report."""
+
+    outcome: Outcome
+    detail: str
+    figures: Mapping[str, float | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Assumption:
+    """`if_false` says what a failure means for the numbers. A trial raises Unsupported where it does not apply."""
+
+    name: str
+    claim: str
+    if_false: str
+    trial: Callable[[Device], Finding]
+
+
+def judged(holds: bool, detail: str, **figures: float | None) -> Finding:
+    return Finding(Outcome.OK if holds else Outcome.FAILED, detail, figures)

@@ -1,0 +1,53 @@
+"""Whether `cache=hot` is hot. Some drivers empty the GPU's cache at every barrier, and most between submissions."""
+
+import statistics
+from contextlib import ExitStack
+
+import numpy as np
+
+from uvkbench.device.client import Device
+from uvkbench.engine import probes
+from uvkbench.engine.diagnostics import diagnostic
+from uvkbench.engine.timing import timers
+from uvkbench.engine.timing.bracketing import timestamps_work
+from uvkbench.model.kernel import Dispatch, Scratch
+from uvkbench.model.paths import PROBES
+
+# 64 KiB, which the smallest cache that a GPU's cores share can hold.
+_LINES, _WORDS_IN_A_LINE = 512, 32
+# Memory, or a further cache before it, takes at least half as long again.
+MOST_FOR_HOT = 1.25
+_CYCLES = 9
+
+
+def laps(count: int) -> Dispatch:
+    """So many laps of dependent loads, round a ring whose order no prefetcher can guess."""
+    order = np.random.default_rng(0).permutation(_LINES) * _WORDS_IN_A_LINE
+    ring = np.zeros(_LINES * _WORDS_IN_A_LINE, np.uint32)
+    ring[order] = np.roll(order, 1)
+    return Dispatch(PROBES / "laps.comp", [ring, Scratch(1)], push=[_LINES, count])
+
+
+def empties_its_cache(device: Device, backend: str, apart: bool) -> bool:
+    """Between two runs in a row, or with `apart` between two submissions. False if that cannot be told."""
+    return (first_lap(device, backend, apart) or 0) > MOST_FOR_HOT
+
+
+def first_lap(device: Device, backend: str, apart: bool) -> float | None:
+    """The time of a run's first lap over that of its second. None on a CPU, and without timestamps."""
+    if device.capabilities.is_software or not timestamps_work(device, backend):
+        return None
+    return _first_lap(device, "kompute" if backend == "kompute" else "vulkan", apart)
+
+
+@diagnostic("the probe of the cache", "no row says whether `hot` is hot")
+def _first_lap(device: Device, backend: str, apart: bool) -> float | None:
+    with ExitStack() as owner:
+        jobs = [owner.enter_context(probes.load(device, "laps", laps(count), backend)).job for count in (2, 1, 0)]
+        plans = [[job] for job in jobs * _CYCLES] if apart else [jobs * _CYCLES]
+        submissions = device.submit(plans, timestamps=True)
+    taken = [duration or 0.0 for one in submissions for duration in timers.durations(one, device.capabilities)]
+    # Each ratio is of neighbours, so a clock that changes meanwhile does no harm. The first cycle fills the cache.
+    cycles = list(zip(taken[::3], taken[1::3], taken[2::3], strict=True))[1:]
+    ratios = [(one - none) / (two - one) for two, one, none in cycles if two > one > none]
+    return statistics.median(ratios) if ratios else None

@@ -1,0 +1,61 @@
+"""Fixed work, whose time tells a GPU's clock and does not change it."""
+
+import functools
+import math
+import statistics
+
+from uvkbench.device.client import Device
+from uvkbench.engine import probes
+from uvkbench.engine.diagnostics import diagnostic
+from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.timing import timers
+from uvkbench.engine.timing.bracketing import timestamps_work
+
+NO_CLOCK = "the clock is neither held nor read"
+
+_STEPS = 8000
+# The first finds cold caches, and any may be interrupted.
+_RUNS = 3
+# On the host's clock a reading is of many runs, which take this many times an empty submission, within these seconds.
+_TIMES_THE_FLOOR, _LEAST_SECONDS, _MOST_SECONDS = 8, 0.002, 0.01
+_MOST_REPEATS = 512
+
+
+class Canary:
+    """It `is_exact` if the device's own clock times it."""
+
+    def __init__(self, device: Device) -> None:
+        self.is_exact = timestamps_work(device)
+        self._device, self._loaded = device, probes.spin(device, groups=1, steps=_STEPS)
+        self.job = self._loaded.job
+        self._repeats, self._floor = 4, math.inf
+        for _ in range(0 if self.is_exact else 2):
+            self._on_the_hosts_clock()
+
+    @property
+    def full_clock(self) -> float:
+        """A reading counts as one of the full clock if the best is at least this part of it."""
+        return 0.97 if self.is_exact else 0.8
+
+    def read(self) -> float:
+        """The microseconds of one run."""
+        taken = timers.by_timestamps(self._loaded, _RUNS) if self.is_exact else []
+        return min(taken) if taken else self._on_the_hosts_clock()
+
+    @functools.cached_property
+    def _idle(self) -> Loaded:
+        return probes.spin(self._device, groups=1, steps=0)
+
+    def _on_the_hosts_clock(self) -> float:
+        submissions = self._device.submit([[self._idle.job], [self.job] * self._repeats] * _RUNS)
+        floors, waits = ([one.seconds for one in submissions[start::2]] for start in (0, 1))
+        self._floor = min(self._floor, *floors, min(waits) / 2)
+        seconds = (min(waits) - self._floor) / self._repeats
+        wanted = min(max(_TIMES_THE_FLOOR * statistics.median(floors), _LEAST_SECONDS), _MOST_SECONDS)
+        self._repeats = min(math.ceil(wanted / seconds), _MOST_REPEATS)
+        return seconds * 1e6
+
+
+@diagnostic("the canary", NO_CLOCK)
+def canary_of(device: Device) -> Canary:
+    return Canary(device)

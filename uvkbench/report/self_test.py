@@ -1,0 +1,59 @@
+"""The self-test's findings as a file for a bug report, which names no user, machine or phone."""
+
+import getpass
+import json
+import platform
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from uvkbench.device.selection import Target
+from uvkbench.engine.recording.manifest import describe_device, versions
+from uvkbench.engine.self_test.finding import Assumption, Finding, Outcome
+
+Findings = Sequence[tuple[Assumption, Finding]]
+
+_PATH = re.compile(r"(?<![\w%])(?:[A-Za-z]:[/\\]|~?/)[^\s'\"()]+")
+
+
+def has_passed(findings: Findings) -> bool:
+    return all(finding.outcome is not Outcome.FAILED for _, finding in findings)
+
+
+def as_json(tested: Sequence[tuple[Target, Findings]]) -> str:
+    host = {"system": platform.system(), "processor": platform.machine()}
+    devices = [_device(target, findings) for target, findings in tested]
+    return json.dumps({"self_test": devices, "host": host, "versions": versions()}, indent=1) + "\n"
+
+
+def _device(target: Target, findings: Findings) -> dict[str, Any]:
+    fields = describe_device(target.capabilities)
+    del fields["identity"]
+    fields["name"] = target.name.removesuffix(f" @ {target.host.name}")
+    fields["phone"] = {name: value for name, value in target.capabilities.phone if name != "serial"}
+    checks = [
+        {
+            "name": assumption.name,
+            "claim": assumption.claim,
+            "if_false": assumption.if_false,
+            "outcome": finding.outcome.value,
+            "detail": _anonymous(finding.detail, target),
+            "figures": dict(finding.figures),
+        }
+        for assumption, finding in findings
+    ]
+    return {"device": fields, "passed": has_passed(findings), "checks": checks}
+
+
+def _anonymous(text: str, target: Target) -> str:
+    """A detail may quote a driver or ssh, and those may print any path or name."""
+    names = {value for value in vars(target.host).values() if isinstance(value, str)}
+    names |= {target.host.name, platform.node()}
+    names |= {name.split(".")[0] for name in names if name[:1].isalpha()}
+    # A user who has no name raises either, by the system and the version of Python.
+    with suppress(KeyError, OSError, ImportError):
+        names.add(getpass.getuser())
+    known = "|".join(map(re.escape, sorted(filter(None, names), key=len, reverse=True)))
+    text = _PATH.sub("<path>", text)
+    return re.sub(rf"(?<!\w)(?:{known})(?!\w)", "<name>", text) if known else text
