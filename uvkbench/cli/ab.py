@@ -20,6 +20,7 @@ from uvkbench.engine.plan.cases import Case, Plan
 from uvkbench.engine.plan.settings import Settings, add_keyword_option, add_options
 from uvkbench.engine.sealer import Sealer
 from uvkbench.engine.source import Source
+from uvkbench.engine.survey.remembered import surveyed
 from uvkbench.engine.sweeps import AUTO
 from uvkbench.model.errors import UsageError
 from uvkbench.model.status import Status
@@ -66,7 +67,7 @@ def _between(args: argparse.Namespace, settings: Settings, wanted: Wanted, devic
     [(axis, texts)] = split_axes([args.between]).items()
     if axis in settings.axis:
         raise UsageError(f"{axis} is given to both --between and --axis")
-    plan = _plan_for_two_devices(settings, texts) if axis == "device" else _plan(settings)
+    plan = _plan_for_two_devices(settings, texts) if axis == "device" else _plan(settings, devices)
     if axis != "device":
         plan.ask_for(axis, texts)
 
@@ -98,7 +99,7 @@ def _cases_with(cases: Sequence[Case], axis: str, text: str, benchmark: str) -> 
 def _against(args: argparse.Namespace, settings: Settings, wanted: Wanted, devices: Devices) -> int:
     [target] = wanted.folders or wanted.tests
     with checked_out(args.against, target) as checkout:
-        plan = _plan(settings)
+        plan = _plan(settings, devices)
         with Baseline(args.against, checkout, plan, wanted, devices) as baseline:
 
             def policy(source: Source) -> int:
@@ -113,9 +114,9 @@ def _against(args: argparse.Namespace, settings: Settings, wanted: Wanted, devic
     return status or int(bool(baseline.not_apart))
 
 
-def _plan(settings: Settings) -> Plan:
+def _plan(settings: Settings, devices: Devices) -> Plan:
     # Cases are paired by their axes, and a default's differ between devices and between checkouts.
-    plan = Plan(settings, adds_defaults=False)
+    plan = Plan(settings, devices.select(settings.device, surveyed), adds_defaults=False)
     if len(plan.targets) > 1:
         raise UsageError(f"ab runs on one device, and {len(plan.targets)} are named: for two, use --between device=A,B")
     plan.require_timing()

@@ -9,6 +9,7 @@ from contextlib import suppress
 from uvkbench.cli.progress import ShownProgress, add_verbose_option
 from uvkbench.device.selection import Target
 from uvkbench.engine import interrupts
+from uvkbench.engine.devices import Devices
 from uvkbench.engine.plan.benchmarks import Wanted
 from uvkbench.engine.plan.cases import Plan
 from uvkbench.engine.plan.settings import Settings, add_keyword_option, add_options
@@ -18,6 +19,7 @@ from uvkbench.engine.recording.resuming import require_same_kernels
 from uvkbench.engine.recording.several_hosts import by_host, run_at_once
 from uvkbench.engine.run import run_cases
 from uvkbench.engine.source import Source
+from uvkbench.engine.survey.remembered import as_recorded, surveyed
 from uvkbench.model.errors import UsageError
 from uvkbench.plugin.embedded import with_cases
 from uvkbench.report.finishing import finish_run
@@ -36,12 +38,16 @@ def execute(args: argparse.Namespace) -> int:
     stored = stored_manifest(args.out, args.resume)
     settings = Settings.from_options(args, stored=stored.get("settings"))
     wanted = Wanted.parse(args.names or stored.get("asked", []), args.keyword or stored.get("keyword"))
-    plan = Plan(settings, recorded=stored.get("devices", ()))
-    with interrupts.held():
-        return with_cases(plan, wanted, functools.partial(_run, args, plan, wanted))
+    with Devices(settings.timeout) as devices:
+        targets = devices.select(
+            settings.device, lambda one: as_recorded(one, stored.get("devices", ())) or surveyed(one)
+        )
+        plan = Plan(settings, targets)
+        with interrupts.held():
+            return with_cases(plan, wanted, functools.partial(_run, args, plan, wanted, devices))
 
 
-def _run(args: argparse.Namespace, plan: Plan, wanted: Wanted, source: Source) -> int:
+def _run(args: argparse.Namespace, plan: Plan, wanted: Wanted, devices: Devices, source: Source) -> int:
     benchmarks, hosts = list(dict.fromkeys(case.benchmark for case in source.cases)), by_host(plan.targets)
     progress = ShownProgress(args.verbose)
     record = Record(plan, benchmarks, args.out, args.resume, wanted, progress)
@@ -56,8 +62,9 @@ def _run(args: argparse.Namespace, plan: Plan, wanted: Wanted, source: Source) -
             print("\n".join(plan.notices()), flush=True)
         with progress:
             if len(hosts) == 1:
-                run_cases(plan, source, record)
+                run_cases(plan, source, record, devices)
             else:
+                devices.keep_only(())
                 run_at_once(functools.partial(_run_host, plan.settings, wanted), hosts, record)
     except (KeyboardInterrupt, UsageError, OSError):
         with suppress(UsageError):

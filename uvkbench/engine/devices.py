@@ -1,10 +1,10 @@
 """The devices that a command has open."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future
 from typing import Self
 
-from uvkbench.device.client import DEFAULT_TIMEOUT, Device
+from uvkbench.device.client import DEFAULT_TIMEOUT, Device, open_first
 from uvkbench.device.selection import Target
 
 
@@ -21,6 +21,12 @@ class Devices:
 
     def __exit__(self, *_: object) -> None:
         self.keep_only(())
+
+    def select(self, selectors: Sequence[str], complete: Callable[[Target], Target]) -> list[Target]:
+        """As `open_first`, which spares the first device the start of a second worker."""
+        device, targets = open_first(selectors, self._timeout, complete)
+        self._devices[device.name] = device
+        return targets
 
     def get(self, target: Target) -> Device:
         """A closed device starts a new worker when it is next used."""

@@ -174,7 +174,7 @@ class Run:
             self._recorder.abandon(f"{case.target.name} is gone: {trial.error}.{RESUME_ADVICE}")
 
 
-def run_cases(plan: Plan, source: Source, recorder: Recorder) -> None:
-    """The targets are those of one machine."""
-    with Devices(plan.settings.timeout) as devices:
+def run_cases(plan: Plan, source: Source, recorder: Recorder, opened: Devices | None = None) -> None:
+    """The targets are those of one machine. Their devices are closed afterwards, with those already `opened`."""
+    with opened or Devices(plan.settings.timeout) as devices:
         deque(Run(plan, source, recorder, devices).heats(), maxlen=0)

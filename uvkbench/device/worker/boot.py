@@ -44,9 +44,12 @@ def mapped(path: str, size: int) -> mmap.mmap:
         # A mapped file could not be removed there, so the memory only takes the folder's name.
         return mmap.mmap(-1, size, tagname=Path(path).parent.name)
     with Path(path).open("r+b" if Path(path).exists() else "w+b") as file:
-        # Writing finds a full disk now, where a mapped page would end the process later.
-        file.write(bytes(size - os.fstat(file.fileno()).st_size))
-        file.flush()
+        # Taking the room finds a full disk now, where a mapped page would end the process later.
+        if sys.platform == "linux":
+            os.posix_fallocate(file.fileno(), 0, size)
+        else:
+            file.write(bytes(size - os.fstat(file.fileno()).st_size))
+            file.flush()
         return mmap.mmap(file.fileno(), size)
 
 
