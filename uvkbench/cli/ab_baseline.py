@@ -1,47 +1,30 @@
 """Side A of `ab --against`. A process of its own, inside A's checkout, builds and verifies A's jobs."""
 
-import copyreg
 import multiprocessing
-import sys
-import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from uvkbench.device.client import Device
-from uvkbench.device.selection import Target
-from uvkbench.engine import interrupts, stages
+from uvkbench.cli.ab_process import serve, shader_files
+from uvkbench.engine import interrupts
 from uvkbench.engine.ab.checkout import Checkout
 from uvkbench.engine.ab.comparison import Comparison, Untimed
-from uvkbench.engine.ab.isolation import Isolation
 from uvkbench.engine.ab.pairs import Pair
-from uvkbench.engine.binding.compiling import files_of
 from uvkbench.engine.binding.work import held_inputs
-from uvkbench.engine.checking.edge_cases import Bound
 from uvkbench.engine.devices import Devices
-from uvkbench.engine.failure import CodeFailed
-from uvkbench.engine.holding import unload
 from uvkbench.engine.plan.benchmarks import Benchmark, Wanted
 from uvkbench.engine.plan.cases import Case, Plan
-from uvkbench.engine.plan.settings import Settings
 from uvkbench.engine.processes import start_process
-from uvkbench.engine.sealer import Sealer
 from uvkbench.engine.source import Source
 from uvkbench.engine.timing import sharing
 from uvkbench.engine.trial import Trial
 from uvkbench.model.arrays import Array
 from uvkbench.model.errors import UsageError
-from uvkbench.model.kernel import Kernel, Number
+from uvkbench.model.kernel import Number
 from uvkbench.model.status import Status
-from uvkbench.plugin.embedded import with_cases
-
-if sys.platform == "win32":
-    from multiprocessing.connection import PipeConnection as Connection
-else:
-    from multiprocessing.connection import Connection
 
 
 class Baseline:
@@ -56,7 +39,7 @@ class Baseline:
         self._connection, theirs = multiprocessing.Pipe()
         wanted = replace(wanted, tests=dict.fromkeys(checkout.files, tests))
         self._process = start_process(
-            partial(_serve, theirs, checkout, plan.settings, plan.targets, wanted), checkout.scratch
+            partial(serve, theirs, checkout, plan.settings, plan.targets, wanted), checkout.scratch
         )
         theirs.close()
 
@@ -99,7 +82,7 @@ class Baseline:
         if not (self._checkout.scratch and pair.b and lacks) or pair.a in self.not_apart:
             return comparison
         files: list[Path] = []
-        ours.build(pair.b, lambda kernel: files.extend(_shader_files(kernel)))
+        ours.build(pair.b, lambda kernel: files.extend(shader_files(kernel)))
         if not (reason := self._checkout.why_unbuilt(files)):
             return comparison
         self.not_apart.add(pair.b)
@@ -121,68 +104,3 @@ class Baseline:
         if isinstance(answer, UsageError):
             raise UsageError(f"in {self._name}: {answer}")
         return answer
-
-
-def _serve(
-    connection: Connection, checkout: Checkout, settings: Settings, targets: Sequence[Target], wanted: Wanted
-) -> None:
-    copyreg.pickle(memoryview, lambda view: (_view_of, (view.tobytes(),)))
-    # The first process holds the clock. A second load would disturb its timing.
-    plan = Plan(replace(settings, clocks="as-is"), targets, adds_defaults=False)
-    isolation = Isolation(checkout)
-    try:
-        with Devices(settings.timeout) as devices:
-            answer = partial(_answer_requests, connection, checkout, isolation, plan, devices)
-            with_cases(plan, wanted, answer, check=False)
-    except UsageError as error:
-        connection.send(UsageError(". ".join(filter(None, [str(error), isolation.why_not_apart(error)]))))
-    except (EOFError, ConnectionError):
-        # The command was killed. This process now ends by itself, once it has removed the checkout.
-        threading.Event().wait()
-
-
-def _answer_requests(
-    connection: Connection, checkout: Checkout, isolation: Isolation, plan: Plan, devices: Devices, source: Source
-) -> None:
-    sealer = Sealer(plan, source, devices)
-    connection.send([(case.benchmark.name, case.benchmark.path, case.axes) for case in source.cases])
-    while message := connection.recv():
-        request, number, *arguments = message
-        case = source.cases[number]
-        if request == "seal":
-            backend, held = arguments
-            files: list[Path] = []
-            trial = sealer.seal(case, backend, partial(_verify_noting_files, files))
-            unload(devices.get(case.target), trial.work, trial.backend)
-            isolation.note_read(files)
-            if reason := isolation.why_not_apart(trial.error) or checkout.why_shared(files):
-                sealer.fail(case, trial, CodeFailed(reason))
-            connection.send((_for_sending(trial, held), reason))
-        else:
-            try:
-                sealer.review(case, *arguments)
-            except Exception as error:
-                connection.send(error)
-            else:
-                connection.send(None)
-
-
-def _verify_noting_files(files: list[Path], device: Device, bound: Bound, trial: Trial) -> None:
-    files += _shader_files(bound.program.kernel)
-    stages.verify(device, bound, trial)
-
-
-def _shader_files(kernel: Kernel) -> list[Path]:
-    return [file for dispatch in kernel.dispatches for file in files_of(dispatch)]
-
-
-def _for_sending(trial: Trial, held: Collection[str]) -> Trial:
-    """Without the inputs that the other process holds already."""
-    if work := trial.work:
-        contents = {buffer: data[:0] if buffer.key in held else data for buffer, data in work.contents.items()}
-        work = replace(work, contents=contents)
-    return replace(trial, work=work)
-
-
-def _view_of(data: bytes) -> memoryview:
-    return memoryview(data)
