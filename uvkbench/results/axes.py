@@ -29,16 +29,15 @@ def axes_text(frame: pd.DataFrame, listed: pd.Series, without: Collection[str] =
     for names, rows in listed.groupby(listed.to_numpy()).indices.items():
         axes = sorted(set(str(names).split()) - {*without, *CONDITIONS}, key=_reading_order)
         if axes:
-            texts[rows] = _points_text(frame[axes].iloc[rows])
+            texts[rows] = _points_text([column_text(frame[axis].iloc[rows], f"{axis}=") for axis in axes])
     return pd.Series(texts, index=frame.index, dtype="str")
 
 
-def _points_text(points: pd.DataFrame) -> np.ndarray:
+def _points_text(columns: list[np.ndarray]) -> list[str]:
     """Equal rows share one string, which also makes every later grouping faster."""
-    point = points.groupby(list(points.columns), dropna=False, sort=False).ngroup()
-    _, first, place = np.unique(point, return_index=True, return_inverse=True)
-    cells = zip(*(column_text(column, f"{axis}=") for axis, column in points.iloc[first].items()), strict=True)
-    return np.array([" ".join(filter(None, row)) for row in cells], dtype=object)[place]
+    points = list(zip(*columns, strict=True))
+    texts = {point: " ".join(filter(None, point)) for point in set(points)}
+    return [texts[point] for point in points]
 
 
 def case_text(frame: pd.DataFrame) -> pd.Series:
