@@ -1,5 +1,6 @@
 """One access of some lanes to memory, and the checks on it."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,11 @@ from uvkbench.shader.evaluation.causes import SILENT
 from uvkbench.shader.evaluation.values import (
     Function,
     Lanes,
+    Undefined,
     Value,
     anywhere,
     at,
+    highest,
     merge,
     origin_of,
     plain,
@@ -48,7 +51,7 @@ class Access:
         # One that all lanes share stays one number, if nothing has to be noted for each of them.
         offsets = mask.pack(offset) if offset.ndim or region.memory.watched else offset
         # A negative offset is a large one here.
-        farthest = offsets.view(np.uint64).max() if offsets.ndim else int(offsets) % (1 << 64)
+        farthest = highest(offsets.view(np.uint64)) if offsets.ndim else int(offsets) % (1 << 64)
         if int(farthest) + self._size > region.size:
             self._leave_out(offset)
             offsets = self._mask.pack(offset)
@@ -78,14 +81,14 @@ class Access:
             return
         mask, array, bits = self._mask, self._array, f"u{self._size}"
         packed = mask.pack(plain(value))
-        index = np.broadcast_to(self._index, packed.shape)
+        index = self._index_of_each_lane()
         self._set_origins(origin_of(value))
         # Two writes of one value leave it there in either order, so they are not counted as a race.
         changes = array.take(index).view(bits) != packed.view(bits)
         self._note(reads=False, writes=True, changes=changes)
         self._batch.run.changes += anywhere(changes)
         array[index] = packed
-        if plain(value).ndim and (lost := array.take(index).view(bits) != packed.view(bits)).any():
+        if plain(value).ndim and anywhere(lost := array.take(index).view(bits) != packed.view(bits)):
             loser = int(lost.argmax())
             winner = int(np.flatnonzero(index == index[loser])[-1])
             other = f"{self._batch.describe(mask.index[winner])} writes another value there at the same time"
@@ -97,12 +100,13 @@ class Access:
             return self._completed(None)
         mask, held = self._mask, self._origins()
         self._note(reads=reads, writes=writes, atomic=True)
-        index = np.broadcast_to(self._index, mask.count)
+        index = self._index_of_each_lane()
         order = self._batch.ordering.in_turn(mask)
         found, before = np.empty(mask.count, self._dtype), self._array.take(index).tobytes()
         found[order] = function(self._array, index[order], *(mask.pack(plain(one))[order] for one in operands))
         self._batch.run.changes += self._array.take(index).tobytes() != before
-        given = np.maximum.reduce([mask.pack(origin_of(one)) for one in (np.int64(0), *operands)])
+        origins = (mask.pack(one.origin) for one in operands if type(one) is Undefined)
+        given = functools.reduce(np.maximum, origins, np.int64(0))
         if not anywhere(held) and not anywhere(given):
             return self._completed(mask.unpack(found))
         # In some order of the turns, each lane finds what any other at its address gave.
@@ -113,6 +117,9 @@ class Access:
         if writes:
             self._set_origins(mask.unpack(mixed[address] if replaces else seen))
         return self._completed(with_origin(mask.unpack(found), mask.unpack(seen)))
+
+    def _index_of_each_lane(self) -> Lanes:
+        return self._index if self._index.ndim else np.full(self._mask.count, self._index)
 
     def _leave_out(self, offset: Lanes) -> None:
         region, outside, origin = self._region, (offset < 0) | (offset + self._size > self._region.size), np.int64(0)
@@ -137,7 +144,7 @@ class Access:
             return origins
         cells = memory.cells(self._offsets, self._size)
         writers = [memory.records[_WRITES[0]].take(one) for one in cells]
-        if all(one.all() for one in writers):
+        if all(np.count_nonzero(one) == one.size for one in writers):
             return origins
         text = f"it reads byte {{}} of {region.name}, which nothing has written"
         unwritten, cause = np.minimum.reduce(writers) == 0, self._batch.run.shader.cause
@@ -185,21 +192,23 @@ class Access:
         """Keep the newest record of each cell, and one from a second lane: a lane never races with itself."""
         ordering, before = self._batch.ordering, last.take(cells)
         recent = ordering.are_recent(before, self._region.kind).nonzero()[0]
-        displaced = other.take(cells[recent]), before[recent]
+        displaced = (other.take(cells[recent]), before[recent]) if len(recent) else ()
         last[cells] = mine
         kept = last.take(cells)
         second = np.where(kept != mine, mine, before)
         useful = ((second != 0) & ((second ^ kept) & LANE_BITS != 0)).nonzero()[0][::-1]
         other[cells[useful]] = second[useful]
-        if not len(recent):
+        if not displaced:
             return
         # A farther lane that nothing has ordered yet matters more, since a subgroup's barrier does not reach it.
         cells, kept = cells[recent], kept[recent]
         for records in displaced:
             far = (((records ^ kept) & LANE_BITS >= self._batch.layout.width) & (records != 0)).nonzero()[0]
             if len(far):
-                nearer = ordering.level_between(other.take(cells[far]), kept[far])
-                far = far[ordering.level_between(records[far], kept[far]) > nearer]
+                nearer = ordering.level_between(other.take(cells[far]), newest := kept[far])
+                # Shared memory has no lane outside the workgroup.
+                level = WORKGROUP if self._region.kind == SHARED else ordering.level_between(records[far], newest)
+                far = far[level > nearer]
             if len(far):
                 far = far[~ordering.are_ordered(records[far], kept[far], EXECUTION)]
                 other[cells[far]] = records[far]

@@ -130,7 +130,7 @@ class Ordering:
         np.copyto(self._fenced[EXECUTION, levels], now, where=mask.bits)
         _raise(self._released[:, levels], self._fenced[:, levels], mask)
         np.copyto(self._acquired[:, levels], now << TIME_SHIFT, where=mask.bits)
-        if self._observed.any():
+        if np.count_nonzero(self._observed):
             for times in (self._observed, self._acquired[:, level + 1 :]):
                 _raise(times, self._spread(times * mask.bits, level), mask)
         self._subgroups_have_met |= level == SUBGROUP

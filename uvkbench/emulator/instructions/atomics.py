@@ -25,23 +25,24 @@ Update = Callable[..., Lanes]
 
 def _queues(index: Lanes) -> tuple[Lanes, Lanes]:
     """The order that puts the lanes of one address together, and each one's place among those."""
-    order = np.argsort(index, kind="stable")
+    order = index.argsort(kind="stable")
     ordered = index[order]
-    return order, np.arange(len(index)) - np.searchsorted(ordered, ordered)
+    return order, np.arange(len(index)) - ordered.searchsorted(ordered)
 
 
 def _combine(function: Function, array: Lanes, index: Lanes, operand: Lanes) -> Lanes:
     """A scan along each queue, for an associative function."""
     order, place = _queues(index)
     index, running, distance = index[order], operand[order], 1
-    while len(behind := np.flatnonzero(place >= distance)):
+    while len(behind := (place >= distance).nonzero()[0]):
         running[behind] = function(running[behind - distance], running[behind])
         distance *= 2
     before = array[index]
     after = function(before, running)
     array[index] = after
     found = np.empty_like(before)
-    found[order] = np.where(place == 0, before, np.roll(after, 1))
+    before[1:] = np.where(place[1:] == 0, before[1:], after[:-1])
+    found[order] = before
     return found
 
 

@@ -24,6 +24,7 @@ from uvkbench.shader.evaluation.values import (
     anywhere,
     at,
     filled,
+    highest,
     merge,
     origin_of,
     plain,
@@ -59,6 +60,10 @@ def reached(
 
     A lane whose pointer leads nowhere gets zeros of the type.
     """
+    # Nearly always, all lanes are in one region.
+    is_plain = type(pointer) is tuple and not (pointer[0].ndim or pointer[2].ndim or pointer[2])
+    if is_plain and (only := batch.regions.get(int(pointer[0]))):
+        return use(batch.mask, only, pointer[1])
     value = None
     for lanes, region, place in _targets(batch, site, pointer, verb):
         part = use(lanes, region, place) if region else with_origin(filled(type_, 0), place)
@@ -194,7 +199,7 @@ def _chain(context: Context, found: Instruction) -> Step:
             if index.itemsize == 8 and length is not None:
                 wide = np.clip(wide, -_WORD, _WORD)
             offset = offset + wide * stride
-            if length and (index.max() if index.ndim else index) >= length:
+            if length and highest(index) >= length:
                 stray = where((stray == 0) & (index >= length), length << 32 | wide & _WORD, stray)
         if is_address:
             address = (region << ADDRESS_SHIFT) + offset

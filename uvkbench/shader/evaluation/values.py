@@ -77,6 +77,11 @@ def anywhere(lanes: Lanes) -> bool:
     return bool(np.count_nonzero(lanes) if lanes.ndim else lanes)
 
 
+def highest(lanes: Lanes) -> Lanes:
+    """On a few lanes this is far quicker than their `max`."""
+    return lanes[lanes.argmax()] if lanes.ndim else lanes
+
+
 def at(value: Lanes, lane: int) -> Any:
     return value[lane] if value.ndim else value
 
