@@ -13,7 +13,13 @@ TYPICAL = by_device(software=2**20, mobile=2**24, desktop=2**26)
     loads=[4],
     groups=[256],
     copies=[16],
-    quick={"n": [2**18], "data": ["one_bin"], "local_size": [64], "loads": [1], "groups": [8]},
+    quick={
+        "n": by_device(software=[2**16], desktop=[2**18]),
+        "data": ["one_bin"],
+        "local_size": [64],
+        "loads": [1],
+        "groups": [8],
+    },
     full=[
         {"n": SIZES},
         {"n": SIZES, "local_size": [1024], "loads": [2], "groups": [128], "copies": [32]},

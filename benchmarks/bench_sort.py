@@ -23,7 +23,10 @@ def large(device):
     loads=[8],
     rounds=[2],
     ahead=[0],
-    quick=[{**SMALL, "n": [2**14]}, {**SMALL, "n": [2**9], "variant": ["compare"]}],
+    quick=[
+        {**SMALL, "n": by_device(software=[2**12], desktop=[2**14])},
+        {**SMALL, "n": [2**9], "variant": ["compare"]},
+    ],
     full=[
         {"n": [2**12], "variant": sort.VARIANTS, "loads": [1], "rounds": [1]},
         {"n": by_device(software=[2**16], mobile=[2**16, 2**20], desktop=[2**20, 2**24])},

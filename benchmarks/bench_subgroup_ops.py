@@ -1,7 +1,10 @@
-from uvkbench import powers_of_two, sweep
+from uvkbench import by_device, powers_of_two, sweep
 from uvkbench.kernels import subgroup_ops
 from uvkbench.kernels.common.chains import scaled
 from uvkbench.kernels.subgroup_ops.model import ARITHMETIC, BALLOTS, FORMS, MOVES
+
+# A step of the variant `shared` is a loop over the lanes, which the emulator takes long over.
+QUICK_STEPS = by_device(software=[16], mobile=[256], desktop=[2048])
 
 
 def ops(*names, forms=("reduce",)):
@@ -18,7 +21,7 @@ def latency_and_throughput(*grids):
     local_size=[128],
     steps=scaled(2048),
     quick=[
-        {"op": ops("add"), "n": [128], "variant": subgroup_ops.VARIANTS},
+        {"op": ops("add"), "n": [128], "variant": subgroup_ops.VARIANTS, "steps": QUICK_STEPS},
         {"op": ops("add", "max", forms=["inclusive"]), "n": [128]},
     ],
     full=[
