@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import signal
+from contextlib import ExitStack
 
 import harness
 import pytest
@@ -116,15 +117,22 @@ def slangc(monkeypatch):
     monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
 
 
+@pytest.fixture(scope="session")
+def copy_of_shaders(tmp_path_factory):
+    """One for all tests, since the emulator's shaders are compiled again for each path that they lie at."""
+    return shutil.copytree(paths.SHADERS, tmp_path_factory.mktemp("mutated") / "shaders")
+
+
 @pytest.fixture
-def mutate(tmp_path, monkeypatch):
+def mutate(copy_of_shaders, monkeypatch):
     """Replace text in a copy of the built-in shaders, which kernels built afterwards use."""
-    shaders = shutil.copytree(paths.SHADERS, tmp_path / "shaders")
-    monkeypatch.setattr(paths, "SHADERS", shaders)
+    monkeypatch.setattr(paths, "SHADERS", copy_of_shaders)
+    with ExitStack() as undo:
 
-    def replace(name, old, new):
-        text = (shaders / name).read_text()
-        assert old in text
-        (shaders / name).write_text(text.replace(old, new))
+        def replace(name, old, new):
+            text = (path := copy_of_shaders / name).read_text()
+            assert old in text
+            undo.callback(path.write_text, text)
+            path.write_text(text.replace(old, new))
 
-    return replace
+        yield replace
