@@ -125,13 +125,14 @@ def test_without_timestamps_the_hosts_jitter_is_no_low_clock_but_a_slower_clock_
     ],
     ids=["of the device", "of a kernel"],
 )
-def test_a_failed_diagnostic_costs_no_result_and_no_check(imitate, probes, by, empty):
+def test_a_failed_diagnostic_costs_no_result_and_no_check(imitate, capsys, probes, by, empty):
     with imitate(fail=probes, fail_by=by, executables="true", sizes=(4, 16)) as measure:
         row = measure(backend="vulkan")
         assert is_right(row) and row["checked_runs"] >= 3
         assert {row.get(column) for column in [*empty, "compiled_registers"]} == {None}
         assert measure(offset=2.0, backend="vulkan").status == "wrong"
         said = set(measure.device.failed_diagnostics.values())
+    assert {line.partition("), ")[2] for line in capsys.readouterr().err.splitlines()} == said
     assert len(said) == len(probes) and all(("died" if by == "crash" else "VkError") in line for line in said)
 
 
@@ -152,6 +153,13 @@ def test_a_run_that_intels_watchdog_would_end_is_refused(imitate, shader):
     assert row.status == "unsupported" and "the limit is 0.32 s" in row.reason
 
 
+@pytest.mark.parametrize("backend", ["kompute", "vulkan"])
+def test_a_run_that_the_watchdog_ends_is_an_error_and_costs_no_other_case(imitate, backend):
+    with imitate(type="cpu", watchdog_ms=640, kernel_us=20_000, kernel_groups=1) as measure:
+        rows = [measure(size, backend=backend) for size in (1, 64)]
+    assert [row.status for row in rows] == ["error", "ok"] and "lost" in rows[0].reason.lower()
+
+
 @pytest.mark.parametrize(
     ("device", "system", "seconds"),
     [
@@ -167,4 +175,7 @@ def test_a_run_may_take_half_of_the_tightest_watchdog(device, system, seconds):
 def test_a_governor_that_minds_every_gap_is_found_out(imitate, vendor):
     with imitate(vendor=vendor, governor="pixel") as measure:
         row = measure(backend="vulkan")
+        canary_us = row["canary_us"] * row["clock_ratio"]
+    # Here the load is a Python thread's, which a busy machine can hold up. The full clock must be known all the same.
+    assert canary_us == pytest.approx(MODEL["dispatch_us"] + 8000 * MODEL["work_ns"] / 1000, rel=0.02)
     assert is_right(row) or "low-clock" in row.flags

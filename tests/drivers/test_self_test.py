@@ -11,7 +11,7 @@ import pytest
 from drivers.imitation import imitating
 
 import uvkbench
-from uvkbench.cli import main
+from uvkbench.cli import doctor, main
 from uvkbench.device.hosts import SshHost
 from uvkbench.engine.checking import guards
 from uvkbench.engine.self_test import assumptions, times
@@ -147,23 +147,34 @@ def test_guards_that_show_no_stray_write_fail_that_trial(lavapipe, monkeypatch):
     assert found.outcome == "failed" and "past the end of scratch" in found.detail
 
 
-def test_what_needs_timestamps_is_skipped_without_them(tmp_path):
-    with uvkbench.open_device(environment=imitating(tmp_path, timestamps="none"), timeout=120) as device:
-        for name in ("timestamps", "cache"):
-            with pytest.raises(uvkbench.Unsupported, match="host"):
-                finding(name, device)
+def test_without_timestamps_a_slow_host_fails_nothing(tmp_path, monkeypatch):
+    """Whether the clock holds is left out, since on the host's clock that would follow this machine's load."""
+    kept = [one for one in assumptions.ASSUMPTIONS if one.name in ("timestamps", "scaling", "cache")]
+    with uvkbench.open_device(environment=imitating(tmp_path, timestamps="none", wake_us=1500), timeout=120) as device:
+        monkeypatch.setattr(assumptions, "ASSUMPTIONS", kept)
+        outcomes = [found.outcome for _, found in assumptions.try_assumptions(device)]
+    assert outcomes == ["skipped", "ok", "skipped"]
 
 
 def test_the_report_names_nobody(lavapipe):
     host, _ = SshHost.parse("ada@bench-7.example:2222")
     capabilities = replace(lavapipe.capabilities, name=f"Mali @ {host.name}", phone=(("serial", "R58M"), ("chip", "X")))
     names = ["ada", "bench-7", "R58M", "grace", f'"{capabilities.identity}"', platform.node(), getpass.getuser()]
-    said = f"bench-7.example refused ada: /home/grace/icd.json, C:\\Users\\grace\\x on {names[-2]} as {names[-1]}"
+    paths = r"/home/grace/icd.json, C:\Users\grace hopper\x, \\nas\grace\x"
+    said = f"bench-7.example refused Ada: {paths} on {names[-2]} as {names[-1]}"
     target = replace(lavapipe.target, host=host, capabilities=capabilities)
     [tested] = json.loads(text := as_json([(target, [(assumptions.ASSUMPTIONS[0], judged(False, said))])]))["self_test"]
-    assert tested["checks"][0]["detail"] == "<name> refused <name>: <path> <path> on <name> as <name>"
+    assert tested["checks"][0]["detail"] == "<name> refused <name>: <path> <path> <path> on <name> as <name>"
     assert (tested["device"]["name"], tested["device"]["phone"]) == ("Mali", {"chip": "X"})
     assert not [name for name in names[1:5] if name in text]
+
+
+@pytest.mark.parametrize(("release", "is_too_old"), [("1.2.11", True), ("1.10.0", False)])
+def test_doctor_knows_which_moltenvk_is_too_old(lavapipe, monkeypatch, capsys, release, is_too_old):
+    target = replace(lavapipe.target, capabilities=replace(lavapipe.capabilities, driver=f"MoltenVK {release}"))
+    monkeypatch.setattr(doctor, "select", lambda _: [target])
+    doctor._check_drivers([])
+    assert ("brew upgrade molten-vk" in capsys.readouterr().out) == is_too_old
 
 
 def test_a_report_replaces_no_other_file(tmp_path, capsys):

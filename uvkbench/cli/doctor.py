@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import re
 import shlex
 import shutil
 import sys
@@ -17,7 +18,7 @@ from uvkbench.device.startup import MissingLoader
 from uvkbench.engine.self_test.assumptions import try_assumptions
 from uvkbench.engine.self_test.diagnostics import failed_diagnostics
 from uvkbench.engine.self_test.finding import Outcome
-from uvkbench.engine.self_test.tried import note_outcome
+from uvkbench.engine.self_test.tried import note_self_test
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
 from uvkbench.report.files import STDOUT, check_outputs, write_output
 from uvkbench.report.self_test import Findings, as_json, has_passed
@@ -57,6 +58,8 @@ _MENDS = {
     },
     "glslang": {"linux": _APT + "glslang-tools spirv-tools", "darwin": "brew install glslang", "win32": _SDK},
 }
+# Before 1.3 it ignores such a size, and 1.3 hands Metal one that is no constant.
+_OLDEST_MOLTENVK = 1, 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -112,6 +115,10 @@ def _check_drivers(selectors: list[str]) -> list[Target]:
     _say("ok", "loader", "found")
     for device in (target.capabilities for target in targets):
         _say("ok", "driver", f"{device.name}, {device.driver}{' (software, not a GPU)' if device.is_software else ''}")
+        release = tuple(map(int, re.findall(r"\d+", device.driver)[:2]))
+        if device.runs_on_metal and release < _OLDEST_MOLTENVK:
+            detail = "shaders that size an array by a constant or by the workgroup need MoltenVK 1.4"
+            _say("missing", "a newer MoltenVK", detail, "brew upgrade molten-vk")
     return targets
 
 
@@ -161,7 +168,7 @@ def _self_test(device: Device) -> Findings:
         _say(finding.outcome, assumption.claim, finding.detail)
         if finding.outcome is not Outcome.SKIPPED:
             print(f"         {'So' if finding.outcome is Outcome.FAILED else 'If not,'} {assumption.if_false}.")
-    note_outcome(device.capabilities, has_passed(findings))
+    note_self_test(device.capabilities)
     return findings
 
 

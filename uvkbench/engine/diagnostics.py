@@ -5,7 +5,8 @@ Such a failure ends the worker, and with it all that was loaded. So each is firs
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Concatenate, ParamSpec, TypeVar
 
 from uvkbench.device.client import Device, DeviceGone
@@ -38,8 +39,8 @@ def diagnostic(
                     raise
                 except (DeviceError, ShaderError) as error:
                     message = f"{name} failed, so {loss} ({error})"
-            if message not in device.failed_diagnostics.values() and device.announces_failed_diagnostics:
-                print(f"uvkbench: on {device.name}, {message}", file=sys.stderr)
+            if message not in device.failed_diagnostics.values():
+                _announce(device, message)
             device.failed_diagnostics[key] = message
             return None
 
@@ -49,7 +50,7 @@ def diagnostic(
 
 
 def of_one_kernel(device: Device, name: str, loss: str, function: Callable[[], T]) -> T | None:
-    """The same for what is asked of one kernel. It is not announced, since the kernel itself may be at fault."""
+    """The same for what is asked of one kernel. Call it within `while_a_kernel_is_checked`."""
     try:
         return function()
     except Unsupported:
@@ -59,3 +60,26 @@ def of_one_kernel(device: Device, name: str, loss: str, function: Callable[[], T
     except DeviceError as error:
         device.failed_diagnostics[name] = f"{name} failed, so {loss} ({error})"
         return None
+
+
+@contextmanager
+def while_a_kernel_is_checked(device: Device) -> Iterator[None]:
+    """What fails of one kernel is announced afterwards, once for each name, unless the kernel itself fails too."""
+    before = set(device.failed_diagnostics)
+
+    def new_names() -> list[str]:
+        return [key for key in device.failed_diagnostics if isinstance(key, str) and key not in before]
+
+    try:
+        yield
+    except Exception:
+        for name in new_names():
+            del device.failed_diagnostics[name]
+        raise
+    for name in new_names():
+        _announce(device, device.failed_diagnostics[name])
+
+
+def _announce(device: Device, message: str) -> None:
+    if device.announces_failed_diagnostics:
+        print(f"uvkbench: on {device.name}, {message}", file=sys.stderr)

@@ -20,6 +20,7 @@ from uvkbench.engine.checking.proof import is_proven
 from uvkbench.engine.checking.references import expectations_of
 from uvkbench.engine.checking.verify import Checked, Verifier, nothing_known, require_right
 from uvkbench.engine.compiled import compiled_if_possible, inspected_meanwhile, inspection_works
+from uvkbench.engine.diagnostics import while_a_kernel_is_checked
 from uvkbench.engine.evaluation import reader
 from uvkbench.engine.holding import held_briefly, holding, unload
 from uvkbench.engine.loaded import Loaded
@@ -51,7 +52,7 @@ def bind(device: Device, kernel: Kernel, trial: Trial) -> Bound:
         if "shaderDeviceClock" in device.capabilities.features:
             raise Unsupported("the kernel reads no clock")
         raise Unsupported("the device does not support shaderDeviceClock")
-    # First, so that predictions are made at the clock that the case will have.
+    # First, so that predictions are made at the clock that the checks will have.
     if conditions.clocks == "hold" and not device.is_emulated:
         raise_clock(device)
     if (asked, trial.backend) == ("auto", "kompute") and kompute_times_worse(device):
@@ -185,24 +186,26 @@ def _with_diagnostics(device: Device, work: Work, trial: Trial, checks: Callable
     """
     if device.is_emulated:
         return checks()
-    backend, inspect = trial.backend, inspect and inspection_works(device)
-    _note_width(trial, counted := trial.width or widths.subgroup_width(device, work, backend))
-    checksums_work(device, backend)
-    if not inspect:
-        return checks()
-    try:
-        with inspected_meanwhile(device, work, backend):
-            result = checks()
-    except DeviceError:
-        # It was the kernel that ended the worker, unless the inspection fails by itself too.
-        if compiled_if_possible(device, work, backend) is not None:
-            raise
-        return checks()
-    if pipelines := compiled_if_possible(device, work, backend):
-        trial.compiled = pipelines
-        _note_width(trial, widths.with_stated_sizes(device, work, backend, counted, pipelines))
-        trial.flags |= {Flag.SPILLS} if any(pipeline.spills for pipeline in pipelines) else set()
-    return result
+    backend = trial.backend
+    with while_a_kernel_is_checked(device):
+        inspect = inspect and inspection_works(device)
+        _note_width(trial, counted := trial.width or widths.subgroup_width(device, work, backend))
+        checksums_work(device, backend)
+        if not inspect:
+            return checks()
+        try:
+            with inspected_meanwhile(device, work, backend):
+                result = checks()
+        except DeviceError:
+            # It was the kernel that ended the worker, unless the inspection fails by itself too.
+            if compiled_if_possible(device, work, backend) is not None:
+                raise
+            return checks()
+        if pipelines := compiled_if_possible(device, work, backend):
+            trial.compiled = pipelines
+            _note_width(trial, widths.with_stated_sizes(device, work, backend, counted, pipelines))
+            trial.flags |= {Flag.SPILLS} if any(pipeline.spills for pipeline in pipelines) else set()
+        return result
 
 
 def _note_width(trial: Trial, width: widths.Width) -> None:

@@ -14,7 +14,8 @@ from uvkbench.engine.self_test.finding import Assumption, Finding, Outcome
 
 Findings = Sequence[tuple[Assumption, Finding]]
 
-_PATH = re.compile(r"(?<![\w%])(?:[A-Za-z]:[/\\]|~?/)[^\s'\"()]+")
+# A folder's name may have spaces in it.
+_PATH = re.compile(r"""(?<![\w%])(?:[A-Za-z]:[/\\]|\\\\|~?/)(?:[^/\\'"():;,]*[/\\])*[^\s'"()]*""")
 
 
 def has_passed(findings: Findings) -> bool:
@@ -56,4 +57,4 @@ def _anonymous(text: str, target: Target) -> str:
         names.add(getpass.getuser())
     known = "|".join(map(re.escape, sorted(filter(None, names), key=len, reverse=True)))
     text = _PATH.sub("<path>", text)
-    return re.sub(rf"(?<!\w)(?:{known})(?!\w)", "<name>", text) if known else text
+    return re.sub(rf"(?<!\w)(?:{known})(?!\w)", "<name>", text, flags=re.IGNORECASE) if known else text

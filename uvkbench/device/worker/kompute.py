@@ -19,6 +19,7 @@ _EMPTY_SHADER = np.array(
     ],
     np.uint32,
 ).tobytes()
+_WITNESSED = np.arange(1, 9, dtype=np.uint32)
 
 
 class KomputeBackend:
@@ -40,6 +41,8 @@ class KomputeBackend:
         # By buffer and direction, recorded once: each new sequence costs a command pool.
         self._transfers: dict[Buffer, dict[type, Any]] = {}
         self._jobs: dict[int, list[tuple[Any, Any]]] = {}
+        # It comes back with every read. Kompute ignores a lost device, whose outputs would look like a wrong result.
+        self._witness = self._manager.tensor_t(_WITNESSED)
         self._check_round_trip()
         self._lead_in = [self._empty_dispatch()] if leads_in else []
 
@@ -101,11 +104,15 @@ class KomputeBackend:
         self._lead_in.clear()
         self._transfers.clear()
         self._tensors.clear()
+        del self._witness
         self._manager.destroy()
 
     def _host_copy(self, buffer: Buffer) -> Any:
         if buffer not in self._current:
-            self._transfer(buffer, kp.OpTensorSyncLocal)
+            self._witness.data()[:] = 0
+            self._transfer(buffer, kp.OpTensorSyncLocal, self._witness)
+            if not self._witness.data().any():
+                raise RuntimeError("the device is lost, as happens when a run outlasts the system's watchdog")
             self._current.add(buffer)
         return self._tensors[buffer].data().view(np.uint8)
 
@@ -123,18 +130,17 @@ class KomputeBackend:
         unused, none = self._manager.tensor_t(np.zeros(1, np.uint32)), np.zeros(0, np.uint32)
         return kp.OpAlgoDispatch(self._manager.algorithm([unused], _EMPTY_SHADER, (1, 1, 1), none, none))
 
-    def _transfer(self, buffer: Buffer, direction: type) -> None:
+    def _transfer(self, buffer: Buffer, direction: type, *further: Any) -> None:
         recorded = self._transfers[buffer]
         if direction not in recorded:
-            recorded[direction] = self._manager.sequence().record(direction([self._tensors[buffer]]))
+            recorded[direction] = self._manager.sequence().record(direction([self._tensors[buffer], *further]))
         recorded[direction].eval()
 
     def _check_round_trip(self) -> None:
         """Some builds of `kp` repeat an array's first element."""
-        sent = np.arange(1, 9, dtype=np.uint32)
-        tensor = self._manager.tensor_t(sent)
+        tensor = self._witness
         self._manager.sequence().eval(kp.OpTensorSyncDevice([tensor]))
         tensor.data()[:] = 0
         self._manager.sequence().eval(kp.OpTensorSyncLocal([tensor]))
-        if not np.array_equal(tensor.data(), sent):
+        if not np.array_equal(tensor.data(), _WITNESSED):
             raise RuntimeError("this build of kp returns other values than it was given")

@@ -33,13 +33,14 @@ def _dispatch(device: Device, checked: Output, sums: Output, nbytes: int, poison
 
 def checksums_work(device: Device, backend: str) -> bool:
     """The emulator would take as long over a checksum as over the kernel, so it takes none."""
-    return not device.is_emulated and bool(_compiles(device, "kompute" if backend == "kompute" else "vulkan"))
+    return not device.is_emulated and bool(_runs(device, "kompute" if backend == "kompute" else "vulkan"))
 
 
 @diagnostic("the checksum on the device", "every checked run's output is fetched")
-def _compiles(device: Device, backend: str) -> bool:
+def _runs(device: Device, backend: str) -> bool:
     dispatch = _dispatch(device, Output(1, "u32"), Output(1 + 2 * MOST_RUNS, "u32"), 4, poisons(np.dtype(np.uint32)))
-    probes.load(device, "checksum", dispatch, backend).close()
+    with probes.load(device, "checksum", dispatch, backend) as loaded:
+        loaded.run()
     return True
 
 

@@ -1,5 +1,6 @@
 """Which cases a run has. Bad settings are refused here, before anything is measured or written."""
 
+import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -124,10 +125,9 @@ class Plan:
         for device in (target.capabilities for target in self.targets):
             kind = "a software driver, so its times are the CPU's" if device.is_software else device.driver
             lines.append(f"Device: {device.name}, {kind}")
-            if not has_been_tried(device):
-                lines.append(
-                    "This driver has never been tried: `uvkbench doctor --self-test` checks it within a minute."
-                )
+        if not all(has_been_tried(target.capabilities) for target in self.targets):
+            devices = "".join(f" --device {shlex.quote(selector)}" for selector in self.settings.device)
+            lines.append(f"This driver is new to uvkbench: check it with `uvkbench doctor --self-test{devices}`.")
         return lines
 
     def rule(self, target: Target, entrants: int, spare_seconds: float) -> Rule:

@@ -79,6 +79,8 @@ def try_assumptions(device: Device) -> Iterator[tuple[Assumption, Finding]]:
         for _ in range(_TRIES):
             if (finding := _tried(device, assumption)).outcome is not Outcome.FAILED:
                 break
+            # A new worker knows nothing of the last try.
+            device.close()
         yield assumption, finding
 
 

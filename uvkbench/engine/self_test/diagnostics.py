@@ -4,6 +4,7 @@ from uvkbench.device.client import Device
 from uvkbench.engine import probes
 from uvkbench.engine.api import measure
 from uvkbench.engine.self_test.finding import Finding, judged
+from uvkbench.engine.timing import shader_clock
 from uvkbench.engine.widths import usual_width
 from uvkbench.model.arrays import random_array
 from uvkbench.model.errors import Unsupported
@@ -18,6 +19,8 @@ def failed_diagnostics(device: Device) -> list[str]:
         measure(device, "argmax", random_array(1000), variant="shared", local_size=64, backend=backend, budget=0.001)
     for size in device.capabilities.subgroup_sizes:
         usual_width(device, size, "vulkan")
+    if "shaderDeviceClock" in device.capabilities.features:
+        shader_clock.microseconds_per_tick(device)
     probes.loop_facts(device)
     probes.operations_per_second(device, False)
     return list(dict.fromkeys(device.failed_diagnostics.values()))

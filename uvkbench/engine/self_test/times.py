@@ -18,6 +18,7 @@ from uvkbench.engine.self_test.finding import Finding, judged
 from uvkbench.engine.timing import bracketing, caches, clock
 from uvkbench.engine.timing.canary import canary_of
 from uvkbench.engine.timing.sampling import Sampler
+from uvkbench.engine.timing.timers import LEAST_DURATION
 from uvkbench.engine.trial import Conditions, Trial
 from uvkbench.model.errors import DeviceError, Unsupported
 from uvkbench.model.kernel import Kernel
@@ -34,10 +35,11 @@ _LEAST_GAIN_WHEN_HOT = 1.1
 def twice_the_work(device: Device) -> Finding:
     groups = _busy_groups(device)
     kernels = [Kernel(probes.spin_dispatch(groups, steps)) for steps in (_STEPS, 2 * _STEPS)]
-    once, twice = _raced(device, [(kernel, Conditions()) for kernel in kernels])
-    by_rounds = statistics.median(twice.times[number] / once.times[number] for number in twice.times)
+    conditions = Conditions("timestamp" if bracketing.timestamps_work(device) else "submit-minus-empty")
+    once, twice = _raced(device, [(kernel, conditions) for kernel in kernels])
+    by_rounds = statistics.median(twice.times[at] / once.times[at] for at in once.times.keys() & twice.times.keys())
     # Disturbances move the middle, and a clock that wanders moves the least. A false timer moves both.
-    by_least = min(twice.sampler.durations) / min(once.sampler.durations)
+    by_least = _least_time(twice) / _least_time(once)
     ratio = min(by_rounds, by_least, key=lambda found: abs(found - 2))
     low, high = _DOUBLE_ON_CPU if device.capabilities.is_software else _DOUBLE_ON_GPU
     return judged(low <= ratio <= high, f"it takes {ratio:.2f} times as long", ratio=ratio)
@@ -113,11 +115,18 @@ def _require_a_gpu(device: Device, otherwise: str) -> None:
 def _busy_groups(device: Device) -> int:
     """Workgroups of the spin that take long enough for the cost of a launch, or of a submission, hardly to count."""
     _require_times(device)
-    clock.raise_clock(device)
+    if held := clock.held_clock(device):
+        held.recover()
     is_exact = not device.capabilities.is_software and bracketing.timestamps_work(device)
     loaded, _ = probes.sized_spin(device, 0.001 if is_exact else 0.004)
     loaded.close()
+    clock.rest(device)
     return loaded.work.job.launches[0].groups[0]
+
+
+def _least_time(entrant: Entrant) -> float:
+    floor = min(entrant.floor.durations) if entrant.floor else 0
+    return max(min(entrant.sampler.durations) - floor, LEAST_DURATION)
 
 
 def _raced(device: Device, kernels: Sequence[tuple[Kernel, Conditions]]) -> list[Entrant]:

@@ -1,4 +1,4 @@
-"""Which drivers uvkbench is known to be right on: those that it was made on, and those that passed here."""
+"""Which drivers have been tried: those that uvkbench was made on, and those that had their self-test here."""
 
 import hashlib
 from contextlib import suppress
@@ -19,15 +19,13 @@ def has_been_tried(device: Capabilities) -> bool:
     return False
 
 
-def note_outcome(device: Capabilities, passed: bool) -> None:
+def note_self_test(device: Capabilities) -> None:
     mark = _mark_of(device)
     with suppress(OSError):
-        mark.unlink(missing_ok=True)
-        if passed:
-            mark.parent.mkdir(parents=True, exist_ok=True)
-            mark.touch()
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.touch()
 
 
 def _mark_of(device: Capabilities) -> Path:
     key = uvkbench.__version__, device.identity, device.vendor_id, device.driver
-    return cache_folder() / "devices" / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.passed"
+    return cache_folder() / "devices" / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.tested"

@@ -64,7 +64,8 @@ class Clock:
         self._device, self._canary, self._sweep = device, canary, sweep
         self._latest = -math.inf, 0.0
         self._readings = deque[float](maxlen=1 if canary.is_exact else _INEXACT_READINGS)
-        self._is_gapless = device.capabilities.is_mobile
+        # Without timestamps there is no telling whether the gaps count.
+        self._is_gapless = device.capabilities.is_mobile or not canary.is_exact
         self._pacing = MOBILE if device.capabilities.is_mobile else DESKTOP
         self._spin: Loaded | None = None
         # `_target` is what the load is expected to win back: the best, until the device can no longer sustain that.

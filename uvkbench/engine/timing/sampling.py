@@ -86,7 +86,8 @@ class Sampler:
             on_host = Flag.HOST_TIMED in self.flags
             ratios = passes.ratios(loaded, self.timer, batch, warm_up, on_host) if batch and self.by_pass else []
             passes_took = time.perf_counter() - passes_began
-            reading = around or (max(before, canary.read()) if canary else 0.0)
+            after = canary.read() if canary and (ratios or not around) else 0.0
+            reading = max(around or before, after)
             if clock and not clock.is_on_target(reading) and self._may_redo:
                 self._redone += 1
                 if not clock.is_on_target(before):

@@ -45,9 +45,11 @@ def microseconds_per_tick(device: Device) -> float | None:
         dispatch = Dispatch(PROBES / "clock.comp", [Scratch((groups, 3))], groups=groups, local_size=128, push=[20_000])
         with Loaded(device, Program(Kernel(dispatch), namespace="clock").work, "vulkan") as loaded:
             [readings] = loaded.work.slots
-            loaded.run()
+            waited = min(loaded.run(), loaded.run())
             pairs = [(time, span(loaded.read(readings)).whole) for _ in range(5) for time in outer(loaded, 1)]
-        if groups > 10_000 or (pairs and min(time for time, _ in pairs) >= _CALIBRATION_US):
+        # A device whose timestamps fall short must not be held for ever longer.
+        is_long = waited * 1e6 > 4 * _CALIBRATION_US or min((time for time, _ in pairs), default=0) >= _CALIBRATION_US
+        if is_long or groups > 10_000:
             break
         groups *= 4
     # The outer time exceeds the inner by the launch, so the least ratio is the truest.
