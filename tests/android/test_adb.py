@@ -135,9 +135,11 @@ def governed(phone, **settings):
 
 def test_the_cable_never_reaches_a_phones_governor(lab, phone):
     phone.cable("delay", 0.005)
+    # A phone's processor is slow to submit and to wake.
+    environment = governed(phone, latency_us=1000, wake_us=500)
     program = f"""
 import json, uvkbench
-with uvkbench.open_device("{phone.selector}", environment={governed(phone)}, timeout=120) as device:
+with uvkbench.open_device("{phone.selector}", environment={environment}, timeout=120) as device:
     x = uvkbench.random_array(999)
     rows = [uvkbench.measure(device, "argmax", x, variant="subgroup", cache=cache) for cache in ("hot", "cold")]
     print(json.dumps([dict(row) for row in rows]))

@@ -8,6 +8,7 @@ import pytest
 import real_devices as real
 from drivers.imitation import MODEL, imitating
 from own_shaders import adding, write_shader
+from several_passes import adding_three
 
 import uvkbench
 from uvkbench import Kernel, random_floats
@@ -136,12 +137,29 @@ def test_a_failed_diagnostic_costs_no_result_and_no_check(imitate, capsys, probe
     assert len(said) == len(probes) and all(("died" if by == "crash" else "VkError") in line for line in said)
 
 
+def test_a_probe_that_is_the_measurement_is_named_and_passes_do_without(imitate, shader):
+    with imitate(fail=("empty", "sweep"), timestamps="none", type="cpu") as measure:
+        assert "needs a sweep of memory" in measure(cache="cold").reason
+        assert "needs an empty dispatch" in measure(timer="submit-minus-empty").reason
+        row = uvkbench.measure(measure.device, adding_three(shader), passes=True, budget=0.001)
+    assert row.status == "ok" and row.passes.empty
+
+
+def test_a_phones_long_or_restored_runs_are_hot_too(imitate, shader):
+    """The load's sweep comes before every turn."""
+    x = random_floats(64)
+    with imitate(vendor=ARM, kernel_us=8000) as measure:
+        kernels = adding(shader, x), adding(shader, x, initial=x)
+        rows = [uvkbench.measure(measure.device, kernel, budget=0.005) for kernel in kernels]
+    assert [row.median_us for row in rows] == pytest.approx([8000] * 2, rel=0.01)
+
+
 def test_without_the_load_a_row_is_timed_and_flagged_and_doctor_says_why(imitate):
-    with imitate(fail=("spin", "chase")) as measure:
+    with imitate(fail=("spin", "chase", "busy"), driver="fails at the survey") as measure:
         row = measure(backend="vulkan")
         said = " ".join(failed_diagnostics(measure.device))
     assert (row.status, flags(row), row["canary_us"]) == ("ok", {"host-timed", "unknown-clock"}, None)
-    assert "the canary failed" in said and "the probe of loops failed" in said
+    assert all(f"{name} failed" in said for name in ("the canary", "the probe of loops", "its cores or their order"))
 
 
 def test_a_run_that_intels_watchdog_would_end_is_refused(imitate, shader):
@@ -174,7 +192,8 @@ def test_a_run_may_take_half_of_the_tightest_watchdog(device, system, seconds):
 @pytest.mark.parametrize("vendor", [INTEL, ARM], ids=["desktop", "board"])
 def test_a_governor_that_minds_every_gap_is_found_out(imitate, vendor):
     with imitate(vendor=vendor, governor="pixel") as measure:
-        row = measure(backend="vulkan")
+        row = measure()
+        assert row["backend"] == "vulkan"
         canary_us = row["canary_us"] * row["clock_ratio"]
     # Here the load is a Python thread's, which a busy machine can hold up. The full clock must be known all the same.
     assert canary_us == pytest.approx(MODEL["dispatch_us"] + 8000 * MODEL["work_ns"] / 1000, rel=0.02)

@@ -194,6 +194,16 @@ def test_a_phone_rests_if_its_clock_stays_down_and_is_called_throttled_only_if_i
     assert (set(samples.durations), samples.flags, phone.slept) == ({100}, flags, 5)
 
 
+def test_a_phone_that_reports_no_heat_gets_one_pause_in_all(governed):
+    phone = governed(real.ADRENO, patience=0.03)
+    for _ in range(3):
+        phone.hot = False
+        phone.collect()
+        phone.hot = True
+        flags = phone.collect().flags
+    assert (flags, phone.slept) == ({"low-clock"}, 5)
+
+
 def test_rare_dips_of_the_clock_flag_no_long_case(governed, monkeypatch):
     device, turns = governed(), itertools.count(1)
 

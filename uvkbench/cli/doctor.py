@@ -19,6 +19,7 @@ from uvkbench.engine.self_test.assumptions import try_assumptions
 from uvkbench.engine.self_test.diagnostics import failed_diagnostics
 from uvkbench.engine.self_test.finding import Outcome
 from uvkbench.engine.self_test.tried import note_self_test
+from uvkbench.engine.survey.remembered import surveyed
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
 from uvkbench.report.files import STDOUT, check_outputs, write_output
 from uvkbench.report.self_test import Findings, as_json, has_passed
@@ -213,7 +214,7 @@ def execute(args: argparse.Namespace) -> int:
     if not (can_compile and targets):
         return 1
     is_well, tested = True, []
-    for target in targets:
+    for target in map(surveyed, targets):
         with Device(target) as device:
             is_well &= (dispatches := _check_dispatch(device))
             if is_self_test:

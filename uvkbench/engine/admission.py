@@ -6,6 +6,7 @@ from uvkbench.engine import probes
 from uvkbench.engine.binding.work import Work
 from uvkbench.engine.loaded import why_unsupported
 from uvkbench.engine.timing import bracketing, caches
+from uvkbench.engine.timing.clock import held_clock
 from uvkbench.engine.timing.limits import longest_run_seconds
 from uvkbench.engine.widths import usual_width
 from uvkbench.model.errors import BeyondDevice, Unsupported
@@ -26,8 +27,10 @@ def choose_backend(device: Device, work: Work, asked: str) -> str:
     return "vulkan" if device.why_backend_cannot_start("kompute") else "kompute"
 
 
-def kompute_times_worse(device: Device) -> bool:
-    """Its copies between runs can empty a cache, and it can put no barrier after a timestamp."""
+def kompute_times_worse(device: Device, hold_clock: bool) -> bool:
+    """It cannot run amid the load or put a barrier after a timestamp, and its copies between runs can empty a cache."""
+    if hold_clock and (clock := held_clock(device)) and clock.goes_with_a_batch("vulkan", "timestamp"):
+        return True
     if not bracketing.timestamps_work(device, "kompute"):
         return bracketing.timestamps_work(device, "vulkan")
     return caches.empties_its_cache(device, "kompute", False) and not caches.empties_its_cache(device, "vulkan", False)

@@ -61,6 +61,18 @@ def cache_sweep(device: Device, backend: str) -> Prepared:
     return load(device, "sweep", dispatch, backend).job
 
 
+@diagnostic("the empty dispatch", "empty_dispatch_us is empty, and the host times no pass")
+def can_run_empty(device: Device, backend: str) -> bool:
+    empty(device, backend).run()
+    return True
+
+
+@diagnostic("the sweep of memory", "the load may not hold the memory's clock, and `cache=cold` cannot run")
+def can_sweep(device: Device, backend: str) -> bool:
+    cache_sweep(device, backend)
+    return True
+
+
 class LoopFacts(NamedTuple):
     trip_limit: int | None
     seconds_per_trip: float

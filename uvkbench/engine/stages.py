@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from uvkbench.device.client import Device
-from uvkbench.engine import widths
+from uvkbench.engine import probes, widths
 from uvkbench.engine.admission import admit, choose_backend, kompute_times_worse
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.binding.work import Work
@@ -27,7 +27,7 @@ from uvkbench.engine.loaded import Loaded
 from uvkbench.engine.timing import shader_clock
 from uvkbench.engine.timing.clock import raise_clock
 from uvkbench.engine.timing.sampling import TIMERS, run_in_a_row
-from uvkbench.engine.trial import Seal, Trial
+from uvkbench.engine.trial import Conditions, Seal, Trial
 from uvkbench.model.arrays import Array
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, WrongResult
 from uvkbench.model.kernel import Kernel, Number, require_choice
@@ -55,12 +55,12 @@ def bind(device: Device, kernel: Kernel, trial: Trial) -> Bound:
     # First, so that predictions are made at the clock that the checks will have.
     if conditions.clocks == "hold" and not device.is_emulated:
         raise_clock(device)
-    if (asked, trial.backend) == ("auto", "kompute") and kompute_times_worse(device):
+    if (asked, trial.backend) == ("auto", "kompute") and kompute_times_worse(device, conditions.clocks == "hold"):
         trial.backend = "vulkan"
     # Before the references, which for a refused case may take minutes.
     admit(device, work, trial.backend)
-    if conditions.timer == "shader" and not device.is_emulated and not shader_clock.microseconds_per_tick(device):
-        raise Unsupported("the device's shader clock does not advance")
+    if not device.is_emulated:
+        _require_probes(device, conditions, device.backend_for(work.job, trial.backend))
     bound = Bound(program, expectations_of(device, program))
     if not bound.expectations or not all(expectation.is_checked for expectation in bound.expectations):
         trial.flags |= {Flag.UNVERIFIED}
@@ -164,6 +164,16 @@ def review(device: Device, bound: Bound, trial: Trial, unseen: Mapping[int, Arra
                     if any(expectations[number].has_one_answer for number in unseen):
                         raise WrongResult("a run gave another result than the checked ones did, as a race would")
             return metrics(reader(loaded, program)) if metrics else {}
+
+
+def _require_probes(device: Device, conditions: Conditions, backend: str) -> None:
+    """Those that are the measurement itself."""
+    if conditions.timer == "shader" and not shader_clock.microseconds_per_tick(device):
+        raise Unsupported("the device's shader clock does not advance, or cannot be calibrated")
+    if conditions.timer == "submit-minus-empty" and not probes.can_run_empty(device, backend):
+        raise Unsupported("this timer needs an empty dispatch, which the driver cannot run")
+    if conditions.cache == "cold" and not probes.can_sweep(device, backend):
+        raise Unsupported("`cache=cold` needs a sweep of memory, which the driver cannot run")
 
 
 def _program(device: Device, kernel: Kernel, trial: Trial) -> Program:

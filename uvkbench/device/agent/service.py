@@ -2,7 +2,6 @@
 
 import subprocess
 from collections.abc import Callable
-from typing import Any
 
 from uvkbench.device.agent.library import FarLibrary
 from uvkbench.device.android.adb import Ended, Shell
@@ -43,12 +42,8 @@ class Service(service.Service):
 
     def submit(self, backend: str, plans: list[list[int]], timestamps: Stamps) -> list[tuple[float, list[Ticks]]]:
         """All the plans travel in one frame."""
-        direct: Any = self._backends[backend]
-        if self._repeater:
-            # Transfers that have waited would leave the GPU idle while the plans are recorded.
-            self._far.flush()
         self._far.watched = (self._clock_file, self._note_clock) if self._clock_file else None
-        return [outcome() for outcome in [direct.begin(plan, timestamps) for plan in plans]]
+        return super().submit(backend, plans, timestamps)
 
     def gpu_clock(self) -> bytes:
         """What the clock's file held while the first plan of the last `submit` ran."""

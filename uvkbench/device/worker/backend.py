@@ -30,7 +30,7 @@ class Backend(Protocol):
 
     def release(self, handle: int) -> None: ...
 
-    def submit(self, plan: Sequence[int], timestamps: Stamps) -> tuple[float, list[Ticks]]:
-        """Run the prepared jobs one after another in one submission: seconds on the host, and ticks for each."""
+    def submit(self, plans: Sequence[Sequence[int]], timestamps: Stamps) -> list[tuple[float, list[Ticks]]]:
+        """Run each plan's prepared jobs one after another in one submission: seconds on the host, and their ticks."""
 
     def close(self) -> None: ...

@@ -34,6 +34,8 @@ class DirectBackend:
     ) -> None:
         self._physical = physical
         self._wait_for_load = wait_for_load
+        # That load, if it runs on this logical device.
+        self.load: Repeater | None = None
         self._timeout = timeout
         self._allocations: dict[Buffer, Allocation] = {}
         self._jobs: dict[int, PreparedJob] = {}
@@ -118,11 +120,18 @@ class DirectBackend:
             layout = create_layout(owner, self._device, launch, set_layouts(owner, self._device, launch.descriptors))
             create_pipeline(owner, self._device, launch, layout, self._sizing)
 
-    def submit(self, plan: Sequence[int], timestamps: Stamps) -> tuple[float, list[Ticks]]:
-        return self.begin(plan, timestamps)()
+    def submit(self, plans: Sequence[Sequence[int]], timestamps: Stamps) -> list[tuple[float, list[Ticks]]]:
+        # The load between two plans would empty the caches, and the host's clock would count it.
+        is_alone = len(plans) > 1 or not timestamps
+        return [outcome() for outcome in [self._begin(plan, timestamps, is_alone) for plan in plans]]
 
-    def begin(self, plan: Sequence[int], timestamps: Stamps) -> Callable[[], tuple[float, list[Ticks]]]:
-        """`submit`, with its outcome left to a later call, so that an agent can be sent several at once."""
+    def _begin(
+        self, plan: Sequence[int], timestamps: Stamps, is_alone: bool
+    ) -> Callable[[], tuple[float, list[Ticks]]]:
+        """One submission, with its outcome left to a later call, so that an agent can be sent several at once.
+
+        Unless it `is_alone` on the GPU, it is queued amid the load, and its seconds may include some of that.
+        """
         jobs = [self._jobs[handle] for handle in plan]
         counts = [len(job.steps) + 1 if timestamps == "steps" else 2 for job in jobs if timestamps]
         queries, count = self._queries(sum(counts)) if timestamps else None, sum(counts)
@@ -132,7 +141,7 @@ class DirectBackend:
                 vk.lib.vkCmdResetQueryPool(self._recorder.commands, queries, 0, count)
             self._recorder.plan(jobs, timestamps, queries)
 
-        clock = self._execute(record)
+        clock = self._execute(record, is_alone)
         ticks = vk.ffi.new("uint64_t[]", count)
         if timestamps:
             flags = vk.VK_QUERY_RESULT_64_BIT | vk.VK_QUERY_RESULT_WAIT_BIT
@@ -140,8 +149,8 @@ class DirectBackend:
         ends = list(itertools.pairwise(itertools.accumulate(counts, initial=0)))
         return lambda: (library.current.seconds(*clock), [list(itertools.pairwise(ticks[a:b])) for a, b in ends])
 
-    def repeater(self, plan: Sequence[int], copies: int) -> Repeater:
-        """Close it before any of these jobs is released."""
+    def start_load(self, plan: Sequence[int], copies: int) -> Repeater:
+        """End it before any of these jobs is released."""
 
         def record(commands: Any) -> None:
             recorder = Recorder(commands, self._allocations, self._habits)
@@ -149,7 +158,13 @@ class DirectBackend:
             recorder.plan([self._jobs[handle] for handle in plan])
             recorder.end()
 
-        return Repeater(self._device, self._family, record, copies, self._timeout)
+        self.load = Repeater(self._device, self._family, record, copies, self._timeout)
+        return self.load
+
+    def end_load(self) -> None:
+        load, self.load = self.load, None
+        if load:
+            load.close()
 
     def close(self) -> None:
         for handle in list(self._jobs):
@@ -182,7 +197,7 @@ class DirectBackend:
         self._owner.callback(vk.vkDestroyDevice, device, None)
         return device
 
-    def _execute(self, record: Callable[[], None]) -> tuple[Any, Any]:
+    def _execute(self, record: Callable[[], None], is_alone: bool = False) -> tuple[Any, Any]:
         """Record, submit and wait. Returns the clock's readings at the submit and at the end of the wait."""
         vk.vkResetCommandPool(self._device, self._pool, 0)
         vk.vkResetFences(self._device, 1, self._fences)
@@ -191,10 +206,14 @@ class DirectBackend:
         self._recorder.end()
         info = vk.VkSubmitInfo(pCommandBuffers=[self._recorder.commands])
         pointer, timeout_ns = vk.ffi.addressof(info), int(self._timeout * 1e9)
-        # Only now, so that the GPU is not idle while the commands are recorded.
-        self._wait_for_load()
+        amid = None if is_alone else self.load
+        if not amid:
+            # Only now, so that the GPU is not idle while the commands are recorded.
+            self._wait_for_load()
         start = library.current.now()
         result = vk.lib.vkQueueSubmit(self._queue, 1, pointer, self._fences[0])
+        if amid and not result:
+            amid.follow()
         library.current.while_running()
         result = result or vk.lib.vkWaitForFences(self._device, 1, self._fences, True, timeout_ns)
         end = library.current.now()

@@ -78,7 +78,10 @@ class KomputeBackend:
     def release(self, handle: int) -> None:
         del self._jobs[handle]
 
-    def submit(self, plan: Sequence[int], timestamps: Stamps) -> tuple[float, list[Ticks]]:
+    def submit(self, plans: Sequence[Sequence[int]], timestamps: Stamps) -> list[tuple[float, list[Ticks]]]:
+        return [self._submit(plan, timestamps) for plan in plans]
+
+    def _submit(self, plan: Sequence[int], timestamps: Stamps) -> tuple[float, list[Ticks]]:
         self._current.clear()
         lead_in = self._lead_in if timestamps else []
         operations = [operation for handle in plan for pair in self._jobs[handle] for operation in (*lead_in, *pair)]

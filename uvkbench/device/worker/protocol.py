@@ -50,7 +50,10 @@ class Requests(Protocol):
     def release(self, backend: str, handle: int) -> None: ...
 
     def submit(self, backend: str, plans: list[list[int]], timestamps: Stamps) -> list[tuple[float, list[Ticks]]]:
-        """Run each list of jobs as one submission. Returns for each the seconds waited, and each job's timestamps."""
+        """Run each list of jobs as one submission. Returns for each the seconds waited, and each job's timestamps.
+
+        The wait for a single plan with timestamps may include some of a gapless load.
+        """
 
     def inspect_ahead(self, backend: str, launches: list[Launch], warming: bool) -> None:
         """May start on the answers to `inspect`, without code, and go on between requests. Each is asked for later.

@@ -77,7 +77,9 @@ class Recorder:
         vk.vkBeginCommandBuffer(self.commands, vk.VkCommandBufferBeginInfo(flags=flags))
 
     def end(self) -> None:
-        self._barrier(_COMPUTE | _TRANSFER, _COMPUTE | _TRANSFER | _HOST, _ALL_MEMORY)
+        # The next submission may be queued already, and must not overtake the last timestamp either.
+        after = _COMPUTE | _TRANSFER | (0 if self._habits.timestamps_hold_work_back else _BOTTOM)
+        self._barrier(after, _COMPUTE | _TRANSFER | _HOST, _ALL_MEMORY)
         vk.vkEndCommandBuffer(self.commands)
 
     def plan(self, jobs: Sequence[PreparedJob], timestamps: Stamps = False, queries: Any = None) -> None:

@@ -34,10 +34,15 @@ class Repeater:
 
     def step(self) -> None:
         """Submit each copy once. The last of several is still running afterwards. Every call makes the same calls."""
-        for number, (info, fence) in enumerate(self._copies, 1):
-            vk.lib.vkResetFences(self._device, 1, fence)
-            require_success(vk.lib.vkQueueSubmit(self._queue, 1, vk.ffi.addressof(info), fence[0]), self._timeout)
-            self._wait_for(number % len(self._copies))
+        for number in range(len(self._copies)):
+            self._submit(number)
+            self._wait_for((number + 1) % len(self._copies))
+
+    def follow(self) -> None:
+        """Queue the last of several copies again, behind other work that has just been submitted."""
+        if len(self._copies) > 1:
+            self.wait()
+            self._submit(-1)
 
     def wait(self) -> None:
         """Until none is running."""
@@ -46,6 +51,11 @@ class Repeater:
     def close(self) -> None:
         self.wait()
         self._owner.close()
+
+    def _submit(self, number: int) -> None:
+        info, fence = self._copies[number]
+        vk.lib.vkResetFences(self._device, 1, fence)
+        require_success(vk.lib.vkQueueSubmit(self._queue, 1, vk.ffi.addressof(info), fence[0]), self._timeout)
 
     def _wait_for(self, number: int) -> None:
         result = vk.lib.vkWaitForFences(self._device, 1, self._copies[number][1], True, int(self._timeout * 1e9))

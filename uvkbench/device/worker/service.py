@@ -35,7 +35,6 @@ class Service(Requests):
     def __init__(self) -> None:
         self._backends: dict[str, Backend] = {}
         self._idle_load = IdleLoad()
-        self._repeater: Any = None
         self._threads = ThreadPoolExecutor(min(cores(), _MOST_COMPILERS))
         self._warming: dict[tuple[str, Launch], Future[None]] = {}
         self._inspecting: dict[tuple[str, Launch, bool], Future[dict[str, Any]]] = {}
@@ -89,7 +88,7 @@ class Service(Requests):
 
     def submit(self, backend: str, plans: list[list[int]], timestamps: Stamps) -> list[tuple[float, list[Ticks]]]:
         with self._idle_load.paused():
-            return [self._backends[backend].submit(plan, timestamps) for plan in plans]
+            return self._backends[backend].submit(plans, timestamps)
 
     def inspect_ahead(self, backend: str, launches: list[Launch], warming: bool) -> None:
         for launch in launches:
@@ -106,16 +105,14 @@ class Service(Requests):
         return started.result() if started else self._inspect(backend, launch, with_code)
 
     def keep_busy(self, plan: list[int], seconds: float, gapless: bool) -> None:
+        # Always on the direct back end: Kompute holds the interpreter's lock while it waits.
+        direct: Any = self._backends.get("vulkan")
         with self._idle_load.paused():
-            if self._repeater:
+            if direct and direct.load:
                 self._repeat(None, 0)
-                self._repeater.close()
-                self._repeater = None
+                direct.end_load()
             if plan:
-                # Always on the direct back end: Kompute holds the interpreter's lock while it waits.
-                direct: Any = self._backends["vulkan"]
-                self._repeater = direct.repeater(plan, 2 if gapless else 1)
-                self._repeat(self._repeater.step, seconds)
+                self._repeat(direct.start_load(plan, 2 if gapless else 1).step, seconds)
 
     def has_other_users(self, index: int) -> bool:
         return has_other_users(self._instance.devices[index].uuid)
@@ -131,8 +128,9 @@ class Service(Requests):
         self._idle_load.load, self._idle_load.seconds = step, seconds
 
     def _wait_for_load(self) -> None:
-        if self._repeater:
-            self._repeater.wait()
+        direct: Any = self._backends.get("vulkan")
+        if direct and direct.load:
+            direct.load.wait()
 
     def _inspect(self, backend: str, launch: Launch, with_code: bool) -> dict[str, Any]:
         return dict(self._compiler(backend).inspect(launch, backend == "kompute", with_code))

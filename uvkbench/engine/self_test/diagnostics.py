@@ -4,6 +4,7 @@ from uvkbench.device.client import Device
 from uvkbench.engine import probes
 from uvkbench.engine.api import measure
 from uvkbench.engine.self_test.finding import Finding, judged
+from uvkbench.engine.survey.remembered import failed_probe
 from uvkbench.engine.timing import shader_clock
 from uvkbench.engine.widths import usual_width
 from uvkbench.model.arrays import random_array
@@ -23,7 +24,7 @@ def failed_diagnostics(device: Device) -> list[str]:
         shader_clock.microseconds_per_tick(device)
     probes.loop_facts(device)
     probes.operations_per_second(device, False)
-    return list(dict.fromkeys(device.failed_diagnostics.values()))
+    return list(filter(None, dict.fromkeys([failed_probe(device.capabilities), *device.failed_diagnostics.values()])))
 
 
 def diagnostics_run(device: Device) -> Finding:

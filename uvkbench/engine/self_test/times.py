@@ -66,9 +66,8 @@ def clock_holds(device: Device) -> Finding:
         while sampler.turn(loaded, warm=False) and time.perf_counter() < end:
             pass
     clock.rest(device)
-    if not sampler.canaries:
+    if not (least := sampler.low_clock_ratio):
         return judged(False, "the timer gave no reading")
-    least = held.best / (max(sampler.canaries) if canary.is_exact else statistics.median(sampler.canaries))
     detail = f"it {'falls to' if sampler.had_a_low_clock else 'stays at'} {min(least, 1):.0%} of its best under load"
     return judged(not sampler.had_a_low_clock, detail, clock_ratio=least, canary_us=held.best)
 

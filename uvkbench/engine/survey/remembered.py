@@ -27,6 +27,7 @@ _Facts = Mapping[str, Any]
 
 # By their file. Only here are failures remembered, and the answers where the cache cannot be written.
 _of_this_process: dict[Path, _Facts] = {}
+_failures: dict[Path, str] = {}
 
 
 def surveyed(target: Target) -> Target:
@@ -38,6 +39,11 @@ def surveyed(target: Target) -> Target:
     if file not in _of_this_process:
         _of_this_process[file] = _read(file) or _measured(target, file)
     return replace(target, capabilities=replace(capabilities, **_of_this_process[file]))
+
+
+def failed_probe(capabilities: Capabilities) -> str | None:
+    """What went wrong in `surveyed`, if anything did."""
+    return _failures.get(_file_of(capabilities))
 
 
 def as_recorded(target: Target, devices: Iterable[Mapping[str, Any]]) -> Target | None:
@@ -63,6 +69,7 @@ def _measured(target: Target, file: Path) -> _Facts:
                 facts = {"cores": measure_cores(device), "cores_from": "measured"}
             facts["starts_groups_in_order"] = starts_groups_in_order(device, facts["cores"])
     except Exception as error:
+        _failures[file] = f"a probe of its cores or their order failed, so its defaults may be slow ({error})"
         print(f"uvkbench: a probe of {target.name} failed, so its defaults may be slow: {error}", file=sys.stderr)
         return facts
     _write(file, {"name": capabilities.name, "driver": capabilities.driver, **facts})

@@ -68,6 +68,7 @@ class Clock:
         self._is_gapless = device.capabilities.is_mobile or not canary.is_exact
         self._pacing = MOBILE if device.capabilities.is_mobile else DESKTOP
         self._spin: Loaded | None = None
+        self.has_cooled_down = False
         # `_target` is what the load is expected to win back: the best, until the device can no longer sustain that.
         self.best = self._target = canary.read()
         self._start_a_load()
@@ -107,9 +108,10 @@ class Clock:
         """If load does not bring a phone's clock back, it may be hot."""
         rest(self._device)
         time.sleep(_COOL_DOWN_SECONDS)
+        self.has_cooled_down = True
 
-    def goes_with_a_batch(self, loaded: Loaded, timer: str) -> bool:
-        return self._is_gapless and self._canary.is_exact and (loaded.backend, timer) == ("vulkan", "timestamp")
+    def goes_with_a_batch(self, backend: str, timer: str) -> bool:
+        return self._is_gapless and self._canary.is_exact and (backend, timer) == ("vulkan", "timestamp")
 
     def around_a_batch(self, loaded: Loaded, count: int) -> tuple[list[float], float]:
         """The load, the canary, the runs and the canary in one submission. Returns the runs, and the worse reading."""
@@ -171,15 +173,9 @@ def held_clock(device: Device) -> Clock | None:
     """None on a CPU too, which has no clock to hold."""
     if device.capabilities.is_software:
         return None
-    # A failure of either ends the worker, so the sweep is asked for again once both have been tried.
-    _sweep_of_memory(device)
-    canary = canary_of(device)
-    return Clock(device, canary, _sweep_of_memory(device) or []) if canary else None
-
-
-@diagnostic("the sweep of memory", "the load may not hold the memory's clock, and `cache=cold` cannot run")
-def _sweep_of_memory(device: Device) -> list[Prepared]:
-    return [probes.cache_sweep(device, "vulkan")]
+    # A failure of either ends the worker, so nothing is kept until both have been tried.
+    can_sweep, canary = probes.can_sweep(device, "vulkan"), canary_of(device)
+    return Clock(device, canary, [probes.cache_sweep(device, "vulkan")] if can_sweep else []) if canary else None
 
 
 def raise_clock(device: Device) -> None:

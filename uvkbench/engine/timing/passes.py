@@ -56,6 +56,8 @@ def _by_timestamps(loaded: Loaded, count: int) -> list[list[float]]:
 
 def _by_submission(loaded: Loaded, count: int) -> list[list[float]]:
     """Each step is a submission of its own. What an empty one takes is subtracted, or all passes would look alike."""
+    if not probes.can_run_empty(loaded.device, loaded.backend):
+        return []
     empty, steps = probes.empty(loaded.device, loaded.backend).job, loaded.steps()
     cycle = [[empty, *loaded.prelude], [empty], *([step] for step in steps)]
     taken = [submission.seconds * 1e6 for submission in loaded.device.submit(cycle * count)]

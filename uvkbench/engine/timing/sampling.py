@@ -5,9 +5,8 @@ import time
 from dataclasses import dataclass, field
 
 from uvkbench.analysis.statistics import summarise
-from uvkbench.device.client import Device
+from uvkbench.device.client import Device, per_worker
 from uvkbench.engine import probes
-from uvkbench.engine.diagnostics import diagnostic
 from uvkbench.engine.loaded import Loaded
 from uvkbench.engine.timing import bracketing, passes, shader_clock, timers
 from uvkbench.engine.timing.canary import Canary, canary_of
@@ -30,6 +29,8 @@ _BETWEEN_RUNS_SECONDS = 30e-6
 # A case may have this many turns redone for a dip in the clock, and one more for every so many that were kept.
 _MAX_REDONE, _KEPT_FOR_ANOTHER = 2, 4
 _MAX_EMPTY_BATCHES = 3
+# Filling the caches is a negligible part of a run that takes longer.
+_LONG_RUN_SECONDS = 0.025
 _FLOOR_TURNS = 12
 
 
@@ -67,6 +68,8 @@ class Sampler:
         """Run the probes that a turn needs. Do that before the work is loaded, since one may end the worker."""
         if self.timer == "timestamp" or self.by_pass:
             bracketing.timestamps_work(device, backend)
+        if self.by_pass:
+            probes.can_run_empty(device, backend)
         if not device.capabilities.is_software and not (held_clock if self.hold_clock else canary_of)(device):
             self.flags |= {Flag.UNKNOWN_CLOCK} if self.hold_clock else set()
 
@@ -110,11 +113,15 @@ class Sampler:
 
     @property
     def had_a_low_clock(self) -> bool:
-        """In any turn. On the host's clock one reading proves nothing, so there it is in most turns."""
+        return bool(self._instrument and (self.low_clock_ratio or 1) < self._instrument.full_clock)
+
+    @property
+    def low_clock_ratio(self) -> float | None:
+        """The clock that a quarter of the turns are under, over the best. On the host's clock it is half of them."""
         if not self.best_canary or not self._instrument:
-            return False
-        typical = max(self.canaries) if self._instrument.is_exact else statistics.median(self.canaries)
-        return self.best_canary / typical < self._instrument.full_clock
+            return None
+        place = len(self.canaries) * (3 if self._instrument.is_exact else 2) // 4
+        return self.best_canary / sorted(self.canaries)[place]
 
     @property
     def _may_redo(self) -> bool:
@@ -126,13 +133,14 @@ class Sampler:
         # One run per submission is what a bursty application does. A long batch would raise the clock by itself.
         is_bursty = not capabilities.is_software and not self.hold_clock
         count = 1 if is_bursty else max(1, min(_MAX_BATCH, round(TURN_SECONDS / self.run_seconds)))
-        # The caches are a negligible part of a long run.
-        warm_up = int(warm and self.run_seconds < submission_seconds(capabilities))
+        # The guess before the first turn may have been made at an idle clock.
+        own_seconds = self.durations[-1] / 1e6 if self.durations else self.run_seconds / 4
+        warm_up = int(warm and own_seconds < _LONG_RUN_SECONDS)
         if warm_up and is_bursty:
             loaded.run()
             warm_up = 0
         start, reading = time.perf_counter(), None
-        if clock and clock.goes_with_a_batch(loaded, self.timer):
+        if clock and clock.goes_with_a_batch(loaded.backend, self.timer):
             batch, reading = clock.around_a_batch(loaded, count + warm_up)
         else:
             batch = TIMERS[self.timer](loaded, count + warm_up)
@@ -143,18 +151,22 @@ class Sampler:
         return batch, warm_up, reading
 
     def _after_failing_to_recover(self, device: Device, clock: Clock, reading: float) -> None:
-        if not self._has_rested and device.capabilities.is_mobile:
-            self.flags |= {Flag.THROTTLED} if device.condition().is_throttled else set()
+        is_hot = device.condition().is_throttled
+        self.flags |= {Flag.THROTTLED} if is_hot else set()
+        # A pause may also be for heat that nothing reports, but only one.
+        if device.capabilities.is_mobile and not self._has_rested and (is_hot or not clock.has_cooled_down):
             clock.cool_down()
-            # A phone gets its pause and one more try, even if the fall itself used one up.
+            # It gets one more try, even if the fall itself used one up.
             self._has_rested, self._redone = True, _MAX_REDONE - 1 + len(self.canaries) // _KEPT_FOR_ANOTHER
         elif not self._may_redo:
             clock.settle_for(reading)
 
 
-@diagnostic("the empty dispatch", "empty_dispatch_us is empty")
+@per_worker
 def empty_dispatch(device: Device, backend: str, timer: str, hold_clock: bool) -> float | None:
     """The timer's reading of an empty dispatch, which coarse timestamps may not resolve."""
+    if not probes.can_run_empty(device, backend):
+        return None
     sampler = Sampler(timer, hold_clock, TURN_SECONDS)
     sampler.get_ready(device, backend)
     empty = probes.empty(device, backend)
