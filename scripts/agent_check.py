@@ -5,6 +5,7 @@ usage: agent_check.py [DEVICE] [ROUNDS]. The agent is a local process, so no pho
 
 import statistics
 import sys
+from dataclasses import replace
 
 import uvkbench
 from uvkbench.device.agent.transport import LocalAgentHost
@@ -18,6 +19,8 @@ def main(selector: str = "", rounds: str = "2") -> None:
     with uvkbench.open_device(selector) as device:
         direct = device.target
     forwarded = devices_of(LocalAgentHost(), direct.environment)[direct.index]
+    # What was measured of the GPU chooses each family's launch, so both need it.
+    forwarded = replace(forwarded, capabilities=replace(direct.capabilities, name=forwarded.name))
     shrink = 64 if direct.capabilities.is_software else 1
     inputs = {n: uvkbench.random_array(n // shrink) for _, n in CASES}
     times: dict[tuple[str, int, str], list[float]] = {}

@@ -15,6 +15,7 @@ from uvkbench.device.pipe import PipeTransport
 from uvkbench.engine import stages
 from uvkbench.engine.checking import verify
 from uvkbench.engine.checking.expectation import Expectation
+from uvkbench.engine.checking.verify import Verifier
 from uvkbench.engine.race.entrant import Entrant
 from uvkbench.engine.trial import Conditions, Trial
 
@@ -89,7 +90,15 @@ def test_the_hosts_own_code_runs_in_one_thread_at_a_time(run, monkeypatch):
 
 
 def test_a_lost_worker_costs_its_own_row_alone(run, monkeypatch):
-    before_checking(monkeypatch, 40, lambda device: os.kill(device._worker().pid, signal.SIGKILL))
+    real, pending = Verifier.repeatedly, [40]
+
+    def repeatedly(verifier):
+        loaded = verifier._loaded
+        if loaded.work.bytes_moved == 4 * 40 and pending and pending.pop():
+            os.kill(loaded.device.worker_pid, signal.SIGKILL)
+        return real(verifier)
+
+    monkeypatch.setattr(Verifier, "repeatedly", repeatedly)
     _, rows = run()
     assert sorted(rows) == [(40, "error"), (40, "ok"), (50, "ok"), (50, "ok"), (60, "ok"), (60, "ok")]
 
