@@ -15,7 +15,7 @@ from uvkbench.cli import doctor, main
 from uvkbench.device.hosts import SshHost
 from uvkbench.engine.checking import guards
 from uvkbench.engine.self_test import assumptions, times
-from uvkbench.engine.self_test.finding import judged
+from uvkbench.engine.self_test.finding import SelfTest, judged
 from uvkbench.engine.timing import sampling, timers
 from uvkbench.report.self_test import as_json
 
@@ -163,7 +163,8 @@ def test_the_report_names_nobody(lavapipe):
     paths = r"/home/grace/icd.json, C:\Users\grace hopper\x, \\nas\grace\x"
     said = f"bench-7.example refused Ada: {paths} on {names[-2]} as {names[-1]}"
     target = replace(lavapipe.target, host=host, capabilities=capabilities)
-    [tested] = json.loads(text := as_json([(target, [(assumptions.ASSUMPTIONS[0], judged(False, said))])]))["self_test"]
+    text = as_json([SelfTest(target, [(assumptions.ASSUMPTIONS[0], judged(False, said))])])
+    [tested] = json.loads(text)["self_test"]
     assert tested["checks"][0]["detail"] == "<name> refused <name>: <path> <path> <path> on <name> as <name>"
     assert (tested["device"]["name"], tested["device"]["phone"]) == ("Mali", {"chip": "X"})
     assert not [name for name in names[1:5] if name in text]

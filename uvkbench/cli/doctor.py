@@ -17,12 +17,12 @@ from uvkbench.device.selection import Target, select
 from uvkbench.device.startup import MissingLoader
 from uvkbench.engine.self_test.assumptions import try_assumptions
 from uvkbench.engine.self_test.diagnostics import failed_diagnostics
-from uvkbench.engine.self_test.finding import Outcome
+from uvkbench.engine.self_test.finding import Outcome, SelfTest
 from uvkbench.engine.self_test.tried import note_self_test
 from uvkbench.engine.survey.remembered import surveyed
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
 from uvkbench.report.files import STDOUT, check_outputs, write_output
-from uvkbench.report.self_test import Findings, as_json, has_passed
+from uvkbench.report.self_test import as_json
 from uvkbench.report.wording import terminal_text
 from uvkbench.shader import glsl, slang
 from uvkbench.shader.tools import compiler, require_tools
@@ -161,7 +161,7 @@ def _check_diagnostics(device: Device) -> None:
             _say("ok", "probes", "every probe and inspection runs")
 
 
-def _self_test(device: Device) -> Findings:
+def _self_test(device: Device) -> SelfTest:
     print(f"\nSelf-test of {terminal_text(device.name)}", flush=True)
     findings = []
     for assumption, finding in try_assumptions(device):
@@ -170,7 +170,7 @@ def _self_test(device: Device) -> Findings:
         if finding.outcome is not Outcome.SKIPPED:
             print(f"         {'So' if finding.outcome is Outcome.FAILED else 'If not,'} {assumption.if_false}.")
     note_self_test(device.capabilities)
-    return findings
+    return SelfTest(device.target, findings)
 
 
 def _check_extras() -> None:
@@ -218,8 +218,8 @@ def execute(args: argparse.Namespace) -> int:
         with Device(target) as device:
             is_well &= (dispatches := _check_dispatch(device))
             if is_self_test:
-                tested.append((target, findings := _self_test(device)))
-                is_well &= has_passed(findings)
+                tested.append(_self_test(device))
+                is_well &= tested[-1].has_passed
             elif dispatches:
                 _check_diagnostics(device)
     if not is_self_test:

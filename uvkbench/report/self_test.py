@@ -8,27 +8,21 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from uvkbench.device.selection import Target
 from uvkbench.engine.recording.manifest import describe_device, versions
-from uvkbench.engine.self_test.finding import Assumption, Finding, Outcome
-
-Findings = Sequence[tuple[Assumption, Finding]]
+from uvkbench.engine.self_test.finding import SelfTest
 
 # A folder's name may have spaces in it.
 _PATH = re.compile(r"""(?<![\w%])(?:[A-Za-z]:[/\\]|\\\\|~?/)(?:[^/\\'"():;,]*[/\\])*[^\s'"()]*""")
 
 
-def has_passed(findings: Findings) -> bool:
-    return all(finding.outcome is not Outcome.FAILED for _, finding in findings)
-
-
-def as_json(tested: Sequence[tuple[Target, Findings]]) -> str:
+def as_json(tested: Sequence[SelfTest]) -> str:
     host = {"system": platform.system(), "processor": platform.machine()}
-    devices = [_device(target, findings) for target, findings in tested]
+    devices = list(map(_device, tested))
     return json.dumps({"self_test": devices, "host": host, "versions": versions()}, indent=1) + "\n"
 
 
-def _device(target: Target, findings: Findings) -> dict[str, Any]:
+def _device(test: SelfTest) -> dict[str, Any]:
+    target = test.target
     fields = describe_device(target.capabilities)
     del fields["identity"]
     fields["name"] = target.name.removesuffix(f" @ {target.host.name}")
@@ -39,18 +33,18 @@ def _device(target: Target, findings: Findings) -> dict[str, Any]:
             "claim": assumption.claim,
             "if_false": assumption.if_false,
             "outcome": finding.outcome.value,
-            "detail": _anonymous(finding.detail, target),
+            "detail": _anonymous(finding.detail, test),
             "figures": dict(finding.figures),
         }
-        for assumption, finding in findings
+        for assumption, finding in test.findings
     ]
-    return {"device": fields, "passed": has_passed(findings), "checks": checks}
+    return {"device": fields, "passed": test.has_passed, "checks": checks}
 
 
-def _anonymous(text: str, target: Target) -> str:
+def _anonymous(text: str, test: SelfTest) -> str:
     """A detail may quote a driver or ssh, and those may print any path or name."""
-    names = {value for value in vars(target.host).values() if isinstance(value, str)}
-    names |= {target.host.name, platform.node()}
+    names = {value for value in vars(test.target.host).values() if isinstance(value, str)}
+    names |= {test.target.host.name, platform.node()}
     names |= {name.split(".")[0] for name in names if name[:1].isalpha()}
     # A user who has no name raises either, by the system and the version of Python.
     with suppress(KeyError, OSError, ImportError):

@@ -1,10 +1,11 @@
 """An assumption, and what came of trying it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from uvkbench.device.client import Device
+from uvkbench.device.selection import Target
 
 
 class Outcome(StrEnum):
@@ -30,6 +31,16 @@ class Assumption:
     claim: str
     if_false: str
     trial: Callable[[Device], Finding]
+
+
+@dataclass(frozen=True)
+class SelfTest:
+    target: Target
+    findings: Sequence[tuple[Assumption, Finding]]
+
+    @property
+    def has_passed(self) -> bool:
+        return all(finding.outcome is not Outcome.FAILED for _, finding in self.findings)
 
 
 def judged(holds: bool, detail: str, **figures: float | None) -> Finding:
