@@ -22,6 +22,9 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # LLVM's optimiser takes a quarter of lavapipe's time in these tests, whose kernels are small.
 os.environ.setdefault("GALLIVM_PERF", "nopt")
 
+# At Python's own threshold, collecting garbage takes 4% of the tests' time.
+gc.set_threshold(50_000)
+
 SLANG = harness.FORGE.parent / "slang"
 
 # The last stands for lavapipe16 too, which tests can still ask for by name.

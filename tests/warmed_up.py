@@ -27,3 +27,4 @@ page.page(_rows, _analysis := analyse(_rows))
 tables.as_text(summary.results(_analysis, summary.Detail.FITTED))
 # A collection would write to every page that the fork shares.
 gc.freeze()
+gc.set_threshold(50_000)
