@@ -13,7 +13,7 @@ from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.engine.diagnostics import diagnostic
 from uvkbench.engine.holding import held_briefly
 from uvkbench.engine.loaded import Loaded
-from uvkbench.model.job import Buffer, Descriptor, Launch
+from uvkbench.model.job import ROBUST_BACKEND, Buffer, Descriptor, Launch
 from uvkbench.model.kernel import Dispatch, Kernel, Scratch
 from uvkbench.model.paths import PROBES
 from uvkbench.shader.module import read
@@ -25,6 +25,11 @@ _CHASE_STEPS = 70_000
 _CHASE_STRIDE = 33
 _CHASE_LENGTH = 1 << 20
 _NO_PREDICTION = "a case that runs for too long is not refused beforehand"
+
+
+def stand_in_for(backend: str) -> str:
+    """The back end whose trial answers for this one. The robust one records its commands as the direct one does."""
+    return "vulkan" if backend == ROBUST_BACKEND else backend
 
 
 def load(device: Device, name: str, dispatch: Dispatch, backend: str = "vulkan") -> Loaded:

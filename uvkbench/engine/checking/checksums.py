@@ -33,7 +33,7 @@ def _dispatch(device: Device, checked: Output, sums: Output, nbytes: int, poison
 
 def checksums_work(device: Device, backend: str) -> bool:
     """The emulator would take as long over a checksum as over the kernel, so it takes none."""
-    return not device.is_emulated and bool(_runs(device, "kompute" if backend == "kompute" else "vulkan"))
+    return not device.is_emulated and bool(_runs(device, probes.stand_in_for(backend)))
 
 
 @diagnostic("the checksum on the device", "every checked run's output is fetched")

@@ -1,6 +1,5 @@
 """Which cases a run has. Bad settings are refused here, before anything is measured or written."""
 
-import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -22,6 +21,7 @@ from uvkbench.engine.sweeps import AUTO, MAX_CASES, Axes
 from uvkbench.model.arrays import Array, random_array, to_dtype
 from uvkbench.model.errors import IllegalAxis, Unsupported, UsageError
 from uvkbench.model.giving_up import given_up
+from uvkbench.model.system import quoted
 from uvkbench.results.folder import case_key
 from uvkbench.results.schema import Cell
 from uvkbench.shader.tools import require_tools
@@ -126,7 +126,7 @@ class Plan:
             kind = "a software driver, so its times are the CPU's" if device.is_software else device.driver
             lines.append(f"Device: {device.name}, {kind}")
         if not all(has_been_tried(target.capabilities) for target in self.targets):
-            devices = "".join(f" --device {shlex.quote(selector)}" for selector in self.settings.device)
+            devices = "".join(f" --device {quoted(selector)}" for selector in self.settings.device)
             lines.append(f"This driver is new to uvkbench: check it with `uvkbench doctor --self-test{devices}`.")
         return lines
 

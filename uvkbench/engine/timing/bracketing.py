@@ -32,7 +32,7 @@ def has_timestamps(device: Device) -> bool:
 
 def timestamps_work(device: Device, backend: str = "vulkan") -> bool:
     """Kompute places its timestamps differently from the direct back ends, so it has a trial of its own."""
-    found = bracketing(device, "kompute" if backend == "kompute" else "vulkan") if has_timestamps(device) else None
+    found = bracketing(device, probes.stand_in_for(backend)) if has_timestamps(device) else None
     return bool(found and not found.problem)
 
 

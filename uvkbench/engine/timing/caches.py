@@ -37,7 +37,7 @@ def first_lap(device: Device, backend: str, apart: bool) -> float | None:
     """The time of a run's first lap over that of its second. None on a CPU, and without timestamps."""
     if device.capabilities.is_software or not timestamps_work(device, backend):
         return None
-    return _first_lap(device, "kompute" if backend == "kompute" else "vulkan", apart)
+    return _first_lap(device, probes.stand_in_for(backend), apart)
 
 
 @diagnostic("the probe of the cache", "no row says whether `hot` is hot")
