@@ -4,6 +4,9 @@ import csv
 import itertools
 from pathlib import Path
 
+from uvkbench.analysis.overview import analyse
+from uvkbench.report.findings import findings, headline_leaders
+from uvkbench.report.remarks import described_picks, remarks
 from uvkbench.results.folder import RunFolder
 from uvkbench.results.load import load
 from uvkbench.results.passes import PassTime
@@ -12,6 +15,7 @@ from uvkbench.results.schema import SCHEMA_VERSION, guard_text, header
 # Real results: `uvkbench run argmax` on lavapipe at 4, 8 and 16 lanes, and the reference GPU's.
 LAVAPIPE = Path(__file__).with_name("argmax_lavapipe.csv")
 REFERENCE = Path(__file__).parents[1] / "fixtures/schema-1/nvidia-h200"
+LAVAPIPE_NAME = "llvmpipe (LLVM 15.0.6, {} bits)"
 
 AWKWARD_TEXTS = [
     "<script>alert(1)</script>",
@@ -76,6 +80,13 @@ def frame_of(folder, rows):
     return load(write(folder / "results.csv", rows))
 
 
+def advice_of(frame):
+    """The sentences of the page's section on what to ship."""
+    analysis = analyse(frame)
+    found = findings(analysis, headline_leaders(analysis), remarks(analysis, described_picks(analysis)))
+    return [remark.text for finding in found for remark in finding.remarks]
+
+
 def sweep():
     """Two devices that prefer different configurations, with a roof, a flag and a case of each failing status."""
     rows = []
@@ -130,3 +141,13 @@ def write_passes(folder, cases):
         files.append(row(**{"median_us": total, **cells}), passes)
     files.close()
     return folder
+
+
+def widths(times, **cells):
+    """One problem on lavapipe. `times` has, for each number of lanes, the times at local_size 16, 32 and 64."""
+    software = {"device_type": "cpu", **cells}
+    return [
+        row(time, local_size=size, subgroup_size_measured=lanes, device=LAVAPIPE_NAME.format(32 * lanes), **software)
+        for lanes, own in times.items()
+        for size, time in zip((16, 32, 64), own, strict=True)
+    ]

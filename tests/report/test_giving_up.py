@@ -7,14 +7,13 @@ import re
 
 import pandas as pd
 import pytest
-from report_samples import REFERENCE, frame_of, row, write
+from report_samples import REFERENCE, advice_of, frame_of, row, write
 
 from uvkbench.analysis.comparison import compare
 from uvkbench.analysis.overview import analyse
 from uvkbench.analysis.ranking import subgroup_gains
 from uvkbench.cli import main
 from uvkbench.model import paths
-from uvkbench.report.findings import findings
 from uvkbench.report.ranking import portable_picks, rank
 from uvkbench.results.load import load
 
@@ -61,10 +60,9 @@ def test_a_loss_that_gains_nothing_is_said_to(report):
 
 
 def test_the_page_never_says_to_ship_it_without_its_condition(tmp_path):
-    [finding] = findings(analyse(frame_of(tmp_path, rows())))
-    assert "ship variant=shared" in finding.sentences[0] and "variant=fast" not in " ".join(finding.sentences)
-    [finding] = findings(analyse(frame_of(tmp_path, rows()[:3])))
-    assert "if you can do without accuracy, ship variant=fast" in finding.sentences[0]
+    sentences = advice_of(frame_of(tmp_path, rows()))
+    assert "ship variant=shared" in sentences[0] and "variant=fast" not in " ".join(sentences)
+    assert "if you can do without accuracy, ship variant=fast" in advice_of(frame_of(tmp_path, rows()[:3]))[0]
 
 
 def test_the_tables_name_what_is_given_up_and_keep_the_other_names(report):

@@ -1,56 +1,13 @@
-import os
 import re
-import shutil
 
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from report_samples import AWKWARD_TEXTS, LAVAPIPE, REFERENCE, fleet, frame_of, row, sweep, write_passes
+from playwright.sync_api import expect
+from report_samples import AWKWARD_TEXTS, fleet, row, sweep, widths, write_passes
 
 from uvkbench import Flag
-from uvkbench.analysis.overview import analyse
-from uvkbench.report.page import write_page
 from uvkbench.report.ranking import rank
 from uvkbench.results.load import load, load_passes
-
-PATIENCE_MS = 60_000
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        stop = pytest.fail if os.environ.get("UVKBENCH_TEST_ALL_DRIVERS") == "1" else pytest.skip
-        stop("chromium is not on PATH")
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def open_report(browser, tmp_path):
-    """Opens the page for some rows, or for loaded results. The test then fails on any error, dialog or request."""
-    context = browser.new_context(offline=True)
-    context.set_default_timeout(PATIENCE_MS)
-    path = tmp_path / "report.html"
-    faults = []
-
-    def open_page(rows, width=1200, passes=None):
-        frame = frame_of(tmp_path, rows) if isinstance(rows, list) else rows
-        write_page(frame, path, None if passes is None else analyse(frame, passes))
-        page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 900})
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("request", lambda request: not request.url.startswith(path.as_uri()) and faults.append(request.url))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.goto(path.as_uri())
-        expect(page.locator("#loading")).to_be_hidden()
-        return page
-
-    yield open_page
-    context.close()
-    assert faults == []
 
 
 def download(page, folder):
@@ -58,11 +15,6 @@ def download(page, folder):
         page.click("#download")
     started.value.save_as(folder / "downloaded.csv")
     return load(folder / "downloaded.csv")
-
-
-@pytest.fixture(scope="module")
-def real():
-    return load(LAVAPIPE, REFERENCE)
 
 
 def headings(page):
@@ -76,11 +28,16 @@ def in_view(page, selector, box):
 
 def test_real_devices_lead_and_every_label_and_flag_is_clear(open_report, real):
     page = open_report(real)
-    expect(page.locator("#opening li").first).to_contain_text("On NVIDIA H200, ship variant=grid")
-    expect(page.locator("#opening")).to_contain_text(re.compile(r"Of [\d,]+ rankings, one for each problem and GPU"))
+    measured, ship, trust = page.locator("#short p:not(.caution)").all_text_contents()
+    assert measured.startswith(f"This report covers {len(real):,} cases of {real['benchmark'].nunique()} benchmarks")
+    largest = real.query("benchmark == 'argmax'")["n"].max()
+    assert ship.startswith(f"For argmax dtype=f32 rows=1 n={largest} on NVIDIA H200, ship variant=grid")
+    assert re.match(r"Every timed case was verified .* of the [\d,]+ rankings, one for each problem and GPU", trust)
     firsts = page.locator("#findings li:first-child").all_text_contents()
+    assert firsts.pop(1).startswith("On llvmpipe, 4 lanes")
     assert len(firsts) == real["benchmark"].nunique() and all(text.startswith("On NVIDIA H200") for text in firsts)
-    devices = ["NVIDIA H200", *(f"llvmpipe, {lanes} lanes (software)" for lanes in (4, 8, 16))]
+    page.click("#absent a")
+    devices = ["NVIDIA H200, 32 lanes", *(f"llvmpipe, {lanes} lanes (software)" for lanes in (4, 8, 16))]
     assert page.locator("#grid tbody").first.locator(".device").all_text_contents() == devices
     assert "bits" not in page.inner_text("body")
     expect(page.locator("#table td").first).to_have_text("NVIDIA H200")
@@ -89,7 +46,7 @@ def test_real_devices_lead_and_every_label_and_flag_is_clear(open_report, real):
 
     labels = page.locator("#problem option").all_text_contents()
     assert len(set(labels)) == len(labels) == rank(real).query("benchmark == 'argmax'")["question"].nunique()
-    page.click("#findings >> a:text-is('copy')")
+    page.click("#findings [data-benchmark=copy] a")
     expect(page.locator("#shown")).to_contain_text("copy")
     expect(page.locator("#answers")).to_contain_text("of memory peak")
 
@@ -100,12 +57,15 @@ def test_a_run_that_settles_nothing_names_no_best(open_report, real, kind):
     tied = cases[cases["verdict"] == "tied"]
     chosen, said = {
         "noisy": (cases[(cases["verdict"] == "too noisy to tell") & (cases["flags"] == "noisy")], "too noisy to tell"),
-        "tied": (tied[tied["contest"] == tied["contest"].iloc[0]], "It is tied with"),
+        "tied": (tied[tied["contest"] == tied["contest"].iloc[0]], "is tied with"),
         "alone": (tied.head(1), "it is not ranked"),
     }[kind]
     page = open_report(real.iloc[chosen["source_row"]])
-    expect(page.locator("#opening li").first).to_contain_text(said)
-    assert not re.search("best|fastest|★", "".join(page.inner_text(part) for part in ("#opening", "#grid", "#answers")))
+    for part in ("#short", "#findings"):
+        expect(page.locator(part)).to_contain_text(said)
+    assert not re.search(
+        "best|fastest|★", "".join(page.inner_text(part) for part in ("#opening", "#widths", "#grid", "#answers"))
+    )
 
 
 def test_the_subgroup_size_view_of_desktop_cards_and_phones_on_a_phone(open_report):
@@ -117,29 +77,53 @@ def test_the_subgroup_size_view_of_desktop_cards_and_phones_on_a_phone(open_repo
     expect(page.locator("#opening")).to_contain_text(f"1 case gave a wrong result, in argmax. The reason: {reason}")
     first = page.locator("#grid tbody").first
     expect(first.locator(".variant")).to_have_text("subgroup Subgroup arithmetic, then one atomic.")
-    assert first.locator(".lanes").all_text_contents() == ["64", "128", "32", "16", "32", "64", "64 auto"]
+    assert len(first.locator(".device").all()) == 7
     mali = first.locator("tr", has_text="Mali").locator("td")
-    assert mali.all_text_contents() == ["", "1.13×", "★1.00×", "1.13×pick", "1.50×", "n/a"]
+    assert mali.all_text_contents() == ["", "118 µs 1.14×", "★105 µs 1.01×", "118 µs 1.14× pick", "157 µs 1.52×", "n/a"]
     picks = page.locator("#grid .pick button").evaluate_all("all => all.map(one => one.ariaLabel)")
-    places = ["Adreno, subgroup size 128", "GeForce, subgroup size 32", "Mali, subgroup size 16", "size 64 auto"]
-    assert all(f"{place}, local_size 128" in label for place, label in zip(places, picks, strict=True))
+    places = ["Adreno, 128 lanes", "GeForce, 32 lanes", "Mali, 16 lanes", "64 lanes (not pinned)"]
+    assert all(f"{place}, local_size=128" in label for place, label in zip(places, picks, strict=True))
 
-    page.locator("#grid button[tabindex='0']").focus()
+    page.locator("#grid td > button").first.focus()
     for key in ("ArrowRight", "ArrowDown", "Enter"):
         page.keyboard.press(key)
-    expect(page.locator("#cell h4")).to_have_text("subgroup, Adreno, subgroup size 128, local_size 64")
+    expect(page.locator("#cell h4")).to_have_text("subgroup, Adreno, 128 lanes, local_size=64")
     page.click("#grid .failed button")
     expect(page.locator("#cell")).to_contain_text(reason)
     page.click(".chip[value=failed]")
-    assert page.locator("#table td.prose").evaluate(
+    assert page.locator("#table td.long").evaluate(
         "cell => [cell.textContent, cell.scrollWidth <= cell.clientWidth]"
     ) == [reason, True]
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
 
+def test_the_grid_has_one_baseline_and_shows_every_mark(open_report):
+    rows = widths({4: (14000, 15000, 90000), 16: (13000, 10000, 90000)}, n=2**20)
+    page = open_report([{**rows[0], "flags": "noisy"}, *rows[1:], row(n=1, flags="stray-run", device_type="cpu")])
+    cells = page.locator("#grid td")
+    assert cells.all_text_contents() == [
+        *("?14,000! µs 1.40×", "?15,000 µs 1.50× pick", "90,000 µs 9.00×"),
+        *("?13,000 µs 1.30×", "?10,000 µs 1.00× pick", "90,000 µs 9.00×"),
+    ]
+    expect(cells).to_have_class([re.compile(f"shade{shade}") for shade in (2, 2, 5, 2, 0, 5)])
+    expect(page.locator("#widths p")).to_contain_text(["16 lanes has the least time here, 1.40 times as fast as 4"])
+    page.select_option("#device", "llvmpipe, 4 lanes (software)")
+    expect(cells.first).to_have_text("?14,000! µs 1.00×")
+
+    page.click("#clear")
+    assert "`" not in page.inner_text("body")
+    expect(page.locator("#trouble code")).to_have_text(["uvkbench check"])
+    # An axis is copied as the command line takes it, and shown with commas.
+    expect(page.locator("#shown")).to_have_text("argmax dtype=f32 n=1048576")
+    expect(page.locator("#shown")).to_match_aria_snapshot("- heading /n=1 ?, ?048 ?, ?576/")
+    expect(page.locator("#table td[data-name=n]").last).to_have_text("1")
+    expect(page.locator("#table td[data-name=n]").first).to_have_text("1,048,576")
+
+
 def test_curves_have_intervals_and_a_roof(open_report):
     page = open_report(sweep())
     expect(page.locator("#devices")).to_contain_text("1,000 GB/s over 512 MiB")
+    page.locator("#curves").scroll_into_view_if_needed()
     expect(page.locator("#curves")).to_contain_text("memory roof, 1,000 GB/s")
     expect(page.locator("#curves .chart").first.locator(".errorbar")).to_have_count(6)
     page.select_option("#benchmark", "copy")
@@ -159,8 +143,9 @@ def test_the_table_of_real_results_filters_in_a_click_and_its_address_brings_it_
     assert not in_view(page, "#table th:nth-child(3)", "#table")
     page.uncheck("#all-columns")
 
-    for value in ("flagged", "argmax", "llvmpipe, 8 lanes (software)"):
-        page.click(f".chip[value='{value}']")
+    page.click(".chip[value=flagged]")
+    page.select_option("#benchmark", "argmax")
+    page.select_option("#device", "llvmpipe, 8 lanes (software)")
     wanted = real.query("flags != '' and benchmark == 'argmax' and device.str.contains('256 bits')")
     expect(page.locator("#count")).to_have_text(f"Rows 1 to {len(wanted)} of {len(wanted)}")
     page.locator("#table summary").first.click()
@@ -169,15 +154,14 @@ def test_the_table_of_real_results_filters_in_a_click_and_its_address_brings_it_
     for direction in ("ascending", "descending"):
         page.keyboard.press("Enter")
         expect(page.locator(f"th[aria-sort={direction}] button")).to_be_focused()
-    page.select_option("#benchmark", "scan")
-    page.select_option("#problem", index=1)
+    page.select_option("#problem", index=0)
     page.fill("#search", "variant=grid")
 
     before = [page.inner_text(part) for part in ("#view", "#table", "#count")]
     page.reload()
     expect(page.locator("#loading")).to_be_hidden()
     assert [page.inner_text(part) for part in ("#view", "#table", "#count")] == before
-    expect(page.locator(".chip[aria-pressed=true]")).to_have_count(3)
+    expect(page.locator(".chip[aria-pressed=true]")).to_have_count(1)
 
 
 def test_a_search_finds_whatever_a_row_holds(open_report):
@@ -238,11 +222,13 @@ def test_names_stay_text(open_report, tmp_path):
     rows = [row(device=text, label=text) for text in AWKWARD_TEXTS]
     page = open_report([*rows, *(row(variant="<b>bold</b>", variant_note="<i>x</i>", n=n) for n in (1, 4096))])
     assert set(AWKWARD_TEXTS) <= set(page.locator("#table td").all_text_contents())
-    expect(page.locator("#opening")).to_contain_text('"><img src=x onerror=alert(1)>')
+    expect(page.locator("#findings")).to_contain_text('"><img src=x onerror=alert(1)>')
     expect(page.locator("#devices")).to_contain_text("<script>alert(1)</script>")
     expect(page.locator("#grid")).to_contain_text("<b>bold</b> <i>x</i>")
     assert download(page, tmp_path)["label"].tolist()[: len(rows)] == AWKWARD_TEXTS
     assert ",'=1+1," in (tmp_path / "downloaded.csv").read_text(encoding="utf-8")
+    page.select_option("#device", AWKWARD_TEXTS[1])
+    expect(page.locator("#opening")).to_contain_text(f"1 case of argmax on {AWKWARD_TEXTS[1]}")
 
 
 def test_a_run_with_nothing_to_chart_says_so(open_report):

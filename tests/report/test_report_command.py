@@ -8,13 +8,12 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings, strategies as st
 from markdown_it import MarkdownIt
-from report_samples import AWKWARD_TEXTS, LAVAPIPE, REFERENCE, fleet, frame_of, row, sweep, write
+from report_samples import AWKWARD_TEXTS, LAVAPIPE, REFERENCE, advice_of, fleet, frame_of, row, sweep, write
 from rich.cells import cell_len
 
 from uvkbench.analysis.comparison import compare
 from uvkbench.analysis.overview import analyse
 from uvkbench.cli import main
-from uvkbench.report.findings import findings
 from uvkbench.report.shipping import engine_table, table_json
 from uvkbench.report.summary import Detail, summary
 from uvkbench.report.tables import as_text
@@ -43,12 +42,13 @@ def squeezed(text):
 
 def test_the_full_report_answers_each_question(report):
     text = squeezed(report([*sweep(), row(device="llvmpipe", device_type="cpu", benchmark="sum")], "--all"))
-    large = text.partition("argmax dtype=f32 n=67108864")[2].partition("==")[0]
+    large = text.partition("== argmax dtype=f32 n=67108864")[2].partition("==")[0]
     for shown in (
         "GPU A 338 best variant=subgroup local_size=256 (95% interval 337 – 339 µs; 794 GB/s, 79% of memory peak)",
-        "Portable pick for 2 devices: variant=subgroup local_size=64, at worst 1.25× the least time, on GPU A.",
+        "Portable pick for 2 devices: variant=subgroup local_size=64.",
+        "On its worst device, GPU A, it takes 1.25 times as long as the best there.",
         "Subgroup operations (subgroup against shared): 1.50× faster on GPU A; 1.50× faster on Phone B.",
-        "subgroup GPU A 32 1.50 1.25 *1.00",
+        "subgroup GPU A 32 507 423 *338",
     ):
         assert shown in large
     for shown in (
@@ -118,7 +118,7 @@ def test_no_winner_is_named_without_evidence(report, rows, shown):
 def test_a_pick_that_is_withheld_is_not_named(report):
     loop = {"variant": "loop", "local_size": 1}
     text = squeezed(report([row(88, **loop), row(1), row(30, device="B", **loop), row(1, device="B", local_size=8)]))
-    assert "No portable pick: whatever the devices share takes 88.00× the least time or more on one of them." in text
+    assert "No portable pick: whatever the devices share takes at least 88.00 times the least time on one" in text
     assert "Measure variant=subgroup local_size=8 on GPU A; variant=subgroup local_size=64 on B." in text
 
 
@@ -156,7 +156,7 @@ def test_text_axes_are_apart_in_every_output(report):
     rows = [
         row(place + 1, version=name, tunable_axes="version", text_axes="version") for place, name in enumerate(names)
     ]
-    assert re.findall(r"version=(\S+)", report(rows)) == names
+    assert re.findall(r"version=(\S+)", report(rows).partition("== argmax")[2]) == names
     for option in ("--csv", "--pivot"):
         assert sorted(line["version"] for line in csv.DictReader(io.StringIO(report(rows, option, "-")))) == sorted(
             names
@@ -175,7 +175,7 @@ def test_every_output_copes_with_a_run_where_nothing_passed(report, tmp_path):
         for part in (f"--{name}", tmp_path / name)
     ]
     text = report([row(status="wrong"), row(device="B", status="unsupported")], *outputs)
-    assert text.count("nothing passed") == 2
+    assert text.partition("== argmax")[2].count("nothing passed") == 2
     assert "No case has a time" in (tmp_path / "html").read_text(encoding="utf-8")
 
 
@@ -227,7 +227,7 @@ def test_the_grid_hides_no_failure_behind_a_time(report):
     axes = {"tunable_axes": "variant local_size loads"}
     rows = [row(4, loads=1, **axes), row(3, loads=2, **axes), row(6, local_size=8, loads=1, **axes)]
     text = squeezed(report([*rows, row(local_size=8, loads=2, status="wrong", **axes)]))
-    assert "subgroup GPU A 32 2.00+wrong *1.00" in text
+    assert "subgroup GPU A 32 6.00+wrong *3.00" in text
 
 
 ODD_ROWS = st.fixed_dictionaries(
@@ -254,7 +254,7 @@ ODD_ROWS = st.fixed_dictionaries(
 def test_odd_rows_never_print_as_nan_or_differ_from_themselves(tmp_path_factory, changes):
     frame = frame_of(tmp_path_factory.mktemp("odd"), [row(**cells, samples=n) for n, cells in enumerate(changes)])
     analysis = analyse(frame)
-    sentences = [sentence for finding in findings(analysis) for sentence in finding.sentences]
+    sentences = advice_of(frame)
     text = " ".join(
         [
             *(as_text(summary(analysis, detail)) for detail in (Detail.FITTED, Detail.ALL)),

@@ -1,11 +1,10 @@
 """A GPU gets a pick that GPUs' own times showed to be good, or else the sweep's default."""
 
 import pytest
-from report_samples import LAVAPIPE, frame_of, row, write
+from report_samples import LAVAPIPE, advice_of, frame_of, row, write
 
 from uvkbench.analysis.overview import analyse
 from uvkbench.cli import main
-from uvkbench.report.findings import findings
 from uvkbench.report.shipping import engine_table
 from uvkbench.results.load import load
 
@@ -93,8 +92,8 @@ def test_what_a_gpu_gets(tmp_path, name):
 def test_the_header_the_terminal_and_the_page_all_say_why(tmp_path, capsys, name, said):
     said, results = said.format("variant=subgroup local_size"), write(tmp_path / "results.csv", CASES[name][0])
     assert main(["report", str(results), "--all", "--header", str(tmp_path / "table.h")]) == 0
-    [finding] = findings(analyse(load(results)))
-    for text in (capsys.readouterr().out, (tmp_path / "table.h").read_text(), " ".join(finding.sentences)):
+    sentences = advice_of(load(results))
+    for text in (capsys.readouterr().out, (tmp_path / "table.h").read_text(), " ".join(sentences)):
         assert said in " ".join(text.split())
 
 

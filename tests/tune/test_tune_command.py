@@ -185,7 +185,7 @@ def test_mine(gpu_benchmark, gpu_capabilities, variant):
         8: "wide",
     }
     assert table["fallback"] == choice["configuration"] == {"variant": "narrow"}
-    assert "Portable pick: variant=fair, at worst" in done.stderr
+    assert "Portable pick: variant=fair. On its worst device" in done.stderr
     assert not any("screened" in row["flags"] for row in read_rows(tmp_path / "out") if row["variant"] == "fair")
 
 

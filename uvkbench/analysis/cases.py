@@ -28,6 +28,7 @@ def describe(frame: pd.DataFrame) -> pd.DataFrame:
     machine        the start of `machine_id`, where one device name was seen on several machines
     target         the device, with its machine, driver, label, back end or kernels where the rows hold several
     target_name    the same for people to read: a software driver is named by its lanes
+    chip           the target at all its widths: lavapipe's are targets of their own, and share a chip
     lanes          the subgroup size: the pinned one, else what the shader saw
     source_row     its position in `frame`
     question       a number shared by the rows of one benchmark, problem and conditions
@@ -56,6 +57,7 @@ def describe(frame: pd.DataFrame) -> pd.DataFrame:
     derived["machine"] = _machines(rows)
     derived["target"] = _targets(rows.assign(machine=derived["machine"]), derived)
     derived["target_name"] = _names_by_lanes(derived["target"], rows)
+    derived["chip"] = _chips(derived["target"])
     rows = rows.assign(**{name: derived[name] for name in derived.columns})
     ok = rows["status"] == Status.OK
     for column in ("median_us", "ci_low_us", "ci_high_us", "gbytes_per_s", "gops_per_s", "step_ns"):
@@ -112,11 +114,6 @@ def natural_key(text: str) -> tuple[list[str | int], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], text
 
 
-def without_vector_width(target: str) -> str:
-    """The name that lavapipe has at every width."""
-    return _VECTOR_WIDTH.sub(r" (\1)", target)
-
-
 def _one_spelling(names: pd.Series) -> pd.Series:
     """Names that look alike, but for spaces or the form of an accent, are one name."""
     looks = {name: " ".join(unicodedata.normalize("NFKC", name).split()) for name in names.unique()}
@@ -160,6 +157,13 @@ def _machines(rows: pd.DataFrame) -> pd.Series:
     if short.nunique() < known[several].nunique():
         short = known[several].dropna()
     return ("machine " + short).reindex(rows.index, fill_value="").astype("str")
+
+
+def _chips(targets: pd.Series) -> pd.Series:
+    """LLVM's version stays in a name only where it tells two chips apart."""
+    short = {target: _VECTOR_WIDTH.sub("", target) for target in targets.unique()}
+    full = {target: _VECTOR_WIDTH.sub(r" (\1)", target) for target in short}
+    return targets.map(short if len(set(short.values())) == len(set(full.values())) else full).astype("str")
 
 
 def _names_by_lanes(targets: pd.Series, rows: pd.DataFrame) -> pd.Series:

@@ -9,11 +9,13 @@ import pandas as pd
 from uvkbench.analysis.apart import against_giving_up_nothing, set_apart
 from uvkbench.analysis.cases import describe, natural_order
 from uvkbench.analysis.defaults import default_places
+from uvkbench.analysis.interest import headlines
 from uvkbench.analysis.passes import passes_of
 from uvkbench.analysis.portable import with_picks
 from uvkbench.analysis.ranking import rank_described, subgroup_gains
 from uvkbench.analysis.roofs import roofs, with_shares
 from uvkbench.analysis.shipped import Shipped, shipped_to_gpus
+from uvkbench.analysis.widths import width_standings
 
 _USUAL_CONDITIONS = {"timer": "timestamp", "clocks": "hold", "cache": "hot"}
 
@@ -34,9 +36,11 @@ class Analysis:
     costs: pd.DataFrame  # as `against_giving_up_nothing` gives it
     shipped: Mapping[int, Shipped]  # by question
     passes: pd.DataFrame  # as `passes_of` gives it
+    widths: pd.DataFrame  # as `width_standings` gives it
+    headlines: pd.DataFrame  # as `headlines` gives it
 
     def about(self, questions: Collection[int]) -> Self:
-        parts = {name: getattr(self, name) for name in ("rows", "ranked", "picks", "gains", "apart", "costs", "passes")}
+        parts = {name: part for name, part in vars(self).items() if name not in ("peaks", "shipped")}
         kept = {name: part[part["question"].isin(questions)] for name, part in parts.items()}
         wanted = set(questions)
         return replace(self, shipped={key: one for key, one in self.shipped.items() if key in wanted}, **kept)
@@ -56,28 +60,8 @@ def analyse(frame: pd.DataFrame, passes: pd.DataFrame | None = None) -> Analysis
     ranked, picks = with_picks(ranked)
     apart = set_apart(ranked), against_giving_up_nothing(ranked)
     shipped, by_pass = shipped_to_gpus(rows, ranked, picks), passes_of(frame, ranked, passes)
-    return Analysis(rows, ranked, peaks, picks, subgroup_gains(ranked), *apart, shipped, by_pass)
-
-
-def by_interest(ranked: pd.DataFrame) -> pd.DataFrame:
-    """A row per problem, the most telling first: giving up nothing, on the most GPUs, with a choice, and large."""
-    timed = ranked["median_us"].notna()
-    contests = ranked["contest"].where(timed)
-    counts = ranked[["question"]].assign(gpus=contests.mask(ranked["software"]), devices=contests, timed=timed)
-    counts = counts.groupby("question").agg({"gpus": "nunique", "devices": "nunique", "timed": "sum"})
-    problems = ranked.drop_duplicates("question")
-    keys = problems[["question", "n"]].join(counts, on="question")
-    keys = keys.assign(choice=keys["timed"] > keys["devices"], f32=problems["dtype"] == "f32")
-    keys = keys.assign(hot=problems["cache"] != "cold", whole=problems["gives_up"] == "")
-    criteria = ["whole", "gpus", "choice", "devices", "hot", "f32", "n", "timed"]
-    order = keys.sort_values(criteria, ascending=False, kind="stable")
-    return problems.loc[order.index, ["question", "benchmark", "problem_label"]].join(counts, on="question")
-
-
-def headlines(ranked: pd.DataFrame) -> pd.DataFrame:
-    """Each benchmark's most telling problem, with the benchmarks that ran on a GPU first."""
-    chosen = by_interest(ranked).drop_duplicates("benchmark")
-    return chosen.assign(no_gpu=chosen["gpus"] == 0).sort_values(["no_gpu", "question"])
+    gains, widths = subgroup_gains(ranked), width_standings(ranked)
+    return Analysis(rows, ranked, peaks, picks, gains, *apart, shipped, by_pass, widths, headlines(ranked))
 
 
 def _problem_labels(rows: pd.DataFrame) -> pd.Series:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from uvkbench.analysis.cases import candidates, without_vector_width
+from uvkbench.analysis.cases import candidates
 from uvkbench.analysis.verdict import LEAST_DISPATCH_DRIFT_US, RANGE, ratio_range, standing
 from uvkbench.results.axes import case_text
 from uvkbench.results.passes import adds_up
@@ -45,7 +45,7 @@ def _condensed(passes: pd.DataFrame) -> pd.DataFrame:
 
 def leaders_with_passes(ranked: pd.DataFrame, passes: pd.DataFrame) -> pd.DataFrame:
     """The case with the least time, for each problem and `chip`: a device, or a software driver at all its widths."""
-    cases = _with_chips(ranked, passes)
+    cases = _with_passes(ranked, passes)
     first = cases[candidates(cases)].sort_values(["best", "median_us"], ascending=[False, True])
     return first.drop_duplicates(["question", "chip"]).sort_index()
 
@@ -56,7 +56,7 @@ def by_subgroup_size(ranked: pd.DataFrame, passes: pd.DataFrame, leaders: pd.Dat
     `leader` is that case's `source_row`. `verdict` sets each against the size at which that pass took least.
     """
     same = ["question", "chip", "unpinned"]
-    cases = _with_chips(ranked, passes).dropna(subset="lanes")
+    cases = _with_passes(ranked, passes).dropna(subset="lanes")
     cases = cases.merge(leaders[[*same, "source_row"]].rename(columns={"source_row": "leader"}), on=same)
     # Left to itself, a driver may give each pass another size.
     is_pinned = cases["subgroup_size"].notna()
@@ -78,6 +78,5 @@ def by_subgroup_size(ranked: pd.DataFrame, passes: pd.DataFrame, leaders: pd.Dat
     return rows.assign(verdict=standing(*ratio_range(rows, least)))
 
 
-def _with_chips(ranked: pd.DataFrame, passes: pd.DataFrame) -> pd.DataFrame:
-    cases = ranked[ranked["source_row"].isin(passes["source_row"])]
-    return cases.assign(chip=cases["target"].map(without_vector_width))
+def _with_passes(ranked: pd.DataFrame, passes: pd.DataFrame) -> pd.DataFrame:
+    return ranked[ranked["source_row"].isin(passes["source_row"])]

@@ -1,6 +1,4 @@
-"""What the rows say about each device, and about the run as a whole."""
-
-from collections import Counter
+"""What the rows say about each device."""
 
 import pandas as pd
 
@@ -9,18 +7,13 @@ from uvkbench.analysis.overview import Analysis
 from uvkbench.analysis.roofs import HARDWARE
 from uvkbench.model.sizes import size_text
 from uvkbench.model.status import Status
-from uvkbench.report.wording import counted, figure
+from uvkbench.report.wording import figure
 from uvkbench.results.axes import cell_text
 
 _DESCRIBED = [
     *("target_name", "software", "device_type", "vendor", "backend", "label"),
-    *("lanes", "status", "flags", "empty_dispatch_us"),
+    *("lanes", "status", "empty_dispatch_us"),
 ]
-
-
-def overview(rows: pd.DataFrame) -> str:
-    devices = counted(len(rows[["device", "machine"]].drop_duplicates()), "device")
-    return f"{counted(len(rows), 'row')} from {counted(rows['run_id'].nunique(), 'run')} on {devices}: {_tally(rows)}."
 
 
 def cards(analysis: Analysis) -> dict[str, dict[str, str]]:
@@ -40,7 +33,6 @@ def cards(analysis: Analysis) -> dict[str, dict[str, str]]:
             "subgroup size": _distinct(rows["lanes"][rows["status"] != Status.UNSUPPORTED]),
             "empty dispatch, µs": figure(rows["empty_dispatch_us"].dropna().median()),
             **peak_facts.get(tuple(rows[HARDWARE].iloc[0]), {}),
-            "rows": _tally(rows),
         }
         found.append((software, natural_key(str(name)), str(name), {key: fact for key, fact in facts.items() if fact}))
     return {name: facts for *_, name, facts in sorted(found)}
@@ -58,10 +50,3 @@ def _peak_facts(peaks: pd.DataFrame) -> dict[str, str]:
 
 def _distinct(column: pd.Series) -> str:
     return ", ".join(cell_text(value) for value in sorted(column.dropna().unique().tolist()) if value != "")
-
-
-def _tally(rows: pd.DataFrame) -> str:
-    statuses = Counter(rows["status"].tolist())
-    counts = {status.value: statuses[status] for status in Status}
-    counts["flagged"] = int((rows["flags"] != "").sum())
-    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)

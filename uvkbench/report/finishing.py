@@ -17,6 +17,7 @@ def finish_run(record: Record, answers: "Callable[[pd.DataFrame, Analysis], Iter
     """Write the files that sum the run up, release its folder, and return the closing text."""
     # pandas is imported last, so that the first case does not wait for it.
     from uvkbench.analysis.overview import analyse
+    from uvkbench.report.opening import verification
     from uvkbench.report.page import write_page
     from uvkbench.report.summary import Detail, results
     from uvkbench.report.tables import Location, as_text
@@ -27,7 +28,8 @@ def finish_run(record: Record, answers: "Callable[[pd.DataFrame, Analysis], Iter
         analysis = None if frame.empty else analyse(frame, load_passes(record.folder) if record.has_passes else None)
         write_page(frame, record.folder / PAGE, analysis)
     found = () if analysis is None else answers(frame, analysis) if answers else results(analysis, Detail.FITTED)
-    counts = ", ".join(f"{count} {status}" for status, count in record.statuses.items()) or "No case ran"
+    trust = [] if analysis is None else [verification(analysis)]
+    counts = ", ".join(f"{count:,} {status}" for status, count in record.statuses.items()) or "No case ran"
     ending = Location(f"{counts}. Results are in", str(record.folder))
     hint = "Open its report.html for the subgroup-size view, or give the folder to `uvkbench report`."
-    return "\n" + as_text([*found, "", *record.cautions, *record.problems, ending, hint]).rstrip()
+    return "\n" + as_text([*found, "", *record.cautions, *record.problems, *trust, ending, hint]).rstrip()

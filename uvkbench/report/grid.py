@@ -1,19 +1,29 @@
-"""The table of slowdown by subgroup size and `local_size`."""
+"""The table of times by subgroup size and `local_size`, and the sentence above it."""
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
 from uvkbench.analysis.cases import natural_key
 from uvkbench.analysis.verdict import Standing
-from uvkbench.model.status import Flag, Status
+from uvkbench.model.status import Status
+from uvkbench.report.remarks import Remark, about
 from uvkbench.report.tables import Table
-from uvkbench.report.wording import figure, short_name
+from uvkbench.report.wording import figure, listed, short_name, times_as
 from uvkbench.results.axes import column_text
 
+_MOST_WIDTHS = 8
 _MARKS = {Standing.BEST: "*", Standing.TIED: "=", Standing.TOO_NOISY: "?"}
-_MEANINGS = {"*": "best", "=": "tied", "?": "too noisy to tell", "!": "flagged", "+": "another case there failed"}
+_MEANINGS = {
+    "*": "best on its device",
+    "=": "tied with it",
+    "?": "too noisy to tell from it",
+    "!": "flagged",
+    "+": "another case there failed",
+}
 
 
 def with_grid_places(ranked: pd.DataFrame) -> pd.DataFrame:
@@ -45,7 +55,7 @@ def grids(ranked: pd.DataFrame, *, by_variant: bool) -> dict[int, Table]:
     shown = shown[shown["question"].isin(shown["question"][shown["device"].duplicated()])]
 
     lines: dict[int, dict[tuple[str, int, str, str], dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
-    columns = [*place, "slowdown", "status", "verdict", "flags", "failure"]
+    columns = [*place, "median_us", "status", "verdict", "flags", "failure"]
     for question, variant, device, name, lanes, size, *case in shown[columns].to_numpy(dtype=object).tolist():
         lines[question][variant, device, name, lanes][size or "-"] = _cell_text(*case)
     return {question: _table(cells) for question, cells in lines.items()}
@@ -55,19 +65,48 @@ def _table(lines: dict[tuple[str, int, str, str], dict[str, str]]) -> Table:
     sizes = sorted({size for cells in lines.values() for size in cells}, key=natural_key)
     order = sorted(lines, key=lambda line: (*line[:2], natural_key(line[3])))
     rows = [[line[0], short_name(line[2]), line[3], *(lines[line].get(size, "") for size in sizes)] for line in order]
-    return Table(["variant", "slowdown on", "subgroup \\ local_size", *sizes], rows, sizes)
+    return Table(["variant", "median µs on", "subgroup \\ local_size", *sizes], rows, sizes)
 
 
 def key(tables: list[Table]) -> list[str]:
     """A sentence that explains the marks which these tables use."""
     used = {mark for table in tables for row in table.rows for cell in row[3:] for mark in cell}
     marks = ", ".join(f"{mark} {meaning}" for mark, meaning in _MEANINGS.items() if mark in used)
-    return [f"Slowdown is time over the device's least{': ' if marks else ''}{marks}."] if tables else []
+    return [f"The marks are: {marks}."] if marks else []
 
 
-def _cell_text(slowdown: float, status: str, verdict: Standing, flags: str, failure: str) -> str:
-    if not math.isfinite(slowdown):
+def _cell_text(median_us: float, status: str, verdict: Standing, flags: str, failure: str) -> str:
+    if math.isnan(median_us):
         return failure or ("n/a" if status == Status.UNSUPPORTED else "-")
-    # Noise shows in the verdict already.
-    flagged = "!" if set(flags.split()) - {Flag.NOISY} else ""
-    return _MARKS.get(verdict, "") + figure(slowdown) + flagged + (f"+{failure}" if failure else "")
+    return _MARKS.get(verdict, "") + figure(median_us) + "!" * bool(flags) + (f"+{failure}" if failure else "")
+
+
+class _Width(NamedTuple):
+    target_name: str
+    lanes: int
+    ratio: float
+    verdict: str
+
+
+def width_remarks(widths: pd.DataFrame) -> dict[int, list[Remark]]:
+    """For each problem, a sentence on each chip that ran it at several subgroup sizes."""
+    chips = defaultdict(list)
+    for question, chip, *width in widths[["question", "chip", *_Width._fields]].to_numpy(dtype=object).tolist():
+        chips[question, chip].append(_Width(*width))
+    found = defaultdict(list)
+    for (question, chip), own in chips.items():
+        found[question].append(about((width.target_name for width in own), f"On {chip}, {_fastest_width(own)}."))
+    return found
+
+
+def _fastest_width(widths: Sequence[_Width]) -> str:
+    first, *rivals = widths
+    gains = listed([f"{times_as(width.ratio)} as fast as {width.lanes}" for width in rivals], _MOST_WIDTHS)
+    doubts = [
+        f"{words} {listed(sizes, _MOST_WIDTHS)}"
+        for verdict, words in ((Standing.TIED, "tied with"), (Standing.TOO_NOISY, "too noisy to tell from"))
+        if (sizes := [str(width.lanes) for width in rivals if width.verdict == verdict])
+    ]
+    if not doubts:
+        return f"{first.lanes} lanes is fastest here, {gains}"
+    return f"{first.lanes} lanes has the least time here, {gains}, but it is {' and '.join(doubts)}"

@@ -1,9 +1,8 @@
 """The HTML report: one file, which works offline."""
 
-import base64
 import functools
-import gzip
 import json
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
@@ -12,33 +11,30 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from uvkbench.analysis.overview import Analysis, analyse, headlines
+from uvkbench.analysis.overview import Analysis, analyse
 from uvkbench.analysis.verdict import has_interval
 from uvkbench.model.status import Status
 from uvkbench.report import answers, passes, trouble
-from uvkbench.report.devices import cards, overview
-from uvkbench.report.findings import cautions, certainty, findings
-from uvkbench.report.grid import with_grid_places
+from uvkbench.report.devices import cards
+from uvkbench.report.findings import findings, headline_leaders
+from uvkbench.report.grid import width_remarks, with_grid_places
+from uvkbench.report.opening import parts_of
+from uvkbench.report.packing import Packer, compressed
+from uvkbench.report.remarks import described_picks, gain_remarks, remarks
+from uvkbench.report.scopes import device_choices, scopes
+from uvkbench.report.wording import CODE_SPAN
 
-_CHARTED = [
-    *("question", "benchmark", "conditions", "problem_label", "problem_but_n", "n", "target_name", "software"),
+_CASES = [
+    *("question", "benchmark", "conditions", "problem_label", "problem_but_n", "n", "target_name", "chip", "software"),
     *("variant", "configuration", "local_size_text", "lanes_text", "status", "reason", "flags", "median_us"),
     *("ci_low_us", "ci_high_us", "gbytes_per_s", "memory_roof", "slowdown", "verdict", "is_pick", "source_row"),
+    *("rate", "rate_unit", "share", "share_of", "cache_note"),
 ]
-_LEADING = [
-    *("question", "target_name", "place", "others", "verdict"),
-    *("configuration", "median", "interval", "details", "flags"),
-]
-_TIES_SHOWN = 4
-_CAUSES_SHOWN = 20
-_CASES_SHOWN = 3
 
 
 def write_page(frame: pd.DataFrame, path: Path, analysis: Analysis | None = None) -> None:
     """Write the page for `frame`, as `load` gives it."""
-    text = (
-        load_assets().empty.render(overview="No results.") if frame.empty else page(frame, analysis or analyse(frame))
-    )
+    text = load_assets().empty.render() if frame.empty else page(frame, analysis or analyse(frame))
     path.write_text(text, encoding="utf-8")
 
 
@@ -56,78 +52,76 @@ def load_assets() -> Assets:
     )
     plotly = resources.files("plotly") / "package_data" / "plotly.min.js"
     empty, report = map(templates.get_template, ("frame.html", "report.html"))
-    return Assets(empty, report, _compressed(plotly.read_bytes()))
-
-
-class _Arrays(NamedTuple):
-    """The page's numbers in binary. Printing them in decimal would take longer than all the rest."""
-
-    codes: bytearray
-    doubles: bytearray
+    return Assets(empty, report, compressed(plotly.read_bytes()))
 
 
 def page(frame: pd.DataFrame, analysis: Analysis) -> str:
-    assets = load_assets()
-    rows, ranked = analysis.rows, with_grid_places(analysis.ranked)
-    known = has_interval(ranked)
+    """The page's text. `frame` has the rows of `analysis`, under the index that their `source_row` gives."""
+    assets, packer = load_assets(), Packer()
+    rows, devices, choices = analysis.rows, cards(analysis), device_choices(analysis.ranked)
+    picks, firsts = described_picks(analysis), headline_leaders(analysis)
+    said = remarks(analysis, picks)
+    openings = scopes(parts_of(analysis, firsts), choices, picks, analysis.shipped)
+    statuses = (*trouble.FAILED, Status.UNSUPPORTED)
+    causes = [cause for status in statuses for cause in trouble.causes(rows, status, most_cases=0)]
     tables = {
         "rows": frame,
-        "names": rows.set_index("source_row")[["target_name", "software"]].sort_index(),
-        "cases": ranked[_CHARTED].assign(**{name: ranked[name].where(known) for name in ("ci_low_us", "ci_high_us")}),
-        "leaders": answers.leaders(ranked, _TIES_SHOWN)[_LEADING],
+        "facts": _facts_of_rows(analysis, causes),
+        "cases": _cases(analysis.ranked),
         "passes": analysis.passes[["source_row", "pass", "pass_us", "share", "adds_up"]],
     }
-    arrays = _Arrays(codes=bytearray(), doubles=bytearray())
-    flags, devices = trouble.flag_counts(rows), cards(analysis)
     data = {
-        "tables": {name: [_packed_column(table[column], arrays) for column in table] for name, table in tables.items()},
-        "headlines": headlines(ranked)["question"].tolist(),
-        "remarks": answers.remarks(analysis),
-        "gains": answers.gain_sentences(analysis.gains),
+        "tables": {name: packer.table(table) for name, table in tables.items()},
+        "choices": list(choices.items()),
+        "scopes": openings,
+        "headlines": analysis.headlines[["benchmark", "target_name", "question"]].to_numpy().tolist(),
+        "remarks": said,
+        "widths": width_remarks(analysis.widths),
+        "gains": gain_remarks(analysis.gains),
         "notes": [[name, list(notes.items())] for name, notes in answers.variant_notes(rows).items()],
-        "explanations": [[flag, trouble.explanation(flag)] for flag in flags],
-        "devices": list(devices),
+        "explanations": [
+            *([flag, trouble.explanation(flag)] for flag in trouble.flag_counts(rows)),
+            *([status, f"{status.meaning} {status.advice}"] for status in statuses),
+        ],
+        "codeSpan": CODE_SPAN.pattern,
         "breakdowns": [
-            {"question": one.question, "title": one.title, "remarks": one.remarks, **vars(one.table)}
+            {"question": one.question, "device": one.device, "title": one.title, "remarks": one.remarks}
+            | vars(one.table)
             for one in passes.breakdowns(analysis)
         ],
     }
-    statuses = (*trouble.FAILED, Status.UNSUPPORTED)
     return assets.report.render(
-        overview=overview(rows),
-        findings=findings(analysis),
-        certainty=certainty(ranked),
-        cautions=cautions(rows),
-        benchmarks=rows["benchmark"].nunique(),
-        causes=[cause for status in statuses for cause in trouble.causes(rows, status, _CASES_SHOWN)],
-        causes_shown=_CAUSES_SHOWN,
-        flags=[(flag, count, trouble.explanation(flag)) for flag, count in flags.items()],
+        opening=openings[0].opening,
+        mixed_kernels=trouble.mixed_kernels(rows),
+        findings=findings(analysis, firsts, said),
         cards=devices,
-        data=_compressed(json.dumps(data, separators=(",", ":")).encode()),
-        codes=_compressed(bytes(arrays.codes), level=1),
-        # Compressing these is slow and gains little.
-        doubles=base64.b64encode(arrays.doubles).decode(),
+        data=compressed(json.dumps(data, separators=(",", ":")).encode()),
+        **packer.payloads(),
         plotly=assets.plotly,
     )
 
 
-def _packed_column(column: pd.Series, arrays: _Arrays) -> dict[str, object]:
-    """Its distinct values, and each row's place among them (-1 for an empty cell)."""
-    codes, values = pd.factorize(column)
-    narrowest = np.min_scalar_type(-len(values) - 1)
-    packed = {"name": column.name, "codes": _append(codes.astype(narrowest), arrays.codes)}
-    if values.dtype == np.float64:
-        return {**packed, "doubles": _append(np.asarray(values), arrays.doubles)}
-    return {**packed, "values": values.tolist()}
+def _facts_of_rows(analysis: Analysis, causes: Sequence[trouble.Cause]) -> pd.DataFrame:
+    """What the analysis knows of each stored row, in the rows' order. `cause` counts from 1."""
+    case = ["contest", "configuration"]
+    facts = analysis.rows[["source_row", "target_name", "software", "lanes", "problem_label", *case]]
+    facts = facts.merge(analysis.ranked[[*case, "verdict"]], on=case, how="left").set_index("source_row").sort_index()
+    numbers = np.zeros(facts.index[-1] + 1, dtype=int)
+    for number, cause in enumerate(causes, 1):
+        numbers[cause.source_rows] = number
+    facts = facts.assign(cause=numbers[facts.index], lanes=facts["lanes"].astype("Int64"))
+    return facts.drop(columns="contest")
 
 
-def _append(array: np.ndarray, buffer: bytearray) -> tuple[str, int, int]:
-    """Returns its type, aligned offset and length."""
-    buffer += bytes(-len(buffer) % array.itemsize)
-    offset = len(buffer)
-    buffer += array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
-    return array.dtype.name, offset, len(array)
-
-
-def _compressed(content: bytes, level: int = 3) -> str:
-    return base64.b64encode(gzip.compress(content, compresslevel=level, mtime=0)).decode()
+def _cases(ranked: pd.DataFrame) -> pd.DataFrame:
+    known, (rate, unit) = has_interval(ranked), answers.rates(ranked)
+    intervals = {name: ranked[name].where(known) for name in ("ci_low_us", "ci_high_us")}
+    # Three digits are shown, and single precision halves what these add to the page.
+    rough = {
+        "rate": rate,
+        "share": ranked["share"],
+        "slowdown": ranked["slowdown"],
+        "gbytes_per_s": ranked["gbytes_per_s"],
+    }
+    rough = {name: column.astype("float32") for name, column in rough.items()}
+    return with_grid_places(ranked).assign(**intervals, **rough, rate_unit=unit)[_CASES]

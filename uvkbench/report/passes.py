@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from uvkbench.analysis.overview import Analysis, by_interest
+from uvkbench.analysis.interest import by_interest
+from uvkbench.analysis.overview import Analysis
 from uvkbench.analysis.passes import by_subgroup_size, leaders_with_passes
 from uvkbench.analysis.verdict import Standing
 from uvkbench.report.answers import NO_AXES
@@ -24,6 +25,7 @@ class Breakdown(NamedTuple):
     """Of one leader. `line` says the same as `table`, in short."""
 
     question: int
+    device: str
     problem: str
     title: str
     table: Table
@@ -99,6 +101,7 @@ def _breakdown(leader: _Record, passes: Sequence[_Record], sizes: Sequence[_Reco
     shares = ", ".join(f"{one['pass']} {percent(one['share'])}" for one in passes)
     return Breakdown(
         leader["question"],
+        leader["target_name"],
         f"{leader['benchmark']} {leader['problem_label']}".strip(),
         f"On {device}, {leader['configuration'] or NO_AXES} takes {figure(leader['median_us'])} µs:",
         Table(["pass", *numeric, "fastest at"], rows, numeric),

@@ -11,7 +11,7 @@ from uvkbench.analysis.lookup import Axes, Lookup, lookups
 from uvkbench.analysis.overview import Analysis
 from uvkbench.analysis.shipped import Basis
 from uvkbench.model.giving_up import apart_text
-from uvkbench.report.answers import why_shipped
+from uvkbench.report.remarks import why_shipped
 from uvkbench.results.schema import Cell
 
 _NONE = "UVK_NONE"

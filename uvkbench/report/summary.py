@@ -1,19 +1,22 @@
 """The text of `uvkbench report`, and of the end of a run: as much detail as fits on a screen or two."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
-from typing import Any
 
 import pandas as pd
 
-from uvkbench.analysis.overview import Analysis, by_interest, headlines
+from uvkbench.analysis.interest import by_interest, leading_problems
+from uvkbench.analysis.overview import Analysis
 from uvkbench.analysis.shipped import Basis
 from uvkbench.analysis.verdict import Standing
-from uvkbench.model.status import Flag, Status
+from uvkbench.model.status import Status
 from uvkbench.model.system import quoted
 from uvkbench.report import answers, grid, passes, trouble
-from uvkbench.report.devices import cards, overview
+from uvkbench.report.devices import cards
+from uvkbench.report.findings import Leader, headline_leaders
+from uvkbench.report.opening import opening, parts_of
+from uvkbench.report.remarks import Remark, described_picks, gain_remarks, remarks, shipping_sentences
 from uvkbench.report.tables import Block, Heading, Item, Reason, Table, line_count
 from uvkbench.report.wording import counted, listed, short_name
 
@@ -34,12 +37,13 @@ _DEVICES_SHOWN = 12
 _CAUSES_SHOWN = {Status.WRONG: 8, Status.ERROR: 8, Status.UNSUPPORTED: 2}
 _CASES_SHOWN = 2
 
-_Leader = Mapping[Hashable, Any]
-
 
 def summary(analysis: Analysis, detail: Detail = Detail.ALL) -> Iterator[Block]:
     yield Heading(1, "uvkbench report")
-    yield overview(analysis.rows)
+    parts = parts_of(analysis, headline_leaders(analysis))
+    picks = described_picks(analysis.about([parts[0].first["question"]]))
+    measured, ship, trust, _ = opening(parts, picks, analysis.shipped)
+    yield from (measured, ship, trust, "")
     devices = list(cards(analysis).items())
     for name, facts in devices if detail is Detail.ALL else devices[:_DEVICES_SHOWN]:
         shown = (
@@ -51,7 +55,7 @@ def summary(analysis: Analysis, detail: Detail = Detail.ALL) -> Iterator[Block]:
 
 def results(analysis: Analysis, detail: Detail) -> Iterator[Block]:
     if detail is Detail.ALL:
-        yield from _in_full(analysis, everything=True, by_variant=True)
+        yield from _with_grids(analysis, _sections(analysis, everything=True), by_variant=True)
     else:
         yield from _fitted(analysis, every_problem=detail is Detail.EVERY_PROBLEM)
         yield from _without_a_gpu(analysis)
@@ -69,20 +73,29 @@ def _without_a_gpu(analysis: Analysis) -> list[Block]:
 
 def _fitted(analysis: Analysis, *, every_problem: bool) -> list[Block]:
     problems = by_interest(analysis.ranked)
-    for by_variant in (True, False) if len(problems) <= _FEW_PROBLEMS else ():
-        blocks = _in_full(analysis, everything=False, by_variant=by_variant)
+    sections = _sections(analysis, everything=False) if len(problems) <= _FEW_PROBLEMS else {}
+    for by_variant in (True, False) if sections else ():
+        blocks = _with_grids(analysis, sections, by_variant=by_variant)
         if every_problem or line_count(blocks) <= _ONE_SCREEN:
             return blocks
-    chosen = headlines(analysis.ranked)
-    if len(chosen) > _FEW_BENCHMARKS and not every_problem:
+    chosen = leading_problems(analysis.ranked, analysis.headlines)
+    if (benchmarks := chosen["benchmark"].nunique()) > _FEW_BENCHMARKS and not every_problem:
         blocks, shown = _digest(analysis, chosen, _DIGEST_LINES)
-        scope = "each benchmark" if shown == len(chosen) else f"{shown} of {len(chosen):,} benchmarks"
-        option = f"--only {quoted(chosen['benchmark'].iloc[0])}"
-        return [*blocks, "", f"That is one problem of {scope}. For more: `uvkbench report` with `{option}` or `--all`."]
+        whose = "device"
+        if shown < len(chosen) and chosen["is_aside"].any():
+            chosen, whose = chosen[~chosen["is_aside"]], "GPU"
+            blocks, shown = _digest(analysis, chosen, _DIGEST_LINES)
+        covered = chosen["benchmark"].head(shown).nunique()
+        scope = "each benchmark" if covered == benchmarks else f"{covered:,} of {benchmarks:,} benchmarks"
+        hint = f"`uvkbench report` with `--only {quoted(chosen['benchmark'].iloc[0])}` or `--all`"
+        return [*blocks, "", f"For each {whose}, that is one problem of {scope}. For more: {hint}."]
 
-    blocks = _in_full(analysis.about(chosen["question"]), everything=False, by_variant=every_problem)
+    part = analysis.about(chosen["question"])
+    sections = sections or _sections(part, everything=False)
+    blocks = _with_grids(part, {one: sections[one] for one in chosen["question"]}, by_variant=every_problem)
     others = problems[~problems["question"].isin(chosen["question"])]
-    digest, shown = _digest(analysis, others, None if every_problem else _ONE_SCREEN - line_count(blocks))
+    room = None if every_problem else _ONE_SCREEN - line_count(blocks)
+    digest, shown = _digest(analysis, others, room, in_reading_order=True)
     if shown < len(others):
         left = others["benchmark"].iloc[shown:]
         hint = f"`uvkbench report` with `--only {quoted(left.iloc[0])}` or `--all`"
@@ -90,28 +103,38 @@ def _fitted(analysis: Analysis, *, every_problem: bool) -> list[Block]:
     return [*blocks, *digest, "", "For every problem's table: `uvkbench report` with `--all`."] if shown else blocks
 
 
-def _in_full(analysis: Analysis, *, everything: bool, by_variant: bool) -> list[Block]:
-    """For each problem: the leaders on each device, the pick, the gains and the grid."""
+def _sections(analysis: Analysis, *, everything: bool) -> dict[int, list[Block]]:
+    """For each problem: the leaders on each device, the pick, the gains and the fastest subgroup size."""
     leaders = _by_question(answers.leaders(analysis.ranked, None if everything else _TIES_SHOWN))
-    remarks = answers.remarks(analysis, without=None if everything else Basis.NO_GPU)
-    gains = answers.gain_sentences(analysis.gains)
-    grids = grid.grids(analysis.ranked, by_variant=by_variant)
+    said = remarks(analysis, described_picks(analysis), without=None if everything else Basis.NO_GPU)
+    gains, widths = gain_remarks(analysis.gains), grid.width_remarks(analysis.widths)
     notes = answers.variant_notes(analysis.rows) if everything else {}
-    blocks: list[Block] = []
+    sections: dict[int, list[Block]] = {}
     problems = analysis.ranked.drop_duplicates("question")[["question", "benchmark", "problem_label"]]
     for question, benchmark, problem in problems.to_numpy().tolist():
-        blocks.append(Heading(2, f"{benchmark} {problem}".strip()))
-        blocks += [Item(f"{variant}: {note}") for variant, note in notes.pop(benchmark, {}).items()]
         rows = [row for leader in leaders[question] for row in _leader_rows(leader, everything)]
-        blocks.append(Table(["device", "median µs", "verdict", "configuration"], rows, ["median µs"]))
-        blocks += [*remarks.get(question, []), *gains.get(question, [])]
-        blocks += filter(None, [grids.get(question)])
+        sections[question] = [
+            Heading(2, f"{benchmark} {problem}".strip()),
+            *(Item(f"{variant}: {note}") for variant, note in notes.pop(benchmark, {}).items()),
+            Table(["device", "median µs", "verdict", "configuration"], rows, ["median µs"]),
+            *_texts(question, [said, gains, widths]),
+        ]
+    return sections
+
+
+def _texts(question: int, sources: Iterable[Mapping[int, list[Remark]]]) -> list[str]:
+    return [remark.text for source in sources for remark in source.get(question, [])]
+
+
+def _with_grids(analysis: Analysis, sections: Mapping[int, list[Block]], *, by_variant: bool) -> list[Block]:
+    grids = grid.grids(analysis.ranked, by_variant=by_variant)
+    blocks = [block for question, own in sections.items() for block in (*own, grids.get(question)) if block]
     return [*blocks, *grid.key(list(grids.values()))]
 
 
-def _leader_rows(leader: _Leader, everything: bool) -> Iterator[list[str]]:
+def _leader_rows(leader: Leader, everything: bool) -> Iterator[list[str]]:
     first = leader["place"] == 0
-    notes = [leader["details"] if everything or (first and not leader["software"]) else "", _flags(leader, everything)]
+    notes = [leader["details"] if everything or (first and not leader["software"]) else "", leader["flags"]]
     if everything and leader["interval"]:
         notes.insert(0, f"95% interval {leader['interval']} µs")
     remark = f" ({text})" if (text := "; ".join(filter(None, notes))) else ""
@@ -122,24 +145,24 @@ def _leader_rows(leader: _Leader, everything: bool) -> Iterator[list[str]]:
         leader["configuration"] + remark,
     ]
     if leader["unlisted"]:
-        yield ["", "", "", f"and {leader['unlisted']:,} more"]
+        yield ["", "", "", f"and {leader['unlisted']:,} more, which `uvkbench report --all` lists"]
 
 
-def _flags(leader: _Leader, everything: bool = False) -> str:
-    """Noise shows in the verdict already."""
-    return " ".join(flag for flag in leader["flags"].split() if everything or flag != Flag.NOISY)
-
-
-def _digest(analysis: Analysis, problems: pd.DataFrame, room: int | None) -> tuple[list[Block], int]:
+def _digest(
+    analysis: Analysis, problems: pd.DataFrame, room: int | None, *, in_reading_order: bool = False
+) -> tuple[list[Block], int]:
     """A few lines for each of the first problems, within `room` lines, and how many problems that is."""
     problems = problems if room is None else problems.head(max(room, 0) // 2)
+    if problems.empty:
+        return [], 0
     part = analysis.about(problems["question"])
-    leaders, picks = _by_question(answers.leaders(part.ranked, most_ties=0)), answers.pick_sentences(part)
+    leaders, widths = _by_question(answers.leaders(part.ranked, most_ties=0)), grid.width_remarks(part.widths)
+    picks = {question: pick.remark.text for question, pick in described_picks(part).items()}
     defaults = {
         case["contest"]: " (the default)" if case["best"] else f"; the default: {case['standing']}"
         for case in answers.default_standings(part.ranked).to_dict("records")
     }
-    shipping = answers.shipping_sentences(part, without=Basis.NO_GPU)
+    shipping = shipping_sentences(part, without=Basis.NO_GPU)
     listing = problems[["question", "benchmark", "problem_label"]].to_numpy().tolist()
     # Software drivers are the first to lose their lines.
     for each_device in (True, False):
@@ -147,7 +170,7 @@ def _digest(analysis: Analysis, problems: pd.DataFrame, room: int | None) -> tup
             question: [
                 Heading(4, f"{benchmark} {problem}".strip()),
                 *map(Item, _digest_lines(leaders[question], picks.get(question), defaults, each_device)),
-                *map(Item, filter(None, [shipping.get(question)])),
+                *map(Item, filter(None, [shipping.get(question), *_texts(question, [widths] * each_device)])),
             ]
             for question, benchmark, problem in listing
         }
@@ -156,26 +179,26 @@ def _digest(analysis: Analysis, problems: pd.DataFrame, room: int | None) -> tup
         if shown == len(sections):
             break
     kept = list(sections)[:shown]
-    ordered = kept if problems["benchmark"].is_unique else sorted(kept)
+    ordered = sorted(kept) if in_reading_order else kept
     return ["", *(block for question in ordered for block in sections[question])] if shown else [], shown
 
 
 def _digest_lines(
-    leaders: list[_Leader], pick: str | None, defaults: Mapping[int, str], each_device: bool
+    leaders: list[Leader], pick: str | None, defaults: Mapping[int, str], each_device: bool
 ) -> Iterator[str]:
     """`defaults` has what to add to the line of each contest that holds a family's default."""
     for leader in leaders:
         if each_device or not pick or not leader["software"]:
             verdict = f"tied with {leader['others']:,}" if leader["verdict"] == Standing.TIED else leader["verdict"]
-            parts = [verdict, leader["median"] and f"{leader['median']} µs", leader["configuration"], _flags(leader)]
+            parts = [verdict, leader["median"] and f"{leader['median']} µs", leader["configuration"], leader["flags"]]
             default = defaults.get(leader["contest"], "")
             yield f"{short_name(leader['target_name'])}: {', '.join(filter(None, parts))}{default}"
     if pick:
         yield pick
 
 
-def _by_question(leaders: pd.DataFrame) -> dict[int, list[_Leader]]:
-    found: dict[int, list[_Leader]] = defaultdict(list)
+def _by_question(leaders: pd.DataFrame) -> dict[int, list[Leader]]:
+    found: dict[int, list[Leader]] = defaultdict(list)
     for leader in leaders.to_dict("records"):
         found[leader["question"]].append(leader)
     return found

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from uvkbench.report.wording import markdown_text, terminal_lines, terminal_text
+from uvkbench.report.wording import markdown_prose, markdown_text, terminal_lines, terminal_text
 
 _GAP = "  "
 _NARROWEST_SCREEN = 40
@@ -158,7 +158,7 @@ def as_markdown(blocks: Iterable[Block]) -> str:
         if isinstance(block, Heading):
             parts.append(f"{'#' * block.level} {markdown_text(block.text)}")
         elif isinstance(block, Reason):
-            parts.append("\n\n".join(filter(None, [markdown_text(block.opening), "\n".join(block.rest)])))
+            parts.append("\n\n".join(filter(None, [markdown_prose(block.opening), "\n".join(block.rest)])))
         elif isinstance(block, Table):
             columns = []
             for name, cells in _columns(block, markdown_text).items():
@@ -168,7 +168,7 @@ def as_markdown(blocks: Iterable[Block]) -> str:
                 columns.append([padded[0], "--:" if numeric else "---", *padded[1:]])
             parts.append("\n".join(f"| {' | '.join(cells)} |" for cells in zip(*columns, strict=True)))
         else:
-            parts.append(f"- {markdown_text(block.text)}" if isinstance(block, Item) else markdown_text(str(block)))
+            parts.append(f"- {markdown_text(block.text)}" if isinstance(block, Item) else markdown_prose(str(block)))
     return "".join(parts[1:]) + "\n"
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from uvkbench.model.status import Flag, Status
@@ -10,6 +11,7 @@ from uvkbench.report.wording import counted
 from uvkbench.results.wrong_files import REMARK
 
 FAILED = (Status.WRONG, Status.ERROR)
+NO_REASON = "no reason was recorded"
 
 _FEW_REASONS = 8
 _NEAR_FLOOR = 2
@@ -23,19 +25,22 @@ class Cause:
     count: int
     benchmarks: list[str]
     cases: list[str]
-    error_map: str  # the first case's
+    source_rows: np.ndarray  # of all its cases
 
 
 def causes(rows: pd.DataFrame, status: Status, most_cases: int | None) -> list[Cause]:
     """The commonest first. Unless every case is listed, many reasons that differ only in their numbers are one."""
     rows = rows[rows["status"] == status]
-    reasons = rows["reason"].replace("", "no reason was recorded")
+    if rows.empty:
+        return []
+    reasons = rows["reason"].replace("", NO_REASON)
     keys = reasons
     if most_cases is not None and (status == Status.UNSUPPORTED or reasons.nunique() > _FEW_REASONS):
         keys = reasons.str.replace(REMARK, "", regex=True).str.replace(r"-?[0-9][0-9.,e+-]*", "#", regex=True)
     names = (rows["benchmark"] + " " + rows["problem_label"]).str.strip() + " " + rows["configuration"]
     names = names.str.strip() + " on " + rows["target_name"]
-    texts, benchmarks, cases = (column.to_numpy() for column in (reasons, rows["benchmark"], names))
+    columns = reasons, rows["benchmark"], names, rows["source_row"]
+    texts, benchmarks, cases, source_rows = (column.to_numpy() for column in columns)
     found = [
         Cause(
             status,
@@ -44,7 +49,7 @@ def causes(rows: pd.DataFrame, status: Status, most_cases: int | None) -> list[C
             len(places),
             list(dict.fromkeys(benchmarks[places])),
             cases[places[:most_cases]].tolist(),
-            rows["error_map"].iloc[places[0]],
+            source_rows[places],
         )
         for places in keys.groupby(keys.to_numpy()).indices.values()
     ]

@@ -12,10 +12,11 @@ from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.engine.sweeps import Axes
 from uvkbench.engine.tune.choice import Choice, DeviceChoice, Tried
 from uvkbench.engine.tune.schedule import Stop
-from uvkbench.report.answers import NO_AXES, own_ranking, why_shipped
+from uvkbench.report.answers import NO_AXES
+from uvkbench.report.remarks import capitalised, own_ranking, pick_cost, why_shipped
 from uvkbench.report.shipping import comment, fresh_name, macro_name, problem_title, telling_parts
 from uvkbench.report.tables import Block, Heading, Table
-from uvkbench.report.wording import figure, times
+from uvkbench.report.wording import figure, times, times_as
 
 _COLUMNS = ["", "configuration", "median µs", "95% interval µs", "notes"]
 _TIES_SHOWN = 3
@@ -70,7 +71,7 @@ def _portable(choice: Choice) -> str:
     )
     if not (pick := choice.portable):
         return "No portable pick: no configuration was verified on every device."
-    name, slowdown = _name(pick.configuration), times(pick.worst_slowdown)
+    name, slowdown = _name(pick.configuration), times_as(pick.worst_slowdown)
     caveat = f" Nothing passed on {', '.join(pick.left_out)}." if pick.left_out else ""
     if pick.verdict == Offer.WRONG:
         return f"No portable pick: the best elsewhere, {name}, gave a wrong result.{caveat}"
@@ -78,12 +79,9 @@ def _portable(choice: Choice) -> str:
         return (
             f"No portable pick: the nearest, {name}, takes {slowdown} the least time on {pick.worst_device}. {advice}"
         )
-    standing = f"at worst {slowdown} the least time, on {pick.worst_device}"
-    if any(found.verdict == Standing.TOO_NOISY for found in choice.weighed):
-        standing = f"at worst {slowdown}, but too noisy to be sure"
-    elif pick.worst_slowdown <= 1:
-        standing = "slower on no device"
-    return f"Portable pick: {name}, {standing}.{caveat}"
+    is_noisy = any(found.verdict == Standing.TOO_NOISY for found in choice.weighed)
+    cost = pick_cost(pick.worst_slowdown, pick.worst_device, is_noisy=is_noisy)
+    return f"Portable pick: {name}. {capitalised(cost)}.{caveat}"
 
 
 def _name(configuration: Axes) -> str:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 # An underscore inside a word is plain in CommonMark, which keeps `local_size` readable in the source.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|#(?=#*\s*$)")
+# A command or an option in backticks. A compiler's `name' is not one.
+CODE_SPAN = re.compile(r"`([^`\s](?:[^`\n]*[^`\s])?)`")
 _MARKDOWN_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
@@ -21,6 +23,11 @@ def figure(value: float) -> str:
 
 def times(ratio: float) -> str:
     return f"{ratio:,.2f}×"
+
+
+def times_as(ratio: float) -> str:
+    """The ratio for use in a sentence, such as the "1.40 times" of "1.40 times as fast"."""
+    return f"{ratio:,.2f} times"
 
 
 def counted(count: int, noun: str) -> str:
@@ -51,3 +58,9 @@ def terminal_lines(text: str) -> list[str]:
 
 def markdown_text(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", terminal_text(text)).translate(_MARKDOWN_ENTITIES)
+
+
+def markdown_prose(text: str) -> str:
+    """As `markdown_text`, but what stands in backticks stays code, in which Markdown reads no markup."""
+    parts = CODE_SPAN.split(text)
+    return "".join(f"`{terminal_text(part)}`" if place % 2 else markdown_text(part) for place, part in enumerate(parts))

@@ -24,7 +24,7 @@ _HEADER = re.compile(rf"(?:{_TUNED}\n)?{_BY_VENDOR}", re.VERBOSE)
 _OPENINGS = re.compile(
     r"""
     <!doctype\ html>\n(?:<.*>\n){4}<title>uvkbench\ report</title>\n<.*>\n<style>[^{]  # the page
-    | \#\ uvkbench\ report\n\n[0-9,]+\ rows?\ from\                     # report --markdown
+    | \#\ uvkbench\ report\n\n(?:This\ report\ covers\ [0-9]|[0-9,]+\ rows?\ from\ )  # report --markdown
     | run_id,label,device,vendor,.*,schema_version\n                    # report --csv
     | \ufeffbenchmark,(?:.*,)?input,timer,clocks,                       # report --pivot
     | benchmark,case,timer,clocks,cache,device,.*,fails,                # compare --csv

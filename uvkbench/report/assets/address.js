@@ -3,19 +3,33 @@ let address = new URLSearchParams();
 let parts = [];
 
 // An empty value removes its name, and a list repeats it.
-function go(changes) {
+function changedAddress(changes) {
+  const changed = new URLSearchParams(address);
   for (const [name, value] of Object.entries(changes)) {
-    address.delete(name);
-    for (const one of [value].flat().filter((given) => given !== "")) address.append(name, one);
+    changed.delete(name);
+    for (const one of [value].flat().filter((given) => given !== "")) changed.append(name, one);
   }
-  history.replaceState(null, "", `#${address}`);
+  return changed;
+}
+
+// Each change is a step that Back undoes. Changes in a row with the same `step`, such as a word's letters, are one.
+function go(changes, step = null) {
+  const changed = changedAddress(changes);
+  if (`${changed}` === `${address}`) return;
+  if (step && history.state?.step === step) history.replaceState({ step }, "", `#${changed}`);
+  else history.pushState({ step }, "", `#${changed}`);
+  redraw();
+}
+
+function redraw() {
+  address = new URLSearchParams(location.hash.slice(1));
   for (const draw of parts) draw();
 }
 
 function showSection() {
-  const section = byId(address.get("at"));
+  const section = [...document.querySelectorAll("section")].find(({ id }) => id === address.get("at"));
   section?.scrollIntoView();
-  section?.querySelector("h2")?.focus({ preventScroll: true });
+  section?.querySelector("h2").focus({ preventScroll: true });
 }
 
 // Gives a function that calls `draw` only when one of these names has changed.
@@ -28,23 +42,46 @@ function whenChanged(names, draw) {
   };
 }
 
+const link = (changes, ...children) => element("a", { href: `#${new URLSearchParams(changes)}` }, ...children);
+
+// Says what the address asks for and the report lacks. Each part of the page keeps its own.
+const notices = new Map();
+function notify(part, sentences) {
+  notices.set(part, sentences.filter(Boolean));
+  fill(byId("notices"), [...notices.values()].flat().map((text) => element("p", { className: "caution" }, text)));
+}
+
+// A link changes only what it names, and keeps the rest of the view, also when it is copied or opened in a new tab.
+function followLinks() {
+  const changesOf = (event) => {
+    const target = event.target.closest?.("a[href^='#']");
+    if (!target) return null;
+    target.changes ??= Object.fromEntries(new URLSearchParams(target.hash.slice(1)));
+    target.href = `#${changedAddress(target.changes)}`;
+    return target.changes;
+  };
+  for (const type of ["pointerdown", "contextmenu"]) document.addEventListener(type, changesOf);
+  document.addEventListener("click", (event) => {
+    const changes = changesOf(event);
+    if (!changes || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    go(changes);
+    showSection();
+  });
+}
+
 function followAddress(drawings) {
   parts = drawings.flat();
-  window.onhashchange = () => {
-    address = new URLSearchParams(location.hash.slice(1));
-    for (const draw of parts) draw();
+  // The browser scrolls back to where a visited view was left. An address that was typed or pasted has no state yet.
+  const arrive = () => {
+    redraw();
+    if (history.state) return;
+    history.replaceState({}, "");
     showSection();
   };
+  window.onpopstate = arrive;
   for (const heading of document.querySelectorAll("h2")) heading.tabIndex = -1;
-  // A link changes only what it names, and keeps the rest of the view.
-  for (const link of document.querySelectorAll("a[href^='#at=']")) {
-    link.onclick = (event) => {
-      if (event.ctrlKey || event.metaKey || event.shiftKey) return;
-      event.preventDefault();
-      history.pushState(null, "");
-      go(Object.fromEntries(new URLSearchParams(link.hash.slice(1))));
-      showSection();
-    };
-  }
-  window.onhashchange();
+  followLinks();
+  history.replaceState(null, "");
+  arrive();
 }

@@ -1,119 +1,133 @@
+// What all charts share: their lines, their axes, and being drawn, saved and printed.
 // Okabe and Ito's palette. Marker shapes differ too, so no line is told by colour alone.
 const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
-const MARKERS = ["circle", "square", "diamond", "triangle-up", "x", "triangle-down"];
+const MARKERS = ["circle", "square", "diamond", "triangle-up", "star", "triangle-down"];
 const MOST_POINTS = 200;
-const FONT = { family: "system-ui, sans-serif", size: 12, color: "#1c2430" };
+const FONT = { family: "Helvetica, Arial, sans-serif", size: 13, color: "#1c2430" };
+const SAVED_WIDTH = 900;
+const PAPER_WIDTH = 660;
 
 // Plotly reads a subset of HTML in its labels.
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
-// A chart is drawn as it nears the screen, so that a report of many devices opens as fast as one of few.
-const drawings = new WeakMap();
-const nearScreen = new IntersectionObserver(
-  (entries) => {
-    for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
-      nearScreen.unobserve(target);
-      drawings.get(target)();
-    }
-  },
-  { rootMargin: "1500px" },
-);
-
-function chartCard(title, subtitle, style, traces, layout) {
-  const chart = element("div", { className: "chart", style });
-  const options = { responsive: true, displayModeBar: false };
-  drawings.set(chart, () => Plotly.newPlot(chart, traces, { font: FONT, dragmode: false, ...layout }, options));
-  nearScreen.observe(chart);
-  const heading = element("h4", {}, title, " ", element("small", {}, subtitle));
-  return element("article", { className: "card" }, heading, element("div", { className: "scroll" }, chart));
-}
-
-function replaceCharts(container, cards) {
-  for (const chart of container.querySelectorAll(".chart")) {
-    nearScreen.unobserve(chart);
-    Plotly.purge(chart);
-  }
-  container.replaceChildren(...cards);
-}
-
-const caseDetails = (item) => [item.problem_label, item.configuration, timeText(item), item.flags].filter(Boolean).map(plain).join("<br>");
-
 // A measure gives a case's value, and the ends of its interval.
-const TIME = { name: "time", unit: "median time (µs)", of: (item) => [item.median_us, item.ci_low_us ?? item.median_us, item.ci_high_us ?? item.median_us] };
-const BANDWIDTH = {
-  name: "bandwidth",
-  unit: "bandwidth (GB/s)",
-  of: (item) => [item.median_us, item.ci_high_us, item.ci_low_us].map((time) => (item.gbytes_per_s * item.median_us) / (time ?? item.median_us)),
-};
+const TIME = { name: "Time", unit: "median time (µs)", of: (item) => [item.median_us, item.ci_low_us ?? item.median_us, item.ci_high_us ?? item.median_us] };
 
-function curve(variant, style, cases, measure) {
-  const bestAtEachSize = [...groupBy(cases, (item) => item.n).values()].map(fastest);
-  const points = thinned(bestAtEachSize.sort((a, b) => a.n - b.n), MOST_POINTS);
+// A line through the fastest case at each size. A hollow point is a flagged one.
+function trace(name, style, cases, sizeOf, measure) {
+  const bestAtEachSize = [...groupBy(cases, sizeOf).values()].map(fastest);
+  const points = thinned(bestAtEachSize.sort((a, b) => sizeOf(a) - sizeOf(b)), MOST_POINTS);
   const values = points.map(measure.of);
-  const colour = COLOURS[style % COLOURS.length];
+  const [color, symbol] = [COLOURS[style % COLOURS.length], MARKERS[style % MARKERS.length]];
+  const details = (item) => [item.problem_label, item.configuration, timeText(item), item.flags].filter(Boolean).map(withCommas).map(plain);
   return {
-    name: plain(variant) || "–",
+    name: plain(name),
     mode: "lines+markers",
-    x: points.map((item) => item.n),
+    x: points.map(sizeOf),
     y: values.map(([value]) => value),
-    error_y: {
-      array: values.map(([value, , high]) => high - value),
-      arrayminus: values.map(([value, low]) => value - low),
-      color: colour,
-      thickness: 1,
-    },
-    text: points.map(caseDetails),
+    error_y: { array: values.map(([value, , high]) => high - value), arrayminus: values.map(([value, low]) => value - low), color, thickness: 1 },
+    text: points.map((item) => details(item).join("<br>")),
     hoverinfo: "y+text",
-    line: { color: colour },
-    marker: { symbol: MARKERS[style % MARKERS.length], size: 7 },
+    line: { color },
+    marker: { symbol: points.map((item) => (item.flags ? `${symbol}-open` : symbol)), size: 9, line: { width: 1.5, color } },
   };
 }
 
-// Plotly's own labels crowd each other on a short logarithmic axis.
-function logTicks(values) {
-  const decades = Math.log10(Math.max(...values) / Math.min(...values));
-  if (!(decades > 0.7)) return {};
-  return { dtick: decades > 2.5 ? 1 : "D2", tickformat: ",~r" };
-}
-
-// The sizes whose labels have room on a logarithmic axis, powers of two first.
-function spacedTicks(sizes) {
-  const gap = Math.log(sizes.at(-1) / sizes[0]) / 10;
+// A logarithmic axis, labelled at those of the sizes that have room, powers of two first.
+function sizeAxis({ name: text, values: sizes, label }, width) {
+  const gap = (Math.log(sizes.at(-1) / sizes[0]) * 44) / width;
   const ticks = [];
   for (const size of [...sizes.filter((n) => Number.isInteger(Math.log2(n))), ...sizes]) {
     if (ticks.every((tick) => Math.abs(Math.log(size / tick)) > gap)) ticks.push(size);
   }
-  return ticks.sort((a, b) => a - b);
+  ticks.sort((a, b) => a - b);
+  return { title: { text, standoff: 8 }, type: "log", tickangle: 0, tickvals: ticks, ticktext: ticks.map(label) };
 }
 
-function curveChart(target, cases, variants, measure) {
-  const traces = [...groupBy(cases, (item) => item.variant)].map(([variant, group]) =>
-    curve(variant, variants.indexOf(variant), group, measure),
-  );
-  const sizes = [...new Set(cases.map((item) => item.n))].sort((a, b) => a - b);
-  const roof = cases[0].memory_roof;
-  if (measure === BANDWIDTH && roof !== null) {
-    const line = { color: "#556070", dash: "dash" };
-    traces.push({ name: `memory roof, ${figure(roof)} GB/s`, mode: "lines", x: [sizes[0], sizes.at(-1)], y: [roof, roof], line });
-  }
-  const ticks = spacedTicks(sizes);
-  const power = (n) => (Number.isInteger(Math.log2(n)) ? `2<sup>${Math.log2(n)}</sup>` : n.toLocaleString("en"));
-  return chartCard(target, measure.name, "height: 330px", traces, {
-    xaxis: { title: { text: "n (elements)", standoff: 6 }, type: "log", tickvals: ticks, ticktext: ticks.map(power), automargin: true },
-    yaxis: { title: { text: measure.unit, standoff: 6 }, type: "log", ...logTicks(traces.flatMap((trace) => trace.y)), automargin: true },
+// Values of one magnitude are drawn from zero, so that a small difference looks small.
+function valueAxis(measure, traces) {
+  const values = traces.flatMap((one) => one.y).filter((value) => value > 0).sort((a, b) => a - b);
+  const decades = Math.log10(values.at(-1) / values[0]);
+  const scale = decades > 1 ? { type: "log", dtick: decades > 2.5 ? 1 : "D2" } : { rangemode: "tozero" };
+  const text = measure.unit + (decades > 1 ? ", log scale" : "");
+  return { title: { text }, ...scale, tickformat: ",~r", hoverformat: ",.4~r" };
+}
+
+// Plotly wraps no text and cuts a long legend short, so the layout makes room for both at the given width.
+function layoutOf({ title, subtitle, traces, sizes, measure }, width) {
+  const wrapped = (text, letterWidth) => {
+    const room = Math.floor((width - 24) / letterWidth);
+    return text.match(new RegExp(`\\S.{0,${room - 1}}(?=\\s|$)|\\S{${room}}`, "gs"))?.map(plain) ?? [];
+  };
+  const hollow = traces.some((one) => one.marker?.symbol.some((symbol) => symbol.endsWith("-open"))) ? " Hollow points are flagged." : "";
+  const lines = [...wrapped(withCommas(title), 7.8).map((line) => `<b>${line}</b>`), ...wrapped(`${subtitle}. Bars are 95% intervals.${hollow}`, 6.6)];
+  const longest = traces.reduce((most, one) => Math.max(most, one.name.length), 0);
+  const legendLines = Math.ceil(traces.length / Math.max(Math.floor((width - 24) / (7 * longest + 50)), 1));
+  const [top, plot, axis, legend] = [17 * lines.length + 22, width < 600 ? 240 : 330, 52, 21 * legendLines + 12];
+  const largest = traces.reduce((most, one) => Math.max(most, ...one.y), 1);
+  const left = 44 + 7.5 * Math.max(WHOLE.format(2 * largest).length, 4);
+  const plotWidth = width - left - 20;
+  const heading = { text: lines.join("<br>"), align: "left", showarrow: false, xref: "paper", x: 0, xanchor: "left", xshift: 8 - left, yref: "paper", y: 1, yanchor: "bottom", yshift: 10 };
+  return {
+    width,
+    height: top + plot + axis + legend,
+    margin: { t: top, r: 20, b: axis + legend, l: left, autoexpand: false },
+    font: FONT,
+    dragmode: false,
+    annotations: [heading],
+    xaxis: sizeAxis(sizes, plotWidth),
+    yaxis: valueAxis(measure, traces),
     showlegend: true,
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
-    margin: { t: 10, r: 10, b: 44, l: 50 },
-  });
+    legend: { orientation: "h", x: (8 - left) / plotWidth, xanchor: "left", y: -axis / plot, yanchor: "top", maxheight: legend + 40 },
+  };
 }
 
-function curveCharts(series) {
-  const timed = series.filter((item) => isTimed(item) && item.n > 0);
-  if (new Set(timed.map((item) => item.n)).size < 2) return [];
-  const variants = [...new Set(timed.map((item) => item.variant))].sort(naturalOrder);
-  return [...groupBy(timed, (item) => item.target_name)].flatMap(([target, cases]) => {
-    const moving = cases.filter((item) => item.gbytes_per_s > 0);
-    const time = curveChart(target, cases, variants, TIME);
-    return moving.length ? [time, curveChart(target, moving, variants, BANDWIDTH)] : [time];
-  });
+// A chart is drawn as it nears the screen, so that a report of many devices opens as fast as one of few.
+function drawChart(box, width = box.clientWidth) {
+  if (width < 100 || width === box.drawnAt) return;
+  box.drawnAt = width;
+  box.parentNode.style.minHeight = "";
+  Plotly.react(box, box.chart.traces, layoutOf(box.chart, width), { displayModeBar: false });
+}
+
+const resized = new ResizeObserver((entries) => isPrinting || entries.forEach(({ target }) => drawChart(target.firstChild, target.clientWidth)));
+const nearScreen = new IntersectionObserver(
+  (entries) => entries.filter((entry) => entry.isIntersecting).forEach(({ target }) => resized.observe(target)),
+  { rootMargin: "1500px" },
+);
+
+// Paper has no screen to come near, and a width of its own.
+let isPrinting = false;
+function setPrinting(printing) {
+  isPrinting = printing;
+  for (const box of document.querySelectorAll(".chart")) drawChart(box, printing ? PAPER_WIDTH : box.parentNode.clientWidth);
+}
+
+function saveChart(box, format) {
+  const filename = `${box.chart.title} ${box.chart.subtitle}`.match(/[\p{L}\p{N}_]+/gu).join("-").slice(0, 120);
+  const layout = layoutOf(box.chart, SAVED_WIDTH);
+  const size = { width: layout.width, height: layout.height, scale: format === "png" ? 2 : 1 };
+  return Plotly.downloadImage({ data: box.chart.traces, layout }, { format, filename, ...size });
+}
+
+// `chart` has a title, a subtitle, traces, the sizes along them, and the measure that they show.
+function chartCard(chart) {
+  const name = `${withCommas(chart.title)}: ${chart.subtitle}`;
+  const box = element("div", { className: "chart", role: "img", ariaLabel: name, chart });
+  // Holding its room keeps the page from jumping when the chart is drawn.
+  const frame = element("div", { className: "frame", style: `min-height: ${layoutOf(chart, 500).height}px` }, box);
+  nearScreen.observe(frame);
+  const save = (format) => {
+    const text = `Save as ${format.toUpperCase()}`;
+    return element("button", { type: "button", ariaLabel: `${text}: ${name}`, onclick: () => saveChart(box, format) }, text);
+  };
+  return element("div", { className: "card" }, frame, element("div", { className: "controls" }, save("svg"), save("png")));
+}
+
+function replaceCharts(container, cards) {
+  for (const box of container.querySelectorAll(".chart")) {
+    for (const observer of [nearScreen, resized]) observer.unobserve(box.parentNode);
+    Plotly.purge(box);
+  }
+  container.replaceChildren(...cards);
 }

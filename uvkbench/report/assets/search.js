@@ -1,39 +1,61 @@
 // A column holds its distinct values and each row's code, so a filter or a sort looks at each value once.
 const cellOf = (column, row) => column.values[column.codes[row]] ?? "";
-const cellText = (value) => (typeof value === "number" && !Number.isInteger(value) ? figure(value) : String(value));
+const numberText = (value) => (Number.isInteger(value) ? WHOLE.format(value) : figure(value));
+const cellText = (value) => (typeof value === "number" ? numberText(value) : String(value));
 const folded = (text) => text.normalize("NFKC").toLowerCase();
 
-// Each value as it is stored, as it is shown, and as a sentence would have it.
+// Each value as it is stored and as it is shown. A width of lavapipe is also spelled as `--device` takes it.
 function spellings(column) {
-  const grouped = (value) => (Number.isInteger(value) && value > 999 ? [value.toLocaleString("en-US")] : []);
-  column.spellings ??= column.values.map((value) => [String(value), cellText(value), ...grouped(value)].map(folded));
+  const asOption = (text) => text.replace(/^llvmpipe.*, ([0-9]+) lanes.*/, "lavapipe:$1");
+  const ways = (value) => (typeof value === "number" ? [String(value), numberText(value)] : [`${value}`, asOption(`${value}`)].map(folded));
+  column.spellings ??= column.values.map(ways);
   return column.spellings;
 }
 
+// The words of a search. The page's "8 lanes" means lanes=8, and a list may have spaces in it.
+function searchWords(text) {
+  const joined = folded(text).replace(/ *= */g, "=").replace(/(?<==[0-9,]+,) +(?=[0-9])/g, "");
+  return wordsOf(joined.replace(/(?<!\S)([0-9]+) lanes\b|\bsubgroup size ([0-9]+)/g, "lanes=$1$2"));
+}
+
+// A number as `--axis` takes it, such as 2**20+1 or 1e6, in plain digits. Any other text stays as it is.
+function inDigits(text) {
+  const [, base, power, offset] = /^([0-9]+)(?:\*\*|\^)([0-9]+)([+-][0-9]+)?$/.exec(text) ?? [];
+  const number = base ? base ** power + Number(offset ?? 0) : Number(text);
+  return Number.isNaN(number) ? text : String(number);
+}
+
+// Which of a column's values match the `value` of `name=value`. Commas part a list, unless the whole is a value there.
+// Each item is exact where the column has it. Otherwise it matches part of a text.
+function namedHits(column, value) {
+  const texts = column.name === "flags" ? column.values.map(wordsOf) : spellings(column);
+  const exactly = (item) => texts.map((ways, code) => ways.includes(item) || (typeof column.values[code] === "number" && ways[0] === inDigits(item)));
+  const hits = (item) => {
+    const exact = exactly(item);
+    return exact.includes(true) || typeof column.values[0] === "number" ? exact : texts.map((ways) => ways.some((text) => text.includes(item)));
+  };
+  const items = (exactly(value).includes(true) ? [value] : value.split(",")).filter(Boolean).map(hits);
+  return texts.map((_, code) => items.length === 0 || items.some((found) => found[code]));
+}
+
 // The columns in which one word of a search is found, each with the codes that match.
-// `name=value` is exact where the column has that value, and `subgroup_size` also means the measured one.
-// Any word also matches as part of a cell.
+// `subgroup_size` also means the measured one, and any word also matches as part of a cell.
 function wordHits(columns, word) {
   const [name, ...rest] = word.split("=");
-  const value = rest.join("=");
   const couldBeNumber = /^[0-9.,e+-]+$/.test(word);
   const hits = columns.map((column) => {
-    const isNamed = rest.length > 0 && [name, `${name}_measured`].includes(folded(column.name));
-    if (!isNamed && !couldBeNumber && column.doubles) return [column, []];
-    const texts = spellings(column);
-    const containing = (part) => texts.map((ways) => ways.some((text) => text.includes(part)));
-    if (!isNamed) return [column, containing(word)];
-    const exact = texts.map((ways) => ways.includes(value));
-    return [column, exact.includes(true) || typeof column.values[0] === "number" ? exact : containing(value)];
+    if (rest.length && [name, `${name}_measured`].includes(folded(column.name))) return [column, namedHits(column, rest.join("="))];
+    if (!couldBeNumber && column.floats) return [column, []];
+    return [column, spellings(column).map((ways) => ways.some((text) => text.includes(word)))];
   });
   return hits.filter(([, found]) => found.includes(true));
 }
 
-// The rows that hold every word, and the columns that must be added to `shown` for the matches to be seen.
-function search(columns, shown, text) {
-  const words = wordsOf(folded(text)).map((word) => wordHits(columns, word));
+// Those of the rows `among` that hold every word, and the columns that must be added to `shown` for the matches to be seen.
+function search(columns, shown, text, among) {
+  const words = searchWords(text).map((word) => wordHits(columns, word));
   const hitIn = (row) => ([column, found]) => found[column.codes[row]];
-  const rows = [...columns[0].codes.keys()].filter((row) => words.every((hits) => hits.some(hitIn(row))));
+  const rows = among.filter((row) => words.every((hits) => hits.some(hitIn(row))));
   const revealed = (some) =>
     words.flatMap((hits) => {
       const unseen = some.filter((row) => !hits.filter(([column]) => shown.includes(column)).some(hitIn(row)));
@@ -47,7 +69,7 @@ function sortedRows(rows, column, direction) {
   const ordered = column.values.filter((value) => value !== "").sort(compare);
   const places = new Map(ordered.map((value, place) => [value, place * direction]));
   const placeOf = column.values.map((value) => places.get(value));
-  // Empty cells come last in ways directions.
+  // Empty cells come last in both directions.
   const key = (row) => placeOf[column.codes[row]] ?? ordered.length;
   return rows.sort((a, b) => key(a) - key(b));
 }

@@ -1,4 +1,4 @@
-const ARRAY_TYPES = { int8: Int8Array, int16: Int16Array, int32: Int32Array, float64: Float64Array };
+const ARRAY_TYPES = { int8: Int8Array, int16: Int16Array, int32: Int32Array, float32: Float32Array, float64: Float64Array };
 
 function fromBase64(text) {
   const binary = atob(text);
@@ -12,8 +12,8 @@ function unpack(id) {
   return new Response(compressed.stream().pipeThrough(new DecompressionStream("gzip")));
 }
 
-function records(columns) {
-  return Array.from(columns[0].codes, (_, row) => {
+function records(columns, rows = columns[0].codes.keys()) {
+  return Array.from(rows, (row) => {
     const record = {};
     for (const { name, values, codes } of columns) record[name] = values[codes[row]] ?? null;
     return record;
@@ -26,14 +26,27 @@ const [plotlySource, data, codes] = await Promise.all([
   unpack("codes").arrayBuffer(),
 ]);
 document.head.append(element("script", {}, plotlySource));
-const doubles = fromBase64(byId("doubles").textContent).buffer;
+const floats = fromBase64(byId("floats").textContent).buffer;
 const arrayIn = (buffer, [type, offset, length]) => new ARRAY_TYPES[type](buffer, offset, length);
 for (const column of Object.values(data.tables).flat()) {
   column.codes = arrayIn(codes, column.codes);
-  column.values ??= Array.from(arrayIn(doubles, column.doubles));
+  column.values ??= Array.from(arrayIn(floats, column.floats));
 }
-for (const [flag, text] of data.explanations) explanations.set(flag, text);
-for (const section of document.querySelectorAll("section[hidden]")) section.hidden = false;
-for (const place of document.querySelectorAll("[data-error-map]")) place.append(errorMapElement(place.dataset.errorMap));
+for (const [name, text] of data.explanations) explanations.set(name, text);
+codeSpan = new RegExp(data.codeSpan);
+
+const byName = (columns) => new Map(columns.map((column) => [column.name, column]));
+const anyColumn = byName([...data.tables.rows, ...data.tables.facts]);
+const cells = (name, row) => cellOf(anyColumn.get(name), row);
+const everyRow = [...data.tables.rows[0].codes.keys()];
+
+function prepareFor(printing) {
+  setPrinting(printing);
+  fitGrid();
+}
+window.onbeforeprint = () => prepareFor(true);
+window.onafterprint = () => prepareFor(false);
+matchMedia("print").onchange = ({ matches }) => prepareFor(matches);
+
 byId("loading").hidden = true;
-followAddress([startView(data), startTable(data)]);
+followAddress([startScope(data, everyRow, cells), startView(data), startTrouble(cells), startTable(data.tables.rows, byName(data.tables.facts), everyRow, cells)]);

@@ -1,7 +1,7 @@
 const PAGE_LENGTH = 50;
-const OUTCOME_COLUMNS = ["status", "median_us", "flags"];
+const OUTCOME_COLUMNS = ["status", "median_us", "verdict", "flags"];
 const TRAILING_COLUMNS = ["reason", "ci_low_us", "ci_high_us", "gbytes_per_s", "gops_per_s", "step_ns"];
-const DRAWN = new Map([["flags", flagElements], ["error_map", errorMapElement]]);
+const DRAWN = new Map([["flags", flagElements], ["error_map", errorMapElement], ["reason", (text) => element("div", {}, ...prose(text))]]);
 
 function csvCell(value) {
   if (typeof value !== "string") return value;
@@ -16,57 +16,63 @@ function downloadRows(columns, rows) {
   element("a", { href: URL.createObjectURL(file), download: "results.csv" }).click();
 }
 
-// A filter is a button that adds its value to a name of the address, or takes it away.
-function filterButton(name, value, text) {
-  const button = element("button", { type: "button", className: "chip", name, value }, text);
-  button.onclick = () => {
-    const values = address.getAll(name);
-    go({ [name]: values.includes(value) ? values.filter((other) => other !== value) : [...values, value], page: "", at: "rows" });
-  };
-  return button;
-}
-
-function startTable({ tables, devices }) {
-  const stored = new Map(tables.rows.map((column) => [column.name, column]));
-  const [names, software] = tables.names;
-  const device = { ...names, name: "device" };
-  const columns = [device, ...tables.rows.map((column) => (column.name === "device" ? { ...column, name: "device_name" } : column))];
-  const named = new Map(columns.toReversed().map((column) => [column.name, column]));
+// `facts` has what the analysis added to each stored row, and `cells` gives a row's value in any column of either.
+function startTable(storedColumns, facts, everyRow, cells) {
+  const stored = new Map(storedColumns.map((column) => [column.name, column]));
+  const added = [{ ...facts.get("target_name"), name: "device" }, facts.get("lanes"), facts.get("verdict")];
+  const columns = [...added, ...storedColumns.map((column) => (column.name === "device" ? { ...column, name: "device_name" } : column))];
+  // A benchmark's own axis may have the name of an added column, and then it is the one that counts.
+  const named = new Map(columns.map((column) => [column.name, column]));
   const axes = ["problem_axes", "tunable_axes"].flatMap((name) => wordsOf(stored.get(name).values.join(" ")));
   const varying = ["input", "gives_up", "backend", "timer", "clocks", "cache"].filter((name) => stored.get(name).values.length > 1);
-  const mainNames = ["device", "benchmark", "variant", ...OUTCOME_COLUMNS, "label", ...axes, ...varying, ...TRAILING_COLUMNS];
-  const main = [...new Set(mainNames)].map((name) => named.get(name));
-  const kinds = {
-    flagged: (row) => cellOf(stored.get("flags"), row) !== "",
-    failed: (row) => isFailed({ status: cellOf(stored.get("status"), row) }),
-    unsupported: (row) => cellOf(stored.get("status"), row) === "unsupported",
-  };
-  const everyRow = [...device.codes.keys()];
+  const mainNames = ["device", "benchmark", "variant", "local_size", "lanes", ...OUTCOME_COLUMNS, "label", ...axes, ...varying, ...TRAILING_COLUMNS];
+  const main = distinct(mainNames).map((name) => named.get(name));
+  const kinds = new Map([
+    ["flagged", (row) => cells("flags", row) !== ""],
+    ["failed", (row) => isFailed({ status: cells("status", row) })],
+    ["unsupported", (row) => cells("status", row) === "unsupported"],
+  ]);
   let [found, rows] = [null, []];
+
+  // A chip adds its value to a name of the address, or takes it away.
+  function chip(name, value) {
+    const onclick = () => {
+      const values = address.getAll(name);
+      go({ [name]: values.includes(value) ? values.filter((other) => other !== value) : [...values, value], page: "", at: "rows" });
+    };
+    return element("button", { type: "button", className: "chip", name, value, onclick });
+  }
+  const chips = [...kinds.keys()].map((kind) => chip("show", kind));
 
   function refilter() {
     const text = address.get("search") ?? "";
     if (byId("search").value !== text) byId("search").value = text;
-    for (const chip of document.querySelectorAll(".chip")) chip.ariaPressed = address.getAll(chip.name).includes(chip.value);
-    const anyOf = (name, passes) => {
-      const values = address.getAll(name);
-      return (row) => !values.length || values.some((value) => passes(row, value));
-    };
-    const filters = [
-      anyOf("show", (row, kind) => Object.hasOwn(kinds, kind) && kinds[kind](row)),
-      anyOf("device", (row, name) => cellOf(device, row) === name),
-      anyOf("only", (row, name) => cellOf(stored.get("benchmark"), row) === name),
-    ];
-    found = search(columns, main, text);
-    rows = found.rows.filter((row) => filters.every((passes) => passes(row)));
-    rows.sort((a, b) => cellOf(software, a) - cellOf(software, b));
+    for (const one of chips) {
+      one.textContent = `${one.value} (${WHOLE.format(scope.rows.filter(kinds.get(one.value)).length)})`;
+      one.setAttribute("aria-pressed", address.getAll("show").includes(one.value));
+    }
+    const shown = address.getAll("show").filter((kind) => kinds.has(kind));
+    const cause = Number(address.get("cause"));
+    const example = cause > 0 ? everyRow.find((row) => cells("cause", row) === cause) : undefined;
+    byId("kinds").querySelector("[name=cause]")?.remove();
+    if (example !== undefined) {
+      const one = byId("kinds").appendChild(chip("cause", address.get("cause")));
+      one.append(...prose(`one reason: ${cells("reason", example).split("\n")[0].replace(/(?<=^.{60}).+/, "…")}`));
+      one.setAttribute("aria-pressed", true);
+    }
+    const ignored = (name, isKnown) => address.getAll(name).filter((value) => value && !isKnown(value)).map((value) => `The table knows no “${name}=${value}”, so it ignores that part of the address.`);
+    notify("table", [...ignored("show", (kind) => kinds.has(kind)), ...ignored("cause", () => example !== undefined), ...ignored("sort", (name) => named.has(name))]);
+
+    found = search(columns, main, text, scope.rows);
+    const isShown = (row) => !shown.length || shown.some((kind) => kinds.get(kind)(row));
+    rows = found.rows.filter((row) => isShown(row) && (example === undefined || cells("cause", row) === cause));
+    rows.sort((a, b) => cells("software", a) - cells("software", b));
     if (named.has(address.get("sort"))) sortedRows(rows, named.get(address.get("sort")), address.has("down") ? -1 : 1);
   }
 
-  function heading(column) {
-    const down = address.get("sort") === column.name && !address.has("down");
-    const onclick = () => go({ sort: column.name, down: down ? "1" : "", page: "", at: "rows" });
-    return element("button", { type: "button", value: column.name, onclick }, column.name);
+  function heading(name) {
+    const down = address.get("sort") === name && !address.has("down");
+    return element("button", { type: "button", value: name, onclick: () => go({ sort: name, down: down ? "1" : "", page: "", at: "rows" }) }, name);
   }
 
   function draw() {
@@ -78,19 +84,22 @@ function startTable({ tables, devices }) {
     const wanted = new Set([...main, ...found.revealed(visible), ...(address.has("columns") ? columns : [])]);
     // The column that sorts stays, so that its button keeps the focus.
     const shown = [...wanted].filter((column) => column.name === address.get("sort") || visible.some((row) => cellOf(column, row) !== ""));
-    const cell = (column, row) => (DRAWN.get(column.name) ?? cellText)(cellOf(column, row));
-    const kind = (column) => (typeof column.values[0] === "number" ? "number" : column.name === "reason" ? "prose" : "");
-    const table = tableElement(shown.map(heading), visible.map((row) => shown.map((column) => cell(column, row))), shown.map(kind));
+    const cell = (column, row) => (cellOf(column, row) === "" ? "" : (DRAWN.get(column.name) ?? cellText)(cellOf(column, row)));
+    const kind = (column) => (typeof column.values[0] === "number" ? "number" : column.name === "reason" ? "long" : "");
+    const lines = visible.map((row) => shown.map((column) => cell(column, row)));
+    const table = tableElement(shown.map((column) => column.name), lines, shown.map(kind), heading);
 
     const buttonOf = (name) => [...table.querySelectorAll("th button")].find((button) => button.value === name);
     const focused = document.activeElement.closest("#table th button")?.value;
     byId("table").replaceChildren(table);
+    byId("table").scrollTop = 0;
     buttonOf(address.get("sort"))?.parentNode.setAttribute("aria-sort", address.has("down") ? "descending" : "ascending");
     buttonOf(focused)?.focus({ preventScroll: true });
 
-    const hidden = `${found.rows.length} ${found.rows.length === 1 ? "row is" : "rows are"} hidden by the filters`;
-    const none = found.rows.length ? hidden : "No row matches";
-    byId("count").textContent = visible.length ? `Rows ${first + 1} to ${first + visible.length} of ${rows.length}` : none;
+    const hidden = `${counted(found.rows.length, "row")} ${found.rows.length === 1 ? "is" : "are"} hidden by the filters`;
+    const none = found.rows.length ? hidden : `No row matches${scope.rows.length < everyRow.length ? " for this benchmark and device" : ""}`;
+    const [from, to, all] = [first + 1, first + visible.length, rows.length].map(WHOLE.format);
+    byId("count").textContent = visible.length ? `Rows ${from} to ${to} of ${all}` : none;
     // A disabled button would lose the focus.
     for (const [id, to] of [["previous", page - 1], ["next", page + 1]]) {
       byId(id).ariaDisabled = to < 1 || to > lastPage;
@@ -98,14 +107,14 @@ function startTable({ tables, devices }) {
     }
   }
 
-  const count = (passes) => everyRow.filter(passes).length;
-  byId("kinds").append(...Object.entries(kinds).map(([kind, passes]) => filterButton("show", kind, `${kind} (${count(passes)})`)));
-  for (const name of devices) byId("device-filters").append(filterButton("device", name, name));
-  for (const name of stored.get("benchmark").values.toSorted(naturalOrder)) byId("benchmark-filters").append(filterButton("only", name, name));
-  byId("search").oninput = () => go({ search: byId("search").value, page: "", at: "rows" });
+  byId("kinds").append(...chips);
+  byId("search").oninput = () => go({ search: byId("search").value, page: "", at: "rows" }, "typing");
   byId("all-columns").onchange = () => go({ columns: byId("all-columns").checked ? "all" : "", at: "rows" });
-  byId("clear").onclick = () => go({ show: "", device: "", only: "", page: "" });
-  byId("download").onclick = () => downloadRows(tables.rows, rows);
-  const filtering = ["search", "show", "device", "only", "sort", "down"];
+  byId("download").onclick = () => downloadRows(storedColumns, rows);
+  // A browser leaves a focused control where it is if any of it is in the box, even under the fixed columns.
+  byId("table").addEventListener("focusin", ({ target }) => {
+    if (target.closest("tr > :nth-child(n + 2)") && target.matches(":focus-visible")) target.scrollIntoView({ block: "nearest", inline: "nearest" });
+  });
+  const filtering = [...SCOPE, "search", "show", "cause", "sort", "down"];
   return [whenChanged(filtering, refilter), whenChanged([...filtering, "page", "columns"], draw)];
 }

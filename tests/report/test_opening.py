@@ -1,0 +1,122 @@
+"""What a report says first: its three sentences, its leading problems, and which subgroup size is fastest."""
+
+import itertools
+import re
+
+import pytest
+from hypothesis import given, strategies as st
+from markdown_it import MarkdownIt
+from report_samples import fleet, frame_of, row, widths
+
+from uvkbench.analysis.overview import analyse
+from uvkbench.report.grid import grids, width_remarks
+from uvkbench.report.summary import Detail, summary
+from uvkbench.report.tables import as_markdown, as_text
+
+BEST = [row(10), row(20, local_size=8)]
+ELSEWHERE = {"device": "llvmpipe", "device_type": "cpu"}
+
+
+@pytest.fixture
+def analysed(tmp_path):
+    return lambda rows: analyse(frame_of(tmp_path, rows))
+
+
+def first_sentences(analysis):
+    return list(itertools.islice(summary(analysis), 1, 4))
+
+
+def test_the_counts_add_up_and_flags_are_among_the_timed(analysed):
+    rows = [*BEST, row(30, local_size=4, flags="noisy"), row(local_size=2, status="unsupported")]
+    assert first_sentences(analysed(rows)) == [
+        "This report covers 4 cases of argmax on GPU A: 3 were timed and 1 was unsupported.",
+        "For argmax dtype=f32 n=4096 on GPU A, ship variant=subgroup local_size=64: "
+        "it is clearly the best, at 10.0 µs.",
+        "Every timed case was verified to give the right result, but 1 is flagged (noisy).",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rows", "ship", "trust"),
+    [
+        (
+            [*BEST, row(324, device="B"), row(200, device="B", local_size=8)],
+            "on 2 GPUs, ship variant=subgroup local_size=64: on its worst device, B, it takes 1.62 times as long",
+            "none is flagged; of the 2 rankings, one for each problem and GPU, all have a clear leader.",
+        ),
+        ([*BEST, row(status="wrong", **ELSEWHERE)], "ship variant=subgroup local_size=8, since the fastest failed", ""),
+        ([row(), row(status="wrong", **ELSEWHERE)], "ship nothing yet", ""),
+        (
+            [row(10, 0.4), row(11, 0.4, local_size=8, is_default=1)],
+            "too noisy to tell what to choose, so ship the sweep's default: variant=subgroup local_size=8.",
+            "",
+        ),
+        ([row(flags="unverified")], "do not ship it yet", "No timed case was verified"),
+        ([*BEST, row(1, local_size=4, flags="loose-tolerance")], "local_size=64", "Only 2 of the 3 timed cases were"),
+        ([row(status="error")], "nothing passed", "No case has a time"),
+    ],
+)
+def test_the_opening_ships_only_what_is_safe_and_claims_only_what_was_checked(analysed, rows, ship, trust):
+    _, shipping, trusting = first_sentences(analysed(rows))
+    assert ship in shipping and trust in trusting
+
+
+PROBLEMS = st.sets(st.tuples(st.sampled_from([2**10, 2**20, 2**28]), st.sampled_from([32, 64])), min_size=1)
+
+
+@given(runs=st.tuples(PROBLEMS, PROBLEMS, PROBLEMS))
+def test_a_device_leads_with_its_own_problem_whatever_it_is_merged_with(tmp_path_factory, runs):
+    devices = {"device": "Desktop"}, {"device": "Phone"}, ELSEWHERE
+    rows = [row(n / size, n=n, local_size=size, **on) for on, run in zip(devices, runs, strict=True) for n, size in run]
+    merged = analyse(frame_of(tmp_path_factory.mktemp("merged"), rows))
+    text = as_text(summary(merged, Detail.FITTED))
+    for device, run in zip(("Desktop", "Phone", "llvmpipe (software)"), runs, strict=True):
+        _, largest = max((sum(n == other for other, _ in run) > 1, n) for n, _ in run)
+        assert merged.headlines.set_index("target_name")["problem_label"][device] == f"dtype=f32 n={largest}"
+        assert f"== argmax dtype=f32 n={largest}\n" in text
+    assert merged.headlines["target_name"].iloc[-1] == "llvmpipe (software)"
+
+
+def pinned(times, spread=0.002):
+    return [row(time, spread, subgroup_size=lanes, subgroup_size_measured=lanes) for lanes, time in times.items()]
+
+
+@pytest.mark.parametrize(
+    ("rows", "said"),
+    [
+        (
+            pinned({4: 140, 8: 120, 16: 100}),
+            "16 lanes is fastest here, 1.20 times as fast as 8 and 1.40 times as fast as 4",
+        ),
+        (
+            pinned({32: 100, 64: 100.1}),
+            "32 lanes has the least time here, 1.00 times as fast as 64, but it is tied with 64",
+        ),
+        (pinned({32: 100, 64: 140}, 0.3), "1.40 times as fast as 64, but it is too noisy to tell from 64"),
+        (
+            widths({4: (300, 280, 290), 16: (900, 200, 900)}),
+            "1.40 times as fast as 4, but it is too noisy to tell from 4",
+        ),
+        (widths({4: (900, 900, 900), 16: (900, 200, 900)}), "16 lanes is fastest here, 4.50 times as fast as 4"),
+        ([*pinned({32: 100, 64: 200}), row(1, subgroup_size=8, flags="unverified")], "32 lanes is fastest here"),
+        ([row(10), row(90, device="Phone", subgroup_size_measured=16)], None),
+    ],
+)
+def test_a_subgroup_size_is_called_fastest_only_on_one_chip_and_with_evidence(analysed, rows, said):
+    analysis = analysed(rows)
+    texts = [remark.text for remark in width_remarks(analysis.widths)[0]]
+    assert len(texts) == bool(said) and all(said in text for text in texts)
+    assert all(text in summary(analysis, Detail.FITTED) for text in texts)
+
+
+def test_the_grid_holds_times_so_a_column_reads_as_they_do_and_no_mark_hides_another(analysed):
+    rows = widths({4: (1400, 1500, 9000), 16: (1300, 1000, 9000)}, flags="noisy")
+    [grid] = grids(analysed(rows).ranked, by_variant=False).values()
+    assert [line[3:] for line in grid.rows] == [["?1,400!", "?1,500!", "9,000!"], ["?1,300!", "?1,000!", "9,000!"]]
+
+
+def test_markdown_sets_commands_as_code_and_keeps_a_compilers_quotes(analysed):
+    rows = [*fleet()[:3], row(flags="stray-run", n=1), row(status="error", n=2, reason="`a' is not `b' <b> `<i>`")]
+    page = MarkdownIt("commonmark").render(as_markdown(summary(analysed(rows))))
+    assert "<code>uvkbench check</code>" in page and "`a' is not `b' &lt;b&gt; <code>&lt;i&gt;</code>" in page
+    assert len(re.findall("`", page)) == 2

@@ -1,0 +1,64 @@
+"""Which problems a report leads with. No time has a say in this, so two runs of one sweep lead alike."""
+
+import pandas as pd
+
+from uvkbench.analysis.portable import has_a_say
+
+_NAMES = ["question", "benchmark", "problem_label"]
+_CRITERIA = ["gives_up_nothing", "gpus", "has_a_choice", "devices", "is_hot", "is_f32", "n", "timed"]
+
+
+def by_interest(ranked: pd.DataFrame) -> pd.DataFrame:
+    """A row per problem, the most telling first: giving up nothing, on the most GPUs, with a choice, and large.
+
+    Software drivers count only in the problems for which no GPU has a time.
+    """
+    return _most_telling_first(ranked, "question", ranked["median_us"].notna() & has_a_say(ranked))
+
+
+def headlines(ranked: pd.DataFrame) -> pd.DataFrame:
+    """For each benchmark and device, the problem that says most about it, whatever other devices ran.
+
+    The benchmarks that ran on a GPU come first. Within one, GPUs come before software drivers.
+    """
+    own = _most_telling_first(ranked, "contest", ranked["median_us"].notna())
+    own = own.drop_duplicates(["benchmark", "target_name"])
+    benchmarks = own.groupby("benchmark")
+    keys = pd.DataFrame(
+        {
+            "benchmark_has_no_gpu": benchmarks["gpus"].transform("max") == 0,
+            "benchmark": benchmarks["question"].transform("min"),
+            "is_no_gpu": own["gpus"] == 0,
+        }
+    )
+    return own.loc[keys.sort_values(list(keys.columns), kind="stable").index]
+
+
+def leading_problems(ranked: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:
+    """A row for each problem among `own`, as `headlines` gives it, and for the one that a benchmark's devices share.
+
+    `is_aside` marks those that only software drivers lead with, in a benchmark that ran on a GPU.
+    """
+    shared = by_interest(ranked).drop_duplicates("benchmark")
+    problems = pd.concat([own, shared], ignore_index=True)
+    benchmarks = problems.groupby("benchmark", sort=False)
+    has_gpu = benchmarks["gpus"].transform("max") > 0
+    problems = problems.assign(place=benchmarks.ngroup(), is_aside=has_gpu & (problems["gpus"] == 0))
+    problems = problems.sort_values(["place", "is_aside"], kind="stable").drop_duplicates("question")
+    return problems[[*_NAMES, "is_aside"]]
+
+
+def _most_telling_first(ranked: pd.DataFrame, unit: str, counted: pd.Series) -> pd.DataFrame:
+    """A row for each value of the column `unit`, judged by the cases that are `counted`."""
+    contests = ranked["contest"].where(counted)
+    counts = pd.DataFrame({"gpus": contests.mask(ranked["software"]), "devices": contests, "timed": counted})
+    counts = counts.groupby(ranked[unit]).agg({"gpus": "nunique", "devices": "nunique", "timed": "sum"})
+    facts = [*_NAMES, "contest", "target_name", "gives_up", "cache", "dtype", "n"]
+    rows = ranked[facts].drop_duplicates(unit).join(counts, on=unit)
+    rows = rows.assign(
+        gives_up_nothing=rows["gives_up"] == "",
+        has_a_choice=rows["timed"] > rows["devices"],
+        is_hot=rows["cache"] != "cold",
+        is_f32=rows["dtype"] == "f32",
+    )
+    return rows.sort_values(_CRITERIA, ascending=False, kind="stable")[[*_NAMES, "contest", "target_name", "gpus"]]

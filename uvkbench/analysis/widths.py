@@ -1,0 +1,26 @@
+"""Which subgroup size is fastest, on a chip that ran a problem at several."""
+
+import pandas as pd
+
+from uvkbench.analysis.verdict import RANGE, Standing, ratio_range, standing
+
+_CHIP = ["question", "chip"]
+_COLUMNS = [*_CHIP, "target_name", "lanes", "ratio", "verdict"]
+
+
+def width_standings(ranked: pd.DataFrame) -> pd.DataFrame:
+    """A row for each problem, chip and subgroup size, standing for its fastest proven case, with the least time first.
+
+    Columns: question, chip, target_name, lanes, ratio (its time over the first's) and verdict (beside the first).
+    """
+    proven = ~ranked["verdict"].isin([Standing.UNPROVEN, Standing.UNTIMED]) & (ranked["median_us"] > 0)
+    cases = ranked.loc[proven & ranked["lanes"].notna(), [*_CHIP, "target_name", "lanes", "best", "verdict", *RANGE]]
+    cases = cases[cases.groupby(_CHIP)["lanes"].transform("nunique") > 1]
+    if cases.empty:
+        return cases.reindex(columns=_COLUMNS)
+    cases = cases.sort_values("median_us", kind="stable").drop_duplicates([*_CHIP, "lanes"])
+    first = cases.loc[cases.groupby(_CHIP)["median_us"].transform("idxmin")].set_axis(cases.index)
+    # The ranking has already set a case against its own device's best, with every run's rounds to go by.
+    is_ranked = first["best"] & (first["target_name"] == cases["target_name"])
+    verdict = cases["verdict"].where(is_ranked, standing(*ratio_range(cases, first)))
+    return cases.assign(ratio=cases["median_us"] / first["median_us"], verdict=verdict)[_COLUMNS]
