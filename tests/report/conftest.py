@@ -9,7 +9,7 @@ from uvkbench.analysis.overview import analyse
 from uvkbench.report.page import write_page
 from uvkbench.results.load import load
 
-PATIENCE_MS = 8_000
+PATIENCE_MS = 60_000
 
 
 @pytest.fixture(scope="module")

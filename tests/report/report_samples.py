@@ -83,7 +83,9 @@ def frame_of(folder, rows):
 def advice_of(frame):
     """The sentences of the page's section on what to ship."""
     analysis = analyse(frame)
-    found = findings(analysis, headline_leaders(analysis), remarks(analysis, described_picks(analysis)))
+    found = findings(
+        analysis, headline_leaders(analysis.ranked, analysis.headlines), remarks(analysis, described_picks(analysis))
+    )
     return [remark.text for finding in found for remark in finding.remarks]
 
 

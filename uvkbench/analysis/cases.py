@@ -105,8 +105,9 @@ def candidates(cases: pd.DataFrame) -> pd.Series:
 
 def natural_order(column: pd.Series) -> pd.Series:
     """A sort key under which "n=512" comes before "n=1024"."""
-    ordered = sorted(column.unique().tolist(), key=natural_key)
-    return column.map({text: place for place, text in enumerate(ordered)})
+    codes, texts = pd.factorize(np.asarray(column))
+    order = sorted(range(len(texts)), key=lambda code: natural_key(texts[code]))
+    return pd.Series(np.argsort(order)[codes], index=column.index)
 
 
 def natural_key(text: str) -> tuple[list[str | int], str]:

@@ -1,5 +1,9 @@
 """What the rows say about each device."""
 
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
 import pandas as pd
 
 from uvkbench.analysis.cases import natural_key
@@ -10,31 +14,31 @@ from uvkbench.model.status import Status
 from uvkbench.report.wording import figure
 from uvkbench.results.axes import cell_text
 
-_DESCRIBED = [
-    *("target_name", "software", "device_type", "vendor", "backend", "label"),
-    *("lanes", "status", "empty_dispatch_us"),
-]
+_DESCRIBED = ["target_name", "software", "device_type", "vendor", "backend", "label", "lanes"]
 
 
 def cards(analysis: Analysis) -> dict[str, dict[str, str]]:
     """For each device, real ones first, its facts by name."""
     peak_facts = {hardware: _peak_facts(group) for hardware, group in analysis.peaks.groupby(HARDWARE)}
+    rows = analysis.rows.assign(lanes=analysis.rows["lanes"].where(analysis.rows["status"] != Status.UNSUPPORTED))
+    floors = rows.groupby("target_name")["empty_dispatch_us"].median()
+    kinds = defaultdict(list)
+    for kind in rows[[*HARDWARE, *_DESCRIBED]].drop_duplicates().to_dict("records"):
+        kinds[kind["target_name"]].append(kind)
     found = []
-    for name, rows in analysis.rows[[*HARDWARE, *_DESCRIBED]].groupby("target_name"):
-        software = rows["software"].any()
+    for name, own in kinds.items():
+        software = any(kind["software"] for kind in own)
         facts = {
-            "type": "software driver: its times say nothing about a GPU"
-            if software
-            else _distinct(rows["device_type"]),
-            "vendor": _distinct(rows["vendor"]),
-            "driver": _distinct(rows["driver"]),
-            "back end": _distinct(rows["backend"]),
-            "label": _distinct(rows["label"]),
-            "subgroup size": _distinct(rows["lanes"][rows["status"] != Status.UNSUPPORTED]),
-            "empty dispatch, µs": figure(rows["empty_dispatch_us"].dropna().median()),
-            **peak_facts.get(tuple(rows[HARDWARE].iloc[0]), {}),
+            "type": "software driver: its times say nothing about a GPU" if software else _distinct(own, "device_type"),
+            "vendor": _distinct(own, "vendor"),
+            "driver": _distinct(own, "driver"),
+            "back end": _distinct(own, "backend"),
+            "label": _distinct(own, "label"),
+            "subgroup size": _distinct(own, "lanes"),
+            "empty dispatch, µs": figure(floors[name]),
+            **peak_facts.get(tuple(own[0][column] for column in HARDWARE), {}),
         }
-        found.append((software, natural_key(str(name)), str(name), {key: fact for key, fact in facts.items() if fact}))
+        found.append((software, natural_key(name), name, {key: fact for key, fact in facts.items() if fact}))
     return {name: facts for *_, name, facts in sorted(found)}
 
 
@@ -48,5 +52,6 @@ def _peak_facts(peaks: pd.DataFrame) -> dict[str, str]:
     return facts
 
 
-def _distinct(column: pd.Series) -> str:
-    return ", ".join(cell_text(value) for value in sorted(column.dropna().unique().tolist()) if value != "")
+def _distinct(kinds: Iterable[Mapping[Hashable, Any]], column: str) -> str:
+    values = {kind[column] for kind in kinds if pd.notna(kind[column])} - {""}
+    return ", ".join(map(cell_text, sorted(values)))

@@ -5,6 +5,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from uvkbench.analysis.interest import leading_problems
 from uvkbench.analysis.overview import Analysis
 from uvkbench.analysis.verdict import Standing
@@ -22,11 +24,12 @@ class Finding:
     remarks: list[Remark]
 
 
-def headline_leaders(analysis: Analysis) -> list[Leader]:
-    """For each of `analysis.headlines`, the case with the least time, with its `benchmark` and `problem_label`."""
-    own, ranked = analysis.headlines, analysis.ranked
-    firsts = leaders(ranked[ranked["contest"].isin(own["contest"])], most_ties=0)
-    return list(own[["contest", "benchmark", "problem_label"]].merge(firsts, on="contest").to_dict("records"))
+def headline_leaders(ranked: pd.DataFrame, headlines: pd.DataFrame) -> list[Leader]:
+    """For each of `headlines`, the case with the least time, with its `benchmark` and `problem_label`."""
+    firsts = leaders(ranked[ranked["contest"].isin(headlines["contest"])], most_ties=0)
+    firsts = headlines[["contest", "benchmark", "problem_label"]].merge(firsts, on="contest")
+    names = list(firsts.columns)
+    return [dict(zip(names, cells, strict=True)) for cells in firsts.to_numpy(dtype=object).tolist()]
 
 
 def findings(analysis: Analysis, firsts: Sequence[Leader], remarks: Mapping[int, Sequence[Remark]]) -> list[Finding]:
@@ -47,16 +50,20 @@ def findings(analysis: Analysis, firsts: Sequence[Leader], remarks: Mapping[int,
 
 def advice(first: Leader, where: str) -> str:
     """One sentence on a device's leading case. `where` opens it, as "On GPU A" does."""
-    name, others, ship = first["configuration"], counted(first["others"], "other"), to_ship(first)
+    name, others = first["configuration"], counted(first["others"], "other")
     time = f"{first['median']} µs" + (f" ({first['details']})" if first["details"] else "")
-    sentences = {
-        Standing.BEST: f"{where}, {ship} {name}: it is clearly the best, at {time}.",
-        Standing.TIED: f"{where}, {ship} {name}, which takes {time} and is tied with {others}.",
-        Standing.TOO_NOISY: f"{where}, it is too noisy to tell {name}, at {time}, from {others}.",
-        Standing.ALONE: f"{where}, {name} takes {time}, but it is not ranked, as no rival passed or was tried.",
-        Standing.UNPROVEN: f"{where}, {name} takes {time}, but it was not shown to be right: do not ship it yet.",
-    }
-    return sentences.get(first["verdict"], f"{where}, nothing passed.")
+    match first["verdict"]:
+        case Standing.BEST:
+            return f"{where}, {to_ship(first)} {name}: it is clearly the best, at {time}."
+        case Standing.TIED:
+            return f"{where}, {to_ship(first)} {name}, which takes {time} and is tied with {others}."
+        case Standing.TOO_NOISY:
+            return f"{where}, it is too noisy to tell {name}, at {time}, from {others}."
+        case Standing.ALONE:
+            return f"{where}, {name} takes {time}, but it is not ranked, as no rival passed or was tried."
+        case Standing.UNPROVEN:
+            return f"{where}, {name} takes {time}, but it was not shown to be right: do not ship it yet."
+    return f"{where}, nothing passed."
 
 
 def to_ship(first: Leader) -> str:

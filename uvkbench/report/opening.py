@@ -1,30 +1,26 @@
 """A report's first three sentences: what was measured, what to ship, and how far to trust it."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from uvkbench.analysis.overview import Analysis
 from uvkbench.analysis.shipped import Basis, Shipped
 from uvkbench.analysis.verdict import Standing
-from uvkbench.model.status import UNPROVEN, Status
+from uvkbench.model.status import Status
 from uvkbench.report.answers import NO_AXES
 from uvkbench.report.findings import Leader, advice, to_ship
 from uvkbench.report.remarks import Pick, stand_in
-from uvkbench.report.trouble import FAILED, NO_REASON
+from uvkbench.report.tally import Tally
+from uvkbench.report.trouble import FAILED
 from uvkbench.report.wording import counted, listed
 
-_Kind = TypeVar("_Kind")
-
 # What became of one case, and of several.
-_OUTCOMES = {
+_OUTCOMES: dict[str, Sequence[str]] = {
     Status.OK: ("was timed", "were timed"),
     Status.WRONG: ("gave a wrong result",) * 2,
     Status.ERROR: ("failed to run",) * 2,
     Status.UNSUPPORTED: ("was unsupported", "were unsupported"),
 }
-_RANKINGS = {
+_RANKINGS: dict[str, Sequence[str]] = {
     Standing.BEST: ("has a clear leader", "have a clear leader"),
     Standing.TIED: ("is a tie", "are ties"),
     Standing.TOO_NOISY: ("is too noisy to tell", "are too noisy to tell"),
@@ -39,78 +35,28 @@ class Opening(NamedTuple):
     cautions: list[str]
 
 
-class _Rows(NamedTuple):
-    """A number of rows that are alike in these columns. Only failed rows have a `reason`."""
+def opening(tally: Tally, first: Leader, picks: Mapping[int, Pick], shipped: Mapping[int, Shipped]) -> Opening:
+    """The opening for the cases of `tally`, with advice on the problem of `first`.
 
-    benchmark: str
-    target_name: str
-    software: bool
-    run_id: str
-    status: Status
-    flags: str
-    reason: str
-    number: int
-
-
-@dataclass
-class Part:
-    """What the opening needs to know of one benchmark on one device."""
-
-    first: Leader
-    rows: list[_Rows] = field(default_factory=list)
-    rankings: Counter[Standing] = field(default_factory=Counter)
-
-
-def parts_of(analysis: Analysis, firsts: Sequence[Leader]) -> list[Part]:
-    """One for each of `firsts`, as `headline_leaders` gives them."""
-    parts = {(first["benchmark"], first["target_name"]): Part(first) for first in firsts}
-    for alike in _alike(analysis):
-        parts[alike.benchmark, alike.target_name].rows.append(alike)
-    best = analysis.ranked.loc[analysis.ranked["best"], ["benchmark", "target_name", "verdict"]]
-    for benchmark, device, verdict in best.to_numpy().tolist():
-        parts[benchmark, device].rankings[verdict] += 1
-    return list(parts.values())
-
-
-def _alike(analysis: Analysis) -> list[_Rows]:
-    rows = analysis.rows[list(_Rows._fields[:-1])]
-    rows = rows.assign(reason=rows["reason"].where(rows["status"].isin(FAILED), ""))
-    return list(map(_Rows._make, rows.value_counts(sort=False).reset_index().to_numpy().tolist()))
-
-
-def verification(analysis: Analysis) -> str:
-    """The sentence on trust for the end of a run, whose rankings stand just above it."""
-    return _trust(_alike(analysis), Counter(), "")
-
-
-def opening(parts: Sequence[Part], picks: Mapping[int, Pick], shipped: Mapping[int, Shipped]) -> Opening:
-    """The opening for these parts, of which the first leads.
-
-    `shipped` is what GPUs in general get. Leave it empty to advise for the leading device alone.
+    `shipped` is what GPUs in general get. Leave it empty to advise for the device of `first` alone.
     """
-    first, rows = parts[0].first, [alike for part in parts for alike in part.rows]
-    devices = dict.fromkeys(alike.target_name for alike in rows)
     pick = picks.get(first["question"])
-    pick = pick if pick and pick.cost and pick.remark.by_device.keys() <= devices.keys() else None
+    pick = pick if pick and pick.cost and pick.remark.by_device.keys() <= tally.devices.keys() else None
     ship = _what_to_ship(first, pick, None if first["software"] else shipped.get(first["question"]))
     # Where GPUs were ranked, only their rankings count.
-    on_gpus = [part for part in parts if part.rankings and not part.first["software"]]
-    rankings = Counter[Standing]()
-    for part in on_gpus or parts:
-        rankings.update(part.rankings)
-    trust = _trust(rows, rankings, "GPU" if on_gpus else "device")
-    return Opening(_measured(rows, list(devices)), ship, trust, list(_cautions(rows, rankings)))
+    rankings, ranked_on = (tally.gpu_rankings, "GPU") if tally.gpu_rankings else (tally.software_rankings, "device")
+    trust = verification(tally)
+    if (count := sum(rankings.values())) > 1:
+        trust += f"; of the {count:,} rankings, one for each problem and {ranked_on}, {_shares(rankings, _RANKINGS)}"
+    return Opening(_measured(tally), ship, f"{trust}.", list(_cautions(tally, Standing.TOO_NOISY in rankings)))
 
 
-def _measured(rows: Sequence[_Rows], devices: Sequence[str]) -> str:
-    statuses = Counter[Status]()
-    for alike in rows:
-        statuses[alike.status] += alike.number
-    benchmarks, runs = list(dict.fromkeys(alike.benchmark for alike in rows)), len({alike.run_id for alike in rows})
+def _measured(tally: Tally) -> str:
+    benchmarks, devices, runs = list(tally.benchmarks), list(tally.devices), len(tally.runs)
     what = listed(benchmarks) if len(benchmarks) <= 3 else counted(len(benchmarks), "benchmark")
     where = devices[0] if len(devices) == 1 else counted(len(devices), "device")
-    cases = f"{counted(statuses.total(), 'case')} of {what} on {where}" + f", from {runs:,} runs" * (runs > 1)
-    return f"This report covers {cases}: {_shares(statuses, _OUTCOMES)}."
+    cases = f"{counted(sum(tally.statuses.values()), 'case')} of {what} on {where}"
+    return f"This report covers {cases}{f', from {runs:,} runs' * (runs > 1)}: {_shares(tally.statuses, _OUTCOMES)}."
 
 
 def _what_to_ship(first: Leader, pick: Pick | None, shipped: Shipped | None) -> str:
@@ -132,47 +78,36 @@ def _what_to_ship(first: Leader, pick: Pick | None, shipped: Shipped | None) -> 
     return f"{problem}, {ship} {pick.configuration}: {pick.cost}."
 
 
-def _trust(rows: Sequence[_Rows], rankings: Counter[Standing], ranked_on: str) -> str:
-    timed = [alike for alike in rows if alike.status == Status.OK]
+def verification(tally: Tally) -> str:
+    """How many times belong to results that were verified, and how many are flagged. It has no full stop."""
+    timed, proven, flagged = tally.statuses.get(Status.OK), tally.proven, tally.flagged
     if not timed:
-        return "No case has a time, so there is nothing to rank or chart."
-    total = sum(alike.number for alike in timed)
-    proven = sum(alike.number for alike in timed if UNPROVEN.isdisjoint(alike.flags.split()))
-    flagged = sum(alike.number for alike in timed if alike.flags)
-    flags = sorted({flag for alike in timed for flag in alike.flags.split()})
-    if proven == total:
-        text = "Every timed case was verified to give the right result"
-    else:
-        text = f"{f'Only {proven:,} of the {total:,} timed cases' if proven else 'No timed case'} "
-        text += f"{'were' if proven > 1 else 'was'} verified to give the right result"
+        return "No case has a time, so there is nothing to rank or chart"
+    which = "Every timed case was" if proven == timed else "No timed case was"
+    if 0 < proven < timed:
+        which = f"Only {proven:,} of the {timed:,} timed cases {'was' if proven == 1 else 'were'}"
+    flags = "and none is flagged"
     if flagged:
-        text += f", {'but' if proven == total else 'and'} {flagged:,} {'is' if flagged == 1 else 'are'} flagged"
-        text += f" ({listed(flags, 4)})"
-    else:
-        text += ", and none is flagged"
-    if rankings.total() > 1:
-        text += f"; of the {rankings.total():,} rankings, one for each problem and {ranked_on}, "
-        text += _shares(rankings, _RANKINGS)
-    return f"{text}."
+        count = f"{flagged:,} {'is' if flagged == 1 else 'are'}"
+        flags = f"{'but' if proven == timed else 'and'} {count} flagged ({listed(sorted(tally.flags), 4)})"
+    return f"{which} verified to give the right result, {flags}"
 
 
-def _shares(counts: Counter[_Kind], words: Mapping[_Kind, Sequence[str]]) -> str:
+def _shares(counts: Mapping[str, int], words: Mapping[str, Sequence[str]]) -> str:
     """Such as "69 were timed and 1 was unsupported". The numbers add up to the whole."""
-    whole = "it" if counts.total() == 1 else "all"
-    numbers = {kind: whole if count == counts.total() else f"{count:,}" for kind, count in counts.items()}
-    return listed([f"{numbers[kind]} {text[counts[kind] > 1]}" for kind, text in words.items() if counts[kind]], 4)
+    if len(counts) == 1:
+        [(kind, count)] = counts.items()
+        return f"it {words[kind][0]}" if count == 1 else f"all {words[kind][1]}"
+    return listed([f"{counts[kind]:,} {text[counts[kind] > 1]}" for kind, text in words.items() if kind in counts], 4)
 
 
-def _cautions(rows: Sequence[_Rows], rankings: Counter[Standing]) -> Iterator[str]:
-    reasons: dict[Status, Counter[str]] = defaultdict(Counter)
-    for alike in rows:
-        reasons[alike.status][alike.reason or NO_REASON] += alike.number
+def _cautions(tally: Tally, is_noisy: bool) -> Iterator[str]:
     for status in FAILED:
-        if own := reasons.get(status):
-            benchmarks = listed(list(dict.fromkeys(alike.benchmark for alike in rows if alike.status == status)))
-            reason = f"{'The' if len(own) == 1 else 'One'} reason: {own.most_common(1)[0][0]}"
-            yield f"{counted(own.total(), 'case')} {_OUTCOMES[status][0]}, in {benchmarks}. {reason}"
-    if rankings[Standing.TOO_NOISY]:
+        if reasons := tally.reasons.get(status):
+            cases = f"{counted(tally.statuses[status], 'case')} {_OUTCOMES[status][0]}"
+            lead = "The reason" if len(reasons) == 1 else "One reason"
+            yield f"{cases}, in {listed(list(tally.failing[status]))}. {lead}: {reasons[0]}"
+    if is_noisy:
         yield "To settle a noisy ranking, raise `--max-time`, add another run, or compare two cases with `uvkbench ab`."
-    if any(alike.software for alike in rows):
+    if tally.has_software:
         yield "Devices marked (software) run on the CPU: their times say nothing about a GPU."

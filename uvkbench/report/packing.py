@@ -22,7 +22,7 @@ class Packer:
         return {"codes": compressed(bytes(self._codes), level=1), "floats": base64.b64encode(self._floats).decode()}
 
     def _column(self, column: pd.Series) -> dict[str, object]:
-        codes, values = pd.factorize(column)
+        codes, values = pd.factorize(np.asarray(column) if column.dtype == "str" else column)
         narrowest = np.min_scalar_type(-len(values) - 1)
         packed = {"name": column.name, "codes": _append(codes.astype(narrowest), self._codes)}
         if values.dtype in (np.float32, np.float64):

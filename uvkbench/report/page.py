@@ -18,7 +18,6 @@ from uvkbench.report import answers, passes, trouble
 from uvkbench.report.devices import cards
 from uvkbench.report.findings import findings, headline_leaders
 from uvkbench.report.grid import width_remarks, with_grid_places
-from uvkbench.report.opening import parts_of
 from uvkbench.report.packing import Packer, compressed
 from uvkbench.report.remarks import described_picks, gain_remarks, remarks
 from uvkbench.report.scopes import device_choices, scopes
@@ -59,9 +58,9 @@ def page(frame: pd.DataFrame, analysis: Analysis) -> str:
     """The page's text. `frame` has the rows of `analysis`, under the index that their `source_row` gives."""
     assets, packer = load_assets(), Packer()
     rows, devices, choices = analysis.rows, cards(analysis), device_choices(analysis.ranked)
-    picks, firsts = described_picks(analysis), headline_leaders(analysis)
+    picks, firsts = described_picks(analysis), headline_leaders(analysis.ranked, analysis.headlines)
     said = remarks(analysis, picks)
-    openings = scopes(parts_of(analysis, firsts), choices, picks, analysis.shipped)
+    openings = scopes(analysis, firsts, choices, picks)
     statuses = (*trouble.FAILED, Status.UNSUPPORTED)
     causes = [cause for status in statuses for cause in trouble.causes(rows, status, most_cases=0)]
     tables = {

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import pandas as pd
 
 from uvkbench.analysis.cases import natural_key
-from uvkbench.analysis.shipped import Shipped
-from uvkbench.report.opening import Opening, Part, opening
+from uvkbench.analysis.overview import Analysis
+from uvkbench.report.findings import Leader
+from uvkbench.report.opening import Opening, opening
 from uvkbench.report.remarks import Pick
+from uvkbench.report.tally import tallies, total
 
 EVERY = ""
 
@@ -38,10 +40,7 @@ def device_choices(ranked: pd.DataFrame) -> dict[str, list[str]]:
 
 
 def scopes(
-    parts: Sequence[Part],
-    choices: Mapping[str, Sequence[str]],
-    picks: Mapping[int, Pick],
-    shipped: Mapping[int, Shipped],
+    analysis: Analysis, firsts: Sequence[Leader], choices: Mapping[str, Sequence[str]], picks: Mapping[int, Pick]
 ) -> list[Scope]:
     """One for each choice that leaves some rows, starting with the whole report. `EVERY` stands for no choice.
 
@@ -51,13 +50,14 @@ def scopes(
     for choice, targets in choices.items() if len(choices) > 1 else ():
         for target in targets:
             choosing[target].append(choice)
-    has_several = len({part.first["benchmark"] for part in parts}) > 1
+    parts, has_several = tallies(analysis), len({first["benchmark"] for first in firsts}) > 1
     members = defaultdict(list)
-    for part in parts:
-        for benchmark in (EVERY, part.first["benchmark"]) if has_several else (EVERY,):
-            for device in (EVERY, *choosing[part.first["target_name"]]):
-                members[benchmark, device].append(part)
-    return [
-        Scope(benchmark, device, opening(own, picks, shipped if device == EVERY else {}))
-        for (benchmark, device), own in members.items()
-    ]
+    for first in firsts:
+        for benchmark in (EVERY, first["benchmark"]) if has_several else (EVERY,):
+            for device in (EVERY, *choosing[first["target_name"]]):
+                members[benchmark, device].append(first)
+    found = []
+    for (benchmark, device), own in members.items():
+        tally = total(parts[first["benchmark"], first["target_name"]] for first in own)
+        found.append(Scope(benchmark, device, opening(tally, own[0], picks, {} if device else analysis.shipped)))
+    return found

@@ -15,9 +15,10 @@ from uvkbench.model.system import quoted
 from uvkbench.report import answers, grid, passes, trouble
 from uvkbench.report.devices import cards
 from uvkbench.report.findings import Leader, headline_leaders
-from uvkbench.report.opening import opening, parts_of
+from uvkbench.report.opening import opening
 from uvkbench.report.remarks import Remark, described_picks, gain_remarks, remarks, shipping_sentences
 from uvkbench.report.tables import Block, Heading, Item, Reason, Table, line_count
+from uvkbench.report.tally import tallies, total
 from uvkbench.report.wording import counted, listed, short_name
 
 
@@ -40,9 +41,9 @@ _CASES_SHOWN = 2
 
 def summary(analysis: Analysis, detail: Detail = Detail.ALL) -> Iterator[Block]:
     yield Heading(1, "uvkbench report")
-    parts = parts_of(analysis, headline_leaders(analysis))
-    picks = described_picks(analysis.about([parts[0].first["question"]]))
-    measured, ship, trust, _ = opening(parts, picks, analysis.shipped)
+    [first] = headline_leaders(analysis.ranked, analysis.headlines.head(1))
+    picks = described_picks(analysis.about([first["question"]]))
+    measured, ship, trust, _ = opening(total(tallies(analysis).values()), first, picks, analysis.shipped)
     yield from (measured, ship, trust, "")
     devices = list(cards(analysis).items())
     for name, facts in devices if detail is Detail.ALL else devices[:_DEVICES_SHOWN]:

@@ -37,10 +37,9 @@ def causes(rows: pd.DataFrame, status: Status, most_cases: int | None) -> list[C
     keys = reasons
     if most_cases is not None and (status == Status.UNSUPPORTED or reasons.nunique() > _FEW_REASONS):
         keys = reasons.str.replace(REMARK, "", regex=True).str.replace(r"-?[0-9][0-9.,e+-]*", "#", regex=True)
-    names = (rows["benchmark"] + " " + rows["problem_label"]).str.strip() + " " + rows["configuration"]
-    names = names.str.strip() + " on " + rows["target_name"]
-    columns = reasons, rows["benchmark"], names, rows["source_row"]
-    texts, benchmarks, cases, source_rows = (column.to_numpy() for column in columns)
+    columns = reasons, rows["benchmark"], rows["source_row"]
+    texts, benchmarks, source_rows = (column.to_numpy() for column in columns)
+    naming = rows[["benchmark", "problem_label", "configuration", "target_name"]].to_numpy()
     found = [
         Cause(
             status,
@@ -48,7 +47,7 @@ def causes(rows: pd.DataFrame, status: Status, most_cases: int | None) -> list[C
             len(set(texts[places])) > 1,
             len(places),
             list(dict.fromkeys(benchmarks[places])),
-            cases[places[:most_cases]].tolist(),
+            [f"{' '.join(filter(None, case))} on {device}" for *case, device in naming[places[:most_cases]]],
             source_rows[places],
         )
         for places in keys.groupby(keys.to_numpy()).indices.values()
