@@ -1,8 +1,10 @@
 """The drivers that tests run on, and ways to drive the product."""
 
+import functools
 import inspect
 import os
 import random
+import resource
 import runpy
 import subprocess
 import sys
@@ -155,12 +157,35 @@ def environment(env=None):
     return {name: value for name, value in {**os.environ, **(env or {})}.items() if "PYTEST_XDIST" not in name}
 
 
-def cli(*arguments, cwd=None, env=None):
-    """It starts a Python of its own only if `env` has a variable that Python reads as it starts."""
-    if not any(name.startswith("PYTHON") for name in env or {}):
-        done = forked_command.run(list(map(str, arguments)), cwd, environment(env), timeout=600)
-    else:
-        options = {"capture_output": True, "text": True, "timeout": 600}
-        done = subprocess.run(command(*arguments), cwd=cwd, env=environment(env), **options)
-    assert "Traceback" not in done.stderr, done.stderr
-    return done
+def start_python(*arguments, cwd=None, env=None, prepare=None, fresh=False):
+    """A fork skips how Python starts and exits. It is not used with `fresh`, or if `env` has a variable for Python."""
+    if not fresh and not any(name.startswith("PYTHON") for name in env or {}):
+        return forked_command.Process(arguments, cwd, environment(env), prepare)
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "preexec_fn": prepare}
+    return subprocess.Popen([sys.executable, *map(str, arguments)], cwd=cwd, env=environment(env), **options)
+
+
+def start_cli(*arguments, **options):
+    return start_python("-m", "uvkbench", *arguments, **options)
+
+
+def finished(process):
+    try:
+        output, errors = process.communicate(timeout=600)
+    finally:
+        process.kill()
+    assert "Traceback" not in errors, errors
+    return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+
+
+def cli(*arguments, **options):
+    return finished(start_cli(*arguments, **options))
+
+
+def plain_pytest(*arguments, **options):
+    return finished(start_python("-m", "pytest", *arguments, **options))
+
+
+def memory_limit(size):
+    """To give as `prepare`."""
+    return functools.partial(resource.setrlimit, resource.RLIMIT_DATA, (size, size))

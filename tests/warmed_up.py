@@ -4,7 +4,10 @@ import gc
 import importlib
 from pathlib import Path
 
+from _pytest.config import default_plugins
+
 from uvkbench.analysis.overview import analyse
+from uvkbench.cli import COMMANDS
 from uvkbench.report import page, summary, tables
 from uvkbench.results.load import load
 
@@ -18,7 +21,9 @@ for name in (
     "uvkbench.report.capture",
 ):
     importlib.import_module(name)
-for name in ("run", "ab", "check", "compare", "report", "tune", "tune_session", "capture"):
+for name in default_plugins:
+    importlib.import_module(f"_pytest.{name}")
+for name in (*COMMANDS, "tune_session"):
     importlib.import_module(f"uvkbench.cli.{name}")
 
 # A first page compiles its templates and packs Plotly, and pandas imports much of itself on first use.

@@ -1,12 +1,14 @@
 """The tests' handle on `sandbox.py`: its phones, and commands that run inside its network."""
 
+import ctypes
+import functools
 import json
 import os
-import shutil
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import harness
 import psutil
@@ -73,34 +75,28 @@ class Lab:
                 found += [process] if process.name().startswith(name) and process.status() != "zombie" else []
         return found
 
-    def start(self, *command, env=None, cwd=None):
-        """In the sandbox's network, where the only adb server is its own."""
-        user = ["--user", "--preserve-credentials"] if os.getuid() else []
-        entered = [shutil.which("nsenter"), f"--target={self._process.pid}", *user, "--net", *map(str, command)]
+    def start(self, *arguments, env=None, **options):
+        """Python, in the sandbox's network, where the only adb server is its own."""
         server = {"ADB_SERVER_SOCKET": "", "ANDROID_ADB_SERVER_ADDRESS": ""}
         server["ANDROID_ADB_SERVER_PORT"] = str(sandbox.SERVER_PORT)
-        return subprocess.Popen(
-            entered,
-            env=harness.environment(server | (env or {})),
-            cwd=cwd or self.folder,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
+        entering = functools.partial(_enter_network_of, self._process.pid)
+        return harness.start_python(*arguments, cwd=self.folder, env=server | (env or {}), prepare=entering, **options)
 
     def cli(self, *arguments, **options):
-        return finished(self.start(*harness.command(*arguments), **options))
+        return harness.finished(self.start("-m", "uvkbench", *arguments, **options))
 
-    def python(self, program, **options):
-        done = finished(self.start(sys.executable, "-c", program, **options))
+    def python(self, program):
+        done = harness.finished(self.start("-c", program))
         assert not done.returncode, done.stderr
         return done
 
 
-def finished(process):
-    out, errors = process.communicate(timeout=600)
-    assert "Traceback" not in errors, errors
-    return subprocess.CompletedProcess(process.args, process.returncode, out, errors)
+def _enter_network_of(pid):
+    """Only root can enter it without the user namespace that owns it."""
+    for kind in ["user", "net"] if os.getuid() else ["net"]:
+        with Path(f"/proc/{pid}/ns/{kind}").open("rb") as namespace:
+            if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), 0):
+                raise OSError(ctypes.get_errno(), f"cannot enter the sandbox's {kind} namespace")
 
 
 class Phone:

@@ -2,7 +2,6 @@
 
 import json
 import signal
-import sys
 import time
 
 import android_lab
@@ -10,8 +9,9 @@ import harness
 import pandas as pd
 import pytest
 import sandbox
-from android_lab import Phone, finished, wait_until
+from android_lab import Phone, wait_until
 from drivers.imitation import MODEL, imitating, submissions
+from harness import finished
 from own_shaders import write_robust_benchmark
 from several_passes import NAMES, write_benchmark
 
@@ -47,8 +47,8 @@ def phone(lab):
     first.reset()
 
 
-def run_until_first_row(lab, folder, *arguments):
-    process = lab.start(*harness.command("run", *MANY, *arguments, "--out", folder))
+def run_until_first_row(lab, folder, *arguments, **options):
+    process = lab.start("-m", "uvkbench", "run", *MANY, *arguments, "--out", folder, **options)
     results = folder / "results.csv"
     wait_until(lambda: results.exists() and len(results.read_text().splitlines()) > 1)
     return process
@@ -155,15 +155,15 @@ with uvkbench.open_device("{phone.selector}", environment={environment}, timeout
 
 def test_a_phones_load_ends_when_the_host_falls_silent(lab, phone):
     program = f"""
-import signal, uvkbench
+import signal, sys, uvkbench
 from uvkbench.engine import probes
 with uvkbench.open_device("{phone.selector}", environment={governed(phone, type="cpu")}, timeout=120) as device:
     device.keep_busy([probes.spin(device, 4, 50_000).job], 0.2, gapless=True)
-    print(flush=True)
+    print("busy", file=sys.stderr)
     signal.pause()
 """
-    process = lab.start(sys.executable, "-c", program)
-    process.stdout.readline()
+    process = lab.start("-c", program)
+    assert process.stderr.readline() == "busy\n"
     log = phone.folder / "data/imitation/submissions.log"
 
     def is_quiet():
@@ -243,7 +243,7 @@ except uvkbench.UsageError as error:
 
 @pytest.mark.parametrize(("fault", "message"), [("pull", "check the cable"), ("freeze", "no answer over adb")])
 def test_a_lost_adb_link_keeps_its_rows_and_resumes(lab, phone, tmp_path, fault, message):
-    process = run_until_first_row(lab, tmp_path, "--device", "adb://", "--timeout", 5)
+    process = run_until_first_row(lab, tmp_path, "--device", "adb://", "--timeout", 5, fresh=True)
     phone.cable(fault)
     done = finished(process)
     assert done.returncode and message in " ".join(done.stdout.split()) and "Warning" not in done.stderr

@@ -170,13 +170,7 @@ def test_a_dropped_link_keeps_its_rows_and_resumes(server, tmp_path):
         "--out",
         tmp_path,
     ]
-    run = subprocess.Popen(
-        harness.command(*arguments),
-        env=harness.environment(server.env),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
+    run = harness.start_cli(*arguments, env=server.env)
     assert run.stderr.readline().startswith("[1/80]")
     server.stop()
     output, errors = run.communicate()

@@ -49,11 +49,11 @@ def test_edge(gpu_benchmark):
 
 @pytest.fixture
 def check(tmp_path):
-    """Runs with no Vulkan driver, and with a `vulkan` module that cannot be imported."""
-    for name, text in {"odd.comp": SHADER, "bench_odd.py": BENCHMARK, "vulkan.py": "raise ImportError"}.items():
+    """Runs with no Vulkan driver."""
+    for name, text in {"odd.comp": SHADER, "bench_odd.py": BENCHMARK}.items():
         (tmp_path / name).write_text(text)
-    bare = {**only_driver(tmp_path / "none.json"), "PYTHONPATH": str(tmp_path)}
-    return lambda *arguments: cli("check", *arguments, cwd=tmp_path, env=bare)
+    bare = only_driver(tmp_path / "none.json")
+    return lambda *arguments, **env: cli("check", *arguments, cwd=tmp_path, env=bare | env)
 
 
 def cells(done, label):
@@ -61,8 +61,10 @@ def cells(done, label):
     return re.sub(r" \[[\d,]+\]", "", line).split()[1:]
 
 
-def test_the_table_has_the_verdict_of_each_case_at_each_width(check):
-    done = check("bench_odd.py")
+def test_the_table_has_the_verdict_of_each_case_at_each_width(check, tmp_path):
+    # Nor does it need the package `vulkan`.
+    (tmp_path / "vulkan.py").write_text("raise ImportError")
+    done = check("bench_odd.py", PYTHONPATH=str(tmp_path))
     assert done.returncode == 1
     assert cells(done, "variant=right") == ["ok"] * 7
     assert cells(done, "variant=two_words") == ["ok"] * 5 + ["wrong", "ok"]

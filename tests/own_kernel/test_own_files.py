@@ -1,8 +1,6 @@
 """A user's files, from a folder of their own: `uvkbench new`, the examples, and sweeps as users write them."""
 
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import harness
@@ -36,7 +34,7 @@ def test_new_files_run_as_they_are_under_a_bare_pytest(tmp_path, monkeypatch):
     assert main(["new", "my-kernel"]) == 0
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bench_my-kernel.py", "my-kernel.comp"]
     (tmp_path / "bench_of_another_project.py").write_text("raise ImportError")
-    done = subprocess.run([sys.executable, "-m", "pytest"], env=harness.environment(), capture_output=True, text=True)
+    done = harness.plain_pytest(fresh=True)
     assert done.returncode == 0, done.stdout
     [folder] = (tmp_path / "results").iterdir()
     assert_all_verified(read_rows(folder), 6)

@@ -23,10 +23,7 @@ def sweep_of(count, seconds=0.001):
 
 
 def start(*arguments, **options):
-    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(
-        harness.command("run", "--verbose", *arguments), env=harness.environment(), **pipes, **options
-    )
+    return harness.start_cli("run", "--verbose", *arguments, **options)
 
 
 def after_a_row(run):
@@ -57,7 +54,7 @@ def test_nine_kills_lose_and_double_nothing(tmp_path):
         run = start(*sweep_of(150), "--backend", "vulkan", "--out", tmp_path, "--resume")
         # Some die while starting, and the rest among the cases.
         workers = after_a_row(run) if attempt % 3 else []
-        time.sleep(moments.uniform(0, 0.1 if workers else 1.2))
+        time.sleep(moments.uniform(0, 0.1 if workers else 0.4))
         run.kill()
         run.communicate()
         assert_gone(workers)
@@ -79,7 +76,7 @@ def test_a_line_cut_short_is_measured_again_or_kept_whole(tmp_path, cut):
 
 
 def test_ctrl_c_leaves_a_valid_folder_and_no_process(tmp_path):
-    run = start(*sweep_of(200), "--out", tmp_path)
+    run = start(*sweep_of(200), "--out", tmp_path, fresh=True)
     workers = after_a_row(run)
     run.send_signal(signal.SIGINT)
     errors = run.communicate()[1]

@@ -1,8 +1,5 @@
 """A user's `reference`, `check`, `edge_cases` and `metrics` run only while their own function's call is open."""
 
-import subprocess
-import sys
-
 import harness
 import pandas as pd
 import pytest
@@ -146,8 +143,7 @@ def project(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("command", "devices"), [("run", 1), ("run", 2), ("tune", 1), ("pytest", 1)])
 def test_every_way_in_gives_each_case_its_true_status(tmp_path, command, devices):
     if command == "pytest":
-        arguments = [sys.executable, "-m", "pytest", "bench_mine.py", "--uvk-out=out", "--uvk-max-time=0.001"]
-        done = subprocess.run(arguments, env=harness.environment(), capture_output=True, text=True)
+        done = harness.plain_pytest("bench_mine.py", "--uvk-out=out", "--uvk-max-time=0.001")
         assert "9 failed, 11 passed" in done.stdout, done.stdout
     else:
         widths = ["--device=lavapipe:4", "--device=lavapipe:8"][:devices]

@@ -1,8 +1,5 @@
 """A benchmark file may use pytest's fixtures, parameters and marks."""
 
-import subprocess
-import sys
-
 import harness
 import pytest
 from own_shaders import read_rows, write_shader
@@ -57,9 +54,10 @@ def test_marked_to_skip(gpu_benchmark):
 def test_a_file_with_its_own_fixtures_runs_every_way(tmp_path, way):
     write_shader(tmp_path)
     (tmp_path / "bench_mine.py").write_text(BENCH.partition("@pytest.mark.skip")[0] if way == "tune" else BENCH)
-    command = [sys.executable, "-m", "pytest", "--uvk-out=out"]
-    command = command if way == "pytest" else harness.command(way, "bench_mine.py", "--out=out")
-    done = subprocess.run(command, cwd=tmp_path, env=harness.environment(), capture_output=True, text=True)
+    if way == "pytest":
+        done = harness.plain_pytest("--uvk-out=out", "--uvk-max-time=0.001", cwd=tmp_path)
+    else:
+        done = harness.cli(way, "bench_mine.py", "--out=out", "--max-time=0.001", cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
     outcomes = sorted((row["status"], row["backend"], row["reason"]) for row in read_rows(tmp_path / "out"))
     assert outcomes[:10] == [("ok", "kompute", "")] * 10

@@ -149,7 +149,6 @@ def test_a_closed_standard_output_loses_nothing(project):
 
 @pytest.mark.parametrize("name", ["argmax", "copy", "scan"])
 def test_an_oversized_input_is_refused_before_it_is_made(tmp_path, name):
-    limited = ["prlimit", f"--data={2 << 30}", *harness.command("run", name, "--axis", "n=1600000000", "--out", "out")]
-    subprocess.run(limited, cwd=tmp_path, env=harness.environment(), capture_output=True, check=False)
+    cli("run", name, "--axis", "n=1600000000", "--out", "out", cwd=tmp_path, prepare=harness.memory_limit(2 << 30))
     rows = uvkbench.load(tmp_path / "out")
     assert set(rows["status"]) == {"unsupported"} and rows["reason"].str.contains("GiB").all()

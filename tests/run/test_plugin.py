@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import harness
 import numpy as np
@@ -13,8 +11,7 @@ ARGMAX = paths.BENCHMARKS / "bench_argmax.py"
 
 
 def plain_pytest(folder, *arguments):
-    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *map(str, arguments)]
-    return subprocess.run(command, cwd=folder, env=harness.environment(), capture_output=True, text=True)
+    return harness.plain_pytest("-p", "no:cacheprovider", *arguments, cwd=folder)
 
 
 def assert_device_durations(saved, rows):
@@ -88,6 +85,6 @@ def test_an_unrelated_suite_pays_nothing(tmp_path):
         "    assert not {'numpy', 'pandas', 'vulkan', 'kp', 'uvkbench.device'} & sys.modules.keys()\n"
         "    assert not psutil.Process().children()\n"
     )
-    done = plain_pytest(tmp_path)
+    done = harness.plain_pytest(cwd=tmp_path, fresh=True)
     assert done.returncode == 0, done.stdout
     assert not (tmp_path / "results").exists()

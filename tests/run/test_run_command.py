@@ -1,7 +1,5 @@
 import json
 import pickle
-import resource
-import subprocess
 
 import harness
 import numpy as np
@@ -162,10 +160,6 @@ def bad_files(tmp_path_factory):
     return folder
 
 
-def cap_memory():
-    resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
-
-
 MANY = ",".join(map(str, range(1, 300)))
 
 
@@ -202,14 +196,7 @@ MANY = ",".join(map(str, range(1, 300)))
     ],
 )
 def test_bad_input_gets_one_line(bad_files, arguments, env, message):
-    done = subprocess.run(
-        harness.command("run", *arguments.split()),
-        cwd=bad_files,
-        env=harness.environment(env),
-        capture_output=True,
-        text=True,
-        preexec_fn=cap_memory,
-    )
+    done = cli("run", *arguments.split(), cwd=bad_files, env=env, prepare=harness.memory_limit(1 << 30))
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1), done.stderr
     assert message in done.stderr
     assert not (bad_files / "results").exists()
