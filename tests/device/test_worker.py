@@ -153,7 +153,7 @@ def test_one_odd_device_does_not_hide_the_others(monkeypatch, capsys):
 describe = PhysicalDevice.describe
 PhysicalDevice.describe = lambda self: 1 / 0 if "SwiftShader" in self.name else describe(self)
 """
-    monkeypatch.setattr(pipe, "_worker_sources", lambda _: sources)
+    monkeypatch.setattr(pipe, "_worker_sources", lambda *_, **__: sources)
     both = f"{harness.swiftshader()['VK_DRIVER_FILES']}:{harness.new_lavapipe(256)['VK_DRIVER_FILES']}"
     transport, devices = startup.start_worker(LocalHost(), harness.only_driver(both))
     startup.stop_worker(transport)

@@ -276,12 +276,15 @@ def per_worker(function: Callable[Concatenate[Device, P], T]) -> Callable[Concat
 
 
 def open_first(
-    selectors: Sequence[str], timeout: float, complete: Callable[[Target], Target] = lambda target: target
+    selectors: Sequence[str],
+    timeout: float,
+    complete: Callable[[Target], Target] = lambda target: target,
+    environment: Mapping[str, str] | None = None,
 ) -> tuple[Device, list[Target]]:
     """The first of the devices named, which keeps the worker that found it, and the completed targets of them all."""
     links: list[Transport] = []
     try:
-        targets = list(map(complete, select(selectors, retire=links.append)))
+        targets = list(map(complete, select(selectors, environment, links.append)))
         return Device(targets[0], timeout, links.pop(0)), targets
     finally:
         for link in links:

@@ -1,11 +1,12 @@
 """The transport to a worker that is a Python process on the other end of a pipe.
 
-The process is sent `worker/boot.py`, then the worker's other modules as source, and answers with GREETING. After that
+The process is sent `worker/boot.py`, then the worker's other modules, and answers with GREETING. After that
 each message is one pickle: (timeout, name, arguments, bytes in the window) out, and (kind, value) back. The kind is
 "value", "failure" or "window". The window is memory that both processes map, for bulk data on one machine: a pipe
 moves a gigabyte in seconds, and the window in a fraction of one.
 """
 
+import marshal
 import math
 import mmap
 import os
@@ -18,6 +19,7 @@ import time
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
@@ -56,13 +58,16 @@ def _read_answer(stream: IO[bytes]) -> tuple[str, Any]:
     raise pickle.UnpicklingError
 
 
-def _worker_sources(further: Sequence[Path] = ()) -> dict[str, str]:
-    sources: dict[str, str] = {}
+def _worker_sources(further: Sequence[Path] = (), compiled: bool = False) -> dict[str, str | bytes]:
+    """Code that is `compiled` suits only this very Python. It comes from the cache of bytecode."""
+    sources: dict[str, str | bytes] = {}
     for path in [Path(job.__file__), Path(machine.__file__), *Path(boot.__file__).parent.glob("*.py"), *further]:
         parts = path.relative_to(Path(__file__).parents[2]).with_suffix("").parts
         for depth in range(1, len(parts)):
             sources.setdefault(".".join(parts[:depth]), "")
-        sources[".".join(parts).removesuffix(".__init__")] = path.read_text(encoding="utf-8")
+        name = ".".join(parts).removesuffix(".__init__")
+        loader = SourceFileLoader(name, str(path))
+        sources[name] = marshal.dumps(loader.get_code(name)) if compiled else path.read_text(encoding="utf-8")
     return sources
 
 
@@ -139,9 +144,8 @@ class PipeTransport:
     def _boot(self, window: Path | None, service: str, modules: Sequence[Path]) -> None:
         place = (str(window), job.CHUNK_BYTES) if window else None
         self._window = boot.mapped(*place) if place else None
-        sources = _worker_sources(modules)
-        self._send(sources[boot.__name__])
-        self._send((sources, place, service))
+        self._send(Path(boot.__file__).read_text(encoding="utf-8"))
+        self._send((_worker_sources(modules, compiled=not self._far_end), place, service))
         if not (greeting := self._answers.read(len(boot.GREETING))):
             raise EOFError
         if greeting != boot.GREETING:

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from uvkbench.device.client import DEFAULT_TIMEOUT, Device
-from uvkbench.device.selection import select
+from uvkbench.device.client import DEFAULT_TIMEOUT, Device, open_first
 from uvkbench.engine import stages
 from uvkbench.engine.admission import admit
 from uvkbench.engine.binding.program import Program
@@ -49,10 +48,11 @@ def open_device(
     if isinstance(timeout, numbers.Real) and float(timeout) > MOST_SECONDS:
         timeout = MOST_SECONDS
     require_seconds("timeout", timeout)
-    targets = select([] if device is None else [str(device)], environment)
+    opened, targets = open_first([] if device is None else [str(device)], timeout, surveyed, environment)
     if len(targets) > 1:
+        opened.close()
         raise UsageError(f"{device!r} names {len(targets)} devices; open them one at a time")
-    return Device(surveyed(targets[0]), timeout)
+    return opened
 
 
 def evaluate(

@@ -1,9 +1,9 @@
-"""The far end of a pipe: it receives the worker's modules as source, then answers requests. See device/pipe.py."""
+"""The far end of a pipe: it receives the worker's modules, then answers requests. See device/pipe.py."""
 
 import faulthandler
 import importlib
-import importlib.abc
-import importlib.util
+import importlib.machinery
+import marshal
 import mmap
 import os
 import pickle
@@ -18,15 +18,22 @@ from typing import IO, Any
 GREETING = b"uvkbench worker\n"
 
 
-class _SentModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    def __init__(self, sources: dict[str, str]) -> None:
+class _SentModules:
+    """A finder and a loader. It does without their base classes, which are slow to import."""
+
+    def __init__(self, sources: dict[str, str | bytes]) -> None:
         self._sources = sources
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        return importlib.util.spec_from_loader(name, self, is_package=True) if name in self._sources else None
+        loader: Any = self
+        return importlib.machinery.ModuleSpec(name, loader, is_package=True) if name in self._sources else None
+
+    def create_module(self, _: object) -> None:
+        """Python's own kind of module will do."""
 
     def exec_module(self, module: ModuleType) -> None:
-        exec(compile(self._sources[module.__name__], module.__name__, "exec"), vars(module))
+        sent = self._sources[module.__name__]
+        exec(compile(sent, module.__name__, "exec") if isinstance(sent, str) else marshal.loads(sent), vars(module))
 
 
 def _receive(stream: IO[bytes], requests: "queue.SimpleQueue[Any]") -> None:
