@@ -8,7 +8,7 @@ import numpy as np
 from uvkbench.emulator import conflicts
 from uvkbench.emulator.batch import Batch
 from uvkbench.emulator.masks import Mask
-from uvkbench.emulator.memory import Region
+from uvkbench.emulator.memory import READS, WRITES, Region
 from uvkbench.emulator.ordering import ATOMIC, DEVICE, EXECUTION, LANE_BITS, SHARED, TIME_SHIFT, WORKGROUP
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.faults import Kind
@@ -28,8 +28,6 @@ from uvkbench.shader.evaluation.values import (
     with_origin,
 )
 from uvkbench.shader.module import Instruction
-
-_WRITES, _READS = (0, 1), (2, 3)
 
 
 def out_of_range(batch: Batch, site: Instruction, lane: int, text: str) -> Lanes:
@@ -143,7 +141,7 @@ class Access:
         if not memory.blank:
             return origins
         cells = memory.cells(self._offsets, self._size)
-        writers = [memory.records[_WRITES[0]].take(one) for one in cells]
+        writers = [memory.records[WRITES[0]].take(one) for one in cells]
         if all(np.count_nonzero(one) == one.size for one in writers):
             return origins
         text = f"it reads byte {{}} of {region.name}, which nothing has written"
@@ -168,17 +166,22 @@ class Access:
         is_narrow = atomic and reach < needed
         time = ordering.events.tick(self._site, reach, is_narrow)
         mine = self._mask.pack(self._batch.lanes) | (time << TIME_SHIFT | ATOMIC * atomic)
+        oldest = ordering.oldest_that_can_race(kind)
+        may_not_show = min(memory.least_reach, reach if reads else DEVICE) < needed
         for cells in memory.cells(self._offsets, self._size):
-            for slot in (*_WRITES, *_READS) if writes else _WRITES:
+            # Often a barrier has followed all of a memory's writes or reads, and their records need no look.
+            slots = WRITES if memory.latest[WRITES] >= oldest or may_not_show else ()
+            for slot in (*slots, *READS) if writes and memory.latest[READS] >= oldest else slots:
                 earlier = memory.records[slot].take(cells)
-                if changes is not None and slot in _WRITES:
+                if changes is not None and slot in WRITES:
                     earlier *= changes
-                for position in ordering.unordered(earlier, mine, kind, slot in _READS):
-                    self._race(position, earlier[position], mine[position], slot in _WRITES)
-                if slot == _WRITES[0] and min(memory.least_reach, reach if reads else DEVICE) < needed:
+                for position in ordering.unordered(earlier, mine, kind, slot in READS):
+                    self._race(position, earlier[position], mine[position], slot in WRITES)
+                if slot == WRITES[0] and may_not_show:
                     for position, is_available in ordering.unseen(earlier, mine, kind, reads):
                         self._not_visible(position, earlier[position], mine[position], is_available)
-            last, other = _WRITES if writes else _READS
+            last, other = WRITES if writes else READS
+            memory.latest[last, other] = time
             self._remember(memory.records[last], memory.records[other], cells, mine)
             if is_narrow and writes:
                 # The lanes of this one instruction may be outside each other's scope.

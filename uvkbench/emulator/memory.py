@@ -9,6 +9,9 @@ from uvkbench.emulator.ordering import BUFFERS, DEVICE
 from uvkbench.shader.evaluation.causes import SILENT, Cause, cause_of
 from uvkbench.shader.evaluation.values import Lanes, anywhere
 
+# The rows of a memory's records.
+WRITES, READS = (0, 1), (2, 3)
+
 
 class Memory:
     """Bytes. If `watched`, each cell of them has records of two of its writers and two of its readers.
@@ -18,6 +21,7 @@ class Memory:
 
     def __init__(self, data: Lanes, watched: bool = False, blank: bool = False) -> None:
         self.data, self.blank = data, blank
+        self._views: dict[Any, Lanes] = {}
         # For each byte, once an undefined value has been written to any. `causes` keeps theirs alive.
         self.origins: Lanes = None
         self.causes: list[Cause] = []
@@ -29,13 +33,17 @@ class Memory:
         # A cell is as large as the smallest scalar that has been accessed.
         self._cell = 0
         self.records: Lanes = None
+        # The times of the latest write and of the latest read, or 0.
+        self.latest = {WRITES: 0, READS: 0}
         # The narrowest level up to which a write has made itself available.
         self.least_reach = DEVICE
         # The atomic instructions that have been used on it, by name.
         self.atomics: set[str] = set()
 
     def typed(self, dtype: Any) -> Lanes:
-        return self.data[: len(self.data) - len(self.data) % dtype.itemsize].view(dtype)
+        if dtype not in self._views:
+            self._views[dtype] = self.data[: len(self.data) - len(self.data) % dtype.itemsize].view(dtype)
+        return self._views[dtype]
 
     def cells(self, offsets: Lanes, size: int) -> list[Lanes]:
         """The cells that scalars at these offsets cover: their first ones, their second ones and so on."""
@@ -44,7 +52,7 @@ class Memory:
         elif size < self._cell:
             self._cell, self.records = size, self.records.repeat(self._cell // size, axis=1)
         first = offsets >> self._cell.bit_length() - 1
-        return [first, *(first + further for further in range(1, size // self._cell))]
+        return [first] if size == self._cell else [first + further for further in range(size // self._cell)]
 
     def origins_at(self, offsets: Lanes, size: int) -> Lanes:
         if self.origins is None:

@@ -137,9 +137,13 @@ class Ordering:
         if level == WORKGROUP and mask.count == self._everyone.count:
             self._settled = int(mask.pack(self._released[SHARED, WORKGROUP]).min())
 
+    def oldest_that_can_race(self, memory: int) -> int:
+        """Every access before this time is ordered before all to come."""
+        return max(self._settled, 1) if memory == SHARED else 1
+
     def are_recent(self, records: Lanes, memory: int) -> Lanes:
         """Whether an access to come could still race with each."""
-        return records >= max(self._settled if memory == SHARED else 0, 1) << TIME_SHIFT
+        return records >= self.oldest_that_can_race(memory) << TIME_SHIFT
 
     def unordered(self, earlier: Lanes, later: Lanes, memory: int, after_reads: bool) -> list[int]:
         """Of these pairs of records, the first whose accesses race for each instruction among the earlier."""
