@@ -123,6 +123,16 @@ def test_only_a_new_compiler_compiles_again(source, tmp_path, monkeypatch):
     assert counts == [1, 1, 2]
 
 
+@pytest.mark.parametrize(("includes", "compiles"), [(False, 2), (True, 3)])
+def test_a_moved_shader_keeps_its_debug_build_only_if_that_holds_its_text(source, monkeypatch, includes, compiles):
+    calls = counting_compiler(source.parent.parent, monkeypatch, "1.0.0")
+    source.write_text(SHADER if includes else "#version 450\nvoid main() {}\n")
+    moved = shutil.copytree(source.parent, source.parent.with_name("moved")) / source.name
+    for path in (source, moved, shutil.copyfile(source, source.with_name("b.comp"))):
+        assert path.name.encode() in glsl.compile_glsl(path, {"EXTRA": 1}, build=glsl.Build(flags=("-g",)))
+    assert calls() == compiles
+
+
 @pytest.mark.parametrize("damage", [lambda old: b"", lambda old: old[:-8], lambda old: old[:-1] + b"\x55"])
 def test_a_damaged_entry_is_replaced(source, damage):
     good = glsl.compile_glsl(source, {"EXTRA": 1})

@@ -82,7 +82,9 @@ def compile_glsl(
         options += ["-D", "-e", build.entry]
     options += build.flags
     found = sources(source, build)
-    key = _key(found, build, options)
+    amended = _amended(found, build, hlsl)
+    in_place = amended == found
+    key = _key(found, build, options, in_place)
     entry = cache_folder() / f"{key}.spv"
     with suppress(OSError):
         stored = entry.read_bytes()
@@ -91,9 +93,8 @@ def compile_glsl(
             return spirv
     if key in _refusals:
         raise Unsupported(_refusals[key])
-    amended = _amended(found, build, hlsl)
     try:
-        spirv = _run_compiler(amended, options, in_place=amended == found)
+        spirv = _run_compiler(amended, options, in_place)
     except Unsupported as error:
         _refusals[key] = str(error)
         raise
@@ -119,9 +120,11 @@ def sources(source: Path, build: Build) -> Sources:
     return gather(source, [*build.include_dirs, paths.SHADERS / "include"], build.preamble)
 
 
-def _key(found: Sources, build: Build, options: Sequence[str]) -> str:
-    # Debug information holds the files' names.
-    names = found.paths if any(option.startswith("-g") for option in options) else []
+def _key(found: Sources, build: Build, options: Sequence[str], in_place: bool) -> str:
+    # Debug information holds the files' paths. With -g a file that is compiled as it is brings its own text along,
+    # and nothing is then sought in its folder.
+    debugging = {option for option in options if option.startswith("-g")}
+    names = [found.path.name] if debugging == {"-g"} and in_place else found.paths if debugging else []
     inputs = _AMENDMENTS, version(compiler()), options, build.entry, build.preamble, found.identity, names
     return hashlib.sha256(repr(inputs).encode()).hexdigest()
 

@@ -13,16 +13,20 @@ INCLUDE = re.compile(rb"(#" + _GAP + rb"include" + _GAP + rb')["<](.+?)[">]')
 
 
 class Included(NamedTuple):
-    """What `name` leads to from `folder`."""
+    """What `name` leads to from `folder`.
+
+    `home` is the real folder that it lies in. A file that is a link is not resolved: what it includes is sought beside
+    the link.
+    """
 
     folder: Path
     name: Path
+    home: Path
     text: bytes
 
     @property
     def path(self) -> Path:
-        """A file that is a link is not resolved: what it includes is sought beside the link."""
-        return (self.folder / self.name.parent).resolve() / self.name.name
+        return self.home / self.name.name
 
 
 class Copies(NamedTuple):
@@ -54,7 +58,7 @@ class Sources:
     def identity(self) -> object:
         """All that decides what is compiled. It stays the same when a project is moved."""
         number = self.folders.index
-        files = [(number(one.folder), str(one.name), number(one.path.parent), one.text) for one in self.included]
+        files = [(number(one.folder), str(one.name), number(one.home), one.text) for one in self.included]
         return self.text, [number(folder) for folder in self.search], files
 
     def edited(self, edit: Callable[[bytes], bytes]) -> "Sources":
@@ -78,7 +82,7 @@ class Sources:
 
         for folder in self.folders:
             copy_of(folder).mkdir(parents=True, exist_ok=True)
-        for folder, name, text in self.included:
+        for folder, name, _, text in self.included:
             for part in name.parent.parts:
                 step, folder = folder / part, (folder / part).resolve()
                 copy_of(folder).mkdir(parents=True, exist_ok=True)
@@ -99,9 +103,10 @@ def gather(shader: Path, include_dirs: Sequence[Path], preamble: str) -> Sources
     while untried := [(folder, name) for name in names for folder in folders if (folder, name) not in tried]:
         for folder, name in untried:
             tried[folder, name] = None
-            if os.path.isfile(folder / name):  # noqa: PTH113
-                tried[folder, name] = found = Included(folder, name, (folder / name).read_bytes())
-                folders[found.path.parent] = None
+            if os.path.isfile(path := folder / name):  # noqa: PTH113
+                home = path.parent.resolve() if name.parent.parts else folder
+                tried[folder, name] = found = Included(folder, name, home, path.read_bytes())
+                folders[home] = None
                 names |= _names(found.text)
     return Sources(shader, text, tuple(filter(None, tried.values())), search, tuple(folders))
 

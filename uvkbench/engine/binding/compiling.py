@@ -19,6 +19,7 @@ from uvkbench.shader.tools import run_tool
 
 # glslc's flag, which glslang lacks. Both get the work done by SPIRV-Tools.
 _OPTIMISE = "-O"
+_METAL = "UVKBENCH_METAL"
 
 
 class Modules:
@@ -34,7 +35,9 @@ class Modules:
     def of(self, dispatch: Dispatch) -> bytes:
         is_glslangs = _is_glslangs(dispatch)
         if is_glslangs:
-            defines = {**dispatch.defines, "UVKBENCH_METAL": 1} if self._for_metal else dispatch.defines
+            # A shader that never asks keeps the module that other devices have had compiled.
+            asks = self._for_metal and _mentions(dispatch, _METAL)
+            defines = {**dispatch.defines, _METAL: 1} if asks else dispatch.defines
             spirv = glsl.compile_glsl(dispatch.path, defines, dispatch.vulkan, _build(dispatch, self._debug))
         with _named(dispatch):
             if not is_glslangs:
@@ -111,6 +114,11 @@ class Compilers:
     def close(self) -> None:
         """Drop the shaders that are yet to begin, and wait for the others."""
         self._threads.shutdown(cancel_futures=True)
+
+
+def _mentions(dispatch: Dispatch, name: str) -> bool:
+    given = repr((dispatch.preamble, dispatch.defines, dispatch.compiler_flags))
+    return name in given or any(name.encode() in path.read_bytes() for path in files_of(dispatch))
 
 
 def _entry_point_of(dispatch: Dispatch, for_metal: bool) -> object:
