@@ -80,6 +80,8 @@ class _Session(Generic[T]):
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.pluginmanager.register(self._source, PLUGIN_NAME)
+        # No traceback is shown, and for its own style pytest would parse every file in each of them.
+        config.option.tbstyle = "native"
 
     def pytest_exception_interact(self, node: pytest.Item | pytest.Collector, call: pytest.CallInfo[object]) -> None:
         if isinstance(node, pytest.Collector) and call.excinfo and not self.stopped_by:
