@@ -4,7 +4,7 @@ set -uo pipefail
 cd "$(dirname "$0")/.."
 
 forge() {
-    [ ! -x .tools/forge/bin/geckodriver ] || return 0
+    ! ls .tools/forge/{bin/glslang,bin/geckodriver,share/vulkan/registry/vk.xml} >/dev/null 2>&1 || return 0
     command -v micromamba >/dev/null || return 1
     echo "Installing a newer lavapipe and glslang, Vulkan's registry and geckodriver from conda-forge into .tools/forge."
     local action=create

@@ -9,9 +9,12 @@ from markdown_it import MarkdownIt
 from report_samples import fleet, frame_of, row, widths
 
 from uvkbench.analysis.overview import analyse
-from uvkbench.report.grid import grids, width_remarks
+from uvkbench.report.findings import headline_leaders
+from uvkbench.report.grid import grids
+from uvkbench.report.scopes import device_choices, scopes
 from uvkbench.report.summary import Detail, summary
 from uvkbench.report.tables import as_markdown, as_text
+from uvkbench.report.widths import width_remarks
 
 BEST = [row(10), row(20, local_size=8)]
 ELSEWHERE = {"device": "llvmpipe", "device_type": "cpu"}
@@ -36,29 +39,46 @@ def test_the_counts_add_up_and_flags_are_among_the_timed(analysed):
     ]
 
 
+WRONG = {"status": "wrong"}
+ON_B = {"device": "B"}
+
+
 @pytest.mark.parametrize(
-    ("rows", "ship", "trust"),
+    ("rows", "said"),
     [
         (
-            [*BEST, row(324, device="B"), row(200, device="B", local_size=8)],
-            "on 2 GPUs, ship variant=subgroup local_size=64: on its worst device, B, it takes 1.62 times as long",
-            "none is flagged; of the 2 rankings, one for each problem and GPU, all have a clear leader.",
+            [*BEST, row(324, **ON_B), row(200, local_size=8, **ON_B)],
+            "on 2 GPUs, ship variant=subgroup local_size=64: on its worst device, B, it takes 1.62 times as long as "
+            "the best there. Every timed case was verified to give the right result, and none is flagged; "
+            "of the 2 rankings, one for each problem and GPU, all have a clear leader.",
         ),
-        ([*BEST, row(status="wrong", **ELSEWHERE)], "ship variant=subgroup local_size=8, since the fastest failed", ""),
-        ([row(), row(status="wrong", **ELSEWHERE)], "ship nothing yet", ""),
+        ([*BEST, row(**WRONG, **ELSEWHERE)], "ship variant=subgroup local_size=8 on GPUs in general, since the"),
+        ([row(), row(**WRONG, **ELSEWHERE)], "ship nothing yet"),
+        ([row(**WRONG), row(**ELSEWHERE)], "ship nothing yet"),
         (
-            [row(10, 0.4), row(11, 0.4, local_size=8, is_default=1)],
-            "too noisy to tell what to choose, so ship the sweep's default: variant=subgroup local_size=8.",
-            "",
+            [row(10, **ELSEWHERE), row(90, local_size=8, is_default=1, **ELSEWHERE)],
+            "no real GPU has a time, so ship variant=subgroup local_size=8, which is the sweep's default; "
+            "on llvmpipe (software), variant=subgroup local_size=64 is clearly the best",
         ),
-        ([row(flags="unverified")], "do not ship it yet", "No timed case was verified"),
-        ([*BEST, row(1, local_size=4, flags="loose-tolerance")], "local_size=64", "Only 2 of the 3 timed cases were"),
-        ([row(status="error")], "nothing passed", "No case has a time"),
+        ([row(), row(local_size=8, **WRONG), row(**WRONG, **ON_B), row(local_size=8, **ON_B)], "ship one for each"),
+        ([row(10, 0.4), row(11, 0.4, local_size=8, is_default=1)], "so ship variant=subgroup local_size=8, which is"),
+        ([row(10, 0.4), row(11, 0.4, local_size=4), row(90, local_size=8, is_default=1)], "the default, so ship it."),
+        ([row(flags="unverified")], "do not ship it yet. No timed case was verified"),
+        ([*BEST, row(1, local_size=4, flags="loose-tolerance")], "at 10.0 µs. Only 2 of the 3 timed cases were"),
+        ([row(status="error")], "nothing passed. No case has a time"),
+        ([row(), row(run_id="b", **WRONG)], "1 case of argmax on GPU A, from 2 runs: it gave a wrong result."),
+        ([{**row(), "median_us": None}], "it passed but has no time."),
     ],
 )
-def test_the_opening_ships_only_what_is_safe_and_claims_only_what_was_checked(analysed, rows, ship, trust):
-    _, shipping, trusting = first_sentences(analysed(rows))
-    assert ship in shipping and trust in trusting
+def test_the_opening_ships_only_what_the_header_would_and_claims_only_what_was_checked(analysed, rows, said):
+    assert said in " ".join(first_sentences(analysed(rows)))
+
+
+def test_choosing_a_device_does_not_advise_what_was_wrong_on_another(analysed):
+    analysis = analysed([*BEST, row(**WRONG, **ON_B), row(local_size=8, **ON_B)])
+    firsts = headline_leaders(analysis.ranked, analysis.headlines)
+    advice = {one.device: one.opening.ship for one in scopes(analysis, firsts, device_choices(analysis.ranked), {})}
+    assert "ship" not in advice["GPU A"] and advice["GPU A"].endswith("but it gave a wrong result on B.")
 
 
 PROBLEMS = st.sets(st.tuples(st.sampled_from([2**10, 2**20, 2**28]), st.sampled_from([32, 64])), min_size=1)

@@ -46,7 +46,7 @@ def test_real_devices_lead_and_every_label_and_flag_is_clear(open_report, real):
 
     labels = page.locator("#problem option").all_text_contents()
     assert len(set(labels)) == len(labels) == rank(real).query("benchmark == 'argmax'")["question"].nunique()
-    page.click("#findings [data-benchmark=copy] a")
+    page.click("#findings a:has-text('copy')")
     expect(page.locator("#shown")).to_contain_text("copy")
     expect(page.locator("#answers")).to_contain_text("of memory peak")
 
@@ -99,7 +99,9 @@ def test_the_subgroup_size_view_of_desktop_cards_and_phones_on_a_phone(open_repo
 
 def test_the_grid_has_one_baseline_and_shows_every_mark(open_report):
     rows = widths({4: (14000, 15000, 90000), 16: (13000, 10000, 90000)}, n=2**20)
-    page = open_report([{**rows[0], "flags": "noisy"}, *rows[1:], row(n=1, flags="stray-run", device_type="cpu")])
+    small = {"n": 1, "device_type": "cpu"}
+    others = [row(flags="stray-run", **small), row(1, local_size=4, flags="unverified", **small)]
+    page = open_report([{**rows[0], "flags": "noisy"}, *rows[1:], *others])
     cells = page.locator("#grid td")
     assert cells.all_text_contents() == [
         *("?14,000! µs 1.40×", "?15,000 µs 1.50× pick", "90,000 µs 9.00×"),
@@ -109,6 +111,9 @@ def test_the_grid_has_one_baseline_and_shows_every_mark(open_report):
     expect(page.locator("#widths p")).to_contain_text(["16 lanes has the least time here, 1.40 times as fast as 4"])
     page.select_option("#device", "llvmpipe, 4 lanes (software)")
     expect(cells.first).to_have_text("?14,000! µs 1.00×")
+    page.select_option("#device", "GPU A (software)")
+    expect(cells).to_have_text(["1.00! µs", "10.0! µs 1.00×"])
+    expect(page.locator("#widths")).to_contain_text("The least verified time here is 10.0 µs")
 
     page.click("#clear")
     assert "`" not in page.inner_text("body")

@@ -9,8 +9,9 @@ LANES_8 = "llvmpipe, 8 lanes (software)"
 LETTERS = "abcdefghijklmnopqrstuvwx"
 
 
-def choices(page):
-    return [page.input_value(f"#{name}") for name in ("benchmark", "device", "search")]
+def expect_choices(page, *values):
+    for name, value in zip(("benchmark", "device", "search"), values, strict=True):
+        expect(page.locator(f"#{name}")).to_have_value(value)
 
 
 def shown_text(page):
@@ -37,21 +38,25 @@ def test_one_choice_narrows_the_whole_page_and_back_undoes_it(open_report):
     page.locator("#search").press_sequentially("wrong")
     expect(page.locator("#count")).to_have_text("Rows 1 to 1 of 1")
     page.click("#clear")
-    assert choices(page) == ["", "", ""]
+    expect_choices(page, "", "", "")
     for chosen, text in ((["argmax", "Phone B", "wrong"], None), (["argmax", "Phone B", ""], narrow)):
         page.go_back()
-        assert choices(page) == chosen
+        expect_choices(page, *chosen)
         assert text is None or words(shown_text(page)) == words(text)
     page.reload()
     expect(page.locator("#loading")).to_be_hidden()
     assert words(shown_text(page)) == words(narrow)
     for chosen in (["argmax", "", ""], ["", "", ""]):
         page.go_back()
-        assert choices(page) == chosen
+        expect_choices(page, *chosen)
     page.go_forward()
-    assert choices(page) == ["argmax", "", ""]
+    expect_choices(page, "argmax", "", "")
 
+    page.select_option("#problem", "dtype=f32 n=1048576")
+    page.select_option("#device", "Phone B")
+    expect(page.locator("#shown")).to_contain_text("n=1048576")
     page.select_option("#device", "llvmpipe (software), all widths")
+    expect(page.locator("#notices p")).to_have_count(0)
     expect(page.locator("#widths p")).to_have_text(
         ["On llvmpipe (software), 8 lanes is fastest here, 7.00 times as fast as 4."]
     )
@@ -87,7 +92,7 @@ def test_a_search_takes_what_the_page_and_the_command_line_spell(open_report):
     rows = widths({4: (1, 2, 3), 8: (4, 5, 6), 16: (7, 8, 9)}, n=2**20)
     flags = ["noisy", "noisy spills", "spills"]
     rows += [row(1 + place / 1000, local_size=size, flags=flags[place]) for place, size in enumerate((1, 256, 1024))]
-    page = open_report(rows)
+    page = open_report([*rows[:-1], {**rows[-1], "reason": "at n=4096"}])
     for text, count in {
         "lanes=8": 3,
         "8 lanes": 3,
@@ -99,6 +104,8 @@ def test_a_search_takes_what_the_page_and_the_command_line_spell(open_report):
         "local_size=1,024": 1,
         "local_size=1,256": 2,
         "local_size=16,": 3,
+        "local_size=4,016": 0,
+        "n=4": 0,
         "n=2**20": 9,
         "n=2^12,1e9": 3,
         "n=1,048,576": 9,
@@ -107,7 +114,7 @@ def test_a_search_takes_what_the_page_and_the_command_line_spell(open_report):
         "verdict=tied": 3,
     }.items():
         page.fill("#search", text)
-        assert page.text_content("#count") == f"Rows 1 to {count} of {count}", text
+        assert page.text_content("#count") == (f"Rows 1 to {count} of {count}" if count else "No row matches"), text
 
 
 def test_every_list_has_a_way_to_the_rest_and_every_cause_to_its_own_rows(open_report):

@@ -63,9 +63,9 @@ def test_on_a_phone_nothing_hides_a_cell_or_the_focus(open_report):
 
 
 def test_the_chart_has_a_line_for_each_width_and_can_be_saved_and_printed(open_report, tmp_path):
-    odd = [{**cells, "device": AWKWARD_TEXTS[1]} for cells in sweep() if cells["device"] == "Phone B"]
+    odd = [{**cells, "device": AWKWARD_TEXTS[1] + "\x1b!"} for cells in sweep() if cells["device"] == "Phone B"]
     page = open_report([*fleet(), *odd], address="#problem=dtype=f32+n=4096")
-    lines = [f"{AWKWARD_TEXTS[1]}, 16 lanes", "Adreno, 64 lanes", "Adreno, 128 lanes", "GeForce, 32 lanes"]
+    lines = [f"{AWKWARD_TEXTS[1]} !, 16 lanes", "Adreno, 64 lanes", "Adreno, 128 lanes", "GeForce, 32 lanes"]
     lines += ["Mali, 16 lanes", "Radeon, 32 lanes", "Radeon, 64 lanes", "Radeon, 64 lanes (not pinned)"]
     chart = page.locator("#size-chart .chart")
     chart.scroll_into_view_if_needed()

@@ -1,4 +1,4 @@
-"""Which problems a report leads with. No time has a say in this, so two runs of one sweep lead alike."""
+"""Which problems a report leads with. The choice ignores the times, so two runs of one sweep lead alike."""
 
 import pandas as pd
 
@@ -35,7 +35,7 @@ def headlines(ranked: pd.DataFrame) -> pd.DataFrame:
 
 
 def leading_problems(ranked: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:
-    """A row for each problem among `own`, as `headlines` gives it, and for the one that a benchmark's devices share.
+    """The problems to show first: those of `own`, which `headlines` gives, and the one that most GPUs ran.
 
     `is_aside` marks those that only software drivers lead with, in a benchmark that ran on a GPU.
     """

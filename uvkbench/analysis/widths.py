@@ -20,7 +20,7 @@ def width_standings(ranked: pd.DataFrame) -> pd.DataFrame:
         return cases.reindex(columns=_COLUMNS)
     cases = cases.sort_values("median_us", kind="stable").drop_duplicates([*_CHIP, "lanes"])
     first = cases.loc[cases.groupby(_CHIP)["median_us"].transform("idxmin")].set_axis(cases.index)
-    # The ranking has already set a case against its own device's best, with every run's rounds to go by.
+    # Beside its own device's best a case already has a verdict, which uses the races of all the runs.
     is_ranked = first["best"] & (first["target_name"] == cases["target_name"])
     verdict = cases["verdict"].where(is_ranked, standing(*ratio_range(cases, first)))
     return cases.assign(ratio=cases["median_us"] / first["median_us"], verdict=verdict)[_COLUMNS]

@@ -1,35 +1,46 @@
 """What to ship on each device, for the problem of each benchmark that says most about that device."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from uvkbench.analysis.interest import leading_problems
 from uvkbench.analysis.overview import Analysis
 from uvkbench.analysis.verdict import Standing
+from uvkbench.model.status import Status
 from uvkbench.report.answers import leaders
 from uvkbench.report.remarks import Remark, about
 from uvkbench.report.wording import counted, listed
 
-Leader = Mapping[Hashable, Any]
+Leader = Mapping[Any, Any]
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     benchmark: str
     problem: str
     remarks: list[Remark]
 
 
 def headline_leaders(ranked: pd.DataFrame, headlines: pd.DataFrame) -> list[Leader]:
-    """For each of `headlines`, the case with the least time, with its `benchmark` and `problem_label`."""
+    """For each of `headlines`, the case with the least time, as `leaders` describes it.
+
+    Each also has `benchmark`, `problem_label` and `wrong_on`: the devices on which its configuration was wrong, at any
+    subgroup size.
+    """
     firsts = leaders(ranked[ranked["contest"].isin(headlines["contest"])], most_ties=0)
+    firsts = firsts.assign(unpinned=ranked["unpinned"])
     firsts = headlines[["contest", "benchmark", "problem_label"]].merge(firsts, on="contest")
+    wrong_on: dict[tuple[int, str], dict[str, None]] = defaultdict(dict)
+    wrong = ranked.loc[ranked["status"] == Status.WRONG, ["question", "unpinned", "target_name"]]
+    for question, unpinned, device in wrong.to_numpy().tolist():
+        wrong_on[question, unpinned][device] = None
     names = list(firsts.columns)
-    return [dict(zip(names, cells, strict=True)) for cells in firsts.to_numpy(dtype=object).tolist()]
+    found = [dict(zip(names, cells, strict=True)) for cells in firsts.to_numpy(dtype=object).tolist()]
+    for first in found:
+        first["wrong_on"] = list(wrong_on.get((first["question"], first["unpinned"]), ()))
+    return list(found)
 
 
 def findings(analysis: Analysis, firsts: Sequence[Leader], remarks: Mapping[int, Sequence[Remark]]) -> list[Finding]:
@@ -48,22 +59,37 @@ def findings(analysis: Analysis, firsts: Sequence[Leader], remarks: Mapping[int,
     return found
 
 
-def advice(first: Leader, where: str) -> str:
-    """One sentence on a device's leading case. `where` opens it, as "On GPU A" does."""
-    name, others = first["configuration"], counted(first["others"], "other")
-    time = f"{first['median']} µs" + (f" ({first['details']})" if first["details"] else "")
+def advice(first: Leader) -> str:
+    """A clause that tells a GPU's user to ship its leading case if that is safe, and otherwise how that case stands."""
+    if first["software"] or first["wrong_on"] or first["verdict"] not in (Standing.BEST, Standing.TIED):
+        return standing(first)
+    name = f"{to_ship(first)} {first['configuration']}"
+    if first["verdict"] == Standing.BEST:
+        return f"{name}: it is clearly the best, at {_time(first)}"
+    return f"{name}, which takes {_time(first)} and is tied with {counted(first['others'], 'other')}"
+
+
+def standing(first: Leader) -> str:
+    """A clause on how a device's leading case stands among its rivals, which advises nothing."""
+    name, time = first["configuration"], _time(first)
     match first["verdict"]:
         case Standing.BEST:
-            return f"{where}, {to_ship(first)} {name}: it is clearly the best, at {time}."
+            text = f"{name} is clearly the best, at {time}"
         case Standing.TIED:
-            return f"{where}, {to_ship(first)} {name}, which takes {time} and is tied with {others}."
+            text = f"{name} takes {time} and is tied with {counted(first['others'], 'other')}"
         case Standing.TOO_NOISY:
-            return f"{where}, it is too noisy to tell {name}, at {time}, from {others}."
+            text = f"it is too noisy to tell {name}, at {time}, from {counted(first['others'], 'other')}"
         case Standing.ALONE:
-            return f"{where}, {name} takes {time}, but it is not ranked, as no rival passed or was tried."
+            text = f"{name} takes {time}, and it is not ranked, as no rival passed or was tried"
         case Standing.UNPROVEN:
-            return f"{where}, {name} takes {time}, but it was not shown to be right: do not ship it yet."
-    return f"{where}, nothing passed."
+            text = f"{name} takes {time}, but it was not shown to be right: do not ship it yet"
+        case _:
+            return "nothing passed"
+    return f"{text}, but it gave a wrong result on {listed(first['wrong_on'])}" if first["wrong_on"] else text
+
+
+def _time(first: Leader) -> str:
+    return f"{first['median']} µs" + (f" ({first['details']})" if first["details"] else "")
 
 
 def to_ship(first: Leader) -> str:
@@ -72,4 +98,4 @@ def to_ship(first: Leader) -> str:
 
 def _with_flags(first: Leader) -> str:
     flags = first["flags"].split()
-    return advice(first, f"On {first['target_name']}") + (f" It is flagged {listed(flags, 20)}." if flags else "")
+    return f"On {first['target_name']}, {advice(first)}." + (f" It is flagged {listed(flags, 20)}." if flags else "")

@@ -21,7 +21,7 @@ def finish_run(record: Record, answers: "Callable[[pd.DataFrame, Analysis], Iter
     from uvkbench.report.page import write_page
     from uvkbench.report.summary import Detail, results
     from uvkbench.report.tables import Location, as_text
-    from uvkbench.report.tally import tallies, total
+    from uvkbench.report.tally import whole_tally
     from uvkbench.results.load import load, load_passes
 
     with record.closing():
@@ -29,7 +29,7 @@ def finish_run(record: Record, answers: "Callable[[pd.DataFrame, Analysis], Iter
         analysis = None if frame.empty else analyse(frame, load_passes(record.folder) if record.has_passes else None)
         write_page(frame, record.folder / PAGE, analysis)
     found = () if analysis is None else answers(frame, analysis) if answers else results(analysis, Detail.FITTED)
-    trust = [] if analysis is None else [f"{verification(total(tallies(analysis).values()))}."]
+    trust = [] if analysis is None else [f"{verification(whole_tally(analysis))}."]
     counts = ", ".join(f"{count:,} {status}" for status, count in record.statuses.items()) or "No case ran"
     ending = Location(f"{counts}. Results are in", str(record.folder))
     hint = "Open its report.html for the subgroup-size view, or give the folder to `uvkbench report`."

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from uvkbench.analysis.shipped import Basis, Shipped
 from uvkbench.analysis.verdict import Standing
 from uvkbench.model.status import Status
-from uvkbench.report.answers import NO_AXES
-from uvkbench.report.findings import Leader, advice, to_ship
+from uvkbench.report.answers import NO_AXES, NOTHING_PASSED
+from uvkbench.report.findings import Leader, advice, standing, to_ship
 from uvkbench.report.remarks import Pick, stand_in
 from uvkbench.report.tally import Tally
 from uvkbench.report.trouble import FAILED
@@ -16,6 +16,7 @@ from uvkbench.report.wording import counted, listed
 # What became of one case, and of several.
 _OUTCOMES: dict[str, Sequence[str]] = {
     Status.OK: ("was timed", "were timed"),
+    Standing.UNTIMED: ("passed but has no time", "passed but have no time"),
     Status.WRONG: ("gave a wrong result",) * 2,
     Status.ERROR: ("failed to run",) * 2,
     Status.UNSUPPORTED: ("was unsupported", "were unsupported"),
@@ -35,14 +36,12 @@ class Opening(NamedTuple):
     cautions: list[str]
 
 
-def opening(tally: Tally, first: Leader, picks: Mapping[int, Pick], shipped: Mapping[int, Shipped]) -> Opening:
+def opening(tally: Tally, first: Leader, shipped: Shipped | None = None, pick: Pick | None = None) -> Opening:
     """The opening for the cases of `tally`, with advice on the problem of `first`.
 
-    `shipped` is what GPUs in general get. Leave it empty to advise for the device of `first` alone.
+    `shipped` and `pick` are what GPUs in general get in that problem. Without them, the advice is for one device.
     """
-    pick = picks.get(first["question"])
-    pick = pick if pick and pick.cost and pick.remark.by_device.keys() <= tally.devices.keys() else None
-    ship = _what_to_ship(first, pick, None if first["software"] else shipped.get(first["question"]))
+    ship = _what_to_ship(first, shipped, pick)
     # Where GPUs were ranked, only their rankings count.
     rankings, ranked_on = (tally.gpu_rankings, "GPU") if tally.gpu_rankings else (tally.software_rankings, "device")
     trust = verification(tally)
@@ -59,23 +58,34 @@ def _measured(tally: Tally) -> str:
     return f"This report covers {cases}{f', from {runs:,} runs' * (runs > 1)}: {_shares(tally.statuses, _OUTCOMES)}."
 
 
-def _what_to_ship(first: Leader, pick: Pick | None, shipped: Shipped | None) -> str:
+def _what_to_ship(first: Leader, shipped: Shipped | None, pick: Pick | None) -> str:
+    """This agrees with `--header`, so a device's own best is only mentioned where GPUs are given something else."""
     problem, ship = f"For {first['benchmark']} {first['problem_label']}".rstrip(), to_ship(first)
-    if shipped and shipped.basis == Basis.NEXT_BEST:
-        why = "since the fastest failed on some device or at some subgroup size"
-        return f"{problem}, {ship} {shipped.configuration or NO_AXES}, {why}."
-    if shipped and shipped.basis == Basis.UNSURE and first["verdict"] != Standing.UNPROVEN:
-        if shipped.source_row is None:
-            return f"{problem}, ship nothing yet: each configuration failed somewhere, or was not shown to be right."
-        why = "it is too noisy to tell" if first["verdict"] == Standing.TOO_NOISY else "the times do not show"
-        instead = f"{stand_in(shipped.is_default)}: {shipped.configuration or NO_AXES}"
-        return f"{problem}, {why} what to choose, so {ship} {instead}."
-    if not pick:
-        return advice(first, f"{problem} on {first['target_name']}")
-    problem += f" on {counted(pick.devices, 'software device' if first['software'] else 'GPU')}"
-    if pick.is_noisy:
-        return f"{problem}, it is too noisy to tell what to ship, but the portable pick is {pick.configuration}."
-    return f"{problem}, {ship} {pick.configuration}: {pick.cost}."
+    device = first["target_name"]
+    if shipped and shipped.basis == Basis.MEASURED and pick and pick.cost:
+        return f"{problem} on {counted(pick.devices, 'GPU')}, {ship} {pick.configuration}: {pick.cost}."
+    if shipped and shipped.basis == Basis.MEASURED and first["verdict"] == Standing.TOO_NOISY:
+        return f"{problem} on {device}, {standing(first)}, but it beats the default, so {ship} it."
+    general = _for_gpus(shipped, ship) if shipped else ""
+    is_no_choice = first["verdict"] == Standing.ALONE and shipped and shipped.configuration == first["configuration"]
+    if not general or is_no_choice or first["verdict"] in (Standing.UNPROVEN, NOTHING_PASSED):
+        return f"{problem} on {device}, {advice(first)}."
+    return f"{problem}, {general}; on {device}, {standing(first)}."
+
+
+def _for_gpus(shipped: Shipped, ship: str) -> str:
+    """A clause on what GPUs in general get, or "" if that is simply the fastest."""
+    name = shipped.configuration or NO_AXES
+    if shipped.basis == Basis.MEASURED:
+        return ""
+    if shipped.basis == Basis.WITHHELD:
+        return "no one configuration suits every GPU, so ship one for each, as `uvkbench report --header` writes them"
+    if shipped.source_row is None:
+        return "ship nothing yet, as each configuration failed somewhere or was not shown to be right"
+    if shipped.basis == Basis.NEXT_BEST:
+        return f"{ship} {name} on GPUs in general, since the fastest failed on some device or at some subgroup size"
+    why = "no real GPU has a time" if shipped.basis == Basis.NO_GPU else "the times show no choice to be good"
+    return f"{why}, so {ship} {name}, which is {stand_in(shipped.is_default)}"
 
 
 def verification(tally: Tally) -> str:
@@ -98,13 +108,13 @@ def _shares(counts: Mapping[str, int], words: Mapping[str, Sequence[str]]) -> st
     if len(counts) == 1:
         [(kind, count)] = counts.items()
         return f"it {words[kind][0]}" if count == 1 else f"all {words[kind][1]}"
-    return listed([f"{counts[kind]:,} {text[counts[kind] > 1]}" for kind, text in words.items() if kind in counts], 4)
+    return listed([f"{counts[kind]:,} {text[counts[kind] > 1]}" for kind, text in words.items() if kind in counts], 5)
 
 
 def _cautions(tally: Tally, is_noisy: bool) -> Iterator[str]:
     for status in FAILED:
         if reasons := tally.reasons.get(status):
-            cases = f"{counted(tally.statuses[status], 'case')} {_OUTCOMES[status][0]}"
+            cases = f"{counted(tally.failures[status], 'case')} {_OUTCOMES[status][0]}"
             lead = "The reason" if len(reasons) == 1 else "One reason"
             yield f"{cases}, in {listed(list(tally.failing[status]))}. {lead}: {reasons[0]}"
     if is_noisy:

@@ -17,14 +17,16 @@ from uvkbench.model.status import Status
 from uvkbench.report import answers, passes, trouble
 from uvkbench.report.devices import cards
 from uvkbench.report.findings import findings, headline_leaders
-from uvkbench.report.grid import width_remarks, with_grid_places
+from uvkbench.report.grid import with_grid_places
 from uvkbench.report.packing import Packer, compressed
 from uvkbench.report.remarks import described_picks, gain_remarks, remarks
 from uvkbench.report.scopes import device_choices, scopes
+from uvkbench.report.widths import width_remarks
 from uvkbench.report.wording import CODE_SPAN
 
+_FINDINGS_WITHOUT_SCRIPT = 60
 _CASES = [
-    *("question", "benchmark", "conditions", "problem_label", "problem_but_n", "n", "target_name", "chip", "software"),
+    *("question", "benchmark", "conditions", "problem_label", "problem_but_n", "n", "target_name", "software"),
     *("variant", "configuration", "local_size_text", "lanes_text", "status", "reason", "flags", "median_us"),
     *("ci_low_us", "ci_high_us", "gbytes_per_s", "memory_roof", "slowdown", "verdict", "is_pick", "source_row"),
     *("rate", "rate_unit", "share", "share_of", "cache_note"),
@@ -60,6 +62,7 @@ def page(frame: pd.DataFrame, analysis: Analysis) -> str:
     rows, devices, choices = analysis.rows, cards(analysis), device_choices(analysis.ranked)
     picks, firsts = described_picks(analysis), headline_leaders(analysis.ranked, analysis.headlines)
     said = remarks(analysis, picks)
+    advice = findings(analysis, firsts, said)
     openings = scopes(analysis, firsts, choices, picks)
     statuses = (*trouble.FAILED, Status.UNSUPPORTED)
     causes = [cause for status in statuses for cause in trouble.causes(rows, status, most_cases=0)]
@@ -74,6 +77,7 @@ def page(frame: pd.DataFrame, analysis: Analysis) -> str:
         "choices": list(choices.items()),
         "scopes": openings,
         "headlines": analysis.headlines[["benchmark", "target_name", "question"]].to_numpy().tolist(),
+        "findings": advice,
         "remarks": said,
         "widths": width_remarks(analysis.widths),
         "gains": gain_remarks(analysis.gains),
@@ -92,7 +96,7 @@ def page(frame: pd.DataFrame, analysis: Analysis) -> str:
     return assets.report.render(
         opening=openings[0].opening,
         mixed_kernels=trouble.mixed_kernels(rows),
-        findings=findings(analysis, firsts, said),
+        findings=advice[:_FINDINGS_WITHOUT_SCRIPT],
         cards=devices,
         data=compressed(json.dumps(data, separators=(",", ":")).encode()),
         **packer.payloads(),

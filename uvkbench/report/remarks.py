@@ -33,7 +33,6 @@ class Pick(NamedTuple):
     configuration: str
     devices: int
     cost: str
-    is_noisy: bool
     remark: Remark
 
 
@@ -77,7 +76,7 @@ def described_picks(analysis: Analysis) -> dict[int, Pick]:
             text += f" Nothing passed on {listed(pick['left_out'])}."
         if names := list(dict.fromkeys(wrong_on[question])):
             text += f" Use it on no other device or subgroup size: it gave a wrong result on {listed(names)}."
-        found[question] = Pick(name, pick["targets"], cost, is_noisy, about(devices[question], text))
+        found[question] = Pick(name, pick["targets"], cost, about(devices[question], text))
     return found
 
 
@@ -173,7 +172,7 @@ def own_ranking(gives_up: str) -> str:
 
 
 def gain_remarks(gains: pd.DataFrame) -> dict[int, list[Remark]]:
-    """For each problem, a remark on each variant that uses subgroup operations and has a like that does not."""
+    """For each problem, what each variant gains by its subgroup operations over a similar one that has none."""
     outcomes: dict[tuple[int, str, str], dict[str, float | None]] = defaultdict(dict)
     columns = ["question", "variant", "plain_variant", "target_name", "gain", "gain_is_clear"]
     for question, ours, plain, device, gain, is_clear in zip(*(gains[name].tolist() for name in columns), strict=True):

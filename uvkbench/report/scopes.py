@@ -1,5 +1,6 @@
 """The choices of benchmark and device that narrow the page, each with its own opening."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from uvkbench.analysis.overview import Analysis
 from uvkbench.report.findings import Leader
 from uvkbench.report.opening import Opening, opening
 from uvkbench.report.remarks import Pick
-from uvkbench.report.tally import tallies, total
+from uvkbench.report.tally import tallies
 
 EVERY = ""
 
@@ -50,14 +51,17 @@ def scopes(
     for choice, targets in choices.items() if len(choices) > 1 else ():
         for target in targets:
             choosing[target].append(choice)
-    parts, has_several = tallies(analysis), len({first["benchmark"] for first in firsts}) > 1
-    members = defaultdict(list)
-    for first in firsts:
-        for benchmark in (EVERY, first["benchmark"]) if has_several else (EVERY,):
-            for device in (EVERY, *choosing[first["target_name"]]):
-                members[benchmark, device].append(first)
+    has_several = analysis.headlines["benchmark"].nunique() > 1
+
+    def scopes_of(benchmark: str, target: str) -> list[tuple[str, str]]:
+        return list(itertools.product((EVERY, benchmark) if has_several else (EVERY,), (EVERY, *choosing[target])))
+
+    leading = {
+        scope: first for first in reversed(firsts) for scope in scopes_of(first["benchmark"], first["target_name"])
+    }
     found = []
-    for (benchmark, device), own in members.items():
-        tally = total(parts[first["benchmark"], first["target_name"]] for first in own)
-        found.append(Scope(benchmark, device, opening(tally, own[0], picks, {} if device else analysis.shipped)))
+    for (benchmark, device), tally in tallies(analysis, scopes_of).items():
+        first = leading[benchmark, device]
+        for_gpus = () if device else (analysis.shipped[first["question"]], picks.get(first["question"]))
+        found.append(Scope(benchmark, device, opening(tally, first, *for_gpus)))
     return found

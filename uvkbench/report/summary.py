@@ -18,7 +18,8 @@ from uvkbench.report.findings import Leader, headline_leaders
 from uvkbench.report.opening import opening
 from uvkbench.report.remarks import Remark, described_picks, gain_remarks, remarks, shipping_sentences
 from uvkbench.report.tables import Block, Heading, Item, Reason, Table, line_count
-from uvkbench.report.tally import tallies, total
+from uvkbench.report.tally import whole_tally
+from uvkbench.report.widths import width_remarks
 from uvkbench.report.wording import counted, listed, short_name
 
 
@@ -42,8 +43,8 @@ _CASES_SHOWN = 2
 def summary(analysis: Analysis, detail: Detail = Detail.ALL) -> Iterator[Block]:
     yield Heading(1, "uvkbench report")
     [first] = headline_leaders(analysis.ranked, analysis.headlines.head(1))
-    picks = described_picks(analysis.about([first["question"]]))
-    measured, ship, trust, _ = opening(total(tallies(analysis).values()), first, picks, analysis.shipped)
+    pick = described_picks(analysis.about([first["question"]])).get(first["question"])
+    measured, ship, trust, _ = opening(whole_tally(analysis), first, analysis.shipped[first["question"]], pick)
     yield from (measured, ship, trust, "")
     devices = list(cards(analysis).items())
     for name, facts in devices if detail is Detail.ALL else devices[:_DEVICES_SHOWN]:
@@ -108,7 +109,7 @@ def _sections(analysis: Analysis, *, everything: bool) -> dict[int, list[Block]]
     """For each problem: the leaders on each device, the pick, the gains and the fastest subgroup size."""
     leaders = _by_question(answers.leaders(analysis.ranked, None if everything else _TIES_SHOWN))
     said = remarks(analysis, described_picks(analysis), without=None if everything else Basis.NO_GPU)
-    gains, widths = gain_remarks(analysis.gains), grid.width_remarks(analysis.widths)
+    gains, widths = gain_remarks(analysis.gains), width_remarks(analysis.widths)
     notes = answers.variant_notes(analysis.rows) if everything else {}
     sections: dict[int, list[Block]] = {}
     problems = analysis.ranked.drop_duplicates("question")[["question", "benchmark", "problem_label"]]
@@ -157,7 +158,7 @@ def _digest(
     if problems.empty:
         return [], 0
     part = analysis.about(problems["question"])
-    leaders, widths = _by_question(answers.leaders(part.ranked, most_ties=0)), grid.width_remarks(part.widths)
+    leaders, widths = _by_question(answers.leaders(part.ranked, most_ties=0)), width_remarks(part.widths)
     picks = {question: pick.remark.text for question, pick in described_picks(part).items()}
     defaults = {
         case["contest"]: " (the default)" if case["best"] else f"; the default: {case['standing']}"

@@ -1,21 +1,26 @@
-"""Counts of what became of the cases, for one benchmark on one device or for any number of them together."""
+"""Counts of what became of the cases, in a whole report or in any parts of it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from uvkbench.analysis.overview import Analysis
+from uvkbench.analysis.verdict import Standing
 from uvkbench.model.status import UNPROVEN, Status
 from uvkbench.report.trouble import FAILED, NO_REASON
+
+_Group = TypeVar("_Group", bound=Hashable)
+_PAIR = ["benchmark", "target_name"]
 
 
 def _counts() -> dict[str, int]:
     return defaultdict(int)
 
 
-@dataclass
+@dataclass(slots=True)
 class Tally:
-    """`benchmarks`, `devices` and `reasons` keep their order. `proven`, `flagged` and `flags` are of timed cases."""
+    """A case that was run several times counts once. `proven`, `flagged` and `flags` are of the timed cases."""
 
     benchmarks: dict[str, None] = field(default_factory=dict)
     devices: dict[str, None] = field(default_factory=dict)
@@ -25,62 +30,56 @@ class Tally:
     proven: int = 0
     flagged: int = 0
     flags: set[str] = field(default_factory=set)
-    # By status: the benchmarks that failed so, and at most two of the reasons.
+    # For `wrong` and `error`: how many cases had that status in any run, their benchmarks, and two of their reasons.
+    failures: dict[str, int] = field(default_factory=_counts)
     failing: dict[str, dict[str, None]] = field(default_factory=dict)
     reasons: dict[str, list[str]] = field(default_factory=dict)
-    # By the verdict of each ranking's leader.
+    # The number of rankings whose leader has each verdict.
     gpu_rankings: dict[str, int] = field(default_factory=_counts)
     software_rankings: dict[str, int] = field(default_factory=_counts)
 
-    def add_failures(self, status: str, benchmarks: Iterable[str], reasons: Iterable[str]) -> None:
-        self.failing.setdefault(status, {}).update(dict.fromkeys(benchmarks))
-        self.reasons[status] = list(dict.fromkeys([*self.reasons.get(status, []), *reasons]))[:2]
+
+def whole_tally(analysis: Analysis) -> Tally:
+    return tallies(analysis, lambda benchmark, device: [None])[None]
 
 
-def tallies(analysis: Analysis) -> dict[tuple[str, str], Tally]:
-    """By benchmark and device, in the order of `analysis.headlines`."""
-    rows, ranked, key = analysis.rows, analysis.ranked, ["benchmark", "target_name"]
-    pairs = analysis.headlines[key].to_numpy().tolist()
-    found = {(benchmark, device): Tally({benchmark: None}, {device: None}) for benchmark, device in pairs}
-    alike = rows[[*key, "software", "run_id", "status", "flags"]].value_counts(sort=False).reset_index()
-    for benchmark, device, software, run, status, flags, count in alike.to_numpy().tolist():
-        tally = found[benchmark, device]
-        tally.runs.add(run)
-        tally.has_software |= software
-        tally.statuses[status] += count
-        if status == Status.OK:
-            tally.proven += count * UNPROVEN.isdisjoint(flags.split())
-            tally.flagged += count * bool(flags)
-            tally.flags.update(flags.split())
-    failed = rows.loc[rows["status"].isin(FAILED), [*key, "status", "reason"]].drop_duplicates()
-    for benchmark, device, status, reason in failed.groupby([*key, "status"]).head(2).to_numpy().tolist():
-        found[benchmark, device].add_failures(status, [benchmark], [reason or NO_REASON])
-    for benchmark, device, verdict in ranked.loc[ranked["best"], [*key, "verdict"]].to_numpy().tolist():
-        tally = found[benchmark, device]
-        (tally.software_rankings if tally.has_software else tally.gpu_rankings)[verdict] += 1
+def tallies(analysis: Analysis, groups_of: Callable[[str, str], Iterable[_Group]]) -> dict[_Group, Tally]:
+    """A tally for each group. `groups_of(benchmark, device)` names the groups in which those cases count."""
+    found: dict[_Group, Tally] = defaultdict(Tally)
+    counting = {}
+    for benchmark, device in analysis.headlines[_PAIR].to_numpy().tolist():
+        counting[benchmark, device] = [found[group] for group in groups_of(benchmark, device)]
+        for tally in counting[benchmark, device]:
+            tally.benchmarks[benchmark] = tally.devices[device] = None
+
+    rows, ranked = analysis.rows, analysis.ranked
+    for benchmark, device, run in rows[[*_PAIR, "run_id"]].drop_duplicates().to_numpy().tolist():
+        for tally in counting[benchmark, device]:
+            tally.runs.add(run)
+
+    has_no_time = (ranked["status"] == Status.OK) & ranked["median_us"].isna()
+    cases = ranked[[*_PAIR, "software", "flags"]].assign(
+        status=ranked["status"].mask(has_no_time, Standing.UNTIMED), leads=ranked["verdict"].where(ranked["best"], "")
+    )
+    alike = cases.value_counts(sort=False).reset_index().to_numpy().tolist()
+    for benchmark, device, software, flags, status, leads, count in alike:
+        for tally in counting[benchmark, device]:
+            tally.has_software |= software
+            tally.statuses[status] += count
+            if status == Status.OK:
+                tally.proven += count * UNPROVEN.isdisjoint(flags.split())
+            if status == Status.OK and flags:
+                tally.flagged += count
+                tally.flags.update(flags.split())
+            if leads:
+                (tally.software_rankings if software else tally.gpu_rankings)[leads] += count
+
+    failed = rows[rows["status"].isin(FAILED)].drop_duplicates(["contest", "configuration", "status"])
+    for benchmark, device, status, reason in failed[[*_PAIR, "status", "reason"]].to_numpy().tolist():
+        for tally in counting[benchmark, device]:
+            tally.failures[status] += 1
+            tally.failing.setdefault(status, {})[benchmark] = None
+            reasons = tally.reasons.setdefault(status, [])
+            if len(reasons) < 2 and (reason or NO_REASON) not in reasons:
+                reasons.append(reason or NO_REASON)
     return found
-
-
-def total(parts: Iterable[Tally]) -> Tally:
-    first, *others = parts
-    if not others:
-        return first
-    whole = Tally()
-    for part in (first, *others):
-        whole.benchmarks |= part.benchmarks
-        whole.devices |= part.devices
-        whole.runs |= part.runs
-        whole.has_software |= part.has_software
-        whole.proven += part.proven
-        whole.flagged += part.flagged
-        whole.flags |= part.flags
-        for status, benchmarks in part.failing.items():
-            whole.add_failures(status, benchmarks, part.reasons[status])
-        for counts, more in (
-            (whole.statuses, part.statuses),
-            (whole.gpu_rankings, part.gpu_rankings),
-            (whole.software_rankings, part.software_rankings),
-        ):
-            for kind, count in more.items():
-                counts[kind] += count
-    return whole

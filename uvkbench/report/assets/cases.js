@@ -9,6 +9,7 @@ const fastest = (cases) => cases.filter(isTimed).sort(byTime)[0];
 
 const configurationText = (item) => item.configuration || "the only configuration";
 const configurationElement = (item) => element("span", {}, ...withDrawnCommas(configurationText(item)));
+const problemName = (label) => label || "no axes";
 const problemTitle = (item) => `${item.benchmark} ${item.problem_label}`.trim();
 const intervalText = (item) => (item.ci_low_us === null ? "" : `${figure(item.ci_low_us)} – ${figure(item.ci_high_us)}`);
 const timeText = (item) => `${figure(item.median_us)} µs (${intervalText(item) || "no interval"})`;

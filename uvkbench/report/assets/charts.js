@@ -7,8 +7,8 @@ const FONT = { family: "Helvetica, Arial, sans-serif", size: 13, color: "#1c2430
 const SAVED_WIDTH = 900;
 const PAPER_WIDTH = 660;
 
-// Plotly reads a subset of HTML in its labels.
-const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+// Plotly reads a subset of HTML in its labels, and an SVG file cannot hold control characters.
+const plain = (text) => text.replace(/[\0-\x1f\ufffe\uffff]/g, " ").replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 // A measure gives a case's value, and the ends of its interval.
 const TIME = { name: "Time", unit: "median time (µs)", of: (item) => [item.median_us, item.ci_low_us ?? item.median_us, item.ci_high_us ?? item.median_us] };
@@ -96,7 +96,7 @@ const nearScreen = new IntersectionObserver(
   { rootMargin: "1500px" },
 );
 
-// Paper has no screen to come near, and a width of its own.
+// For printing, every chart is drawn at once, at the paper's width.
 let isPrinting = false;
 function setPrinting(printing) {
   isPrinting = printing;

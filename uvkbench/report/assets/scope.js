@@ -1,39 +1,23 @@
 // One choice of benchmark and device narrows the whole page. This part comes first, and the others read `scope`.
 const SCOPE = ["benchmark", "device"];
-const FINDINGS_SHOWN = 60;
 const scope = { benchmark: "", devices: new Set(), rows: [] };
 const inScope = (benchmark, device) => (!scope.benchmark || benchmark === scope.benchmark) && scope.devices.has(device);
 
-// A remark speaks of some devices. If any is filtered out, it gives way to what it says of each that is left.
-function remarkParagraphs(remarks = []) {
+// A remark is a text, and a shorter one for each device that it speaks of. Those stand in when a device is filtered out.
+function remarkTexts(remarks = []) {
   const texts = ([text, byDevice]) => {
     const left = Object.keys(byDevice).filter((device) => scope.devices.has(device));
     return left.length === Object.keys(byDevice).length ? [text] : left.map((device) => byDevice[device]);
   };
-  return remarks.flatMap(texts).filter(Boolean).map((text) => paragraph(text));
+  return remarks.flatMap(texts).filter(Boolean);
 }
+const remarkParagraphs = (remarks) => remarkTexts(remarks).map((text) => paragraph(text));
 
 function startScope({ choices: pairs, scopes, headlines }, everyRow, cells) {
   const choices = new Map(pairs);
   const benchmarks = new Set(headlines.map(([benchmark]) => benchmark).sort(naturalOrder));
   const keyOf = (benchmark, device) => JSON.stringify([benchmarks.size > 1 ? benchmark : "", choices.size > 1 ? device : ""]);
   const openings = new Map(scopes.map(([benchmark, device, opening]) => [keyOf(benchmark, device), opening]));
-  const findings = [...byId("advice").children];
-  const moreFindings = byId("findings").appendChild(element("p", {}));
-
-  function narrowFindings() {
-    const speaks = (article) => {
-      if (scope.benchmark && article.dataset.benchmark !== scope.benchmark) return false;
-      const items = [...article.querySelectorAll("li")].map((item) => [item, JSON.parse(item.dataset.devices)]);
-      for (const [item, devices] of items) item.hidden = !devices.every((device) => scope.devices.has(device));
-      return items.some(([item, devices]) => !item.hidden && devices.length > 0);
-    };
-    const typeset = (article) => {
-      for (const part of article.querySelectorAll(".prose")) Object.assign(fill(part, prose(part.textContent)), { className: "" });
-      return article;
-    };
-    moreFindings.replaceChildren(firstFew(byId("advice"), findings.filter(speaks), FINDINGS_SHOWN, typeset, "problem"));
-  }
 
   function draw() {
     const unknown = [];
@@ -57,7 +41,6 @@ function startScope({ choices: pairs, scopes, headlines }, everyRow, cells) {
     const shipping = paragraph(ship);
     if (count > 1) shipping.append(" ", link({ at: "findings" }, `See all ${counted(count, "benchmark")}.`));
     byId("short").replaceChildren(paragraph(measured), shipping, paragraph(trust), ...cautions.map((text) => paragraph(text, "caution")));
-    narrowFindings();
     const present = new Set(shown.map(([, target]) => target));
     for (const card of document.querySelectorAll("[data-device]")) card.hidden = !present.has(card.dataset.device);
   }
@@ -65,9 +48,8 @@ function startScope({ choices: pairs, scopes, headlines }, everyRow, cells) {
   const options = (all, names) => [["", all], ...[...names].map((name) => [name, name])];
   setOptions(byId("benchmark"), options("All benchmarks", benchmarks));
   setOptions(byId("device"), options("All devices", choices.keys()));
-  byId("benchmark").onchange = () => go({ benchmark: byId("benchmark").value, problem: "", variant: "", cause: "", page: "" });
-  byId("device").onchange = () => go({ device: byId("device").value, page: "" });
-  byId("clear").onclick = () => go(Object.fromEntries([...SCOPE, "problem", "variant", "search", "show", "cause", "page"].map((name) => [name, ""])));
+  byId("benchmark").onchange = () => go({ benchmark: byId("benchmark").value, problem: "", variant: "", cause: "", page: "", at: "" });
+  byId("clear").onclick = () => go(Object.fromEntries([...SCOPE, "problem", "variant", "search", "show", "cause", "page", "at"].map((name) => [name, ""])));
   byId("filters").hidden = false;
   return [whenChanged(SCOPE, draw)];
 }

@@ -34,7 +34,8 @@ function namedHits(column, value) {
     const exact = exactly(item);
     return exact.includes(true) || typeof column.values[0] === "number" ? exact : texts.map((ways) => ways.some((text) => text.includes(item)));
   };
-  const items = (exactly(value).includes(true) ? [value] : value.split(",")).filter(Boolean).map(hits);
+  const isOneValue = /^[0-9,]+$/.test(value) && /,0[0-9]/.test(value);
+  const items = (isOneValue || exactly(value).includes(true) ? [value] : value.split(",")).filter(Boolean).map(hits);
   return texts.map((_, code) => items.length === 0 || items.some((found) => found[code]));
 }
 
@@ -43,10 +44,13 @@ function namedHits(column, value) {
 function wordHits(columns, word) {
   const [name, ...rest] = word.split("=");
   const couldBeNumber = /^[0-9.,e+-]+$/.test(word);
+  // A reason that says n=4096 is no match for n=4.
+  const endsThere = (text) => text.split(word).slice(1).some((after) => !/^[0-9]/.test(after));
+  const holds = (text) => text.includes(word) && (!/=[0-9]+$/.test(word) || endsThere(text));
   const hits = columns.map((column) => {
     if (rest.length && [name, `${name}_measured`].includes(folded(column.name))) return [column, namedHits(column, rest.join("="))];
     if (!couldBeNumber && column.floats) return [column, []];
-    return [column, spellings(column).map((ways) => ways.some((text) => text.includes(word)))];
+    return [column, spellings(column).map((ways) => ways.some(holds))];
   });
   return hits.filter(([, found]) => found.includes(true));
 }

@@ -11,11 +11,12 @@ function sizeCell(place, size, cases, least) {
   const item = fastest(cases);
   const failed = cases.find(isFailed);
   const pick = cases.find((other) => other.is_pick);
-  const ratio = item && (item.median_us === least ? 1 : item.median_us / least);
+  // A time that was not verified is not measured against one that was.
+  const ratio = item && isProven(item) === isProven(least) ? (item.median_us === least.median_us ? 1 : item.median_us / least.median_us) : NaN;
   const remarks = [];
   if (pick) remarks.push(pick === item ? "pick" : `pick ${figure(pick.median_us)} µs`);
   if (item && failed) remarks.push(`+${failed.status}`);
-  const time = item ? `${MARKS[item.verdict] ?? ""}${figure(item.median_us)}${item.flags ? "!" : ""}` : (failed?.status ?? "n/a");
+  const time = item ? `${MARKS[item.verdict] ?? ""}${figure(item.median_us)}${item.flags ? "!" : ""}` : (failed?.status ?? (cases.some((other) => other.status === "ok") ? "no time" : "n/a"));
   const times = Number.isFinite(ratio) ? `${figure(ratio)}×` : "";
   const unit = item ? element("span", { className: "unit" }, " µs") : "";
   const lines = [element("b", {}, time), unit, ...[times, remarks.join(" ")].filter(Boolean).flatMap((text) => [" ", element("small", {}, text)])];
@@ -67,11 +68,12 @@ function drawGrid(cases, notes, widths = []) {
   const first = fastest(cases);
   const place = first && `${lineName(first)}${first.local_size_text ? ` at local_size=${first.local_size_text}` : ""}`;
   const least = first && `${figure(first.median_us)} µs`;
-  const lead = first ? `The least time here is ${least}, on ${place}.` : "No case here has a time.";
-  const isSaid = first && remarkParagraphs(widths.filter(([, byDevice]) => Object.hasOwn(byDevice, first.target_name))).length > 0;
+  const time = first && isProven(first) && cases.some(isUnproven) ? "verified time" : "time";
+  const lead = first ? `The least ${time} here is ${least}, on ${place}.` : "No case here has a time.";
+  const isSaid = first && remarkTexts(widths.filter(([, byDevice]) => Object.hasOwn(byDevice, first.target_name))).length > 0;
   byId("widths").replaceChildren(...(isSaid ? [] : [paragraph(lead)]), ...remarkParagraphs(widths));
-  byId("baseline").textContent = first ? `Under each time is its ratio to ${least}, the least here, which also sets its shade.` : "";
-  byId("grid").replaceChildren(sizesTable(cases, notes, first?.median_us));
+  byId("baseline").textContent = first ? `Under each time is its ratio to ${least}, the least ${time} here, which also sets its shade.` : "";
+  byId("grid").replaceChildren(sizesTable(cases, notes, first));
   keepTabStop(gridButtons().find((button) => button.closest(".shade0")) ?? gridButtons()[0]);
   fitGrid();
 }
@@ -95,7 +97,11 @@ function startGrid() {
   const shade = (limit, place) => element("i", { className: `shade${place}` }, place ? `${limit}${place === SHADE_LIMITS.length ? "+" : ""}` : "1×");
   byId("shades").append(...[1, ...SHADE_LIMITS].map(shade));
   window.addEventListener("resize", fitGrid);
-  document.addEventListener("keydown", (event) => event.key === "Escape" && closeCell()?.focus());
+  document.addEventListener("keydown", ({ key, target }) => {
+    if (key !== "Escape" || target.matches("input, select")) return;
+    const opener = closeCell();
+    if (!target.isConnected) opener.focus();
+  });
   byId("grid").addEventListener("focusin", ({ target }) => target.matches("td > button") && keepTabStop(target));
   byId("grid").onkeydown = (event) => {
     const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key];

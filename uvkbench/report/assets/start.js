@@ -49,4 +49,4 @@ window.onafterprint = () => prepareFor(false);
 matchMedia("print").onchange = ({ matches }) => prepareFor(matches);
 
 byId("loading").hidden = true;
-followAddress([startScope(data, everyRow, cells), startView(data), startTrouble(cells), startTable(data.tables.rows, byName(data.tables.facts), everyRow, cells)]);
+followAddress([startScope(data, everyRow, cells), startFindings(data), startView(data), startTrouble(cells), startTable(data.tables.rows, byName(data.tables.facts), everyRow, cells)]);

@@ -6,7 +6,7 @@ const CAUSE_CASES_SHOWN = 3;
 function startTrouble(cells) {
   const heading = (name, rows, filter) => {
     const changes = { at: "rows", search: "", show: "", cause: "", page: "", ...filter };
-    return element("h3", {}, link(changes, name, " ", element("small", {}, counted(rows.length, "case"))));
+    return element("h3", {}, link(changes, name, " ", element("small", {}, counted(rows.length, "row"))));
   };
 
   function causeElement([cause, rows]) {
@@ -15,7 +15,7 @@ function startTrouble(cells) {
     const varies = rows.some((row) => cells("reason", row) !== cells("reason", rows[0]));
     const caseName = (row) => `${["benchmark", "problem_label", "configuration"].map((name) => cells(name, row)).filter(Boolean).join(" ")} on ${cells("target_name", row)}`;
     const list = element("ul", { className: "hint" });
-    const more = firstFew(list, rows, CAUSE_CASES_SHOWN, (row) => element("li", {}, ...withDrawnCommas(caseName(row))), "case");
+    const more = firstFew(list, rows, CAUSE_CASES_SHOWN, (row) => element("li", {}, ...withDrawnCommas(caseName(row))), "row");
     const text = paragraph(`${varies ? "Such as: " : ""}${reason}`, reason.includes("\n") ? "reason lines" : "reason");
     const body = element("div", {}, text, errorMapElement(errorMap), paragraph(explanations.get(status), "hint"), list, more);
     return element("article", { className: "finding" }, heading(status, rows, { cause }), body);

@@ -7,7 +7,7 @@ function startView(data) {
   const notes = new Map(data.notes.map(([benchmark, pairs]) => [benchmark, new Map(pairs)]));
   const passes = groupBy(records(data.tables.passes), (pass) => pass.source_row);
   const breakdowns = groupBy(data.breakdowns, (breakdown) => breakdown.question);
-  const label = (item) => item.problem_label || "no axes";
+  const label = (item) => problemName(item.problem_label);
   const narrowed = (cases) => cases.filter((item) => scope.devices.has(item.target_name));
   const devicesOf = (cases) => distinct(cases.map((item) => item.target_name));
   let [questions, cases] = [new Map(), []];
@@ -67,8 +67,21 @@ function startView(data) {
     replaceCharts(byId("curves"), curves);
   }
 
+  // The chosen problem and variant stay for another device only if it ran them.
+  function chooseDevice() {
+    const device = byId("device").value;
+    const targets = new Map(data.choices).get(device);
+    const isTheirs = (target) => !targets || targets.includes(target);
+    const lead = data.headlines.find(([benchmark, target]) => (!scope.benchmark || benchmark === scope.benchmark) && isTheirs(target));
+    const theirs = (questions.get(cases[0]?.question) ?? []).filter((item) => item.benchmark === lead?.[0] && isTheirs(item.target_name));
+    const keeps = { problem: theirs.length > 0, variant: theirs.some((item) => isTimed(item) && item.variant === address.get("variant")) };
+    const dropped = Object.keys(keeps).filter((name) => !keeps[name]);
+    go({ device, page: "", at: "", ...Object.fromEntries(dropped.map((name) => [name, ""])) });
+  }
+
   startGrid();
+  byId("device").onchange = chooseDevice;
   byId("problem").onchange = () => go({ problem: byId("problem").value, variant: "", at: "sizes" });
-  byId("variant").onchange = () => go({ variant: byId("variant").value, at: "sizes" });
+  byId("variant").onchange = () => go({ problem: byId("problem").value, variant: byId("variant").value, at: "sizes" });
   return [whenChanged([...SCOPE, "problem"], draw), whenChanged([...SCOPE, "problem", "variant"], () => drawSizeChart(cases))];
 }
