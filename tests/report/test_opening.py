@@ -6,7 +6,7 @@ import re
 import pytest
 from hypothesis import given, strategies as st
 from markdown_it import MarkdownIt
-from report_samples import fleet, frame_of, row, widths
+from report_samples import frame_of, row, widths
 
 from uvkbench.analysis.overview import analyse
 from uvkbench.report.findings import headline_leaders
@@ -97,6 +97,17 @@ def test_a_device_leads_with_its_own_problem_whatever_it_is_merged_with(tmp_path
     assert merged.headlines["target_name"].iloc[-1] == "llvmpipe (software)"
 
 
+def test_a_problem_is_large_by_its_buffers_and_not_by_n_alone(analysed):
+    problems = {"problem_axes": "dtype rows n"}
+    rows = [
+        row(size, dtype=dtype, rows=count, n=n, local_size=size, footprint_bytes=width * count * n, **problems)
+        for dtype, width in (("f32", 4), ("f64", 8))
+        for count, n in ((1, 150_000), (4096, 4096), (32768, 1024))
+        for size in (32, 64)
+    ]
+    assert analysed(rows).headlines["problem_label"].tolist() == ["dtype=f32 rows=4096 n=4096"]
+
+
 def pinned(times, spread=0.002):
     return [row(time, spread, subgroup_size=lanes, subgroup_size_measured=lanes) for lanes, time in times.items()]
 
@@ -110,7 +121,7 @@ def pinned(times, spread=0.002):
         ),
         (
             pinned({32: 100, 64: 100.1}),
-            "32 lanes has the least time here, 1.00 times as fast as 64, but it is tied with 64",
+            "32 lanes has the least time here, but it is tied with 64",
         ),
         (pinned({32: 100, 64: 140}, 0.3), "1.40 times as fast as 64, but it is too noisy to tell from 64"),
         (
@@ -119,6 +130,7 @@ def pinned(times, spread=0.002):
         ),
         (widths({4: (900, 900, 900), 16: (900, 200, 900)}), "16 lanes is fastest here, 4.50 times as fast as 4"),
         ([*pinned({32: 100, 64: 200}), row(1, subgroup_size=8, flags="unverified")], "32 lanes is fastest here"),
+        ([*pinned({32: 50, 64: 25}), row(10, variant="grid")], "as 64, but its configuration was not tried at 64"),
         ([row(10), row(90, device="Phone", subgroup_size_measured=16)], None),
     ],
 )
@@ -136,7 +148,11 @@ def test_the_grid_holds_times_so_a_column_reads_as_they_do_and_no_mark_hides_ano
 
 
 def test_markdown_sets_commands_as_code_and_keeps_a_compilers_quotes(analysed):
-    rows = [*fleet()[:3], row(flags="stray-run", n=1), row(status="error", n=2, reason="`a' is not `b' <b> `<i>`")]
+    rows = [
+        row(n=3, variant_note="a team of `team_size`"),
+        row(flags="stray-run", n=1),
+        row(status="error", n=2, reason="`a' is not `b' <b> `<i>`"),
+    ]
     page = MarkdownIt("commonmark").render(as_markdown(summary(analysed(rows))))
     assert "<code>uvkbench check</code>" in page and "`a' is not `b' &lt;b&gt; <code>&lt;i&gt;</code>" in page
     assert len(re.findall("`", page)) == 2

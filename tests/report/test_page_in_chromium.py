@@ -125,6 +125,15 @@ def test_the_grid_has_one_baseline_and_shows_every_mark(open_report):
     expect(page.locator("#table td[data-name=n]").first).to_have_text("1,048,576")
 
 
+def test_the_chart_labels_a_point_of_another_variant_and_the_table_rounds_no_axis(open_report):
+    axes = {"tunable_axes": "variant local_size scale"}
+    rows = [row(local_size=16, scale=0.9995, **axes), row(local_size=32, scale=1000.25, **axes)]
+    page = open_report([*rows, row(50, variant="team", scale=1, **axes)], address="#at=sizes")
+    expect(page.locator("#size-chart .textpoint text")).to_have_text(["team"])
+    expect(page.locator("#size-chart")).to_contain_text("with variant=subgroup unless it is labelled")
+    expect(page.locator("#table td[data-name=scale]")).to_have_text(["0.9995", "1,000.25", "1"])
+
+
 def test_curves_have_intervals_and_a_roof(open_report):
     page = open_report(sweep())
     expect(page.locator("#devices")).to_contain_text("1,000 GB/s over 512 MiB")

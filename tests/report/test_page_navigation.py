@@ -84,7 +84,10 @@ def test_an_address_that_names_what_the_report_lacks_says_so_and_shows_the_rest(
     left_at = page.evaluate("scrollY")
     page.locator("#trouble a").first.click()
     expect(page.locator("#rows h2")).to_be_focused()
-    page.go_back()
+    page.click("#clear")
+    expect(page.locator("#rows h2")).to_be_in_viewport()
+    for _ in range(2):
+        page.go_back()
     page.wait_for_function("at => Math.abs(scrollY - at) < 2", arg=left_at)
 
 
@@ -106,6 +109,7 @@ def test_a_search_takes_what_the_page_and_the_command_line_spell(open_report):
         "local_size=16,": 3,
         "local_size=4,016": 0,
         "n=4": 0,
+        "n=4,096,1,048,576": 12,
         "n=2**20": 9,
         "n=2^12,1e9": 3,
         "n=1,048,576": 9,

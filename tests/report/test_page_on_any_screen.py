@@ -54,8 +54,9 @@ def test_on_a_phone_nothing_hides_a_cell_or_the_focus(open_report):
         page.keyboard.press("Enter")
         expect(card.locator("li")).to_have_count(6)
 
-    for width in (390, 800):
+    for width in (320, 800):
         page.set_viewport_size({"width": width, "height": 700})
+        page.wait_for_function("document.documentElement.scrollWidth <= innerWidth")
         page.locator("#table summary").nth(30).focus()
         for _ in range(31 + page.locator("#table th").count() - 1):
             page.keyboard.press("Shift+Tab")
@@ -146,6 +147,11 @@ def test_firefox_draws_narrows_goes_back_and_saves(tmp_path):
         expect_texts("#cell h4", ["subgroup, GPU A, 32 lanes, local_size=256"])
         browser.find_element(By.ID, "search").send_keys("lanes=16 local_size=16,64 n=2**20")
         expect_texts("#count", ["Rows 1 to 4 of 4"])
+        leave = "const link = document.querySelector('#advice article:last-child a'); link.scrollIntoView();"
+        left_at = browser.execute_script(f"{leave} const at = scrollY; link.click(); return at")
+        expect_texts("#shown", ["copy dtype=f32 n=67108864"])
+        browser.back()
+        WebDriverWait(browser, 60, 0.1).until(lambda _: abs(browser.execute_script("return scrollY") - left_at) < 2)
         browser.execute_script("document.querySelectorAll('#size-chart button')[1].click()")
         pictures = lambda _: [path for path in (tmp_path / "saved").glob("*.png") if path.stat().st_size]  # noqa: E731
         assert WebDriverWait(browser, 60, 0.1).until(pictures)[0].read_bytes()[1:4] == b"PNG"

@@ -5,7 +5,9 @@ import pandas as pd
 from uvkbench.analysis.portable import has_a_say
 
 _NAMES = ["question", "benchmark", "problem_label"]
-_CRITERIA = ["gives_up_nothing", "gpus", "has_a_choice", "devices", "is_hot", "is_f32", "n", "timed"]
+_CRITERIA = ["gives_up_nothing", "gpus", "has_a_choice", "devices", "is_hot", "is_large", "is_f32", "n", "timed"]
+# A problem is large if its buffers are at least this share of the largest one's. `n` alone ignores the rows.
+_LARGE = 1 / 5
 
 
 def by_interest(ranked: pd.DataFrame) -> pd.DataFrame:
@@ -52,13 +54,16 @@ def _most_telling_first(ranked: pd.DataFrame, unit: str, counted: pd.Series) -> 
     """A row for each value of the column `unit`, judged by the cases that are `counted`."""
     contests = ranked["contest"].where(counted)
     counts = pd.DataFrame({"gpus": contests.mask(ranked["software"]), "devices": contests, "timed": counted})
-    counts = counts.groupby(ranked[unit]).agg({"gpus": "nunique", "devices": "nunique", "timed": "sum"})
-    facts = [*_NAMES, "contest", "target_name", "gives_up", "cache", "dtype", "n"]
-    rows = ranked[facts].drop_duplicates(unit).join(counts, on=unit)
+    counts = counts.assign(size=ranked["footprint_bytes"].astype("float64").where(counted))
+    facts = counts.groupby(ranked[unit]).agg({"gpus": "nunique", "devices": "nunique", "timed": "sum", "size": "min"})
+    rows = ranked[[*_NAMES, "contest", "target_name", "gives_up", "cache", "dtype", "n"]].drop_duplicates(unit)
+    rows = rows.join(facts, on=unit)
     rows = rows.assign(
         gives_up_nothing=rows["gives_up"] == "",
         has_a_choice=rows["timed"] > rows["devices"],
         is_hot=rows["cache"] != "cold",
         is_f32=rows["dtype"] == "f32",
     )
+    peers = ["benchmark", *["target_name"] * (unit == "contest"), *_CRITERIA[: _CRITERIA.index("is_large")]]
+    rows = rows.assign(is_large=~(rows["size"] < _LARGE * rows.groupby(peers)["size"].transform("max")))
     return rows.sort_values(_CRITERIA, ascending=False, kind="stable")[[*_NAMES, "contest", "target_name", "gpus"]]

@@ -34,7 +34,6 @@ def leaders(ranked: pd.DataFrame, most_ties: int | None) -> pd.DataFrame:
         place = place[~cut | (place <= most_ties)]
     cases = ranked.loc[place.index]
     timed = timed[place.index]
-    slower = cases["verdict"] == Standing.SLOWER
     interval = _figures(cases["ci_low_us"]) + " – " + _figures(cases["ci_high_us"])
     rate, unit = rates(cases)
     details = zip((_figures(rate) + " " + unit).str.strip(), _shares(cases), cases["cache_note"], strict=True)
@@ -42,13 +41,19 @@ def leaders(ranked: pd.DataFrame, most_ties: int | None) -> pd.DataFrame:
         place=place,
         others=cases["contest"].map((ranked["contends"] & ~ranked["best"]).groupby(contest).sum()),
         unlisted=unlisted,
-        verdict=cases["verdict"].where(timed, NOTHING_PASSED).mask(slower, _figures(cases["slowdown"]) + "× slower"),
+        verdict=_verdicts(cases).where(timed, NOTHING_PASSED),
         configuration=cases["configuration"].replace("", NO_AXES).where(timed, ""),
         median=_figures(cases["median_us"]),
         interval=interval.where(has_interval(cases), ""),
         details=[", ".join(filter(None, parts)) for parts in details],
         flags=cases["flags"].where(timed, ""),
     )
+
+
+def _verdicts(cases: pd.DataFrame) -> pd.Series:
+    """A slower case says by how much, unless the least time is 0."""
+    slower = cases[(cases["verdict"] == Standing.SLOWER) & np.isfinite(cases["slowdown"])]
+    return cases["verdict"].mask(cases.index.isin(slower.index), _figures(slower["slowdown"]) + "× slower")
 
 
 def rates(cases: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
@@ -75,9 +80,7 @@ def _percent(share: float) -> str:
 def default_standings(ranked: pd.DataFrame) -> pd.DataFrame:
     """The cases that `measure` runs when given no axes, with `standing`: how each did, in a few words."""
     cases = ranked[ranked["is_family_default"].eq(1).fillna(False).astype(bool)].drop_duplicates("contest")
-    slower = cases["verdict"] == Standing.SLOWER
-    verdict = cases["verdict"].mask(slower, _figures(cases["slowdown"]) + "× slower")
-    standing = (verdict + ", " + _figures(cases["median_us"]) + " µs").where(
+    standing = (_verdicts(cases) + ", " + _figures(cases["median_us"]) + " µs").where(
         cases["median_us"].notna(), cases["status"]
     )
     return cases[["question", "contest", "target_name", "configuration", "best"]].assign(standing=standing)

@@ -33,9 +33,9 @@ def headline_leaders(ranked: pd.DataFrame, headlines: pd.DataFrame) -> list[Lead
     firsts = firsts.assign(unpinned=ranked["unpinned"])
     firsts = headlines[["contest", "benchmark", "problem_label"]].merge(firsts, on="contest")
     wrong_on: dict[tuple[int, str], dict[str, None]] = defaultdict(dict)
-    wrong = ranked.loc[ranked["status"] == Status.WRONG, ["question", "unpinned", "target_name"]]
-    for question, unpinned, device in wrong.to_numpy().tolist():
-        wrong_on[question, unpinned][device] = None
+    wrong = ranked.loc[ranked["status"] == Status.WRONG, ["question", "unpinned", "target_name", "subgroup_size"]]
+    for question, unpinned, device, size in wrong.to_numpy().tolist():
+        wrong_on[question, unpinned][device if pd.isna(size) else f"{device} at subgroup size {size}"] = None
     names = list(firsts.columns)
     found = [dict(zip(names, cells, strict=True)) for cells in firsts.to_numpy(dtype=object).tolist()]
     for first in found:

@@ -15,8 +15,8 @@ from uvkbench.results.axes import column_text
 _MARKS = {Standing.BEST: "*", Standing.TIED: "=", Standing.TOO_NOISY: "?"}
 _MEANINGS = {
     "*": "best on its device",
-    "=": "tied with it",
-    "?": "too noisy to tell from it",
+    "=": "tied for the least time",
+    "?": "too noisy to rank",
     "!": "flagged",
     "+": "another case there failed",
 }
@@ -53,7 +53,7 @@ def grids(ranked: pd.DataFrame, *, by_variant: bool) -> dict[int, Table]:
     lines: dict[int, dict[tuple[str, int, str, str], dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
     columns = [*place, "median_us", "status", "verdict", "flags", "failure"]
     for question, variant, device, name, lanes, size, *case in shown[columns].to_numpy(dtype=object).tolist():
-        lines[question][variant, device, name, lanes][size or "-"] = _cell_text(*case)
+        lines[question][variant, device, name, lanes][size or "none"] = _cell_text(*case)
     return {question: _table(cells) for question, cells in lines.items()}
 
 

@@ -25,7 +25,7 @@ _RANKINGS: dict[str, Sequence[str]] = {
     Standing.BEST: ("has a clear leader", "have a clear leader"),
     Standing.TIED: ("is a tie", "are ties"),
     Standing.TOO_NOISY: ("is too noisy to tell", "are too noisy to tell"),
-    Standing.ALONE: ("has no rival", "have no rival"),
+    Standing.ALONE: ("has only one configuration", "have only one configuration"),
 }
 
 
@@ -63,7 +63,8 @@ def _what_to_ship(first: Leader, shipped: Shipped | None, pick: Pick | None) -> 
     problem, ship = f"For {first['benchmark']} {first['problem_label']}".rstrip(), to_ship(first)
     device = first["target_name"]
     if shipped and shipped.basis == Basis.MEASURED and pick and pick.cost:
-        return f"{problem} on {counted(pick.devices, 'GPU')}, {ship} {pick.configuration}: {pick.cost}."
+        pin = " (pinning the size only where a GPU allows it)" * pick.is_partly_pinned
+        return f"{problem} on {counted(pick.devices, 'GPU')}, {ship} {pick.configuration}{pin}: {pick.cost}."
     if shipped and shipped.basis == Basis.MEASURED and first["verdict"] == Standing.TOO_NOISY:
         return f"{problem} on {device}, {standing(first)}, but it beats the default, so {ship} it."
     general = _for_gpus(shipped, ship) if shipped else ""

@@ -32,6 +32,7 @@ class Pick(NamedTuple):
 
     configuration: str
     devices: int
+    is_partly_pinned: bool
     cost: str
     remark: Remark
 
@@ -76,7 +77,7 @@ def described_picks(analysis: Analysis) -> dict[int, Pick]:
             text += f" Nothing passed on {listed(pick['left_out'])}."
         if names := list(dict.fromkeys(wrong_on[question])):
             text += f" Use it on no other device or subgroup size: it gave a wrong result on {listed(names)}."
-        found[question] = Pick(name, pick["targets"], cost, about(devices[question], text))
+        found[question] = Pick(name, pick["targets"], pick["partly_pinned"], cost, about(devices[question], text))
     return found
 
 

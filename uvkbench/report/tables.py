@@ -168,7 +168,7 @@ def as_markdown(blocks: Iterable[Block]) -> str:
                 columns.append([padded[0], "--:" if numeric else "---", *padded[1:]])
             parts.append("\n".join(f"| {' | '.join(cells)} |" for cells in zip(*columns, strict=True)))
         else:
-            parts.append(f"- {markdown_text(block.text)}" if isinstance(block, Item) else markdown_prose(str(block)))
+            parts.append(f"- {markdown_prose(block.text)}" if isinstance(block, Item) else markdown_prose(str(block)))
     return "".join(parts[1:]) + "\n"
 
 

@@ -18,6 +18,7 @@ class _Width(NamedTuple):
     lanes: int
     ratio: float
     verdict: str
+    is_tried: bool
 
 
 def width_remarks(widths: pd.DataFrame) -> dict[int, list[Remark]]:
@@ -33,12 +34,14 @@ def width_remarks(widths: pd.DataFrame) -> dict[int, list[Remark]]:
 
 def _fastest_width(widths: Sequence[_Width]) -> str:
     first, *rivals = widths
-    gains = listed([f"{times_as(width.ratio)} as fast as {width.lanes}" for width in rivals], _MOST_WIDTHS)
-    doubts = [
-        f"{words} {listed(sizes, _MOST_WIDTHS)}"
-        for verdict, words in ((Standing.TIED, "tied with"), (Standing.TOO_NOISY, "too noisy to tell from"))
-        if (sizes := [str(width.lanes) for width in rivals if width.verdict == verdict])
-    ]
+    gaps = [f"{times_as(one.ratio)} as fast as {one.lanes}" for one in rivals if round(one.ratio, 2) > 1]
+    gains = f", {listed(gaps, _MOST_WIDTHS)}" if gaps else ""
+    reasons = {
+        "it is tied with": [one for one in rivals if one.verdict == Standing.TIED],
+        "it is too noisy to tell from": [one for one in rivals if one.verdict == Standing.TOO_NOISY],
+        "its configuration was not tried at": [one for one in rivals if not one.is_tried],
+    }
+    doubts = [f"{why} {listed([str(one.lanes) for one in own], _MOST_WIDTHS)}" for why, own in reasons.items() if own]
     if not doubts:
-        return f"{first.lanes} lanes is fastest here, {gains}"
-    return f"{first.lanes} lanes has the least time here, {gains}, but it is {' and '.join(doubts)}"
+        return f"{first.lanes} lanes is fastest here{gains}"
+    return f"{first.lanes} lanes has the least time here{gains}, but {', and '.join(doubts)}"

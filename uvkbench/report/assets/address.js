@@ -16,10 +16,31 @@ function changedAddress(changes) {
 function go(changes, step = null) {
   const changed = changedAddress(changes);
   if (`${changed}` === `${address}`) return;
-  if (step && history.state?.step === step) history.replaceState({ step }, "", `#${changed}`);
+  rememberPlace();
+  if (step && history.state.step === step) history.replaceState({ step }, "", `#${changed}`);
   else history.pushState({ step }, "", `#${changed}`);
+  // The section that is being read stays where it is, however those above it grow or shrink.
+  const section = sectionInView(changed.get("at"));
+  const top = section?.getBoundingClientRect().top;
   redraw();
+  if (!section || section.hidden) return;
+  scrollBy(0, section.getBoundingClientRect().top - top);
+  if (sectionInView(section.id) !== section) section.scrollIntoView();
+  rememberPlace();
 }
+
+// The section `preferred` if it is on the screen, or else the one at the top. There is none at the page's very top.
+function sectionInView(preferred) {
+  const line = byId("filters").offsetHeight + 40;
+  const isOnScreen = ({ top, bottom }) => top < innerHeight && bottom > line;
+  const shown = [...document.querySelectorAll("section")].filter((section) => scrollY > 0 && isOnScreen(section.getBoundingClientRect()));
+  return shown.find(({ id }) => id === preferred) ?? shown[0];
+}
+
+// For a control that belongs to no section: the address opens at the one that is being read.
+const goFromHere = (changes) => go({ ...changes, at: sectionInView(address.get("at"))?.id ?? "" });
+
+const rememberPlace = () => history.replaceState({ ...history.state, scrollY }, "");
 
 function redraw() {
   address = new URLSearchParams(location.hash.slice(1));
@@ -30,6 +51,7 @@ function showSection() {
   const section = [...document.querySelectorAll("section")].find(({ id }) => id === address.get("at"));
   section?.scrollIntoView();
   section?.querySelector("h2").focus({ preventScroll: true });
+  rememberPlace();
 }
 
 // Gives a function that calls `draw` only when one of these names has changed.
@@ -72,16 +94,20 @@ function followLinks() {
 
 function followAddress(drawings) {
   parts = drawings.flat();
-  // The browser scrolls back to where a visited view was left. An address that was typed or pasted has no state yet.
-  const arrive = () => {
-    redraw();
-    if (history.state) return;
-    history.replaceState({}, "");
-    showSection();
+  // A browser would scroll back before the page has drawn the view, so the page does that itself.
+  history.scrollRestoration = "manual";
+  let resting;
+  window.onscroll = () => {
+    clearTimeout(resting);
+    resting = setTimeout(rememberPlace, 200);
   };
-  window.onpopstate = arrive;
+  window.onpopstate = () => {
+    redraw();
+    if (history.state?.scrollY !== undefined) scrollTo(0, history.state.scrollY);
+    else if (byId("notices").hasChildNodes()) scrollTo(0, 0);
+    else showSection();
+  };
   for (const heading of document.querySelectorAll("h2")) heading.tabIndex = -1;
   followLinks();
-  history.replaceState(null, "");
-  arrive();
+  window.onpopstate();
 }

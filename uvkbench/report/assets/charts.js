@@ -4,6 +4,7 @@ const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9
 const MARKERS = ["circle", "square", "diamond", "triangle-up", "star", "triangle-down"];
 const MOST_POINTS = 200;
 const FONT = { family: "Helvetica, Arial, sans-serif", size: 13, color: "#1c2430" };
+const NARROWEST_CHART = 150;
 const SAVED_WIDTH = 900;
 const PAPER_WIDTH = 660;
 
@@ -13,10 +14,14 @@ const plain = (text) => text.replace(/[\0-\x1f\ufffe\uffff]/g, " ").replaceAll("
 // A measure gives a case's value, and the ends of its interval.
 const TIME = { name: "Time", unit: "median time (µs)", of: (item) => [item.median_us, item.ci_low_us ?? item.median_us, item.ci_high_us ?? item.median_us] };
 
-// A line through the fastest case at each size. A hollow point is a flagged one.
-function trace(name, style, cases, sizeOf, measure) {
+// The fastest case at each size.
+function pointsOf(cases, sizeOf) {
   const bestAtEachSize = [...groupBy(cases, sizeOf).values()].map(fastest);
-  const points = thinned(bestAtEachSize.sort((a, b) => sizeOf(a) - sizeOf(b)), MOST_POINTS);
+  return thinned(bestAtEachSize.sort((a, b) => sizeOf(a) - sizeOf(b)), MOST_POINTS);
+}
+
+// A line through `points`, of which the flagged ones are hollow.
+function trace(name, style, points, sizeOf, measure) {
   const values = points.map(measure.of);
   const [color, symbol] = [COLOURS[style % COLOURS.length], MARKERS[style % MARKERS.length]];
   const details = (item) => [item.problem_label, item.configuration, timeText(item), item.flags].filter(Boolean).map(withCommas).map(plain);
@@ -26,7 +31,7 @@ function trace(name, style, cases, sizeOf, measure) {
     x: points.map(sizeOf),
     y: values.map(([value]) => value),
     error_y: { array: values.map(([value, , high]) => high - value), arrayminus: values.map(([value, low]) => value - low), color, thickness: 1 },
-    text: points.map((item) => details(item).join("<br>")),
+    hovertext: points.map((item) => details(item).join("<br>")),
     hoverinfo: "y+text",
     line: { color },
     marker: { symbol: points.map((item) => (item.flags ? `${symbol}-open` : symbol)), size: 9, line: { width: 1.5, color } },
@@ -84,10 +89,11 @@ function layoutOf({ title, subtitle, traces, sizes, measure }, width) {
 
 // A chart is drawn as it nears the screen, so that a report of many devices opens as fast as one of few.
 function drawChart(box, width = box.clientWidth) {
-  if (width < 100 || width === box.drawnAt) return;
+  if (width < NARROWEST_CHART || width === box.drawnAt) return;
   box.drawnAt = width;
-  box.parentNode.style.minHeight = "";
-  Plotly.react(box, box.chart.traces, layoutOf(box.chart, width), { displayModeBar: false });
+  const layout = layoutOf(box.chart, width);
+  box.parentNode.style.height = `${layout.height}px`;
+  Plotly.react(box, box.chart.traces, layout, { displayModeBar: false });
 }
 
 const resized = new ResizeObserver((entries) => isPrinting || entries.forEach(({ target }) => drawChart(target.firstChild, target.clientWidth)));
@@ -114,8 +120,7 @@ function saveChart(box, format) {
 function chartCard(chart) {
   const name = `${withCommas(chart.title)}: ${chart.subtitle}`;
   const box = element("div", { className: "chart", role: "img", ariaLabel: name, chart });
-  // Holding its room keeps the page from jumping when the chart is drawn.
-  const frame = element("div", { className: "frame", style: `min-height: ${layoutOf(chart, 500).height}px` }, box);
+  const frame = element("div", { className: "frame" }, box);
   nearScreen.observe(frame);
   const save = (format) => {
     const text = `Save as ${format.toUpperCase()}`;
@@ -130,4 +135,8 @@ function replaceCharts(container, cards) {
     Plotly.purge(box);
   }
   container.replaceChildren(...cards);
+  // Holding each chart's room keeps the page from jumping when it is drawn.
+  const boxes = [...container.querySelectorAll(".chart")];
+  const heights = boxes.map((box) => layoutOf(box.chart, Math.max(box.clientWidth, NARROWEST_CHART)).height);
+  boxes.forEach((box, place) => (box.parentNode.style.height = `${heights[place]}px`));
 }

@@ -8,7 +8,7 @@ const BANDWIDTH = {
 function curveChart(title, cases, variants, measure) {
   const sizeOf = (item) => item.n;
   const traces = [...groupBy(cases, (item) => item.variant)].map(([variant, group]) =>
-    trace(variant || "–", variants.indexOf(variant), group, sizeOf, measure),
+    trace(variant || "–", variants.indexOf(variant), pointsOf(group, sizeOf), sizeOf, measure),
   );
   const sizes = distinct(cases.map(sizeOf)).sort((a, b) => a - b);
   const roof = cases[0].memory_roof;

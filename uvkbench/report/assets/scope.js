@@ -48,8 +48,8 @@ function startScope({ choices: pairs, scopes, headlines }, everyRow, cells) {
   const options = (all, names) => [["", all], ...[...names].map((name) => [name, name])];
   setOptions(byId("benchmark"), options("All benchmarks", benchmarks));
   setOptions(byId("device"), options("All devices", choices.keys()));
-  byId("benchmark").onchange = () => go({ benchmark: byId("benchmark").value, problem: "", variant: "", cause: "", page: "", at: "" });
-  byId("clear").onclick = () => go(Object.fromEntries([...SCOPE, "problem", "variant", "search", "show", "cause", "page", "at"].map((name) => [name, ""])));
+  byId("benchmark").onchange = () => goFromHere({ benchmark: byId("benchmark").value, problem: "", variant: "", cause: "", page: "" });
+  byId("clear").onclick = () => goFromHere(Object.fromEntries([...SCOPE, "problem", "variant", "search", "show", "cause", "page"].map((name) => [name, ""])));
   byId("filters").hidden = false;
   return [whenChanged(SCOPE, draw)];
 }

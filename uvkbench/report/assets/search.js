@@ -25,8 +25,18 @@ function inDigits(text) {
   return Number.isNaN(number) ? text : String(number);
 }
 
-// Which of a column's values match the `value` of `name=value`. Commas part a list, unless the whole is a value there.
-// Each item is exact where the column has it. Otherwise it matches part of a text.
+// Commas part a list, but they also stand in values such as 1,048,576. The longest value that is known wins.
+function listItems(text, isKnown) {
+  const [parts, items] = [text.split(",").filter(Boolean), []];
+  while (parts.length) {
+    const joined = (count) => parts.slice(0, count).join(",");
+    const counts = parts.slice(0, 6).map((_, place) => place + 1).filter((count) => !/^0[0-9]{2}$/.test(parts[count] ?? ""));
+    items.push(parts.splice(0, counts.findLast((count) => isKnown(joined(count))) ?? counts[0] ?? 1).join(","));
+  }
+  return items;
+}
+
+// Which of a column's values match the list in `name=a,b`. An item is exact if the column has it, or else part of a text.
 function namedHits(column, value) {
   const texts = column.name === "flags" ? column.values.map(wordsOf) : spellings(column);
   const exactly = (item) => texts.map((ways, code) => ways.includes(item) || (typeof column.values[code] === "number" && ways[0] === inDigits(item)));
@@ -34,8 +44,7 @@ function namedHits(column, value) {
     const exact = exactly(item);
     return exact.includes(true) || typeof column.values[0] === "number" ? exact : texts.map((ways) => ways.some((text) => text.includes(item)));
   };
-  const isOneValue = /^[0-9,]+$/.test(value) && /,0[0-9]/.test(value);
-  const items = (isOneValue || exactly(value).includes(true) ? [value] : value.split(",")).filter(Boolean).map(hits);
+  const items = listItems(value, (item) => exactly(item).includes(true)).map(hits);
   return texts.map((_, code) => items.length === 0 || items.some((found) => found[code]));
 }
 

@@ -57,8 +57,8 @@ function sizesTable(cases, notes, least) {
   const head = element(
     "thead",
     {},
-    element("tr", {}, heading("device and subgroup size", { rowSpan: 2, className: "device" }), heading("median µs at local_size", { colSpan: sizes.length })),
-    element("tr", { className: "sizes" }, ...sizes.map((size) => heading(size || "none"))),
+    element("tr", {}, heading("device and subgroup size", { rowSpan: sizes.some(Boolean) ? 2 : 1, className: "device" }), heading(sizes.some(Boolean) ? "median µs at local_size" : "median µs", { colSpan: sizes.length })),
+    element("tr", { className: "sizes", hidden: !sizes.some(Boolean) }, ...sizes.map((size) => heading(size || "none"))),
   );
   return element("table", {}, head, ...variants.map(([variant, group]) => variantLines(variant, notes?.get(variant), group, sizes, least)));
 }

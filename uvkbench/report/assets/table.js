@@ -1,6 +1,8 @@
 const PAGE_LENGTH = 50;
 const OUTCOME_COLUMNS = ["status", "median_us", "verdict", "flags"];
 const TRAILING_COLUMNS = ["reason", "ci_low_us", "ci_high_us", "gbytes_per_s", "gops_per_s", "step_ns"];
+const EXACT = new Intl.NumberFormat("en", { maximumSignificantDigits: 17 });
+const exactText = (value) => (typeof value === "number" ? EXACT.format(value) : String(value));
 const DRAWN = new Map([["flags", flagElements], ["error_map", errorMapElement], ["reason", (text) => element("div", {}, ...prose(text))]]);
 
 function csvCell(value) {
@@ -23,7 +25,7 @@ function startTable(storedColumns, facts, everyRow, cells) {
   const columns = [...added, ...storedColumns.map((column) => (column.name === "device" ? { ...column, name: "device_name" } : column))];
   // A benchmark's own axis may have the name of an added column, and then it is the one that counts.
   const named = new Map(columns.map((column) => [column.name, column]));
-  const axes = ["problem_axes", "tunable_axes"].flatMap((name) => wordsOf(stored.get(name).values.join(" ")));
+  const axes = new Set(["problem_axes", "tunable_axes"].flatMap((name) => wordsOf(stored.get(name).values.join(" "))));
   const varying = ["input", "gives_up", "backend", "timer", "clocks", "cache"].filter((name) => stored.get(name).values.length > 1);
   const mainNames = ["device", "benchmark", "variant", "local_size", "lanes", ...OUTCOME_COLUMNS, "label", ...axes, ...varying, ...TRAILING_COLUMNS];
   const main = distinct(mainNames).map((name) => named.get(name));
@@ -84,7 +86,7 @@ function startTable(storedColumns, facts, everyRow, cells) {
     const wanted = new Set([...main, ...found.revealed(visible), ...(address.has("columns") ? columns : [])]);
     // The column that sorts stays, so that its button keeps the focus.
     const shown = [...wanted].filter((column) => column.name === address.get("sort") || visible.some((row) => cellOf(column, row) !== ""));
-    const cell = (column, row) => (cellOf(column, row) === "" ? "" : (DRAWN.get(column.name) ?? cellText)(cellOf(column, row)));
+    const cell = (column, row) => (cellOf(column, row) === "" ? "" : (DRAWN.get(column.name) ?? (axes.has(column.name) ? exactText : cellText))(cellOf(column, row)));
     const kind = (column) => (typeof column.values[0] === "number" ? "number" : column.name === "reason" ? "long" : "");
     const lines = visible.map((row) => shown.map((column) => cell(column, row)));
     const table = tableElement(shown.map((column) => column.name), lines, shown.map(kind), heading);

@@ -76,7 +76,7 @@ function startView(data) {
     const theirs = (questions.get(cases[0]?.question) ?? []).filter((item) => item.benchmark === lead?.[0] && isTheirs(item.target_name));
     const keeps = { problem: theirs.length > 0, variant: theirs.some((item) => isTimed(item) && item.variant === address.get("variant")) };
     const dropped = Object.keys(keeps).filter((name) => !keeps[name]);
-    go({ device, page: "", at: "", ...Object.fromEntries(dropped.map((name) => [name, ""])) });
+    goFromHere({ device, page: "", ...Object.fromEntries(dropped.map((name) => [name, ""])) });
   }
 
   startGrid();
