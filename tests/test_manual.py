@@ -87,7 +87,7 @@ def test_the_tutorial():
     shader.write_text(blocks("tutorial", "glsl")[0])
     assert blocks("tutorial", "text")[0].strip() in " ".join(cli(*first_run).stdout.split())
     Path("bench_rms.py").write_text(blocks("tutorial", "python")[0])
-    succeeds([*second_run, "--out", "right"])
+    succeeds([*second_run, "--max-time", 0.001, "--out", "right"])
     succeeds([*check, "--axis", "local_size=64", "--axis", "unroll=4"])
     succeeds([*tune, "--budget", 1])
     assert "TUNED_RMS_UNROLL" in Path("rms_tuned.glsl").read_text()

@@ -56,7 +56,8 @@ def test_new_refuses_a_name_that_is_no_identifier(tmp_path, monkeypatch, capsys,
 
 
 def test_the_examples_run_from_another_folder(tmp_path):
-    done = cli("run", *(EXAMPLES / name / f"bench_{name}.py" for name in SMALL_CASES), "--out", "out", cwd=tmp_path)
+    files = [EXAMPLES / name / f"bench_{name}.py" for name in SMALL_CASES]
+    done = cli("run", *files, "--max-time", 0.001, "--out", "out", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     rows = read_rows(tmp_path / "out")
     assert_all_verified(rows, 12)
