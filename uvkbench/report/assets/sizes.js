@@ -82,7 +82,7 @@ function drawGrid(cases, notes, widths = []) {
 function fitGrid() {
   const columns = byId("grid").querySelector(".sizes")?.cells.length;
   const room = isPrinting ? PAPER_WIDTH : byId("grid").clientWidth;
-  const cell = gridButtons().reduce((most, button) => Math.max(most, 8.5 * button.firstChild.textContent.length + 4), CELL_WIDTH);
+  const cell = gridButtons().reduce((most, button) => Math.max(most, 8.5 * button.firstChild.textContent.length + 22), CELL_WIDTH);
   const spare = room - cell * columns;
   byId("grid").style.setProperty("--cell", `${cell}px`);
   byId("grid").classList.toggle("wrapped", spare < NAME_WIDTHS[0]);
