@@ -63,6 +63,7 @@ ON_B = {"device": "B"}
         ([row(), row(local_size=8, **WRONG), row(**WRONG, **ON_B), row(local_size=8, **ON_B)], "ship one for each"),
         ([row(10, 0.4), row(11, 0.4, local_size=8, is_default=1)], "so ship variant=subgroup local_size=8, which is"),
         ([row(10, 0.4), row(11, 0.4, local_size=4), row(90, local_size=8, is_default=1)], "the default, so ship it."),
+        ([row(tunable_axes="", **ELSEWHERE)], "n=4096 on llvmpipe (software), the only configuration takes 10.0 µs"),
         ([row(flags="unverified")], "do not ship it yet. No timed case was verified"),
         ([*BEST, row(1, local_size=4, flags="loose-tolerance")], "at 10.0 µs. Only 2 of the 3 timed cases were"),
         ([row(status="error")], "nothing passed. No case has a time"),

@@ -68,7 +68,8 @@ def _what_to_ship(first: Leader, shipped: Shipped | None, pick: Pick | None) -> 
     if shipped and shipped.basis == Basis.MEASURED and first["verdict"] == Standing.TOO_NOISY:
         return f"{problem} on {device}, {standing(first)}, but it beats the default, so {ship} it."
     general = _for_gpus(shipped, ship) if shipped else ""
-    is_no_choice = first["verdict"] == Standing.ALONE and shipped and shipped.configuration == first["configuration"]
+    given = shipped and shipped.source_row is not None and (shipped.configuration or NO_AXES)
+    is_no_choice = first["verdict"] == Standing.ALONE and given == first["configuration"]
     if not general or is_no_choice or first["verdict"] in (Standing.UNPROVEN, NOTHING_PASSED):
         return f"{problem} on {device}, {advice(first)}."
     return f"{problem}, {general}; on {device}, {standing(first)}."

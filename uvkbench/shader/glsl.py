@@ -94,7 +94,7 @@ def compile_glsl(
     if key in _refusals:
         raise Unsupported(_refusals[key])
     try:
-        spirv = _run_compiler(amended, options, in_place)
+        spirv = _run_compiler(amended, options, in_place=in_place)
     except Unsupported as error:
         _refusals[key] = str(error)
         raise

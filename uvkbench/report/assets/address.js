@@ -17,12 +17,12 @@ function go(changes, step = null) {
   const changed = changedAddress(changes);
   if (`${changed}` === `${address}`) return;
   rememberPlace();
-  if (step && history.state.step === step) history.replaceState({ step }, "", `#${changed}`);
-  else history.pushState({ step }, "", `#${changed}`);
+  if (step && history.state.step === step) history.replaceState({ step, scrollY }, "", `#${changed}`);
+  else history.pushState({ step, scrollY }, "", `#${changed}`);
   // The section that is being read stays where it is, however those above it grow or shrink.
   const section = sectionInView(changed.get("at"));
   const top = section?.getBoundingClientRect().top;
-  redraw();
+  redraw(changed);
   if (!section || section.hidden) return;
   scrollBy(0, section.getBoundingClientRect().top - top);
   if (sectionInView(section.id) !== section) section.scrollIntoView();
@@ -40,10 +40,13 @@ function sectionInView(preferred) {
 // For a control that belongs to no section: the address opens at the one that is being read.
 const goFromHere = (changes) => go({ ...changes, at: sectionInView(address.get("at"))?.id ?? "" });
 
-const rememberPlace = () => history.replaceState({ ...history.state, scrollY }, "");
+// Browsers limit how often the history may be changed, so typing must not change it several times for each letter.
+function rememberPlace() {
+  if (history.state?.scrollY !== scrollY) history.replaceState({ ...history.state, scrollY }, "");
+}
 
-function redraw() {
-  address = new URLSearchParams(location.hash.slice(1));
+function redraw(view) {
+  address = view;
   for (const draw of parts) draw();
 }
 
@@ -102,7 +105,7 @@ function followAddress(drawings) {
     resting = setTimeout(rememberPlace, 200);
   };
   window.onpopstate = () => {
-    redraw();
+    redraw(new URLSearchParams(location.hash.slice(1)));
     if (history.state?.scrollY !== undefined) scrollTo(0, history.state.scrollY);
     else if (byId("notices").hasChildNodes()) scrollTo(0, 0);
     else showSection();
