@@ -5,7 +5,8 @@ import pandas as pd
 from uvkbench.analysis.portable import has_a_say
 
 _NAMES = ["question", "benchmark", "problem_label"]
-_CRITERIA = ["gives_up_nothing", "gpus", "has_a_choice", "devices", "is_hot", "is_large", "is_f32", "n", "timed"]
+_BEFORE_SIZE = ["gives_up_nothing", "gpus", "has_a_choice", "devices", "is_hot"]
+_CRITERIA = [*_BEFORE_SIZE, "is_large", "is_f32", "n", "timed"]
 # A problem is large if its buffers are at least this share of the largest one's. `n` alone ignores the rows.
 _LARGE = 1 / 5
 
@@ -15,7 +16,7 @@ def by_interest(ranked: pd.DataFrame) -> pd.DataFrame:
 
     Software drivers count only in the problems for which no GPU has a time.
     """
-    return _most_telling_first(ranked, "question", ranked["median_us"].notna() & has_a_say(ranked))
+    return _most_telling_first(ranked, "question", ["benchmark"], ranked["median_us"].notna() & has_a_say(ranked))
 
 
 def headlines(ranked: pd.DataFrame) -> pd.DataFrame:
@@ -23,7 +24,7 @@ def headlines(ranked: pd.DataFrame) -> pd.DataFrame:
 
     The benchmarks that ran on a GPU come first. Within one, GPUs come before software drivers.
     """
-    own = _most_telling_first(ranked, "contest", ranked["median_us"].notna())
+    own = _most_telling_first(ranked, "contest", ["benchmark", "target_name"], ranked["median_us"].notna())
     own = own.drop_duplicates(["benchmark", "target_name"])
     benchmarks = own.groupby("benchmark")
     keys = pd.DataFrame(
@@ -50,8 +51,11 @@ def leading_problems(ranked: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:
     return problems[[*_NAMES, "is_aside"]]
 
 
-def _most_telling_first(ranked: pd.DataFrame, unit: str, counted: pd.Series) -> pd.DataFrame:
-    """A row for each value of the column `unit`, judged by the cases that are `counted`."""
+def _most_telling_first(ranked: pd.DataFrame, unit: str, peers: list[str], counted: pd.Series) -> pd.DataFrame:
+    """A row for each value of the column `unit`, judged by the cases that are `counted`.
+
+    Its size is set against those of the rows that share its `peers` and that no earlier criterion tells from it.
+    """
     contests = ranked["contest"].where(counted)
     counts = pd.DataFrame({"gpus": contests.mask(ranked["software"]), "devices": contests, "timed": counted})
     counts = counts.assign(size=ranked["footprint_bytes"].astype("float64").where(counted))
@@ -64,6 +68,6 @@ def _most_telling_first(ranked: pd.DataFrame, unit: str, counted: pd.Series) -> 
         is_hot=rows["cache"] != "cold",
         is_f32=rows["dtype"] == "f32",
     )
-    peers = ["benchmark", *["target_name"] * (unit == "contest"), *_CRITERIA[: _CRITERIA.index("is_large")]]
-    rows = rows.assign(is_large=~(rows["size"] < _LARGE * rows.groupby(peers)["size"].transform("max")))
+    largest = rows.groupby([*peers, *_BEFORE_SIZE])["size"].transform("max")
+    rows = rows.assign(is_large=~(rows["size"] < _LARGE * largest))
     return rows.sort_values(_CRITERIA, ascending=False, kind="stable")[[*_NAMES, "contest", "target_name", "gpus"]]

@@ -172,7 +172,8 @@ def _digest(
             question: [
                 Heading(4, f"{benchmark} {problem}".strip()),
                 *map(Item, _digest_lines(leaders[question], picks.get(question), defaults, each_device)),
-                *map(Item, filter(None, [shipping.get(question), *_texts(question, [widths] * each_device)])),
+                *map(Item, filter(None, [shipping.get(question)])),
+                *map(Item, _texts(question, [widths]) if each_device else []),
             ]
             for question, benchmark, problem in listing
         }

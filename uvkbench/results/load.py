@@ -95,7 +95,7 @@ def _without_repeats(merged: pd.DataFrame) -> pd.DataFrame:
     """Drop the rows seen before. `merged` is indexed by file, then row."""
     keys = merged[_IDENTITY].assign(case=case_text(merged))
     case = keys.groupby(list(keys.columns), sort=False).ngroup().to_numpy()
-    if case.max(initial=-1) == len(case) - 1:
+    if pd.Index(case).is_unique:
         return merged
     rows = pd.DataFrame(
         {
