@@ -23,7 +23,7 @@ from ab_check import WORK, work
 import uvkbench
 from uvkbench import Capabilities, Kernel, by_device, sweep
 from uvkbench.cli import main as uvkbench_main
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running.loaded import Loaded
 from uvkbench.engine.timing import sampling, timers
 from uvkbench.report.ranking import rank
 

@@ -19,9 +19,9 @@ from uvkbench.device.support import why_device_cannot_run
 from uvkbench.engine import stages
 from uvkbench.engine.api import time_alone
 from uvkbench.engine.binding.program import Program
-from uvkbench.engine.holding import unload
 from uvkbench.engine.plan.benchmarks import Benchmark
 from uvkbench.engine.race.stopping import Rule
+from uvkbench.engine.running.holding import unload
 from uvkbench.engine.trial import Conditions, Trial
 from uvkbench.kernels import find_family
 from uvkbench.model.family import build, build_preferred

@@ -1,7 +1,7 @@
 from .device.client import Device as Device
-from .engine.ab.api import ab as ab
-from .engine.ab.comparison import Comparison as Comparison
 from .engine.api import evaluate as evaluate, measure as measure, open_device as open_device
+from .engine.policies.ab.api import ab as ab
+from .engine.policies.ab.comparison import Comparison as Comparison
 from .engine.result import Result as Result
 from .engine.sweeps import by_device as by_device, powers_of_two as powers_of_two, sweep as sweep
 from .model.arrays import (

@@ -204,7 +204,7 @@ def test_what_is_not_the_kernels_doing_is_no_difference(lavapipe, tmp_path, monk
         return [luck if bias == "placement" else 100 * 1.001 ** next(turns)] * count
 
     monkeypatch.setitem(sampling.TIMERS, "timestamp", simulated)
-    monkeypatch.setattr("uvkbench.engine.ab.comparison.DEFAULT_SECONDS", 1e-9)
+    monkeypatch.setattr("uvkbench.engine.policies.ab.comparison.DEFAULT_SECONDS", 1e-9)
     shader, x = write_shader(tmp_path), uvkbench.random_array(64)
     found = uvkbench.ab(lavapipe, adding(shader, x), adding(shader, x + 1), backend="vulkan")
     assert found.verdict == ("same" if bias == "drift" else "inconclusive")

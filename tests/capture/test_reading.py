@@ -17,13 +17,13 @@ from uvkbench.device.capture.build import built_layer, enumeration, switched_on
 from uvkbench.device.capture.spool import Resource, Sample, Sampling, Shader, Spool
 from uvkbench.engine.binding import packing
 from uvkbench.engine.binding.compiling import spirv_of
-from uvkbench.engine.capture import values
-from uvkbench.engine.capture.folder import LACKS
-from uvkbench.engine.capture.kernels import Warden
-from uvkbench.engine.capture.reading import reflected, replica_of
-from uvkbench.engine.capture.replay import doubts, replay
-from uvkbench.engine.capture.replica import NotCaptured, Repeats
-from uvkbench.engine.capture.writing import Namer, written
+from uvkbench.engine.policies.capture import values
+from uvkbench.engine.policies.capture.folder import LACKS
+from uvkbench.engine.policies.capture.kernels import Warden
+from uvkbench.engine.policies.capture.reading import reflected, replica_of
+from uvkbench.engine.policies.capture.replay import doubts, replay
+from uvkbench.engine.policies.capture.replica import NotCaptured, Repeats
+from uvkbench.engine.policies.capture.writing import Namer, written
 from uvkbench.shader import types
 
 MIXED = """#extension GL_EXT_shader_explicit_arithmetic_types : require

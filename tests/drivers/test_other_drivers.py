@@ -13,7 +13,7 @@ from several_passes import adding_three
 import uvkbench
 from uvkbench import Kernel, random_floats
 from uvkbench.device.client import Submission
-from uvkbench.engine.self_test.diagnostics import failed_diagnostics
+from uvkbench.engine.policies.self_test.diagnostics import failed_diagnostics
 from uvkbench.engine.timing.limits import longest_run_seconds
 
 AMD, ARM, INTEL = 0x1002, 0x13B5, 0x8086

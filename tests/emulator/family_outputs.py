@@ -11,10 +11,10 @@ import numpy as np
 import uvkbench
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.checking.references import expectations_of
-from uvkbench.engine.loaded import Loaded
 from uvkbench.engine.plan.benchmarks import Wanted
 from uvkbench.engine.plan.cases import Plan
 from uvkbench.engine.plan.settings import Settings
+from uvkbench.engine.running.loaded import Loaded
 from uvkbench.plugin.embedded import with_cases
 
 WIDTHS = (4, 8, 16)

@@ -4,8 +4,8 @@ import pytest
 from uvkbench import Fill, Kernel, Output, random_array
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.checking.checksums import Checksums
-from uvkbench.engine.checking.poisons import poisons
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running.loaded import Loaded
+from uvkbench.engine.running.poisons import poisons
 
 
 @pytest.mark.parametrize("count", [1, 3, 4, 5, 256, 257, 261, 2**17, 2**17 + 2, 200_003])

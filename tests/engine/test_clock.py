@@ -11,9 +11,9 @@ from harness import check
 from uvkbench import random_array
 from uvkbench.device.client import Device, Memo, Submission
 from uvkbench.device.transport import Condition
-from uvkbench.engine import probes
 from uvkbench.engine.race import entrant, finish, rounds
 from uvkbench.engine.race.stopping import Rule
+from uvkbench.engine.running import probes
 from uvkbench.engine.timing import bracketing, caches, clock, sampling, sharing, thermal, timers
 from uvkbench.engine.trial import Conditions, Seal, Trial
 from uvkbench.kernels import argmax

@@ -7,7 +7,7 @@ from hypothesis import given, settings, strategies as st
 from uvkbench import Expected, Output
 from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.patterns import pattern
-from uvkbench.engine.checking.poisons import UNWRITTEN
+from uvkbench.engine.running.poisons import UNWRITTEN
 from uvkbench.model import wrong_output
 from uvkbench.model.error_map import error_map
 

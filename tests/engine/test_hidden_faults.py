@@ -8,7 +8,7 @@ from own_shaders import adding, write_shader
 
 from uvkbench import Dispatch, Expected, Kernel, Output, Scratch, measure, random_array
 from uvkbench.engine.checking import verify
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running.loaded import Loaded
 
 COUNT = 64
 WANTED = np.arange(COUNT) + 5

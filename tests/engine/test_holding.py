@@ -7,11 +7,11 @@ from own_shaders import adding, write_shader
 import uvkbench
 from uvkbench import random_array
 from uvkbench.engine import heats, stages
-from uvkbench.engine.holding import holding, unload
 from uvkbench.engine.race.entrant import Entrant
 from uvkbench.engine.race.finish import run_race
 from uvkbench.engine.race.rounds import Race
 from uvkbench.engine.race.stopping import Rule
+from uvkbench.engine.running.holding import holding, unload
 from uvkbench.engine.trial import Conditions, Trial
 
 

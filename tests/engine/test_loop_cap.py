@@ -5,7 +5,7 @@ import pytest
 from own_shaders import write_shader
 
 from uvkbench import DeviceError, Dispatch, Kernel, Output, measure
-from uvkbench.engine import probes
+from uvkbench.engine.running import probes
 
 HINT = "ends an invocation's loops after 65,535"
 COUNTING = """

@@ -11,7 +11,7 @@ from uvkbench import Expected, Output
 from uvkbench.analysis.statistics import summarise
 from uvkbench.device.client import Submission
 from uvkbench.engine.checking.expectation import Expectation
-from uvkbench.engine.checking.poisons import UNWRITTEN
+from uvkbench.engine.running.poisons import UNWRITTEN
 from uvkbench.engine.timing.timers import durations
 
 

@@ -7,9 +7,9 @@ from harness import check
 import uvkbench
 from uvkbench import Dispatch, Kernel, Output, Scratch, Unsupported, evaluate, random_array
 from uvkbench.device.client import Device
-from uvkbench.engine import probes
 from uvkbench.engine.checking import verify
 from uvkbench.engine.race import finish
+from uvkbench.engine.running import probes
 from uvkbench.kernels import argmax
 from uvkbench.model.errors import WrongResult
 

@@ -10,9 +10,10 @@ from own_shaders import adding, write_shader
 import uvkbench
 from uvkbench.cli import main
 from uvkbench.device.worker import service
-from uvkbench.engine import compiled, look_ahead
+from uvkbench.engine import look_ahead
 from uvkbench.engine.binding.program import Program
-from uvkbench.engine.compile_ahead import compile_ahead
+from uvkbench.engine.running import compiled
+from uvkbench.engine.running.compile_ahead import compile_ahead
 from uvkbench.engine.sealer import MAX_RESTARTS, Sealer
 from uvkbench.kernels import argmax, scan
 

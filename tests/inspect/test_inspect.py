@@ -13,8 +13,8 @@ import uvkbench
 from uvkbench.device.client import Device
 from uvkbench.device.selection import select
 from uvkbench.device.worker.service import Service
-from uvkbench.engine import compiled
 from uvkbench.engine.binding.program import Program
+from uvkbench.engine.running import compiled
 from uvkbench.kernels import scan
 
 TILED = ("matmul", "--axis", "variant=tiled", "--axis", "dtype=f32", "--axis", "local_size=64")

@@ -5,7 +5,7 @@ from hypothesis import given, strategies as st
 
 from uvkbench import Unsupported, evaluate, random_array
 from uvkbench.engine.binding.program import Program
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running.loaded import Loaded
 from uvkbench.engine.timing import shader_clock
 from uvkbench.kernels import argmax, transfer
 from uvkbench.model.errors import WrongResult

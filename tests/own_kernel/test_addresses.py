@@ -8,7 +8,7 @@ from own_shaders import write_shader
 from uvkbench import Dispatch, Kernel, Output, ShaderError, evaluate
 from uvkbench.cli import main
 from uvkbench.engine.binding.program import Program
-from uvkbench.engine.draft.benchmark import draft
+from uvkbench.engine.policies.draft.benchmark import draft
 
 X = np.float32([1, 2, 3, 4])
 HEAD = """

@@ -10,9 +10,9 @@ from own_shaders import write_shader
 
 from uvkbench import Dispatch, Fill, Indirect, Kernel, Output, Scratch, ShaderError, Unsupported, WrongResult, evaluate
 from uvkbench.device.support import why_device_cannot_run
-from uvkbench.engine import probes
 from uvkbench.engine.admission import choose_backend
 from uvkbench.engine.binding.program import Program
+from uvkbench.engine.running import probes
 
 X = np.arange(1, 9, dtype=np.float32)
 SETS = """

@@ -9,9 +9,9 @@ from harness import check
 from own_shaders import write_shader
 
 from uvkbench import Device, Dispatch, Kernel, Output, ShaderError, evaluate
-from uvkbench.engine import widths
 from uvkbench.engine.binding import compiling
 from uvkbench.engine.binding.program import Program
+from uvkbench.engine.running import widths
 from uvkbench.shader import glsl
 from uvkbench.shader.binary import Binary, Op
 from uvkbench.shader.tools import find_tool, run_tool

@@ -10,7 +10,7 @@ from own_shaders import write_shader
 
 from uvkbench import Copy, Dispatch, Fill, Kernel, Output, Scratch, Unsupported, evaluate, random_floats
 from uvkbench.engine.binding.program import Program
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running.loaded import Loaded
 from uvkbench.model.sizes import size_text
 
 X = np.arange(8, dtype=np.float32)

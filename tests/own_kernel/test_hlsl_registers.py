@@ -5,7 +5,7 @@ import pytest
 
 from uvkbench import Dispatch, Kernel, Output, Sampler, evaluate
 from uvkbench.engine.binding.compiling import spirv_of
-from uvkbench.engine.draft.benchmark import draft
+from uvkbench.engine.policies.draft.benchmark import draft
 from uvkbench.shader.entry import entry_point
 from uvkbench.shader.interface import interface
 

@@ -16,8 +16,8 @@ from uvkbench.device.client import Device
 from uvkbench.device.selection import select
 from uvkbench.device.support import why_device_cannot_run
 from uvkbench.device.worker.service import Service
-from uvkbench.engine import compiled
 from uvkbench.engine.binding.program import Program
+from uvkbench.engine.running import compiled
 from uvkbench.model.job import ROBUST, Job
 
 X = np.arange(1, 51, dtype=np.float32)

@@ -58,7 +58,7 @@ def race(tmp_path, monkeypatch):
     # A busy machine must not cut a race short of the rounds that an interval needs.
     monkeypatch.setattr("uvkbench.engine.race.stopping._OVERRUN_SECONDS", 600)
     monkeypatch.setattr("uvkbench.engine.plan.cases._OVERTIME", 600)
-    monkeypatch.setattr("uvkbench.engine.run.SPARE_SECONDS", 6000)
+    monkeypatch.setattr("uvkbench.engine.policies.run.SPARE_SECONDS", 6000)
     monkeypatch.setattr(heats, "_PLANNED_SECONDS", 1e6)
     monkeypatch.setattr(heats, "_LONGEST_SECONDS", 1e6)
     return run
@@ -118,7 +118,9 @@ def test_each_round_has_an_order_of_its_own_and_each_turn_warms_the_cache_unless
 
     monkeypatch.setattr(Entrant, "take_turn", take_turn)
     monkeypatch.setattr(sampling.Sampler, "turn", batch)
-    monkeypatch.setattr("uvkbench.engine.probes.cache_sweep", lambda *given: uvkbench.engine.probes.empty(*given).job)
+    monkeypatch.setattr(
+        "uvkbench.engine.running.probes.cache_sweep", lambda *given: uvkbench.engine.running.probes.empty(*given).job
+    )
     race([1000, 1001, 1002], lambda *_: 1, "--axis=cache=hot,cold")
     assert all(warm == (cache == "hot" and not follows) for cache, _, _, follows, warm, *_ in turns)
     rounds = itertools.groupby(turns, lambda turn: turn[:2])

@@ -12,7 +12,7 @@ from own_shaders import write_shader
 from report_samples import AWKWARD_TEXTS, fleet, row, write
 
 from uvkbench.cli import main
-from uvkbench.engine.ab.comparison import Comparison
+from uvkbench.engine.policies.ab.comparison import Comparison
 from uvkbench.model.errors import UsageError
 from uvkbench.report import ab, inspection, page
 from uvkbench.report.files import check_outputs, write_output

@@ -10,7 +10,7 @@ from own_shaders import read_rows, write_shader
 
 import uvkbench
 from uvkbench.engine.failure import outcome
-from uvkbench.engine.inspection import Inspected
+from uvkbench.engine.policies.inspection import Inspected
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, WrongResult
 from uvkbench.report.inspection import csv_text
 from uvkbench.results.privacy import without_home

@@ -127,7 +127,7 @@ STATUSES |= {name: {"wrong"} for name in ("right_only_for_the_other_case", "hide
 STATUSES["one_edge_case_for_both"] = {"ok", "wrong"}
 # `tune` spares a case its edge cases if it looks slow, and on a busy machine any case may.
 ALL_REACH_THE_FINAL = """
-from uvkbench.engine.tune import contest
+from uvkbench.engine.policies.tune import contest
 assert contest._MARGIN
 contest._MARGIN = float("inf")
 """

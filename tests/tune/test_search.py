@@ -10,9 +10,9 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given, strategies as st
 
-from uvkbench.engine.tune.contest import FINALISTS, Contest
-from uvkbench.engine.tune.schedule import Search, Stop, portable_candidates, run_searches
-from uvkbench.engine.tune.search import RACED_IN_FULL, explore
+from uvkbench.engine.policies.tune.contest import FINALISTS, Contest
+from uvkbench.engine.policies.tune.schedule import Search, Stop, portable_candidates, run_searches
+from uvkbench.engine.policies.tune.search import RACED_IN_FULL, explore
 
 NO_DEADLINE = math.inf
 

@@ -12,7 +12,7 @@ from own_shaders import read_rows, write_shader
 
 import uvkbench
 from uvkbench.analysis.ranking import rank
-from uvkbench.engine.tune.choice import Choice, DeviceChoice, Tried
+from uvkbench.engine.policies.tune.choice import Choice, DeviceChoice, Tried
 from uvkbench.report.shipping import table_header
 from uvkbench.report.tuning import as_header
 
@@ -306,7 +306,7 @@ def test_mine(gpu_benchmark, variant):
 
 
 LUCKY = """
-from uvkbench.engine.tune import track
+from uvkbench.engine.policies.tune import track
 
 def in_the_final(self, *arguments, final=track.DeviceTrack.final):
     def by_other_times(loaded, count):

@@ -10,14 +10,14 @@ from uvkbench.analysis.paired import DEFAULT_THRESHOLD
 from uvkbench.cli.ab_baseline import Baseline
 from uvkbench.cli.compare import percentage
 from uvkbench.engine import even_sizes, interrupts
-from uvkbench.engine.ab.checkout import checked_out
-from uvkbench.engine.ab.comparison import Comparison
-from uvkbench.engine.ab.pairs import Pairing, pair_across, pair_equal
 from uvkbench.engine.devices import Devices
 from uvkbench.engine.plan.axes import split_axes, values_for
 from uvkbench.engine.plan.benchmarks import Wanted
 from uvkbench.engine.plan.cases import Case, Plan
 from uvkbench.engine.plan.settings import Settings, add_keyword_option, add_options
+from uvkbench.engine.policies.ab.checkout import checked_out
+from uvkbench.engine.policies.ab.comparison import Comparison
+from uvkbench.engine.policies.ab.pairs import Pairing, pair_across, pair_equal
 from uvkbench.engine.sealer import Sealer
 from uvkbench.engine.source import Source
 from uvkbench.engine.survey.remembered import surveyed

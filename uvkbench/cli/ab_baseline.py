@@ -10,13 +10,13 @@ from typing import Any, Self
 
 from uvkbench.cli.ab_process import serve, shader_files
 from uvkbench.engine import interrupts
-from uvkbench.engine.ab.checkout import Checkout
-from uvkbench.engine.ab.comparison import Comparison, Untimed
-from uvkbench.engine.ab.pairs import Pair
 from uvkbench.engine.binding.work import held_inputs
 from uvkbench.engine.devices import Devices
 from uvkbench.engine.plan.benchmarks import Benchmark, Wanted
 from uvkbench.engine.plan.cases import Case, Plan
+from uvkbench.engine.policies.ab.checkout import Checkout
+from uvkbench.engine.policies.ab.comparison import Comparison, Untimed
+from uvkbench.engine.policies.ab.pairs import Pair
 from uvkbench.engine.processes import start_process
 from uvkbench.engine.source import Source
 from uvkbench.engine.timing import sharing

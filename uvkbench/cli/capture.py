@@ -15,7 +15,7 @@ from uvkbench.device.capture.build import built_layer, require_linux, switched_o
 from uvkbench.device.capture.program import Ending, given_environment, run_program
 from uvkbench.device.capture.spool import Spool
 from uvkbench.engine import interrupts
-from uvkbench.engine.capture.kernels import Warden
+from uvkbench.engine.policies.capture.kernels import Warden
 from uvkbench.model.errors import UsageError
 from uvkbench.model.memory import memory_bytes
 from uvkbench.model.sizes import size_text
@@ -106,7 +106,7 @@ def _finish(spool: Spool, args: argparse.Namespace, size: int, ending: Ending) -
     # The program has not had to wait for these.
     from rich.console import Console
 
-    from uvkbench.engine.capture.folder import write_benchmarks
+    from uvkbench.engine.policies.capture.folder import write_benchmarks
     from uvkbench.report import capture
     from uvkbench.results.writing import replace_file
 

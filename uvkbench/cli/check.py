@@ -9,9 +9,9 @@ from dataclasses import replace
 from uvkbench.device.emulated import at_each_size
 from uvkbench.device.selection import select
 from uvkbench.engine import interrupts
-from uvkbench.engine.check import WIDTHS, CheckPlan, Finding, check_cases
 from uvkbench.engine.plan.benchmarks import Wanted
 from uvkbench.engine.plan.settings import Settings, add_keyword_option, add_options
+from uvkbench.engine.policies.check import WIDTHS, CheckPlan, Finding, check_cases
 from uvkbench.engine.source import Source
 from uvkbench.model.errors import UsageError
 from uvkbench.plugin.embedded import with_cases

@@ -7,8 +7,8 @@ from typing import Any
 from uvkbench.device.client import Device
 from uvkbench.device.selection import Target, select
 from uvkbench.engine.recording.manifest import describe_device
+from uvkbench.engine.running.widths import usual_width
 from uvkbench.engine.survey.remembered import surveyed
-from uvkbench.engine.widths import usual_width
 from uvkbench.model.capabilities import BACKENDS
 from uvkbench.model.errors import DeviceError, UsageError
 from uvkbench.model.job import ROBUST_FEATURES

@@ -15,11 +15,11 @@ from uvkbench.device.client import Device
 from uvkbench.device.mesa.host import CHIPS, MesaHost
 from uvkbench.device.selection import Target, select
 from uvkbench.device.startup import MissingLoader
-from uvkbench.engine.self_test.assumptions import try_assumptions
-from uvkbench.engine.self_test.diagnostics import failed_diagnostics
-from uvkbench.engine.self_test.finding import Outcome, SelfTest
-from uvkbench.engine.self_test.tried import note_self_test
+from uvkbench.engine.policies.self_test.assumptions import try_assumptions
+from uvkbench.engine.policies.self_test.diagnostics import failed_diagnostics
+from uvkbench.engine.policies.self_test.finding import Outcome, SelfTest
 from uvkbench.engine.survey.remembered import surveyed
+from uvkbench.engine.survey.tried import note_self_test
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
 from uvkbench.report.files import STDOUT, check_outputs, write_output
 from uvkbench.report.self_test import as_json

@@ -10,11 +10,11 @@ from uvkbench.device.client import DEFAULT_TIMEOUT, Device
 from uvkbench.device.mesa.host import CHIPS, USUAL_CHIP
 from uvkbench.device.selection import Target, select
 from uvkbench.engine import interrupts
-from uvkbench.engine.compiled import can_inspect
-from uvkbench.engine.inspection import Inspected, inspect_cases, measured
 from uvkbench.engine.plan.benchmarks import Wanted
 from uvkbench.engine.plan.cases import Plan
 from uvkbench.engine.plan.settings import Settings, add_keyword_option, add_options
+from uvkbench.engine.policies.inspection import Inspected, inspect_cases, measured
+from uvkbench.engine.running.compiled import can_inspect
 from uvkbench.engine.source import Source
 from uvkbench.engine.survey.remembered import surveyed
 from uvkbench.model.errors import UsageError

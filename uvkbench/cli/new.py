@@ -8,7 +8,7 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-from uvkbench.engine.draft.benchmark import draft
+from uvkbench.engine.policies.draft.benchmark import draft
 from uvkbench.model.errors import NeedsArgument, ShaderError, Unsupported, UsageError
 from uvkbench.model.kernel import Dispatch
 from uvkbench.model.system import words_of

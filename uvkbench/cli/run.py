@@ -13,11 +13,11 @@ from uvkbench.engine.devices import Devices
 from uvkbench.engine.plan.benchmarks import Wanted
 from uvkbench.engine.plan.cases import Plan
 from uvkbench.engine.plan.settings import Settings, add_keyword_option, add_options
+from uvkbench.engine.policies.run import run_cases
 from uvkbench.engine.recording.manifest import stored_manifest
 from uvkbench.engine.recording.record import Record, Recorder
 from uvkbench.engine.recording.resuming import require_same_kernels
 from uvkbench.engine.recording.several_hosts import by_host, run_at_once
-from uvkbench.engine.run import run_cases
 from uvkbench.engine.source import Source
 from uvkbench.engine.survey.remembered import as_recorded, surveyed
 from uvkbench.model.errors import UsageError

@@ -17,10 +17,10 @@ from uvkbench.engine.devices import Devices
 from uvkbench.engine.plan.benchmarks import Wanted
 from uvkbench.engine.plan.cases import Plan
 from uvkbench.engine.plan.default import parse_default
+from uvkbench.engine.policies.tune.choice import Choice, choose
+from uvkbench.engine.policies.tune.tuner import Tuner
 from uvkbench.engine.recording.record import Record
 from uvkbench.engine.source import Source
-from uvkbench.engine.tune.choice import Choice, choose
-from uvkbench.engine.tune.tuner import Tuner
 from uvkbench.model.errors import UsageError
 from uvkbench.plugin.embedded import with_cases
 from uvkbench.report import page, passes, tuning

@@ -65,7 +65,7 @@ class Device:
         self.name = target.name
         self.timeout = timeout
         self.memo = Memo()
-        # What engine/diagnostics.py has given up on, and why. It outlasts the worker, which such a failure ends.
+        # What running/diagnostics.py has given up on, and why. It outlasts the worker, which such a failure ends.
         self.failed_diagnostics: dict[Hashable, str] = {}
         self.announces_failed_diagnostics = True
         # While several devices are worked at once: how many share the CPU, and what is entered around each request.

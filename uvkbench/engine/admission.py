@@ -2,13 +2,13 @@
 
 from uvkbench.device.client import Device
 from uvkbench.device.support import is_beyond, why_device_cannot_run, why_kompute_cannot_run
-from uvkbench.engine import probes
 from uvkbench.engine.binding.work import Work
-from uvkbench.engine.loaded import why_unsupported
+from uvkbench.engine.running import probes
+from uvkbench.engine.running.loaded import why_unsupported
+from uvkbench.engine.running.widths import usual_width
 from uvkbench.engine.timing import bracketing, caches
 from uvkbench.engine.timing.clock import held_clock
 from uvkbench.engine.timing.limits import longest_run_seconds
-from uvkbench.engine.widths import usual_width
 from uvkbench.model.errors import BeyondDevice, Unsupported
 
 # Less work than this is safe anywhere, and needs no probe.

@@ -17,13 +17,13 @@ from uvkbench.engine.binding.program import Program
 from uvkbench.engine.checking.edge_cases import Bound
 from uvkbench.engine.evaluation import run_once
 from uvkbench.engine.failure import plain
-from uvkbench.engine.holding import unload
 from uvkbench.engine.plan.settings import MOST_SECONDS, Settings, require_seconds
 from uvkbench.engine.race.entrant import Entrant
 from uvkbench.engine.race.finish import Timing, run_race
 from uvkbench.engine.race.rounds import Race
 from uvkbench.engine.race.stopping import Rule
 from uvkbench.engine.result import Result, Subject, result_of
+from uvkbench.engine.running.holding import unload
 from uvkbench.engine.survey.remembered import surveyed
 from uvkbench.engine.sweeps import ALWAYS_TUNABLE, Axes
 from uvkbench.engine.timing import TIMER_CHOICES

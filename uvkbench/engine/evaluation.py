@@ -12,9 +12,9 @@ from uvkbench.emulator.printout import Printer, left_out, within_limit
 from uvkbench.emulator.settings import Settings
 from uvkbench.engine.admission import admit, choose_backend
 from uvkbench.engine.binding.program import Program
-from uvkbench.engine.checking.poisons import UNWRITTEN
-from uvkbench.engine.holding import held_briefly
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running.holding import held_briefly
+from uvkbench.engine.running.loaded import Loaded
+from uvkbench.engine.running.poisons import UNWRITTEN
 from uvkbench.model.arrays import Array
 from uvkbench.model.kernel import Kernel, Reader
 

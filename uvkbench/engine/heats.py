@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 
 from uvkbench.analysis.statistics import FEWEST_RATIOS
 from uvkbench.engine.devices import Devices
-from uvkbench.engine.holding import fits
 from uvkbench.engine.plan.cases import Case
 from uvkbench.engine.race.stopping import FEWEST_ROUNDS, Rule
+from uvkbench.engine.running.holding import fits
 from uvkbench.engine.timing.sampling import TURN_SECONDS
 from uvkbench.engine.trial import Trial
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from uvkbench.engine import interrupts
 from uvkbench.engine.binding.compiling import Compilers
-from uvkbench.engine.compile_ahead import compile_ahead
 from uvkbench.engine.devices import Devices
 from uvkbench.engine.plan.cases import Case
 from uvkbench.engine.result import Result
+from uvkbench.engine.running.compile_ahead import compile_ahead
 from uvkbench.engine.source import Source
 from uvkbench.model.kernel import Kernel
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from uvkbench.analysis.statistics import summarise
 from uvkbench.engine.binding.work import Work
-from uvkbench.engine.compiled import columns
 from uvkbench.engine.failure import outcome
 from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.engine.race.finish import Timing
+from uvkbench.engine.running.compiled import columns
 from uvkbench.engine.sweeps import Axes
 from uvkbench.engine.trial import Trial
 from uvkbench.model.arrays import Array

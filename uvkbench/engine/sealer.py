@@ -9,8 +9,8 @@ from uvkbench.engine import interrupts, stages
 from uvkbench.engine.checking.verify import Unseen
 from uvkbench.engine.devices import Devices
 from uvkbench.engine.failure import plain
-from uvkbench.engine.holding import unload
 from uvkbench.engine.plan.cases import Case, Plan, refusal_of
+from uvkbench.engine.running.holding import unload
 from uvkbench.engine.source import Source
 from uvkbench.engine.trial import Conditions, Trial
 from uvkbench.model.arrays import Array

@@ -8,22 +8,22 @@ from dataclasses import replace
 from typing import TypeVar
 
 from uvkbench.device.client import Device
-from uvkbench.engine import probes, widths
 from uvkbench.engine.admission import admit, choose_backend, kompute_times_worse
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.binding.work import Work
 from uvkbench.engine.checking.checksums import checksums_work
 from uvkbench.engine.checking.edge_cases import Bound, Passed, check_edge_case, run_again, run_and_check
 from uvkbench.engine.checking.loop_cap import explained
-from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.engine.checking.proof import is_proven
 from uvkbench.engine.checking.references import expectations_of
 from uvkbench.engine.checking.verify import Checked, Verifier, nothing_known, require_right
-from uvkbench.engine.compiled import compiled_if_possible, inspected_meanwhile, inspection_works
-from uvkbench.engine.diagnostics import while_a_kernel_is_checked
 from uvkbench.engine.evaluation import reader
-from uvkbench.engine.holding import held_briefly, holding, unload
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running import probes, widths
+from uvkbench.engine.running.compiled import compiled_if_possible, inspected_meanwhile, inspection_works
+from uvkbench.engine.running.diagnostics import while_a_kernel_is_checked
+from uvkbench.engine.running.holding import held_briefly, holding, unload
+from uvkbench.engine.running.loaded import Loaded
+from uvkbench.engine.running.poisons import UNWRITTEN
 from uvkbench.engine.timing import shader_clock
 from uvkbench.engine.timing.clock import raise_clock
 from uvkbench.engine.timing.sampling import TIMERS, run_in_a_row

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from uvkbench.engine.binding.work import Work
 from uvkbench.engine.checking.edge_cases import Passed
 from uvkbench.engine.checking.verify import Known
-from uvkbench.engine.compiled import Compiled
-from uvkbench.engine.widths import Width
+from uvkbench.engine.running.compiled import Compiled
+from uvkbench.engine.running.widths import Width
 from uvkbench.model.status import Flag
 
 

@@ -10,10 +10,10 @@ from uvkbench.engine.devices import Devices
 from uvkbench.engine.failure import outcome
 from uvkbench.engine.plan.cases import Case, Plan
 from uvkbench.engine.plan.settings import Settings
+from uvkbench.engine.policies.run import Run
 from uvkbench.engine.recording.manifest import stored_manifest
 from uvkbench.engine.recording.record import Record
 from uvkbench.engine.recording.resuming import require_same_kernels
-from uvkbench.engine.run import Run
 from uvkbench.model.errors import DeviceError, ShaderError, UsageError, WrongResult
 from uvkbench.model.status import Status
 from uvkbench.plugin.source import PytestSource

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from uvkbench.engine.ab.comparison import COLUMNS, Comparison
+from uvkbench.engine.policies.ab.comparison import COLUMNS, Comparison
 from uvkbench.report.export import as_csv
 from uvkbench.report.tables import Block, Heading, Table
 from uvkbench.report.wording import counted, figure, terminal_lines, terminal_text

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from uvkbench.engine.capture.folder import Outcome
+from uvkbench.engine.policies.capture.folder import Outcome
 from uvkbench.report.export import as_csv
 from uvkbench.report.tables import Block, Item, Location, Table
 from uvkbench.report.wording import counted, figure, listed

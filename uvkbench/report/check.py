@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from pathlib import PureWindowsPath
 
-from uvkbench.engine.check import SKIPPED, Finding, Problem
 from uvkbench.engine.plan.axes import describe_axes
+from uvkbench.engine.policies.check import SKIPPED, Finding, Problem
 from uvkbench.model.status import Status
 from uvkbench.report.printouts import Run, printed_text
 from uvkbench.report.wording import terminal_lines, terminal_text

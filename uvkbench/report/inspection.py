@@ -4,9 +4,9 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 
-from uvkbench.engine.compiled import FIGURES, NOTHING_COMPILED, Compiled
-from uvkbench.engine.inspection import Inspected
 from uvkbench.engine.plan.axes import describe_axes
+from uvkbench.engine.policies.inspection import Inspected
+from uvkbench.engine.running.compiled import FIGURES, NOTHING_COMPILED, Compiled
 from uvkbench.model.status import Flag
 from uvkbench.report.passes import percent, sum_remark
 from uvkbench.report.tables import Block, Heading, Item, Reason, Table

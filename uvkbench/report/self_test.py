@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from uvkbench.engine.policies.self_test.finding import SelfTest
 from uvkbench.engine.recording.manifest import describe_device, versions
-from uvkbench.engine.self_test.finding import SelfTest
 
 # A folder's name may have spaces in it.
 _PATH = re.compile(r"""(?<![\w%])(?:[A-Za-z]:[/\\]|\\\\|~?/)(?:[^/\\'"():;,]*[/\\])*[^\s'"()]*""")

@@ -9,9 +9,9 @@ from uvkbench.analysis.portable import Offer
 from uvkbench.analysis.shipped import Basis
 from uvkbench.analysis.verdict import Change, Standing
 from uvkbench.engine.plan.axes import describe_axes
+from uvkbench.engine.policies.tune.choice import Choice, DeviceChoice, Tried
+from uvkbench.engine.policies.tune.schedule import Stop
 from uvkbench.engine.sweeps import Axes
-from uvkbench.engine.tune.choice import Choice, DeviceChoice, Tried
-from uvkbench.engine.tune.schedule import Stop
 from uvkbench.report.answers import NO_AXES
 from uvkbench.report.remarks import capitalised, own_ranking, pick_cost, why_shipped
 from uvkbench.report.shipping import comment, fresh_name, macro_name, problem_title, telling_parts

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from uvkbench.device.client import Device, Prepared
-from uvkbench.engine import probes
 from uvkbench.engine.binding.program import Program
-from uvkbench.engine.checking.poisons import poisons
-from uvkbench.engine.diagnostics import diagnostic
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running import probes
+from uvkbench.engine.running.diagnostics import diagnostic
+from uvkbench.engine.running.loaded import Loaded
+from uvkbench.engine.running.poisons import poisons
 from uvkbench.model.kernel import Dispatch, Kernel, Output, ceil_div
 from uvkbench.model.paths import PROBES
 

@@ -11,8 +11,8 @@ from uvkbench.engine.binding.program import Program
 from uvkbench.engine.binding.work import Work
 from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.verify import Known, Verifier, nothing_known
-from uvkbench.engine.holding import held_briefly
-from uvkbench.engine.loaded import why_unsupported
+from uvkbench.engine.running.holding import held_briefly
+from uvkbench.engine.running.loaded import why_unsupported
 
 
 class Bound(NamedTuple):

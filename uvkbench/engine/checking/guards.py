@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from uvkbench.engine.binding.work import Slot
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running.loaded import Loaded
 from uvkbench.model.errors import WrongResult
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from uvkbench.device.client import Device
-from uvkbench.engine import probes
 from uvkbench.engine.binding.work import Work
 from uvkbench.engine.evaluation import program_for
+from uvkbench.engine.running import probes
 from uvkbench.model.errors import WrongResult
 from uvkbench.model.kernel import Kernel, Output
 

@@ -9,7 +9,7 @@ import numpy as np
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.checking.edge_cases import Bound
 from uvkbench.engine.checking.expectation import Expectation
-from uvkbench.engine.checking.poisons import poisons
+from uvkbench.engine.running.poisons import poisons
 from uvkbench.model.arrays import Array
 from uvkbench.model.job import CopyBuffer, FillBuffer
 

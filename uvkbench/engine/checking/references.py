@@ -10,9 +10,9 @@ from uvkbench.device.client import Device
 from uvkbench.engine.admission import admit
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.checking.expectation import Expectation
-from uvkbench.engine.checking.poisons import UNWRITTEN
 from uvkbench.engine.evaluation import program_for, reader, result_in
-from uvkbench.engine.holding import held_briefly
+from uvkbench.engine.running.holding import held_briefly
+from uvkbench.engine.running.poisons import UNWRITTEN
 from uvkbench.model.arrays import Array, plain_numbers, to_bytes, to_dtype, to_shape
 from uvkbench.model.errors import ShaderError, Unsupported
 from uvkbench.model.kernel import Expected, Kernel, Output

@@ -11,8 +11,8 @@ import cachetools
 from uvkbench.engine.checking import guards
 from uvkbench.engine.checking.checksums import MOST_RUNS, Checksums, checksums_work
 from uvkbench.engine.checking.expectation import Expectation
-from uvkbench.engine.checking.poisons import UNWRITTEN, poisons
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running.loaded import Loaded
+from uvkbench.engine.running.poisons import UNWRITTEN, poisons
 from uvkbench.engine.timing.limits import submission_seconds
 from uvkbench.model.arrays import Array, fingerprint
 from uvkbench.model.errors import WrongResult

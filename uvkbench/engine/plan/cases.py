@@ -15,8 +15,8 @@ from uvkbench.engine.plan.family_default import FamilyDefaults
 from uvkbench.engine.plan.settings import Settings
 from uvkbench.engine.plan.user_input import UserInput
 from uvkbench.engine.race.stopping import Rule
-from uvkbench.engine.self_test.tried import has_been_tried
 from uvkbench.engine.survey.remembered import as_recorded, surveyed
+from uvkbench.engine.survey.tried import has_been_tried
 from uvkbench.engine.sweeps import AUTO, MAX_CASES, Axes
 from uvkbench.model.arrays import Array, random_array, to_dtype
 from uvkbench.model.errors import IllegalAxis, Unsupported, UsageError

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 from uvkbench.analysis.statistics import middle_mean
 from uvkbench.device.client import Device
-from uvkbench.engine import probes
 from uvkbench.engine.binding.work import Work
-from uvkbench.engine.holding import holding
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running import probes
+from uvkbench.engine.running.holding import holding
+from uvkbench.engine.running.loaded import Loaded
 from uvkbench.engine.timing.sampling import Sampler
 from uvkbench.engine.timing.timers import LEAST_DURATION
 from uvkbench.engine.trial import Trial

@@ -6,9 +6,9 @@ import time
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
-from uvkbench.engine.holding import holding
 from uvkbench.engine.race.entrant import Entrant
 from uvkbench.engine.race.stopping import FEWEST_ROUNDS, Ratio, Rule, ratio_of, wanting_turns
+from uvkbench.engine.running.holding import holding
 from uvkbench.engine.timing import clock, sharing, thermal
 from uvkbench.model.status import Flag
 

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable
 
 from uvkbench.device.client import Device
-from uvkbench.engine import probes
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running import probes
+from uvkbench.engine.running.loaded import Loaded
 from uvkbench.engine.timing import bracketing, timers
 from uvkbench.model.errors import DeviceError
 from uvkbench.model.kernel import Dispatch, Scratch

@@ -3,7 +3,7 @@
 import numpy as np
 
 from uvkbench.device.client import Device
-from uvkbench.engine import probes
+from uvkbench.engine.running import probes
 from uvkbench.model.arrays import Array
 from uvkbench.model.kernel import Dispatch, Scratch
 from uvkbench.model.paths import PROBES

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from uvkbench.device.client import Device, Prepared
-from uvkbench.engine import probes
-from uvkbench.engine.diagnostics import diagnostic
+from uvkbench.engine.running import probes
+from uvkbench.engine.running.diagnostics import diagnostic
 from uvkbench.engine.timing import timers
 
 # Of the host's wait. The work is lengthened until the cost of a submission cannot explain what is missing.

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 import numpy as np
 
 from uvkbench.device.client import Device
-from uvkbench.engine import probes
-from uvkbench.engine.diagnostics import diagnostic
+from uvkbench.engine.running import probes
+from uvkbench.engine.running.diagnostics import diagnostic
 from uvkbench.engine.timing import timers
 from uvkbench.engine.timing.bracketing import timestamps_work
 from uvkbench.model.kernel import Dispatch, Scratch

@@ -5,9 +5,9 @@ import math
 import statistics
 
 from uvkbench.device.client import Device
-from uvkbench.engine import probes
-from uvkbench.engine.diagnostics import diagnostic
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running import probes
+from uvkbench.engine.running.diagnostics import diagnostic
+from uvkbench.engine.running.loaded import Loaded
 from uvkbench.engine.timing import timers
 from uvkbench.engine.timing.bracketing import timestamps_work
 

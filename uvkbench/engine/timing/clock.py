@@ -11,9 +11,9 @@ from collections import deque
 from dataclasses import dataclass
 
 from uvkbench.device.client import Device, Prepared
-from uvkbench.engine import probes
-from uvkbench.engine.diagnostics import diagnostic
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running import probes
+from uvkbench.engine.running.diagnostics import diagnostic
+from uvkbench.engine.running.loaded import Loaded
 from uvkbench.engine.timing import timers
 from uvkbench.engine.timing.canary import NO_CLOCK, Canary, canary_of
 

@@ -6,8 +6,8 @@ import statistics
 from collections.abc import Sequence
 
 from uvkbench.analysis.statistics import middle_mean, ratio_interval
-from uvkbench.engine import probes
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running import probes
+from uvkbench.engine.running.loaded import Loaded
 from uvkbench.engine.timing import bracketing, timers
 from uvkbench.results.passes import PassTime
 from uvkbench.results.privacy import without_home

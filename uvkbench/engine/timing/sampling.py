@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from uvkbench.analysis.statistics import summarise
 from uvkbench.device.client import Device, per_worker
-from uvkbench.engine import probes
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running import probes
+from uvkbench.engine.running.loaded import Loaded
 from uvkbench.engine.timing import bracketing, passes, shader_clock, timers
 from uvkbench.engine.timing.canary import Canary, canary_of
 from uvkbench.engine.timing.clock import Clock, held_clock

@@ -7,8 +7,8 @@ import numpy as np
 
 from uvkbench.device.client import Device
 from uvkbench.engine.binding.program import Program
-from uvkbench.engine.diagnostics import diagnostic
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running.diagnostics import diagnostic
+from uvkbench.engine.running.loaded import Loaded
 from uvkbench.engine.timing import bracketing, timers
 from uvkbench.engine.timing.limits import submission_seconds
 from uvkbench.model.arrays import Array

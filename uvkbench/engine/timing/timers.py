@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from uvkbench.device.client import Submission
 from uvkbench.device.worker.backend import Ticks
-from uvkbench.engine.loaded import Loaded
+from uvkbench.engine.running.loaded import Loaded
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.job import Launch
 

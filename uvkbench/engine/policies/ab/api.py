@@ -1,0 +1,64 @@
+"""Compare two kernels from Python."""
+
+import numbers
+from contextlib import suppress
+from dataclasses import replace
+
+from uvkbench.analysis.paired import DEFAULT_THRESHOLD
+from uvkbench.device.client import Device
+from uvkbench.engine import stages
+from uvkbench.engine.admission import choose_backend
+from uvkbench.engine.api import new_trial, seal_kernel, subject_of
+from uvkbench.engine.binding.program import Program
+from uvkbench.engine.policies.ab.comparison import Comparison, Side, compare
+from uvkbench.engine.trial import Trial
+from uvkbench.model.errors import UsageError
+from uvkbench.model.kernel import Kernel
+
+
+def ab(
+    device: Device,
+    a: Kernel,
+    b: Kernel,
+    *,
+    threshold: float = DEFAULT_THRESHOLD,
+    budget: float | None = None,
+    backend: str = "auto",
+    subgroup_size: int | None = None,
+    timer: str = "timestamp",
+    cache: str = "hot",
+    clocks: str = "hold",
+) -> Comparison:
+    """Verify two kernels and time them in turn, as `uvkbench ab` does a pair.
+
+    `threshold` is the smallest difference that counts, as a fraction. `budget` is the seconds of sampling. The other
+    options are those of `measure`.
+    """
+    if not (isinstance(device, Device) and isinstance(a, Kernel) and isinstance(b, Kernel)):
+        raise UsageError("ab takes a device from open_device, then two Kernels")
+    if reason := device.capabilities.why_untimed:
+        raise UsageError(reason)
+    if not (isinstance(threshold, numbers.Real) and 0 <= float(threshold) < 1):
+        raise UsageError(f"threshold is a fraction from 0 up to 1, such as 0.005, not {threshold!r}")
+    with device.in_use:
+        trials = [new_trial(backend, subgroup_size, timer, cache, clocks, budget) for _ in "ab"]
+        # Under "auto", both go through Kompute only if both can.
+        for kernel, trial in zip((a, b), trials, strict=True):
+            if _needs_direct_backend(device, kernel, trial):
+                trials = [replace(one, backend="vulkan") for one in trials]
+        first, second = (_side(device, kernel, trial) for kernel, trial in zip((a, b), trials, strict=True))
+        names = {"a": subject_of(first.trial).benchmark, "b": subject_of(second.trial).benchmark}
+        return compare(first, second, dict(names), float(threshold), budget)
+
+
+def _needs_direct_backend(device: Device, kernel: Kernel, trial: Trial) -> bool:
+    # A kernel that cannot be bound has no say, and reports its failure when it is verified.
+    with suppress(Exception):
+        work = Program(kernel, trial.conditions.subgroup_size, capabilities=device.capabilities).work
+        return choose_backend(device, work, trial.backend) == "vulkan"
+    return False
+
+
+def _side(device: Device, kernel: Kernel, trial: Trial) -> Side:
+    bound = seal_kernel(device, kernel, trial)
+    return Side(device, trial, lambda unseen: bound and stages.review(device, bound, trial, unseen))

@@ -1,0 +1,144 @@
+"""Small kernels that ask a device what its capabilities do not tell. Answers last as long as the worker."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from uvkbench.device.client import Device, Prepared, per_worker
+from uvkbench.engine.binding.program import Program
+from uvkbench.engine.binding.work import Slot, Work
+from uvkbench.engine.running.diagnostics import diagnostic
+from uvkbench.engine.running.holding import held_briefly
+from uvkbench.engine.running.loaded import Loaded
+from uvkbench.engine.running.poisons import UNWRITTEN
+from uvkbench.model.job import ROBUST_BACKEND, Buffer, Descriptor, Launch
+from uvkbench.model.kernel import Dispatch, Kernel, Scratch
+from uvkbench.model.paths import PROBES
+from uvkbench.shader.module import read
+from uvkbench.shader.patch import with_last_loop
+
+SPIN_LOCAL_SIZE = 128
+SPIN_OPERATIONS_PER_STEP = 3
+_CHASE_STEPS = 70_000
+_CHASE_STRIDE = 33
+_CHASE_LENGTH = 1 << 20
+_NO_PREDICTION = "a case that runs for too long is not refused beforehand"
+
+
+def stand_in_for(backend: str) -> str:
+    """The back end whose trial answers for this one. The robust one records its commands as the direct one does."""
+    return "vulkan" if backend == ROBUST_BACKEND else backend
+
+
+def load(device: Device, name: str, dispatch: Dispatch, backend: str = "vulkan") -> Loaded:
+    return Loaded(device, Program(Kernel(dispatch), namespace=name).work, backend)
+
+
+def spin_dispatch(groups: int, steps: int, doubles: bool = False) -> Dispatch:
+    launch: dict[str, Any] = {"local_size": SPIN_LOCAL_SIZE, "defines": {"DOUBLES": 1} if doubles else {}}
+    return Dispatch(PROBES / "spin.comp", [Scratch(1)], groups=groups, push=[steps], **launch)
+
+
+def spin(device: Device, groups: int, steps: int, doubles: bool = False, backend: str = "vulkan") -> Loaded:
+    return load(device, "spin", spin_dispatch(groups, steps, doubles), backend)
+
+
+def empty_workgroup(local_size: int, subgroup_size: int | None = None) -> Work:
+    """A shader that does nothing and binds nothing."""
+    return Program(Kernel(Dispatch(PROBES / "width.comp", local_size=local_size)), subgroup_size).work
+
+
+@per_worker
+def empty(device: Device, backend: str) -> Loaded:
+    return load(device, "empty", Dispatch(PROBES / "empty.comp", [Scratch(1)]), backend)
+
+
+@per_worker
+def cache_sweep(device: Device, backend: str) -> Prepared:
+    """Reads at least twice the largest cache of today's devices of that kind."""
+    capabilities = device.capabilities
+    mebibytes = 32 if capabilities.is_mobile else 256 if capabilities.device_type in ("discrete", "virtual") else 64
+    count = min(mebibytes << 20, capabilities.max_buffer_bytes, capabilities.memory_bytes // 8) // 16
+    buffers = [Scratch((count, 4), fill=0x9E3779B9), Scratch(1)]
+    dispatch = Dispatch(PROBES / "sweep.comp", buffers, groups=4096, local_size=128, push=[count])
+    return load(device, "sweep", dispatch, backend).job
+
+
+@diagnostic("the empty dispatch", "empty_dispatch_us is empty, and the host times no pass")
+def can_run_empty(device: Device, backend: str) -> bool:
+    empty(device, backend).run()
+    return True
+
+
+@diagnostic("the sweep of memory", "the load may not hold the memory's clock, and `cache=cold` cannot run")
+def can_sweep(device: Device, backend: str) -> bool:
+    cache_sweep(device, backend)
+    return True
+
+
+class LoopFacts(NamedTuple):
+    trip_limit: int | None
+    seconds_per_trip: float
+
+
+@diagnostic("the probe of loops", _NO_PREDICTION)
+def loop_facts(device: Device) -> LoopFacts:
+    """After how many trips the driver ends a loop by itself, and what a trip that waits for memory costs."""
+    chain = (np.arange(_CHASE_LENGTH, dtype=np.uint32) + _CHASE_STRIDE) % _CHASE_LENGTH
+    with load(device, "chase", Dispatch(PROBES / "chase.comp", [chain, Scratch(1)], push=[_CHASE_STEPS])) as loaded:
+        seconds = min(loaded.run(), loaded.run())
+        trips = int(loaded.read(loaded.work.slots[0])[0]) * pow(_CHASE_STRIDE, -1, _CHASE_LENGTH) % _CHASE_LENGTH
+    return LoopFacts(trips if trips < _CHASE_STEPS else None, seconds / max(trips, 1))
+
+
+def passes_with_loops(work: Work) -> dict[str, Launch]:
+    steps = zip(work.pass_names, work.job.steps, strict=True)
+    return {name: step for name, step in steps if isinstance(step, Launch) and read(step.spirv).find("LoopMerge")}
+
+
+def passes_cut_short(device: Device, work: Work) -> list[str]:
+    """Those in which the driver ends loops by itself. A twin of the work runs once, and overwrites its outputs."""
+    twins, slots = {}, {}
+    for number, (name, launch) in enumerate(passes_with_loops(work).items()):
+        slots[name] = Slot(Buffer(f"last loop {number}", 12), (3,), np.dtype(np.uint32), 12, 0, None)
+        twins[name] = twin_of(launch, with_last_loop, slots[name].buffer)
+    if not twins:
+        return []
+    steps = tuple(twins.get(name, step) for name, step in zip(work.pass_names, work.job.steps, strict=True))
+    twin = replace(work, job=replace(work.job, steps=steps), slots=(*work.slots, *slots.values()))
+    with held_briefly(device, twin, "vulkan") as loaded:
+        loaded.poison(UNWRITTEN[0])
+        loaded.run()
+        return [name for name, slot in slots.items() if loaded.read(slot)[0]]
+
+
+def twin_of(launch: Launch, patch: Callable[[bytes, str, int], bytes], results: Buffer) -> Launch:
+    """The launch with a patched module, which writes to one more binding."""
+    binding = max((one.binding + 1 for one in launch.descriptors if not one.set), default=0)
+    return replace(
+        launch,
+        spirv=patch(launch.spirv, launch.entry, binding),
+        descriptors=(*launch.descriptors, Descriptor(0, binding, results)),
+        writes=(*launch.writes, results),
+    )
+
+
+def sized_spin(device: Device, seconds: float, doubles: bool = False) -> tuple[Loaded, float]:
+    """A spin with enough workgroups to take about this long, and the operations per second that it reaches."""
+    groups, steps, repeats = 4, 2000, 4
+    while True:
+        loaded = spin(device, groups, steps, doubles)
+        taken = min(run.seconds for run in device.submit([[loaded.job] * repeats] * 2)) / repeats
+        if taken >= seconds or groups > 30_000:
+            return loaded, groups * SPIN_LOCAL_SIZE * steps * SPIN_OPERATIONS_PER_STEP / taken
+        loaded.close()
+        groups *= 2
+
+
+@diagnostic("the probe of the device's rate", _NO_PREDICTION)
+def operations_per_second(device: Device, doubles: bool) -> float:
+    loaded, rate = sized_spin(device, 0.002, doubles)
+    loaded.close()
+    return rate
