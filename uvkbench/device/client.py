@@ -1,4 +1,4 @@
-"""An open device: prepared jobs and resident buffers in a worker that is restarted when it fails."""
+"""An open device. It sends jobs and buffers to a worker process, and starts a new worker when that one fails."""
 
 import functools
 import itertools
@@ -57,7 +57,19 @@ class Memo:
 
 
 class Device:
-    """Use `uvkbench.open_device` to get one. `timeout` bounds each request to the driver, in seconds."""
+    """An open GPU, software driver or emulator, which `measure`, `evaluate` and `ab` run kernels on.
+
+    Get one from `open_device`, and do not construct it yourself. Use it in a `with` block, or call `close`.
+
+    A driver runs in a worker process, so its crash cannot end your program: the call that met the crash fails, and the
+    next call starts a new worker. Threads may share a device, and their calls then run one after another.
+
+    - `name`: the device's name, as `uvkbench devices` prints it and as the `device` column of a result holds it.
+    - `capabilities`: its `Capabilities`, which are its limits, features, subgroup sizes and number of cores.
+    - `timeout`: the seconds that one request to the driver may take before the worker is stopped.
+
+    These attributes and `close` are the public part. The other members serve uvkbench itself, and may change.
+    """
 
     def __init__(self, target: Target, timeout: float = DEFAULT_TIMEOUT, link: Transport | None = None) -> None:
         self.target = target
@@ -108,6 +120,10 @@ class Device:
         return min(self.capabilities.memory_bytes // 3, (256 << 20) if small else (4 << 30))
 
     def close(self) -> None:
+        """Free everything on the device and end its worker process. Closing it twice is harmless.
+
+        A closed device can still be used: the next call starts a new worker, and the device must then be closed again.
+        """
         link, self._transport = self._transport, None
         for state in (self.memo, self._opened, self._live, self._resident, self._busy_with):
             state.clear()
