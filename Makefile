@@ -9,8 +9,15 @@ SYSTEM_FILES = $(shell grep -rlE --include='*.py' '^ *(import|from) ($(SYSTEM_MO
 bench: setup
 	$(BIN)/uvkbench run $$($(BIN)/python scripts/bench_devices.py) $(ARGS)
 
+# The tests start Python hundreds of times, so it must be able to keep its bytecode.
+unexport PYTHONDONTWRITEBYTECODE
+test: export OPENBLAS_NUM_THREADS = 1
+# Page faults are a large part of starting Python or glslang on a virtual machine, and huge pages make far fewer.
+test: export GLIBC_TUNABLES = glibc.malloc.hugetlb=1:glibc.malloc.top_pad=8388608
 test: setup
 	@scripts/install-test-extras.sh
+	@# Otherwise each of pytest's processes would compile every module and test, all at the same time.
+	@$(BIN)/pytest --collect-only -q >/dev/null || true
 	$(BIN)/pytest -q -rs -n 3 --dist worksteal $(ARGS)
 
 lint: setup
