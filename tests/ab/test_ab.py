@@ -62,8 +62,7 @@ def test_between_two_values(tmp_path, values, verdict, status):
     assert (done.returncode, row["verdict"]) == (status, verdict)
     assert row["ratio_low"] <= row["ratio"] <= row["ratio_high"] and (row["ratio"] > 1) == (verdict == "slower")
     sentence = done.stdout.splitlines()[-1].partition(": ")[2]
-    assert sentence.startswith("B is ") and f"× {verdict} (" in sentence
-    assert f"× {verdict}" in (tmp_path / "ab.md").read_text()
+    assert sentence.startswith(f"{verdict}. B ") and sentence in (tmp_path / "ab.md").read_text()
 
 
 @pytest.mark.parametrize(

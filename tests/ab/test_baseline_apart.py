@@ -182,7 +182,7 @@ def test_paths_from_an_untracked_working_folder_from_gits_top_and_beside_the_che
     folder = commit(tmp_path / "b", {"work.txt": "1"}, on_import="import subprocess", repeats=repeats)
     write(tmp_path, {"b/work.txt": "300", "b/build/.keep": "", "common/one.txt": "1"})
     done = cli("ab", "../bench_spin.py::test_spin", "--against=HEAD", *DEVICE, cwd=folder / "build")
-    assert done.returncode == 1 and "× slower" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 1 and ": slower. " in done.stdout, done.stdout + done.stderr
     assert (tmp_path / "common/one.txt").exists()
 
 

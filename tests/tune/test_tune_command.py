@@ -102,7 +102,7 @@ def test_the_fastest_right_configuration_wins_each_problem(tuned):
         assert choice["configuration"] == found["default"]["configuration"] == {"variant": "plain", "unroll": 1}
         assert found["gain"] == pytest.approx(found["default"]["median_us"] / found["winner"]["median_us"], rel=0.02)
         assert found["gain_low"] <= found["gain"] <= found["gain_high"] and found["gain_verdict"] == "faster"
-        assert f"Gain over the default: {found['gain']:,.2f}×" in done.stdout
+        assert f"is {found['gain']:,.2f} times as fast as the default" in done.stdout
     assert done.stdout.count("winner   variant=quick unroll=20") == 2
     reasons = {row["reason"] for row in read_rows(folder / "out") if row["status"] == "wrong"}
     assert reasons and all(reason in " ".join(done.stdout.split()) for reason in reasons)

@@ -33,19 +33,21 @@ from uvkbench.report.wording import terminal_text
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("name", metavar="NAME|FOLDER|FILE.py[::TEST]", help="what to compare")
+    add("name", metavar="NAME|FOLDER|FILE.py[::TEST]", help="a built-in benchmark, or your own folder or file")
     sides = parser.add_mutually_exclusive_group(required=True)
-    sides.add_argument("--between", metavar="AXIS=A,B", help="two values of an axis, or two devices as device=A,B")
-    sides.add_argument("--against", metavar="FOLDER|REV", help="another folder or git revision as A, and this one as B")
+    add_side = sides.add_argument
+    add_side("--between", metavar="AXIS=A,B", help="compare two values of an axis, or two devices with device=A,B")
+    add_side("--against", metavar="FOLDER|REV", help="compare another folder or git revision (A) with your files (B)")
     usual = f"{DEFAULT_THRESHOLD * 100:g}%%"
     add(
         "--threshold",
         type=percentage,
         default=DEFAULT_THRESHOLD,
         metavar="PERCENT",
-        help=f"what counts (default: {usual})",
+        help=f"the smallest difference in time that counts as faster or slower (default: {usual})",
     )
-    add("--budget", "--max-time", dest="max_time", type=float, metavar="SECONDS", help="sampling per pair (default: 2)")
+    budget = "the most time to spend on timing each pair (default: 2, or up to 60 for long kernels)"
+    add("--budget", "--max-time", dest="max_time", type=float, metavar="SECONDS", help=budget)
     add_keyword_option(add)
     add_options(add, without=["max-time", "passes", "label", "out", "resume"])
     add("--csv", metavar="FILE", help="write a row per pair; - for standard output")
@@ -66,7 +68,7 @@ def _between(args: argparse.Namespace, settings: Settings, wanted: Wanted, devic
         raise UsageError(f"--between takes AXIS=A,B or device=A,B, not {args.between!r}")
     [(axis, texts)] = split_axes([args.between]).items()
     if axis in settings.axis:
-        raise UsageError(f"{axis} is given to both --between and --axis")
+        raise UsageError(f"{axis} is given to both --between and --axis: remove it from --axis")
     plan = _plan_for_two_devices(settings, texts) if axis == "device" else _plan(settings, devices)
     if axis != "device":
         plan.ask_for(axis, texts)
@@ -110,12 +112,12 @@ def _against(args: argparse.Namespace, settings: Settings, wanted: Wanted, devic
                 return _show(args, plan, [args.against, "this checkout"], found, pairing)
 
             status = with_cases(plan, wanted, policy)
-    # Such a pair would pass whatever was changed in the file that A lacks.
+    # If A could not be built from its own files, a change to those files would pass unseen.
     return status or int(bool(baseline.not_apart))
 
 
 def _plan(settings: Settings, devices: Devices) -> Plan:
-    # Cases are paired by their axes, and a default's differ between devices and between checkouts.
+    # Cases are paired by their axes. A family's default is left out, as its axes vary with the device and checkout.
     plan = Plan(settings, devices.select(settings.device, surveyed), adds_defaults=False)
     if len(plan.targets) > 1:
         raise UsageError(f"ab runs on one device, and {len(plan.targets)} are named: for two, use --between device=A,B")
@@ -125,10 +127,10 @@ def _plan(settings: Settings, devices: Devices) -> Plan:
 
 def _plan_for_two_devices(settings: Settings, selectors: Sequence[str]) -> Plan:
     if settings.device:
-        raise UsageError("devices are given to both --between and --device")
+        raise UsageError("devices are given to both --between and --device: remove --device")
     plan = Plan(replace(settings, device=list(selectors)), adds_defaults=False)
     if len(plan.targets) != 2:
-        raise UsageError(f"--between device=A,B takes two different devices, and these name {len(plan.targets)}")
+        raise UsageError(f"--between device=A,B needs two different devices, but A and B match {len(plan.targets)}")
     plan.require_timing()
     return plan
 
@@ -153,9 +155,9 @@ def _show(
         print(terminal_text(caution), file=sys.stderr)
     if len(done) > 1:
         print(ab.tally(done, args.threshold), file=console)
-    # A baseline that is wrong is what a mend looks like. One that cannot be built would pass every change.
+    # A wrong A beside a right B is a bug that was mended. An A that cannot be built would let any change pass.
     judged = [one for one in done if one.fails or (one["b_status"] == Status.OK and one["a_status"] != Status.ERROR)]
     if not judged:
-        print("Nothing was compared.", file=console)
+        print("Nothing was compared: every pair lacks a side, or has one that cannot run.", file=console)
         return 1
     return int(any(one.fails for one in done))

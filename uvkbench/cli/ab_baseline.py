@@ -28,7 +28,7 @@ from uvkbench.model.status import Status
 
 
 class Baseline:
-    """An `Origin`. It asks that process for whatever needs A's own code. Its sealed trials are raced here."""
+    """The `Origin` of side A. Whatever needs A's own code is asked of A's process, and the timing is done here."""
 
     def __init__(self, name: str, checkout: Checkout, plan: Plan, wanted: Wanted, devices: Devices) -> None:
         self._name, self._plan, self._devices, self._cases = name, plan, devices, list[Case]()
@@ -47,7 +47,7 @@ class Baseline:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        # It is given the time to tear its fixtures down.
+        # Unless the command has failed, the process gets time to tear its fixtures down.
         with suppress(OSError):
             self._connection.send(None)
         self._process.join(0 if failure else 10)
@@ -77,7 +77,7 @@ class Baseline:
         return {}
 
     def explained(self, ours: Source, pair: Pair, comparison: Comparison) -> Comparison:
-        """A lacks a case, or fails or skips it. If that is for want of a file that is built, the pair says so."""
+        """If A lacks, fails or skips a case because git ignores one of its shader files, make that the reason."""
         lacks = comparison.verdict in (Untimed.A_FAILED, Untimed.ONLY_B) and comparison["a_status"] != Status.WRONG
         if not (self._checkout.scratch and pair.b and lacks) or pair.a in self.not_apart:
             return comparison

@@ -1,4 +1,7 @@
-"""The process that `ab_baseline.py` starts. It judges no times, so it starts without pandas."""
+"""The process that builds and verifies side A of `ab --against`, inside A's checkout, when `ab_baseline.py` asks.
+
+It judges no times, so it starts without importing pandas.
+"""
 
 import copyreg
 import sys
@@ -38,7 +41,7 @@ def serve(
     connection: Connection, checkout: Checkout, settings: Settings, targets: Sequence[Target], wanted: Wanted
 ) -> None:
     copyreg.pickle(memoryview, lambda view: (_view_of, (view.tobytes(),)))
-    # The first process holds the clock. A second load would disturb its timing.
+    # The command's own process keeps the GPU's clock up. A second load on the GPU would disturb its timing.
     plan = Plan(replace(settings, clocks="as-is"), targets, adds_defaults=False)
     isolation = Isolation(checkout)
     try:
@@ -88,7 +91,7 @@ def shader_files(kernel: Kernel) -> list[Path]:
 
 
 def _for_sending(trial: Trial, held: Collection[str]) -> Trial:
-    """Without the inputs that the other process holds already."""
+    """The trial, without the contents of the inputs that the command's process already holds."""
     if work := trial.work:
         contents = {buffer: data[:0] if buffer.key in held else data for buffer, data in work.contents.items()}
         work = replace(work, contents=contents)

@@ -1,4 +1,4 @@
-"""`uvkbench tune`."""
+"""`uvkbench tune`: its options, and a start-up that opens the first device while the heavy modules load."""
 
 import argparse
 import math
@@ -16,18 +16,19 @@ from uvkbench.engine.survey.remembered import surveyed
 from uvkbench.engine.timing.clock import raise_clock
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
 
-# The rest of the budget is kept for what precedes `execute` and follows the last race.
+# The rest of the budget is kept for Python's start-up and for writing the results.
 _RACING_SHARE = 0.95
 _OVERHEAD_SECONDS = 1.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("name", metavar="NAME|FOLDER|FILE.py[::TEST]", help="what to tune")
+    add("name", metavar="NAME|FOLDER|FILE.py[::TEST]", help="a built-in benchmark, or your own folder or file")
     add_keyword_option(add)
     add_options(add, without=["resume"])
     add("--budget", type=float, metavar="SECONDS", help="how long the whole command may take (default: no limit)")
-    add("--default", action="append", metavar="NAME=VALUE", help="the configuration to state the gain against; repeats")
+    default = "an axis value of the configuration that you ship today, to state the gain against; may be repeated"
+    add("--default", action="append", metavar="NAME=VALUE", help=default)
     add("--json", metavar="FILE", help="write the choices as JSON; - for standard output")
     add("--header", metavar="FILE", help="write the choices as macros for GLSL and C; - for standard output")
     add_verbose_option(parser)
@@ -35,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     if args.budget is not None and not args.budget > 0:
-        raise UsageError("--budget takes seconds, above 0")
+        raise UsageError(f"--budget takes seconds, and needs a number above 0, not {args.budget:g}")
     deadline = time.perf_counter() + _RACING_SHARE * (args.budget or math.inf) - _OVERHEAD_SECONDS
     settings = Settings.from_options(args)
     wanted = Wanted.parse([args.name], args.keyword)
@@ -60,7 +61,7 @@ def _start(settings: Settings, owner: ExitStack) -> tuple[Plan, Device]:
 
 
 def _get_ready(device: Device, settings: Settings) -> None:
-    # The first case meets the same failure, and reports it.
+    # A failure here is met again by the first case, which reports it.
     with suppress(DeviceError, ShaderError, Unsupported):
         if not device.why_backend_cannot_start("vulkan") and settings.clocks == "hold":
             raise_clock(device)

@@ -34,7 +34,7 @@ from uvkbench.results.folder import CHOICES
 
 @dataclass(frozen=True)
 class Request:
-    """The options that `run` lacks, or keeps out of its settings. `deadline` is a reading of `time.perf_counter`."""
+    """The options of `tune` that are not in `Settings`. `deadline` is a reading of `time.perf_counter`."""
 
     wanted: Wanted
     deadline: float
@@ -46,9 +46,9 @@ class Request:
 
 
 def tune(plan: Plan, request: Request, first: tuple[Device, Future[None]]) -> int:
-    """Returns the exit status. `first` is as for `Devices`."""
+    """Returns the exit status. `first` is the first device, already open, and the task that is warming it up."""
     if request.out and request.json and Path(request.json).absolute() == Path(request.out, CHOICES).absolute():
-        # The run folder gets that very file in any case.
+        # The run folder's own tune.json is written anyway, with the same contents.
         request = replace(request, json=None)
     inputs = [*map(str, request.wanted.tests), *filter(None, [plan.settings.input])]
     check_outputs([request.json, request.header], inputs, request.out)

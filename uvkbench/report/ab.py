@@ -13,7 +13,7 @@ from uvkbench.results.privacy import without_home
 
 
 def title(comparison: Comparison) -> str:
-    """The axes that both sides have, then those of one side alone, unless the heading has named them."""
+    """The benchmark and the axes that both sides share. Those that differ follow, if more than `--between` does."""
     a, b = (str(comparison[side] or "").split() for side in "ab")
     both = [axis for axis in a if axis in b] if a and b else a or b
     own = {side: [axis for axis in axes if axis not in both] for side, axes in (("A", a), ("B", b))}

@@ -1,4 +1,4 @@
-"""The choices as text for the terminal, as JSON and as a GLSL header."""
+"""What `uvkbench tune` chose, as text for the terminal, as JSON and as a header for GLSL and C."""
 
 import dataclasses
 import json
@@ -16,14 +16,14 @@ from uvkbench.report.answers import NO_AXES
 from uvkbench.report.remarks import capitalised, own_ranking, pick_cost, why_shipped
 from uvkbench.report.shipping import comment, fresh_name, macro_name, problem_title, telling_parts
 from uvkbench.report.tables import Block, Heading, Table
-from uvkbench.report.wording import figure, times, times_as
+from uvkbench.report.wording import figure, times_as
 
 _COLUMNS = ["", "configuration", "median µs", "95% interval µs", "notes"]
 _TIES_SHOWN = 3
 _PLACES: dict[str, str] = {Standing.BEST: "winner", Standing.TIED: "tied", Standing.ALONE: "only one"}
 _STOPS: dict[str, str] = {
     Stop.SEARCH_ENDED: ", after which the search found nothing worth trying",
-    Stop.SHARE_SPENT: ", until this search's share of the budget ended; the rest was for finals and other searches",
+    Stop.SHARE_SPENT: ", until this problem's share of the budget for searching ran out",
     Stop.BUDGET_SPENT: ", until the budget ran out",
 }
 
@@ -38,9 +38,8 @@ def _blocks(choice: Choice) -> Iterator[Block]:
         yield own_ranking(str(gives_up))
     for found in choice.devices:
         tried = f"tried {found.tried:,} of {found.configurations:,} configurations{_STOPS.get(found.stopped, '')}"
-        final = (
-            " Its time ran out in the final." if found.final_cut_short and found.stopped != Stop.BUDGET_SPENT else ""
-        )
+        is_cut_short = found.final_cut_short and found.stopped != Stop.BUDGET_SPENT
+        final = " The budget cut short the final timing of the fastest ones." if is_cut_short else ""
         yield f"On {found.device}: {tried}.{final}"
         if found.winner:
             place = _PLACES.get(str(found.verdict), "too noisy to tell")
@@ -66,19 +65,16 @@ def _why_shipped(choice: Choice) -> list[str]:
 
 def _portable(choice: Choice) -> str:
     is_exhaustive = all(found.tried == found.configurations for found in choice.devices)
-    advice = (
-        "--header has one for each device." if is_exhaustive else "Measure every configuration with `uvkbench run`."
-    )
+    advice = "--header writes a choice for each device." if is_exhaustive else "`uvkbench run` may find a better one."
     if not (pick := choice.portable):
         return "No portable pick: no configuration was verified on every device."
     name, slowdown = _name(pick.configuration), times_as(pick.worst_slowdown)
     caveat = f" Nothing passed on {', '.join(pick.left_out)}." if pick.left_out else ""
     if pick.verdict == Offer.WRONG:
-        return f"No portable pick: the best elsewhere, {name}, gave a wrong result.{caveat}"
+        return f"No portable pick: {name} is the best on some devices, but gave a wrong result on another.{caveat}"
     if pick.verdict != Offer.OFFERED:
-        return (
-            f"No portable pick: the nearest, {name}, takes {slowdown} the least time on {pick.worst_device}. {advice}"
-        )
+        cost = f"takes {slowdown} as long as the best on {pick.worst_device}"
+        return f"No portable pick: even the best compromise, {name}, {cost}. {advice}"
     is_noisy = any(found.verdict == Standing.TOO_NOISY for found in choice.weighed)
     cost = pick_cost(pick.worst_slowdown, pick.worst_device, is_noisy=is_noisy)
     return f"Portable pick: {name}. {capitalised(cost)}.{caveat}"
@@ -97,16 +93,16 @@ def _row(place: str, entry: Tried) -> list[str]:
 
 def _gain(found: DeviceChoice) -> str:
     if found.gain is None:
-        return "Gain over the default: unknown, since the default has no verified time."
+        return "The gain over the default is unknown, since the default has no verified time."
     if found.default == found.winner:
-        return "The default is that configuration."
+        return "The default already has the least time."
     if found.gain_low is None or found.gain_high is None:
-        return "Against the default: too noisy to tell, since there was no time to measure the two in turn."
+        return "The gain over the default is unknown, since there was no time to measure the two against each other."
     interval = f"{found.gain_low:,.3f} to {found.gain_high:,.3f}"
     if found.gain_verdict == Change.FASTER:
-        return f"Gain over the default: {times(found.gain)} ({interval}), timed in turn."
-    outcome = "tied" if found.gain_verdict == Change.SAME else "too noisy to tell"
-    return f"Against the default: {outcome}. Timed in turn, the default takes {interval} times as long."
+        return f"The fastest configuration is {times_as(found.gain)} as fast as the default (interval {interval})."
+    outcome = "The default is tied" if found.gain_verdict == Change.SAME else "The gain is too noisy to tell"
+    return f"{outcome}: the default takes {interval} times as long as the fastest configuration."
 
 
 def as_json(choices: Sequence[Choice], table: Sequence[Lookup], run_id: str) -> str:
@@ -116,7 +112,7 @@ def as_json(choices: Sequence[Choice], table: Sequence[Lookup], run_id: str) -> 
 
 
 def as_header(choices: Sequence[Choice], run_id: str) -> str:
-    """A macro per axis. It needs no include guard, since a macro may be defined again with the same value."""
+    """A macro for each axis. No include guard is needed, since a macro may be defined again with the same value."""
     lines = [f"// Chosen by uvkbench tune, in run {run_id}."]
     taken: set[str] = set()
     for choice in choices:

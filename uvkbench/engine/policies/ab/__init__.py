@@ -1,1 +1,1 @@
-"""The policy of `uvkbench ab`: two kernels, verified and then timed in turn on one device."""
+"""The policy of `uvkbench ab`: two kernels, verified and then timed in alternating rounds."""

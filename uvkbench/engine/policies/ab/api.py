@@ -29,10 +29,23 @@ def ab(
     cache: str = "hot",
     clocks: str = "hold",
 ) -> Comparison:
-    """Verify two kernels and time them in turn, as `uvkbench ab` does a pair.
+    """Verify two kernels, time them in alternating rounds, and say whether B is faster or slower than A.
 
-    `threshold` is the smallest difference that counts, as a fraction. `budget` is the seconds of sampling. The other
-    options are those of `measure`.
+    This is what `uvkbench ab` does for one pair of cases.
+
+    - `device`: a device from `open_device`.
+    - `a`: the `Kernel` that serves as the baseline.
+    - `b`: the `Kernel` that is judged against it.
+    - `threshold`: the smallest difference that counts, as a fraction. `0.02` means 2%.
+    - `budget`: the most seconds to spend on timing both kernels. By default it is 2 s, or up to 60 s if the kernels
+      are too long for the 11 rounds that a verdict needs.
+    - `backend`: `"kompute"`, `"vulkan"` or `"auto"`. With `"auto"`, Kompute is used only if it can run both kernels.
+    - `subgroup_size`, `timer`, `cache`, `clocks`: as for `measure`. They apply to both kernels.
+
+    Returns a `Comparison`. A kernel that is wrong, that fails or that the device cannot run raises nothing: the
+    comparison's verdict says so, and it has no ratio.
+
+    Raises `ValueError` for a bad argument, and for a device that cannot time kernels, such as the emulator.
     """
     if not (isinstance(device, Device) and isinstance(a, Kernel) and isinstance(b, Kernel)):
         raise UsageError("ab takes a device from open_device, then two Kernels")
@@ -52,7 +65,7 @@ def ab(
 
 
 def _needs_direct_backend(device: Device, kernel: Kernel, trial: Trial) -> bool:
-    # A kernel that cannot be bound has no say, and reports its failure when it is verified.
+    # A kernel that cannot be bound does not affect the choice. Its failure is reported when it is verified.
     with suppress(Exception):
         work = Program(kernel, trial.conditions.subgroup_size, capabilities=device.capabilities).work
         return choose_backend(device, work, trial.backend) == "vulkan"

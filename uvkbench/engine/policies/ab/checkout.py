@@ -1,4 +1,4 @@
-"""The other side of `ab --against`: the same benchmark in another folder, or at a git revision."""
+"""Finds or unpacks side A of `ab --against`: the same benchmarks in another folder, or at a git revision."""
 
 import os
 import shutil
@@ -22,7 +22,11 @@ _ADVICE = "Keep that file in git, or give --against a folder in which it has bee
 
 @dataclass(frozen=True)
 class Checkout:
-    """`root` is the counterpart of `our_root`, and `files` of our benchmarks'. `scratch` holds a revision."""
+    """Side A's files.
+
+    `root` is A's top folder and `our_root` is B's. `files` are A's benchmark files. `scratch` is the temporary folder
+    into which a revision was unpacked, and is None if A is a folder of the user's.
+    """
 
     root: Path
     our_root: Path
@@ -30,7 +34,7 @@ class Checkout:
     scratch: Path | None = None
 
     def is_ours(self, path: Path) -> bool:
-        """Whether a resolved path is in B's checkout, and not in one of A's that lies inside that."""
+        """Whether a resolved path belongs to B's checkout. A's checkout may lie inside B's, and does not count."""
         is_theirs = self.root.is_relative_to(self.our_root) and path.is_relative_to(self.root)
         return path.is_relative_to(self.our_root) and not is_theirs
 
@@ -43,7 +47,7 @@ class Checkout:
         return is_on_path and path.is_file() and os.access(path, os.X_OK) and not self.counterpart(path).exists()
 
     def why_unbuilt(self, files: Iterable[Path]) -> str | None:
-        """Which of B's shader files a revision lacks because git ignores it, and not because it is new."""
+        """A message if the revision lacks one of B's shader files because git ignores it. A new file gives None."""
         for path in (file.resolve() for file in files):
             is_lacking = self.is_ours(path) and not is_installed(path) and not self.counterpart(path).exists()
             if is_lacking and not self.is_shared_tool(path) and _git(path.parent, "check-ignore", "--", path.name):
@@ -51,7 +55,7 @@ class Checkout:
         return None
 
     def why_shared(self, files: Iterable[Path]) -> str | None:
-        """Which of A's shader files seems to lie in its checkout, and is B's file too."""
+        """A message if one of the shader files in A's checkout is, through a link, the very file that B uses."""
         for path in (Path(os.path.normpath(file.absolute())) for file in files):
             name = path.relative_to(self.root) if path.is_relative_to(self.root) else None
             if name and path.resolve() == (self.our_root / name).resolve() and self.root != self.our_root:
@@ -60,7 +64,7 @@ class Checkout:
 
 
 def is_installed(path: Path) -> bool:
-    """A project often holds its own virtual environment."""
+    """Whether a path is in an installed package. A checkout often contains its own virtual environment."""
     return not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
 
 
@@ -70,9 +74,9 @@ def why_lacking(name: Path) -> str:
 
 @contextmanager
 def checked_out(against: str, ours: Path) -> Iterator[Checkout]:
-    """`ours` is a benchmark's file, or a folder of them.
+    """Yield A's checkout. `ours` is B's benchmark file, or a folder of them.
 
-    A revision is unpacked through an index of its own, into a folder that lasts as long as the block.
+    A revision is unpacked into a folder that lasts as long as the block. The user's git index is left alone.
     """
     _remove_leftovers()
     folder = ours if ours.is_dir() else ours.parent
@@ -85,7 +89,7 @@ def checked_out(against: str, ours: Path) -> Iterator[Checkout]:
     if not repository:
         raise UsageError(f"{against} is not a folder, and {ours.name} is in no git repository")
     if not (tree := _git(repository, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{against}^{{tree}}")):
-        raise UsageError(f"{against} is neither a folder nor a revision of {repository}: is the clone shallow?")
+        raise UsageError(f"{against} is neither a folder nor a revision of {repository}: check the name, or fetch it")
     # Windows keeps a folder for as long as a process works in it, as a build server may.
     temporary = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
     with temporary as name, filelock.FileLock(Path(name, _LOCK)):
@@ -117,7 +121,10 @@ def _located(against: str, root: Path, our_roots: list[Path], ours: Path) -> Che
 
 
 def _remove_leftovers() -> None:
-    """A lock dies with its process, so a free one marks what a kill left. The index is made once the lock is held."""
+    """Remove the revisions that killed commands left behind, which are those whose lock is free.
+
+    A folder gets its index only after it is locked, so one that is still being made is never taken for a leftover.
+    """
     for index in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{_INDEX}"):
         with suppress(OSError):
             filelock.FileLock(index.with_name(_LOCK), timeout=0).acquire().lock.release()

@@ -1,4 +1,4 @@
-"""What came of one pair."""
+"""Times two verified kernels against each other, and holds the outcome as a `Comparison`."""
 
 import statistics
 from collections.abc import Callable, Iterator, Mapping
@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from uvkbench.analysis.paired import judge
+from uvkbench.analysis.statistics import FEWEST_RATIOS
 from uvkbench.analysis.verdict import Change, Standing
 from uvkbench.device.client import Device
 from uvkbench.engine.failure import outcome
@@ -22,7 +23,7 @@ from uvkbench.results.privacy import without_home_in
 from uvkbench.results.schema import Cell, Row
 
 DEFAULT_SECONDS = 2.0
-# With no budget given, a long kernel may take up to this for the rounds that an interval needs.
+# With no budget given, a long kernel may take this many seconds to reach the rounds that an interval needs.
 _MOST_SECONDS = 60.0
 
 COLUMNS = (
@@ -32,7 +33,7 @@ COLUMNS = (
 
 
 class Untimed(StrEnum):
-    """The verdicts on a pair that has no ratio. A bare status is B's."""
+    """The verdicts on a pair that has no ratio. The first three are B's status."""
 
     WRONG = "wrong"
     ERROR = "error"
@@ -43,30 +44,51 @@ class Untimed(StrEnum):
 
 
 class Comparison(Mapping[str, Cell]):
-    """B against A. It maps each column of `uvkbench ab --csv` to its value; `ratio` is B's time over A's."""
+    """How kernel B did against kernel A. `ab` returns one, and printing it gives the verdict and its explanation.
+
+    It is a read-only mapping with the columns of `uvkbench ab --csv`, so `pandas.DataFrame(comparisons)` makes a table
+    of a list of them. A value that is unknown is `None`, and a key that is not a column raises `KeyError`.
+
+    - `benchmark`, `a`, `b`: what was compared. From `ab`, `a` and `b` name each kernel's first shader.
+    - `device`, `backend`: where the kernels ran.
+    - `verdict`, `ratio`, `ratio_low`, `ratio_high`: the same as the properties of those names.
+    - `a_us`, `b_us`: each side's median time in µs.
+    - `blocks`: the number of rounds in which both sides were timed.
+    - `a_status`, `b_status`: each side's `Status`, as text.
+    - `a_flags`, `b_flags`: the names of each side's flags, separated by spaces.
+    - `reason`: why there is no ratio, or a remark that both sides have the same SPIR-V and launch.
+    - `a_gives_up`, `b_gives_up`: what each side gives up for its speed, such as accuracy.
+    """
 
     def __init__(self, row: Row) -> None:
         self.row: Row = without_home_in(row)
 
     @property
     def verdict(self) -> str:
+        """What B is beside A: `"faster"`, `"slower"`, `"same"`, `"inconclusive"` or `"unproven"` if both were timed.
+
+        Otherwise it is B's status (`"wrong"`, `"error"` or `"unsupported"`), or `"no baseline"` if only A has no time.
+        """
         return str(self["verdict"])
 
     @property
     def ratio(self) -> float | None:
+        """B's time divided by A's, as the median over the rounds, or `None` if the pair was not timed."""
         return self._number("ratio")
 
     @property
     def ratio_low(self) -> float | None:
+        """The lower end of the ratio's 99.9% interval, or `None` if there were fewer than 11 rounds."""
         return self._number("ratio_low")
 
     @property
     def ratio_high(self) -> float | None:
+        """The upper end of the ratio's 99.9% interval, or `None` if there were fewer than 11 rounds."""
         return self._number("ratio_high")
 
     @property
     def fails(self) -> bool:
-        """Whether B should be kept out."""
+        """Whether B is a regression: it is slower, is wrong, has failed, or is unsupported although A runs."""
         lost = self["b_status"] == Status.UNSUPPORTED and self["a_status"] == Status.OK
         return lost or self.verdict in (Change.SLOWER, Untimed.WRONG, Untimed.ERROR)
 
@@ -80,25 +102,24 @@ class Comparison(Mapping[str, Cell]):
         return len(COLUMNS)
 
     def __repr__(self) -> str:
-        """One sentence."""
+        """The verdict, in the same word as in the CSV, and then what it rests on."""
         cautions = [f"{side.upper()} is flagged {flags}" for side in "ab" if (flags := self[f"{side}_flags"])]
         remark = [str(self["reason"])] if self["reason"] and self.ratio is not None else []
         losses = [f"{side.upper()} gives up {words}" for side in "ab" if (words := self[f"{side}_gives_up"])]
-        return "; ".join([self._sentence(), *losses, *remark, *cautions])
+        clauses = "; ".join([self._grounds(), *losses, *remark, *cautions])
+        # A reason may end in a compiler's own lines.
+        return f"{self.verdict}. {clauses}" + ("" if self.ratio is None else ".")
 
-    def _sentence(self) -> str:
+    def _grounds(self) -> str:
         ratio, low, high = self.ratio, self.ratio_low, self.ratio_high
         if ratio is None:
             return str(self["reason"])
         if low is None or high is None:
-            return f"too noisy to tell: the budget ended after {self['blocks']} rounds, too few for an interval"
+            return f"The budget ended after {self['blocks']} of the {FEWEST_RATIOS} rounds that a verdict needs"
         if self.verdict == Change.FASTER:
-            return f"B is {1 / ratio:,.3f}× faster ({1 / high:,.3f} to {1 / low:,.3f})"
-        if self.verdict == Change.SLOWER:
-            return f"B is {ratio:,.3f}× slower ({low:,.3f} to {high:,.3f})"
-        leads: dict[str, str] = {Change.SAME: "A and B are tied", Standing.UNPROVEN: "B was not shown to be right"}
-        lead = leads.get(self.verdict, "too noisy to tell")
-        return f"{lead}: B takes {ratio:,.3f}× A's time ({low:,.3f} to {high:,.3f})"
+            return f"B is {1 / ratio:,.3f} times as fast as A (interval {1 / high:,.3f} to {1 / low:,.3f})"
+        doubt = ", but B was not shown to be right" if self.verdict == Standing.UNPROVEN else ""
+        return f"B takes {ratio:,.3f} times as long as A (interval {low:,.3f} to {high:,.3f}){doubt}"
 
     def _number(self, column: str) -> float | None:
         value = self[column]
@@ -106,7 +127,7 @@ class Comparison(Mapping[str, Cell]):
 
 
 class Side(NamedTuple):
-    """A trial with its seal or its error, and how to have an output judged that the seal does not know."""
+    """One kernel of a pair, after verification. `review` checks outputs whose checksums verification did not see."""
 
     device: Device
     trial: Trial
@@ -114,14 +135,14 @@ class Side(NamedTuple):
 
 
 def compare(a: Side, b: Side, names: Row, threshold: float, budget: float | None) -> Comparison:
-    """Time the sides in turn, if both were verified. `names` are the cells that say what they are."""
+    """Time the sides in turn, if both were verified. `names` has the row's `benchmark`, `a` and `b`."""
     first, second = Entrant(a.device, a.trial), Entrant(b.device, b.trial)
     backend = next((side.trial.backend for side in (b, a) if side.trial.backend != "auto"), "vulkan")
     row: Row = {**names, "device": " / ".join(dict.fromkeys((a.device.name, b.device.name))), "backend": backend}
     timings: dict[Entrant, Timing] = {}
 
     def review(entrant: Entrant, unseen: Mapping[int, Array]) -> Mapping[str, Number]:
-        # Metrics alone are no reason to call a function again, since a comparison has no place for them.
+        # A comparison has no columns for metrics, so the user's function is called again only for a new output.
         if unseen:
             (a if entrant is first else b).review(unseen)
         return {}

@@ -1,4 +1,4 @@
-"""Makes a process the other checkout's own, and notices when it reaches into ours all the same."""
+"""Points the process of side A of `ab --against` at A's checkout, and notices if it still reads files of B's."""
 
 import filecmp
 import glob
@@ -26,7 +26,7 @@ _WRITING = os.O_WRONLY | os.O_CREAT
 
 
 class Isolation:
-    """For a new process, which has yet to import a family or a module of the user's."""
+    """Make this in a new process, before it imports a family or any module of the user's."""
 
     def __init__(self, checkout: Checkout) -> None:
         self._checkout = checkout
@@ -54,15 +54,15 @@ class Isolation:
         sys.addaudithook(self._hear)
 
     def note_read(self, files: Iterable[Path]) -> None:
-        """For what a compiler reads, of which Python is not told. A folder stands for every file below it."""
+        """Note files that a compiler read, which no audit hook sees. A folder stands for every file below it."""
         for path in filter(self._is_watched, (file.resolve() for file in files)):
             below = (one for one in path.rglob("*") if ".git" not in one.parts) if path.is_dir() else [path]
             self._read |= dict.fromkeys(filter(self._is_watched, below))
 
     def why_not_apart(self, failure: BaseException | None) -> str | None:
-        """Which file of B's A has read though its own differs, or has failed for want of. A change there goes unseen.
+        """A message if A has read a file of B's and has no equal copy, or if it failed for lack of a file of B's.
 
-        A file that was read counts against every later case, which may well use what was made of it.
+        A change to that file would go unseen. Every later case is refused too, since it may use what was read.
         """
         checkout = self._checkout
         for path in list(self._read):
@@ -104,7 +104,7 @@ class Isolation:
         return is_installed(path) or any(map(path.is_relative_to, self._exempt))
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        """Python tells of every file that it opens, and of every program that it starts."""
+        """The audit hook, which Python calls for every file that it opens and every program that it starts."""
         if event == "open" and not arguments[2] & _WRITING:
             names, folder = arguments[:1], None
         elif event == "subprocess.Popen":

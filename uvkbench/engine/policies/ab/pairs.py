@@ -1,4 +1,4 @@
-"""Which cases are set against which, and their way through `compare`."""
+"""Pairs each case of side A with its counterpart on side B, then verifies and compares each pair."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -43,14 +43,14 @@ class Pair:
 
 
 def pair_equal(a: Sequence[Case], b: Sequence[Case]) -> list[Pair]:
-    """The same case in two checkouts, or on two devices."""
+    """Pair the cases that have the same benchmark and axes, in two checkouts or on two devices."""
     return _matched(a, b, lambda case: case_key("", case.benchmark.name, case.axes))
 
 
 def pair_across(axis: str, a: Sequence[Case], b: Sequence[Case]) -> list[Pair]:
-    """Cases of one problem that agree on every tunable axis that both sides sweep.
+    """Pair the cases of one problem that differ in `axis`, and agree on every other tunable axis that both sweep.
 
-    So a variant with an axis of its own, or one that it fixes, is set against the other at each value.
+    If only one side sweeps an axis, each of its values is paired with the same case of the other side.
     """
     problems: dict[Hashable, tuple[list[Case], list[Case]]] = defaultdict(lambda: ([], []))
     for side, cases in enumerate((a, b)):
@@ -112,7 +112,7 @@ class Pairing:
         return trial
 
     def _side(self, origin: Origin, case: Case, trial: Trial, backend: str) -> Side:
-        """Both sides have one back end, so that their times compare."""
+        """Both sides must use the same back end, or their times could not be compared."""
         if backend == "vulkan":
             trial = replace(origin.on_direct_backend(case, trial), gives_up=trial.gives_up)
         return Side(self._devices.get(case.target), trial, partial(origin.review, case, trial))

@@ -1,4 +1,4 @@
-"""What the contests decided, as the data of `--json`. The ranking is the report's, so that the two agree."""
+"""What a tuning chose for each problem, as the data of `--json`. It ranks as the report does, so the two agree."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -48,7 +48,7 @@ class DeviceChoice:
     gain_verdict: str | None = None
     gain_low: float | None = None
     gain_high: float | None = None
-    # The `Stop` of the search, and whether the final had fewer rounds than it wanted.
+    # Why the search ended (a `Stop`), and whether the deadline ended the final race.
     stopped: str = Stop.ALL_TRIED.value
     final_cut_short: bool = False
     is_software: bool = False
@@ -59,7 +59,7 @@ class Portable:
     configuration: Axes
     worst_slowdown: float
     worst_device: str
-    # The devices on which nothing passed, which the pick says nothing about.
+    # The devices on which nothing passed. The pick says nothing about them.
     left_out: list[str]
     # Its `Offer`: only "offered" is a recommendation.
     verdict: str = Offer.OFFERED.value
@@ -78,7 +78,7 @@ class Choice:
 
     @property
     def weighed(self) -> list[DeviceChoice]:
-        """The devices that have a say in the portable pick."""
+        """The devices that count for the portable pick: the GPUs, or every device if no GPU has a winner."""
         gpus = [found for found in self.devices if not found.is_software]
         return gpus if any(found.winner for found in gpus) else self.devices
 
@@ -126,7 +126,7 @@ def choose(
         choice.portable = picks.get(search.question) if len(choice.weighed) > 1 else None
     for question, number in analysis.rows.drop_duplicates("question")[["question", "source_row"]].to_numpy().tolist():
         choice, shipped = choices[questions[rows[number][0].ranking]], analysis.shipped[question]
-        # A case that failed before its timer was settled is under a question of its own, which gives nothing.
+        # A case that failed before its timer was known is ranked as a separate question, which ships nothing.
         if choice.configuration is None:
             choice.basis, choice.is_default = shipped.basis, shipped.is_default
             if shipped.source_row is not None:
@@ -188,7 +188,7 @@ def _why_no_winner(rows: Sequence[Row]) -> str:
         return "nothing was measured"
     # A compiler's own lines are shown with the failures.
     opening = str(rows[0]["reason"]).partition(":\n")[0]
-    return f"none passed; the first was {rows[0]['status']}: {opening}"
+    return f"no configuration passed. The first has the status {rows[0]['status']}: {opening}"
 
 
 def _tried(case: Case, row: Row) -> Tried:
@@ -202,6 +202,6 @@ def _tried(case: Case, row: Row) -> Tried:
 
 
 def _given(axes: Axes) -> Axes:
-    """As a row spells them."""
+    """The axes as a row writes them, without those that are unset and without the usual `cache=hot`."""
     cells: Axes = without_home_in(axes)
     return {name: value for name, value in cells.items() if value is not None and (name, value) != ("cache", "hot")}

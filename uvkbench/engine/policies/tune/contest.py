@@ -1,4 +1,7 @@
-"""One problem on one device: screen the candidates against the leader, then race the best."""
+"""Decides one problem on one device, in two steps.
+
+Screening times each candidate briefly beside the fastest so far. The final then verifies and races the best few.
+"""
 
 import math
 import time
@@ -14,17 +17,17 @@ _MARGIN = 1.5
 
 
 class Track(Protocol):
-    """Measures a contest's configurations, which are known by position. What cannot win has no time."""
+    """Measures a contest's configurations, each named by its index. One that cannot win is given no time."""
 
     def screen(self, index: int) -> float | None:
-        """A few turns beside the leader: enough to rule it out, not to choose it."""
+        """Time a configuration briefly beside the leader. That is enough to rule it out, but not to choose it."""
 
     def final(self, indices: Collection[int], deadline: float) -> Mapping[int, float]:
-        """Every check, and a race in which the screening times have no part, since they may have been lucky."""
+        """Verify these in full and race them. Their screening times are not used, since they may have been lucky."""
 
 
 class Contest:
-    """Deadlines are readings of `time.perf_counter`."""
+    """The search and the final for one problem on one device. Deadlines are readings of `time.perf_counter`."""
 
     def __init__(self, configurations: Sequence[Axes], default: int) -> None:
         self.configurations, self.default = configurations, default
@@ -32,7 +35,7 @@ class Contest:
         self.screened: dict[int, float] = {}
         self.verified: dict[int, float] = {}
         self.failed: set[int] = set()
-        # Whether the deadline ended the search, and the final.
+        # Whether a deadline ended the search, and whether one ended the final.
         self.search_cut_short = self.final_cut_short = False
         self._first_times: dict[int, float] = {}
 
@@ -46,7 +49,7 @@ class Contest:
 
     @property
     def finalists(self) -> list[int]:
-        """Those that the final would have, if the search ended now."""
+        """The configurations that would be in the final if the search ended now."""
         return [self.default, *_fastest(self.screened)]
 
     def screen(self, track: Track, index: int) -> None:
@@ -66,7 +69,7 @@ class Contest:
             self.screen(track, index)
 
     def decide(self, track: Track, deadline: float, shortlist: Iterable[int] = ()) -> None:
-        """The default and the `shortlist` are verified and timed even if they cannot win here."""
+        """Run the final. The default and the `shortlist` take part even if they cannot win on this device."""
         is_late = time.perf_counter() >= deadline
         newcomers = [*_fastest(self.screened)[:1]] if is_late else [*_fastest(self.screened), *shortlist]
         while self.screened or self.verified:

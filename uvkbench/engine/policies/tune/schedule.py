@@ -1,4 +1,4 @@
-"""The order of the contests, and each one's share of the budget."""
+"""The order in which a tuning searches its problems and devices, and the share of the budget that each gets."""
 
 import math
 import time
@@ -36,7 +36,7 @@ class Search:
 
     @property
     def question(self) -> Hashable:
-        """Shared by the searches of one problem on different devices."""
+        """A key that is the same for the searches of one problem on different devices."""
         return self.cases[0].benchmark.name, tuple(self.cases[0].problem.items()), self.cases[0].gives_up
 
 
@@ -67,7 +67,7 @@ def run_searches(
         done(search)
 
     for search in searches:
-        # Before its share is set, since the first case also pays for opening the device and making the input.
+        # The first case also opens the device and makes the input, so it runs before the search's share is set.
         search.contest.screen(track(search), search.contest.default)
         search.contest.search(track(search), budget.deadline(_SEARCH_WEIGHT))
         if search.contest.search_cut_short:
@@ -99,7 +99,7 @@ def portable_candidates(contests: Sequence[Contest]) -> list[list[int]]:
 
 
 def _slowdowns(contest: Contest) -> dict[Hashable, float]:
-    """Fastest first, each configuration at its best subgroup size."""
+    """Each configuration's time over the least time, at its best subgroup size. The fastest comes first."""
     table: dict[Hashable, float] = {}
     times = sorted((found, index) for index, found in contest.screened.items())
     for median, index in times:

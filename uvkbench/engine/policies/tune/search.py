@@ -1,4 +1,4 @@
-"""Which configurations to try, and in what order. It knows no device, so a recorded table can stand in for one."""
+"""Which configurations to try, and in what order. It uses no device, so tests can replay recorded times."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -45,14 +45,14 @@ class _Space:
         return np.asarray(np.sum(steps * ((self.points != _ABSENT) & (point != _ABSENT)), axis=1))
 
     def neighbours(self, index: int) -> list[int]:
-        """Those one step away, or the nearest few where constraints leave gaps."""
+        """The configurations that are one step away, or the nearest few where constraints leave gaps."""
         distances = self.distances(self.points[index])
         reach = np.sort(distances)[min(len(self.distributions), len(distances) - 1)]
         return [int(near) for near in np.flatnonzero(distances <= max(reach, 1))]
 
 
 def explore(configurations: Sequence[Axes], times: Mapping[int, float], seed: int = 0) -> Iterator[int]:
-    """Yields the positions of configurations that `times` lacks. The caller enters each, a failure as infinity."""
+    """Yields the indices to try. The caller adds each one's time to `times`, or infinity if it failed."""
     generator = np.random.default_rng(seed)
     # Shuffled, so that a budget which ends early has still seen every part of the space.
     shuffled = generator.permutation(len(configurations)).tolist()

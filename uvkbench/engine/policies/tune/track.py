@@ -1,4 +1,4 @@
-"""Measures the cases of one search as its contest asks, and keeps their results until it has ended."""
+"""Screens and races the cases of one problem on a real device for `tune`, and keeps the results until it is decided."""
 
 import statistics
 from collections.abc import Collection, Mapping
@@ -109,12 +109,12 @@ class DeviceTrack:
         return {index: result.median_us or 0 for index, result in results.items() if not trials[index].flags & UNPROVEN}
 
     def let_go(self, indices: Collection[int]) -> None:
-        """Their functions are called again if they reach a final."""
+        """Free these cases' memory. Their functions are called again if they reach a final."""
         for index in indices:
             self._tools.sealer.let_go(self._cases[index], self.tried[index].trial)
 
     def _beside_the_leader(self, trial: Trial, review: Review) -> Timing:
-        """Its times are on the footing of all earlier screenings, however the device has drifted since."""
+        """Time a trial beside the leader, scaled to the leader's first time, so that the device's drift cancels."""
         device, times = self._tools.devices.get(self._target), self._search.contest.screened
         rivals = {one: tried.trial for one, tried in self.tried.items() if one in times and tried.trial is not trial}
         usable = [one for one, rival in rivals.items() if rival.seal and rival.backend == trial.backend]
@@ -149,7 +149,7 @@ class DeviceTrack:
         return self._tools.sealer.review(case, entrant.trial, unseen)
 
     def _seal(self, index: int, verify: stages.Verify) -> Trial | None:
-        """None if the device is gone. That is no fault of the case, which keeps what had been measured."""
+        """Build and verify a case. Returns None if the device is gone, and the case then keeps any earlier result."""
         tools, case = self._tools, self._cases[index]
         if self._target.name in tools.gone:
             return None
@@ -167,10 +167,10 @@ class DeviceTrack:
         return isinstance(error, DeviceGone)
 
     def _require_rivals(self, index: int, gives_up: str) -> None:
-        """Contests are drawn up before any kernel is built, so they cannot follow what only a kernel's family says."""
+        """Refuse kernels that give up different things. Contests are formed before any kernel is built."""
         self._gives_up.setdefault(gives_up, index)
         if len(self._gives_up) > 1:
             words, title = max(self._gives_up), self._cases[self._gives_up[max(self._gives_up)]].title
             raise UsageError(
-                f"{title} gives up {words}, so it needs a race of its own: say so with `gives_up=` in its @sweep"
+                f"{title} gives up {words}, so it must be tuned apart: say so with `gives_up=` in its @sweep"
             )

@@ -60,7 +60,7 @@ class Tuner:
         return self._tracks[search]
 
     def _write(self, search: Search) -> None:
-        """The rows of those that were tried, in the sweep's order, by which a default that failed is replaced."""
+        """Record the cases that were tried, in the sweep's order, which decides what replaces a failed default."""
         track = self._tracks[search]
         for index in sorted(track.tried):
             case, (trial, result) = search.cases[index], track.tried[index]
