@@ -10,7 +10,7 @@ import pytest
 from emulation import HEAD
 
 from uvkbench.shader import glsl
-from uvkbench.shader.evaluation import domains, pure
+from uvkbench.shader.evaluation import domains
 from uvkbench.shader.evaluation.values import origin_of, plain, scalars
 from uvkbench.shader.module import read
 from uvkbench.shader.specialised import Specialised
@@ -115,7 +115,7 @@ def test_each_rule_fires_where_the_specification_says(instructions):
     for found in code:
         types = [module.type_of(id_) for id_ in found.ids]
         columns = [[drawn(rng, dtype_of(one)) for _ in range(components(one) or 1)] for one in types]
-        result = pure.function(module, found)(*(tuple(one) if len(one) > 1 else one[0] for one in columns))
+        result = module.function(found)(*(tuple(one) if len(one) > 1 else one[0] for one in columns))
         for number, scalar in enumerate(scalars(result)):
             operands = list(zip(*(one[number % len(one)].tolist() for one in columns), strict=True))
             expected = [UNDEFINED[found.op](8 * plain(scalar).itemsize, *one) for one in operands]
@@ -142,6 +142,6 @@ def test_ldexp_uses_all_bits_of_a_64_bit_exponent(instructions):
     module, code = instructions
     found = next(one for one in code if one.op == "Ldexp" and dtype_of(module.type(one.type)) == np.float32)
     powers = np.array([3, -(2**32), -(2**63), -(2**32) + 3, 2**32], np.int64).view(np.uint64)
-    result = pure.function(module, found)(np.float32(1.5), powers)
+    result = module.function(found)(np.float32(1.5), powers)
     assert plain(result)[:4].tolist() == [12, 0, 0, 0]
     assert (origin_of(result) != 0).tolist() == [False] * 4 + [True]

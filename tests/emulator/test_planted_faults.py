@@ -39,7 +39,7 @@ PLANTED = {
     "past a private array": ("out-of-range", "index 4 in own", "uint own[4];\nown[me % 5u] = v; // here"),
     "no barrier before a read": (
         "race",
-        "0 of workgroup 0 reads byte 4 of shared tile, which invocation 1 of workgroup 0 wrote",
+        "0 of workgroup 0 reads byte 4 of shared tile, which invocation 1 of workgroup 0 wrote .* Put barrier",
         "tile[me] = v;\ny[id] = tile[me ^ 1u]; // here",
     ),
     "no barrier before a write": (
@@ -58,12 +58,12 @@ PLANTED = {
     "an atomic before the reset": ("race", "total", "if (me == 0u) total = 0u;\natomicAdd(total, 1u); // here"),
     "across workgroups": (
         "race",
-        r"binding 2 \(Work\), which invocation 0 of workgroup",
+        r"binding 2 \(Work\), which invocation 0 of workgroup .* move one to a later Dispatch",
         "if (me == 0u) work[0] += v; // here",
     ),
     "a barrier with no buffer fence": (
         "race",
-        "as memoryBarrierBuffer",
+        "Call memoryBarrierBuffer",
         "work[id] = v; barrier();\ny[id] = work[id ^ 1u]; // here",
     ),
     "a barrier for other workgroups": (
@@ -220,11 +220,11 @@ def test_a_planted_fault_is_reported_with_its_line(tmp_path, name, order):
     kind, pattern, body = PLANTED[name]
     with pytest.raises(Fault) as caught:
         run(tmp_path, body, f"emulator:32:{order}:steps=20000")
-    assert caught.value.kind == kind
+    assert caught.value.kind == kind and re.search("GPU (may|would|need|hangs)", caught.value.text)
     if order == "together":
         assert str(caught.value.place) == line_of(body, "// here") and re.search(pattern, str(caught.value))
     if "// used" in body:
-        assert caught.value.text.endswith(f"at {line_of(body, '// used')}")
+        assert f"at {line_of(body, '// used')}. " in caught.value.text
 
 
 @pytest.mark.parametrize("order", ORDERS)
@@ -264,7 +264,7 @@ def test_dispatches_with_no_barrier_between_them_race(tmp_path):
         )
 
     assert chain(True).tolist() == [2] * 4
-    with pytest.raises(Fault, match="which an earlier dispatch wrote"):
+    with pytest.raises(Fault, match=r"which an earlier dispatch wrote .* Remove `barrier=False`"):
         chain(False)
 
 

@@ -149,7 +149,7 @@ STRAYS = {
     "v = own[x[me] - 1u + uint(me > 1u)] * x[me];": ("reads byte 12 of binding 1", True),
     "v = x[1 - int(me)];": ("byte 0 of binding 1 .* by index -1 of an array", False),
     "v = tile[me];": ("shared tile by index 2 of an array of 2", False),
-    "own[me] = 1u; v = own[me];": ("in own, where there are 2", False),
+    "own[me] = 1u; v = own[me];": ("in own, which has 2 elements", False),
     "v = imageAtomicOr(image, int(me), 0u);": (r"texel \(2,\) of binding 2", False),
     "v = words.at[me];": ("byte 8 of the buffer at .*, which has 8", False),
     "v = Words(uint64_t(words) + 4ul - 4ul * me).at[0];": ("byte -4 of the buffer at .*, which has 8", False),

@@ -114,7 +114,7 @@ def test_the_printed_device_repeats_a_fault_of_another_schedule(tmp_path):
     _, [again] = checked(path, "--device", device)
     assert (again["fault"], again["message"]) == (
         "schedule",
-        row["message"].replace(f"; repeat it with --device {device}", ""),
+        row["message"].replace(f". You can repeat it with --device {device}", ""),
     )
 
 

@@ -211,7 +211,7 @@ def test_a_texel_with_too_few_components(tmp_path):
     (path := tmp_path / "s.hlsl").write_text(
         "[[spv::format_rgba32f]] RWTexture1D<float2> row;\n[numthreads(1, 1, 1)] void main() { row[0] = 1; }"
     )
-    with pytest.raises(uvkbench.Fault, match="it writes 2 of the 4 channels"):
+    with pytest.raises(uvkbench.Fault, match="this line writes 2 of the 4 channels"):
         evaluate("emulator:4", Dispatch(path, [Output((1, 4))], groups=1))
 
 

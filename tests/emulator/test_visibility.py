@@ -80,7 +80,7 @@ CASES = {
     "an image with a fence for buffers": (
         image("coherent"),
         within("memoryBarrierBuffer(); barrier();", PUT_TEXEL, GET_TEXEL),
-        "race: .* covers images, as memoryBarrierImage",
+        "race: .* does not cover images .* Call memoryBarrierImage",
     ),
     "an atomic for one workgroup": (
         block(""),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from uvkbench.emulator import conflicts
+from uvkbench.emulator.advice import ADVICE
 from uvkbench.emulator.batch import Batch
 from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.memory import READS, WRITES, Region
@@ -30,9 +31,11 @@ from uvkbench.shader.evaluation.values import (
 from uvkbench.shader.module import Instruction
 
 
-def out_of_range(batch: Batch, site: Instruction, lane: int, text: str) -> Lanes:
-    """Report the fault. Returns the origin of the zeros that such a lane reads: none, if a comment allows it."""
-    return SILENT * batch.report(Kind.OUT_OF_RANGE, site, f"{batch.describe(lane)} {text}")
+def out_of_range(
+    batch: Batch, site: Instruction, lane: int, text: str, advice: str = ADVICE[Kind.OUT_OF_RANGE]
+) -> Lanes:
+    """Report the fault, and return the origin of the zeros that the lane reads: 0 if a comment allows the fault."""
+    return SILENT * batch.report(Kind.OUT_OF_RANGE, site, f"{batch.describe(lane)} {text}. {advice}")
 
 
 class Access:
@@ -58,7 +61,8 @@ class Access:
         if region.start:
             if region.start % self._size:
                 raise ShaderError(
-                    f"{region.name} starts at byte {region.start:,}, and holds values of {self._size} bytes"
+                    f"{region.name} starts at byte {region.start:,}, and holds values of {self._size} bytes: "
+                    f"start its Part at a multiple of {self._size} bytes"
                 )
             offsets = offsets + region.start
         self._offsets, self._index = offsets, offsets >> self._size.bit_length() - 1
@@ -90,7 +94,8 @@ class Access:
             loser = int(lost.argmax())
             winner = int(np.flatnonzero(index == index[loser])[-1])
             other = f"{self._batch.describe(mask.index[winner])} writes another value there at the same time"
-            self._batch.report(Kind.RACE, self._site, f"{self._text(loser)}, and {other}")
+            advice = "A GPU may keep either value. Let only one invocation write there, or use an atomic"
+            self._batch.report(Kind.RACE, self._site, f"{self._text(loser)}, and {other}. {advice}")
 
     def update(self, function: Function, operands: list[Value], *, reads: bool, writes: bool, replaces: bool) -> Value:
         """An atomic. `function` takes the array, then the indices and operands in the order of the lanes' turns."""
@@ -123,7 +128,7 @@ class Access:
         region, outside, origin = self._region, (offset < 0) | (offset + self._size > self._region.size), np.int64(0)
         if not (region.can_be_robust and self._batch.run.robust):
             lane = self._mask.first(outside) or 0
-            text = f"{self._verb} byte {at(offset, lane):,} of {region.name}, which has {region.size:,}"
+            text = f"{self._verb} byte {at(offset, lane):,} of {region.name}, which has {region.size:,} bytes"
             origin = out_of_range(self._batch, self._site, lane, text)
         inside = self._mask.split(outside)[1]
         self._outside = outside, with_origin(self._dtype.type(0), origin)
@@ -144,7 +149,7 @@ class Access:
         writers = [memory.records[WRITES[0]].take(one) for one in cells]
         if all(np.count_nonzero(one) == one.size for one in writers):
             return origins
-        text = f"it reads byte {{}} of {region.name}, which nothing has written"
+        text = f"this line reads byte {{}} of {region.name}, which nothing has written"
         unwritten, cause = np.minimum.reduce(writers) == 0, self._batch.run.shader.cause
         found = cause(self._site, Kind.UNINITIALISED, text).origin(unwritten, self._offsets % region.stride)
         return where(unwritten, found, origins)

@@ -1,34 +1,33 @@
 """The state of the lanes that run in lock step, and how their faults are reported."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from uvkbench.emulator.advice import ADVICE
+from uvkbench.emulator.context import Context
 from uvkbench.emulator.journal import Journal, Suspect
 from uvkbench.emulator.layout import Layout
 from uvkbench.emulator.masks import Mask
+from uvkbench.emulator.memory import Region
 from uvkbench.emulator.ordering import Ordering
 from uvkbench.emulator.printout import PassOutput
 from uvkbench.emulator.settings import Settings
+from uvkbench.emulator.texels import View
 from uvkbench.model.faults import Fault, Kind, Place
 from uvkbench.shader.evaluation.causes import SILENT, Cause, cause_numbers, cause_of
 from uvkbench.shader.evaluation.values import Lanes, Undefined, Value, at, scalars, where
 from uvkbench.shader.module import Instruction
-
-if TYPE_CHECKING:
-    from uvkbench.emulator.context import Context
-    from uvkbench.emulator.memory import Region
-    from uvkbench.emulator.texels import View
 
 
 @dataclass
 class Run:
     """What all batches of one dispatch share. `robust` is whether its kernel relies on robust buffer access."""
 
-    shader: "Context"
+    shader: Context
     pass_name: str
     shader_name: str
     robust: bool
@@ -36,7 +35,7 @@ class Run:
     journal: Journal
     layout: Layout
     ordering: Ordering
-    views: Sequence["View"]
+    views: Sequence[View]
     # By a cause's number and a store, the cause that stands for it once that store has put its value in a buffer.
     stored: dict[tuple[int, Instruction], Cause] = field(default_factory=dict)
     # How many accesses have changed memory.
@@ -77,7 +76,7 @@ class Batch:
     Its arrays have all lanes of some workgroups, but it runs only `everyone`. Other batches may run the rest.
     """
 
-    def __init__(self, run: Run, lanes: Lanes, everyone: Mask, regions: Mapping[int, "Region"]) -> None:
+    def __init__(self, run: Run, lanes: Lanes, everyone: Mask, regions: Mapping[int, Region]) -> None:
         self.run, self.layout, self.ordering = run, run.layout, run.ordering
         self.lanes, self.first, self.regions = lanes, int(lanes[0]), regions
         # Each lane's workgroup, counted from the batch's first.
@@ -159,20 +158,7 @@ class Batch:
             remaining = remaining & (cause_numbers(origin) != cause_numbers(at(origin, lane)))
 
     def _fault(self, cause: Cause, origin: Lanes, site: Instruction, lane: int, use: str) -> Fault:
-        used = f"{self.describe(lane)} {use} a value made from that at {site.place}"
+        made = cause.describe(int(at(origin, lane)))
+        used = f"{self.describe(lane)} {use} a value computed from that result at {site.place}"
         place = cause.site.line or site.line or cause.site.place
-        return self.run.fault(cause.kind, place, f"{cause.describe(int(at(origin, lane)))}, and {used}")
-
-
-class Arrival(NamedTuple):
-    """Lanes at a workgroup's barrier, with its memory scope and semantics."""
-
-    site: Instruction
-    mask: Mask
-    order: tuple[int, int]
-
-
-# Where a batch stops to let others run.
-Pauses = Iterable[Arrival]
-# One instruction, ready to run. Only a barrier and a call return pauses.
-Step = Callable[[Batch], Pauses | None]
+        return self.run.fault(cause.kind, place, f"{made}, and {used}. {ADVICE[cause.kind]}")

@@ -2,41 +2,57 @@
 
 from uvkbench.emulator.batch import Batch
 from uvkbench.emulator.memory import Region
-from uvkbench.emulator.ordering import ATOMIC, BUFFERS, EXECUTION, IMAGES, LANE_BITS, SHARED, TIME_SHIFT
+from uvkbench.emulator.ordering import ATOMIC, BUFFERS, DEVICE, EXECUTION, IMAGES, LANE_BITS, SHARED, TIME_SHIFT
 from uvkbench.emulator.visibility import PRIVATE
 from uvkbench.shader.evaluation.values import Lanes
 
 _FENCES = {
-    SHARED: "shared memory, as memoryBarrierShared() does",
-    BUFFERS: "buffers, as memoryBarrierBuffer() does",
-    IMAGES: "images, as memoryBarrierImage() does",
+    SHARED: ("shared memory", "memoryBarrierShared()"),
+    BUFFERS: ("buffers", "memoryBarrierBuffer()"),
+    IMAGES: ("images", "memoryBarrierImage()"),
 }
-# By level.
+_STALE = "a GPU may use an old value from a cache"
+# These two are indexed by the level: subgroup, workgroup, device.
 _GROUPS = ("its subgroup", "its workgroup", "other workgroups")
 _QUALIFIERS = ("subgroupcoherent", "workgroupcoherent", "coherent")
 
 
 def race(batch: Batch, region: Region, earlier: Lanes, later: Lanes, wrote: bool) -> str:
-    why = "nothing orders the two"
-    if earlier & later & ATOMIC:
-        why = "the scope of one atomic leaves the other out"
+    """The end of the message for two accesses that race. `wrote` is whether the earlier one is a write."""
+    why, (memory, fence) = "nothing orders the two, so a GPU may run them in either order", _FENCES[region.kind]
+    if not _is_of_this_dispatch(batch, earlier):
+        advice = "Remove `barrier=False` from the later Dispatch"
+    elif earlier & later & ATOMIC:
+        why = "the scope of one atomic leaves the other out, so a GPU may lose an update"
+        advice = "Give both atomics a scope that includes both invocations"
     elif wrote and batch.ordering.are_ordered(earlier, later, EXECUTION):
-        why = f"a barrier lies between the two, but none of a scope that holds both covers {_FENCES[region.kind]}"
-    return f"{_which(batch, earlier, 'wrote' if wrote else 'read')}, and {why}"
+        why = f"the barrier or atomic between the two does not cover {memory} for both, so a GPU may use an old value"
+        advice = f"Call {fence} after the write and before that barrier or atomic"
+    elif batch.ordering.level_between(earlier, later) == DEVICE:
+        advice = "No barrier() reaches across workgroups: make both accesses atomic, or move one to a later Dispatch"
+    else:
+        calls = f"{fence} and barrier()" if wrote and region.kind != SHARED else "barrier()"
+        advice = f"Put {calls} between them, or make both atomic"
+    return f"{_which(batch, earlier, 'wrote' if wrote else 'read')}, and {why}. {advice}"
 
 
 def unseen(batch: Batch, region: Region, write: Lanes, later: Lanes, is_available: bool) -> str:
+    """The end of the message for a write that comes first, but that the later access need not see."""
     level = int(batch.ordering.level_between(write, later))
     if is_available:
         why = f"this read does not ask for the writes of {_GROUPS[level]}"
     else:
         why = f"it is not passed on to {_GROUPS[level]}"
     advice = _advice(batch, region, later if is_available else write, level, is_available)
-    return f"{_which(batch, write, 'wrote')}; the write comes first, but {why}: {advice}"
+    return f"{_which(batch, write, 'wrote')}. The write comes first, but {why}, so {_STALE}: {advice}"
+
+
+def _is_of_this_dispatch(batch: Batch, record: Lanes) -> bool:
+    return bool(record >> TIME_SHIFT > batch.ordering.start)
 
 
 def _which(batch: Batch, record: Lanes, verb: str) -> str:
-    is_own = record >> TIME_SHIFT > batch.ordering.start
+    is_own = _is_of_this_dispatch(batch, record)
     who = batch.layout.describe(int(record & LANE_BITS)) if is_own else "an earlier dispatch"
     return f"which {who} {'atomically ' if record & ATOMIC else ''}{verb} at {batch.ordering.events.site(record).place}"
 

@@ -1,19 +1,18 @@
 """What turning an instruction into a step can draw on."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from uvkbench.emulator.batch import Batch, Step
 from uvkbench.emulator.journal import Known
 from uvkbench.emulator.refusals import lacks
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.faults import Kind
 from uvkbench.shader.entry import EntryPoint
 from uvkbench.shader.evaluation.causes import SILENT, Cause, cause_of
-from uvkbench.shader.evaluation.values import Undefined, Value
+from uvkbench.shader.evaluation.values import Undefined
 from uvkbench.shader.lines import located
 from uvkbench.shader.module import PRINTF, Instruction
 from uvkbench.shader.specialised import Specialised
@@ -92,24 +91,3 @@ class Context(Specialised):
         elif (site.place, site.number, kind) in self._known:
             cause.start = SILENT
         return cause
-
-
-Builder = Callable[[Context, Instruction], Step]
-
-
-def computed(result: int, function: Callable[..., Value], ids: Sequence[int]) -> Step:
-    """A step that sets `result` to a function of the values of `ids`."""
-    first, last = (ids[0], ids[-1]) if ids else (0, 0)
-
-    def of_one(batch: Batch) -> None:
-        batch.values[result] = function(batch.values[first])
-
-    def of_two(batch: Batch) -> None:
-        values = batch.values
-        values[result] = function(values[first], values[last])
-
-    def of_any(batch: Batch) -> None:
-        values = batch.values
-        values[result] = function(*[values[id_] for id_ in ids])
-
-    return {1: of_one, 2: of_two}.get(len(ids), of_any)

@@ -7,9 +7,10 @@ always runs next, so lanes that part at a branch meet again as early as they can
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 
-from uvkbench.emulator.batch import Arrival, Batch, Frame, Pauses, Step
+from uvkbench.emulator.batch import Batch, Frame
 from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.stalls import Loop, Watch
+from uvkbench.emulator.steps import Arrival, Pauses, Step
 from uvkbench.model.faults import Kind
 from uvkbench.shader.evaluation.values import Undefined, Value, merge
 from uvkbench.shader.module import Instruction
@@ -98,8 +99,9 @@ def run(batch: Batch, body: Body, frame: Frame) -> Generator[Arrival, None, Valu
                 value = batch.values[block.end.operands[0]]
                 result = value if result is None else merge(batch.mask.bits, value, result)
             elif block.end.op == "Unreachable":
-                text = f"{batch.describe(batch.mask.index[0])} runs past the end of the code that can be reached"
-                raise batch.run.fault(Kind.UNDEFINED, block.end.place, text)
+                text = f"{batch.describe(batch.mask.index[0])} reaches code that is marked as unreachable"
+                advice = "A GPU may do anything there. End every path through the function with a `return`"
+                raise batch.run.fault(Kind.UNDEFINED, block.end.place, f"{text}. {advice}")
             frame.alive -= batch.mask.count
             continue
         for target, mask in _branches(batch, block):
@@ -148,8 +150,11 @@ def _stop_at_limit(batch: Batch, block: Block, loops: list[tuple[Block, int]]) -
     blamed = next((header for header, start in loops if batch.steps - start > limit // 2), None)
     if batch.steps > (limit if blamed else 2 * limit):
         text = f"{batch.describe(batch.mask.index[0])} is still running after the limit of {limit:,} steps"
-        why = "this loop never ends, or the problem is too large"
-        raise batch.run.fault(Kind.ENDLESS, (blamed or block).end.place, f"{text}: {why}")
+        advice = (
+            "If this loop never ends, a GPU hangs: check its condition. If it is only long, give a smaller size with "
+            "--axis, or raise the limit with --device emulator:N:steps=LIMIT"
+        )
+        raise batch.run.fault(Kind.ENDLESS, (blamed or block).end.place, f"{text}. {advice}")
 
 
 def kept_for_inactive_lanes(steps: Sequence[Step], result: int) -> Step:

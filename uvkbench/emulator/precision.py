@@ -4,8 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from uvkbench.emulator.batch import Batch, Step
+from uvkbench.emulator.batch import Batch
 from uvkbench.emulator.context import Context
+from uvkbench.emulator.steps import Step
 from uvkbench.model.faults import Kind
 from uvkbench.shader.evaluation import algebra
 from uvkbench.shader.evaluation.values import (

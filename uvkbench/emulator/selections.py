@@ -11,9 +11,10 @@ from dataclasses import replace
 import numpy as np
 
 from uvkbench.emulator import flow
-from uvkbench.emulator.batch import Batch, Frame, Outcome, Step
+from uvkbench.emulator.batch import Batch, Frame, Outcome
 from uvkbench.emulator.context import Context
 from uvkbench.emulator.masks import Mask
+from uvkbench.emulator.steps import Step
 from uvkbench.shader.evaluation.values import Lanes, Undefined, Value, either, merge
 from uvkbench.shader.module import Instruction
 

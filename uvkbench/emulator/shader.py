@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from uvkbench.emulator import assignment, coherence, flow, precision, selections, stalls, uniformity
-from uvkbench.emulator.batch import Batch, Frame, Pauses, Run, Step
-from uvkbench.emulator.context import Builder, Context, computed
+from uvkbench.emulator.batch import Batch, Frame, Run
+from uvkbench.emulator.context import Context
 from uvkbench.emulator.instructions import (
     atomics,
     barriers,
@@ -23,9 +23,9 @@ from uvkbench.emulator.instructions import (
 )
 from uvkbench.emulator.journal import Known
 from uvkbench.emulator.refusals import lacks
+from uvkbench.emulator.steps import Builder, Pauses, Step, computed
 from uvkbench.model.faults import Kind
 from uvkbench.shader.entry import EntryPoint, entry_point
-from uvkbench.shader.evaluation import pure
 from uvkbench.shader.evaluation.values import Value
 from uvkbench.shader.module import Instruction
 
@@ -191,7 +191,7 @@ class Shader(Context):
             return functools.partial(_assume, found)
         if builder := _BUILDERS.get(found.op):
             return builder(self, found)
-        if found.type and (function := pure.function(self, found)):
+        if found.type and (function := self.function(found)):
             if found.op == "CopyObject" and found.operands[0] in self.laid_out:
                 self.laid_out[found.result] = self.laid_out[found.operands[0]]
             return computed(found.result, function, found.ids)
@@ -210,7 +210,7 @@ class Shader(Context):
 
     def _split(self, found: Instruction) -> Step:
         """The second member of the instruction's form with a structure is stored through a pointer."""
-        function = pure.function(self, replace(found, op=f"{found.op}Struct"))
+        function = self.function(replace(found, op=f"{found.op}Struct"))
         store = transfers.storer(self, found, found.operands[1])
         assert function
 
@@ -227,7 +227,8 @@ def _require_defined(site: Instruction, batch: Batch) -> None:
 
 def _assume(site: Instruction, batch: Batch) -> None:
     if (lane := batch.mask.first(~batch.defined(batch.values[site.operands[0]], site, "assumes"))) is not None:
-        batch.report(Kind.UNDEFINED, site, f"{batch.describe(lane)} assumes a condition that is false")
+        advice = "A compiler may rely on it and drop code that is needed. Correct the assumption, or remove it"
+        batch.report(Kind.UNDEFINED, site, f"{batch.describe(lane)} assumes a condition that is false. {advice}")
 
 
 @functools.lru_cache(maxsize=64)

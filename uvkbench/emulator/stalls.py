@@ -89,9 +89,13 @@ class Watch:
 def _fault(batch: Batch, loop: Loop) -> Fault:
     who = batch.describe(batch.mask.index[0])
     if not loop.polls:
-        return batch.run.fault(Kind.ENDLESS, loop.site.place, f"{who} repeats this loop forever, with nothing changed")
-    why = "Vulkan does not promise that another workgroup, subgroup or lane runs meanwhile"
-    text = f"{who} waits here for a write that no running invocation makes, and {why}"
+        text = f"{who} repeats this loop forever, with nothing changed, so a GPU would hang. Check the loop's condition"
+        return batch.run.fault(Kind.ENDLESS, loop.site.place, text)
+    text = (
+        f"{who} waits here for a write that no running invocation makes. Vulkan does not promise that another "
+        "workgroup, subgroup or lane runs meanwhile, so a GPU may hang. Wait with barrier() inside a workgroup. "
+        "Between workgroups, move the rest to a later Dispatch, or wait only for one that is known to have started"
+    )
     return Stall(*batch.run.fault(Kind.ENDLESS, loop.site.place, text).args)
 
 

@@ -3,8 +3,9 @@
 from functools import partial
 from typing import NamedTuple
 
-from uvkbench.emulator.batch import Batch, Step
+from uvkbench.emulator.batch import Batch
 from uvkbench.emulator.context import CHAINS, Context
+from uvkbench.emulator.steps import Step
 from uvkbench.model.faults import Kind
 from uvkbench.shader.evaluation.values import Value, origin_of, plain, scalars, unsigned
 from uvkbench.shader.module import Instruction
@@ -14,10 +15,10 @@ _BUFFERS = ("StorageBuffer", "Uniform")
 # A decoration on any of these that a descriptor passes through is taken to cover its use.
 _PASSING_ON = (*CHAINS, "CopyObject", "Load", "SampledImage", "Image", "ImageTexelPointer")
 _SAME_IN_ALL = {
-    "GroupNonUniformBroadcast": (2, "the lane to broadcast from", "use a shuffle"),
-    "GroupNonUniformQuadBroadcast": (2, "the lane to broadcast from", "use a shuffle"),
-    "GroupNonUniformRotateKHR": (2, "the distance of a rotation", "use a shuffle"),
-    "GroupNonUniformInverseBallot": (1, "the ballot", "extract the lane's own bit"),
+    "GroupNonUniformBroadcast": (2, "the lane to broadcast from", "use subgroupShuffle"),
+    "GroupNonUniformQuadBroadcast": (2, "the lane to broadcast from", "use subgroupShuffle"),
+    "GroupNonUniformRotateKHR": (2, "the distance of a rotation", "use subgroupShuffle"),
+    "GroupNonUniformInverseBallot": (1, "the ballot", "use subgroupBallotBitExtract"),
 }
 
 
@@ -85,7 +86,8 @@ def _check(site: Instruction, required: _Requirement, batch: Batch) -> None:
         group, size = "workgroup", layout.stride
     for scalar in scalars(batch.values[required.id]):
         if found := _disagreement(batch, scalar, size):
-            text = f"{required.what} must be the same in a {group}, but {found}: {required.advice}"
+            text = f"{required.what} must be the same in a {group}, but {found}. "
+            text += f"A GPU may use one lane's value for all of them: {required.advice}"
             batch.report(Kind.NON_UNIFORM, site, text)
 
 

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from uvkbench.model.faults import Kind
 from uvkbench.shader import types
 from uvkbench.shader.evaluation import pure
 from uvkbench.shader.evaluation.causes import Cause
-from uvkbench.shader.evaluation.values import Value, filled, plain, signed
+from uvkbench.shader.evaluation.values import Function, Value, filled, plain, signed
 from uvkbench.shader.module import Instruction, Module
 from uvkbench.shader.types import Member, Opaque, Pointer, Repeated, Scalar, Struct, Type
 
@@ -63,13 +64,12 @@ class Specialised:
             self._causes[key] = self._new_cause(site, kind, text, shown)
         return self._causes[key]
 
+    def function(self, found: Instruction) -> Function | None:
+        """The instruction as a function of its operands, or None if its result depends on more than those."""
+        return pure.function(self.module, found, self.type, partial(self.cause, found))
+
     def _new_cause(self, site: Instruction, kind: Kind, text: str, shown: Any) -> Cause:
         return Cause(site, kind, text, shown)
-
-    def keeps_nan(self, dtype: Any) -> bool:
-        """Whether an execution mode obliges the device to compute with NaNs of this type."""
-        mode = ["SignedZeroInfNanPreserve", str(8 * dtype.itemsize) if dtype else ""]
-        return any(found.operands[1:] == mode for found in self.module.find("ExecutionMode"))
 
     def _read_type(self, id_: int, marks: Mapping[str, Any], follows_addresses: bool) -> Type:
         """`marks` are the decorations of the member that has this type."""
@@ -128,7 +128,7 @@ class Specialised:
         return self._folded(replace(found, op=found.operands[0], operands=found.operands[1:]) if "Op" in op else found)
 
     def _folded(self, found: Instruction) -> Value:
-        if not (function := pure.function(self, found)):
+        if not (function := self.function(found)):
             raise ShaderError(f"the constant %{found.result} is made by Op{found.op}, which uvkbench cannot work out")
         operands = [self.constant(operand) for operand in found.ids]
         # spirv-val looks at neither the operands nor the type of these.

@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 
 from uvkbench.emulator.access import Access
-from uvkbench.emulator.batch import Batch, Step
-from uvkbench.emulator.context import Builder, Context
+from uvkbench.emulator.batch import Batch
+from uvkbench.emulator.context import Context
 from uvkbench.emulator.instructions.barriers import order_of
 from uvkbench.emulator.instructions.pointers import reached, require_aligned
 from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.memory import Region
 from uvkbench.emulator.refusals import lacks
+from uvkbench.emulator.steps import Builder, Step
 from uvkbench.model.faults import Kind
 from uvkbench.shader.evaluation.arithmetic import on_signed
 from uvkbench.shader.evaluation.values import Function, Lanes, Value

@@ -60,7 +60,7 @@ def _bit(number: Lanes, words: Value) -> Lanes:
 
 
 def _bit_at(batch: Batch, site: Instruction, ballot: Value, index: Value) -> Value:
-    number, text = plain(index), "it takes bit {} of a ballot, which is past the subgroup's size"
+    number, text = plain(index), "this line takes bit {} of a ballot, which is past the subgroup's size"
     bit = _of_bits(functools.partial(_bit, number), ballot)
     bit = with_origin(bit, batch.undefined_in(number >= batch.layout.reported, Kind.UNDEFINED, site, text, number))
     return with_origin(bit, origin_of(index))
@@ -83,7 +83,7 @@ def _find(lowest: bool, batch: Batch, site: Instruction, ballot: Value) -> Value
             number = where(word != 0, (bits.lowest if lowest else bits.highest)(word) + 32 * place, number)
         return number
 
-    found, text = _of_bits(find, ballot), "it seeks a bit in a ballot that has none set"
+    found, text = _of_bits(find, ballot), "this line looks for a set bit in a ballot that has none"
     is_empty = (plain(found) == ~np.uint32(0)) & (origin_of(found) == 0)
     return with_origin(found, batch.undefined_in(is_empty, Kind.UNDEFINED, site, text))
 

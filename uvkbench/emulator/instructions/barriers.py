@@ -4,10 +4,12 @@ import functools
 import operator
 from collections.abc import Sequence
 
-from uvkbench.emulator.batch import Arrival, Batch, Pauses, Step
-from uvkbench.emulator.context import Builder, Context
+from uvkbench.emulator.advice import ADVICE
+from uvkbench.emulator.batch import Batch
+from uvkbench.emulator.context import Context
 from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.ordering import LEVEL_OF_SCOPE, SUBGROUP, WORKGROUP
+from uvkbench.emulator.steps import Arrival, Builder, Pauses, Step
 from uvkbench.model.faults import Kind
 from uvkbench.shader.module import Instruction
 
@@ -69,7 +71,8 @@ def _require_whole_workgroups(batch: Batch, site: Instruction, mask: Mask, every
     if (present := mask.first(split)) is not None:
         absent = everyone.first(split & ~mask.bits) or 0
         count = f"{arrived[batch.workgroup[present]]} of {layout.invocations} invocations reach this barrier"
-        batch.report(Kind.BARRIER, site, f"{count}: {batch.describe(present)} does, {batch.describe(absent)} does not")
+        example = f"{batch.describe(present)} does, and {batch.describe(absent)} does not"
+        batch.report(Kind.BARRIER, site, f"only {count}: {example}. {ADVICE[Kind.BARRIER]}")
 
 
 BUILDERS: dict[str, Builder] = {"MemoryBarrier": _memory_barrier, "ControlBarrier": _control_barrier}

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from uvkbench.emulator.access import Access, out_of_range
-from uvkbench.emulator.batch import Batch, Step
-from uvkbench.emulator.context import Builder, Context
+from uvkbench.emulator.batch import Batch
+from uvkbench.emulator.context import Context
 from uvkbench.emulator.cubes import FACES
 from uvkbench.emulator.formats import Format
 from uvkbench.emulator.instructions.pointers import ALLOWED, REPORTED, start_of
 from uvkbench.emulator.instructions.variables import distinct, load
 from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.refusals import lacks
+from uvkbench.emulator.steps import Builder, Step
 from uvkbench.emulator.texels import Texels
 from uvkbench.model.faults import Kind
 from uvkbench.shader.evaluation.values import (
@@ -64,7 +65,10 @@ def levels(batch: Batch, site: Instruction, image: Value, level: Lanes) -> Itera
         for part, chosen in groups(lanes, level):
             if chosen not in range(count := len(texels.levels)):
                 out_of_range(
-                    batch, site, part.index[0], f"uses level {chosen} of {texels.region.name}, which has {count}"
+                    batch,
+                    site,
+                    part.index[0],
+                    f"uses mip level {chosen} of {texels.region.name}, which has only {count}",
                 )
             yield part, texels, chosen if chosen in range(count) else 0
 
@@ -109,7 +113,9 @@ def _located(
         outside = outside | (coordinate < 0) | (coordinate >= side)
     if (lane := mask.first(outside)) is not None and not (texels.region.can_be_robust and batch.run.robust):
         texel, size = tuple(int(at(part, lane)) for part in place[: len(sides)]), " × ".join(map(str, sides))
-        origin = out_of_range(batch, site, lane, f"accesses texel {texel} of {texels.region.name}, which has {size}")
+        origin = out_of_range(
+            batch, site, lane, f"accesses texel {texel} of {texels.region.name}, which has {size} texels"
+        )
     return texels.offset(level, place), outside, origin
 
 
@@ -168,7 +174,7 @@ def _to_store(batch: Batch, site: Instruction, format_: Format, texel: Value) ->
     given = list(scalars(texel))[: format_.channels]
     dtype = plain(given[0]).dtype
     if missing := format_.channels - len(given):
-        text = f"it writes {len(given)} of the {format_.channels} channels of a texel"
+        text = f"this line writes {len(given)} of the {format_.channels} channels of a texel"
         given += [with_origin(dtype.type(0), batch.undefined_in(np.True_, Kind.UNDEFINED, site, text))] * missing
     if dtype.kind == "f":
         return given

@@ -69,5 +69,5 @@ def from_lane(batch: Batch, site: Instruction, value: Value, source: Lanes) -> V
     index = batch.lanes - batch.first + (source - own(batch)) * inside
     missing = batch.mask.bits & ~(inside & batch.mask.bits.take(index))
     value = _gathered(value, index)
-    text = "it reads lane {} of its subgroup, which is not active"
+    text = "this line reads lane {} of its subgroup, which is not active"
     return with_origin(value, batch.undefined_in(missing, Kind.INACTIVE_LANE, site, text, source))

@@ -10,12 +10,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from uvkbench.emulator.access import out_of_range
-from uvkbench.emulator.batch import Batch, Step
-from uvkbench.emulator.context import CHAINS, Builder, Context
+from uvkbench.emulator.batch import Batch
+from uvkbench.emulator.context import CHAINS, Context
 from uvkbench.emulator.instructions import variables
 from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.memory import Region
 from uvkbench.emulator.refusals import lacks
+from uvkbench.emulator.steps import Builder, Step
 from uvkbench.shader.evaluation.causes import SILENT, cause_numbers, cause_of
 from uvkbench.shader.evaluation.values import (
     Lanes,
@@ -74,7 +75,8 @@ def reached(
 def require_aligned(batch: Batch, site: Instruction, mask: Mask, region: Region, offset: Lanes, size: int) -> None:
     if size > 1 and (lane := mask.first(offset % size != 0)) is not None:
         text = f"has an address at byte {at(offset, lane):,} of {region.name}, which is not aligned to {size} bytes"
-        out_of_range(batch, site, lane, text)
+        advice = "A GPU may round the address down or crash. Align it, or declare a smaller buffer_reference_align"
+        out_of_range(batch, site, lane, text, advice)
 
 
 def _targets(batch: Batch, site: Instruction, pointer: Value, verb: str) -> Iterator[tuple[Mask, Region | None, Lanes]]:
@@ -87,7 +89,7 @@ def _targets(batch: Batch, site: Instruction, pointer: Value, verb: str) -> Iter
             origin = SILENT * (stray == REPORTED)
             if (lane := lost.first(stray > 0)) is not None:
                 length, index = divmod(int(at(stray, lane)), _WORD + 1)
-                array = "an array" if length == _UNSIZED else f"an array of {length:,}"
+                array = "an array" if length == _UNSIZED else f"an array of {length:,} elements"
                 place = _place(batch, int(at(number, lane)), int(at(offset, lane)))
                 text = f"{verb} {place} by index {int(np.uint32(index).view(np.int32)):,} of {array}"
                 origin = where(stray > 0, out_of_range(batch, site, lane, text), origin)
@@ -100,7 +102,8 @@ def _targets(batch: Batch, site: Instruction, pointer: Value, verb: str) -> Iter
         else:
             lane = int(lanes.index[0])
             place = _place(batch, chosen, int(at(offset, lane)))
-            yield lanes, None, out_of_range(batch, site, lane, f"{verb} {place}, where no buffer is")
+            advice = "A GPU may use other data or crash. Check the address or the descriptor's index before the access"
+            yield lanes, None, out_of_range(batch, site, lane, f"{verb} {place}, where no buffer is", advice)
 
 
 def _place(batch: Batch, number: int, offset: int) -> str:

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from uvkbench.emulator.batch import Batch, Step
-from uvkbench.emulator.context import Builder, Context
+from uvkbench.emulator.batch import Batch
+from uvkbench.emulator.context import Context
 from uvkbench.emulator.printout import MOST_LINES, Entry, Line
+from uvkbench.emulator.steps import Builder, Step
 from uvkbench.shader.evaluation.values import Value, at, origin_of, plain, scalars, signed, unsigned
 from uvkbench.shader.module import PRINTF, Instruction
 from uvkbench.shader.printf import Argument, Number, formatted

@@ -14,11 +14,12 @@ from typing import Any
 import numpy as np
 
 from uvkbench.emulator import cubes
-from uvkbench.emulator.batch import Batch, Step
-from uvkbench.emulator.context import Builder, Context
+from uvkbench.emulator.batch import Batch
+from uvkbench.emulator.context import Context
 from uvkbench.emulator.instructions import images
 from uvkbench.emulator.masks import Mask
 from uvkbench.emulator.refusals import lacks
+from uvkbench.emulator.steps import Builder, Step
 from uvkbench.emulator.texels import Texels
 from uvkbench.model.errors import ShaderError, Unsupported
 from uvkbench.model.job import Sampling

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from uvkbench.emulator.batch import Batch, Step
-from uvkbench.emulator.context import Builder, Context
+from uvkbench.emulator.batch import Batch
+from uvkbench.emulator.context import Context
 from uvkbench.emulator.instructions import ballots
 from uvkbench.emulator.instructions.lanes import folded, from_lane, leader, own
 from uvkbench.emulator.refusals import lacks
+from uvkbench.emulator.steps import Builder, Step
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.faults import Kind
 from uvkbench.shader.evaluation.values import (
@@ -54,7 +55,7 @@ _SOURCES: dict[str, Callable[[Lanes, Lanes, int], Lanes]] = {
 def _in_clusters(batch: Batch, site: Instruction, size: int, value: Value) -> Value:
     if size <= batch.layout.reported:
         return value
-    text = f"it works on clusters of {size} lanes, which is more than the subgroup has"
+    text = f"this line works on clusters of {size} lanes, which is more than the subgroup has"
     return with_origin(value, batch.undefined_in(np.True_, Kind.INACTIVE_LANE, site, text))
 
 

@@ -59,7 +59,7 @@ def _with_cause(batch: Batch, site: Instruction, name: str, value: Value) -> Val
         return tuple([_with_cause(batch, site, name, part) for part in value])
     if type(value) is not Undefined or batch.mask.first(value.origin != 0) is None:
         return plain(value)
-    cause = batch.run.shader.cause(site, Kind.UNINITIALISED, f"it reads {name}, which nothing has set")
+    cause = batch.run.shader.cause(site, Kind.UNINITIALISED, f"this line reads {name}, which nothing has set")
     origin = where(value.origin == UNSET, cause.start, value.origin)
     return Undefined(value.value, origin, value.known) if origin.any() else value.value
 
@@ -128,7 +128,7 @@ def _chosen(
         yield mask if len(chosen) == 1 else mask.split(index == number)[0] or mask, number, None
     if chosen[-1] >= length:
         shown = int(signed(index.dtype.type(chosen[-1])))
-        text = f"uses index {shown:,} in {pointer[0].name}, where there are {length:,} elements"
+        text = f"uses index {shown:,} in {pointer[0].name}, which has {length:,} elements"
         origin = out_of_range(batch, site, mask.first(index == chosen[-1]) or 0, text)
         yield mask.split(index >= length)[0] or mask, None, origin
 

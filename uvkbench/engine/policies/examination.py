@@ -139,7 +139,11 @@ class Examination:
     def _blame_schedule(self, attempt: _Attempt) -> None:
         likeliest, *others = _likeliest_first(attempt.journal.suspects[Kind.SCHEDULE])
         also = f", or at {', '.join(dict.fromkeys(str(one.place) for one in others[:4]))}" if others else ""
-        text = f"the result depends on the order in which invocations take their turns here{also}: {attempt.wrong}"
+        text = (
+            f"the output is wrong if invocations come in another order to this line{also}: {_sentence(attempt.wrong)} "
+            "A GPU may run workgroups, subgroups and lanes in any order. Make the result independent of that order, or "
+            "accept every right result with the Output's `check`"
+        )
         self._add(Kind.SCHEDULE, likeliest, text, attempt.settings)
 
     def _try_least_precision(self, settings: Settings) -> None:
@@ -152,25 +156,37 @@ class Examination:
         }
         guilty = {line: one for line, one in alone.items() if self._failure(one)} or {lines[0]: attempt}
         for line in sorted(guilty, key=str):
-            text = f"a device may compute this with less range or precision, and then: {self._failure(guilty[line])}"
+            text = (
+                "Vulkan lets a GPU compute this line with less range or precision, and the kernel then fails: "
+                f"{_sentence(self._failure(guilty[line]))} Use highp in place of mediump, keep a built-in function's "
+                "argument in a safe range, or widen the Output's tolerance"
+            )
             self._add(Kind.PRECISION, line, text, settings)
 
     def _blame_subgroup_size(self, attempt: _Attempt, lines: frozenset[Suspect]) -> None:
         """The lines that have to be told the truth, or all of them if no one is needed."""
         settings, ordered = attempt.settings, sorted(lines, key=str)
         needed = [line for line in ordered[:_MOST_RERUNS] if not self._passes(replace(settings, spared=lines - {line}))]
-        lanes = f"counts on the {settings.reported} lanes of gl_SubgroupSize, and a device may run {settings.running}"
+        text = (
+            f"this line counts on the {settings.reported} lanes that gl_SubgroupSize reports, but a GPU may run only "
+            f"{settings.running} in each subgroup, and the output is then wrong: {_sentence(attempt.wrong)} "
+            "Use gl_NumSubgroups, or count the lanes with subgroupAdd(1u)"
+        )
         for line in needed or ordered:
-            self._add(Kind.FEWER_LANES, line, f"it {lanes}: {attempt.wrong}", settings)
+            self._add(Kind.FEWER_LANES, line, text, settings)
 
     def _add(self, kind: Kind, line: Suspect, text: str, settings: Settings) -> None:
         """The text gains the device that shows the fault in one run, if that has options which the target lacks."""
         assert isinstance(self._target.host, EmulatorHost)
         own = self._target.host.settings.name
         if settings.name != own:
-            text += f"; repeat it with --device {self._target.name.replace(own, settings.name, 1)}"
+            text += f". You can repeat it with --device {self._target.name.replace(own, settings.name, 1)}"
         fault = Fault(kind, line.place, text, line.pass_name, line.shader)
         self._faults[fault.key] = fault
+
+
+def _sentence(text: str) -> str:
+    return f"{text.removesuffix('.')}."
 
 
 def _race(journal: Journal, fault: Fault) -> tuple[frozenset[Place], str]:

@@ -4,13 +4,13 @@ import functools
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from uvkbench.model.faults import Kind
 from uvkbench.shader.evaluation import algebra, arithmetic, bits, domains, extended
-from uvkbench.shader.evaluation.causes import POISON
+from uvkbench.shader.evaluation.causes import POISON, Cause
 from uvkbench.shader.evaluation.values import (
     JUNK,
     Function,
@@ -31,11 +31,8 @@ from uvkbench.shader.evaluation.values import (
     with_origin,
     with_unknown_bits,
 )
-from uvkbench.shader.module import Instruction
-from uvkbench.shader.types import Repeated, components, dtype_of
-
-if TYPE_CHECKING:
-    from uvkbench.shader.specialised import Specialised
+from uvkbench.shader.module import Instruction, Module
+from uvkbench.shader.types import Repeated, Type, components, dtype_of
 
 _NO_COMPONENT = 0xFFFFFFFF
 _RECUTTING = ("Bitcast", "PackDouble2x32", "UnpackDouble2x32")
@@ -55,12 +52,18 @@ _MOVING_BITS = {
 }
 
 
-def function(specialised: "Specialised", found: Instruction) -> Function | None:
-    """None if the instruction's result depends on more. An extended instruction has its own name as `op`."""
-    op, dtype = found.op.removesuffix("KHR"), dtype_of(specialised.type(found.type))
-    decorations = specialised.module.decorations(found.result)
-    rules = domains.rules_for(op, dtype, decorations, specialised.keeps_nan(dtype))
-    checked = partial(domains.checked, rules=rules, cause=partial(specialised.cause, found))
+def function(
+    module: Module, found: Instruction, types: Callable[[int], Type], cause: Callable[..., Cause]
+) -> Function | None:
+    """The instruction as a function of its operands, or None if its result also depends on memory or on other lanes.
+
+    An extended instruction must have its own name as `op`. `types` gives the type that an id declares, and `cause`
+    makes the Cause of an undefined result from a kind and a text.
+    """
+    op, result = found.op.removesuffix("KHR"), types(found.type)
+    dtype = dtype_of(result)
+    rules = domains.rules_for(op, dtype, module.decorations(found.result), _keeps_nan(module, dtype))
+    checked = partial(domains.checked, rules=rules, cause=cause)
     if_undefined = partial(_by_bits, _MOVING_BITS[op]) if op in _MOVING_BITS else _IF_UNDEFINED.get(op, whole)
     if scalar := arithmetic.COMPONENTWISE.get(op) or extended.COMPONENTWISE.get(op):
         return partial(componentwise, checked(scalar), if_undefined)
@@ -79,35 +82,41 @@ def function(specialised: "Specialised", found: Instruction) -> Function | None:
     if signs := _DOT_SIGNS.get(op.removesuffix("AccSat")):
         rules += [domains.saturating_dot(signs, dtype)] if op.endswith("AccSat") else []
         return partial(whole, checked(partial(algebra.integer_dot, signs, dtype)))
-    if op in _RECUTTING and dtype and dtype_of(source := specialised.type_of(found.operands[0])):
-        if components(source) == components(specialised.type(found.type)):
+    if op in _RECUTTING and dtype and dtype_of(source := types(module.definitions[found.operands[0]].type)):
+        if components(source) == components(result):
             return partial(componentwise, lambda value: value.view(dtype), _viewed)
         return partial(bits.recut, dtype=dtype)
-    return _rearrangement(specialised, found, op)
+    return _rearrangement(module, found, result, cause)
 
 
-def _rearrangement(specialised: "Specialised", found: Instruction, op: str) -> Function | None:
-    """These move components about, so each stays as defined as it was."""
-    result, literals = specialised.type(found.type), (int(word) for word in found.operands if isinstance(word, str))
+def _keeps_nan(module: Module, dtype: Any) -> bool:
+    """Whether an execution mode obliges the device to compute with NaNs of this type."""
+    mode = ["SignedZeroInfNanPreserve", str(8 * dtype.itemsize) if dtype else ""]
+    return any(found.operands[1:] == mode for found in module.find("ExecutionMode"))
+
+
+def _rearrangement(module: Module, found: Instruction, result: Type, cause: Callable[..., Cause]) -> Function | None:
+    """The function of an instruction that only moves components about, so that each stays as defined as it was."""
+    op, literals = found.op.removesuffix("KHR"), (int(word) for word in found.operands if isinstance(word, str))
     if op == "CompositeExtract":
         return partial(functools.reduce, operator.getitem, list(literals))
     if op == "CompositeInsert":
         return partial(_inserted, list(literals))
     if op == "Select":
-        return _selection(specialised, *found.operands)
+        return _selection(module, *found.operands)
     if op == "CompositeConstruct":
         return _vector if isinstance(result, Repeated) and result.form == "vector" else lambda *parts: parts
     if op == "Undef":
-        cause = specialised.cause(found, Kind.UNINITIALISED, "it uses a variable that nothing has set")
-        return partial(with_origin, filled(result, JUNK), cause.origin(np.True_))
+        unset = cause(Kind.UNINITIALISED, "the shader uses a variable that nothing has set")
+        return partial(with_origin, filled(result, JUNK), unset.origin(np.True_))
     if op == "VectorShuffle":
         picks = [-1 if pick == _NO_COMPONENT else pick for pick in literals]
-        cause = specialised.cause(found, Kind.UNDEFINED, "a component of a shuffled vector has no source")
-        junk, pick = with_origin(filled(result, JUNK)[0], cause.origin(np.True_)), operator.itemgetter(*picks)
+        missing = cause(Kind.UNDEFINED, "a component of a shuffled vector has no source")
+        junk, pick = with_origin(filled(result, JUNK)[0], missing.origin(np.True_)), operator.itemgetter(*picks)
         return lambda left, right: pick((*left, *right, junk))
     if op in ("VectorExtractDynamic", "VectorInsertDynamic"):
-        cause = specialised.cause(found, Kind.OUT_OF_RANGE, "it uses index {} in a vector that is too short")
-        return partial(_indexing, _component if "Extract" in op else _with_component, cause.origin)
+        beyond = cause(Kind.OUT_OF_RANGE, "this line uses index {} in a vector that is too short")
+        return partial(_indexing, _component if "Extract" in op else _with_component, beyond.origin)
     return _REARRANGEMENTS.get(op)
 
 
@@ -158,9 +167,9 @@ def _vector(*parts: Value) -> Value:
     return tuple([scalar for part in parts for scalar in (part if type(part) is tuple else (part,))])
 
 
-def _selection(specialised: "Specialised", condition: int, chosen: int, other: int) -> Function:
+def _selection(module: Module, condition: int, chosen: int, other: int) -> Function:
     """An optimiser turns `&&` and `||` into a select between one operand and the other, which is also its condition."""
-    source = specialised.module.definitions[condition]
+    source = module.definitions[condition]
     if condition == other:
         return lambda first, second, _: _BOTH(first, second)
     if condition == chosen or (source.op, source.operands) == ("LogicalNot", [other]):
