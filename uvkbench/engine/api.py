@@ -40,10 +40,15 @@ from uvkbench.results.schema import AXIS_COLUMNS, COLUMNS, Cell
 def open_device(
     device: str | int | None = None, *, timeout: float = DEFAULT_TIMEOUT, environment: Mapping[str, str] | None = None
 ) -> Device:
-    """Open one device, named as for `--device`. Close it, or use it in a `with` block.
+    """Open one device, and return it as a `Device`. Use it in a `with` block, or call its `close` method.
 
-    A `timeout` longer than a day counts as a day. `environment` is set in the worker before the drivers load:
-    VK_ICD_FILENAMES, say.
+    - `device`: an index or a name as for `--device`, such as `0`, `"rtx"`, `"lavapipe:8"` or `"emulator:32"`. By
+      default it is the best GPU, or else a software driver. docs/devices.md lists the forms.
+    - `timeout`: the seconds that one request to the driver may take. More than a day counts as a day.
+    - `environment`: a dict of environment variables, such as `VK_ICD_FILENAMES`, to set in the process that loads the
+      driver.
+
+    Raises `UsageError` if `device` matches no device or several, or if `timeout` is not above 0.
     """
     if isinstance(timeout, numbers.Real) and float(timeout) > MOST_SECONDS:
         timeout = MOST_SECONDS
@@ -63,9 +68,15 @@ def evaluate(
     subgroup_size: int | None = None,
     **axes: Any,
 ) -> Array:
-    """Run a family on these arrays, or a Kernel, once. Returns what the device computed, unchecked.
+    """Run a kernel once, and return what the device computed as an array. Nothing is checked or timed.
 
-    Axes left out get their defaults. Raises `Unsupported` if the device cannot run it, and ValueError for bad input.
+    - `device`, `kernel`, `arrays`, `backend`, `subgroup_size`, `axes`: as for `measure`.
+
+    The array is the kernel's last `Output`, or what its `result` function returns.
+
+    Raises `Unsupported` if the device cannot run the kernel, `ShaderError` if a shader does not compile or does not
+    match its `Dispatch`, `DeviceError` if the driver fails, and `ValueError` for a bad argument. On the emulator it
+    raises `Fault` if a shader does something that Vulkan leaves undefined.
     """
     request = _Request("evaluate", device, kernel, arrays, axes, subgroup_size)
     require_choice("backend", backend, ("auto", *BACKENDS))
@@ -86,14 +97,28 @@ def measure(
     passes: bool | Cell = None,
     **axes: Any,
 ) -> Result:
-    """Check and time a family on these arrays, or a Kernel, exactly as `uvkbench run` does one case.
+    """Check and time one kernel, as `uvkbench run` does for each case, and return a `Result`.
 
-    The options are those of `run`; `budget` is its `--max-time`, in seconds, and `passes=True` fills the Result's
-    `passes`. A kernel that is wrong, that the device cannot run or that fails gives a Result that says so, with no
-    time. Bad arguments raise ValueError.
+    - `device`: a `Device` from `open_device`.
+    - `kernel`: a `Kernel`, the name of a family such as `"argmax"`, or a function that returns a `Kernel`.
+    - `arrays`: the arrays that the family or function takes. A `Kernel` takes none.
+    - `backend`: `"kompute"`, `"vulkan"`, or `"auto"`, which uses Kompute wherever it can run and time the kernel well.
+    - `subgroup_size`: the subgroup size to request. By default the driver chooses.
+    - `timer`: `"timestamp"`, `"submit"`, `"submit-minus-empty"` or `"shader"`. docs/method.md describes them.
+    - `cache`: `"hot"` leaves the GPU's cache as the last run left it, and `"cold"` evicts the kernel's data before each
+      run.
+    - `clocks`: `"hold"` keeps the GPU busy so that it stays at its full clock speed, and `"as-is"` does not.
+    - `budget`: the most seconds to spend on timing, as `--max-time` sets for `uvkbench run`.
+    - `passes`: `True` also times each step of the kernel, for `Result.passes`. Any value that is not a bool is given to
+      the family as its axis `passes`.
+    - `axes`: the family's other arguments, such as `local_size=64`. Those that are left out get the family's defaults
+      for this device and problem.
+
+    If the kernel is wrong, fails or cannot run on the device, the `Result` says so in its `status` and `reason`, and
+    has no time. Raises `ValueError` for a bad argument.
     """
     if passes is not None and not isinstance(passes, bool | np.bool_):
-        # A number of passes is an axis of the family's own.
+        # Only a bool is this function's option. Any other value is for a family that has an axis of that name.
         axes, passes = {**axes, "passes": passes}, None
     request = _Request("measure", device, kernel, arrays, axes, subgroup_size)
     trial = new_trial(backend, request.subgroup_size, timer, cache, clocks, budget)
@@ -114,7 +139,7 @@ def measure(
 
 
 def seal_kernel(device: Device, kernel: Kernel, trial: Trial) -> Bound | None:
-    """Bind and verify a kernel whose functions may be called at any time. None if the trial then has an error."""
+    """Compile and verify a kernel. If that fails, put the error in the trial and return None."""
     try:
         stages.verify(device, bound := stages.bind(device, kernel, trial), trial)
     except Exception as error:
@@ -124,7 +149,7 @@ def seal_kernel(device: Device, kernel: Kernel, trial: Trial) -> Bound | None:
 
 
 def time_alone(device: Device, bound: Bound, trial: Trial, rule: Rule) -> Timing | None:
-    """A race of one. None if the trial then has an error."""
+    """Time a verified kernel with no rivals. If that fails, put the error in the trial and return None."""
     if device.is_emulated:
         trial.error = Unsupported("the emulator checks a kernel and never times it")
         return None
@@ -137,7 +162,7 @@ def time_alone(device: Device, bound: Bound, trial: Trial, rule: Rule) -> Timing
 def new_trial(
     backend: str, subgroup_size: int | None, timer: str, cache: str, clocks: str, budget: float | None
 ) -> Trial:
-    """Refuses an option that a script has got wrong."""
+    """A trial with a script's options. Raises ValueError if one of them is not valid."""
     require_choice("backend", backend, ("auto", *BACKENDS))
     require_choice("timer", timer, TIMER_CHOICES)
     require_choice("cache", cache, ("hot", "cold"))
@@ -148,7 +173,7 @@ def new_trial(
 
 
 def subject_of(trial: Trial, name: str | None = None, axes: Axes | None = None) -> Subject:
-    """A Kernel has no axes but its workgroup's size, and goes by its first shader's name."""
+    """The name and axes of a trial's row. A bare Kernel is named after its first shader, and has its local_size."""
     axes, work = dict(axes or {}), trial.work
     if work and work.job.launches:
         name = name or Path(work.shaders[0].name).stem
@@ -158,7 +183,7 @@ def subject_of(trial: Trial, name: str | None = None, axes: Axes | None = None) 
 
 
 class _Request:
-    """The kernel that a script asks for."""
+    """The checked arguments of `measure` or `evaluate`, from which the kernel and its row's axes are made."""
 
     def __init__(
         self,
@@ -172,14 +197,14 @@ class _Request:
         if not isinstance(device, Device) or not (isinstance(kernel, str | Kernel) or callable(kernel)):
             raise ValueError(f"{verb} takes a device from open_device, then a benchmark's name or a Kernel")
         if isinstance(kernel, Kernel) and (arrays or axes):
-            raise ValueError("a Kernel holds its own arrays and settings")
+            raise ValueError(f"a Kernel holds its own arrays and settings, so give {verb} no arrays or axes with it")
         if subgroup_size is not None:
             require_positive(subgroup_size=subgroup_size)
         if isinstance(kernel, str):
             require_choice("benchmark", kernel, family_names())
         self._device, self._arrays = device, arrays
         self._kernel = find_family(kernel) if isinstance(kernel, str) else kernel
-        # Values taken from a DataFrame are NumPy's.
+        # A value that was taken from a DataFrame is a NumPy scalar.
         self._axes = {name: value.item() if isinstance(value, np.generic) else value for name, value in axes.items()}
         self.subgroup_size = None if subgroup_size is None else int(subgroup_size)
 
@@ -201,7 +226,7 @@ class _Request:
     def subject(self, trial: Trial, built: Kernel | None) -> Subject:
         if not callable(self._kernel):
             return subject_of(trial)
-        # A variant may fix its workgroup's size, so the launch knows that better than the default does.
+        # A variant may ignore the default local_size, so `subject_of` takes the size from the launch.
         usual = {name: value for name, value in defaults(self._kernel).items() if name != "local_size"}
         given = arguments(self._kernel, self._arrays, self._axes)
         problem = (built and built.problem) or array_axes(given)

@@ -1,4 +1,4 @@
-"""What came of a trial, as a row of `results.csv`."""
+"""The outcome of checking and timing one kernel, as a row of `results.csv`."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,12 +27,15 @@ if TYPE_CHECKING:
 
 
 class Result(Mapping[str, Cell]):
-    """One measured case. It maps each column of `results.csv` to its value, so `pandas.DataFrame(results)` is a table.
+    """One case, as `measure` returns it.
 
-    Times are microseconds, and None unless `status` is "ok". The interval also needs six samples.
+    It is a read-only mapping from each column of `results.csv` to its value, so `result["gbytes_per_s"]` works and
+    `pandas.DataFrame(results)` makes a table of a list of them. docs/results.md describes the columns.
+
+    - `samples_us`: a list of the time of each sample in µs. It is empty if the case was not timed.
     """
 
-    # Not a dataclass, of which pandas would take the fields for the columns.
+    # This is not a dataclass, because pandas would take a dataclass's fields as the columns.
     def __init__(
         self,
         row: Row,
@@ -45,34 +48,38 @@ class Result(Mapping[str, Cell]):
 
     @property
     def status(self) -> Status:
+        """The `Status` of the case: `"ok"`, `"unsupported"`, `"wrong"` or `"error"`."""
         return Status(str(self["status"]))
 
     @property
     def reason(self) -> str:
-        """Why the status is not "ok"."""
+        """A text that says why the status is not `"ok"`, or `""` if it is."""
         return str(self["reason"] or "")
 
     @property
     def flags(self) -> list[Flag]:
+        """A list with a `Flag` for each warning about the case."""
         return [Flag(name) for name in str(self["flags"]).split()]
 
     @property
     def median_us(self) -> float | None:
+        """The median time of one run in µs, or `None` if the case was not timed."""
         return self._time("median_us")
 
     @property
     def ci_low_us(self) -> float | None:
-        """The lower end of the median's 95% interval."""
+        """The lower end of the median's 95% confidence interval in µs, or `None` with fewer than six samples."""
         return self._time("ci_low_us")
 
     @property
     def ci_high_us(self) -> float | None:
+        """The upper end of the median's 95% confidence interval in µs, or `None` with fewer than six samples."""
         return self._time("ci_high_us")
 
     @property
     def passes(self) -> "pd.DataFrame":
-        """The case's rows of `passes.csv`. There are none unless it was timed with `passes=True`."""
-        # Most scripts never ask, and need not wait for it.
+        """A DataFrame with the time of each step, as in `passes.csv`. It is empty without `passes=True`."""
+        # Importing pandas is slow, and most scripts never come here.
         import pandas as pd
 
         rows = pass_rows(self.row, self.pass_times)
@@ -80,17 +87,20 @@ class Result(Mapping[str, Cell]):
 
     @property
     def got(self) -> Array | None:
-        """What a wrong output held, or None if no output was fetched and found wrong."""
+        """The array that a wrong output held, or `None` if no wrong output was kept."""
         return self.wrong_arrays.get("got")
 
     @property
     def expected(self) -> Array | None:
-        """The reference for `got`, or None if it has none."""
+        """The array that `got` should have been, or `None` if there is no `got` or it has no reference."""
         return self.wrong_arrays.get("expected")
 
     @property
     def wrong_arrays(self) -> Mapping[str, Array]:
-        """All that a run would save under `wrong/`. Of a large output that is a part, which begins at `start`."""
+        """A dict of the arrays that a run saves for a wrong output, or an empty dict. docs/wrong.md lists them.
+
+        If the output is large they hold only a part of it, which begins at the index `start`.
+        """
         return self.wrong_output.arrays if self.wrong_output else {}
 
     def __getitem__(self, column: str) -> Cell:
@@ -120,7 +130,7 @@ class Result(Mapping[str, Cell]):
 
 @dataclass(frozen=True)
 class Subject:
-    """What a row is about. `notes` are further cells."""
+    """The benchmark and axes that a row is about. `notes` are further cells for the row."""
 
     benchmark: str
     axes: Axes
@@ -129,7 +139,7 @@ class Subject:
 
 
 def result_of(subject: Subject, device: Capabilities, trial: Trial, timing: Timing | None = None) -> Result:
-    """A trial that has an error has no `timing`."""
+    """The row of a trial. `timing` is None if the trial has an error."""
     work, axes = trial.work, subject.axes
     status, reason = outcome(trial.error)
     wrong = trial.error.output if isinstance(trial.error, WrongResult) else None

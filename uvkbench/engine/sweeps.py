@@ -1,4 +1,4 @@
-"""Axes, and the cases that they span on a device."""
+"""`@sweep`: the axes of a benchmark, and the cases that their values give on a device."""
 
 import inspect
 import itertools
@@ -17,7 +17,7 @@ MAX_CASES = 100_000
 # The value that leaves an axis to the device.
 AUTO = "auto"
 ALWAYS_TUNABLE = ("variant", "local_size", "subgroup_size")
-# The largest array that a phone gets unless `n` is asked for.
+# The largest array that a phone gets, unless `--axis` sets `n`.
 MOBILE_ARRAY_BYTES = 16 << 20
 
 Axes = dict[str, Cell]
@@ -27,7 +27,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def powers_of_two(first: int, last: int, step: int = 1) -> list[int]:
-    """2**first to 2**last, both included."""
+    """Return a list of the powers of two whose exponents go from `first` to `last`, both included, in steps of `step`.
+
+    `powers_of_two(4, 10, 2)` is `[16, 64, 256, 1024]`.
+    """
     return [2**exponent for exponent in range(first, last + 1, step)]
 
 
@@ -45,10 +48,14 @@ class ByDevice:
 
 
 def by_device(*, software: Any = None, mobile: Any = None, desktop: Any) -> ByDevice:
-    """An axis with other values on a software driver, on a phone or small board, and on any other GPU.
+    """Return an axis for `sweep` whose values depend on the kind of device.
 
-    Each is a value or a list. `mobile` defaults to `desktop`, and `software` to `mobile`. An empty list leaves that
-    kind of device without these cases. `--axis` replaces the values on every kind.
+    - `software`: the values on a software driver or the emulator. By default they are those of `mobile`.
+    - `mobile`: the values on a phone or a small board. By default they are those of `desktop`.
+    - `desktop`: the values on any other GPU.
+
+    Each is one value or a list. An empty list gives that kind of device none of these cases. `--axis` replaces the
+    values on every kind. Raises `UsageError` for a function or a dict.
     """
     mobile = desktop if mobile is None else mobile
     kinds = (mobile if software is None else software, mobile, desktop)
@@ -67,22 +74,33 @@ def sweep(
     gives_up: GivesUp | None = None,
     **axes: Any,
 ) -> Callable[[F], F]:
-    """Run a test once for each combination of the axes' values. It receives the axes that it names as arguments.
+    """Return a decorator that runs a benchmark's function once for each combination of the axes' values.
 
-    An axis is a list of numbers or strings; or `by_device(...)`, or any function from the device's `Capabilities` to
-    such a list; or a dict from each value to further axes that only that value has. There a bare value is fixed,
-    whatever `--axis` says.
-    An axis that a case lacks is None. `subgroup_size` and `cache` are always there, and need not be named.
+    The function is given those axes that it has parameters for. Every benchmark also has the axes `subgroup_size` and
+    `cache`.
 
-    quick, full: each preset's own axes, or a list of such dicts whose cases are joined. One alone serves for both.
-    tunable: the axes, besides variant, local_size and subgroup_size, that choose how a problem is solved.
-        All others tell problems apart, and rows of different problems are never ranked together.
-    where: drops the combinations for which it is false. It takes axes, and `gpu_capabilities`, by name; also `asked`,
-        the names of the axes whose values the user chose, so that it can drop a default and still honour `--axis`.
-    describe: a line about each variant, for listings and reports.
-    gives_up: a few words on what a variant does not provide, though others do, as in {"fast": "accuracy"}; or
-        a function that takes axes by name, and returns such words or None. Such a case is ranked only against those
-        that give up the same.
+    - `axes`: each other keyword argument is an axis, in one of the three forms below.
+    - `quick`, `full`: further axes for that preset, as a dict, or as a list of dicts whose cases are joined. If only
+      one of the two is given, both presets use it.
+    - `tunable`: the names of the axes that choose how a problem is solved, besides `variant`, `local_size` and
+      `subgroup_size`. The other axes say which problem it is, and only cases of one problem are ranked together.
+    - `where`: a function that returns false for the combinations to drop. Its parameters may be axes,
+      `gpu_capabilities`, and `asked`, which holds the names of the axes that `--axis` has set.
+    - `describe`: a dict from each variant to a line of text about it, which listings and reports show.
+    - `gives_up`: a dict from a variant to a few words for the guarantee that it drops, as in `{"fast": "accuracy"}`. It
+      may also be a function whose parameters are axes, and which returns such words or `None`. A case is ranked only
+      against those that give up the same thing.
+
+    An axis is one of these:
+
+    - A list of numbers or strings. `--axis NAME=V1,V2` replaces it.
+    - A function that takes the device's `Capabilities` and returns such a list. `by_device` makes one.
+    - A dict from each value to a dict of further axes that only this value has, as in `variant={"loop": {"local_size":
+      1}, "tiled": {"tile": [8, 16]}}`. A further axis with one bare value is fixed, and `--axis` does not change it. In
+      a case that lacks an axis, the function gets `None` for it.
+
+    Raises `UsageError` if an axis has the name of another column of the results, or if an argument names an axis or a
+    variant that does not exist.
     """
     descriptions = {} if describe is None else describe
     if not isinstance(descriptions, Mapping):
@@ -118,7 +136,7 @@ def sweep(
 
 
 def check_axis(name: str, value: object) -> None:
-    """Refuse what a row could not hold."""
+    """Raise UsageError if a row of the results could not hold this axis or its value."""
     if name in COLUMNS and name not in AXIS_COLUMNS:
         raise UsageError(f"an axis cannot be named {name}, which is a column of the results")
     if COLUMNS.get(name) is int and not (isinstance(value, int) or value in (None, AUTO)):
@@ -168,7 +186,7 @@ class Sweep:
         return {name: list(values) for name, values in found.items()}
 
     def why_illegal(self, name: str, value: Cell) -> str | None:
-        """Why the value is not legal for that axis of this sweep, if so."""
+        """Why that axis cannot take the value, or None if it can."""
         known = self.values()[name]
         numbers = [number for number in known if isinstance(number, int | float)]
         declarations = [values for axis, values in self._declarations(*PRESETS) if axis == name]
@@ -188,7 +206,11 @@ class Sweep:
     def cases(
         self, preset: str, overrides: Overrides, device: Capabilities, pin_sizes: bool = True, fitted: bool = True
     ) -> list[Axes]:
-        """The cases on this device, those of one problem together. If `fitted`, values not asked for fit its limits."""
+        """The cases on this device, with those of one problem next to each other.
+
+        `overrides` are the values of `--axis`. With `pin_sizes`, each subgroup size that the device offers gets cases.
+        With `fitted`, a case that exceeds the device's limits is left out, unless its value was asked for.
+        """
         names = list(self.values())
         legal = {
             name: [value for value in values if not self.why_illegal(name, value)]
@@ -207,7 +229,7 @@ class Sweep:
             wanted = inspect.signature(where).parameters
             given = ({**case, "gpu_capabilities": device, "asked": legal.keys()} for case in cases)
             cases = [case for case, all_ in zip(cases, given, strict=True) if where(**{n: all_[n] for n in wanted})]
-        # If nothing fits, the cases stay, to say why.
+        # If no case fits, all are kept, so that their rows say which limit they exceed.
         cases = [case for case in cases if not fitted or _fits(case, legal, device)] or cases
         by_problem: dict[tuple[Cell, ...], list[Axes]] = {}
         for case in cases:
@@ -216,7 +238,7 @@ class Sweep:
         return [case for group in by_problem.values() for case in group]
 
     def branches(self, name: str, *presets: str) -> dict[Cell, Grid]:
-        """The values of a dict axis in these presets, each with the further axes that it first has."""
+        """The values of a dict axis in these presets, each with the further axes of its first declaration."""
         found: dict[Cell, Grid] = {}
         for axis, values in self._declarations(*presets):
             if axis == name and isinstance(values, Mapping):

@@ -18,6 +18,7 @@ from uvkbench.model.errors import Unsupported
 from uvkbench.model.memory import memory_bytes
 
 Array = npt.NDArray[Any]
+"""The type of a NumPy array with elements of any type, for annotations."""
 Shape = int | Sequence[int]
 
 DTYPES: dict[str, np.dtype[Any]] = {
@@ -25,13 +26,17 @@ DTYPES: dict[str, np.dtype[Any]] = {
     for kind, sizes in (("f", (2, 4, 8)), ("i", (1, 2, 4, 8)), ("u", (1, 2, 4, 8)))
     for size in sizes
 }
+"""A dict from uvkbench's names for element types to NumPy's types.
 
-# Vulkan states a storage buffer's range in 32 bits.
+The names count bits: `f16`, `f32`, `f64`, `i8`, `i16`, `i32`, `i64`, `u8`, `u16`, `u32` and `u64`.
+"""
+
 MAX_ARRAY_BYTES = 2**32 - 4
+"""The most bytes that one buffer can have: 4 GiB less 4 bytes, since Vulkan states a buffer's range in 32 bits."""
 
 _HASHED_AT_ONCE = 16 << 20
 _digests: cachetools.LRUCache[str, str] = cachetools.LRUCache(4096)
-# The upper end holds all the inputs and references of the largest built-in problem.
+# The limit of 8 GiB is enough for all the inputs and references of the largest built-in problem.
 _CACHE_BYTES = min(max(memory_bytes() // 8, 5 << 29), 8 << 30)
 _CACHE_ENTRIES = 256
 _DRAWN_AT_ONCE = 1 << 19
@@ -42,12 +47,18 @@ T = TypeVar("T")
 
 
 def to_dtype(dtype: npt.DTypeLike) -> np.dtype[Any]:
-    """Our names count bits, so "i8" and "f16" are not what NumPy takes them for."""
+    """Return the NumPy type, in the machine's byte order, for `dtype`: a name in `DTYPES`, or anything that NumPy
+    takes.
+
+    The names in `DTYPES` count bits, where NumPy's count bytes, so `"i8"` is one byte here. Raises `TypeError` if
+    `dtype` names no type.
+    """
     found = DTYPES[dtype] if isinstance(dtype, str) and dtype in DTYPES else np.dtype(dtype)
     return found if found.isnative else found.newbyteorder("=")
 
 
 def dtype_name(dtype: np.dtype[Any]) -> str:
+    """Return the name in `DTYPES` of the NumPy type `dtype`, such as `"f32"`, or NumPy's name if it has none there."""
     return f"{dtype.kind}{8 * dtype.itemsize}" if dtype.kind in "fiu" else dtype.name
 
 
@@ -74,13 +85,21 @@ def _require_bindable(count: int, dtype: np.dtype[Any]) -> None:
 
 
 def require_unmasked(array: npt.ArrayLike) -> None:
-    # Asking by type first spares every process the import of numpy.ma.
+    # The type is tested first so that a plain array does not cause numpy.ma to be imported.
     if type(array) is not np.ndarray and np.ma.is_masked(array):
         raise ValueError("the array has masked elements, and a shader sees no mask: give array.filled(value)")
 
 
 def checked_input(array: npt.ArrayLike, dtypes: Sequence[str], dimensions: Sequence[int] = (1,)) -> Array:
-    """The array as a kernel binds it, or a ValueError that says what the kernel takes."""
+    """Check an array that a family was given, and return it as a contiguous array in the machine's byte order.
+
+    - `array`: an array, or anything that NumPy can make one of.
+    - `dtypes`: the names of the element types that the family takes, such as `("f16", "f32")`.
+    - `dimensions`: the numbers of dimensions that it takes.
+
+    Raises `ValueError` if the array has another type or number of dimensions, is empty or has masked elements. Raises
+    `Unsupported` if it is larger than `MAX_ARRAY_BYTES`.
+    """
     require_unmasked(array)
     found = np.asarray(array)
     if dtype_name(found.dtype) not in dtypes:
@@ -120,7 +139,7 @@ def freeze(array: Array) -> Array:
 
 
 def distinct(array: Array) -> Array:
-    """A contiguous array from a cache, as if it had just been made: a kernel gives it device memory of its own.
+    """A view of a cached array that counts as another array, so that a kernel gives it device memory of its own.
 
     Nothing is copied, and its fingerprint stays the same, so a sweep still uploads it once.
     """
@@ -131,7 +150,7 @@ def distinct(array: Array) -> Array:
 
 
 def origin(array: Array) -> Hashable:
-    """Equal for an array and a view of just the same elements, for as long as the array lives."""
+    """A key that is equal for an array and a view of exactly the same elements, for as long as the array lives."""
     return id(_owner(array)), array.ctypes.data, array.strides
 
 
@@ -140,7 +159,7 @@ def is_frozen(array: Array) -> bool:
 
 
 def fingerprint(array: Array) -> str:
-    """Arrays with one fingerprint have the same contents."""
+    """A text that is equal only for arrays with the same contents, within this process. A frozen array is not read."""
     owner = _owner(array)
     if id(owner) in _frozen:
         contents = f"{_frozen[id(owner)]}@{array.ctypes.data}{array.strides}"
@@ -184,9 +203,11 @@ _results: cachetools.LRUCache[Hashable, Any] = cachetools.LRUCache(_CACHE_BYTES,
 
 
 def per_problem(function: Callable[P, T]) -> Callable[P, T]:
-    """Remember a function that makes an input or a reference, so that a sweep calls it once for each problem.
+    """Decorate a `function` that makes an input or a reference, so that a sweep calls it once for each problem.
 
-    Arguments are arrays or hashable values. Arrays in the result become read-only, and are uploaded once.
+    The decorated function returns the remembered result when it is called with equal arguments again. Its arguments
+    must be arrays or hashable values, or lists or tuples of them. Arrays in the result become read-only, and are
+    uploaded to the device once. The least recently used results are dropped when the cache is full.
     """
 
     @functools.wraps(function)
@@ -208,20 +229,29 @@ def per_problem(function: Callable[P, T]) -> Callable[P, T]:
 
 
 def random_array(shape: Shape, dtype: npt.DTypeLike = "f32", seed: int = 0) -> Array:
-    """Seeded, read-only data: floats uniform in [-1, 1), integers over their whole range."""
+    """Return a read-only array of random numbers. Floats are uniform from -1 to 1, and integers over their whole range.
+
+    - `shape`: the number of elements, or a tuple of sides.
+    - `dtype`: the type of an element, as for `to_dtype`.
+    - `seed`: equal arguments give equal numbers, so give each input of a kernel another seed.
+
+    The numbers are cached, but each call returns a new array, which gets a buffer of its own. Raises `Unsupported` if
+    the array would be larger than `MAX_ARRAY_BYTES`.
+    """
     sides, element = to_shape(shape), to_dtype(dtype)
     _require_bindable(math.prod(sides), element)
     return distinct(_random_elements(math.prod(sides), element, seed)).reshape(sides)
 
 
 def random_floats(shape: Shape, seed: int = 0) -> Array:
+    """Return `random_array(shape, "f32", seed)`: read-only 32-bit floats from -1 to 1, of that `shape` and `seed`."""
     return random_array(shape, "f32", seed)
 
 
 @per_problem
 def _random_elements(count: int, dtype: np.dtype[Any], seed: int) -> Array:
     source = np.random.SFC64(seed)
-    # Only the bits have to be drawn in order. Making floats of them, and touching new memory, is shared out.
+    # Only the bits have to be drawn in order. Threads convert them to floats and take the page faults.
     store, drawn_bytes = (_store_floats, max(dtype.itemsize, 4)) if dtype.kind == "f" else (_store_bits, dtype.itemsize)
     values = np.empty(count, dtype)
     stored: list[Future[None]] = []

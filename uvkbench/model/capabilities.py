@@ -24,7 +24,12 @@ _MOBILE_VENDORS = {"Imagination", "Arm", "Samsung", "Broadcom", "Qualcomm"}
 
 
 class MatrixShape(NamedTuple):
-    """A cooperative-matrix product that a subgroup can do: m×k by k×n of `dtype`, summed in `accumulator`."""
+    """A cooperative-matrix product that the subgroups of a device can compute.
+
+    - `m`, `n`, `k`: the product multiplies an m × k matrix by a k × n matrix.
+    - `dtype`: the element type of those two matrices, such as `"f16"`.
+    - `accumulator`: the element type in which the products are summed.
+    """
 
     m: int
     n: int
@@ -35,13 +40,52 @@ class MatrixShape(NamedTuple):
 
 @dataclass(frozen=True)
 class Capabilities:
+    """What a device can do. Get it from `device.capabilities`, or from the fixture `gpu_capabilities`.
+
+    - `name`, `driver`: the name of the device, and the name and version of its driver.
+    - `vendor_id`: Vulkan's number for the vendor.
+    - `device_type`: `"discrete"`, `"integrated"`, `"virtual"`, `"other"`, `"cpu"` for a software driver, `"emulator"`,
+      or `"compiler"` for a chip that is only compiled for.
+    - `android`: whether the device runs Android.
+    - `api_version`: its version of Vulkan, as `(major, minor)`.
+    - `features`: the features that it supports, by Vulkan's names. Each class of subgroup operations has a name too,
+      such as `"subgroupBallot"`.
+    - `subgroup_size`: the subgroup size that the driver reports.
+    - `subgroup_size_range`: the smallest and largest subgroup size, or `None` if the driver does not say.
+    - `pins_subgroup_size`: whether a pipeline can request a subgroup size.
+    - `max_workgroup_subgroups`: the most subgroups in a workgroup, when a subgroup size is requested.
+    - `max_invocations`: the most invocations in a workgroup.
+    - `max_local_size`, `max_groups`: the largest workgroup, and the most workgroups in a dispatch, along x, y and z.
+    - `max_shared_bytes`, `max_buffer_bytes`, `max_push_bytes`: the most bytes of shared memory, of one storage buffer
+      and of push constants.
+    - `max_bindings`: the most storage buffers that a shader can bind.
+    - `max_image_size`: the longest side of a 2D image, in texels.
+    - `memory_bytes`: the size of the largest heap of device-local memory.
+    - `timestamp_period_ns`, `timestamp_bits`: the nanoseconds in one tick of a timestamp, and the number of its valid
+      bits.
+    - `matrix_shapes`: a `MatrixShape` for each cooperative-matrix product that it can compute.
+    - `identity`: a digest that tells this card in this machine from every other, and reveals neither.
+    - `limits`: further limits on descriptors and images, as pairs of Vulkan's name and a value. A limit that is missing
+      here is not checked.
+    - `missing_format_features`: pairs of a `VkFormatFeatureFlagBits` name and the formats that lack that feature,
+      separated by spaces.
+    - `phone`: for a phone reached through adb, its model, chip, Android version and so on, as pairs of a name and a
+      text.
+    - `cores`: the number of units that each run whole workgroups, such as multiprocessors or compute units. It is at
+      least 1.
+    - `cores_from`: where `cores` comes from: `"reported"` by the driver or the system, `"measured"` or `"assumed"`.
+    - `starts_groups_in_order`: whether workgroups were seen to start roughly in the order of their index. Vulkan does
+      not promise that, so use it only to choose what is fast.
+    - `profile`: the name of the Vulkan profile whose limits and features an emulator has, or `""`.
+    - `system`: Python's `sys.platform` on the machine that has the device.
+    """
+
     name: str
     vendor_id: int
     device_type: str
     driver: str
     android: bool
     api_version: tuple[int, int]
-    # Supported by the device: Vulkan's feature names, and subgroupBallot and its kin for classes of operation.
     features: tuple[str, ...]
     subgroup_size: int
     subgroup_size_range: tuple[int, int] | None
@@ -59,79 +103,73 @@ class Capabilities:
     timestamp_period_ns: float
     timestamp_bits: int
     matrix_shapes: tuple[MatrixShape, ...]
-    # A digest that tells this card in this machine from every other, and names neither.
     identity: str = ""
-    # Vulkan's further limits on descriptors and images, by its names. One that is not here is not checked.
     limits: tuple[tuple[str, int], ...] = ()
-    # A VkFormatFeatureFlagBits, and the formats that lack it, with spaces between them.
     missing_format_features: tuple[tuple[str, str], ...] = ()
-    # What a phone behind adb said of itself when it was found: its model, chip, Android version and so on.
     phone: tuple[tuple[str, str], ...] = ()
-    # The units that each run whole workgroups: multiprocessors, compute units, shader cores or threads. At least 1.
     cores: int = 1
-    # "reported" by the driver or the system, "measured" by a probe, or "assumed".
     cores_from: str = "assumed"
-    # Whether workgroups were seen to start about in the order of their index. Vulkan does not promise it.
     starts_groups_in_order: bool = False
-    # The name of the Vulkan profile whose limits and features an emulator has taken.
     profile: str = ""
-    # Python's `sys.platform` on the machine that has the device.
     system: str = ""
 
     @property
     def vendor(self) -> str:
+        """The vendor's name, or its number in hexadecimal if uvkbench does not know it."""
         return _VENDORS.get(self.vendor_id, f"{self.vendor_id:#x}")
 
     @property
     def is_software(self) -> bool:
+        """Whether the device is a software driver or the emulator."""
         return self.device_type in ("cpu", "emulator")
 
     @property
     def is_like_a_gpu(self) -> bool:
-        """It is given a GPU's launches. An emulator with a profile is, since those are what it is there to check."""
+        """Whether families launch as they would on a GPU. That includes an emulator with a GPU's profile."""
         return not self.is_software or bool(self.profile)
 
     @property
     def why_untimed(self) -> str | None:
-        """Set for the devices that never give a time."""
+        """A message that says why the device never gives a time, or `None` if it can be timed."""
         command = {"emulator": "check", "compiler": "inspect"}.get(self.device_type)
         return command and f"{self.name} never gives a time: use it with `uvkbench {command}`"
 
     @property
     def is_real_gpu(self) -> bool:
-        """Hardware that runs shaders: no software driver, and no chip that is only compiled for."""
+        """Whether the device is hardware that runs shaders, and not software or a chip that is only compiled for."""
         return not self.is_software and not self.why_untimed
 
     @property
     def is_mobile(self) -> bool:
-        """A phone or a small board: little memory, and no fan to count on."""
+        """Whether the device is a phone or a small board, which has little memory and may have no fan."""
         small = self.android or self.vendor in _MOBILE_VENDORS or "Tegra" in self.name
         return small and self.is_like_a_gpu
 
     @property
     def runs_on_metal(self) -> bool:
-        """Its shaders are translated to Metal's language, which lacks a few things that Vulkan cannot report."""
+        """Whether shaders are translated to Metal by MoltenVK, which has limits that Vulkan cannot report."""
         return "MoltenVK" in self.driver
 
     @property
     def has_fixed_subgroup_size(self) -> bool:
+        """Whether the driver reports that its subgroups always have `subgroup_size` lanes."""
         return self.subgroup_size_range == (self.subgroup_size, self.subgroup_size)
 
     @property
     def subgroup_sizes(self) -> tuple[int, ...]:
-        """The sizes that a case may request."""
+        """The subgroup sizes that a case may request. It is empty if the driver may vary the size as it likes."""
         if self.subgroup_size_range and self.pins_subgroup_size:
             low, high = self.subgroup_size_range
             return tuple(1 << shift for shift in range(low.bit_length() - 1, high.bit_length()))
         return (self.subgroup_size,) if self.has_fixed_subgroup_size else ()
 
     def offers(self, subgroup_size: int) -> bool:
-        """Whether a pipeline may run with that size, by the device's own account."""
+        """Return whether the driver reports that a pipeline may run with `subgroup_size` lanes."""
         low, high = self.subgroup_size_range or (self.subgroup_size, self.subgroup_size)
         return low <= subgroup_size <= high and subgroup_size.bit_count() == 1
 
     def max_workgroup(self, subgroup_size: int | None = None) -> int:
-        """The largest one-dimensional workgroup, which a pinned subgroup size can lower."""
+        """Return the size of the largest one-dimensional workgroup. Requesting a `subgroup_size` can lower it."""
         limit = min(self.max_invocations, self.max_local_size[0])
         if subgroup_size and self.pins_subgroup_size:
             return min(limit, subgroup_size * self.max_workgroup_subgroups)

@@ -1,17 +1,16 @@
 """A small map of where an output is wrong, as one cell of text that holds none of its values.
 
-docs/wrong.md has the format, and the page draws it.
+docs/wrong.md has the format, and the HTML report draws it.
 """
 
 import numpy as np
-
-from uvkbench.model.arrays import Array
+import numpy.typing as npt
 
 _LINES, _COLUMNS = 16, 32
 
 
-def error_map(wrong: Array) -> str:
-    """It shows the two longest axes. If only one is longer than 1, its blocks run on from line to line."""
+def error_map(wrong: npt.NDArray[np.bool_]) -> str:
+    """The map of the two longest axes. If only one is longer than 1, its blocks continue from line to line."""
     shape = wrong.shape
     longest, *others = sorted(range(len(shape)), key=lambda axis: -shape[axis])
     axes = sorted([longest, *(axis for axis in others[:1] if shape[axis] > 1)])

@@ -39,19 +39,25 @@ def family(*, prefers: Preference | None = None, gives_up: GivesUp | None = None
 def family(
     function: F | None = None, *, prefers: Preference | None = None, gives_up: GivesUp | None = None
 ) -> F | Callable[[F], F]:
-    """Make a function that returns a Kernel known by its name; one called `kernel` takes the name of its module.
+    """Decorate a function that returns a `Kernel`, so that `measure` and `evaluate` know it by name.
 
-    Given that name, `measure` and `evaluate` take it in place of a built-in family, or of an earlier one of yours.
+    Write `@family`, or `@family(prefers=..., gives_up=...)`.
 
-    It takes its arrays first, then its axes by name, with defaults. If it names `capabilities` or `subgroup_size`,
-    it is given those of the device and the case, to size its launch from.
+    - `function`: takes its arrays first, and then its axes with their defaults. If it has a parameter `capabilities` or
+      `subgroup_size`, it is given the device's `Capabilities` or the size that the case requests.
+    - `prefers`: a function that chooses axes for a device and a problem. It is called as `prefers(capabilities,
+      **arguments)`, with the family's arguments, and returns a dict of axes or a list of such dicts, the best first.
+      `measure` and `evaluate` use the first dict that the device can run and of whose axes the caller has set none. If
+      there is no such dict, they use the defaults of `function`.
+    - `gives_up`: as for `sweep`. If it is a function, it may take the family's arguments, and the `dtype`, `rows` and
+      `n` of the first array. Every row of the family's kernels then says what the kernel gives up.
 
-    `prefers(capabilities, **arguments)` returns the axes that suit a device and a problem better than the defaults.
-    `measure` and `evaluate` use them if the caller set none of them and the device can run the result. It may return a
-    list of such axes, the best first, and then the first that meets both conditions is used.
+    The family has the name of the function, or that of its module if the function is called `kernel`. It replaces an
+    earlier family of yours with that name. If a built-in family has the name, `measure` and `evaluate` use yours, and
+    the built-in benchmark keeps its own.
 
-    `gives_up` is as for `sweep`. Its function takes the family's arguments, and the first array's `dtype`, `rows` and
-    `n`. Whatever measures one of the family's kernels then records what that kernel gives up.
+    Returns the function, which can still be called directly. Raises `UsageError` if `gives_up` names an unknown
+    argument.
     """
 
     def register(one: F) -> F:
@@ -97,7 +103,7 @@ def preferred(
     capabilities: Capabilities,
     can_run: Callable[[Mapping[str, Any]], bool] = lambda _: True,
 ) -> Mapping[str, Any]:
-    """The axes to add to arguments that the family has accepted."""
+    """The axes that the family prefers here and the caller has not set. It must have accepted these arguments."""
     if not (prefers := preference_of(function)):
         return {}
     given = arguments(function, arrays, axes)
@@ -114,8 +120,8 @@ def build_preferred(
     offered: Mapping[str, Any],
     require_runnable: Callable[[Kernel], None],
 ) -> tuple[Kernel, Mapping[str, Any]]:
-    """As `build`, with the axes that the family prefers unless they lead to Unsupported. Also returns those axes."""
-    # First, so that the family refuses bad arguments before its preference sees them.
+    """Build the kernel with the family's preferred axes if the device can run it, and return it and those axes."""
+    # The kernel is first built as asked, so that the family refuses bad arguments before `prefers` sees them.
     as_asked = None
     with suppress(Unsupported):
         as_asked = build(function, arrays, axes, offered)
@@ -132,20 +138,20 @@ def build_preferred(
 
 
 def arguments(function: Family, arrays: Sequence[Any], axes: Mapping[str, Any]) -> dict[str, Any]:
-    """By name, in the function's order."""
+    """The arrays and axes by their parameters' names, in the order of the function's parameters."""
     names = list(inspect.signature(function).parameters)
     given = dict(zip(names, arrays, strict=False)) | dict(axes)
     return {name: given[name] for name in [*names, *given] if name in given}
 
 
 def name_of(function: Family) -> str:
-    """A `functools.partial` goes by the function that it wraps."""
+    """The family's name. A `functools.partial` has the name of the function that it wraps."""
     function = getattr(function, "func", function)
     return next((one.name for one in _DECLARED if one.function is function), getattr(function, "__name__", "kernel"))
 
 
 def defaults(function: Family) -> dict[str, str | int | float]:
-    """The value of each axis that is left out."""
+    """The default value of each axis that has one."""
     parameters = inspect.signature(function).parameters.items()
     return {name: one.default for name, one in parameters if isinstance(one.default, str | int | float)}
 

@@ -38,13 +38,14 @@ Key = tuple[Kind, Place, str]
 
 
 class Fault(WrongResult):
-    """On the emulator, a shader did something that Vulkan leaves undefined.
+    """A shader did something that Vulkan leaves undefined. `evaluate` raises it on the emulator, at the first fault.
 
-    kind: a word from the table of faults in the manual, such as "race".
-    pass_name, shader: the dispatch's name, and the name of its shader's file.
-    file, line: where in the source, which may be a file that the shader includes. Without debug information, `file`
-        is the shader's and `line` is None.
-    text: what happened there.
+    - `kind`: the kind of fault, such as `"race"` or `"out-of-range"`. docs/check.md lists them.
+    - `pass_name`: the name of the dispatch.
+    - `shader`: the name of its shader's file.
+    - `file`, `line`: the place in the source, which may be in an included file. If the module has no debug information,
+      `file` is the shader's file and `line` is `None`.
+    - `text`: what happened there.
     """
 
     def __init__(self, kind: Kind, place: Place, text: str, pass_name: str, shader: str) -> None:

@@ -22,33 +22,41 @@ Number = int | float
 
 
 def ceil_div(count: int, size: int) -> int:
-    """How many groups of `size` cover `count`."""
+    """Return `count` divided by `size` and rounded up: how many groups of that size cover that many elements."""
     return -(-count // size)
 
 
 def require_positive(**values: object) -> None:
-    """Refuse, by name, the first argument that is not a whole number from 1 up."""
+    """Raise `IllegalAxis` unless each of the keyword arguments in `values` is a whole number from 1 up.
+
+    The message names the argument, so write `require_positive(local_size=local_size)`.
+    """
     for name, value in values.items():
         if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
             raise IllegalAxis(f"{name} must be a whole number from 1 up, not {value!r}")
 
 
 def require_at_most(limit: int, **values: int) -> None:
+    """Raise `IllegalAxis` if any of the keyword arguments in `values` is above `limit`. The message names it."""
     for name, value in values.items():
         if value > limit:
             raise IllegalAxis(f"{name} must be at most {limit:,}")
 
 
 def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
+    """Raise `IllegalAxis` unless `value` is one of `choices`. The message calls it `name`, and lists the choices."""
     if value not in (known := list(choices)):
         raise IllegalAxis(f"unknown {name} {value!r}: choose from {', '.join(map(str, known))}")
 
 
 @dataclass(frozen=True, eq=False)
 class Expected:
-    """A reference with its own bound: each element may be off by `error`, a number or an array like `values`.
+    """What a `reference` function returns to give each element a tolerance of its own, or to check only the first ones.
 
-    With `prefix`, the values cover only the start of the output, and the rest is not looked at.
+    - `values`: the right values.
+    - `error`: how far each element may be off, as a number or an array shaped like `values`. It is added to the
+      tolerance of the `Output`.
+    - `prefix`: if true, `values` may be shorter than the output, and the rest of the output is not compared.
     """
 
     values: npt.ArrayLike
@@ -58,7 +66,11 @@ class Expected:
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    """An array that shaders only read. A bare array in `Dispatch.buffers` means the same, in device-local memory."""
+    """An array that shaders only read. A plain NumPy array does the same, so this is needed only for `host_visible`.
+
+    - `array`: the NumPy array.
+    - `host_visible`: if true, the buffer is in host-visible memory instead of device-local memory.
+    """
 
     array: Array
     host_visible: bool = False
@@ -66,7 +78,7 @@ class Input:
 
 @dataclass(frozen=True, eq=False)
 class Memory:
-    """What `Output` and `Scratch` share."""
+    """The base of `Output` and `Scratch`: memory that shaders may write."""
 
     shape: Shape
     dtype: npt.DTypeLike = "u32"
@@ -79,11 +91,23 @@ class Memory:
 
 @dataclass(frozen=True, eq=False)
 class Output(Memory):
-    """A result. It is poisoned before a run, and must then equal `reference()` within `atol + rtol * |reference|`.
+    """A buffer or image that the kernel writes, and that is checked.
 
-    `check` judges what no single reference can: it gets the array, and returns what is wrong with it or None.
-    An in-place kernel gives `initial`, which is put back before every run, outside the time.
-    If it is `private` and wrong, the row says where, but none of its values are quoted or saved.
+    Before a checked run it is filled with a known pattern, so that an element which the kernel does not write is found.
+
+    - `shape`: the number of elements, or a tuple of sides.
+    - `dtype`: the type of an element, as a NumPy type or a name such as `"f16"` (see `to_dtype`).
+    - `host_visible`: if true, the buffer is in host-visible memory instead of device-local memory.
+    - `reference`: a function with no arguments that returns the right values, as an array or an `Expected`. It may also
+      be, or return, a `Kernel` that is known to be right.
+    - `rtol`, `atol`: each element must lie within `atol + rtol * abs(reference)` of the reference. NaN matches NaN.
+    - `check`: a function for outputs with several right answers. It gets the output as an array, and returns a text
+      that says what is wrong, or `None`. After the real output it is also given made-up ones, to learn whether it can
+      fail.
+    - `initial`: the array that an in-place kernel starts from. It is put back before every run, and that is not timed.
+    - `private`: if true and the output is wrong, the results say where it is wrong but hold none of its values.
+
+    If an output has neither a `reference` nor a `check`, the case is flagged `unverified`.
     """
 
     dtype: npt.DTypeLike = "f32"
@@ -98,17 +122,26 @@ class Output(Memory):
 
 @dataclass(frozen=True, eq=False)
 class Scratch(Memory):
-    """Unchecked working memory. Every 32-bit word is `fill` before the first run; later runs find what was left."""
+    """Working memory that shaders may read and write, and that is not checked.
+
+    - `shape`, `dtype`, `host_visible`: as for `Output`.
+    - `fill`: the value of every 32-bit word before the first run. It is filled in again after another kernel has been
+      timed in between. Every other run finds what the run before it left.
+    """
 
     fill: int = field(default=0, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
-    """For a shader that keeps its samplers apart from its textures.
+    """A sampler, for a shader that declares its samplers apart from its textures.
 
-    filter: "nearest" or "linear". address: what lies beyond an edge, "clamp", "repeat", "mirror" or "border" (zeros).
-    normalized: whether coordinates go from 0 to 1. If not, they count texels.
+    - `filter`: `"nearest"` or `"linear"`.
+    - `address`: what is read beyond an edge: `"clamp"`, `"repeat"`, `"mirror"` or `"border"`, which gives zeros.
+    - `normalized`: if true, coordinates go from 0 to 1. If false, they count texels. Vulkan allows that only with
+      `"clamp"` or `"border"`, on one level of a 1D or 2D image, and with no offset or projection.
+
+    Raises `ValueError` for any other `filter` or `address`.
     """
 
     filter: str = "nearest"
@@ -124,9 +157,13 @@ class Sampler:
 
 @dataclass(frozen=True, eq=False)
 class Texture:
-    """An image: an array, Output or Scratch of [depth or layers ×] height × width [× channels].
+    """An image with its sampler's settings, or with several mip levels.
 
-    A list of them is its mip levels, largest first. The other arguments are as for `Sampler`.
+    - `array`: an array, `Output` or `Scratch` of [depth or layers ×] height × width [× channels]. A list of them gives
+      the mip levels, largest first.
+    - `filter`, `address`, `normalized`: as for `Sampler`.
+
+    Raises `ValueError` if an argument is none of these.
     """
 
     array: Array | Memory | Sequence[Array | Memory]
@@ -142,10 +179,11 @@ class Texture:
 
     @property
     def levels(self) -> Sequence[Array | Memory]:
+        """The array, `Output` or `Scratch` of each mip level, largest first."""
         return self.array if isinstance(self.array, Sequence) else [self.array]
 
     def level(self, number: int) -> "MipLevel":
-        """One level, to bind alone."""
+        """Return mip level `number`, for a binding that sees only that level. Raises `ValueError` if there is none."""
         require_choice("mip level", number, range(len(self.levels)))
         return MipLevel(self, number)
 
@@ -157,7 +195,11 @@ class MipLevel(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Indirect:
-    """As `groups`: the three 32-bit group counts lie `offset` bytes into this buffer when the dispatch starts."""
+    """The `groups` of an indirect dispatch, whose three 32-bit workgroup counts are read from a buffer when it starts.
+
+    - `buffer`: the array, `Output` or `Scratch` that holds the counts.
+    - `offset`: where they start in it, in bytes. It is a multiple of 4.
+    """
 
     buffer: Array | Output | Scratch
     offset: int = 0
@@ -165,7 +207,18 @@ class Indirect:
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """For a storage buffer's binding: `size` bytes of a buffer, from `offset`. Parts of one buffer may overlap."""
+    """A range of a buffer, to bind as a storage buffer. Parts of one buffer may overlap.
+
+    - `buffer`: an array, `Input`, `Output` or `Scratch`.
+    - `offset`: where the range starts, in bytes. The case is `unsupported` unless this is a multiple of the device's
+      `minStorageBufferOffsetAlignment`. A multiple of 256 suits every device.
+    - `size`: the length of the range in bytes. A shader that asks for the length of its array is told that of the part.
+
+    The buffer's type is not compared with the type that the shader declares. An `Output` is checked as a whole, so give
+    it `initial` values if some of it stays unwritten.
+
+    Raises `ValueError` if `offset` is negative or not a multiple of 4, or if `size` is below 1.
+    """
 
     buffer: Array | Input | Output | Scratch
     offset: int
@@ -180,27 +233,48 @@ class Part:
 
 
 Resource = Array | Input | Texture | Output | Scratch
+"""The type of what a binding can hold, for annotations: an array, `Input`, `Texture`, `Output` or `Scratch`."""
 # What one binding takes: a dict holds a block's members, and a list fills an array of descriptors.
 Bound = Resource | Part | MipLevel | Sampler | Mapping[Any, Any] | Sequence[Any] | None
 
 
 @dataclass(eq=False)
 class Dispatch:
-    """One launch of a shader: GLSL, or a `.hlsl`, `.slang` or `.spv` file. A relative path starts at `folder`.
+    """One launch of a shader.
 
-    buffers: a list for bindings 0, 1, 2 ... of set 0, with None for a gap; or a dict by name or by (set, binding).
-    groups, local_size: a number or up to three. `local_size` sets the constants behind `local_size_x_id` and its kin.
-    constants: specialisation constants, by name or id.
-    push: the push constants, as a dict by member, as bytes, or as one number per 32-bit word.
-    include_dirs, compiler_flags, preamble, entry: as the shader's own build has them. The preamble follows #version.
-    compiler: a command that makes SPIR-V of the shader, in any language. It is a list of words, with `{source}` and
-        `{output}` among them, and runs in `folder` with no shell. `{defines}` and `{include_dirs}` become -D and -I.
-    loop_iterations: a bound on the trips that one invocation makes through all its loops together. It lets a case be
-        refused where a driver cuts long loops short, or where it would hold the GPU for seconds.
-    usual_iterations: what the time is predicted from instead, if that bound is reached only in a rare worst case.
-    barrier: whether to wait for the step before. vulkan: the version that the shader is compiled for.
-    folder: where relative paths start. By default the calling file's, or the current one if there is no such file.
-    name: what times and faults call this pass. By default the shader's stem, numbered if it recurs in the kernel.
+    - `shader`: the path of a GLSL, `.hlsl`, `.slang` or `.spv` file. With `compiler` it may be in any language.
+    - `buffers`: what is bound. A list fills bindings 0, 1, 2 ... of set 0, with `None` for a gap. A dict is keyed by
+      instance name, block name or `(set, binding)`. A binding that the shader does not use may be left out.
+    - `groups`: the number of workgroups, as one number, a tuple of up to three, or an `Indirect`.
+    - `local_size`: the size of a workgroup, as one number or a tuple of up to three. It sets the constants that the
+      shader names in `local_size_x_id`, `local_size_y_id` and `local_size_z_id`. Leave it out if the shader fixes its
+      size.
+    - `constants`: a dict of specialisation constants of 8 to 64 bits, by name or by id. Each value is converted to the
+      declared type. If one constant is given twice, the later entry counts.
+    - `push`: the push constants, as a dict by member, as bytes, or as a list with one number for each 32-bit word,
+      padding included.
+    - `defines`: a dict of preprocessor macros. Each distinct set costs a compile, so prefer `constants`.
+    - `loop_iterations`: the most iterations that one invocation makes, in all its loops together. With it, a case is
+      `unsupported` if the driver would end its loops early, or if one run would hold the GPU for too long.
+    - `usual_iterations`: the number of iterations to predict the time from, if `loop_iterations` is reached only in a
+      rare worst case.
+    - `barrier`: if false, the dispatch may overlap the step before it.
+    - `vulkan`: the version of Vulkan that the shader is compiled for.
+    - `include_dirs`: a list of further folders in which to look for included files.
+    - `compiler_flags`: a list of flags for glslang or Slang. `"-D"` tells glslang that a file of another name is HLSL.
+      `"-O"` optimises as `glslc -O` does, and is the only flag that a `.spv` file takes.
+    - `preamble`: text to insert after the `#version` line, as some projects' loaders do. If the file has no such line,
+      start the preamble with one.
+    - `entry`: the name of the entry point.
+    - `folder`: where relative paths start. By default it is the folder of the calling file, or the current folder in a
+      notebook.
+    - `name`: what times and faults call this pass. By default it is the shader's file name without its extension. A
+      name that occurs twice in a kernel is followed by 1, 2 and so on.
+    - `compiler`: your own command that compiles the shader to SPIR-V, as a list of words that has `{source}` and
+      `{output}` in it. It runs in `folder`, with no shell. See docs/compilers.md.
+
+    Raises `ShaderError` if the shader's file does not exist, and `ValueError` for an argument of the wrong kind. The
+    shader is compiled, and compared with these arguments, only when the kernel is run.
     """
 
     shader: str | os.PathLike[str]
@@ -238,6 +312,7 @@ class Dispatch:
             for side in sides if isinstance(sides, tuple | list) else () if sides is None else (sides,):
                 require_positive(**{name: side})
         if self.folder is None:
+            # Two frames up, past the generated __init__, is the code that made this Dispatch.
             frame = inspect.currentframe()
             assert frame and frame.f_back and frame.f_back.f_back
             caller = Path(frame.f_back.f_back.f_code.co_filename)
@@ -263,7 +338,11 @@ def _require_command(words: object) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Copy:
-    """The buffer-copy command: all of `source` to the start of `target`."""
+    """A step that copies one buffer to another with `vkCmdCopyBuffer`. It is timed with the other steps.
+
+    - `source`: an array, `Input`, `Output` or `Scratch`. All of it is copied.
+    - `target`: another `Output` or `Scratch`, at least as large. The copy goes to its start.
+    """
 
     source: Array | Input | Output | Scratch
     target: Output | Scratch
@@ -271,28 +350,50 @@ class Copy:
 
 @dataclass(frozen=True, eq=False)
 class Fill:
-    """The buffer-fill command: `word` into every 32-bit word, as part of the timed work."""
+    """A step that fills a buffer with `vkCmdFillBuffer`. It is timed with the other steps.
+
+    - `target`: an `Output` or `Scratch`.
+    - `word`: the value that every 32-bit word gets.
+    """
 
     target: Output | Scratch
     word: int = 0
 
 
 Step = Dispatch | Copy | Fill
+"""The type of one step of a `Kernel`, for annotations: a `Dispatch`, `Copy` or `Fill`."""
 Reader = Callable[[Output | Scratch], Array]
+"""The type of the function `read` that a kernel's `result` and `metrics` functions are given, for annotations.
+
+`read(buffer)` takes one of the kernel's `Output` or `Scratch` objects, and returns its contents as an array.
+"""
 
 
 class Kernel:
-    """Steps that are checked and timed as one.
+    """One or more steps that are checked and timed as a whole.
 
-    bytes_moved, operations, dependent_steps: the work of one run, for `gbytes_per_s`, `gops_per_s` and `step_ns`.
-    edge_cases: kernels on inputs chosen to expose faults that the timed input would hide. Checked, never timed.
-    result: what `evaluate` returns, given a function that reads a buffer. By default the last output.
-    metrics: further columns for the row, read after timing.
-    clock_readings: where the workgroups leave their own clock readings (include/wg_clock.glsl), for `--timer shader`.
-    timer: the timer that this kernel exists to use, whatever the run's is.
-    peak_of: "memory", "arithmetic" or "matrix", if its rate is a roof that reports compare others with.
-    problem: the axes by which `measure` names its problem, if the type and shape of a family's first array do not.
-    robust_buffer_access: whether its shaders may go past the end of a buffer, and count on the device to contain that.
+    - `steps`: each is a `Dispatch`, `Copy` or `Fill`. They run in order, with a barrier between them. Steps share a
+      buffer by naming the same object.
+    - `bytes_moved`: the bytes that one run reads and writes. The column `gbytes_per_s` is computed from it.
+    - `operations`: the arithmetic operations of one run. The column `gops_per_s` is computed from it.
+    - `dependent_steps`: how many operations of one run each wait for the one before. The column `step_ns` is the time
+      divided by it.
+    - `edge_cases`: a function that returns further kernels, on inputs chosen to expose faults that the timed input
+      would hide. They are checked and never timed.
+    - `result`: a function that gets `read` (see `Reader`) and returns the array that `evaluate` should return. By
+      default `evaluate` returns the last `Output`.
+    - `metrics`: a function that gets `read` after timing, and returns a dict of further numeric columns for the row.
+    - `clock_readings`: the `Scratch` in which workgroups store their clock readings with `wg_clock.glsl`. The timer
+      `"shader"` needs it.
+    - `timer`: the timer to use for this kernel, whichever timer the run was given.
+    - `peak_of`: `"memory"`, `"arithmetic"` or `"matrix"`, if this kernel measures that peak rate of the device. Reports
+      compare other kernels' rates with it.
+    - `problem`: a dict of the axes by which `measure` names the problem, if a family returns this kernel. By default
+      they are the `dtype`, `rows` and `n` of the family's first array.
+    - `robust_buffer_access`: true if the shaders may go past the end of a buffer and rely on the device to make that
+      harmless, as shaders compiled from WGSL may. See docs/check.md.
+
+    Raises `ValueError` if there is no step, or if a step is of another type.
     """
 
     def __init__(
@@ -324,7 +425,7 @@ class Kernel:
         self.peak_of = peak_of
         self.problem = problem
         self.robust_buffer_access = robust_buffer_access
-        # Set by a family with `gives_up`: a few words on what this kernel does not provide, though others do.
+        # A family with `gives_up` sets this to the guarantee that the kernel drops, such as "accuracy".
         self.gives_up = ""
 
     @property
@@ -333,7 +434,7 @@ class Kernel:
 
     @property
     def pass_names(self) -> list[str]:
-        """One for each step, and no two alike: a name that recurs is followed by 1, 2 and so on."""
+        """A different name for each step. A name that occurs twice is followed by 1, 2 and so on."""
         names = [
             str(step.name) or step.path.stem if isinstance(step, Dispatch) else type(step).__name__
             for step in self.steps

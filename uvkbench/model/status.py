@@ -1,4 +1,4 @@
-"""How a case can come out, and the cautions that its time can carry. The values are the text of `results.csv`."""
+"""How a case can come out, and the warnings that its time can carry. The values are the text of `results.csv`."""
 
 from enum import StrEnum
 from typing import Self
@@ -18,87 +18,118 @@ class _Explained(StrEnum):
 
 
 class Status(_Explained):
-    """Each is equal to its text, and has a `meaning` and `advice`. Only `OK` has a time."""
+    """How a case came out. Only a case that is `ok` has a time.
 
-    OK = "ok", "The case passed its checks and was timed.", "Read its flags before you rely on the time."
+    A member is equal to its text, so `result.status == "ok"` works. Its `meaning` says what happened, and its `advice`
+    says what to do.
+    """
+
+    OK = (
+        "ok",
+        "The case passed its checks and was timed.",
+        "Read its flags before you rely on the time.",
+    )
     UNSUPPORTED = (
         "unsupported",
         "The device, the back end or the compiler cannot run the case.",
-        "Choose a configuration within the limit that the reason names.",
+        "The reason names the limit or the missing feature: choose a configuration that does without it.",
     )
-    WRONG = "wrong", "The output differs from the reference.", "Mend the shader, or the reference and its tolerance."
+    WRONG = (
+        "wrong",
+        "The kernel's output failed its check.",
+        "Fix the shader, or fix the reference or its tolerance if the shader is right.",
+    )
     ERROR = (
         "error",
-        "The case could not be built, or the driver failed.",
-        "Mend what the reason names. UVKBENCH_WORKER_LOG=FILE keeps what the driver prints.",
+        "The kernel could not be built, or the driver failed while running it.",
+        "Fix what the reason names. To see what the driver prints, set UVKBENCH_WORKER_LOG to the name of a file.",
     )
 
 
 class Flag(_Explained):
-    """A caution about a time. Each is equal to its text, and has a `meaning` and `advice`."""
+    """A warning about a case that was timed.
+
+    A member is equal to its text, so `"noisy" in result.flags` works. Its `meaning` says what happened, and its
+    `advice` says what to do.
+    """
 
     NOISY = (
         "noisy",
-        "The interval was still wider than 1% when the case's time ran out.",
-        "Raise --max-time, or quiet the machine.",
+        "The time limit was reached before the median was known to within 1%.",
+        "Raise --max-time, or stop other work on the machine.",
     )
-    LOW_CLOCK = "low-clock", "The GPU was below its full clock.", "Let it cool, check its power limit, and run again."
+    LOW_CLOCK = (
+        "low-clock",
+        "The GPU ran below its full clock speed, so the time may be too long.",
+        "Let the GPU cool, check its power limit, and run again.",
+    )
     UNKNOWN_CLOCK = (
         "unknown-clock",
-        "The driver failed at the work that holds and reads the GPU's clock, so that may have been the idle one.",
-        "See why with `uvkbench doctor`, and trust only ratios within one problem.",
+        "The driver failed to run the shaders that keep the GPU's clock up and measure it, so the GPU may have run at "
+        "its idle speed.",
+        "Run `uvkbench doctor` to see why, and until then compare only cases of the same problem.",
     )
-    THROTTLED = "throttled", "The phone said that it was hot.", "Let it cool, and run again."
-    SHARED_GPU = "shared-gpu", "Another process was using the GPU.", "Stop that process, and run again."
+    THROTTLED = (
+        "throttled",
+        "The phone reported that it was hot, so it may have slowed its GPU.",
+        "Let the phone cool, and run again.",
+    )
+    SHARED_GPU = (
+        "shared-gpu",
+        "Another process was using the GPU, so the time may be too long.",
+        "Stop that process, and run again.",
+    )
     NOT_HOT = (
         "not-hot",
-        "The driver empties the GPU's cache between runs, so `cache=hot` is closer to `cold` than on other drivers.",
+        "This driver empties the GPU's cache between runs, so a time with `cache=hot` is close to one with "
+        "`cache=cold`.",
         "To compare this device with another, use --axis cache=cold on both.",
     )
     SUBGROUP_MISMATCH = (
         "subgroup-mismatch",
-        "The reported and the measured subgroup size differ.",
-        "Trust the measured size, and do not size work by gl_SubgroupSize.",
+        "The driver reports one subgroup size, but was measured to run another.",
+        "Trust the column subgroup_size_measured, and do not divide up work by gl_SubgroupSize.",
     )
     SPILLS = (
         "spills",
-        "The driver's compiler keeps some of an invocation's values in memory, for lack of registers.",
+        "The driver's compiler ran out of registers, and keeps some of an invocation's values in memory.",
         "Hold fewer values at once, or try a smaller workgroup or another subgroup size.",
     )
     DEBUG_PRINTF = (
         "debug-printf",
-        "A shader still calls debugPrintfEXT or printf. A timed run prints nothing, but the calls may change its time.",
+        "A shader calls debugPrintfEXT or printf. A timed run prints nothing, but the calls may change its time.",
         "Read what it prints with `uvkbench check`, and remove the debugPrintfEXT calls before you rely on the time.",
     )
     UNVERIFIED = (
         "unverified",
-        "The kernel has no reference to check against.",
-        "Give every Output a reference or a check.",
+        "The kernel has no Output, or one with nothing to check it against, so it may be wrong.",
+        "Give every Output a `reference` or a `check` function.",
     )
     LOOSE_TOLERANCE = (
         "loose-tolerance",
-        "A kernel that did nothing, or wrote only zeros, would pass the check.",
-        "Tighten the tolerance or the `check` function, or use inputs that the kernel must change by more.",
+        "The check is so loose that a kernel which did nothing, or wrote only zeros, would pass it.",
+        "Tighten the tolerance or the `check` function, or use inputs whose right output is outside that tolerance.",
     )
     STRAY_RUN = (
         "stray-run",
-        "A checked run gave other bytes than all the rest, and did not recur to be held to the tolerance.",
-        "Look for a race with `uvkbench check`. Float atomics can do this harmlessly.",
+        "One run's output differed from all the others. It did not happen again, so that output could not be compared "
+        "with the reference.",
+        "Look for a data race with `uvkbench check`. If the kernel uses float atomics, this can be harmless.",
     )
     SCREENED = (
         "screened",
-        "A tuning ruled the case out on three turns, without its edge cases.",
-        "Measure it in full with `uvkbench run`.",
+        "`uvkbench tune` ruled the case out after three short timings, and did not check its edge cases.",
+        "To check and time it in full, use `uvkbench run`.",
     )
     BELOW_FLOOR = (
         "below-floor",
-        "The time is no different from an empty dispatch's, so it is an upper bound at best.",
-        "Use a larger problem, or the timestamp timer.",
+        "The kernel took no measurably longer than an empty dispatch, so its time is at best an upper bound.",
+        "Use a larger problem, or --timer timestamp.",
     )
     HOST_TIMED = (
         "host-timed",
-        "The device's timestamps were unusable, so the host timed the case.",
-        "Compare it only with cases that take far longer than an empty dispatch.",
+        "The device's timestamps were unusable, so the time was taken on the host and includes submitting the work.",
+        "Rely on the time only if it is far longer than that of an empty dispatch.",
     )
 
 

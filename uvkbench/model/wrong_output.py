@@ -1,13 +1,13 @@
-"""What is kept of an output that was wrong: its values beside the reference's, as far as they fit a bound."""
+"""What is kept of a wrong output: its values and those of the reference, up to a limit on their size."""
 
 import hashlib
 import math
 from collections.abc import Mapping
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import numpy.typing as npt
 
-from uvkbench.model.arrays import Array, to_bytes
 from uvkbench.model.error_map import error_map
 
 MOST_BYTES = 32 << 20
@@ -16,19 +16,23 @@ _HEADERS_BYTES = 64 << 10
 
 
 class WrongOutput(NamedTuple):
-    """`name` is a digest of the arrays, so cases with one fault share it. `error_map` is the cell of that column.
+    """A wrong output, as it is saved in the `wrong/` folder of a run.
 
-    arrays: `got`, and where there is a reference `expected` and `wrong`, which is true for each element that failed.
-        `shape` is the whole output's, and `start` the index in it of their first element.
+    - `name`: a digest of the arrays, so that cases with the same wrong output share one file.
+    - `error_map`: the text for the column of that name.
+    - `arrays`: `got`, and if there is a reference also `expected` and the mask `wrong`. `shape` is the shape of the
+      whole output, and `start` is the index in it at which these arrays begin.
     """
 
     name: str
     error_map: str
-    arrays: Mapping[str, Array]
+    arrays: Mapping[str, npt.NDArray[Any]]
 
     @classmethod
-    def of(cls, got: Array, expected: Array | None = None, wrong: Array | None = None) -> Self:
-        """All three have one shape. Of a large output it keeps a part that holds the first wrong element."""
+    def of(
+        cls, got: npt.NDArray[Any], expected: npt.NDArray[Any] | None = None, wrong: npt.NDArray[np.bool_] | None = None
+    ) -> Self:
+        """The arrays have one shape. If they are large, only a part around the first wrong element is kept."""
         whole = {name: one for name, one in (("got", got), ("expected", expected), ("wrong", wrong)) if one is not None}
         first = np.unravel_index(0 if wrong is None else wrong.argmax(), got.shape)
         room = (MOST_BYTES - _HEADERS_BYTES) // sum(one.itemsize for one in whole.values())
@@ -37,7 +41,7 @@ class WrongOutput(NamedTuple):
         arrays |= {"shape": np.array(got.shape, np.int64), "start": np.array([cut.start for cut in window], np.int64)}
         digest = hashlib.sha256(repr([(name, one.dtype) for name, one in arrays.items()]).encode())
         for one in arrays.values():
-            digest.update(to_bytes(one).data)
+            digest.update(one.tobytes())
         return cls(digest.hexdigest()[:12], "" if wrong is None else error_map(wrong), arrays)
 
 
