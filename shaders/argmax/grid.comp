@@ -19,7 +19,8 @@ void main() {
     uint groups = gl_NumWorkGroups.x;
     bool leader = gl_LocalInvocationIndex == 0u;
     Argmax best = share_best(row, gl_LocalInvocationIndex, gl_WorkGroupSize.x, gl_WorkGroupID.x, groups);
-    // The last workgroup comes round again, to code that the core has already fetched.
+    // The last workgroup merges the others' results in a second trip of this loop, whose code the core has already
+    // fetched.
     [[dont_unroll]] for (uint left = groups;; left = 1u) {
         best = wg_argmax(best);
         if (left == 1u) break;

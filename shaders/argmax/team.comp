@@ -7,7 +7,7 @@
 
 void main() {
     join_team(rows);
-    // The members within reach of the first cover the row between them, and the others' work is dropped.
+    // The members that the first can reach by shuffles cover the row between them. The other members' work is dropped.
     Argmax best = share_best(team.row, team.member & (team.reach - 1u), team.reach, 0u, 1u);
     [[unroll]] for (uint distance = 1u; distance < TEAM; distance *= 2u) {
         best = argmax_merge(best, Argmax(team_partner(best.key, distance), team_partner(best.index, distance)));

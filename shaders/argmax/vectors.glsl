@@ -10,7 +10,8 @@ layout(binding = 0) readonly buffer Vectors { uvec4 vectors[]; };
 const uint PER_VECTOR = 8u;
 
 void append_vector(inout Argmax best, uvec4 vector, uint index) {
-    // A half's key needs only the top of its word. The bottom takes its place in the vector, the first ranking highest.
+    // A half's key needs only the top of a word. The bottom holds the half's place in the vector, inverted so that the
+    // first of equal keys wins.
     uint top = 0u;
     [[unroll]] for (uint word = 0u; word < 4u; ++word) {
         uvec2 keys = (argmax_keys_f16(vector[word]) & 0xffff0000u) | (uvec2(7u, 6u) - 2u * word);
@@ -27,7 +28,8 @@ void append_vector(inout Argmax best, uvec4 vector, uint index) {
 }
 #endif
 
-// The best that one member finds in a row, if `groups` groups of `width` members stride over it.
+// Returns the best element that one invocation finds in a row, when `groups` groups of `width` invocations stride over
+// it.
 Argmax share_best(uint row, uint member, uint width, uint group, uint groups) {
     uint start = row * n;
     uint head = ALIGNED ? 0u : min(n, (0u - start) % PER_VECTOR);
@@ -35,8 +37,9 @@ Argmax share_best(uint row, uint member, uint width, uint group, uint groups) {
     uint count = (n - head) / PER_VECTOR, body = PER_VECTOR * count;
     uint tile = width * LOADS;
 
-    // A row need not start or end on a vector, so its ends are read element by element. The first is read at once, so
-    // that nothing waits for it. A member with none reads the row's last element, which changes nothing.
+    // A row need not start or end on a vector, so its ends are read element by element. The load of the first such
+    // element starts here, so that it overlaps the loop. An invocation that has none reads the row's last element,
+    // which is harmless.
     uint end = group * width + member, end_index = min(end + body * uint(end >= head), n - 1u);
     uint end_word = ALIGNED ? 0u : word_with(start + end_index);
 

@@ -8,7 +8,8 @@
 
 layout(constant_id = 7) const bool BALLOT = true;
 
-// The kept_flags of eight vectors to a word. Testing the held words twice would tie up a register for each answer.
+// Each mask packs the kept_flags of eight vectors. Testing the held words twice would tie up a register for each
+// answer.
 const uint MASKS = (LOADS + 7u) / 8u;
 uint masks[MASKS];
 

@@ -4,7 +4,7 @@
 #extension GL_GOOGLE_include_directive : require
 #include "tile.glsl"
 
-// Macros, since a constant that equals another would take over its name.
+// These are macros, since a constant that equals a specialisation constant would take over its name in the module.
 #define WINDOWS TILE_WIDTH
 #define POINTS WINDOW_X
 #define SPACING STRIDE_X

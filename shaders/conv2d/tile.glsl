@@ -6,7 +6,8 @@ layout(constant_id = 7) const uint TILE_WIDTH = 8u;
 layout(constant_id = 8) const uint TILE_QUADS = 1u;
 layout(constant_id = 9) const uint LANES = 1u;
 layout(constant_id = 10) const uint ROWS = 1u;
-// With 2, four neighbouring invocations read two addresses of each operand, which shared memory serves faster.
+// When this is 2, four neighbouring invocations read just two addresses of each operand, which shared memory serves
+// faster.
 layout(constant_id = 11) const uint ADJACENT_ROWS = 1u;
 
 const uint GROUP_QUADS = LANES * TILE_QUADS;
@@ -28,7 +29,8 @@ void add_product(uint pixel, uint q, Sum value, Quad factors) {
     sums[pixel * TILE_QUADS + q] = fma(Quad(value), factors, sums[pixel * TILE_QUADS + q]);
 }
 
-// Zeros past the last input channel. Past the last output channel the last is repeated, and never stored.
+// Returns zeros past the last input channel. Past the last output channel it repeats the last, whose sums are not
+// stored.
 Quad load_tap(uint tap, uint channel, uint out_quad) {
     if (CHANNELS % 4u != 0u && channel >= CHANNELS) return Quad(0);
     return load_weights(tap * CHANNELS + channel, min(out_quad, OUT_QUADS - 1u));

@@ -46,7 +46,7 @@ void main() {
     uvec2 total = totals[me];
     for (uint step = 0u; step < steps; ++step) {
         send(me, step);
-        // Bounded, since at too narrow a scope the flag itself is raced for.
+        // The count is clamped, since at too narrow a scope the flag is itself subject to a data race.
         uint announced = min(messages_announced(partner), steps);
         if (announced > 0u) {
             uint newest = partner * steps + announced - 1u;

@@ -42,7 +42,8 @@ void main() {
     for (uint step = 0u; step < steps; ++step) {
         // Gives a release something to publish.
         notes[me] = step;
-        // Tickets stay below 2^31, so this draws one. The compiler cannot know, and must wait for the last.
+        // Tickets stay below 2^31, so this always adds 1. The compiler cannot know that, so each step waits for the one
+        // before.
         ticket = draw(counter, 1u + (ticket >> 31));
         sum += ticket;
     }

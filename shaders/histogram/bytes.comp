@@ -1,8 +1,11 @@
-// 256 counts of bytes. Each workgroup counts its share in shared memory, and adds that to the result.
-// Nothing clears the result, which would take a step of its own. Each workgroup notes what it holds and then takes a
-// ticket, so the first ticket's holder has seen it before any addition, and subtracts that.
-// A bin has COPIES counters side by side, and neighbouring invocations use different ones. With as many as shared
-// memory has banks, no two lanes ever contend, whatever the data.
+// A histogram of bytes. Each workgroup counts its share in shared memory, and adds its 256 counts to the result.
+//
+// The result is never cleared, since that would take a step of its own. Instead each workgroup reads the result and
+// then takes a number from a counter (a ticket). The holder of ticket 0 has read the result before anyone added to it,
+// so it subtracts what it read.
+//
+// A bin has COPIES counters side by side, and neighbouring invocations use different ones. With as many copies as
+// shared memory has banks, no two lanes ever contend, whatever the data.
 // With SUBGROUPS, a subgroup whose bytes are all the same adds them at once, which needs subgroup ballot.
 #version 450
 #extension GL_GOOGLE_include_directive : require
@@ -56,7 +59,7 @@ void count_vector(uvec4 vector, bool present) {
 void main() {
     uint self = gl_LocalInvocationIndex;
     uint whole = n / 16u, tile = gl_WorkGroupSize.x * LOADS, step = gl_NumWorkGroups.x * tile;
-    // Each vector is asked for a whole tile before it is counted.
+    // Each vector is loaded one whole tile before it is counted, which hides the load's latency.
     uvec4 loaded[LOADS];
     [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
         loaded[load] = load_vector(gl_WorkGroupID.x * tile + load * gl_WorkGroupSize.x + self);

@@ -1,7 +1,11 @@
-// Lets a workgroup add up a word from each of those before it, with no fence and no ticket. Each publishes its word as
-// two tagged halves, and every invocation of the one that gathers polls a different workgroup.
-// Vulkan does not promise that another workgroup makes progress, so after SPINS idle polls the caller is told which
-// word to work out itself. Words are combined in a fixed order either way, so a float sum is repeatable.
+// Lets a workgroup add up one word from each earlier workgroup, with no fence and no counter. Each workgroup publishes
+// its word as two 16-bit halves, each with a tag that marks it as written in this run. In the workgroup that gathers
+// them, every invocation polls a different workgroup.
+//
+// Vulkan does not promise that another workgroup makes progress. So after SPINS idle polls that workgroup counts as
+// silent, and the caller is told to work out its word itself. Words are combined in a fixed order either way, so a
+// float sum is repeatable.
+//
 // Define BOARD_BINDING and GATHERED_BY, an operation of reduce_word.glsl, and declare `stall_every`. Needs no feature.
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_EXT_control_flow_attributes : require
@@ -35,7 +39,7 @@ void begin_gathering() {
     awaited = gl_LocalInvocationIndex;
 }
 
-// Call it once, beside the first loads of the input. Before their loop, a compiler would wait for it there.
+// Call it once, beside the first loads of the input. If it came before their loop, a compiler would wait for it there.
 void find_own_tag(uint group) {
     if (speaks_for(group)) previous_tag = atomicLoad(halves[2u * group], gl_ScopeDevice, 0, 0);
 }
@@ -48,7 +52,7 @@ void hand_in(uint group, uint word, bool is_own) {
         return;
     }
     uint mark = tag = (~previous_tag & PARITY) | HEARD;
-    // Checks set stall_every to a power of two, to act out workgroups that are never heard from.
+    // The edge cases set stall_every to a power of two, to imitate workgroups that never publish.
     if (stall_every != 0u && (group & (stall_every - 1u)) == 0u) mark &= PARITY;
     atomicStore(halves[2u * group], mark | (word & 0xffffu), gl_ScopeDevice, 0, 0);
     atomicStore(halves[2u * group + 1u], mark | (word >> 16u), gl_ScopeDevice, 0, 0);

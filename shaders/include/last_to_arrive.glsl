@@ -15,10 +15,12 @@ bool takes_last_ticket(uint counter, uint groups) {
     return last;
 }
 
-// The whole workgroup calls it. What its first invocation has written or seen is then visible to all of the last.
+// Returns true in the last workgroup to call it. Every invocation must call it. Whatever the first invocation of each
+// workgroup has written or seen is then visible to all invocations of the last workgroup.
 bool arrives_last(uint counter, uint groups) {
 #ifdef UVKBENCH_METAL
-    // Before macOS 15, a memory barrier that only some invocations reach is undefined. On NVIDIA this way costs 0.2 us.
+    // Before macOS 15, a memory barrier that only some invocations reach is undefined. Elsewhere this way is a little
+    // slower.
     memoryBarrierBuffer();
     if (gl_LocalInvocationIndex == 0u) arrived_last = takes_last_ticket(counter, groups);
     barrier();

@@ -1,6 +1,7 @@
 // How the WIDTH members of a team or a workgroup share a row of `n` f32 or f16 that may start anywhere.
-// The 16-byte vectors that lie wholly in the row need no mask. The words before and after them are loose, and are read
-// one by one. In each tile, a member has LOADS vectors and LOOSE loose words. With no LOADS, all words are loose.
+// The 16-byte vectors that lie wholly in the row need no mask. The words before and after them are called loose, and
+// are read one by one. A share is one member's part of one tile of the row: LOADS vectors and LOOSE loose words. If
+// LOADS is 0, all words are loose.
 layout(constant_id = 1) const uint LOADS = 4u;
 layout(constant_id = 3) const uint LOOSE = 0u;
 // Whether two rows of halves can meet inside a word.

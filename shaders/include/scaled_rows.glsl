@@ -1,7 +1,10 @@
-// Kernels that summarise each row of f32 or f16 and then rescale its elements: softmax and rms_norm.
-// With PASS_whole, each of a row's `parts` workgroups summarises all its tiles and writes every parts-th. The tile that
-// it writes first stays in registers, so a row of one tile is read once. With TEAMS, a team takes a workgroup's place.
-// Otherwise `parts` workgroups each leave a summary of their tiles in PASS_summarise, and PASS_finish writes the tiles.
+// The body of softmax and rms_norm, which summarise each row of f32 or f16 and then rescale its elements. A row is cut
+// into `tiles` tiles, and shared among `parts` workgroups. One of three passes is defined:
+// - PASS_whole does everything in one dispatch. Each workgroup summarises all the row's tiles, and writes every
+//   parts-th. The tile that it writes first stays in registers, so a row of one tile is read once. With TEAMS, a team
+//   (team.glsl) takes the place of a workgroup.
+// - PASS_summarise is the first of two dispatches. Each workgroup leaves a summary of its own tiles.
+// - PASS_finish is the second. It merges those summaries, and writes the tiles.
 // The including shader defines INPUTS, the number of its input bindings, and the functions declared below.
 #extension GL_EXT_control_flow_attributes : require
 #if defined(TEAMS)
@@ -11,11 +14,11 @@
 #endif
 
 layout(local_size_x_id = 0) in;
-// Without it, the loops over tiles stay in the code, and a small launch waits for them to be fetched.
+// Whether a row is one tile. This removes the loops over tiles, whose code a small launch would spend time fetching.
 layout(constant_id = 5) const bool ONE_TILE = true;
 layout(push_constant) uniform Shape {
     uint n, rows, tiles, parts;
-    // rms_norm's. Unlike eps itself, its root has the range of the elements.
+    // Only rms_norm uses these. The root is passed too, since it fits a float where a tiny eps does not.
     float eps, root_eps;
 };
 layout(binding = 0) readonly buffer Vectors { uvec4 vectors[]; };
@@ -38,20 +41,21 @@ float held[HELD];
 // An element that changes no summary, and the summary of none.
 float padding();
 vec2 empty_summary();
-// It may change what is held. `with_term` adds what a held element contributes to `held_total`.
+// Summarises the elements in `held`, and may change them. `held_total` calls `with_term` to add each to its total.
 vec2 held_summary(Share share);
 float with_term(float total, float value);
-// Changes what is held as `held_summary` would, if this were its summary. That is less work once the row's is known.
+// Changes `held` as `held_summary` would if it had found this summary. That is less work once the row's summary is
+// known.
 void take_as_own(vec2 summary);
 vec2 merged(vec2 a, vec2 b);
-// Over a subgroup, or over the members of a team that are within reach.
+// Merges the summaries of a subgroup, or of those members of a team that shuffles can reach.
 vec2 subgroup_merged(vec2 mine);
 // Starts the loads that `rescaled` needs besides the row.
 void prefetch(Share share);
-// What the held elements need, given their own summary and the row's.
+// Returns the scale that `rescaled` applies to the held elements, given their own summary and the row's.
 vec2 scale_of(Share share, vec2 own, vec2 summary);
 uint rescaled(uint word, vec2 scale);
-// Ends a pass: it may do the pass's work again, for a summary that is out of range.
+// Is called at the end of a pass. It may redo the pass's work, if the summary has overflowed or underflowed.
 void mend(uint row, Share share, vec2 summary);
 
 #ifndef TEAMS
@@ -131,7 +135,8 @@ void store_loose(Share share, vec2 scale) {
     bool takes_over = false, hands_over = false;
     uint next_half = 0u;
 #ifdef TEAMS
-    // The word in which rows 2i and 2i + 1 meet is the first of the latter. Its half goes to the team before, if it can.
+    // Rows 2i and 2i + 1 meet in the first word of the latter. Where a shuffle reaches, the team of row 2i writes the
+    // whole word, which spares the atomics.
     if (SHARES_WORDS && share.tile == 0u) {
         uint lane = gl_SubgroupInvocationID, next = mix(lane, (lane | TEAM) - team.member, team.is_paired);
         next_half = subgroupShuffle(rescaled(4u * LOADS, scale), next) & 0xffff0000u;

@@ -1,7 +1,9 @@
-// A team of TEAM neighbouring invocations for each row, with no shared memory and no barrier. TEAM is a power of two.
-// Rows go by invocation index, so each has one team wherever its members run. A subgroup then finds out how many
-// members a shuffle reaches: usually all. Those beyond its reach cannot be asked, so each invocation reads their shares
-// of the row again for itself. Needs subgroup ballot and shuffle, and a one-dimensional workgroup of at least TEAM.
+// Gives each row a team: TEAM neighbouring invocations that exchange values by shuffles, with no shared memory and no
+// barrier. TEAM is a power of two.
+// Rows are assigned by invocation index, so each has one team wherever its members run. Each subgroup then finds out
+// with two ballots how many members of a team a shuffle reaches, which is usually all. An invocation cannot ask the
+// members beyond that reach, so it reads their shares of the row again for itself.
+// Needs subgroup ballot and shuffle, and a one-dimensional workgroup of at least TEAM invocations.
 #extension GL_KHR_shader_subgroup_shuffle : require
 #extension GL_EXT_control_flow_attributes : require
 #include "subgroup_reduce.glsl"
@@ -14,7 +16,7 @@ struct Team {
     uint row;
     bool has_row;
     uint member;
-    // Members whose numbers differ only below this power of two sit in lanes that differ likewise.
+    // The size of the aligned runs of members that lie in order in one subgroup, and so can shuffle. A power of two.
     uint reach;
     // Whether shuffles also join the teams of rows 2i and 2i + 1.
     bool is_paired;

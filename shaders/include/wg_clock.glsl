@@ -21,7 +21,7 @@ uint wg_clock_start() {
 
 void wg_clock_stop(uint start, bool had_work) {
 #ifndef WG_CLOCK_NO_FENCE
-    // A store retires before it lands. Without this fence, at Vulkan's widest scope, the time omits the drain.
+    // A store instruction finishes before its data reaches memory. Without this fence the time would omit that delay.
     memoryBarrier(gl_ScopeDevice, gl_StorageSemanticsBuffer, gl_SemanticsAcquireRelease);
 #endif
     barrier();

@@ -49,7 +49,8 @@ uint wg_reduce(uint operation, uint word) {
     if (wg_reduce_subgroup == 0u) {
         Lane lane = subgroup_lane();
         uint total = reduce_identity(operation);
-        // Every lane takes as many trips, since a subgroup that parts inside a branch need not come together again.
+        // Every lane takes the same number of trips, since a subgroup that diverges inside a branch need not
+        // reconverge.
         for (uint first = 0u; first < wg_reduce_subgroups; first += lane.count) {
             uint i = first + lane.index, partial = wg_reduce_partials[min(i, wg_reduce_subgroups - 1u)];
             total = reduce_combine(operation, total, mix(reduce_identity(operation), partial, i < wg_reduce_subgroups));

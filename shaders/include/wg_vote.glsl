@@ -10,8 +10,8 @@
 #extension GL_KHR_shader_subgroup_ballot : require
 #endif
 
-// Three tallies take turns: while one is added to, slow invocations may still read the one before, and the third is
-// cleared for the next vote.
+// Three counters are used in rotation. While one is added to, slow invocations may still read the one before, and the
+// third is cleared for the next vote.
 shared uint wg_vote_tallies[3];
 uint wg_vote_turn = 0u;
 bool wg_vote_started = false;

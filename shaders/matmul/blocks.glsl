@@ -16,15 +16,15 @@ const uint ACROSS = BLOCK_N / SHAPE_N;
 const uint COLUMNS = TILE_N / BLOCK_N;
 const uint BLOCKS = TILE_M / BLOCK_M * COLUMNS;
 
-// NVIDIA's coopMatStore writes single words, which costs a sixth of a large product's time. So sums go through shared
-// memory, and leave it as rows of vectors. That also lets them be cut at an edge, and added up over the teams.
-// The matrices that leave together, so that a row is written in longer runs. Many subgroups have no room for two each.
+// NVIDIA's coopMatStore writes single words, which slows even a large product. So sums are spilled to shared memory,
+// and leave it as rows of vectors. That also lets them be cut at an edge, and added up over the teams.
+// SPILLED matrices leave together. Two give longer runs of writes, but take too much room if subgroups are many.
 const uint SPILLED = TEAMS * BLOCKS > 8u ? 1u : 2u - ACROSS % 2u;
 const uint SPILL_WIDTH = SPILLED * SHAPE_N / 4u;
 const uint SPILL_PITCH = PITCH(SPILL_WIDTH);
 const uint BLOCK_SPILL = SHAPE_M * SPILL_PITCH;
 const uint SPILL_CELLS = TEAMS * BLOCKS * BLOCK_SPILL;
-// The sums take the operands' place. Memory of their own would leave room for fewer workgroups.
+// The sums reuse the operands' shared memory. Memory of their own would leave room for fewer workgroups.
 shared Cell cells[SPILL_CELLS > OPERAND_CELLS ? SPILL_CELLS : OPERAND_CELLS];
 
 // The first row and column of this subgroup's block within the tile.
@@ -32,11 +32,12 @@ uvec2 seat;
 uint team;
 SumMatrix(Sum) sums[DOWN][ACROSS];
 
-// Only one, if the driver runs fewer subgroups than the teams need.
+// Returns TEAMS, or 1 if the driver runs fewer subgroups than the teams need.
 uint running_teams() { return gl_NumSubgroups >= TEAMS * BLOCKS ? TEAMS : 1u; }
 
 #ifdef IN_PARTS
-// Rows are aligned here, so the loop never runs. But NVIDIA's compiler makes the packed f16 product 3% faster with it.
+// Rows are aligned here, so the loop never runs. It stays because NVIDIA's compiler makes the packed f16 product a
+// little faster with it.
 void store_vector(uvec2 place, ResultQuad quad) {
     uint index = index_of(place);
     if (place.x >= m || place.y >= n) return;

@@ -62,7 +62,9 @@ void multiply_tile(uvec2 corner) {
     uint slices = (k + TILE_K - 1u) / TILE_K * SLICES;
     cursor = (corner + seat) / uvec2(SHAPE_M, SHAPE_N) * (slices + 1u) * vectors * LANES + gl_SubgroupInvocationID;
     fetch();
-    // The last fetch takes a spare slice and goes unused, which keeps branches out of the loop.
+    // The last fetch takes a spare slice and goes unused, which keeps branches out of the loop. NVIDIA's compiler
+    // copies the operands that one trip leaves to the next, so fetching further ahead spills registers. So would a
+    // second loop for the rest of k, which is padded to whole trips instead.
     [[dont_unroll]] for (uint step = 0u; step < slices / SLICES; ++step) {
         [[unroll]] for (uint slice = 0u; slice < SLICES; ++slice) {
             multiply_held();

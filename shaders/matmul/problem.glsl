@@ -22,7 +22,7 @@ layout(push_constant) uniform Sizes {
 #endif
 };
 #ifdef WINDOWS
-// The filters settle these.
+// In a convolution, the shape of the filters fixes k and n.
 layout(constant_id = 13) const uint TERMS = 144u;
 layout(constant_id = 16) const uint OUT_CHANNELS = 16u;
 #define n OUT_CHANNELS
@@ -42,7 +42,8 @@ bool find_tile(out uvec2 corner) {
     uint group = first_group + gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
     if (group >= tiles.x * tiles.y) return false;
 #ifdef WINDOWS
-    // A low band goes with short sums, beside which the divisions below would show. This one is by a constant.
+    // A band of 1 is used for short sums, where the divisions below would be a noticeable cost. These are by a
+    // constant.
     if (band == 1u) {
         corner = uvec2(group / tiles.y, group % tiles.y) * uvec2(TILE_M, TILE_N);
         return true;

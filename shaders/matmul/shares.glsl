@@ -2,7 +2,7 @@
 // vector of all LANES side by side. A block's matrices follow each other in the order of use, slice by slice along k.
 // Which elements make a share is the driver's business, so only a shader of the same subgroup size can read it back.
 layout(constant_id = 11) const uint LANES = 32u;
-// The host's bound on a share. Drivers that give several invocations the same elements come close to it.
+// The host's upper bound on a share, in vectors. It allows for drivers that give several invocations the same elements.
 layout(constant_id = 12) const uint MAX_VECTORS = 2u;
 
 #define VECTORS_IN(matrix) ((uint(matrix.length()) + PER_VECTOR - 1u) / PER_VECTOR)
@@ -18,7 +18,7 @@ Elements to_elements(uint word) { return unpackFloat2x16(word); }
 #else
 #define Elements i8vec4
 uint to_word(Elements elements) { return uint(pack32(elements)); }
-// unpack8 would do the same, but on NVIDIA it costs the product a quarter of its speed.
+// unpack8 would do the same, but makes the product much slower on NVIDIA.
 Elements to_elements(uint word) {
     return i8vec4(int8_t(word), int8_t(word >> 8), int8_t(word >> 16), int8_t(word >> 24));
 }

@@ -1,8 +1,12 @@
 // Walks a tile along k. Each step's slices of A and B go from memory to registers while the step before is multiplied,
-// and then to one of STAGES buffers in shared memory.
-// The includer defines STAGES, Raw (what one load brings), PER_RAW (its elements), K_RAWS (those along TILE_K),
-// PER_WORD (the rows of B that a Raw spans), SLICES (the multiplies along TILE_K), TRANSPOSES (whether k is the slow
-// index in shared memory) and these functions. The last counts slices within a team's share.
+// and then to one of STAGES buffers in shared memory. The including shader defines:
+// - STAGES;
+// - Raw, the type that one load brings, and PER_RAW, the number of its elements;
+// - K_RAWS, the number of Raws along TILE_K;
+// - PER_WORD, the rows of B that a Raw spans;
+// - SLICES, the number of multiplies along TILE_K;
+// - TRANSPOSES, whether k is the slow index in shared memory;
+// - the three functions below. `multiply_slice` counts slices within a team's share.
 void put_a(uint stage, uvec2 place, Raw raw);
 void put_b(uint stage, uvec2 place, Raw raw);
 void multiply_slice(uint stage, uint slice);
@@ -92,7 +96,7 @@ void multiply_tile(uvec2 corner) {
     uint first_step = SPLIT * split_steps, last_step = min(first_step + split_steps - 1u, (k - 1u) / TILE_K);
     fetch(corner, last_step, true);
     uint stage = 0u;
-    // From zero: with another start, NVIDIA's compiler makes the i8 product 16% slower.
+    // The loop counts from zero, since with any other start NVIDIA's compiler makes the i8 product slower.
     [[dont_unroll]] for (uint done = 0u; done <= last_step - first_step; ++done) {
         uint step = first_step + done;
         stash(stage);

@@ -33,7 +33,8 @@ const uint TEAM_QUADS = TEAMS > 1u ? 4u * SEATS * TEAMS : 0u;
 
 shared Quad quads[OPERAND_QUADS > TEAM_QUADS ? OPERAND_QUADS : TEAM_QUADS];
 
-// This invocation's place in the tile. Its quads of rows lie ROWS apart, and its quads of columns COLUMNS apart.
+// An invocation's seat is its place in the tile. Its quads of rows lie ROWS apart, and its quads of columns COLUMNS
+// apart.
 uvec2 seat;
 uint team;
 Quad sums[BLOCK_M][BLOCK_N / 4u];

@@ -1,5 +1,6 @@
-// Sums up an output where it lies, then poisons it for the next run. Each dispatch adds to the next pair of sums, so
-// that many runs are checked in one submission. A change to any one word changes the first sum. Needs no feature.
+// Takes two checksums of an output on the device, then overwrites it with poison: a pattern that shows up any word
+// which the next run fails to write. Each dispatch adds to the next pair of sums, so that many runs are checked in one
+// submission. A change to any one word changes the first sum. Needs no feature.
 #version 450
 
 layout(local_size_x_id = 0) in;

@@ -1,4 +1,4 @@
-// As little as a dispatch can do while Kompute can still order it: the floor under every time. Needs no feature.
+// The emptiest dispatch that Kompute can still order. Its time is the least that any kernel can take. Needs no feature.
 #version 450
 
 layout(local_size_x = 1) in;

@@ -1,6 +1,6 @@
-// One invocation walks round a small ring of cache lines. Its second lap finds them cached whatever came before, so the
-// first shows whether they were. `coherent` takes the loads past a core's own cache, which every barrier may empty.
-// Needs no feature.
+// One invocation walks round a small ring of cache lines. Its second lap always finds them cached, so comparing the
+// laps shows whether they were cached at the start. `coherent` takes the loads past a core's own cache, which every
+// barrier may empty. Needs no feature.
 #version 450
 
 layout(local_size_x = 1) in;

@@ -1,8 +1,9 @@
 // The product of a block with its factors, three four-byte dot products for each four weights.
 
-// A product, and its doubt: the most that the factors' rounding can have changed it, in steps of 2^-18, less its size.
-// Where a row's doubts add up to zero or less, rounding has changed it by at most 2^-18 of the sum of its terms' sizes.
-// That is Vulkan's bound for 32 additions in f32. An outlier that meets a zero weight leaves a large doubt.
+// A Sum is a product and its doubt. The doubt is 2^18 times the most that rounding the factors can have changed the
+// product, less the product's magnitude. So if a row's doubts add up to zero or less, rounding has changed the row by
+// at most 2^-18 of the sum of its terms' magnitudes, which is Vulkan's bound for 32 additions in f32. A huge element of
+// the vector that meets a zero weight leaves a large doubt.
 #define Sum vec2
 const uint SUM_WORDS = 2u;
 float value_of(Sum sum) { return sum.x; }

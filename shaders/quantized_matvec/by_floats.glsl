@@ -20,7 +20,7 @@ void hold_factors(uint block) {
 const uint STAGED_PITCH = 33u;
 shared float staged[FUSED ? TEAM * STAGED_PITCH : 1u];
 
-// The same straight from the vector, for the blocks from `first` on. Every invocation calls it.
+// Fills `held` straight from the vector, for the blocks from `first` on. Every invocation calls it.
 void hold_elements(uint first, uint offset) {
     if (first != 0u) barrier();
     [[unroll]] for (uint base = 0u; base < 8u * TEAM; base += SIZE) {
@@ -33,7 +33,7 @@ void hold_elements(uint first, uint offset) {
         }
     }
     barrier();
-    // Worked out inside the loop, this keeps SwiftShader's compiler busy for minutes.
+    // This is outside the loop, since inside it SwiftShader takes minutes to compile the shader.
     uint start = place_in_team() * STAGED_PITCH;
     [[unroll]] for (uint i = 0u; i < 32u; ++i) held[i / 4u][i % 4u] = staged[start + element_at(i, offset)];
 }
@@ -48,7 +48,8 @@ Sum block_product(Block block, uint offset) {
         uint fields = fields_of(block, offset, word);
         [[unroll]] for (uint i = 0u; i < PER_WORD; ++i) {
             uint shift = i * BITS % 16u, mask = ((1u << BITS) - 1u) << shift;
-            // A field this far up in the bits of 2^(23 - shift) adds itself to it, far more cheaply than a conversion.
+            // Placed in the mantissa of the float 2^(23 - shift), the field is added to it. That is far cheaper than a
+            // conversion.
             uint power = two_to_23 - (shift << 23u);
             float biased = uintBitsToFloat((fields >> (i * BITS & 16u) & mask) ^ (power | FLIP << shift));
             precise float weight = biased - float((8388608u >> shift) + (1u << (BITS - 1u)));

@@ -1,6 +1,6 @@
-// Rewrites a vector as the factors that blocks.comp holds in registers, for each block of the matrix's first rows.
-// An invocation takes four. With DOT they become whole numbers of three bytes, in units that leave the block's largest
-// 23 bits. Needs no feature.
+// Rewrites the vector as the factors that blocks.comp holds in registers, in the order that each block of the matrix's
+// first rows needs. An invocation takes four factors. With DOT they become whole numbers of three bytes, scaled so that
+// the largest of a block has 23 bits. Needs no feature.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_control_flow_attributes : require
@@ -19,7 +19,7 @@ float factor_of(uint block, uint field) {
 void store(uint block, uint word, uint value) { factors[4u * factors_at(block, word / 4u) + word % 4u] = value; }
 
 #ifdef DOT
-// The most that a block's weights can measure as a vector, over the 2^-18 in whose steps by_dots.glsl counts its doubt.
+// The greatest Euclidean norm of a block's weights, times the 2^18 by which by_dots.glsl scales its doubt.
 const float DOUBT = sqrt(32.0) * float(1u << (BITS - 1u + 18u));
 
 // What each invocation has found in its four factors.
@@ -27,7 +27,8 @@ shared uint largest_of[64];
 shared int sum_of[64];
 shared vec2 losses_of[64];
 
-// Eight words each of low, middle and high bytes. Then the unit, what makes up for q4_0's added 8, and the rounding.
+// A block's factors are eight words each of low, middle and high bytes. Three words follow: the factors' unit, the
+// correction for the 8 that q4_0 adds to each weight, and the bound on rounding.
 void store_four(uint block, uint four) {
     uint self = gl_LocalInvocationIndex, first = self - four, largest = 0u;
     vec4 own;

@@ -1,7 +1,8 @@
-// A block's layout, and that of its factors. QUANT_q4_0 or QUANT_q8_0 picks the format.
-// A block of 18 or 34 bytes is loaded as the five grains, of 4 or 8 bytes, that it touches: wider loads would hold more
-// registers. It starts `offset` bytes into the first. Its weights in the first and the last together fill one grain, so
-// they come rotated. They are never rotated back: the factors are stored in the same order instead.
+// The layout of a block of the matrix, and of its factors. QUANT_q4_0 or QUANT_q8_0 picks the format.
+// A grain is the unit of a load: 4 bytes for q4_0, and 8 for q8_0. Wider loads would hold more registers. A block of 18
+// or 34 bytes is loaded as the five grains that it touches, and starts `offset` bytes into the first. Its weights in
+// the first and the last grain together fill one grain, so the weights arrive rotated. They are never rotated back: the
+// factors (the vector's elements) are stored in the same order instead.
 #ifdef QUANT_q4_0
 // Byte i holds weight i in its low four bits and weight i + 16 in its high four, each plus 8.
 const uint BITS = 4u;

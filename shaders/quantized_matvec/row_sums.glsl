@@ -47,7 +47,7 @@ void begin_sums() {
     has_neighbours = strays == 0u;
 }
 
-// At each step a lane hands half of its rows to a neighbour, so LOADS rows take one shuffle fewer than that.
+// At each step a lane hands half of its rows to a neighbour, so LOADS rows take LOADS - 1 shuffles.
 void add_to_rows(uint row, Sum sums[LOADS], bool is_first) {
     if (!has_neighbours) {
         add_through_shared(row, sums, is_first);
@@ -69,7 +69,7 @@ void begin_sums() {}
 void add_to_rows(uint row, Sum sums[LOADS], bool is_first) { add_through_shared(row, sums, is_first); }
 #endif
 
-// The rows are numbered through all the teams' first, then their second, and so on.
+// Rows are numbered with every team's first row first, then every team's second row, and so on.
 Sum row_sum(uint row) {
     Sum total = Sum(0.0);
     for (uint part = 0u; part < PARTS; ++part) total += parts[row * PARTS_PITCH + part];

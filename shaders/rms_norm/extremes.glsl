@@ -1,5 +1,5 @@
-// A row of f32 whose squares overflow or underflow is read again, and measured in a larger or a smaller unit than 1.
-// It all lies behind one branch after the usual work, since any step on the way there slows a single row by 4% or more.
+// A row of f32 whose squares overflow or underflow is read again, and divided by a power of two (its unit) that brings
+// them into range. All this lies behind one branch after the usual work, since any earlier step would slow every row.
 #define TWO_TO(exponent) intBitsToFloat((127 + exponent) << 23)
 
 // A crew is the invocations that are sure to have the same summary. Different crews may round it differently.
@@ -30,7 +30,8 @@ float unit_of(vec2 summary) {
     return max(summary.x, eps) < TWO_TO(-76) ? TWO_TO(-86) : 1.0;
 }
 
-// Powers of two are divided by their bits, since Vulkan's division need not be exact. A tiny quotient becomes zero.
+// Divides powers of two by subtracting exponents, since Vulkan's division need not be exact. A tiny quotient becomes
+// zero.
 float ratio(float a, float b) { return intBitsToFloat(max(floatBitsToInt(a) - floatBitsToInt(b) + 0x3f800000, 0)); }
 
 // Where a word of a share lies in the row: n or more if there is none.
@@ -39,7 +40,7 @@ uint place_in(Share share, uint word) {
     return mix(n, place_of(4u * vector_index(share, word / 4u) + word % 4u, 0u), has_vector(share, word / 4u));
 }
 
-// Right for a subnormal element too, which a multiplication may take for zero.
+// Multiplies an element by a power of two. This is right for a subnormal too, which a plain multiplication may flush.
 float element_times(uint place, float power) {
     uint bits = words[row_start + min(place, n - 1u)] * uint(place < n);
     precise float normal = uintBitsToFloat(bits) * power;

@@ -61,13 +61,13 @@ vec2 scale_of(Share share, vec2 own, vec2 summary) {
 #ifdef ELEMENT_f16
     return vec2(inverse_root(mean), 0.0);
 #else
-    // `mend` writes such a row again.
+    // If the mean is zero or out of range, `mend` writes the row again.
     return vec2(inversesqrt(mean), 0.0);
 #endif
 }
 
 float weighted(float value, float scale, float weight) {
-    // In this order: the product of any other two of them can leave the range.
+    // The order matters: the product of any other two of these can overflow or underflow.
     precise float product = value * scale * weight;
     return product;
 }

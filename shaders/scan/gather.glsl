@@ -1,5 +1,6 @@
-// The quickest way through a few tiles: each publishes its own weight, and gathers those of all the tiles before it.
-// An invocation holds neighbouring vectors, and the scan within a tile is two short steps in shared memory.
+// A one-pass prefix sum for a few tiles. Each tile publishes its own weight (tiles.glsl), and gathers those of all the
+// tiles before it. An invocation holds neighbouring vectors, and the scan within a tile is two short steps in shared
+// memory.
 #include "tiles.glsl"
 #define BOARD_BINDING 1
 #define GATHERED_BY SUM
@@ -11,7 +12,8 @@ shared uint within_row[ROWS * PITCH], before_row[ROWS];
 
 uint own_cell() { return gl_LocalInvocationIndex / COLUMNS * PITCH + gl_LocalInvocationIndex % COLUMNS; }
 
-// Fills both arrays with exclusive sums, for the next barrier to show. The tile's speaker gets its weight.
+// Fills both arrays with exclusive sums, which may be read after the next barrier. Returns the tile's weight to the
+// invocation that speaks for the tile.
 uint scan_tile(uint tile) {
     uint self = gl_LocalInvocationIndex, total = 0u;
     within_row[own_cell()] = held_weight();
@@ -41,7 +43,8 @@ uint scan_tile(uint tile) {
 uint hold_and_gather(uint own) {
     uint self = gl_LocalInvocationIndex, tile = own;
     begin_gathering();
-    // After any silent tiles comes the own one again. One loop takes all, so that the same instructions round them.
+    // The loop takes this workgroup's tile, then any tiles that stayed silent, and then its own again. One loop takes
+    // them all, so that the same instructions round them.
     [[dont_unroll]] for (bool is_first = true;; is_first = false) {
         hold_ragged(tile * TILE_VECTORS + self * LOADS, 1u);
         if (is_first) find_own_tag(own);

@@ -8,8 +8,9 @@ layout(constant_id = 4) const uint SPINS = 256u;
 // Whether tiles go out in the order that workgroups really start, and not by their numbers.
 layout(constant_id = 5) const bool TICKETS = true;
 
-// Two words, each a tag above half of the value. Equal tags make it whole, so no fence is needed. A tag holds the
-// parity of the run, so nothing is cleared between runs. The padding keeps polls from contending for a cache line.
+// A status is two words, each with a tag above half of the value. The value is complete when the tags are equal, so no
+// fence is needed. A tag holds the parity of the run, so nothing is cleared between runs. The padding keeps polls from
+// contending for a cache line.
 struct Status {
     uint low;
     uint high;
@@ -40,7 +41,7 @@ uint run_parity() { return ~previous_status & PARITY; }
 
 // Every lane stores the same words.
 void publish(uint tile, uint kind, uint value) {
-    // Checks set stall_every, to act out workgroups that are never heard from.
+    // The edge cases set stall_every, to imitate workgroups that never publish.
     uint tag = run_parity() | (stall_every != 0u && tile % stall_every == 0u ? NOTHING : kind);
     atomicStore(statuses[tile].low, tag | (value & 0xffffu), gl_ScopeDevice, 0, 0);
     atomicStore(statuses[tile].high, tag | (value >> 16u), gl_ScopeDevice, 0, 0);

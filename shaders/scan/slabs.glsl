@@ -22,7 +22,7 @@ shared uint claimed_tile;
 shared uint dealt;
 const uint MOST_SLABS = (gl_WorkGroupSize.x + 3u) / 4u;
 shared uint slab_sums[MOST_SLABS];
-// With room for every lane to store one. A subgroup that parted at a branch need not come together again.
+// There is room for every lane to store an offset, which avoids a branch after which the subgroup need not reconverge.
 shared uint slab_offsets[MOST_SLABS + 128u];
 shared uint tile_offset;
 

@@ -41,7 +41,7 @@ uint claim_tile() {
 uint status_at(uint tile, uint pass_of, uint digit) { return (2u * tile + pass_of % 2u) * DIGITS + digit; }
 
 void publish(uint tile, uint digit, uint status) {
-    // Checks set stall_every, to act out workgroups that are never heard from.
+    // The edge cases set stall_every, to imitate workgroups that never publish.
     if (stall_every != 0u && tile % stall_every == 0u) return;
     atomicStore(statuses[status_at(tile, pass, digit)], status, gl_ScopeDevice, 0, 0);
 }

@@ -1,6 +1,7 @@
-// A team is a subgroup, and a ballot for each bit of the digit finds the lanes that have the same one.
-// Slabs are dealt by a shared counter, which assumes nothing about which invocations form a subgroup. If the driver runs
-// more subgroups than there are slots, neighbouring slabs share a slot and take turns.
+// Ranks each key among those with the same digit. A subgroup takes a slab (a stretch of the tile), and a ballot for
+// each bit of the digit finds the lanes that have the same digit. Slabs are dealt by a shared counter, which assumes
+// nothing about which invocations form a subgroup. If the driver runs more subgroups than there are slots (sets of
+// counters), neighbouring slabs share a slot and take turns.
 
 // The slabs dealt so far in the high half, and their lanes in the low half.
 shared uint dealt;

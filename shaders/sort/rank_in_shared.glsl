@@ -1,5 +1,6 @@
-// A team is 32 neighbouring invocations with a slot of their own. Each sets its bit in a shared mask for its digit,
-// which then shows the others that have the same one. The masks lie after the counters.
+// Ranks each key among those with the same digit, with no subgroup operation. A team is 32 neighbouring invocations
+// with a slot (a set of counters) of their own. Each invocation sets its bit in a shared mask for its digit, and the
+// mask then shows which others have that digit. The masks lie after the counters.
 
 void hold_and_rank(uint tile) {
     uint member = gl_LocalInvocationIndex % 32u;

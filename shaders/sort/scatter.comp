@@ -13,7 +13,7 @@
 layout(constant_id = 2) const uint SLOTS = 8u;
 // Shared memory limits how many workgroups run at once, so the tile passes through it in several rounds.
 layout(constant_id = 3) const uint ROUNDS = 2u;
-// Enough for the ranking's counters, and then for a round.
+// The stage is the shared array. It holds the ranking's counters first, and then one round of keys at a time.
 layout(constant_id = 4) const uint STAGE_WORDS = 2048u;
 // Unless it is 0, a workgroup brings the keys of the tile this far on into the cache.
 layout(constant_id = 5) const uint AHEAD = 0u;
@@ -98,7 +98,8 @@ void stage_round(uint round) {
     }
 }
 
-// A word from every 64 bytes of a tile. They are not looked at until the end, so nothing waits for them.
+// Prefetches a tile by loading a word from every 64 bytes. The words are not used until the end, so nothing waits for
+// them.
 uint touched[(KEYS + 15u) / 16u];
 
 void touch_keys(uint tile) {

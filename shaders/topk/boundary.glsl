@@ -15,7 +15,7 @@ struct Boundary {
 };
 
 #ifdef SUBGROUPS
-// Every subgroup works it out for itself. Each lane takes an unbroken share of the bins, in whole eights.
+// Every subgroup finds the boundary for itself. Each lane takes an unbroken share of the bins, in multiples of eight.
 Boundary boundary(uint wanted) {
     Lane lane = subgroup_lane();
     uint share = 8u * ((BINS / 8u - 1u) / lane.count + 1u);

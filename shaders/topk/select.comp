@@ -35,7 +35,7 @@ void count_entry(uvec2 entry, bool present, uint digit_number) {
     if (present && (differences.x | differences.y) == 0u) atomicAdd(bins[bin_slot(digit)], 1u);
 }
 
-// With a digit number it counts the entries by that digit. With GATHER it collects the finalists.
+// The action of `visit` is a digit number, to count the entries by that digit, or GATHER, to collect the finalists.
 const uint GATHER = 8u;
 
 // A stretch that fits is read only once.
@@ -62,7 +62,8 @@ void visit(Stretch stretch, uint action, bool is_first) {
     }
 }
 
-// The whole workgroup calls it. The k go in order to `target`: in the indices if they are final, or in the winners.
+// The whole workgroup calls it. It writes the k largest in order from `target` on: to `indices` if `is_final`, and
+// otherwise to `winners`.
 void select(Stretch stretch, bool is_final, uint target) {
     uint self = gl_LocalInvocationIndex;
     floor_bits = known = uvec2(0u);
@@ -82,7 +83,7 @@ void select(Stretch stretch, bool is_final, uint target) {
         left = above + bins[bin_slot(found.digit)];
         barrier();
     }
-    // No entry comes after zeros, so they can fill up the last eight.
+    // Zeros rank below every entry, so they can pad the finalists to a multiple of eight.
     for (uint i = left + self; i < left + 8u; i += gl_WorkGroupSize.x) finalists[i] = uvec2(0u);
     barrier();
     visit(stretch, GATHER, stretch.count <= k + SPARE);

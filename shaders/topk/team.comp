@@ -83,7 +83,7 @@ void merge_members(uint from, uint to) {
 }
 
 void sort_as_team() {
-    // In each round, so many members leave one block between them.
+    // In each round, this many members merge their entries into one block.
     const uint crew = ONE_ROUND || KEPT < HELD ? 1u : 2u * LANES;
     [[unroll]] for (uint slot = 0u; slot < HELD; ++slot) entries[slot] = entry_at(slot * TEAM + team.member);
     [[dont_unroll]] for (uint taken = HELD * TEAM;;) {
@@ -110,8 +110,9 @@ void sort_as_team() {
     }
 }
 
-// The members of a team that is not all within reach rank their own elements, until k others come before one. Looking
-// outwards from each, few of them last long, however the row is ordered.
+// The fallback for a team whose members cannot all reach each other by shuffles. Each member ranks its own elements,
+// and gives up on one once k others precede it. It searches outwards from each element, so that few searches are long,
+// however the row is ordered.
 void rank_alone() {
     [[dont_unroll]] for (uint index = team.member; team.has_row && index < n; index += TEAM) {
         uvec2 mine = entry_at(index);

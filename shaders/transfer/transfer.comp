@@ -1,5 +1,5 @@
-// Sums SOURCES arrays into each of DESTINATIONS arrays. A workgroup is a sub-executor: it takes one contiguous share,
-// and with WG_CLOCK_BINDING defined it times itself, which needs shaderDeviceClock.
+// Sums SOURCES arrays into each of DESTINATIONS arrays. Each workgroup takes one contiguous share of them. With
+// WG_CLOCK_BINDING defined it also times itself, which needs shaderDeviceClock.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_control_flow_attributes : require

@@ -12,7 +12,8 @@
 #endif
 #include "unit.glsl"
 
-// One more than the loads go round in, or than there are invocations to store.
+// The tile has one spare slot: beyond the LOADED_SLOTS that loads cycle through, or beyond one per invocation for
+// stores.
 layout(constant_id = 3) const uint SLOTS = 257u;
 const uint LOADED_SLOTS = 256u;
 
