@@ -19,7 +19,8 @@ SMALL = {"local_size": [16, 64], "loads": [1]}
             "scan": SMALL,
             "ballot": SMALL,
             "lookback_ballot": {**LOOKBACK, **SMALL, "local_size": [64]},
-            # One at a time, as on the emulator, each tile may redo all those before it. So there they are fewer.
+            # The emulator runs one workgroup at a time, so each may recompute all earlier tiles. Larger tiles limit
+            # that.
             "gather": {"local_size": [256], "loads": by_device(software=[8], desktop=[2])},
         },
     },

@@ -48,9 +48,9 @@ def tiles(variant, local_size, tile_width, tile_channels, group_channels=64, dep
     describe={
         "direct": "operands read straight from the buffers",
         "shared": "pixels and filters staged in shared memory",
-        "winograd": "staged and transformed by F(4, 3) along each row, which halves the multiplies",
-        "tiled": "a product of windows and filters, with a block of sums in each invocation's registers",
-        "coopmat": "the same product of f16, on the matrix units",
+        "winograd": "as shared, with Winograd's F(4, 3) along each row, which halves the multiplies",
+        "tiled": "a matrix product of windows and filters, by the tiled shader of matmul",
+        "coopmat": "a matrix product of windows and filters in f16, on cooperative matrices",
     },
     gives_up=conv2d.GIVES_UP,
 )

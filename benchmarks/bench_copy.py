@@ -11,7 +11,7 @@ def shader(local_size=(256,), width=(16,), loads=(1,)):
 
 
 def sizes(*counts):
-    """Phones and software drivers skip those over 2^22."""
+    """An axis of these sizes, of which phones and software drivers skip those over 2^22."""
     return by_device(mobile=[n for n in counts if n <= 2**22], desktop=counts)
 
 
@@ -63,6 +63,6 @@ READER = shader(loads=[4])
     },
 )
 def test_copy(gpu_benchmark, gpu_input, gpu_capabilities):
-    """Bandwidth of device, host and shared memory, and the latency of a load by working set."""
+    """The bandwidth of device, host and shared memory, and the latency of a load at each size of working set."""
     # A software driver would run several chasers one after the other.
     gpu_benchmark(copy.kernel, gpu_input, max_chasers=1 if gpu_capabilities.is_software else copy.MAX_CHASERS)

@@ -32,7 +32,7 @@ def by_scope_and_order(op, orders):
         ordered("message", ["workgroup"], BOTH_ENDS, "workgroup"),
         ordered("message", ["workgroup", "queue_family"], ["acquire_release"], "all"),
         ordered("message", ["device"], ORDERS, "all"),
-        # Twice the work.
+        # These double the steps, to show that the time grows with them.
         ordered("atomic", ["device"], BOTH_ENDS, "none", steps=[256]),
         ordered("atomic", ["device"], ["relaxed"], "all", steps=[256]),
         ordered("memory_barrier", ["device"], ["acquire_release"], "none", steps=[256]),
@@ -51,5 +51,5 @@ def by_scope_and_order(op, orders):
     gives_up=fence.gives_up,
 )
 def test_fence(gpu_benchmark):
-    """What atomics, memory barriers, barrier() and the end of a dispatch cost, and whether messages arrive."""
+    """The cost of atomics, memory barriers, barrier() and pipeline barriers, and how often a read is stale."""
     gpu_benchmark(fence.kernel)

@@ -27,10 +27,10 @@ TYPICAL = by_device(software=2**20, mobile=2**24, desktop=2**26)
     ],
     tunable=["loads", "groups", "copies"],
     describe={
-        "shared": "a shared atomic for each byte",
-        "subgroup": "the same, but a subgroup whose bytes are all equal adds them at once",
+        "shared": "an atomic add in shared memory for each byte",
+        "subgroup": "as shared, but a subgroup whose bytes are all equal adds them at once",
     },
 )
 def test_histogram(gpu_benchmark, gpu_input, data):
-    """256 counts of bytes, on uniform data and on data that all falls in one bin."""
+    """A histogram of bytes in 256 bins, on uniform data and on data that all falls in one bin."""
     gpu_benchmark(histogram.kernel, histogram.one_bin(gpu_input) if data == "one_bin" else gpu_input)

@@ -24,9 +24,9 @@ VARIANTS = list(image.VARIANTS)
     ],
     tunable=["channels", "loads", "patch_rows"],
     describe={
-        "fetch": "texelFetch",
-        "sample": "textureLod with nearest filtering",
-        "buffer": "loads from a storage buffer, in the same order",
+        "fetch": "reads the image with texelFetch",
+        "sample": "reads the image with textureLod and nearest filtering",
+        "buffer": "reads a storage buffer instead, in the same order",
     },
 )
 def test_image(gpu_benchmark, gpu_input):

@@ -15,7 +15,7 @@ def arithmetic(op, dtypes, local_size=(128,), times=1):
 
 def matrix(dtype, accumulator, local_size=(128,), times=1, most_shapes=1):
     def shapes(device):
-        """The largest first. A device that lists none still gets a row, which says so."""
+        """Return the device's shapes, the largest first. A device that lists none still gets a row, which says so."""
         return list(listed_shapes(device, dtype, accumulator))[:most_shapes] or [None]
 
     return {

@@ -9,7 +9,7 @@ BUFFER, BOTH = ["buffer"], ["buffer", "texture"]
 
 
 def wave(device):
-    """Each core holds two workgroups of `packed`."""
+    """Try no wave, and the number of workgroups of `packed` that run at once, which is two on each core."""
     return [None, 2 * device.cores]
 
 
@@ -62,5 +62,5 @@ def is_possible(variant, dtype, accumulator):
     describe=DESCRIPTIONS,
 )
 def test_matmul(gpu_benchmark, dtype, accumulator, m, n, k):
-    """The product of two matrices, in tiles of registers or on the matrix units."""
+    """The product of two matrices, on the ordinary arithmetic units or on cooperative matrices."""
     gpu_benchmark(matmul.kernel, *matmul.operands(m, n, k, dtype, accumulator))

@@ -1,7 +1,6 @@
 from uvkbench import by_device, sweep
 from uvkbench.kernels import mmt
 from uvkbench.kernels.common.product_sweep import DESCRIPTIONS, NAIVE, TUNABLE, cubes, tiles
-from uvkbench.kernels.common.product_tiling import VARIANTS
 
 MEDIUM, LARGE = (by_device(software=128, mobile=512, desktop=side) for side in (1024, 4096))
 QUICK = [NAIVE, tiles("tiled", [16, 64], (32, 32, 4)), tiles("dot", [64], (32, 32, 16))]
@@ -28,9 +27,9 @@ FEW_ROWS = [
     quick=cubes(MEDIUM, QUICK),
     full=[*cubes(MEDIUM, PORTABLE), *cubes(LARGE, FASTEST), *FEW_ROWS],
     tunable=TUNABLE,
-    where=lambda variant, dtype: dtype in VARIANTS[variant],
+    where=lambda variant, dtype: dtype in mmt.VARIANTS[variant],
     describe=DESCRIPTIONS,
 )
 def test_mmt(gpu_benchmark, dtype, m, n, k):
-    """A matrix times the transpose of another, so that both run along k in memory."""
+    """A matrix times the transpose of another, `a @ b.T`, as in a neural network's linear layer."""
     gpu_benchmark(mmt.kernel, *mmt.operands(m, n, k, dtype))

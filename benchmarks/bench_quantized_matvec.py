@@ -32,9 +32,9 @@ def shape(n, k, layers):
     tunable=["tile", "loads", "teams"],
     describe={
         "shared": "a row is summed through shared memory",
-        "subgroup": "neighbouring lanes trade rows by shuffles",
+        "subgroup": "a row is summed by shuffles between neighbouring lanes",
         "dot": "as shared, with the vector as whole numbers and the four-byte dot product",
-        "fused": "as shared, in one dispatch: each workgroup puts the vector in order itself",
+        "fused": "as shared, but in one dispatch: each workgroup reorders the vector for itself",
     },
 )
 def test_quantized_matvec(gpu_benchmark, quant, n, k, layers):

@@ -5,5 +5,5 @@ from uvkbench.kernels.common.scaled_rows_sweep import scaled_rows_sweep
 
 @scaled_rows_sweep
 def test_rms_norm(gpu_benchmark, gpu_input, n, dtype):
-    """Each row over its root mean square, times a weight, in f32 or f16. One long row uses the whole GPU."""
+    """RMS normalisation: each row divided by its root mean square and multiplied by a weight, in f32 or f16."""
     gpu_benchmark(rms_norm.kernel, gpu_input, random_array(n, dtype, seed=1))

@@ -19,7 +19,8 @@ SMALL = {"local_size": [64], "loads": [2]}
             "shared": {"local_size": [64]},
             "subgroup": {**SMALL, "local_size": [16, 64]},
             "lookback": {**LOOKBACK, **SMALL},
-            # One at a time, as on the emulator, each tile may redo all those before it. So there they are fewer.
+            # The emulator runs one workgroup at a time, so each may recompute all earlier tiles. Larger tiles limit
+            # that.
             "gather": {"local_size": [256], "loads": by_device(software=[8], desktop=[2])},
         },
     },
@@ -41,5 +42,5 @@ SMALL = {"local_size": [64], "loads": [2]}
     gives_up=scan.gives_up,
 )
 def test_scan(gpu_benchmark, gpu_input):
-    """The running sum of an array, in several passes or in one."""
+    """The inclusive prefix sum of an array, in several passes or in one."""
     gpu_benchmark(scan.kernel, gpu_input)

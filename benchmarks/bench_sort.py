@@ -11,7 +11,7 @@ PREFETCHING = [
 
 
 def large(device):
-    """On the memory of an integrated GPU these would come near a watchdog."""
+    """Return sizes for discrete GPUs only. On an integrated one they would come near the driver's watchdog timeout."""
     return [2**26, 2**28] if device.device_type == "discrete" else []
 
 
@@ -37,8 +37,8 @@ def large(device):
     ],
     tunable=["loads", "rounds", "ahead"],
     describe={
-        "shared": "keys are ranked by masks in shared memory",
-        "ballot": "keys are ranked by a ballot for each bit of the digit",
+        "shared": "a radix sort that ranks keys by masks in shared memory",
+        "ballot": "a radix sort that ranks keys by a ballot for each bit of the digit",
         "compare": "one dispatch for short arrays, which compares every key with every other",
     },
 )

@@ -31,7 +31,7 @@ def latency_and_throughput(*grids):
             {"op": ops(*BALLOTS, *MOVES)},
             {"op": ops("broadcast", "shuffle", "quad_horizontal", "none"), "dtype": ["f32", "f16"]},
             {"op": ops("add", "shuffle", forms=FORMS[:2]), "dtype": ["f32", "i32"], "variant": subgroup_ops.VARIANTS},
-            # Twice the work, for each shader.
+            # These double the steps of each shader, to show that the time grows with them.
             {"op": ops("add"), "variant": subgroup_ops.VARIANTS, "steps": scaled(4096)},
             {"op": ops("ballot_count", "shuffle"), "steps": scaled(4096)},
         ),

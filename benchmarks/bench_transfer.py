@@ -22,5 +22,5 @@ from uvkbench.kernels.common.groups import PORTABLE_LOCAL_SIZES
     tunable=["groups"],
 )
 def test_transfer(gpu_benchmark, gpu_capabilities, n, sources):
-    """Sum N sources into M destinations in device or host memory, timed by the workgroups themselves."""
+    """A copy within or between device and host memory, timed by the workgroups themselves as well as by timestamps."""
     gpu_benchmark(transfer.kernel, random_array((sources, n)), clock="shaderDeviceClock" in gpu_capabilities.features)

@@ -30,11 +30,11 @@ def at(offsets):
     ],
     describe={
         "vector": "one 16-byte access",
-        "realign": "aligned vectors, and shifts",
-        "words": "four words, with shifts and a fifth between words",
+        "realign": "aligned 16-byte accesses, whose bytes are shifted into place",
+        "words": "four 4-byte accesses, with shifts and a fifth load if the offset is no multiple of 4",
         "bytes": "sixteen single bytes",
     },
 )
 def test_unaligned(gpu_benchmark, gpu_input):
-    """The cost of 16-byte loads and stores that are out of line, in storage buffers and in shared memory."""
+    """The cost of unaligned 16-byte loads and stores, in storage buffers and in shared memory."""
     gpu_benchmark(unaligned.kernel, gpu_input)

@@ -36,5 +36,5 @@ ONE_ROW = launch([32, 256], [1], [2])
     },
 )
 def test_vmt(gpu_benchmark, n, k, dtype):
-    """A vector times a transposed matrix, in i8 or f16: the product that decoding a token waits for."""
+    """A vector times a transposed matrix, in i8 or f16, as a language model computes for each token that it decodes."""
     gpu_benchmark(vmt.kernel, random_array(k, dtype, seed=1), random_array((n, k), dtype))

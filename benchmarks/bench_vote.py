@@ -21,7 +21,7 @@ THROUGHPUT = {"n": scaled(2**20), "steps": scaled(256)}
     ],
     describe={
         "ballot": "a ballot, and one shared atomic per subgroup",
-        "atomic": "a shared atomic per vote cast",
+        "atomic": "a shared atomic from each invocation that is counted",
         "tree": "a sum in shared memory, halved at each level",
     },
 )

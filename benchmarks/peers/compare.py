@@ -1,4 +1,4 @@
-"""Time CUB and PyTorch beside uvkbench on one card, and print how fast ours is as a multiple of theirs."""
+"""Time CUB and PyTorch (the peers) beside uvkbench on one NVIDIA GPU, and print each peer's time divided by ours."""
 
 import argparse
 import importlib
@@ -30,7 +30,7 @@ FAMILIES = sorted(path.stem.removeprefix("peer_") for path in Path(__file__).par
 
 
 def cuda_card() -> str:
-    """Get the peers ready, and return the name of their card. Nothing that imports PyTorch may come before this."""
+    """Build the CUDA libraries, and return the name of their GPU. Call this before importing any module of peers."""
     try:
         import torch
         from peer import build_libraries
@@ -51,7 +51,7 @@ def measure_ours(benchmarks: Sequence[str], card: str, backend: str) -> pd.DataF
 
 
 def measure_default(device: uvkbench.Device, peer: "Peer") -> uvkbench.Result:
-    """The benchmark's own inputs for the peer's problem, with every tunable axis and the back end left alone."""
+    """Measure the family's default on the peer's problem, with the inputs that the benchmark itself would make."""
     problem, results = peer.problem, []
 
     def measure(family: Callable[..., uvkbench.Kernel], *arrays: Any, **options: Any) -> None:
@@ -71,7 +71,7 @@ def measure_default(device: uvkbench.Device, peer: "Peer") -> uvkbench.Result:
 
 
 def best_rows(peer: "Peer", ours: pd.DataFrame) -> Iterator[Line]:
-    """One for each back end that has a row for the peer's problem. A variant that gives something up is no rival."""
+    """Yield each back end's fastest row for the peer's problem, among the variants that give nothing up."""
     conditions = {"benchmark": peer.benchmark, "status": "ok", "cache": "hot", "timer": "timestamp", "clocks": "hold"}
     for column, value in {**conditions, "gives_up": "", **peer.problem}.items():
         ours = ours[ours[column] == value] if column in ours else ours[:0]
@@ -82,7 +82,7 @@ def best_rows(peer: "Peer", ours: pd.DataFrame) -> Iterator[Line]:
 
 
 def compare(args: argparse.Namespace) -> tuple[pd.DataFrame, dict[str, float]]:
-    """The table, and what each way of timing reads for an empty launch."""
+    """Return the table of times, and the time that CUDA and each back end measure for an empty launch."""
     if unknown := set(args.families) - set(FAMILIES):
         raise UsageError(f"no peer for {', '.join(unknown)}: choose from {', '.join(FAMILIES)}")
     card = cuda_card()
@@ -121,7 +121,7 @@ def compare(args: argparse.Namespace) -> tuple[pd.DataFrame, dict[str, float]]:
 
 
 def output_file(text: str) -> Path:
-    """For argparse, so that a bad path is refused before minutes are spent on measuring."""
+    """Check an output path for argparse, so that a bad one is refused before minutes are spent on measuring."""
     if (path := Path(text)).is_dir() or not path.parent.is_dir():
         raise argparse.ArgumentTypeError(f"{text} must name a file in a folder that exists")
     return path
@@ -129,12 +129,22 @@ def output_file(text: str) -> Path:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("families", nargs="*", metavar="FAMILY", help=f"default: {' '.join(FAMILIES)}")
-    parser.add_argument("--backend", default="auto", choices=("auto", "kompute", "vulkan"))
     parser.add_argument(
-        "--results", action="append", metavar="DIR", help="a run just made here, to use instead; repeats"
+        "families", nargs="*", metavar="FAMILY", help=f"what to compare (default: {' '.join(FAMILIES)})"
     )
-    parser.add_argument("--csv", type=output_file, metavar="FILE", help="also write the table here")
+    parser.add_argument(
+        "--backend",
+        default="auto",
+        choices=("auto", "kompute", "vulkan"),
+        help="the back end of our full run (default: auto)",
+    )
+    parser.add_argument(
+        "--results",
+        action="append",
+        metavar="DIR",
+        help="take our rows from this run folder, made on the same GPU, and start no run; may be repeated",
+    )
+    parser.add_argument("--csv", type=output_file, metavar="FILE", help="also write the table to this CSV file")
     args = parser.parse_args()
     try:
         table, floors = compare(args)

@@ -1,4 +1,4 @@
-"""Time each family's default beside its CUDA peer on shapes drawn from a seed, and print the mean and worst ratios."""
+"""Time each family's default beside CUB or PyTorch on random shapes, and print the mean and worst speed ratios."""
 
 import argparse
 import importlib
@@ -20,7 +20,7 @@ FAMILIES = sorted({group.split()[0] for group in GROUPS})
 
 
 def ours(device: uvkbench.Device, shape: Shape) -> dict[str, Any]:
-    """Checked and timed by `measure`, with no axes but those of the problem."""
+    """Check and time the family's default on this shape."""
     arrays, axes = inputs(shape.benchmark, shape.problem)
     result = uvkbench.measure(device, shape.benchmark, *arrays, **axes)
     if result.median_us is None:
@@ -63,11 +63,18 @@ def summary(table: pd.DataFrame) -> pd.DataFrame:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("families", nargs="*", metavar="FAMILY", help=f"default: {' '.join(FAMILIES)}")
-    parser.add_argument("--seed", type=int, default=0, help="tune on some seeds, and report on others (default: 0)")
+    parser.add_argument(
+        "families", nargs="*", metavar="FAMILY", help=f"what to compare (default: {' '.join(FAMILIES)})"
+    )
+    parser.add_argument(
+        "--seed",
+        type=int,
+        default=0,
+        help="picks the shapes; report on a seed that no default was tuned on (default: 0)",
+    )
     parser.add_argument("--count", type=int, default=12, help="shapes for each line of the summary (default: 12)")
-    parser.add_argument("--csv", type=output_file, metavar="FILE", help="write every shape's times here")
-    parser.add_argument("--summary", type=output_file, metavar="FILE", help="write the printed table here, as CSV")
+    parser.add_argument("--csv", type=output_file, metavar="FILE", help="write every shape's times to this CSV file")
+    parser.add_argument("--summary", type=output_file, metavar="FILE", help="write the printed table to this CSV file")
     args = parser.parse_args()
     if unknown := set(args.families) - set(FAMILIES):
         parser.error(f"no shapes for {', '.join(unknown)}: choose from {', '.join(FAMILIES)}")

@@ -25,7 +25,7 @@ Rivals = Iterator[tuple[str, Kernel]]
 
 _TYPES = {"FLOAT_TYPE": "float", "FLOAT_TYPEV2": "vec2", "B_TYPE": "float", "D_TYPE": "float"}
 _LOCAL_SIZES = (32, 128, 256, 512, 1024)
-# What ours are also tried at, since theirs get a choice.
+# Further launches of our kernels to try, since ggml's are tried at several too.
 _OURS: dict[str, list[dict[str, Any]]] = {
     "argmax": [{"local_size": size} for size in (32, 64, 128, 256)],
     "quantized_matvec": [{"variant": "dot", "tile": tile, "loads": loads} for tile, loads in ((4, 4), (8, 4), (16, 8))],
@@ -135,8 +135,10 @@ def main() -> int:
     families = [name for name in vars(Ggml) if not name.startswith("_")]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shaders", type=Path, help="src/ggml-vulkan/vulkan-shaders in a checkout of ggml")
-    parser.add_argument("--family", action="append", choices=families, help="repeats; default: all")
-    parser.add_argument("--device")
+    parser.add_argument(
+        "--family", action="append", choices=families, help="a family to compare; may be repeated (default: all)"
+    )
+    parser.add_argument("--device", help="the device, named as for `uvkbench run` (default: the best GPU)")
     args = parser.parse_args()
     if not (args.shaders / "soft_max.comp").is_file():
         parser.error(f"{args.shaders} does not hold ggml's shaders")

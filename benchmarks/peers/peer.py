@@ -1,4 +1,4 @@
-"""What a peer is, and how CUDA code is built and timed."""
+"""A peer is a CUDA library's solution to one of our problems. This module builds and times peers."""
 
 import ctypes
 import functools
@@ -22,7 +22,7 @@ from uvkbench.shader.glsl import cache_folder
 Launch = Callable[[], object]
 
 _SAMPLES = 40
-# About half a millisecond, which the host needs less than to queue one launch.
+# The GPU spins for about half a millisecond, which is longer than the host takes to queue one launch.
 _SPIN_CYCLES = 1_000_000
 
 
@@ -60,9 +60,9 @@ def times_us(launch: Launch) -> tuple[float, float]:
 
 
 def _median_us(launch: Launch) -> float:
-    """One launch between two events, behind a spin kernel that keeps the host's gaps out.
+    """Time one launch at a time between two events, behind a spin kernel that hides the host's delays.
 
-    With several pairs of events queued together, each reads about 0.7 us longer.
+    With several pairs of events queued together, each would read about 0.7 us longer.
     """
     samples = []
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
@@ -78,7 +78,7 @@ def _median_us(launch: Launch) -> float:
 
 
 def build_libraries() -> None:
-    """All at once, since each takes nvcc several seconds."""
+    """Build all the CUDA libraries in parallel, since each takes nvcc several seconds."""
     with ThreadPoolExecutor() as pool:
         list(pool.map(_library, (path.stem for path in Path(__file__).parent.glob("*.cu"))))
 

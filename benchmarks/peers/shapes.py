@@ -12,7 +12,7 @@ from uvkbench.kernels.common import convolution
 
 Problem = dict[str, Any]
 
-# The width, the feed-forward width, the width of the keys, and the vocabulary.
+# For each model: its width, its feed-forward width, the width of its keys, and the size of its vocabulary.
 _MODELS = {
     "Qwen2.5 0.5B": (896, 4864, 128, 151_936),
     "Gemma 3 1B": (1152, 6912, 256, 262_144),
@@ -25,7 +25,7 @@ _MODELS = {
     "Qwen2.5 32B": (5120, 27_648, 1024, 152_064),
     "Llama 3 70B": (8192, 28_672, 1024, 128_256),
 }
-# From one layer to a stack of this many weights, which outgrows any cache.
+# A problem has from one layer up to a stack of this many weights, which outgrows any cache.
 _STACKED_WEIGHTS = 3 << 27
 # A network gains channels as its images shrink, so a side times the channels stays under this.
 _MOST_SIDE_BY_CHANNELS = 1 << 15

@@ -1,4 +1,4 @@
-"""The built-in families. Each is a module or package with a `kernel` function, written on the public API alone."""
+"""Finds a family by its name. Each built-in family is a module or package here, with a function called `kernel`."""
 
 import functools
 import importlib

@@ -45,9 +45,10 @@ def kernel(
     groups: int = 1024,
     team_size: int = 32,
 ) -> Kernel:
-    """`grid` and `team` keep `loads` vectors in flight per invocation.
+    """Find the index of the largest element of `x`, or of each row if `x` has two dimensions.
 
-    `grid` uses at most `groups` workgroups or one per row, and `team` uses `team_size` invocations per row.
+    `grid` and `team` keep `loads` 16-byte vectors in flight per invocation. `grid` uses at most `groups` workgroups,
+    but at least one per row. `team` gives each row `team_size` invocations.
     """
     require_choice("variant", variant, VARIANTS)
     local_size = 1 if variant == "loop" else local_size
@@ -58,7 +59,7 @@ def kernel(
     array = checked_input(x, DTYPES, dimensions=(1, 2))
     teams = Teams(team_size, local_size) if variant == "team" else None
     timed = _launch(array, variant, local_size, loads, groups, teams)
-    # Two workgroups' or teams' worth and a ragged end, with rows that start at every alignment.
+    # The edge case's rows fill two workgroups or teams and a little more. Their odd length gives every alignment.
     width, dtype = teams.size if teams else local_size, dtype_name(array.dtype)
     length = 2 * width * (16 // array.itemsize * loads if variant in _READ_VECTORS else 1) + 27
     timed.edge_cases = lambda: [_launch(_planted(length, dtype), variant, local_size, loads, 72, teams)]
@@ -80,7 +81,7 @@ def _launch(array: Array, variant: str, local_size: int, loads: int, groups: int
     usual_trips, reading = None, {"LOADS": loads, "ALIGNED": n * array.itemsize % 16 == 0}
     if teams:
         constants = {**reading, "TEAM": teams.size}
-        # A member that reaches no other reads the row alone.
+        # At worst a member's shuffles reach no other member, and it reads the whole row alone.
         trips = ceil_div(n * array.itemsize, 16 * loads) * (1 + 6 * loads) + 32
         usual_trips = ceil_div(trips, teams.size)
     elif variant == "grid":

@@ -40,7 +40,11 @@ def kernel(
     order: str | None = None,
     capabilities: Capabilities | None = None,
 ) -> Kernel:
-    """An invocation holds `4 * loads` elements, or four in `shared`. `order` is a look-back's."""
+    """Keep the elements of `x` that are above zero.
+
+    An invocation holds `4 * loads` elements, or four in `shared`. `order` says how the lookback variants hand out
+    tiles: by `ticket` or by `launch`.
+    """
     require_choice("variant", variant, VARIANTS)
     require_wide_enough(variant, capabilities)
     tiling = Tiling(local_size, 1 if variant == "shared" else loads)

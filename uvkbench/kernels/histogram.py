@@ -58,7 +58,7 @@ def kernel(
     copies: int = 16,
     capabilities: Capabilities | None = None,
 ) -> Kernel:
-    """At most `groups` workgroups, each with `copies` counters per bin, or as many as the device has room for."""
+    """Count the bytes of `x` in at most `groups` workgroups, each with `copies` counters per bin or as many as fit."""
     require_choice("variant", variant, VARIANTS)
     require_positive(local_size=local_size, loads=loads, groups=groups, copies=copies)
     require_at_most(_MAX_LOADS, loads=loads)
@@ -67,7 +67,7 @@ def kernel(
     # Further copies would stay empty, and a small workgroup's unrolled loop over them takes minutes to compile.
     copies = min(copies, local_size)
     if capabilities:
-        # One word is the ticket's.
+        # The shader uses one more word of shared memory, for its ticket.
         copies = min(copies, (capabilities.max_shared_bytes - 4) // (4 * BINS))
     tile = 16 * local_size * loads
 
@@ -100,7 +100,7 @@ def kernel(
 
 @per_problem
 def one_bin(x: Array) -> Array:
-    """As many bytes, all the same as the first: the most contention that there can be."""
+    """Return an array like `x` whose bytes all equal its first, which gives the most contention that there can be."""
     return np.full_like(x, x.flat[0])
 
 

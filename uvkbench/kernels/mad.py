@@ -1,8 +1,9 @@
 """Peak multiply-add rates, of the ordinary arithmetic units and of the matrix units.
 
-All values are whole numbers, small enough for floats to hold, so the results are exact. Steps take one term on even
-steps and another on odd ones, which together move a chain by `drift`. The last step of an iteration takes all but one
-drift back. Chains thus stay small even in f16, and yet every step and every iteration changes the result.
+Each stream runs several chains of dependent multiply-adds. All values are whole numbers that floats can hold, so the
+results are exact. Even steps add one term and odd steps another, and each pair moves a chain by an amount called
+`drift`. The last step of an iteration takes back all but one drift. So chains stay small even in f16, and yet every
+step and every iteration changes the result.
 """
 
 import numpy as np

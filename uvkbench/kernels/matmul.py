@@ -24,7 +24,7 @@ from uvkbench.kernels.common.product_launch import checked_splits
 DTYPES = tuple(product.ACCUMULATORS)
 VARIANTS = product_tiling.VARIANTS
 _EXACT_F16_COUNT = 2048
-# With shorter sums, or with i8, a wave costs more than it saves.
+# With a shorter k, or with i8, the axis `wave` costs more than it saves.
 _LEAST_K_FOR_A_WAVE = 2048
 
 
@@ -61,7 +61,10 @@ def kernel(
     teams: int | None = None,
     splits: int | None = None,
 ) -> Kernel:
-    """a is m × k and b is k × n; sizes that are given must agree. `coopmat` and `packed` need `capabilities`."""
+    """Multiply `a` (m × k) by `b` (k × n). If `m`, `n` or `k` is given, it must agree with the arrays.
+
+    `coopmat` and `packed` need `capabilities`. docs/benchmarks/matmul.md explains the other axes.
+    """
     left, right = product.checked_operands(a, b, DTYPES, k_axis=0)
     product.require_sizes(m=(m, len(left)), n=(n, right.shape[1]), k=(k, len(right)))
     dtype = dtype_name(left.dtype)
@@ -72,12 +75,12 @@ def kernel(
         variant, dtype, accumulator, local_size, tile, stages, capabilities, subgroup_size, teams
     )
     if b_from == "texture" and variant not in ("tiled", "dot"):
-        raise Unsupported(f"the variant {variant} does not read textures")
+        raise Unsupported(f"the variant {variant} does not read textures: use b_from=buffer")
     if wave is not None:
         require_positive(wave=wave)
         require_at_most(MAX_GROUPS, wave=wave)
         if variant != "packed":
-            raise Unsupported(f"the variant {variant} has no packing to overlap with a wave")
+            raise Unsupported(f"the variant {variant} has no packing to overlap with a wave: leave out wave")
     splits = checked_splits(splits, tiling)
     return product.Product(tiling, accumulator, texture=b_from == "texture", wave=wave, splits=splits).kernel(
         left, right

@@ -10,7 +10,7 @@ from uvkbench.kernels.common import product, product_choice, product_tiling
 from uvkbench.kernels.common.product_launch import checked_splits
 
 DTYPES = ("f32", "f16", "i8")
-VARIANTS = tuple(product_tiling.VARIANTS)
+VARIANTS = product_tiling.VARIANTS
 
 
 def _fastest(capabilities: Capabilities, a: npt.ArrayLike, b: npt.ArrayLike, **_: Any) -> list[dict[str, Any]]:
@@ -38,7 +38,10 @@ def kernel(
     teams: int | None = None,
     splits: int | None = None,
 ) -> Kernel:
-    """a is m × k and b is n × k; sizes that are given must agree. `coopmat` and `packed` need `capabilities`."""
+    """Multiply `a` (m × k) by the transpose of `b` (n × k). If `m`, `n` or `k` is given, it must agree with the arrays.
+
+    `coopmat` and `packed` need `capabilities`. docs/benchmarks/matmul.md explains the other axes.
+    """
     left, right = product.checked_operands(a, b, DTYPES, k_axis=1)
     product.require_sizes(m=(m, len(left)), n=(n, len(right)), k=(k, left.shape[1]))
     tile = (tile_m, tile_n, tile_k)

@@ -75,7 +75,10 @@ def kernel(
     loads: int = 4,
     groups: int = 1024,
 ) -> Kernel:
-    """An invocation takes `4 * loads` elements of each tile. Whole-grid variants use at most `groups` workgroups."""
+    """Reduce `x` to its sum, minimum or maximum.
+
+    An invocation takes `4 * loads` elements of each tile. The variants of `WHOLE_GRID` use at most `groups` workgroups.
+    """
     require_choice("op", op, OPS)
     require_choice("variant", variant, VARIANTS)
     tiling = Tiling(1 if variant == "loop" else local_size, 1 if variant in ONE_WORKGROUP else loads)
@@ -84,7 +87,7 @@ def kernel(
     array = checked_input(x, DTYPES)
     plan = _Plan(op, dtype_name(array.dtype), variant, tiling)
     if variant == "float_atomic" and plan.operation != FLOAT_SUM:
-        raise Unsupported("float_atomic only sums f32")
+        raise Unsupported("float_atomic only sums f32: use variant=global_atomic for other types and ops")
     timed = plan.launch(array, groups)
     timed.edge_cases = lambda: plan.edge_cases(array.size, groups)
     return timed
@@ -96,7 +99,7 @@ class _Plan:
     dtype: str
     variant: str
     tiling: Tiling
-    # In `gather`, every such workgroup publishes nothing, as if it had stalled.
+    # If this is n, every nth workgroup of `gather` publishes nothing, as if it had stalled.
     stall_every: int = 0
 
     @property

@@ -20,12 +20,12 @@ from uvkbench import (
 from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.row_launch import for_scaled_rows
 from uvkbench.kernels.common.rows import by_rows
-from uvkbench.kernels.common.scaled_rows import DTYPES, VARIANTS, ScaledRows
+from uvkbench.kernels.common.scaled_rows import DTYPES, ScaledRows
 
-__all__ = ["DTYPES", "VARIANTS", "kernel", "reference"]
+__all__ = ["DTYPES", "kernel", "reference"]
 
 _F32 = np.finfo(np.float32)
-# The mean, the root and two products.
+# The roundings outside the sum: those of the mean, the root and two products.
 _OTHER_ROUNDINGS = 8
 # A row with a smaller mean square is measured in a small unit, which keeps its subnormals (rms_norm/extremes.glsl).
 _LEAST_MEAN = 2.0**-106
@@ -42,9 +42,10 @@ def kernel(
     team_size: int = 32,
     groups: int = 128,
 ) -> Kernel:
-    """An invocation holds up to `loads` 16-byte vectors. `team_size` is for `team`.
+    """Normalise each row of `x`, and multiply it by `weight`.
 
-    Rows that one workgroup cannot hold are shared out so that there are about `groups` workgroups, or more.
+    An invocation holds up to `loads` 16-byte vectors, and `team` gives each row `team_size` invocations. Rows that one
+    workgroup cannot hold are shared out so that there are about `groups` workgroups, or more.
     """
     array, weights = checked_input(x, DTYPES, dimensions=(1, 2)), checked_input(weight, DTYPES)
     plan = ScaledRows(
@@ -59,7 +60,7 @@ def kernel(
     dtype = dtype_name(array.dtype)
     timed = _launch(array, weights, float(eps), plan)
     lengths = plan.edge_lengths(array)
-    # An eps that hides nothing lets the rows of tiny values show.
+    # With an ordinary eps the rows of tiny values would all come out as zeros, so f32 also gets a negligible one.
     edges = [(n, 1e-3) for n in lengths] + [(lengths[0], 1e-50)] * (dtype == "f32")
     timed.edge_cases = lambda: [
         _launch(_planted(n, dtype), random_array(n, dtype, seed=1), edge_eps, plan) for n, edge_eps in edges

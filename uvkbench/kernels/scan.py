@@ -45,7 +45,11 @@ def kernel(
     order: str | None = None,
     capabilities: Capabilities | None = None,
 ) -> Kernel:
-    """An invocation holds `4 * loads` elements, or four in `shared`. `order` is a look-back's."""
+    """Compute the running sums of `x`.
+
+    An invocation holds `4 * loads` elements, or four in `shared`. `order` says how `lookback` hands out tiles: by
+    `ticket` or by `launch`.
+    """
     require_choice("variant", variant, VARIANTS)
     require_wide_enough(variant, capabilities)
     tiling = Tiling(local_size, 1 if variant == "shared" else loads)

@@ -27,9 +27,10 @@ def kernel(
     team_size: int = 32,
     groups: int = 128,
 ) -> Kernel:
-    """An invocation holds up to `loads` 16-byte vectors. `team_size` is for `team`.
+    """Compute the softmax of each row of `x`.
 
-    Rows that one workgroup cannot hold are shared out so that there are about `groups` workgroups, or more.
+    An invocation holds up to `loads` 16-byte vectors, and `team` gives each row `team_size` invocations. Rows that one
+    workgroup cannot hold are shared out so that there are about `groups` workgroups, or more.
     """
     plan = ScaledRows("softmax/rows.comp", variant, local_size, loads, team_size, groups)
     array = checked_input(x, DTYPES, dimensions=(1, 2))

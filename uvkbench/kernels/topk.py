@@ -53,9 +53,10 @@ def kernel(
     groups: int = 1024,
     team_size: int = 32,
 ) -> Kernel:
-    """An invocation keeps `loads` 16-byte vectors in flight. There are at most `groups` workgroups, or one per row.
+    """Find the indices of the `k` largest elements of `x`, or of each row if `x` has two dimensions.
 
-    In `team`, each of a row's `team_size` invocations holds four elements for each of `loads`.
+    An invocation keeps `loads` 16-byte vectors in flight. There are at most `groups` workgroups, but at least one per
+    row. In `team`, each of a row's `team_size` invocations holds `4 * loads` elements.
     """
     require_choice("variant", variant, VARIANTS)
     require_positive(k=k, local_size=local_size, loads=loads, groups=groups)

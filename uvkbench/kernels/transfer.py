@@ -1,4 +1,4 @@
-"""Sum N sources into M destinations, with each workgroup reading the device's clock itself."""
+"""Sums several source arrays into several destinations, with each workgroup reading the device's clock itself."""
 
 import functools
 

@@ -1,4 +1,4 @@
-"""16-byte loads and stores at every byte offset, in storage buffers and in shared memory, in ways Vulkan defines."""
+"""16-byte loads and stores at every byte offset, in storage buffers and in shared memory, within Vulkan's rules."""
 
 from dataclasses import dataclass
 

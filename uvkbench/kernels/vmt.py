@@ -27,7 +27,7 @@ DTYPES = ("i8", "f16")
 VARIANTS = ("shared", "subgroup", "dot")
 
 _CHUNK_BYTES = 16
-# At four registers each, no device has room for more.
+# A chunk takes four registers, and no device has room for more chunks than this.
 _MAX_CHUNKS_IN_FLIGHT = 64
 _REFERENCE_CHUNK = 1 << 18
 
@@ -56,7 +56,7 @@ def kernel(
         raise ValueError(f"the vector has {len(factors):,} elements, and a row of the matrix {rows.shape[1]:,}")
     require_sizes(n=(n, len(rows)), k=(k, len(factors)))
     if variant == "dot" and rows.dtype != np.int8:
-        raise Unsupported("the dot-product instruction takes only i8")
+        raise Unsupported("the dot-product instruction takes only i8: use variant=subgroup for f16")
     if tile * loads > _MAX_CHUNKS_IN_FLIGHT:
         raise Unsupported(f"tile × loads is over the limit of {_MAX_CHUNKS_IN_FLIGHT} chunks per invocation")
 

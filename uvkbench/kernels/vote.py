@@ -26,7 +26,7 @@ OPS = ("and", "or", "count")
 VARIANTS = ("ballot", "atomic", "tree")
 
 _PREDICATE_TYPES = ("bool", *(name for name in DTYPES if not name.startswith("f")))
-# Each of the three tallies is used, cleared and used again.
+# In this many steps, each of the three counters of wg_vote.glsl is used, cleared and used again.
 _EDGE_STEPS = 7
 
 
@@ -34,9 +34,9 @@ _EDGE_STEPS = 7
 def kernel(
     predicates: npt.ArrayLike, op: str = "count", variant: str = "ballot", local_size: int = 256, steps: int = 1
 ) -> Kernel:
-    """Each `local_size` predicates in turn are a workgroup, and a shorter last run votes among itself.
+    """Take a vote in each run of `local_size` predicates, which is one workgroup. The last run may be shorter.
 
-    Any integer but zero is true. With `steps` over 1 the result is a digest of that many dependent votes.
+    Any integer but zero is true. With `steps` over 1, the result is a hash of that many dependent votes.
     """
     require_choice("op", op, OPS)
     require_choice("variant", variant, VARIANTS)

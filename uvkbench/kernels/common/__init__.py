@@ -1,1 +1,1 @@
-"""What several families share."""
+"""Code that several families share: launches, references, error bounds and pieces of sweeps."""

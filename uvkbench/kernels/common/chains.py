@@ -6,12 +6,12 @@ from uvkbench import by_device
 
 # Odd, so that multiplying a state by it loses nothing of the steps before. The shaders have the same number.
 MULTIPLIER = np.uint32(0x2C9277B5)
-# A GPU runs this many invocations side by side, so that their time is that of one chain.
+# A GPU runs this many invocations at once, so together they take as long as one chain does.
 _SIDE_BY_SIDE = 4096
 
 
 def latency_steps(invocations: int, steps: int) -> int | None:
-    """`dependent_steps`, unless the chains are so many that they queue and their time is no latency."""
+    """Return `steps` as a kernel's `dependent_steps`, or None if the chains are too many to all run at once."""
     return steps if invocations <= _SIDE_BY_SIDE else None
 
 

@@ -39,7 +39,10 @@ _F16_OVERFLOW = 65520.0
 
 
 def operands(shape: Sequence[int], filter_shape: Sequence[int], dtype: str) -> tuple[Array, Array]:
-    """Random NHWC images and filters. A sweep may span sizes that have no output, which is no fault of the kernel."""
+    """Return random NHWC images and filters.
+
+    A window that does not fit is `Unsupported` and not an error, since a sweep may cross sizes that have no output.
+    """
     if filter_shape[0] > shape[1] or filter_shape[1] > shape[2]:
         raise Unsupported("the window is larger than the image")
     return random_array(shape, dtype), random_array(filter_shape, dtype, seed=1)
@@ -63,7 +66,7 @@ class Convolution:
             raise ValueError(f"the input holds {images.dtype} and the filters {filters.dtype}; they must agree")
         require_choice("accumulator", accumulator, DTYPES)
         if accumulator == "f16" and images.dtype != np.float16:
-            raise Unsupported("only f16 is summed in f16")
+            raise Unsupported("only f16 is summed in f16: use dtype=f16, or accumulator=f32")
         steps = tuple(stride) if isinstance(stride, tuple | list) else (stride, stride)
         if len(steps) != 2:
             raise ValueError(f"stride is one number or two, not {stride!r}")
@@ -101,23 +104,24 @@ class Convolution:
 
     @property
     def pixels(self) -> int:
-        """Those of the output, through all images."""
+        """The number of output pixels in all the images together."""
         return self.images * math.prod(self.out_size)
 
     @property
     def image_sizes(self) -> list[int]:
-        """The shaders' push constants."""
+        """The number of images and the sides of the input and output, as the shaders' push constants take them."""
         return [self.images, *self.x.shape[-3:-1], *self.out_size]
 
     @property
     def terms(self) -> int:
-        """The products in each output."""
+        """The number of products that are summed for each output."""
         return self.filters.size // self.out_channels
 
     def reference(self, roundings: float | None = None) -> Expected:
-        """By default an output may be off by what a plain loop over its own products could round away.
+        """Return the expected outputs and their error bounds.
 
-        A method that mixes neighbouring outputs gives its `roundings` of the largest sum that any output could have.
+        By default an output may be off by what a plain loop over its own products could round away. A method that mixes
+        neighbouring outputs passes `roundings`, and may be off by that many roundings of the largest possible sum.
         """
         if self.exact:
             return Expected(_convolved(self.x, self.filters, self.stride))
@@ -137,7 +141,7 @@ class Convolution:
         return small if self.accumulator == "f32" else small.of_signs()
 
     def of_signs(self) -> "Convolution":
-        """The bound for half precision, or for a long sum, is wide enough to hide a lost product. ±1 needs none."""
+        """The same problem on ±1, whose sums are exact. The bound for f16 or long sums could hide a lost product."""
         return replace(self, x=signs(self.x), filters=signs(self.filters), exact=True)
 
     def launch(
@@ -183,7 +187,7 @@ class Convolution:
         )
 
     def _pixels_read(self) -> int:
-        """A stride can step over pixels, or stop short of the edge."""
+        """Count the input pixels that some window covers. A stride can step over pixels, or stop short of the edge."""
         sides = zip(self.out_size, self.window, self.stride, strict=True)
         return self.images * math.prod((count - 1) * min(stride, window) + window for count, window, stride in sides)
 
@@ -203,14 +207,14 @@ def _bounded(x: Array, filters: Array, stride: tuple[int, int], accumulator: str
 
 
 def _on_either_side_of_overflow(values: Array, error: Array) -> Expected:
-    """A sum within its error of becoming an infinity in f16 moves onto that limit, where both outcomes pass."""
+    """Move each sum that is within its error of overflowing f16 onto that limit, where both outcomes pass the check."""
     shortfall = _F16_OVERFLOW - np.abs(values)
     near = (shortfall > 0) & (shortfall <= error)
     return Expected(np.where(near, np.copysign(_F16_OVERFLOW, values), values), error + np.where(near, shortfall, 0))
 
 
 def _convolved(x: Array, filters: Array, stride: tuple[int, int]) -> Array:
-    """Summed in double precision, a few rows at a time."""
+    """Convolve in f64, a few rows at a time."""
     weights = filters.astype(np.float64)
     images = x.reshape(-1, *x.shape[-3:])
     windows = sliding_window_view(images, filters.shape[:2], axis=(1, 2))[:, :: stride[0], :: stride[1]]

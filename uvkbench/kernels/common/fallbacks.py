@@ -17,9 +17,11 @@ _FEWEST_LANES = 4
 
 @dataclass(frozen=True)
 class Portable:
-    """A family's `prefers`: what `rule` gives, the plain defaults, and those in a workgroup that every device allows.
+    """A family's `prefers` function that also lists what to try on a limited device.
 
-    Last comes the variant `without_subgroups`, but only on a device with poor subgroups.
+    The choices are, in order: the axes that `rule` returns, the family's own default arguments, and those arguments
+    with a workgroup of 128. On a device whose subgroups are narrow or lack operations, the variant named by
+    `without_subgroups` comes last.
     """
 
     rule: Callable[..., Axes] | None = None
@@ -32,5 +34,5 @@ class Portable:
         variants = [{}, {"variant": self.without_subgroups}] if self.without_subgroups and is_poor else [{}]
         fallbacks = [{**variant, **size} for variant in variants for size in sizes]
         preferred = [self.rule(capabilities, **arguments)] if self.rule else []
-        # The plain defaults are what is left anyway.
+        # The engine ends with the default arguments anyway, so they need not be listed alone.
         return [*preferred, *fallbacks] if any(fallbacks) else preferred

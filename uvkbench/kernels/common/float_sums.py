@@ -15,7 +15,11 @@ _CHUNK = 1 << 18
 
 
 class ProductSums(NamedTuple):
-    """Sums of products in f64, with the sum of each one's finite terms in magnitude, and what flushing can cost it."""
+    """Reference sums of products, in f64.
+
+    For each of the `values`, `magnitudes` has the sum of the absolute values of its finite terms, and `flushed` has the
+    most that it changes if a device flushes subnormal operands to zero.
+    """
 
     values: Array
     magnitudes: Array
@@ -50,21 +54,22 @@ def product_sums(multiply: Callable[[Array, Array], Array], a: Array, b: Array, 
 
 
 def expected_sum(array: Array, depth: int) -> Expected:
-    """For a sum in which no element passes through more than `depth` additions."""
+    """Return the sum and its error bound, where no element passes through more than `depth` additions."""
     total, magnitude = _totals(array)
     return _bounded(np.array([total]), np.array([magnitude]), np.array([array.size]), depth)
 
 
 def expected_running_sums(array: Array, depth: int) -> Expected:
-    """Likewise for every prefix. The depth is rounded up to a power of two, so that a sweep shares its bounds."""
+    """Return every prefix sum and its error bound. `depth` is rounded up to a power of two, so cases share bounds."""
     return _bounded_running_sums(array, 1 << (depth - 1).bit_length())
 
 
 @per_problem
 def sparse_ones(n: int) -> Array:
-    """Ones at a fixed spacing back from the last element, few enough for every order of addition to be exact.
+    """Return zeros with ones at a fixed spacing, few enough for every order of addition to be exact.
 
-    The bound grows with the array until it would hide a lost workgroup. On this input, one lost 1 shows.
+    The error bound on random data grows with the array until it would hide a lost workgroup. On this input a single
+    lost 1 shows.
     """
     array = np.zeros(n, np.float32)
     array[:: -(ceil_div(n, _LARGEST_EXACT_COUNT) | 1)] = 1
@@ -73,7 +78,7 @@ def sparse_ones(n: int) -> Array:
 
 @per_problem
 def whole_floats(n: int) -> Array:
-    """From -8 to 7: sums of a few tiles are exact, and unlike ones they show an element that is out of place."""
+    """Return whole numbers from -8 to 7. Their sums are exact, and unlike ones they show a misplaced element."""
     return (random_array(n, "i8") // 16).astype(np.float32)
 
 

@@ -1,4 +1,8 @@
-"""How a workgroup of reduce, scan, compact or sort learns of those before it, with a bounded wait."""
+"""How a workgroup of reduce, scan, compact or sort gets the results of earlier workgroups within one dispatch.
+
+It polls for them, but only for a bounded time, and then recomputes what is missing. In a look-back it reads backwards
+until it meets a running sum. In a gathering it reads every earlier workgroup's own sum.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -8,9 +12,9 @@ ORDERS = ("ticket", "launch")
 # The idle polls that a workgroup allows before it recomputes what it was waiting for. Also in gathering.glsl.
 SPINS = 256
 
-# With tickets a look-back passes only tiles that are still running, and lavapipe runs at most this many.
+# In the order `ticket`, a look-back passes only tiles that are still running. lavapipe runs at most this many.
 _CONCURRENT_TILES = 32
-# For a word of a gathering, the trips across a row of its table and those of the polls.
+# The loop trips that a gathering spends on each word, across a row of its table and in polls.
 _GATHERING_TRIPS = 40
 
 
@@ -20,7 +24,7 @@ def usual_order(device: Capabilities | None) -> str:
 
 
 def with_gathering(dispatch: Dispatch, groups: int, trips_per_word: int) -> Dispatch:
-    """Complete a dispatch that uses shaders/include/gathering.glsl. At worst, one workgroup works out every word."""
+    """Set the loop counts of a dispatch that uses gathering.glsl. At worst, one workgroup recomputes every word."""
     assert isinstance(dispatch.local_size, int)
     each = trips_per_word + dispatch.local_size // 16 + _GATHERING_TRIPS
     dispatch.usual_iterations = SPINS + 2 * each + groups // dispatch.local_size
@@ -30,7 +34,11 @@ def with_gathering(dispatch: Dispatch, groups: int, trips_per_word: int) -> Disp
 
 @dataclass(frozen=True)
 class Lookback:
-    """With `stall_every`, every such tile publishes nothing, as if it had stalled."""
+    """The settings of a look-back.
+
+    In the order `ticket` workgroups take tiles from an atomic counter, and in `launch` by their own numbers. If
+    `stall_every` is n, every nth tile publishes nothing, so that an edge case can check the recomputation.
+    """
 
     order: str
     stall_every: int = 0

@@ -4,7 +4,7 @@ from uvkbench import Capabilities, MatrixShape, Unsupported
 
 # From this version on a workgroup of whole subgroups runs them full, which cooperative matrices need.
 VULKAN = "1.3"
-# Mesa 26.2 lists the shapes at 16 and 32 lanes too.
+# lavapipe's cooperative matrices work only at this subgroup size, though Mesa 26.2 lists them at 16 and 32 too.
 _LAVAPIPE_LANES = 8
 
 

@@ -8,7 +8,7 @@ from uvkbench import Array
 from uvkbench.kernels.common.parts import in_parts
 
 _SORTED_AT_ONCE = 1 << 20
-# Of each run, to choose where the runs are cut.
+# How many samples are taken from each sorted run, to choose where the runs are cut.
 _SAMPLES = 1024
 
 
@@ -27,7 +27,7 @@ def order_keys(array: Array) -> Array:
 
 
 def with_places(keys: Array, first: int = 0) -> Array:
-    """Each key above its place in its row. These all differ, so any sort of them is stable."""
+    """Return 64-bit entries, each a key above its index. They all differ, so any sort of them is stable."""
     entries = keys.astype(np.uint64)
     entries <<= np.uint64(32)
     entries |= np.arange(first, first + keys.shape[-1], dtype=np.uint32)

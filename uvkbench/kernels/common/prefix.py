@@ -1,4 +1,8 @@
-"""The dispatches that scan and compact share: both place each element by the weight of all that come before it."""
+"""The dispatches that scan and compact share.
+
+Both need, for each element, the total weight of the elements before it. In a scan an element's weight is its value. In
+a compaction it is 1 if the element is kept, and otherwise 0.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -27,7 +31,7 @@ _MOST_GATHERING_SIZE = 512
 
 def require_wide_enough(variant: str, device: Capabilities | None) -> None:
     if variant not in WITHOUT_SUBGROUPS and device and device.subgroup_size < _FEWEST_LANES:
-        raise Unsupported(f"the variant {variant} needs subgroups of {_FEWEST_LANES} lanes or more")
+        raise Unsupported(f"the variant {variant} needs subgroups of {_FEWEST_LANES} lanes or more: use variant=shared")
 
 
 def launch_for(
@@ -59,7 +63,7 @@ def _lookback_trips(lookback: Lookback, tiling: Tiling, n: int) -> int:
 
 @dataclass(frozen=True)
 class Gathered:
-    """The variant `gather`. With `stall_every`, every such tile publishes nothing. The rest is as in `Prefix`."""
+    """The plan of the variant `gather`. `stall_every` is as in `Lookback`, and the other fields are as in `Prefix`."""
 
     tiling: Tiling
     sum: int
@@ -84,7 +88,10 @@ class Gathered:
 
 @dataclass(frozen=True)
 class Prefix:
-    """Several passes, or with `lookback` one. `sum` and `largest_kept` are constants of shaders/scan/tiles.glsl."""
+    """The plan of a prefix sum in several passes, or in one if `lookback` is given.
+
+    `sum` and `largest_kept` are the constants SUM and LARGEST_KEPT of shaders/scan/tiles.glsl.
+    """
 
     tiling: Tiling
     uses_subgroups: bool

@@ -33,9 +33,9 @@ ACCUMULATORS = {"f32": ("f32",), "f16": ("f32", "f16"), "i32": ("i32",), "i8": (
 _ROW_ALIGNMENT = 16
 # The most terms of 32 bits that a double can sum exactly.
 _EXACT_TERMS = 2**20
-# Leaves two of an edge case's six tiles over.
+# A `wave` of this size leaves two of an edge case's six tiles over.
 _EDGE_CASE_WAVE = 4
-# Gives each split two of an edge case's six steps.
+# This many splits take two each of an edge case's six steps along k.
 _EDGE_CASE_SPLITS = 3
 
 
@@ -61,7 +61,7 @@ def checked_accumulator(dtype: str, accumulator: str | None) -> str:
 
 
 def require_sizes(**sizes: tuple[int | None, int]) -> None:
-    """A row's axes may be passed back to `evaluate`, if they agree with the arrays."""
+    """Check each (given, actual) pair of sizes, so that a result's axes may be passed back to `evaluate`."""
     for name, (given, found) in sizes.items():
         if given not in (None, found):
             raise ValueError(f"{name} is {given!r}, but that of the arrays is {found}")
@@ -69,7 +69,7 @@ def require_sizes(**sizes: tuple[int | None, int]) -> None:
 
 @per_problem
 def signs(values: Array) -> Array:
-    """Floats sum ±1 exactly, so the loss of any one term shows."""
+    """Replace each value by ±1. Floats sum those exactly, so the loss of any one term shows."""
     return np.copysign(np.ones_like(values), values)
 
 
@@ -90,7 +90,7 @@ class Product:
         return timed
 
     def _edge_case(self, dtype: str, margin: int) -> Kernel:
-        """Whole tiles and cut ones on every axis, with an exact answer. Rows of the result are aligned or not."""
+        """A small product with an exact answer, and whole and partial tiles on every axis. `margin` sets n modulo 4."""
         tiling = self.tiling
         m, n, k = tiling.tile_m + 5, 2 * tiling.tile_n + margin, 5 * tiling.tile_k + 3
         a, b = random_array((m, k), dtype, seed=1), random_array((n, k) if self.transposed else (k, n), dtype, seed=2)
@@ -145,7 +145,7 @@ def _padded(matrix: Array, rows: int, columns: int) -> Array:
 
 @per_problem
 def reference(a: Array, b: Array, transposed: bool, accumulator: str) -> Expected:
-    """Through BLAS in doubles, since NumPy's own integer product takes minutes at these sizes."""
+    """Return the product and its error bound. Integers go through f64, since NumPy's integer product takes minutes."""
     b = b.T if transposed else b
     if accumulator == "i32":
         return Expected(_wrapped_product(a, b))
@@ -155,7 +155,9 @@ def reference(a: Array, b: Array, transposed: bool, accumulator: str) -> Expecte
     with np.errstate(invalid="ignore"):
         if sums.magnitudes.max() <= 1 / rounding and all(np.array_equal(side, side.round()) for side in (a, b)):
             return Expected(sums.values)
-    # Errors add up as a random walk, but can all have one sign while a sum is near its result or holds an outlier.
+    # Rounding errors usually add up as a random walk, which gives 8·√k·u·Σ|a·b| for the unit roundoff u. But they can
+    # all have one sign while a sum is near its result or holds an outlier. That gives 2·k·u·held, where `held` is the
+    # larger of the result and the largest term that its row and column could make.
     largest_term = np.outer(finite_magnitudes(a).max(axis=1).astype(np.float64), finite_magnitudes(b).max(axis=0))
     held = np.minimum(np.fmax(np.abs(sums.values), largest_term), sums.magnitudes)
     return sums.expected(rounding * np.maximum(8 * math.sqrt(k) * sums.magnitudes, 2 * k * held), k, accumulator)

@@ -1,6 +1,7 @@
-"""Chooses a product's tile, and how often to split its sums, by estimating each choice's time on the device.
+"""Chooses a matrix product's tile, and how often to split its sums, by estimating each choice's time on the device.
 
-The costs were fitted to drawn shapes on an H200, in its nanoseconds. Only their proportions matter elsewhere.
+The costs are in nanoseconds, fitted on an H200 to the shapes of benchmarks/peers/drawn.py. On other devices only their
+proportions matter.
 """
 
 import math
@@ -23,7 +24,7 @@ class _Tile(NamedTuple):
     n: int
     # The bytes of each row of a that a step takes.
     k_bytes: int
-    # Invocations, or on the matrix units subgroups.
+    # The workgroup's invocations, or its subgroups in a variant that runs on the matrix units.
     workers: int
     teams: int
     # The workgroups that a core has registers and shared memory for.
@@ -33,14 +34,15 @@ class _Tile(NamedTuple):
 class _Costs(NamedTuple):
     """What a workgroup costs its core, and what it waits for."""
 
-    # In each step: for each result and byte along k, for each byte of the operands, and for the loads to arrive.
+    # A step along k costs `product` for each result and byte along k, and `load` for each byte of the operands. It then
+    # waits `step_wait` for its loads.
     product: float
     load: float
     step_wait: float
-    # For each sum that it ends with, and further for one in a row that does not start on a vector.
+    # Each sum costs `store`, and waits a further `ragged_wait` if the rows of the result do not start on a vector.
     store: float
     ragged_wait: float
-    # Once for the pass that joins splits.
+    # The fixed cost of the pass that joins split sums.
     join: float
 
 
@@ -83,9 +85,9 @@ _COSTS = {
 }
 # A workgroup's wait as it starts.
 _START_WAIT = 160
-# The pass that joins splits: for each split, and on a core for each of its sums.
+# The further costs of the pass that joins splits: for each split, and for each sum that a core takes.
 _JOIN_SPLIT, _JOIN_SUM = 55, 0.11
-# The pass that packs: once, and on a core for each byte.
+# The costs of the packing pass: a fixed one, and one for each byte that a core takes.
 _PACK, _PACK_BYTE = 960, 0.087
 # Sums are split so as to give each core one of these numbers of workgroups.
 _GROUPS_PER_CORE = (1, 2, 3, 4, 6)
@@ -110,7 +112,7 @@ class Choice(NamedTuple):
 
     @property
     def axes(self) -> dict[str, Any]:
-        """Those of `matmul` and `mmt`."""
+        """This choice as the axes of `matmul` and `mmt`."""
         tile = {name: getattr(self.tiling, name) for name in ("local_size", "tile_m", "tile_n", "tile_k")}
         return {"variant": self.variant, **tile, "stages": 1, **self.sharing}
 
@@ -118,9 +120,10 @@ class Choice(NamedTuple):
 def fastest(
     device: Capabilities, dtype: str, accumulator: str, sizes: Sizes, transposed: bool = False, may_pack: bool = True
 ) -> list[Choice]:
-    """Each variant's best for m, n and k, in the order to try them: the compiler or a limit may rule out any.
+    """Return each variant's best choice for `sizes` (m, n and k), in the order in which to try them.
 
-    A software driver gets none, since it takes far longer to compile these tiles than to run any.
+    The compiler or a device limit may rule out any of them. A software driver gets none, since it takes far longer to
+    compile these tiles than to run any.
     """
     if not device.is_like_a_gpu:
         return []

@@ -20,7 +20,7 @@ from uvkbench.kernels.common.product_tiling import STAGED, Tiling
 
 MAX_SPLITS = 64
 
-# Covers the loops that are not along k.
+# An upper bound on the trips of the loops that are not along k.
 _OTHER_TRIPS = 64
 _JOIN_LOCAL_SIZE = 64
 _TERMS_PER_BAND_TILE, _TALLEST_BAND = 160, 16
@@ -31,7 +31,7 @@ def checked_splits(splits: int | None, tiling: Tiling) -> int:
     require_positive(splits=splits)
     require_at_most(MAX_SPLITS, splits=splits)
     if splits > 1 and tiling.shader not in STAGED:
-        raise Unsupported(f"the variant {tiling.shader} does not split its sums")
+        raise Unsupported(f"the variant {tiling.shader} does not split its sums: leave out splits")
     return splits
 
 
@@ -43,7 +43,10 @@ def split_sums(tiling: Tiling, k: int, most: int) -> tuple[int, int]:
 
 
 def band_for(k: int) -> int:
-    """Workgroups in flight share more operands in a tall band, and write longer runs of results in a low one."""
+    """Return the height, in tiles, of the bands that workgroups walk down before they move right.
+
+    Workgroups that run together share more operands in a tall band, and write longer runs of results in a low one.
+    """
     return min(ceil_div(k, _TERMS_PER_BAND_TILE), _TALLEST_BAND)
 
 

@@ -15,10 +15,10 @@ _LOCAL_SIZE = 128
 def packed_steps(
     product: Dispatch, tiling: Tiling, a: Array, b: Array, n: int, transposed: bool, wave: int | None
 ) -> list[Dispatch]:
-    """`product` is the whole product on unpacked operands, and `wave` the workgroups that the GPU runs at once.
+    """Turn `product`, a dispatch on unpacked operands, into the steps that pack the operands and then multiply them.
 
-    The tiles that whole waves leave over go first. They do not fill the GPU, so what only the others need is packed
-    beside them.
+    `wave` is the number of workgroups that the GPU runs at once. The tiles that whole waves leave over go first. They
+    do not fill the GPU, so the operands that only the other tiles need are packed at the same time.
     """
     k, band = a.shape[1], band_for(a.shape[1])
     down, across = ceil_div(len(a), tiling.tile_m), ceil_div(n, tiling.tile_n)

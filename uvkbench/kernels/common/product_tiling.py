@@ -68,13 +68,16 @@ def plan(
     teams: int | None = None,
     block: tuple[int, int] | None = None,
 ) -> Tiling:
-    """`block` is what one invocation or subgroup sums. Without it, each team splits the tile evenly."""
+    """Check a variant's axes and return its tiling, or raise `Unsupported`.
+
+    `block` is the part of the tile that one invocation or subgroup sums. Without it, each team splits the tile evenly.
+    """
     require_choice("variant", variant, VARIANTS)
     teams = 1 if teams is None else teams
     require_positive(local_size=local_size, teams=teams)
     require_at_most(_MAX_TEAMS, teams=teams)
     if teams > 1 and variant not in STAGED:
-        raise Unsupported(f"the variant {variant} has no teams")
+        raise Unsupported(f"the variant {variant} has no teams: leave out teams")
     if dtype not in VARIANTS[variant]:
         raise Unsupported(f"the variant {variant} multiplies {' and '.join(VARIANTS[variant])}, not {dtype}")
     if variant == "naive":

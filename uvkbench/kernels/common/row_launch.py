@@ -1,4 +1,4 @@
-"""The launches that the row families prefer, from the shape of the input and what the device has."""
+"""The default launches of argmax, softmax, rms_norm and topk, chosen from the input's shape and the device."""
 
 import math
 from typing import Any
@@ -26,21 +26,21 @@ _LONGEST_ARGMAX_ALONE = 24 << 10
 
 
 def for_scaled_rows(capabilities: Capabilities, x: npt.ArrayLike, **_: Any) -> Axes:
-    """A team or a workgroup that holds each row, one dispatch that rereads it, or two for a longer row."""
+    """Choose a team or a workgroup that holds each row, `reread` for longer rows, or two dispatches for the longest."""
     (rows, n, vectors), widest = _shape(x), _widest_group(capabilities)
     if n > _MOST_TILES_REREAD * _MOST_HELD * widest:
         return {"groups": capabilities.cores}
     if n > _MOST_HELD * widest:
         return {"variant": "reread", "local_size": widest, "loads": 4, "groups": capabilities.cores}
-    # Four loads each pay for the merging, or eight in a large workgroup. A short row still needs enough neighbouring
-    # lanes to write whole stretches of memory.
+    # A lane needs four loads to make the merging worth its cost, or eight in a large workgroup. A short row still needs
+    # enough neighbouring lanes to write whole stretches of memory.
     fewest = max(math.sqrt(2 * vectors), min(vectors / 4, 128), vectors / 8)
     lanes = _lanes(capabilities, rows, fewest, most=max(4, min(n / 8, 128), n / 16))
     return _sharing(capabilities, lanes, "subgroup") | {"loads": 8}
 
 
 def for_argmax(capabilities: Capabilities, x: npt.ArrayLike, **_: Any) -> Axes:
-    """A team or a workgroup for each row, or workgroups that share a long one."""
+    """Choose a team or a workgroup for each row, or several workgroups that share a long row."""
     rows, n, vectors = _shape(x)
     if n > _LONGEST_ARGMAX_ALONE:
         # A core runs eight such workgroups at once. Fewer loads bring more of them to an input that leaves room.
@@ -49,13 +49,13 @@ def for_argmax(capabilities: Capabilities, x: npt.ArrayLike, **_: Any) -> Axes:
         return {"variant": "grid", "local_size": size, "loads": loads, "groups": groups}
     whole = max(1, int(vectors))
     lanes = _lanes(capabilities, rows, fewest=min(whole / 8, 256), most=max(4, whole))
-    # Trips of up to four loads, of which as few as may be lie past the row's end.
+    # A trip has up to four loads. They are spread evenly over the trips, so that few lie past the row's end.
     each = ceil_div(whole, lanes)
     return _sharing(capabilities, lanes, "grid") | {"loads": ceil_div(each, ceil_div(each, 4)), "groups": 1}
 
 
 def for_topk(capabilities: Capabilities, x: npt.ArrayLike, k: int, **_: Any) -> Axes:
-    """A team that sorts each row, a workgroup that holds it while it counts, or workgroups that share a long one."""
+    """Choose a team that sorts each row, a workgroup that holds it while it counts, or workgroups that share it."""
     (rows, n, vectors), cores, kept = _shape(x), capabilities.cores, power_of_two_above(k)
     team, widest = _widest_team(capabilities), _widest_group(capabilities)
     # A team's work grows with both n and k. It may take more of it once there are rows enough to fill the device.

@@ -18,12 +18,13 @@ _FULL_COUNTS = {"software": 4000, "mobile": 30_000, "desktop": 500_000}
 SHORT_ROWS_QUICK = {"rows": by_device(**_QUICK_COUNTS), "n": [_SHORT]}
 SHORT_ROWS_FULL = {"rows": by_device(**_FULL_COUNTS), "n": [_SHORT]}
 
-# Few enough for their doubles to stay in the cache. With fewer, many threads mostly wait for the interpreter's lock.
+# A reference takes this many elements at a time, so that their f64 copies stay in the cache. With fewer, the threads
+# would mostly wait for the interpreter's lock.
 _ELEMENTS = 1 << 19
 
 
 def keeps_short_rows_short(rows: int, n: int, asked: Collection[str]) -> bool:
-    """For a sweep's `where`: a length given with `--axis` is not meant for this many rows."""
+    """A sweep's `where` that keeps an `n` from `--axis` from being crossed with the short rows' huge row counts."""
     return n == _SHORT or "rows" in asked or rows not in (*_QUICK_COUNTS.values(), *_FULL_COUNTS.values())
 
 

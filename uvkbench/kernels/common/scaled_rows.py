@@ -33,7 +33,10 @@ _MAX_SPLIT_HELD = 32
 
 @dataclass(frozen=True)
 class Split:
-    """A row is `tiles` tiles of `loads` vectors and `loose` words per invocation. `parts` workgroups summarise it."""
+    """How a row is cut: into `tiles` tiles, which `parts` workgroups summarise between them.
+
+    In each tile an invocation reads `loads` 16-byte vectors, and `loose` single words from the row's unaligned ends.
+    """
 
     loads: int
     loose: int
@@ -49,7 +52,7 @@ class ScaledRows:
     loads: int
     team_size: int
     groups: int
-    # Whether the shader's `mend` does anything.
+    # Whether the shader's `mend` function may redo a row, as rms_norm's does when the squares of f32 are out of range.
     mends: bool = False
 
     def __post_init__(self) -> None:

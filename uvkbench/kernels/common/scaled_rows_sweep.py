@@ -25,8 +25,8 @@ scaled_rows_sweep = sweep(
     tunable=["loads", "team_size", "groups"],
     where=keeps_short_rows_short,
     describe={
-        "shared": "a row's parts are merged by a tree in shared memory",
-        "subgroup": "a row's parts are merged by subgroup arithmetic",
+        "shared": "a workgroup per row, reduced by a tree in shared memory; two dispatches for a long row",
+        "subgroup": "a workgroup per row, reduced by subgroup arithmetic; two dispatches for a long row",
         "reread": "one dispatch at any length: each of a row's workgroups reads all of it, and writes a part",
         "team": TEAM_DESCRIPTION,
     },

@@ -1,4 +1,4 @@
-"""Loops over a tile of shared memory: their limits, their checksum, and the one that measures bandwidth by stride."""
+"""What the shared-memory loops of `copy` and `unaligned` have in common, and the kernel of `copy`'s op `shared`."""
 
 import numpy as np
 

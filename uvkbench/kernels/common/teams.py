@@ -1,4 +1,4 @@
-"""A team of lanes for each short row. The shaders' side is include/team.glsl."""
+"""A team is a few neighbouring lanes of a subgroup that share one short row. See shaders/include/team.glsl."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from uvkbench import IllegalAxis, ceil_div, require_at_most, require_positive
 from uvkbench.kernels.common.groups import spread
 from uvkbench.kernels.common.tiles import power_of_two, power_of_two_above
 
-TEAM_DESCRIPTION = "a team of `team_size` lanes per row, with no shared memory and no barrier"
+TEAM_DESCRIPTION = "`team_size` neighbouring lanes per row, which exchange values by shuffles and need no barrier"
 # No subgroup is wider.
 _MAX_SIZE = 128
 

@@ -39,7 +39,7 @@ class Tiling:
 
     @property
     def ragged_lengths(self) -> tuple[int, int]:
-        """Several tiles and an end inside a vector: early in the last tile, and late enough to need its every load."""
+        """Two lengths of several tiles that end inside a vector: one early in the last tile, and one late."""
         return 4 * self.elements + 27, 5 * self.elements - 1
 
     def tiles(self, n: int) -> int:

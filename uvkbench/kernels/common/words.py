@@ -12,7 +12,7 @@ def any_array(x: npt.ArrayLike) -> Array:
 
 
 def to_words(array: Array, multiple: int = 4, margin: int = 0) -> Array:
-    """Zeros bring the array to a multiple of `multiple` bytes, and `margin` more of them stand on each side."""
+    """Return the array's words, padded with zeros to a multiple of `multiple` bytes and by `margin` at each end."""
     data = to_bytes(array)
     if trailing := -data.size % multiple + margin:
         data = distinct(_padded(data, margin, trailing))

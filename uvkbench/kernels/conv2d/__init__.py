@@ -47,11 +47,12 @@ def kernel(
     teams: int | None = None,
     splits: int | None = None,
 ) -> Kernel:
-    """An invocation makes `tile_width` pixels of `tile_channels` channels, and a workgroup at most `group_channels`.
+    """Convolve the images `x` with `filters`.
 
-    `shared` and `winograd` stage at most `depth` input channels at a time. Channels are counted in whole fours.
-    In `tiled` and `coopmat`, `depth` counts the products of an output, and `teams` and `splits` are as for `matmul`.
-    In `coopmat` the tile is a subgroup's.
+    An invocation computes `tile_width` pixels of `tile_channels` channels, and a workgroup at most `group_channels`
+    channels. `shared` and `winograd` stage at most `depth` input channels at a time. Channels are counted in whole
+    fours. In `tiled` and `coopmat`, `depth` is the number of an output's products that are staged at a time, and
+    `teams` and `splits` are as for `matmul`. In `coopmat` the tile belongs to a subgroup.
     """
     require_choice("variant", variant, VARIANTS)
     if tile_width is None:

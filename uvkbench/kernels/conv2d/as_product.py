@@ -17,7 +17,7 @@ VARIANTS = ("tiled", "coopmat")
 def fastest(
     capabilities: Capabilities, x: npt.ArrayLike, filters: npt.ArrayLike, stride: Stride, accumulator: str, **_: Any
 ) -> list[dict[str, Any]]:
-    """The product's choices, in conv2d's axes."""
+    """Return the launches that `matmul` would choose for this convolution's product, as conv2d's axes."""
     problem = Convolution.checked(x, checked_input(filters, DTYPES, dimensions=(4,)), stride, accumulator)
     sizes = (problem.pixels, problem.out_channels, problem.terms)
     choices = product_choice.fastest(capabilities, dtype_name(problem.x.dtype), accumulator, sizes, may_pack=False)
@@ -42,7 +42,10 @@ def tiling_of(
     device: Capabilities | None,
     subgroup_size: int | None,
 ) -> Tiling:
-    """An invocation or subgroup sums a `block` of pixels by channels. It and `depth` are rounded up as they must be."""
+    """Plan a product in which an invocation or subgroup sums a `block` of pixels by channels.
+
+    The block and `depth` are rounded up to the multiples that the variant needs.
+    """
     dtype, teams = dtype_name(problem.x.dtype), 1 if teams is None else teams
     require_positive(depth=depth, teams=teams)
     units, workers = (4, 4, 4), product_tiling.team_size(local_size, teams, "invocations")

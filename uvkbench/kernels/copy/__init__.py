@@ -48,9 +48,10 @@ def kernel(
     steps: int | None = None,
     max_chasers: int = MAX_CHASERS,
 ) -> Kernel:
-    """A stream keeps `loads` accesses of `width` bytes in flight per invocation, in at most `groups` workgroups.
+    """Copy, read or write `x`, or use it to measure shared memory or the latency of a load.
 
-    `shared` takes stride, invocations and steps; `chase` takes steps and max_chasers.
+    The first five ops keep `loads` accesses of `width` bytes in flight per invocation, in at most `groups` workgroups.
+    `shared` takes `stride`, `invocations` and `steps`. `chase` takes `steps` and `max_chasers`.
     """
     require_choice("op", op, OPS)
     require_choice("variant", variant, ("shader",) if op in ("read", "shared", "chase") else VARIANTS)

@@ -16,7 +16,7 @@ from uvkbench import (
 
 # 128 bytes, the longest cache line of today's GPUs.
 LINE_WORDS = 32
-# Few enough to run side by side and leave the memory system unloaded.
+# A chaser is one invocation that follows the chain. This many run at once, and still leave the memory system idle.
 MAX_CHASERS = 128
 MAX_STEPS = 2**24
 

@@ -26,12 +26,12 @@ from uvkbench.kernels.fence.orders import ORDERS, SCOPES, SHARINGS, Ordering, me
 OPS = ("atomic", "memory_barrier", "message", "barrier", "boundary")
 VARIANTS = ("dependent", "independent")
 
-# Each has a pipeline and a buffer of its own.
+# The limit is low because each dispatch has a pipeline and a buffer of its own.
 _MAX_DISPATCHES = 256
 
 
 def why_illegal(op: str, scope: str, order: str, sharing: str) -> str | None:
-    """Why these do not go together, if so."""
+    """Return the reason why these axes cannot be combined, or None if they can."""
     if op == "message" and sharing == "none":
         return "a message needs a partner: sharing cannot be none"
     if op in ("atomic", "memory_barrier") and not Ordering(scope, order, sharing).covers_sharers:
@@ -40,7 +40,7 @@ def why_illegal(op: str, scope: str, order: str, sharing: str) -> str | None:
 
 
 def gives_up(op: str, variant: str) -> str | None:
-    """What a configuration does not provide, though others do."""
+    """Name the guarantee that this configuration lacks, or return None. Such cases are ranked apart."""
     return "ordering between dispatches" if (op, variant) == ("boundary", "independent") else None
 
 
@@ -109,7 +109,8 @@ def _boundary(dependent: bool, n: int, local_size: int, steps: int) -> Kernel:
     dispatches = []
     for step in range(steps):
         target = Output(n, "u32", reference=functools.partial(_passed_on, start, step + 1 if dependent else 1))
-        # The first waits for nothing, which also keeps the chain off Kompute: it orders dispatches by host copies.
+        # The first dispatch has no barrier. That also keeps the chain off Kompute, which orders dispatches by host
+        # copies.
         waits = dependent and step > 0
         groups = ceil_div(n, local_size)
         dispatches.append(

@@ -67,7 +67,7 @@ def _counter_fault(steps: int, counters: Array) -> str | None:
 
 
 def _ticket_fault(sharing: str, steps: int, reports: Array) -> str | None:
-    """Whoever drew first, the tickets from a counter are 0, 1, 2 ... with none missing and none twice."""
+    """Check that the values (tickets) drawn from each counter are 0, 1, 2 ... with none missing and none twice."""
     groups, local_size, _ = reports.shape
     counter, sums = reports.reshape(-1, 2).T
     # Which invocations form a subgroup is the device's choice, but they are of one workgroup.
@@ -109,7 +109,7 @@ def message(ordering: Ordering, groups: int, local_size: int, steps: int) -> Ker
 
 
 def _message_fault(promised: bool, reports: Array) -> str | None:
-    # A report that was never written holds poison, which would count as a billion stale reads or more.
+    # A report that was never written still holds the output's fill pattern, which reads as a billion or more.
     if np.any(reports[:, 1] > np.minimum(reports[:, 0], 2**30)):
         return "an invocation reported more stale reads than it can have made"
     reads, stale = reports.sum(axis=0, dtype=np.uint64).tolist()

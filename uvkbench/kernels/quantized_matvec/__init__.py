@@ -40,14 +40,15 @@ _DEFINES = {"shared": [], "subgroup": ["SUBGROUPS"], "dot": ["DOT"], "fused": []
 _LARGEST_WEIGHT = 128
 _MAX_TILE = 128
 _MAX_LOADS = 8
-# As in layout.glsl.
+# As in layout.glsl: how many blocks have their factors interleaved, and the bytes that one load (a grain) brings.
 _INTERLEAVED = 32
 _GRAINS = {"q4_0": 4, "q8_0": 8}
 # The elements that a workgroup of factors.comp takes.
 _PREPARED = 256
 _BLOCKS_AT_ONCE = 1 << 17
 _F32 = np.finfo(np.float32)
-# Products and scales. `dot` has 32 more for its vector (by_dots.glsl), in place of the additions within a block.
+# The roundings of the products and scales. `dot` also rounds its vector by as much as 32 additions would, but adds
+# exactly within a block (by_dots.glsl).
 _OTHER_ROUNDINGS = 4
 _TWO_TO_23 = int(np.float32(2**23).view(np.uint32))
 
@@ -62,10 +63,11 @@ def kernel(
     loads: int = 4,
     teams: int | None = None,
 ) -> Kernel:
-    """`blocks` is u8, a row of the matrix along its last axis. That axis's length tells the format.
+    """Multiply the quantised matrix `blocks` by `vector`.
 
-    A workgroup is `teams` equal teams, or else as many as leave each an invocation for every block of a row. A team
-    takes `tile` rows, rounded up to a multiple of `loads`, and an invocation has `loads` blocks in flight.
+    `blocks` is u8, with a row of the matrix along its last axis, whose length tells the format. A workgroup is divided
+    into `teams` equal teams. By default there are as many as leave each team an invocation for every block of a row. A
+    team takes `tile` rows, rounded up to a multiple of `loads`, and an invocation has `loads` blocks in flight.
     """
     require_choice("variant", variant, VARIANTS)
     require_positive(local_size=local_size, tile=tile, loads=loads)
@@ -82,7 +84,7 @@ def kernel(
     plan = _Plan(quant, variant, local_size, tile, loads, teams)
     timed = plan.launch(factors, matrix)
     timed.problem = {"quant": quant, "n": matrix.shape[-2], "k": factors.size, "layers": math.prod(matrix.shape[:-2])}
-    # A second round with few blocks, and rows that start at the same bytes of a grain as the timed ones.
+    # The edge cases need a short second round, and their rows start at the same bytes of a grain as the timed rows.
     k = BLOCK * (4 * (local_size // teams // 4 + 1) + factors.size // BLOCK % 4)
     n = math.lcm(_period(k, quant), teams) * tile + 3
     timed.edge_cases = lambda: [plan.launch(*make(n, k, quant), exact=True) for make in (_whole_operands, _outlier)]
@@ -172,7 +174,7 @@ def unpack(blocks: Array, quant: str) -> tuple[Array, Array]:
 
 @per_problem
 def reference(vector: Array, matrix: Array) -> Array:
-    """For each row the product, the sum of its finite terms' magnitudes, and the most that its weights' could be."""
+    """For each row, return its product, the sum of its finite terms' magnitudes, and a bound on Σ|weight|."""
     quant = format_of(vector.size, matrix.shape[-1])
     factors = vector.astype(np.float64).reshape(-1, BLOCK)
     sizes = finite_magnitudes(factors)
@@ -220,7 +222,7 @@ def _whole_operands(n: int, k: int, quant: str) -> tuple[Array, Array]:
 
 @per_problem
 def _outlier(n: int, k: int, quant: str) -> tuple[Array, Array]:
-    """The same, with a huge first element that meets a zero weight in some rows and a zero scale in the others."""
+    """Small whole numbers, and a huge first element that meets a zero weight or a zero scale in every row."""
     vector, blocks = (array.copy() for array in _whole_operands(n, k, quant))
     vector[0] = 2.0**127
     blocks[::2, 2] = 0x58 if quant == "q4_0" else 0

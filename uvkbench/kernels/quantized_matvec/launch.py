@@ -1,4 +1,4 @@
-"""The launch that suits a matrix and a device."""
+"""The default launch of quantized_matvec, chosen from the matrix's shape and the device."""
 
 import math
 from typing import Any
@@ -16,8 +16,8 @@ _FAST_DOTS = {f"integerDotProduct4x8BitPacked{kind}Accelerated" for kind in ("Si
 _LOADS = 4
 # In blocks per core. Up to this many, launches and single workgroups take most of the time, and not the memory.
 _SMALL = 4096
-# Each workgroup of `fused` stages the vector. That beats a second launch up to this product of a row's blocks and
-# a core's.
+# Each workgroup of `fused` stages the whole vector. That beats a second dispatch while the blocks in a row, times the
+# blocks per core, stay under this.
 _MOST_STAGED = 400_000
 # The shared memory of `fused` for each block of a row, and at most for the rest.
 _STAGED_BYTES, _OTHER_BYTES = 132, 8192

@@ -57,11 +57,11 @@ def kernel(
     capabilities: Capabilities | None = None,
     subgroup_size: int | None = None,
 ) -> Kernel:
-    """The result is the sorted keys, or with `values` those in the keys' order.
+    """Sort `keys`. The result is the sorted keys, or if `values` is given, the values in the keys' order.
 
-    An invocation holds `4 * loads` keys, and a workgroup's keys pass through shared memory in `rounds` parts.
-    With `ahead`, it also brings the keys of the tile that far on into the cache. `order` is as for `scan`.
-    In `compare`, an invocation has `loads` vectors of keys in flight, and the axes after that do nothing.
+    An invocation holds `4 * loads` keys, and a workgroup's keys pass through shared memory in `rounds` parts. With
+    `ahead`, a workgroup also prefetches the keys of the tile that many further on. `order` is as for `scan`. In
+    `compare`, an invocation has `loads` vectors of keys in flight, and `rounds`, `ahead` and `order` do nothing.
     """
     require_choice("variant", variant, VARIANTS)
     tiling = Tiling(local_size, loads)

@@ -9,7 +9,7 @@ from uvkbench.kernels.common.ordering import in_stable_order
 
 
 class Sorting:
-    """The keys, then perhaps the values, and an output for each."""
+    """A sorting problem: the keys, the values if there are any, and an output for each."""
 
     def __init__(self, arrays: Sequence[Array]) -> None:
         self.arrays, self.n = arrays, arrays[0].size
@@ -26,7 +26,7 @@ class Sorting:
         )
 
     def planted(self, n: int) -> "Sorting":
-        """The same kind of problem, with `n` hard keys."""
+        """Return the same kind of problem with `n` keys that are chosen to show faults."""
         keys = _planted(n, dtype_name(self.arrays[0].dtype))
         return Sorting([keys, random_array(n, "u32", 1)] if self.has_values else [keys])
 

@@ -39,7 +39,7 @@ _TREE_LEVELS = 7
 
 
 def why_illegal(op: str, form: str | None, dtype: str, variant: str) -> str | None:
-    """Why these do not go together, if so."""
+    """Return the reason why these axes cannot be combined, or None if they can."""
     if op in (*BITWISE, *BALLOTS) and dtype != "i32":
         return f"{op} takes dtype i32 only"
     if op not in ARITHMETIC and form is not None:

@@ -17,7 +17,7 @@ _COMBINE: dict[str, np.ufunc] = {
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,
 }
-# From the lanes that run, the lane that each of them fetches from.
+# Each function takes the lanes that run, and returns the lane that each of them fetches from.
 _SOURCES: dict[str, Callable[[Array], Array]] = {
     "broadcast": lambda lane: np.full_like(lane, 2),
     "broadcast_first": lambda lane: np.full_like(lane, lane[0]),
@@ -68,7 +68,7 @@ class Operation(NamedTuple):
         return by_op.get(self.op, by_op["other"])
 
 
-# From the states of subgroups that run the same lanes, one subgroup per row, to the bits of each lane's result.
+# A step takes the states of subgroups that run the same lanes, one subgroup per row, and returns each lane's result.
 Step = Callable[[Array], Array]
 
 
