@@ -50,13 +50,13 @@ def test_the_terminal_leads_with_what_gives_up_nothing_and_says_what_is_apart(re
     text = " ".join(report([*rows(), row(n=8, **FAST)]).split())
     first, _, apart = text.split("== argmax")[1:]
     assert "best variant=shared" in first and "variant=fast" not in first
-    assert "Ranked apart, because they give up accuracy: configurations of fast." in first
+    assert "Configurations of fast give up accuracy, so they are ranked apart" in first
     assert "(giving up accuracy)" in apart and "so they are ranked apart" in apart
-    assert "against the best that gives up nothing: 10.00× faster on GPU A." in apart
+    assert "gives up nothing, the best of these is 10.00 times as fast on GPU A." in apart
 
 
 def test_a_loss_that_gains_nothing_is_said_to(report):
-    assert "gives up nothing: 2.00× slower on GPU A" in " ".join(report([row(10), row(20, **FAST)]).split())
+    assert "these takes 2.00 times as long on GPU A" in " ".join(report([row(10), row(20, **FAST)]).split())
 
 
 def test_the_page_never_says_to_ship_it_without_its_condition(tmp_path):

@@ -1,4 +1,4 @@
-"""What a report says first: its three sentences, its leading problems, and which subgroup size is fastest."""
+"""What a report says first: its three paragraphs, its leading problems, and which subgroup size is fastest."""
 
 import itertools
 import re
@@ -49,16 +49,16 @@ ON_B = {"device": "B"}
         (
             [*BEST, row(324, **ON_B), row(200, local_size=8, **ON_B)],
             "on 2 GPUs, ship variant=subgroup local_size=64: on its worst device, B, it takes 1.62 times as long as "
-            "the best there. Every timed case was verified to give the right result, and none is flagged; "
-            "of the 2 rankings, one for each problem and GPU, all have a clear leader.",
+            "the best there. Every timed case was verified to give the right result, and none is flagged. "
+            "Of the 2 rankings (one per problem and GPU), all have a clear leader.",
         ),
         ([*BEST, row(**WRONG, **ELSEWHERE)], "ship variant=subgroup local_size=8 on GPUs in general, since the"),
         ([row(), row(**WRONG, **ELSEWHERE)], "ship nothing yet"),
         ([row(**WRONG), row(**ELSEWHERE)], "ship nothing yet"),
         (
             [row(10, **ELSEWHERE), row(90, local_size=8, is_default=1, **ELSEWHERE)],
-            "no real GPU has a time, so ship variant=subgroup local_size=8, which is the sweep's default; "
-            "on llvmpipe (software), variant=subgroup local_size=64 is clearly the best",
+            "no real GPU has a time, so ship variant=subgroup local_size=8, which is the sweep's default. "
+            "On llvmpipe (software), variant=subgroup local_size=64 is clearly the best",
         ),
         ([row(), row(local_size=8, **WRONG), row(**WRONG, **ON_B), row(local_size=8, **ON_B)], "ship one for each"),
         ([row(10, 0.4), row(11, 0.4, local_size=8, is_default=1)], "so ship variant=subgroup local_size=8, which is"),
@@ -79,7 +79,7 @@ def test_choosing_a_device_does_not_advise_what_was_wrong_on_another(analysed):
     analysis = analysed([*BEST, row(**WRONG, **ON_B), row(local_size=8, **ON_B)])
     firsts = headline_leaders(analysis.ranked, analysis.headlines)
     advice = {one.device: one.opening.ship for one in scopes(analysis, firsts, device_choices(analysis.ranked), {})}
-    assert "ship" not in advice["GPU A"] and advice["GPU A"].endswith("but it gave a wrong result on B.")
+    assert "ship" not in advice["GPU A"] and advice["GPU A"].endswith("It gave a wrong result on B.")
 
 
 PROBLEMS = st.sets(st.tuples(st.sampled_from([2**10, 2**20, 2**28]), st.sampled_from([32, 64])), min_size=1)
@@ -118,20 +118,23 @@ def pinned(times, spread=0.002):
     [
         (
             pinned({4: 140, 8: 120, 16: 100}),
-            "16 lanes is fastest here, 1.20 times as fast as 8 and 1.40 times as fast as 4",
+            "subgroup size 16 is fastest (1.20 times as fast as size 8 and 1.40 times as fast as size 4)",
         ),
         (
             pinned({32: 100, 64: 100.1}),
-            "32 lanes has the least time here, but it is tied with 64",
+            "subgroup size 32 has the least time, but it is tied with size 64",
         ),
-        (pinned({32: 100, 64: 140}, 0.3), "1.40 times as fast as 64, but it is too noisy to tell from 64"),
+        (
+            pinned({32: 100, 64: 140}, 0.3),
+            "1.40 times as fast as size 64), but the times are too noisy to tell it from",
+        ),
         (
             widths({4: (300, 280, 290), 16: (900, 200, 900)}),
-            "1.40 times as fast as 4, but it is too noisy to tell from 4",
+            "1.40 times as fast as size 4), but the times are too noisy to tell it from size 4",
         ),
-        (widths({4: (900, 900, 900), 16: (900, 200, 900)}), "16 lanes is fastest here, 4.50 times as fast as 4"),
-        ([*pinned({32: 100, 64: 200}), row(1, subgroup_size=8, flags="unverified")], "32 lanes is fastest here"),
-        ([*pinned({32: 50, 64: 25}), row(10, variant="grid")], "as 64, but its configuration was not tried at 64"),
+        (widths({4: (900, 900, 900), 16: (900, 200, 900)}), "size 16 is fastest (4.50 times as fast as size 4)"),
+        ([*pinned({32: 100, 64: 200}), row(1, subgroup_size=8, flags="unverified")], "subgroup size 32 is fastest"),
+        ([*pinned({32: 50, 64: 25}), row(10, variant="grid")], "its leading configuration was not tried at size 64"),
         ([row(10), row(90, device="Phone", subgroup_size_measured=16)], None),
     ],
 )

@@ -30,7 +30,11 @@ def test_one_choice_narrows_the_whole_page_and_back_undoes_it(open_report):
     page.select_option("#device", "Phone B")
     narrow = shown_text(page)
     assert not re.search("GPU A|llvmpipe|spills|noisy:|device lost|Portable pick", narrow)
-    for said in ("20 cases of argmax on Phone B: 18 were timed", "1.50× faster on Phone B.", "Rows 1 to 20 of 20"):
+    for said in (
+        "20 cases of argmax on Phone B: 18 were timed",
+        "1.50 times as fast on Phone B.",
+        "Rows 1 to 20 of 20",
+    ):
         assert said in narrow
     expect(page.locator("#size-chart .legendtext")).to_have_text(["Phone B, 16 lanes"])
     expect(page.locator("#grid .shade0")).to_contain_text(["6,713 µs"])
@@ -58,7 +62,7 @@ def test_one_choice_narrows_the_whole_page_and_back_undoes_it(open_report):
     page.select_option("#device", "llvmpipe (software), all widths")
     expect(page.locator("#notices p")).to_have_count(0)
     expect(page.locator("#widths p")).to_have_text(
-        ["On llvmpipe (software), 8 lanes is fastest here, 7.00 times as fast as 4."]
+        ["On llvmpipe (software), subgroup size 8 is fastest (7.00 times as fast as size 4)."]
     )
     page.select_option("#benchmark", "copy")
     expect(page.locator("#notices")).to_contain_text("copy was not run on llvmpipe")
@@ -91,11 +95,20 @@ def test_an_address_that_names_what_the_report_lacks_says_so_and_shows_the_rest(
     page.wait_for_function("at => Math.abs(scrollY - at) < 2", arg=left_at)
 
 
-def test_a_search_takes_what_the_page_and_the_command_line_spell(open_report):
+def test_a_search_takes_what_the_page_and_the_command_line_spell_and_finds_whatever_a_row_holds(open_report):
     rows = widths({4: (1, 2, 3), 8: (4, 5, 6), 16: (7, 8, 9)}, n=2**20)
     flags = ["noisy", "noisy spills", "spills"]
     rows += [row(1 + place / 1000, local_size=size, flags=flags[place]) for place, size in enumerate((1, 256, 1024))]
-    page = open_report([*rows[:-1], {**rows[-1], "reason": "at n=4096"}])
+    odd = {"benchmark": "odd"}
+    special = row(10070.25, device="Ünï GPU", driver="r535-beta", reason="got n=5, not 6", samples=4321, **odd)
+    others = [special, row(n=8192, **odd), row(n=5000, status="error", **odd)]
+    page = open_report([*rows[:-1], {**rows[-1], "reason": "at n=4096"}, *others], address="#benchmark=argmax")
+
+    def expect_count(text, count):
+        page.fill("#search", text)
+        none = "No row matches for this benchmark and device"
+        assert page.text_content("#count") == (f"Rows 1 to {count} of {count}" if count else none), text
+
     for text, count in {
         "lanes=8": 3,
         "8 lanes": 3,
@@ -117,8 +130,28 @@ def test_a_search_takes_what_the_page_and_the_command_line_spell(open_report):
         "flags=noisy": 2,
         "verdict=tied": 3,
     }.items():
-        page.fill("#search", text)
-        assert page.text_content("#count") == (f"Rows 1 to {count} of {count}" if count else "No row matches"), text
+        expect_count(text, count)
+
+    page.select_option("#benchmark", "odd")
+    expect_count("subgroup_size=32", 2)
+    for text in (
+        "10,070",
+        "10070.25",
+        "ÜNÏ",
+        "device=Ünï GPU",
+        "n=5,",
+        "n=4096",
+        "n=4,096",
+        "samples=4321",
+        "535-BETA",
+    ):
+        expect_count(text, 1)
+    assert "driver" in page.locator("#table th").all_text_contents()
+    page.click(".chip[value=failed]")
+    expect(page.locator("#count")).to_have_text("1 row is hidden by the filters")
+    page.click("#clear")
+    page.fill("#search", "n=409")
+    expect(page.locator("#count")).to_have_text("No row matches")
 
 
 def test_every_list_has_a_way_to_the_rest_and_every_cause_to_its_own_rows(open_report):

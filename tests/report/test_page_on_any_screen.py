@@ -65,7 +65,8 @@ def test_on_a_phone_nothing_hides_a_cell_or_the_focus(open_report):
 
 def test_the_chart_has_a_line_for_each_width_and_can_be_saved_and_printed(open_report, tmp_path):
     odd = [{**cells, "device": AWKWARD_TEXTS[1] + "\x1b!"} for cells in sweep() if cells["device"] == "Phone B"]
-    page = open_report([*fleet(), *odd], address="#problem=dtype=f32+n=4096")
+    tall = [row(benchmark="tall", n=n, device=f"GPU {number}") for number in range(12) for n in (1, 2)]
+    page = open_report([*fleet(), *odd, *tall], address="#problem=dtype=f32+n=4096")
     lines = [f"{AWKWARD_TEXTS[1]} !, 16 lanes", "Adreno, 64 lanes", "Adreno, 128 lanes", "GeForce, 32 lanes"]
     lines += ["Mali, 16 lanes", "Radeon, 32 lanes", "Radeon, 64 lanes", "Radeon, 64 lanes (not pinned)"]
     chart = page.locator("#size-chart .chart")
@@ -90,8 +91,8 @@ def test_the_chart_has_a_line_for_each_width_and_can_be_saved_and_printed(open_r
     assert saved["PNG"][1:4] == b"PNG" and struct.unpack(">I", saved["PNG"][16:20]) == (1800,)
 
     # Printing is the only thing that comes near the charts further down.
-    page.goto("about:blank")
-    page = open_report([row(n=n, device=f"GPU {number}") for number in range(12) for n in (1, 2)], 390)
+    page.set_viewport_size({"width": 390, "height": 900})
+    page.select_option("#benchmark", "tall")
     drawn = "[...document.querySelectorAll('.chart')].map(chart => chart.querySelectorAll('.point').length > 0)"
     assert not all(page.evaluate(drawn))
     page.evaluate(f"addEventListener('beforeprint', () => (window.printed = {drawn}))")

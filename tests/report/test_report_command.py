@@ -45,9 +45,10 @@ def test_the_full_report_answers_each_question(report):
     large = text.partition("== argmax dtype=f32 n=67108864")[2].partition("==")[0]
     for shown in (
         "GPU A 338 best variant=subgroup local_size=256 (95% interval 337 – 339 µs; 794 GB/s, 79% of memory peak)",
-        "Portable pick for 2 devices: variant=subgroup local_size=64.",
+        "Portable pick (one configuration for 2 devices): variant=subgroup local_size=64.",
         "On its worst device, GPU A, it takes 1.25 times as long as the best there.",
-        "Subgroup operations (subgroup against shared): 1.50× faster on GPU A; 1.50× faster on Phone B.",
+        "Compared with variant shared, which uses no subgroup operations, variant subgroup is 1.50 times as fast on "
+        "GPU A and is 1.50 times as fast on Phone B.",
         "subgroup GPU A 32 507 423 *338",
     ):
         assert shown in large
@@ -107,7 +108,10 @@ def test_an_unknown_benchmark_is_refused_with_the_known_ones(capsys):
         ([row(100), row(100.3, variant="twin")], "GPU A 100 tied variant=subgroup local_size=64 100 tied variant=twin"),
         ([row(100, device_type="cpu"), row(170, variant="twin", device_type="cpu")], "100 too noisy to tell"),
         ([row(100)], "GPU A 100 alone"),
-        ([row(100), row(5, variant="x", flags="unverified")], "5.00 unproven variant=x local_size=64 (unverified)"),
+        (
+            [row(100), row(5, variant="x", flags="unverified")],
+            "5.00 unproven variant=x local_size=64 (flagged unverified)",
+        ),
     ],
 )
 def test_no_winner_is_named_without_evidence(report, rows, shown):
@@ -118,22 +122,30 @@ def test_no_winner_is_named_without_evidence(report, rows, shown):
 def test_a_pick_that_is_withheld_is_not_named(report):
     loop = {"variant": "loop", "local_size": 1}
     text = squeezed(report([row(88, **loop), row(1), row(30, device="B", **loop), row(1, device="B", local_size=8)]))
-    assert "No portable pick: whatever the devices share takes at least 88.00 times the least time on one" in text
+    assert "No portable pick: each configuration that ran on all the devices takes at least 88.00 times as long" in text
     assert "Measure variant=subgroup local_size=8 on GPU A; variant=subgroup local_size=64 on B." in text
 
 
 def test_software_drivers_have_no_say_in_a_pick_between_gpus(report):
     software = [row(time, local_size=size, device="llvmpipe", device_type="cpu") for size, time in ((32, 1), (128, 9))]
-    assert "Portable pick for 4 devices: variant=subgroup local_size=128" in squeezed(report([*fleet(), *software]))
+    assert "for 4 devices): variant=subgroup local_size=128" in squeezed(report([*fleet(), *software]))
 
 
 def test_failures_are_grouped_by_cause(report):
     rows = [row(n=n, status="wrong", reason=f"index {n} differs") for n in range(1, 21)]
     rows += [row(n=n, local_size=8, status="error", reason="device lost") for n in range(1, 4)]
     text = squeezed(report(rows))
-    assert "wrong, 20 cases in argmax, such as: index 1 differs" in text
+    assert "wrong, 20 cases in argmax, for example: index 1 differs" in text
     assert "error, 3 cases in argmax: device lost" in text
     assert "index 17 differs" in report(rows, "--all")
+
+
+def test_a_case_that_fails_or_is_flagged_in_several_runs_is_counted_and_named_once(report):
+    cases = [{"status": "error", "reason": "device lost"}, {"local_size": 8, "flags": "noisy"}]
+    text = squeezed(report([row(run_id=run, **cells) for run in "abc" for cells in cases], "--all"))
+    assert "1 was timed and 1 failed to run" in text and "1 is flagged" in text
+    assert "error, 1 case in argmax" in text and "noisy, 1 case:" in text
+    assert text.count("local_size=64 on GPU A") == text.count("noisy GPU A argmax") == 1
 
 
 def test_runs_of_different_kernels_are_not_pooled(report):
@@ -290,6 +302,7 @@ def test_a_familys_default_is_named_with_how_it_did(report):
         rows += [row(cells.pop("median"), benchmark=name, local_size=64, is_family_default=1, **cells)] if cells else []
     digest, whole = squeezed(report(rows)), squeezed(report(rows, "--all"))
     assert digest.count("default") == whole.count("The default on") == 3
-    for shown in ("local_size=64 (the default)", "; the default: 2.00× slower, 300 µs", "; the default: wrong"):
+    slower = "takes 300 µs (2.00 times as long as the best)."
+    for shown in ("(the best). It is the default.", f"The default {slower}", "The default gave a wrong result."):
         assert shown in digest
-    assert "The default on GPU A: 2.00× slower, 300 µs, variant=subgroup local_size=64." in whole
+    assert f"The default on GPU A, variant=subgroup local_size=64, {slower}" in whole

@@ -84,9 +84,9 @@ def test_what_a_gpu_gets(tmp_path, name):
     ("name", "said"),
     [
         ("several software drivers", "No real GPU was measured, so GPUs get the sweep's default: {}=2."),
-        ("a wrong default", "so GPUs get the first that passed in the sweep, as its default did not: {}=1."),
-        ("a noisy GPU", "No pick was shown to be good, so GPUs get the sweep's default: {}=2."),
-        ("a GPU's best is wrong on software", "so GPUs in general get the next: {}=1."),
+        ("a wrong default", "so GPUs get the first configuration that passed, since the default did not: {}=1."),
+        ("a noisy GPU", "The times do not show what to choose, so GPUs get the sweep's default: {}=2."),
+        ("a GPU's best is wrong on software", "so GPUs in general get the next fastest: {}=1."),
     ],
 )
 def test_the_header_the_terminal_and_the_page_all_say_why(tmp_path, capsys, name, said):

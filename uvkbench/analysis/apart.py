@@ -1,4 +1,4 @@
-"""The configurations that are ranked apart because they give something up, and what they gain by it."""
+"""Configurations that give something up, such as accuracy, are ranked apart. This finds them and what they gain."""
 
 import pandas as pd
 
@@ -8,7 +8,7 @@ _PROBLEM = ["benchmark", "conditions", "plain_problem"]
 
 
 def set_apart(ranked: pd.DataFrame) -> pd.DataFrame:
-    """A row for each variant that gives something up, under its own question and under that which gives up nothing.
+    """Each variant that gives something up, listed under its own question and under the one that gives up nothing.
 
     Columns: question, gives_up, variant, and is_own, which is true under the question that ranks the variant.
     """
@@ -20,7 +20,7 @@ def set_apart(ranked: pd.DataFrame) -> pd.DataFrame:
 
 
 def against_giving_up_nothing(ranked: pd.DataFrame) -> pd.DataFrame:
-    """On each device, the best case that gives something up beside the best of its problem that does not.
+    """On each device, compare the best case that gives something up with the best of its problem that does not.
 
     Columns: question, target_name, gain (above 1: giving it up is faster) and gain_is_clear.
     """

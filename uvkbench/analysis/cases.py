@@ -1,4 +1,4 @@
-"""Work out which rows answer the same question, and pool the repeats of a case."""
+"""Work out which rows of results may be ranked together, and pool the rows that measured the same case."""
 
 import re
 import unicodedata
@@ -24,11 +24,14 @@ def describe(frame: pd.DataFrame) -> pd.DataFrame:
     conditions     timer, clock mode and cache mode
     problem        the problem axes, the input and what the configuration gives up, as text
     plain_problem  the same without what it gives up
+    problem_but_n  the problem without `n`, which the points of one curve share
     configuration  the tunable axes, as text
-    machine        the start of `machine_id`, where one device name was seen on several machines
+    unpinned       the configuration without its subgroup size
+    other_tunables the configuration without its variant, local_size and subgroup size
+    machine        the start of `machine_id`, if one device name was seen on several machines
     target         the device, with its machine, driver, label, back end or kernels where the rows hold several
     target_name    the same for people to read: a software driver is named by its lanes
-    chip           the target at all its widths: lavapipe's are targets of their own, and share a chip
+    chip           the target without its vector width, so that lavapipe's widths share one chip
     lanes          the subgroup size: the pinned one, else what the shader saw
     source_row     its position in `frame`
     question       a number shared by the rows of one benchmark, problem and conditions
@@ -71,10 +74,10 @@ def describe(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def pool(rows: pd.DataFrame, by: list[str], errors_count: bool = False) -> pd.DataFrame:
-    """One row for each value of `by`: the run with the middle time, with an interval that spans every run's.
+    """Merge the rows that agree in the columns `by`: keep the middle time, with an interval that spans every run's.
 
-    Adds `run_count`, `run_spread` (the deviation of the times' logarithms) and the columns of `with_ranges`.
-    With `errors_count`, a run that failed stands for its case.
+    Adds `run_count`, `run_spread` (the standard deviation of the times' logarithms) and the columns of `with_ranges`.
+    With `errors_count`, a case that had an error in any run keeps that status, even if another run timed it.
     """
     rows = with_sampling_errors(rows)
     case = rows.groupby(by, sort=False).ngroup()
@@ -97,7 +100,7 @@ def pool(rows: pd.DataFrame, by: list[str], errors_count: bool = False) -> pd.Da
 
 
 def candidates(cases: pd.DataFrame) -> pd.Series:
-    """The cases that slowdowns are reckoned from: the proven ones or, where none is, all that were timed in full."""
+    """Which cases may lead their contest: those shown to be right or, if it has none, all that were timed in full."""
     unproven = flagged(cases, UNPROVEN)
     answered = cases["contest"].isin(cases["contest"][cases["median_us"].notna() & ~unproven])
     return ~flagged(cases, [Flag.SCREENED]) & ~(unproven & answered)
@@ -116,7 +119,7 @@ def natural_key(text: str) -> tuple[list[str | int], str]:
 
 
 def _one_spelling(names: pd.Series) -> pd.Series:
-    """Names that look alike, but for spaces or the form of an accent, are one name."""
+    """Names that differ only in spaces, or in how Unicode encodes an accent, all get the first one's spelling."""
     looks = {name: " ".join(unicodedata.normalize("NFKC", name).split()) for name in names.unique()}
     return names.groupby(names.map(looks)).transform("first")
 
@@ -141,7 +144,7 @@ def _targets(rows: pd.DataFrame, derived: pd.DataFrame) -> pd.Series:
 
 
 def _apart_by_kernels(names: pd.Series, rows: pd.DataFrame, derived: pd.DataFrame) -> pd.Series:
-    """Runs are repeats of a benchmark only if each of its cases has the same kernel in them all."""
+    """If any kernel of a benchmark changed between runs, add the run to each name, so that they are not pooled."""
     if rows["run_id"].nunique() == 1:
         return names
     case = [names, rows["benchmark"], *(derived[name] for name in ("conditions", "problem", "configuration"))]
@@ -168,7 +171,7 @@ def _chips(targets: pd.Series) -> pd.Series:
 
 
 def _names_by_lanes(targets: pd.Series, rows: pd.DataFrame) -> pd.Series:
-    """ "llvmpipe (LLVM 15.0.6, 128 bits)" becomes "llvmpipe, 4 lanes", unless that would give two targets one name."""
+    """Shorten "llvmpipe (LLVM 15.0.6, 128 bits)" to "llvmpipe, 4 lanes", unless two targets would share a name."""
     sizes = rows[["subgroup_size_measured", "subgroup_size_reported"]].groupby(targets).max()
     widths = sizes["subgroup_size_measured"].fillna(sizes["subgroup_size_reported"]).dropna()
     for form in (", {} lanes", r" (\1), {} lanes"):

@@ -23,7 +23,7 @@ VERDICTS = (
     "same",
 )
 
-# Two runs on one card agree within 1%. Two cards of one model differ by more, and older files do not say which it was.
+# Two runs on one card agree within 1%. Two cards of one model differ by more, and older files name no card.
 _THRESHOLD_ON_ONE_CARD = 0.01
 _THRESHOLD = 0.02
 
@@ -39,7 +39,7 @@ def default_threshold(old: pd.DataFrame, new: pd.DataFrame) -> float:
 
 
 def pair_devices(old: pd.DataFrame, new: pd.DataFrame) -> dict[str, str]:
-    """Old device names to new: the same name, or the only one left over on each side."""
+    """Map each old device name to the same new one. If just one is left over on each side, those two are paired."""
     before, after = set(old["device"]), set(new["device"])
     pairs = {name: name for name in sorted(before & after)}
     if len(before - after) == len(after - before) == 1:
@@ -153,7 +153,7 @@ def _matched(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, list[s
 
 
 def _machine_suffixes(rows: pd.DataFrame, device: pd.Series, is_new: pd.Series) -> pd.Series:
-    """A machine that is on both sides is set against itself. The others count as one device, as CI runners do."""
+    """A machine that is on both sides is compared with itself. The others count as one device, as CI runners should."""
     machine = rows["machine_id"]
     on_both_sides = (machine != "") & (is_new.groupby([device, machine]).transform("nunique") == 2)
     several = machine.groupby(device).transform("nunique") > 1
@@ -161,9 +161,10 @@ def _machine_suffixes(rows: pd.DataFrame, device: pd.Series, is_new: pd.Series) 
 
 
 def _with_labels_paired(before: pd.DataFrame, after: pd.DataFrame, key: list[str]) -> pd.DataFrame:
-    """Labels are never pooled. Equal ones pair up, then the rest by their order if as many are left on each side.
+    """Pair each case's old rows with its new ones, which differ by label.
 
-    A lone label meets them all.
+    Equal labels pair up first, and the rest by their order if as many are left on each side. If one side has only one
+    label, that is paired with every label of the other.
     """
     pairs = before.merge(after, on=key, suffixes=("_old", "_new"))
     same = pairs["label_old"] == pairs["label_new"]

@@ -1,4 +1,4 @@
-"""Which problems a report leads with. The choice ignores the times, so two runs of one sweep lead alike."""
+"""Choose the problems that a report shows first. Times play no part, so two runs of one sweep show the same ones."""
 
 import pandas as pd
 
@@ -12,15 +12,16 @@ _LARGE = 1 / 5
 
 
 def by_interest(ranked: pd.DataFrame) -> pd.DataFrame:
-    """A row per problem, the most telling first: giving up nothing, on the most GPUs, with a choice, and large.
+    """A row for each problem, with the most representative first.
 
+    That is one that gives up nothing, ran on the most GPUs, has several configurations and is large, in that order.
     Software drivers count only in the problems for which no GPU has a time.
     """
     return _most_telling_first(ranked, "question", ["benchmark"], ranked["median_us"].notna() & has_a_say(ranked))
 
 
 def headlines(ranked: pd.DataFrame) -> pd.DataFrame:
-    """For each benchmark and device, the problem that says most about it, whatever other devices ran.
+    """For each benchmark and device, the most representative problem that the device ran, whatever others ran.
 
     The benchmarks that ran on a GPU come first. Within one, GPUs come before software drivers.
     """
@@ -40,7 +41,7 @@ def headlines(ranked: pd.DataFrame) -> pd.DataFrame:
 def leading_problems(ranked: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:
     """The problems to show first: those of `own`, which `headlines` gives, and the one that most GPUs ran.
 
-    `is_aside` marks those that only software drivers lead with, in a benchmark that ran on a GPU.
+    `is_aside` marks a problem that is there only for a software driver, in a benchmark that also ran on a GPU.
     """
     shared = by_interest(ranked).drop_duplicates("benchmark")
     problems = pd.concat([own, shared], ignore_index=True)
@@ -52,9 +53,9 @@ def leading_problems(ranked: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:
 
 
 def _most_telling_first(ranked: pd.DataFrame, unit: str, peers: list[str], counted: pd.Series) -> pd.DataFrame:
-    """A row for each value of the column `unit`, judged by the cases that are `counted`.
+    """A row for each value of the column `unit`, sorted by `_CRITERIA`, which only the `counted` cases affect.
 
-    Its size is set against those of the rows that share its `peers` and that no earlier criterion tells from it.
+    A row is large relative to those that agree with it in the columns `peers` and in every earlier criterion.
     """
     contests = ranked["contest"].where(counted)
     counts = pd.DataFrame({"gpus": contests.mask(ranked["software"]), "devices": contests, "timed": counted})

@@ -1,4 +1,4 @@
-"""The table that an engine needs: a configuration for each vendor and subgroup size, and one for all others."""
+"""The table that an application ships: a configuration for each vendor and subgroup size, and one for all others."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,8 @@ from uvkbench.results.axes import CONDITIONS
 
 Axes = dict[str, str | int | float]
 _FAILED = (Status.WRONG, Status.ERROR)
-# An entry under one of these is read by that maker's GPUs. lavapipe reports Mesa, and SwiftShader Google.
+# Real GPUs would read an entry under one of these vendors, so a software driver's times must not make one.
+# Lavapipe reports Mesa as its vendor, and SwiftShader reports Google.
 _GPU_MAKERS = set(_VENDORS.values()) - {"Mesa", "Google"}
 
 
@@ -30,7 +31,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class VendorChoice:
-    """With no `devices`, nothing passed there, and the fallback must not be used."""
+    """One entry of the table. If `devices` is empty, nothing passed there, and the fallback must not be used either."""
 
     vendor: str
     vendor_id: int | None
@@ -52,9 +53,9 @@ class Lookup:
 
 
 def lookups(frame: pd.DataFrame, analysis: Analysis) -> list[Lookup]:
-    """One for each problem. `frame` is as loaded."""
+    """The table of each problem. `frame` is what `load` returned, and `analysis` is made from it."""
     rows, ranked = analysis.rows, analysis.ranked
-    # An engine knows the size that it pins or that the driver reports, which may not be the one measured.
+    # An application knows the size that it pins or that the driver reports, which may not be the one measured.
     size = rows["subgroup_size"].fillna(rows["subgroup_size_reported"]).fillna(rows["lanes"])
     size = size.fillna(size.where(rows["subgroup_size"].isna()).groupby(rows["contest"]).transform("max"))
     least_us = rows["contest"].map(ranked[ranked["best"]].set_index("contest")["median_us"])
@@ -97,7 +98,7 @@ def _entry(frame: pd.DataFrame, vendor: str, size: int, cases: pd.DataFrame) -> 
 
 
 def _choose(cases: Sequence[Ranked]) -> tuple[list[Ranked], Basis]:
-    """The configuration that is safest on the devices of one vendor and size, as its case on each."""
+    """Choose the safest configuration for the devices of one vendor and size. Returns its case on each, and why."""
     counted = [case for case in cases if not case.software] or cases
     failed = {case.configuration for case in counted if case.status != Status.OK}
     failed |= {case.configuration for case in cases if case.status == Status.WRONG}
@@ -107,7 +108,7 @@ def _choose(cases: Sequence[Ranked]) -> tuple[list[Ranked], Basis]:
         passed.setdefault(case.configuration, []).append(case)
 
     def order(same: list[Ranked]) -> tuple[bool, int, float]:
-        """Having run on all of them does not make up for being far from the best."""
+        """Being near the best counts for more than having run on all the devices."""
         worst = max(case.slowdown for case in same)
         return worst > FAR, -len(same), worst
 
@@ -118,7 +119,7 @@ def _choose(cases: Sequence[Ranked]) -> tuple[list[Ranked], Basis]:
 
 
 def _vendor_id(vendor: str) -> int | None:
-    """A row names a vendor that uvkbench does not know by its ID."""
+    """If uvkbench has no name for a vendor, its rows hold the ID in hexadecimal."""
     if re.fullmatch("0x[0-9a-f]{1,7}", vendor):
         return int(vendor, 16)
     return {name: number for number, name in _VENDORS.items()}.get(vendor)
@@ -129,7 +130,7 @@ def _configuration(frame: pd.DataFrame, row: int) -> Axes:
 
 
 def _axes(frame: pd.DataFrame, row: int, names: str) -> Axes:
-    """From the loaded row, since ranking adds columns that may share an axis's name."""
+    """The named axes of a row. `frame` is as loaded, since ranking adds columns that may hide an axis of their name."""
     cells = {name: frame[name].iloc[row] for name in names.split() if name not in CONDITIONS}
     given = {name: cell for name, cell in cells.items() if not pd.isna(cell) and cell != ""}
     return {

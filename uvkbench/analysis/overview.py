@@ -22,16 +22,16 @@ _USUAL_CONDITIONS = {"timer": "timestamp", "clocks": "hold", "cache": "hot"}
 
 @dataclass(frozen=True)
 class Analysis:
-    """Both `rows` and `ranked` have `software`, `problem_label` and `default_place`.
+    """The tables behind a report. All but `peaks` have a `question`: a problem under one set of timing conditions.
 
-    `ranked` has real devices first, and `is_pick`.
+    `rows` and `ranked` have the further columns `software`, `problem_label` and `default_place`.
     """
 
-    rows: pd.DataFrame  # every row, repeats included
-    ranked: pd.DataFrame
-    peaks: pd.DataFrame
-    picks: pd.DataFrame  # only for problems that ran on several devices, which it calls by `target_name`
-    gains: pd.DataFrame
+    rows: pd.DataFrame  # every row of every run, as `describe` gives it
+    ranked: pd.DataFrame  # as `rank` gives it, with `is_pick`, and with GPUs before software drivers
+    peaks: pd.DataFrame  # as `roofs` gives it
+    picks: pd.DataFrame  # as `with_picks` gives it
+    gains: pd.DataFrame  # as `subgroup_gains` gives it
     apart: pd.DataFrame  # as `set_apart` gives it
     costs: pd.DataFrame  # as `against_giving_up_nothing` gives it
     shipped: Mapping[int, Shipped]  # by question

@@ -1,4 +1,4 @@
-"""The verdict on two kernels that were timed in turn. Drift hits both alike, so it needs no allowance."""
+"""The verdict on two kernels that were timed in turn. Drift affects both alike, so none is allowed for."""
 
 import statistics
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ DEFAULT_THRESHOLD = 0.005
 
 
 class PairedRatio(NamedTuple):
-    """B's time over A's. There is no interval under FEWEST_RATIOS."""
+    """B's time divided by A's. `low` and `high` are None if there were fewer than FEWEST_RATIOS ratios."""
 
     verdict: Change
     ratio: float

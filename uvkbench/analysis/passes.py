@@ -1,4 +1,4 @@
-"""The passes of each ranked case, and which subgroup size each of a leader's passes is fastest at."""
+"""The time of each pass (one step of a kernel) in each ranked case, and the subgroup size at which it is fastest."""
 
 import numpy as np
 import pandas as pd
@@ -28,9 +28,9 @@ def passes_of(frame: pd.DataFrame, ranked: pd.DataFrame, passes: pd.DataFrame | 
 
 
 def _condensed(passes: pd.DataFrame) -> pd.DataFrame:
-    """Where a case has too many passes, the longest stay. The rest are summed by name, if they have few names."""
+    """If a case has too many passes, keep the longest and sum the rest: by name if they have few names, else as one."""
     case, names = passes["source_row"], passes["pass"]
-    # Rivals keep the same ones, so that their sums can be compared.
+    # All the cases of a problem keep the same passes, so that their sums can be compared.
     usual = passes.groupby(["question", "pass"])["pass_us"].transform("mean")
     is_short = usual.groupby(case).rank(method="first", ascending=False) > _LONGEST_KEPT
     is_summed = is_short & (names.groupby(case).transform("size") > _MOST_PASSES)
@@ -53,7 +53,7 @@ def leaders_with_passes(ranked: pd.DataFrame, passes: pd.DataFrame) -> pd.DataFr
 def by_subgroup_size(ranked: pd.DataFrame, passes: pd.DataFrame, leaders: pd.DataFrame) -> pd.DataFrame:
     """The passes of each leader's configuration, wherever it ran at several `lanes`.
 
-    `leader` is that case's `source_row`. `verdict` sets each against the size at which that pass took least.
+    `leader` is that case's `source_row`. `verdict` compares each row with the size at which that pass took least.
     """
     same = ["question", "chip", "unpinned"]
     cases = _with_passes(ranked, passes).dropna(subset="lanes")

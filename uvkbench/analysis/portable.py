@@ -1,4 +1,4 @@
-"""The one configuration that is safest across devices, and whether it is good enough to offer."""
+"""The portable pick: the one configuration that is safest across devices, and whether it is good enough to offer."""
 
 import math
 from collections import defaultdict
@@ -22,8 +22,9 @@ class Offer(StrEnum):
     WRONG = "wrong on a device"
 
 
-# A pick is withheld past the first slowdown if some device's best is untried on another, and past the second if it
-# cannot run there. Where every best has a time everywhere, the compromise is the true answer, however slow.
+# A pick whose worst slowdown exceeds FAR is withheld if some device's best configuration was not tried on another.
+# One that exceeds _TOO_FAR is withheld if such a configuration cannot run on another. If every device's best has a
+# time everywhere, no better compromise exists, so the pick is offered however slow it is.
 FAR = 2
 _TOO_FAR = 4
 
@@ -42,13 +43,13 @@ class _Pick(NamedTuple):
 
 
 def has_a_say(ranked: pd.DataFrame) -> pd.Series:
-    """The cases that a pick weighs. Software drivers count only where no GPU has a time."""
+    """Which cases count towards a pick. Software drivers count only where no GPU has a time."""
     software = ranked["device_type"] == "cpu"
     return ~(software & (ranked["median_us"].notna() & ~software).groupby(ranked["question"]).transform("any"))
 
 
 def with_picks(ranked: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The cases with `is_pick`, and the picks of the problems that several devices have a say in."""
+    """`ranked` with `is_pick` added, and the picks of the problems in which several devices count, by `target_name`."""
     weighed = has_a_say(ranked)
     weighed &= ranked["contest"].where(weighed).groupby(ranked["question"]).transform("nunique") > 1
     picks = portable_picks(ranked.assign(target=ranked["target_name"])[weighed])
@@ -57,13 +58,30 @@ def with_picks(ranked: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def portable_picks(ranked: pd.DataFrame) -> pd.DataFrame:
-    """For each problem timed on any device, the configuration whose worst slowdown over those devices is least.
+    """For each problem, find the one configuration that loses least if it must serve every device.
 
-    Columns: question, benchmark, conditions, problem, configuration, worst_slowdown, worst_target, targets (how
-    many have a time), left_out (the names of those with none), partly_pinned (some device cannot take the pinned
-    subgroup size and runs at its own), noisy (some device's best time is), verdict (an `Offer`) and to_measure (each
-    device's fastest configuration, with the devices that have not tried it).
-    `worst_slowdown` is missing if no configuration passed on them all.
+    A configuration's slowdown on a device is its time divided by the least time there. The portable pick is the
+    configuration whose worst slowdown is least, among those that passed on every device that has a time.
+
+    - `ranked`: the DataFrame that `rank` returns, or some of its devices or problems. Every device in it counts, so
+      leave out software drivers if the pick is meant for GPUs.
+
+    Returns a DataFrame with one row for each problem that has a time on some device, and these columns:
+
+    - `question`, `benchmark`, `conditions`, `problem`: which problem it is, as in `ranked`.
+    - `configuration`: the pick, as text. It is `""` if no configuration passed on every device.
+    - `worst_slowdown`, `worst_target`: the pick's largest slowdown, and the device on which it has that. They are
+      missing and `""` if there is no pick.
+    - `targets`: how many devices have a time.
+    - `left_out`: a list of the devices on which nothing passed.
+    - `partly_pinned`: true if the pick pins a subgroup size that was not measured on every device.
+    - `noisy`: true if the least time on some device is flagged `noisy`.
+    - `verdict`: `offered` if the pick is recommended. Otherwise it gives the reason: `too far from the best`,
+      `none shared` (there is no pick), `unproven` (on some device no result was shown to be right) or
+      `wrong on a device`.
+    - `to_measure`: a dict from each device's fastest configuration to the devices on which it was not tried.
+
+    Raises `KeyError` if `ranked` lacks a column that `rank` gives it.
     """
     columns = ["question", "target", "unpinned", "configuration", "status", "slowdown"]
     keys = [ranked[name].tolist() for name in ("question", "target", "unpinned", "median_us")]
@@ -141,7 +159,7 @@ def _slowdown(sizes: dict[str, float], configuration: str, unpinned: str) -> flo
 
 
 def _is_pick(ranked: pd.DataFrame, picks: pd.DataFrame) -> pd.Series:
-    """The cases that the offered pick stands for: itself or, on a device that cannot pin its size, the nearest."""
+    """On each device, the case of the offered pick. If the device cannot pin its size, that is the nearest case."""
     offered = picks[picks["verdict"] == Offer.OFFERED].set_index("question")["configuration"]
     picked = ranked["question"].map(offered)
     exact = ranked["configuration"] == picked

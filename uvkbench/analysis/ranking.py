@@ -9,21 +9,36 @@ from uvkbench.model.status import UNPROVEN
 
 
 def rank(frame: pd.DataFrame) -> pd.DataFrame:
-    """A row per case of `frame`, as `load` gives it, with the columns of `describe` and `pool`, and:
+    """Rank the configurations of each problem on each device by their median time.
 
-    slowdown  its time over the least time on its device; missing if it has no time
-    best      true for the one configuration with the least time, for each problem on each device
-    tied      true for the others whose 95% interval overlaps that one's
-    verdict   a `Standing`: what the evidence allows one to say. `best` alone may be luck
-    contends  true for the one with the least time, and for every other that was not shown to be slower
-    slowdown_low, slowdown_high   the range of `slowdown`
+    - `frame`: results, as `uvkbench.load` returns them.
 
-    A case that is not proven right is never best or tied, and never contends.
+    Returns a DataFrame with one row for each case. If several runs measured a case, the row is that of the run with the
+    middle time, and its interval spans those of all the runs. It has the columns of `frame`, and these:
+
+    - `problem`: the axes that say what is computed, as text such as `dtype=f32 n=4096`.
+    - `configuration`: the axes that say how it is computed, as text such as `variant=grid local_size=256`.
+    - `conditions`: the timer, the clock mode and the cache mode, as text.
+    - `target`: the device's name. Its machine, driver, label or back end is added where the rows hold several.
+    - `question`: a number that is shared by the rows of one benchmark, problem and conditions.
+    - `contest`: a number that is shared by the rows of one question on one target, which are ranked together.
+    - `run_count`: how many runs were pooled into the row.
+    - `slowdown`: the case's time divided by the least time in its contest. It is missing if the case has no time.
+    - `slowdown_low`, `slowdown_high`: the range in which the true slowdown may lie.
+    - `best`: true for the case with the least time in its contest. That may be luck, so read `verdict` too.
+    - `tied`: true for any other case whose 95% interval overlaps that of the best case.
+    - `verdict`: what the times show. It is `best`, `tied`, `too noisy to tell`, `slower`, `alone` (the case has no
+      rival), `unproven` (its result was not shown to be right) or `untimed`.
+    - `contends`: true for the best case, and for every other that was not shown to be slower.
+
+    `best`, `tied` and `contends` are false for a case that is unproven or untimed. Any further columns are for
+    uvkbench's own use. Raises `KeyError` if `frame` lacks a column that `load` gives it.
     """
     return rank_described(describe(frame))
 
 
 def rank_described(rows: pd.DataFrame) -> pd.DataFrame:
+    """`rank`, for rows that have been through `describe`."""
     cases = pool(rows, ["contest", "configuration"])
     contest, median = cases["contest"], cases["median_us"]
     proven = median.notna() & ~flagged(cases, UNPROVEN)
@@ -37,7 +52,7 @@ def rank_described(rows: pd.DataFrame) -> pd.DataFrame:
 
     rivals = proven & ~best
     verdict = standing(low, high).where(rivals, Standing.UNPROVEN).where(median.notna(), Standing.UNTIMED)
-    # The one with the least time stands as its nearest rival does.
+    # The leader's verdict follows from its closest rival's: it is best only if every rival is slower.
     own = pd.Series(Standing.ALONE.value, index=cases.index, dtype="str")
     for theirs, ours in ((Standing.SLOWER, Standing.BEST), (Standing.TIED,) * 2, (Standing.TOO_NOISY,) * 2):
         own = own.mask(contest.isin(contest[verdict == theirs]), ours.value)
@@ -54,7 +69,10 @@ def rank_described(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _over_the_leader_in_rounds(rows: pd.DataFrame, cases: pd.DataFrame, leaders: pd.DataFrame) -> pd.DataFrame:
-    """`low` and `high` for each case, from the runs in which it raced with its leader. The middle run counts."""
+    """The range of each case's slowdown, as `low` and `high`, from the runs that timed it in turn with its leader.
+
+    Each bound is the median over those runs, and is missing if there is no such run.
+    """
     case, race, figures = ["contest", "configuration"], ["contest", "run_id", "race_id"], ["race_low", "race_high"]
     is_raced = (rows["race_id"] != "") & rows[["median_us", *figures]].notna().all(axis=1) & ~flagged(rows, UNPROVEN)
     raced = rows.loc[is_raced, ["configuration", *race, "median_us", *figures]].reset_index(drop=True)
@@ -68,11 +86,11 @@ def _over_the_leader_in_rounds(rows: pd.DataFrame, cases: pd.DataFrame, leaders:
 
 
 def subgroup_gains(ranked: pd.DataFrame) -> pd.DataFrame:
-    """The best case of each variant that uses subgroup operations, beside the best plain case that is like it.
+    """For each variant that uses subgroup operations, how its best case compares with a similar one that uses none.
 
-    Two cases are alike if they launch as many workgroups and differ only in `variant`, at one width. Each side's
-    best is taken among the cases that have a like on the other, so a variant with no like has no row.
-    Adds plain_configuration, plain_variant, plain_us, gain (above 1: the subgroup variant is faster) and gain_is_clear.
+    Two cases are similar if they differ only in `variant`, run at one subgroup size and launch as many workgroups. Only
+    cases that have a similar one on the other side count, so a variant that has none gets no row.
+    Adds plain_variant, gain (above 1 if the variant with subgroup operations is faster) and gain_is_clear.
     """
     shape = ["contest", "local_size", "lanes", "other_tunables", "launched_groups"]
     timed = ranked.loc[(ranked["median_us"] > 0) & ~flagged(ranked, UNPROVEN)]
@@ -85,12 +103,10 @@ def subgroup_gains(ranked: pd.DataFrame) -> pd.DataFrame:
     variants = pairs.groupby(["contest", "variant"])
     ours, theirs = (pairs.loc[variants[f"median_us{side}"].idxmin(), f"row{side}"] for side in ("", "_plain"))
     cases: pd.DataFrame = ranked.loc[ours]
-    rival = ranked.loc[theirs, ["variant", "configuration", *RANGE]].set_axis(cases.index)
+    rival = ranked.loc[theirs, ["variant", *RANGE]].set_axis(cases.index)
     low, high = ratio_range(rival, cases)
     return cases.assign(
-        plain_configuration=rival["configuration"],
         plain_variant=rival["variant"],
-        plain_us=rival["median_us"],
         gain=rival["median_us"] / cases["median_us"],
         gain_is_clear=(low > 1) | (high < 1),
     ).sort_index()

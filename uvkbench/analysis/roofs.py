@@ -1,4 +1,4 @@
-"""Each device's own measured peaks, and how near a case comes to them."""
+"""Each device's roofs, which are its measured peaks of bandwidth and arithmetic, and how near a case comes to them."""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,4 @@
-"""What a GPU is given: a pick that GPUs' own times showed to be good, or else the sweep's default."""
+"""The configuration to recommend for any GPU: one that times on GPUs showed to be good, or else the sweep's default."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -75,7 +75,7 @@ def default_among(cases: Iterable[Ranked]) -> Ranked | None:
 
 
 def is_shown_good(pick: Iterable[Ranked], usable: Sequence[Ranked]) -> bool:
-    """On each device the times must have settled how the pick stands, or at least that it beats the default."""
+    """Whether, on each device, the pick is verified and either has a clear verdict or clearly beats the default."""
 
     def beats_default(case: Ranked) -> bool:
         default = default_among(other for other in usable if other.contest == case.contest)

@@ -7,14 +7,15 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
+# A median is precise if its interval lies within this fraction of it.
 PRECISION = 0.01
 # Overlapping ranges make a tie only if the ratio's range is narrower than this.
 WIDEST_TIE = 1.25
-# A race looks at a ratio's interval several times, and stops when it is clear. Each look is another chance to be wrong.
+# Timing stops once a ratio's interval is clear. Each look at it is another chance to be wrong, so this is high.
 CONFIDENCE = 0.999
 # The fewest ratios that have an interval of that confidence.
 FEWEST_RATIOS = 11
-# Student's t at that confidence, by the number of ratios, for fewer.
+# For fewer ratios than that: Student's t at CONFIDENCE, by their number.
 _STUDENT = {3: 31.60, 4: 12.92, 5: 8.61, 6: 6.87, 7: 5.96, 8: 5.41, 9: 5.04, 10: 4.78}
 
 
@@ -27,7 +28,7 @@ class Summary(NamedTuple):
 
     @property
     def has_interval(self) -> bool:
-        """Under six samples `low` and `high` are only their range."""
+        """False under six samples, where `low` and `high` are only the least and the greatest sample."""
         return _excluded(self.samples) >= 0
 
     @property
@@ -54,13 +55,13 @@ def summarise(samples: Sequence[float]) -> Summary:
 
 
 def middle_mean(samples: Sequence[float]) -> float:
-    """Like the median it ignores outliers, and it resolves less than one tick of a timer."""
+    """The mean of the middle half. It ignores outliers as the median does, but resolves less than a timer's tick."""
     cut = (len(samples) + 1) // 4
     return statistics.fmean(sorted(samples)[cut : len(samples) - cut])
 
 
 def ratio_interval(ratios: Sequence[float]) -> tuple[float, float]:
-    """Where the ratio lies. From FEWEST_RATIOS on this assumes no distribution, and before that a log-normal one."""
+    """The interval of the true ratio. With fewer than FEWEST_RATIOS ratios, it assumes that they are log-normal."""
     ordered, excluded = sorted(ratios), _excluded(len(ratios), (1 - CONFIDENCE) / 2)
     if excluded >= 0:
         return ordered[excluded], ordered[-1 - excluded]

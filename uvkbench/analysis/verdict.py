@@ -1,14 +1,14 @@
 """The one rule for saying that a case is faster than another: their ranges must not overlap.
 
-Cases that took turns in one race have ranges from their ratios within its rounds, which no drift can move. Any case
-also has a range of its own: where its time could lie had it been measured at another moment. That is the 95% interval,
-widened by whatever drifts between cases and between runs. docs/reports.md lists the allowances.
+Cases that were timed in turn, in the rounds of one race, have ranges from their ratios within those rounds, which no
+drift can move. Any case also has a range of its own: where its time could lie had it been measured at another moment.
+That is the 95% interval, widened by whatever drifts between cases and between runs. docs/reports.md lists how much.
 
     with_ranges(cases)                     adds `least_us` and `most_us`; `pool` calls it
     ratio_range(a, b)                      the range of one time over another, by the race too if they shared one
     ratio_range_across_runs(new, old)      the same between two runs, which drift further apart
-    standing(low, high)                    what a case is beside the one with the least time
-    change(ratio, low, high, ...)          what a new time is beside an old one
+    standing(low, high)                    a case's verdict against the one with the least time
+    change(ratio, low, high, ...)          a new time's verdict against an old one
 """
 
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ class Standing(StrEnum):
     TIED = "tied"  # as fast as any, as far as a good measurement can show
     TOO_NOISY = "too noisy to tell"
     SLOWER = "slower"
-    ALONE = "alone"  # there is nothing to set it against
+    ALONE = "alone"  # it has no verified rival
     UNPROVEN = "unproven"  # timed, but not shown to be right
     UNTIMED = "untimed"
 
@@ -41,7 +41,7 @@ class Change(StrEnum):
     INCONCLUSIVE = "inconclusive"
 
 
-FEWEST_SAMPLES = 6
+_FEWEST_SAMPLES = 6
 # The columns that `ratio_range` reads.
 RANGE = ["median_us", "least_us", "most_us", "run_id", "race_id", "race_low", "race_high", "run_count"]
 
@@ -58,8 +58,9 @@ _SHARE_OF_DISPATCH_BY_HOST = 0.05
 # Further factors between one run and another.
 _BETWEEN_MACHINES = 1.02
 _BETWEEN_SOFTWARE_RUNS = 1.2
-# On an H200 a few of a hundred cases, such as contended atomics, move by 3% to 5% from run to run. These are for
-# each e-fold of the number of cases. In a repeat luck is by far the likeliest cause, so there it counts double.
+# A few kernels, such as contended atomics, move by several per cent from run to run. The allowance for that luck is
+# one of these times the logarithm of the number of cases. If the same work was sent twice (a repeat), luck is by far
+# the likeliest cause of a change, so it counts double.
 _LUCK_IN_CHANGES, _LUCK_IN_REPEATS = 0.006, 0.012
 # However widely a few runs spread, their range reaches at most this far beyond them all.
 _BEYOND_EVERY_RUN = np.log(1.5)
@@ -72,8 +73,8 @@ def flagged(cases: pd.DataFrame, flags: Iterable[Flag]) -> pd.Series:
 
 
 def has_interval(rows: pd.DataFrame) -> pd.Series:
-    """Older files hold the samples' range where there were too few for an interval."""
-    too_few = rows["samples"].astype("float64") < FEWEST_SAMPLES
+    """Whether each row has a 95% interval. With too few samples for one, older files hold the samples' range."""
+    too_few = rows["samples"].astype("float64") < _FEWEST_SAMPLES
     return rows["ci_low_us"].notna() & rows["ci_high_us"].notna() & ~too_few
 
 
@@ -84,7 +85,7 @@ def with_sampling_errors(rows: pd.DataFrame) -> pd.DataFrame:
     to_minimum = _log_ratio(median, rows["min_us"]).fillna(0)
     # Half the samples lie within the distance to the minimum, so it stands in for a missing interval's width.
     width = (below + above).where(known, 2 * to_minimum).clip(upper=2)
-    # The host makes pipelines, whatever the device is.
+    # Creating a pipeline is work for the CPU, whatever the device is.
     on_cpu = (rows["device_type"] == "cpu") | (rows["timer"] == "pipeline")
     # A host that was busy for most of a case leaves a narrow interval in the wrong place, and a minimum far below it.
     below = below.mask(on_cpu, np.fmax(below, to_minimum / 2))
@@ -125,7 +126,7 @@ def with_ranges(cases: pd.DataFrame) -> pd.DataFrame:
 
 
 def ratio_range(cases: pd.DataFrame, others: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """The least and the most that each of `cases` can take, over what the same row of `others` takes."""
+    """The lower and upper bounds of each time in `cases` divided by the time in the same row of `others`."""
     low, high = _apart(cases, others)
     race = ["run_id", "race_id"]
     shared = (cases[race] == others[race]).all(axis=1) & (cases["race_id"] != "")
@@ -135,7 +136,7 @@ def ratio_range(cases: pd.DataFrame, others: pd.DataFrame) -> tuple[pd.Series, p
 
 
 def ratio_range_in_race(cases: pd.DataFrame, others: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """`ratio_range`, for rows whose `race_low` and `race_high` are to one yardstick."""
+    """`ratio_range`, for rows that ran in one race, so that their `race_low` and `race_high` can be compared."""
     ratio = cases["median_us"] / others["median_us"]
     return ratio * cases["race_low"] / others["race_high"], ratio * cases["race_high"] / others["race_low"]
 
@@ -145,10 +146,10 @@ def _apart(cases: pd.DataFrame, others: pd.DataFrame) -> tuple[pd.Series, pd.Ser
 
 
 def ratio_range_across_runs(new: pd.DataFrame, old: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """`ratio_range`, for cases that were measured at separate sittings, and perhaps on separate machines.
+    """`ratio_range`, for cases that were measured in separate runs, and perhaps on separate machines.
 
     Each further case is another chance of a false alarm, so the ranges grow with their number, by Bonferroni's rule.
-    Repeats, whose `sent` agrees, are counted apart from the cases that changed, so that they do not hide those.
+    Cases that were sent the same work both times are counted apart, so that they do not hide an edited one.
     """
     machines = new["machine_id"].fillna(""), old["machine_id"].fillna("")
     moved = (machines[0] != "") & (machines[1] != "") & (machines[0] != machines[1])
@@ -166,7 +167,7 @@ def ratio_range_across_runs(new: pd.DataFrame, old: pd.DataFrame) -> tuple[pd.Se
 
 
 def _luck_of_placement(ratio: pd.Series, has_moved: pd.Series, per_log_of_cases: float) -> float:
-    """The factor that the unluckiest of these cases may owe to where a run put its buffers. No round shows that.
+    """The factor that the unluckiest of these cases may owe to where a run put its buffers.
 
     It grows with the number of cases, and shrinks again where many have moved, as in Benjamini and Hochberg's rule.
     """

@@ -1,4 +1,4 @@
-"""Which subgroup size is fastest, on a chip that ran a problem at several."""
+"""Which subgroup size is fastest, on a device that ran a problem at several."""
 
 import pandas as pd
 
@@ -10,9 +10,9 @@ _COLUMNS = [*_CHIP, "target_name", "lanes", "ratio", "verdict", "is_tried"]
 
 
 def width_standings(ranked: pd.DataFrame) -> pd.DataFrame:
-    """A row for each problem, chip and subgroup size, standing for its fastest proven case, with the least time first.
+    """A row for each problem, chip and subgroup size, for the fastest verified case at that size, least time first.
 
-    Columns: question, chip, target_name, lanes, ratio (its time over the first's), verdict (beside the first) and
+    Columns: question, chip, target_name, lanes, ratio (its time over the first's), verdict (against the first) and
     is_tried (whether the first's configuration was tried at this size too).
     """
     proven = ~ranked["verdict"].isin([Standing.UNPROVEN, Standing.UNTIMED]) & (ranked["median_us"] > 0)

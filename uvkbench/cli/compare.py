@@ -7,7 +7,8 @@ from uvkbench.analysis.comparison import compare, default_threshold, setup_chang
 from uvkbench.model.errors import UsageError
 from uvkbench.report.changes import changes, failure
 from uvkbench.report.export import as_csv
-from uvkbench.report.files import STDOUT, check_outputs, notices, write_output
+from uvkbench.report.files import STDOUT, check_outputs, write_output
+from uvkbench.report.notices import notices
 from uvkbench.report.tables import as_markdown, as_text
 from uvkbench.results.load import load
 
@@ -15,19 +16,24 @@ from uvkbench.results.load import load
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("old", nargs="?", metavar="OLD", help="the baseline: a run folder or a results CSV")
-    add("new", nargs="?", metavar="NEW", help="the run to judge")
+    add("new", nargs="?", metavar="NEW", help="the run to compare with the baseline")
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "RUN"}
     add("--old", dest="olds", help="several runs of the baseline, in place of OLD", **several)
-    add("--new", dest="news", help="several runs to judge, in place of NEW; their spread counts", **several)
+    add(
+        "--new",
+        dest="news",
+        help="several new runs, in place of NEW; a change must exceed the spread between them",
+        **several,
+    )
     add(
         "--threshold",
         type=percentage,
         metavar="PERCENT",
-        help="the smallest change that counts, such as 5 or 5%% (default: 1%% on one card, else 2%%)",
+        help="the smallest change that counts, such as 5 or 5%% (default: 1%% if both ran on one card, else 2%%)",
     )
-    parser.add_argument("--strict", action="store_true", help="also fail if a case vanished, as from an unfinished run")
+    parser.add_argument("--strict", action="store_true", help="also fail if a case of OLD is missing from NEW")
     parser.add_argument("--all", action="store_true", help="list every case, changed or not")
-    outputs = parser.add_argument_group("outputs", "A FILE of - is standard output, in place of the usual text.")
+    outputs = parser.add_argument_group("outputs", "Give - as FILE to print that output in place of the usual text.")
     outputs.add_argument("--csv", metavar="FILE", help="write every case with its ratio and verdict")
     outputs.add_argument("--markdown", metavar="FILE", help="write the comparison as Markdown")
 
@@ -58,7 +64,7 @@ def execute(args: argparse.Namespace) -> int:
 def _sides(args: argparse.Namespace) -> tuple[list[str], list[str]]:
     given = [[path] for path in (args.old, args.new) if path is not None]
     if len(given) + bool(args.olds) + bool(args.news) != 2:
-        raise UsageError("give two sides: OLD NEW, or --old RUN... --new RUN...")
+        raise UsageError("give two sides to compare: either OLD NEW, or --old RUN... --new RUN...")
     return args.olds or given[0], args.news or given[-1]
 
 

@@ -7,7 +7,8 @@ from uvkbench.analysis.cases import natural_key
 from uvkbench.analysis.overview import analyse
 from uvkbench.model.errors import UsageError
 from uvkbench.report.export import as_csv, wide_table
-from uvkbench.report.files import STDOUT, check_outputs, notices, write_output
+from uvkbench.report.files import STDOUT, check_outputs, write_output
+from uvkbench.report.notices import notices
 from uvkbench.report.page import page
 from uvkbench.report.shipping import engine_table, table_header, table_json
 from uvkbench.report.summary import Detail, summary
@@ -20,27 +21,31 @@ _BYTE_ORDER_MARK = "\ufeff"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a run folder or a results CSV")
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="a run folder or a results CSV; several are merged")
     parser.add_argument(
         "--only",
         action="append",
         metavar="BENCHMARK",
-        help="give every problem of this benchmark, and leave out the others; repeats",
+        help="show every problem of this benchmark, and leave out the other benchmarks; may be given several times",
     )
     parser.add_argument(
         "--all", action="store_true", help="print every problem in full, and every failed or flagged case"
     )
-    outputs = parser.add_argument_group("outputs", "A FILE of - is standard output, in place of the usual report.")
+    outputs = parser.add_argument_group("outputs", "Give - as FILE to print that output in place of the usual report.")
     outputs.add_argument("--html", metavar="FILE", help="write a page with charts, which works offline")
-    outputs.add_argument("--csv", metavar="FILE", help="write the merged table, a row per case")
-    outputs.add_argument("--pivot", metavar="FILE", help="write a CSV for spreadsheets, with a column per device")
+    outputs.add_argument(
+        "--csv", metavar="FILE", help="write all the rows as one CSV, which report and compare can read"
+    )
+    outputs.add_argument("--pivot", metavar="FILE", help="write a CSV of median times, with a column per device")
     outputs.add_argument("--markdown", metavar="FILE", help="write the whole report as Markdown")
-    outputs.add_argument("--json", metavar="FILE", help="write what to ship, by vendor and subgroup size, as JSON")
-    outputs.add_argument("--header", metavar="FILE", help="write the same table as macros for C and GLSL")
+    outputs.add_argument(
+        "--json", metavar="FILE", help="write the configuration to use for each vendor and subgroup size, as JSON"
+    )
+    outputs.add_argument("--header", metavar="FILE", help="write those configurations as macros for C and GLSL")
 
 
 def execute(args: argparse.Namespace) -> int:
-    # A large report makes millions of cells and few cycles, so frequent collections only cost time.
+    # A large report makes millions of cells and few cycles, so frequent garbage collections only cost time.
     gc.set_threshold(200_000)
     outputs = [args.html, args.csv, args.pivot, args.markdown, args.json, args.header]
     check_outputs(outputs, args.paths)

@@ -12,7 +12,7 @@ from uvkbench.report.tables import Block, Heading, Table
 from uvkbench.report.wording import counted, figure
 from uvkbench.results.axes import CONDITIONS
 
-_NUMERIC = ["old µs", "new µs", "change", "range"]
+_NUMERIC = ["old µs", "new µs", "change", "range of change"]
 _UNCLEAR_SHOWN = 5
 
 
@@ -21,7 +21,7 @@ def failure(compared: pd.DataFrame) -> str:
     if compared["fails"].any():
         return _tally(compared[compared["fails"]])
     if not (compared["old_us"].notna() & compared["new_us"].notna()).any():
-        return "nothing matches: no case has a time in both runs with the same axes, input, device, timer and modes"
+        return "nothing matches: no case has a time in both runs with the same axes, input, device and timing options"
     return ""
 
 
@@ -38,7 +38,7 @@ def changes(compared: pd.DataFrame, notes: list[str], threshold: float, *, list_
             shown = largest_first if list_all or verdict != Change.INCONCLUSIVE else largest_first.head(_UNCLEAR_SHOWN)
             yield _table(shown, compared)
             if len(shown) < len(cases):
-                yield f"And {len(cases) - len(shown):,} more, which --all lists."
+                yield f"Add `--all` to list the other {len(cases) - len(shown):,}."
     yield ""
     yield f"{counted(len(compared), 'case')} at a threshold of {threshold * 100:g}%: {_tally(compared) or 'none'}."
     reason = failure(compared)

@@ -1,35 +1,21 @@
-"""How commands read results, and write their outputs without destroying anything."""
+"""Write a command's output files, and refuse any whose writing would destroy a file of the user's."""
 
 import os
 import re
 import secrets
 import stat
 import sys
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TextIO
 
 from uvkbench.model.errors import UsageError
-from uvkbench.report.wording import terminal_text
 from uvkbench.results.folder import PAGE, is_name_in_a_run
 from uvkbench.results.load import results_file
 from uvkbench.results.recognition import is_own_output
-from uvkbench.results.records import ResultsWarning
 from uvkbench.results.writing import once_free
 
 STDOUT = "-"
-
-
-@contextmanager
-def notices() -> Iterator[None]:
-    """Print each warning about results as one line on standard error."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", ResultsWarning)
-        yield
-    for warning in caught:
-        print(f"uvkbench: {terminal_text(str(warning.message))}", file=sys.stderr)
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Sequence[str], run_folder: str | None = None) -> None:
@@ -39,7 +25,7 @@ def check_outputs(outputs: Iterable[str | None], inputs: Sequence[str], run_fold
     """
     given, sources = list(filter(None, outputs)), [results_file(path) for path in inputs]
     if given.count(STDOUT) > 1:
-        raise UsageError(f"{STDOUT} is given for two outputs")
+        raise UsageError(f"standard output ({STDOUT}) is given for two outputs; write one of them to a file")
     folder = Path(os.path.realpath(run_folder)) if run_folder else None
     taken: list[Path] = []
     for output in given:
@@ -52,7 +38,7 @@ def check_outputs(outputs: Iterable[str | None], inputs: Sequence[str], run_fold
                 raise UsageError(f"cannot write {output}: Windows allows no {mark[0]} in a name")
             in_the_run = folder and (folder.is_relative_to(path) or (path.parent == folder and is_name_in_a_run(path)))
             if in_the_run or any(_overlap(path, other) for other in taken):
-                raise UsageError(f"{output} is given for two outputs")
+                raise UsageError(f"{output} is given for two outputs; give each its own file")
             taken.append(path)
             if path.exists() and any(path.samefile(source) for source in sources):
                 raise UsageError(f"{output} is one of the inputs; write to another file")
@@ -73,7 +59,7 @@ def write_output(output: str, text: str) -> None:
         # A tuning takes minutes, in which the file may have been made or edited.
         _require_replaceable(output, path)
         path.parent.mkdir(parents=True, exist_ok=True)
-        # Its other name may be that of a run's results.
+        # Writing through a hard link would also change the file's other name, which may be a run's results.
         if path.exists() and path.stat().st_nlink > 1:
             path.unlink()
     once_free(path, lambda: path.write_text(text, encoding="utf-8", newline=""))

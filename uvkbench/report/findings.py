@@ -1,4 +1,4 @@
-"""What to ship on each device, for the problem of each benchmark that says most about that device."""
+"""The advice on what to ship on each device, for one representative problem of each benchmark."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,8 +9,7 @@ import pandas as pd
 from uvkbench.analysis.interest import leading_problems
 from uvkbench.analysis.overview import Analysis
 from uvkbench.analysis.verdict import Standing
-from uvkbench.model.status import Status
-from uvkbench.report.answers import leaders
+from uvkbench.report.answers import NOTHING_PASSED, leaders, where_wrong
 from uvkbench.report.remarks import Remark, about
 from uvkbench.report.wording import counted, listed
 
@@ -32,14 +31,11 @@ def headline_leaders(ranked: pd.DataFrame, headlines: pd.DataFrame) -> list[Lead
     firsts = leaders(ranked[ranked["contest"].isin(headlines["contest"])], most_ties=0)
     firsts = firsts.assign(unpinned=ranked["unpinned"])
     firsts = headlines[["contest", "benchmark", "problem_label"]].merge(firsts, on="contest")
-    wrong_on: dict[tuple[int, str], dict[str, None]] = defaultdict(dict)
-    wrong = ranked.loc[ranked["status"] == Status.WRONG, ["question", "unpinned", "target_name", "subgroup_size"]]
-    for question, unpinned, device, size in wrong.to_numpy().tolist():
-        wrong_on[question, unpinned][device if pd.isna(size) else f"{device} at subgroup size {size}"] = None
+    wrong_on = where_wrong(ranked)
     names = list(firsts.columns)
     found = [dict(zip(names, cells, strict=True)) for cells in firsts.to_numpy(dtype=object).tolist()]
     for first in found:
-        first["wrong_on"] = list(wrong_on.get((first["question"], first["unpinned"]), ()))
+        first["wrong_on"] = wrong_on.get((first["question"], first["unpinned"]), [])
     return list(found)
 
 
@@ -60,36 +56,40 @@ def findings(analysis: Analysis, firsts: Sequence[Leader], remarks: Mapping[int,
 
 
 def advice(first: Leader) -> str:
-    """A clause that tells a GPU's user to ship its leading case if that is safe, and otherwise how that case stands."""
+    """A clause that says to ship a GPU's leading case. Where that would not be safe, it is only `standing`."""
     if first["software"] or first["wrong_on"] or first["verdict"] not in (Standing.BEST, Standing.TIED):
         return standing(first)
     name = f"{to_ship(first)} {first['configuration']}"
     if first["verdict"] == Standing.BEST:
         return f"{name}: it is clearly the best, at {_time(first)}"
-    return f"{name}, which takes {_time(first)} and is tied with {counted(first['others'], 'other')}"
+    return f"{name}, which takes {_time(first)} and is tied with {_rivals(first)}"
 
 
 def standing(first: Leader) -> str:
-    """A clause on how a device's leading case stands among its rivals, which advises nothing."""
+    """A clause on how a device's leading case compares with its rivals. It does not say to ship it."""
     name, time = first["configuration"], _time(first)
     match first["verdict"]:
         case Standing.BEST:
             text = f"{name} is clearly the best, at {time}"
         case Standing.TIED:
-            text = f"{name} takes {time} and is tied with {counted(first['others'], 'other')}"
+            text = f"{name} takes {time} and is tied with {_rivals(first)}"
         case Standing.TOO_NOISY:
-            text = f"it is too noisy to tell {name}, at {time}, from {counted(first['others'], 'other')}"
+            text = f"{name} takes {time}, but the times are too noisy to tell it from {_rivals(first)}"
         case Standing.ALONE:
-            text = f"{name} takes {time}, and it is not ranked, as no rival passed or was tried"
+            text = f"{name} takes {time}, and it is not ranked, since it has no verified rival"
         case Standing.UNPROVEN:
             text = f"{name} takes {time}, but it was not shown to be right: do not ship it yet"
         case _:
-            return "nothing passed"
-    return f"{text}, but it gave a wrong result on {listed(first['wrong_on'])}" if first["wrong_on"] else text
+            return NOTHING_PASSED
+    return f"{text}. It gave a wrong result on {listed(first['wrong_on'])}" if first["wrong_on"] else text
+
+
+def _rivals(first: Leader) -> str:
+    return counted(first["others"], "other configuration")
 
 
 def _time(first: Leader) -> str:
-    return f"{first['median']} µs" + (f" ({first['details']})" if first["details"] else "")
+    return f"{first['median']} µs" + (f" ({first['throughput']})" if first["throughput"] else "")
 
 
 def to_ship(first: Leader) -> str:

@@ -32,5 +32,5 @@ def finish_run(record: Record, answers: "Callable[[pd.DataFrame, Analysis], Iter
     trust = [] if analysis is None else [f"{verification(whole_tally(analysis))}."]
     counts = ", ".join(f"{count:,} {status}" for status, count in record.statuses.items()) or "No case ran"
     ending = Location(f"{counts}. Results are in", str(record.folder))
-    hint = "Open its report.html for the subgroup-size view, or give the folder to `uvkbench report`."
+    hint = "Open report.html in that folder to see the charts, or give the folder to `uvkbench report`."
     return "\n" + as_text([*found, "", *record.cautions, *record.problems, *trust, ending, hint]).rstrip()

@@ -1,4 +1,4 @@
-"""The table of times by subgroup size and `local_size`."""
+"""The grid: a table of a problem's times by subgroup size and `local_size`."""
 
 import math
 from collections import defaultdict
@@ -9,8 +9,10 @@ from uvkbench.analysis.cases import natural_key
 from uvkbench.analysis.verdict import Standing
 from uvkbench.model.status import Status
 from uvkbench.report.tables import Table
-from uvkbench.report.wording import figure, short_name
+from uvkbench.report.wording import figure, listed, short_name
 from uvkbench.results.axes import column_text
+
+CAPTION = "The least median in µs at each subgroup size (rows) and local_size (columns):"
 
 _MARKS = {Standing.BEST: "*", Standing.TIED: "=", Standing.TOO_NOISY: "?"}
 _MEANINGS = {
@@ -18,12 +20,13 @@ _MEANINGS = {
     "=": "tied for the least time",
     "?": "too noisy to rank",
     "!": "flagged",
-    "+": "another case there failed",
+    "+": "that another case there failed",
+    "n/a": "unsupported",
 }
 
 
 def with_grid_places(ranked: pd.DataFrame) -> pd.DataFrame:
-    """Add `lanes_text` and `local_size_text`."""
+    """Add `lanes_text` and `local_size_text`, which name the row and the column of each case in its grid."""
     # A case that never ran saw no subgroup size. It belongs in the line of its neighbours.
     usual = ranked["lanes"].where(ranked["subgroup_size"].isna()).groupby(ranked["contest"]).transform("max")
     ran_at = ranked["lanes"].where(ranked["median_us"].notna() | ranked["subgroup_size"].notna())
@@ -37,7 +40,7 @@ def with_grid_places(ranked: pd.DataFrame) -> pd.DataFrame:
 
 
 def grids(ranked: pd.DataFrame, *, by_variant: bool) -> dict[int, Table]:
-    """For each problem with more than one cell on some device. A cell holds its best case over the other axes."""
+    """A grid for each problem that has several cells on some device. A cell shows the fastest of its cases."""
     cases = with_grid_places(ranked)
     cases = cases.assign(device=pd.factorize(cases["contest"])[0], variant=cases["variant"] if by_variant else "")
     place = ["question", "variant", "device", "target_name", "lanes_text", "local_size_text"]
@@ -61,14 +64,14 @@ def _table(lines: dict[tuple[str, int, str, str], dict[str, str]]) -> Table:
     sizes = sorted({size for cells in lines.values() for size in cells}, key=natural_key)
     order = sorted(lines, key=lambda line: (*line[:2], natural_key(line[3])))
     rows = [[line[0], short_name(line[2]), line[3], *(lines[line].get(size, "") for size in sizes)] for line in order]
-    return Table(["variant", "median µs on", "subgroup \\ local_size", *sizes], rows, sizes)
+    return Table(["variant", "device", "subgroup size", *sizes], rows, sizes)
 
 
 def key(tables: list[Table]) -> list[str]:
     """A sentence that explains the marks which these tables use."""
-    used = {mark for table in tables for row in table.rows for cell in row[3:] for mark in cell}
-    marks = ", ".join(f"{mark} {meaning}" for mark, meaning in _MEANINGS.items() if mark in used)
-    return [f"The marks are: {marks}."] if marks else []
+    cells = " ".join(cell for table in tables for row in table.rows for cell in row[3:])
+    marks = [f"{mark} means {meaning}" for mark, meaning in _MEANINGS.items() if mark in cells]
+    return [f"In a grid, {listed(marks, len(marks))}."] if marks else []
 
 
 def _cell_text(median_us: float, status: str, verdict: Standing, flags: str, failure: str) -> str:

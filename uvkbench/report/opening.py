@@ -1,4 +1,4 @@
-"""A report's first three sentences: what was measured, what to ship, and how far to trust it."""
+"""A report's first three paragraphs: what was measured, what to ship, and how far to trust it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -6,25 +6,19 @@ from typing import NamedTuple
 from uvkbench.analysis.shipped import Basis, Shipped
 from uvkbench.analysis.verdict import Standing
 from uvkbench.model.status import Status
-from uvkbench.report.answers import NO_AXES, NOTHING_PASSED
+from uvkbench.report.answers import NO_AXES, NOTHING_PASSED, OUTCOMES
+from uvkbench.report.choice_wording import stand_in
 from uvkbench.report.findings import Leader, advice, standing, to_ship
-from uvkbench.report.remarks import Pick, stand_in
+from uvkbench.report.remarks import Pick
 from uvkbench.report.tally import Tally
 from uvkbench.report.trouble import FAILED
 from uvkbench.report.wording import counted, listed
 
-# What became of one case, and of several.
-_OUTCOMES: dict[str, Sequence[str]] = {
-    Status.OK: ("was timed", "were timed"),
-    Standing.UNTIMED: ("passed but has no time", "passed but have no time"),
-    Status.WRONG: ("gave a wrong result",) * 2,
-    Status.ERROR: ("failed to run",) * 2,
-    Status.UNSUPPORTED: ("was unsupported", "were unsupported"),
-}
+# What is said of one ranking whose leader has each verdict, and of several.
 _RANKINGS: dict[str, Sequence[str]] = {
     Standing.BEST: ("has a clear leader", "have a clear leader"),
     Standing.TIED: ("is a tie", "are ties"),
-    Standing.TOO_NOISY: ("is too noisy to tell", "are too noisy to tell"),
+    Standing.TOO_NOISY: ("is too noisy to have a leader", "are too noisy to have a leader"),
     Standing.ALONE: ("has only one configuration", "have only one configuration"),
 }
 
@@ -46,7 +40,7 @@ def opening(tally: Tally, first: Leader, shipped: Shipped | None = None, pick: P
     rankings, ranked_on = (tally.gpu_rankings, "GPU") if tally.gpu_rankings else (tally.software_rankings, "device")
     trust = verification(tally)
     if (count := sum(rankings.values())) > 1:
-        trust += f"; of the {count:,} rankings, one for each problem and {ranked_on}, {_shares(rankings, _RANKINGS)}"
+        trust += f". Of the {count:,} rankings (one per problem and {ranked_on}), {_shares(rankings, _RANKINGS)}"
     return Opening(_measured(tally), ship, f"{trust}.", list(_cautions(tally, Standing.TOO_NOISY in rankings)))
 
 
@@ -55,24 +49,24 @@ def _measured(tally: Tally) -> str:
     what = listed(benchmarks) if len(benchmarks) <= 3 else counted(len(benchmarks), "benchmark")
     where = devices[0] if len(devices) == 1 else counted(len(devices), "device")
     cases = f"{counted(sum(tally.statuses.values()), 'case')} of {what} on {where}"
-    return f"This report covers {cases}{f', from {runs:,} runs' * (runs > 1)}: {_shares(tally.statuses, _OUTCOMES)}."
+    return f"This report covers {cases}{f', from {runs:,} runs' * (runs > 1)}: {_shares(tally.statuses, OUTCOMES)}."
 
 
 def _what_to_ship(first: Leader, shipped: Shipped | None, pick: Pick | None) -> str:
-    """This agrees with `--header`, so a device's own best is only mentioned where GPUs are given something else."""
+    """The advice agrees with `--header`. Where that differs from the device's own leader, both are named."""
     problem, ship = f"For {first['benchmark']} {first['problem_label']}".rstrip(), to_ship(first)
     device = first["target_name"]
     if shipped and shipped.basis == Basis.MEASURED and pick and pick.cost:
-        pin = " (pinning the size only where a GPU allows it)" * pick.is_partly_pinned
+        pin = " (pinning the subgroup size only where a GPU allows it)" * pick.is_partly_pinned
         return f"{problem} on {counted(pick.devices, 'GPU')}, {ship} {pick.configuration}{pin}: {pick.cost}."
     if shipped and shipped.basis == Basis.MEASURED and first["verdict"] == Standing.TOO_NOISY:
-        return f"{problem} on {device}, {standing(first)}, but it beats the default, so {ship} it."
+        return f"{problem} on {device}, {standing(first)}. It does beat the default, so {ship} it."
     general = _for_gpus(shipped, ship) if shipped else ""
     given = shipped and shipped.source_row is not None and (shipped.configuration or NO_AXES)
     is_no_choice = first["verdict"] == Standing.ALONE and given == first["configuration"]
     if not general or is_no_choice or first["verdict"] in (Standing.UNPROVEN, NOTHING_PASSED):
         return f"{problem} on {device}, {advice(first)}."
-    return f"{problem}, {general}; on {device}, {standing(first)}."
+    return f"{problem}, {general}. On {device}, {standing(first)}."
 
 
 def _for_gpus(shipped: Shipped, ship: str) -> str:
@@ -81,17 +75,17 @@ def _for_gpus(shipped: Shipped, ship: str) -> str:
     if shipped.basis == Basis.MEASURED:
         return ""
     if shipped.basis == Basis.WITHHELD:
-        return "no one configuration suits every GPU, so ship one for each, as `uvkbench report --header` writes them"
+        return "no one configuration suits every GPU, so ship one for each: `uvkbench report --header` lists them"
     if shipped.source_row is None:
         return "ship nothing yet, as each configuration failed somewhere or was not shown to be right"
     if shipped.basis == Basis.NEXT_BEST:
         return f"{ship} {name} on GPUs in general, since the fastest failed on some device or at some subgroup size"
-    why = "no real GPU has a time" if shipped.basis == Basis.NO_GPU else "the times show no choice to be good"
+    why = "no real GPU has a time" if shipped.basis == Basis.NO_GPU else "the times do not show what to choose"
     return f"{why}, so {ship} {name}, which is {stand_in(shipped.is_default)}"
 
 
 def verification(tally: Tally) -> str:
-    """How many times belong to results that were verified, and how many are flagged. It has no full stop."""
+    """A sentence, without its full stop, on how many timed cases were verified and how many are flagged."""
     timed, proven, flagged = tally.statuses.get(Status.OK), tally.proven, tally.flagged
     if not timed:
         return "No case has a time, so there is nothing to rank or chart"
@@ -116,7 +110,7 @@ def _shares(counts: Mapping[str, int], words: Mapping[str, Sequence[str]]) -> st
 def _cautions(tally: Tally, is_noisy: bool) -> Iterator[str]:
     for status in FAILED:
         if reasons := tally.reasons.get(status):
-            cases = f"{counted(tally.failures[status], 'case')} {_OUTCOMES[status][0]}"
+            cases = f"{counted(tally.failures[status], 'case')} {OUTCOMES[status][0]}"
             lead = "The reason" if len(reasons) == 1 else "One reason"
             yield f"{cases}, in {listed(list(tally.failing[status]))}. {lead}: {reasons[0]}"
     if is_noisy:

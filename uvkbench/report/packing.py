@@ -1,4 +1,4 @@
-"""Tables as the page reads them. Their numbers are binary, since printing them would take longer than all the rest."""
+"""Pack tables into the page. Their numbers stay binary, since printing them would take longer than all the rest."""
 
 import base64
 import gzip
@@ -35,7 +35,7 @@ def compressed(content: bytes, level: int = 3) -> str:
 
 
 def _append(array: np.ndarray, buffer: bytearray) -> tuple[str, int, int]:
-    """Returns its type, aligned offset and length."""
+    """Add the array to `buffer`, aligned, and return its type, offset and length."""
     buffer += bytes(-len(buffer) % array.itemsize)
     offset = len(buffer)
     buffer += array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()

@@ -29,7 +29,7 @@ _CASES = [
     *("question", "benchmark", "conditions", "problem_label", "problem_but_n", "n", "target_name", "software"),
     *("variant", "configuration", "local_size_text", "lanes_text", "status", "reason", "flags", "median_us"),
     *("ci_low_us", "ci_high_us", "gbytes_per_s", "memory_roof", "slowdown", "verdict", "is_pick", "source_row"),
-    *("rate", "rate_unit", "share", "share_of", "cache_note"),
+    *("verdict_text", "throughput"),
 ]
 
 
@@ -47,7 +47,7 @@ class Assets(NamedTuple):
 
 @functools.cache
 def load_assets() -> Assets:
-    """What every page has. It takes longer than the rest of a small page."""
+    """The templates and Plotly. They are kept, since preparing them takes longer than the rest of a small page."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("uvkbench.report", "assets"), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -86,6 +86,7 @@ def page(frame: pd.DataFrame, analysis: Analysis) -> str:
             *([flag, trouble.explanation(flag)] for flag in trouble.flag_counts(rows)),
             *([status, f"{status.meaning} {status.advice}"] for status in statuses),
         ],
+        "phrases": {"noAxes": answers.NO_AXES, "nothingPassed": answers.NOTHING_PASSED, "noReason": trouble.NO_REASON},
         "codeSpan": CODE_SPAN.pattern,
         "breakdowns": [
             {"question": one.question, "device": one.device, "title": one.title, "remarks": one.remarks}
@@ -105,7 +106,7 @@ def page(frame: pd.DataFrame, analysis: Analysis) -> str:
 
 
 def _facts_of_rows(analysis: Analysis, causes: Sequence[trouble.Cause]) -> pd.DataFrame:
-    """What the analysis knows of each stored row, in the rows' order. `cause` counts from 1."""
+    """What the analysis knows of each stored row, in the rows' order. `cause` counts from 1, and 0 is none."""
     case = ["contest", "configuration"]
     facts = analysis.rows[["source_row", "target_name", "software", "lanes", "problem_label", *case]]
     facts = facts.merge(analysis.ranked[[*case, "verdict"]], on=case, how="left").set_index("source_row").sort_index()
@@ -117,14 +118,9 @@ def _facts_of_rows(analysis: Analysis, causes: Sequence[trouble.Cause]) -> pd.Da
 
 
 def _cases(ranked: pd.DataFrame) -> pd.DataFrame:
-    known, (rate, unit) = has_interval(ranked), answers.rates(ranked)
+    known = has_interval(ranked)
     intervals = {name: ranked[name].where(known) for name in ("ci_low_us", "ci_high_us")}
     # Three digits are shown, and single precision halves what these add to the page.
-    rough = {
-        "rate": rate,
-        "share": ranked["share"],
-        "slowdown": ranked["slowdown"],
-        "gbytes_per_s": ranked["gbytes_per_s"],
-    }
-    rough = {name: column.astype("float32") for name, column in rough.items()}
-    return with_grid_places(ranked).assign(**intervals, **rough, rate_unit=unit)[_CASES]
+    rough = {name: ranked[name].astype("float32") for name in ("slowdown", "gbytes_per_s")}
+    texts = {"verdict_text": answers.verdict_texts(ranked), "throughput": answers.throughputs(ranked)}
+    return with_grid_places(ranked).assign(**intervals, **rough, **texts)[_CASES]

@@ -1,4 +1,4 @@
-"""What is said about a problem beside its times: the default, the portable pick, what GPUs get, and the gains."""
+"""The sentences under a problem's times: on its default, its portable pick, what GPUs get, and what variants gain."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
@@ -10,13 +10,16 @@ from uvkbench.analysis.overview import Analysis
 from uvkbench.analysis.portable import Offer, has_a_say
 from uvkbench.analysis.shipped import Basis
 from uvkbench.analysis.verdict import Standing
-from uvkbench.model.status import Status
-from uvkbench.report.answers import NO_AXES, default_standings
-from uvkbench.report.wording import listed, times, times_as
+from uvkbench.report.answers import NO_AXES, default_standings, where_wrong
+from uvkbench.report.choice_wording import own_ranking, pick_cost, why_shipped
+from uvkbench.report.wording import capitalised, listed, times_as
 
 
 class Remark(NamedTuple):
-    """`by_device` has the devices that `text` speaks of, each with what to say instead when some are filtered out."""
+    """A sentence about a problem. The keys of `by_device` are the devices that `text` speaks of.
+
+    If the page's filter hides some of those, it shows the values of the remaining devices in place of `text`.
+    """
 
     text: str
     by_device: Mapping[str, str] = {}
@@ -41,7 +44,7 @@ def remarks(analysis: Analysis, picks: Mapping[int, Pick], without: Basis | None
     """What to say under each problem's leaders: the default, the pick, what GPUs get, and what is ranked apart."""
     found = defaultdict(list)
     for case in default_standings(analysis.ranked).to_dict("records"):
-        text = f"The default on {case['target_name']}: {case['standing']}, {case['configuration'] or NO_AXES}."
+        text = f"The default on {case['target_name']}, {case['configuration'] or NO_AXES}, {case['standing']}."
         found[case["question"]].append(about([case["target_name"]], text))
     for question, pick in picks.items():
         found[question].append(pick.remark)
@@ -53,47 +56,31 @@ def remarks(analysis: Analysis, picks: Mapping[int, Pick], without: Basis | None
 
 
 def described_picks(analysis: Analysis) -> dict[int, Pick]:
-    """For each problem that was timed on several devices."""
+    """The portable pick of each problem that was timed on several devices, by its `question`."""
     if analysis.picks.empty:
         return {}
     ranked = analysis.ranked
     weighed = ranked.loc[has_a_say(ranked), ["question", "target_name"]].drop_duplicates()
     picked = ranked.loc[ranked["is_pick"], ["question", "unpinned", "verdict"]]
-    wrong = ranked.loc[ranked["status"] == Status.WRONG, ["question", "unpinned", "target_name"]]
-    devices, wrong_on = _lists(weighed, "target_name"), _lists(wrong.merge(picked), "target_name")
-    standings = _lists(picked, "verdict")
+    devices, wrong_on = _lists(weighed, "target_name"), where_wrong(ranked)
+    standings, unpinned = _lists(picked, "verdict"), _lists(picked, "unpinned")
     found = {}
     for pick in analysis.picks.to_dict("records"):
         question, name = pick["question"], pick["configuration"] or NO_AXES
         is_noisy, cost = Standing.TOO_NOISY in standings[question], ""
         if pick["verdict"] == Offer.OFFERED:
             cost = pick_cost(pick["worst_slowdown"], pick["worst_target"], is_noisy=is_noisy)
-            cost = "nothing else has a time" if set(standings[question]) == {Standing.ALONE} else cost
-            text = f"Portable pick for {pick['targets']:,} devices: {name}. {capitalised(cost)}."
-            text += " Pin the size where the device allows it." * pick["partly_pinned"]
+            cost = "no other configuration has a time" if set(standings[question]) == {Standing.ALONE} else cost
+            text = f"Portable pick (one configuration for {pick['targets']:,} devices): {name}. {capitalised(cost)}."
+            text += " Pin the subgroup size where the device allows it." * pick["partly_pinned"]
         else:
             text = _no_pick(pick)
         if pick["left_out"]:
             text += f" Nothing passed on {listed(pick['left_out'])}."
-        if names := list(dict.fromkeys(wrong_on[question])):
+        if unpinned[question] and (names := wrong_on.get((question, unpinned[question][0]))):
             text += f" Use it on no other device or subgroup size: it gave a wrong result on {listed(names)}."
         found[question] = Pick(name, pick["targets"], pick["partly_pinned"], cost, about(devices[question], text))
     return found
-
-
-def pick_cost(slowdown: float, worst_device: str, *, is_noisy: bool) -> str:
-    """A clause that says what a portable pick loses beside each device's own choice."""
-    worst = f"on its worst device, {worst_device}, it takes {times_as(slowdown)}"
-    if is_noisy:
-        least = "it has the least time on every device" if slowdown <= 1 else f"{worst} the least time there"
-        return f"{least}, but the times are too noisy to be sure"
-    if slowdown <= 1:
-        return "nothing is faster on any of them"
-    return "it is within 1% of the best on every device" if slowdown < 1.01 else f"{worst} as long as the best there"
-
-
-def capitalised(clause: str) -> str:
-    return clause[:1].upper() + clause[1:]
 
 
 def _lists(cases: pd.DataFrame, column: str) -> dict[int, list[Any]]:
@@ -106,34 +93,17 @@ def _lists(cases: pd.DataFrame, column: str) -> dict[int, list[Any]]:
 
 def _no_pick(pick: Mapping[Hashable, Any]) -> str:
     if pick["verdict"] == Offer.UNPROVEN:
-        return "No portable pick: on some device nothing was shown to be right."
+        return "No portable pick: on some device, no configuration was shown to be right."
     if pick["verdict"] == Offer.WRONG:
-        return f"No portable pick: the best elsewhere, {pick['configuration'] or NO_AXES}, gave a wrong result."
+        name = pick["configuration"] or NO_AXES
+        return f"No portable pick: {name} suits the other devices best, but gave a wrong result on one."
     why = "no configuration passed on every device"
     if pick["verdict"] == Offer.TOO_FAR:
         slowdown = times_as(pick["worst_slowdown"])
-        why = f"whatever the devices share takes at least {slowdown} the least time on one of them"
+        why = f"each configuration that ran on all the devices takes at least {slowdown} as long as the best on one"
     untried = [f"{configuration} on {listed(devices)}" for configuration, devices in pick["to_measure"].items()]
-    advice = f"Measure {'; '.join(untried[:3])}." if untried else "Ship one for each device: see `report --header`."
+    advice = f"Measure {'; '.join(untried[:3])}." if untried else "`--header` gives a choice for each device."
     return f"No portable pick: {why}. {advice}"
-
-
-def why_shipped(basis: Basis, configuration: str | None, is_default: bool) -> str:
-    """What GPUs get and why, where that is not simply the fastest or the portable pick. Otherwise ""."""
-    name = configuration or NO_AXES
-    if basis == Basis.NEXT_BEST:
-        return f"The fastest failed on some device or at some subgroup size, so GPUs in general get the next: {name}."
-    if basis not in (Basis.NO_GPU, Basis.UNSURE):
-        return ""
-    if configuration is None:
-        return "GPUs in general get no configuration: each one failed on some device, or was not shown to be right."
-    cause = "No real GPU was measured" if basis == Basis.NO_GPU else "No pick was shown to be good"
-    return f"{cause}, so GPUs get {stand_in(is_default)}: {name}."
-
-
-def stand_in(is_default: bool) -> str:
-    """What GPUs get when no times can choose for them."""
-    return "the sweep's default" if is_default else "the first that passed in the sweep, as its default did not"
 
 
 def shipping_sentences(analysis: Analysis, without: Basis | None = None) -> dict[int, str]:
@@ -157,19 +127,16 @@ def _apart_remarks(analysis: Analysis) -> dict[int, list[Remark]]:
         variants[question, gives_up, is_own] += filter(None, [variant])
     found = defaultdict(list)
     for (question, gives_up, is_own), names in variants.items():
-        which = f"configurations of {listed(names)}" if names else "some configurations"
-        elsewhere = f"Ranked apart, because they give up {gives_up}: {which}."
+        which = f"Configurations of {listed(names)}" if names else "Some configurations"
+        elsewhere = f"{which} give up {gives_up}, so they are ranked apart, as a problem of their own."
         found[question].append(Remark(own_ranking(gives_up) if is_own else elsewhere))
     outcomes: dict[int, dict[str, float | None]] = defaultdict(dict)
     for question, device, gain, is_clear in analysis.costs.to_numpy().tolist():
         outcomes[question][device] = gain if is_clear else None
     for question, devices in outcomes.items():
-        found[question].append(_gain_remark("Their best against the best that gives up nothing", devices))
+        subject = "Compared with the best configuration that gives up nothing, the best of these"
+        found[question].append(_gain_remark(subject, devices))
     return found
-
-
-def own_ranking(gives_up: str) -> str:
-    return f"These configurations give up {gives_up}, so they are ranked apart from those that do not."
 
 
 def gain_remarks(gains: pd.DataFrame) -> dict[int, list[Remark]]:
@@ -180,18 +147,24 @@ def gain_remarks(gains: pd.DataFrame) -> dict[int, list[Remark]]:
         outcomes[question, ours, plain][device] = gain if is_clear else None
     found = defaultdict(list)
     for (question, ours, plain), devices in outcomes.items():
-        pair = f" ({ours} against {plain})" if ours != plain else ""
-        found[question].append(_gain_remark(f"Subgroup operations{pair}", devices))
+        rival, user = (
+            (f"variant {plain}", f"variant {ours}") if ours != plain else ("a similar case", "the one that does")
+        )
+        subject = f"Compared with {rival}, which uses no subgroup operations, {user}"
+        found[question].append(_gain_remark(subject, devices))
     return found
 
 
 def _gain_remark(subject: str, gains: Mapping[str, float | None]) -> Remark:
-    """A device's gain is None if it is not clear."""
+    """A sentence that starts with `subject`. A device's gain is None if the times do not show one."""
     clear = {
-        device: f"{times(gain)} faster on {device}" if gain > 1 else f"{times(1 / gain)} slower on {device}"
+        device: f"is {times_as(gain)} as fast" if gain > 1 else f"takes {times_as(1 / gain)} as long"
         for device, gain in gains.items()
         if gain
     }
-    unclear = ["no clear difference" + (" elsewhere" if clear else "")] if len(clear) < len(gains) else []
-    alone = {device: f"{subject}: {clear.get(device, f'no clear difference on {device}')}." for device in gains}
-    return Remark(f"{subject}: {'; '.join([*clear.values(), *unclear])}.", alone)
+    unclear = "shows no clear difference"
+    clauses = [f"{clause} on {device}" for device, clause in clear.items()]
+    if len(clear) < len(gains):
+        clauses.append(f"{unclear} elsewhere" if clear else unclear)
+    alone = {device: f"{subject} {clear.get(device, unclear)} on {device}." for device in gains}
+    return Remark(f"{subject} {listed(clauses, len(clauses))}.", alone)

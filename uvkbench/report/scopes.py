@@ -1,4 +1,4 @@
-"""The choices of benchmark and device that narrow the page, each with its own opening."""
+"""The page can be narrowed to one benchmark and one device. Each such choice, a scope, has its own opening."""
 
 import itertools
 from collections import defaultdict
@@ -24,9 +24,9 @@ class Scope(NamedTuple):
 
 
 def device_choices(ranked: pd.DataFrame) -> dict[str, list[str]]:
-    """What the list of devices offers, each with the targets that it stands for. GPUs come first.
+    """The entries of the page's list of devices, GPUs first, each with the `target_name`s that it selects.
 
-    A chip whose widths are several targets is also offered whole, unless that is all that there is.
+    Lavapipe is a separate target at each width. It also gets an entry for all its widths, unless nothing else ran.
     """
     targets = ranked[["software", "chip", "target_name"]].drop_duplicates("target_name").to_numpy().tolist()
     chips = defaultdict(list)

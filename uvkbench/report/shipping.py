@@ -11,7 +11,7 @@ from uvkbench.analysis.lookup import Axes, Lookup, lookups
 from uvkbench.analysis.overview import Analysis
 from uvkbench.analysis.shipped import Basis
 from uvkbench.model.giving_up import apart_text
-from uvkbench.report.remarks import why_shipped
+from uvkbench.report.choice_wording import why_shipped
 from uvkbench.results.schema import Cell
 
 _NONE = "UVK_NONE"
@@ -33,15 +33,17 @@ def table_json(table: Sequence[Lookup]) -> str:
 
 
 def table_header(table: Sequence[Lookup]) -> str:
-    """Only macros, which give constant expressions in both languages, and may be defined twice."""
+    """The header holds only macros. They are constant expressions in both languages, and need no include guard."""
     lines = [_OPENING]
     taken = {_NONE}
-    problems: dict[str, list[Axes]] = {}
-    for lookup in table:
-        problems.setdefault(lookup.benchmark, []).append(lookup.problem | lookup.conditions)
+    # The axes that all of a benchmark's problems share. Comparing each problem with every other would be quadratic.
+    shared: dict[str, Axes] = {}
     for lookup in table:
         problem = lookup.problem | lookup.conditions
-        prefix = fresh_name(taken, "uvk", lookup.benchmark, *telling_parts(problem, problems[lookup.benchmark]))
+        shared[lookup.benchmark] = dict(problem.items() & shared.get(lookup.benchmark, problem).items())
+    for lookup in table:
+        problem = lookup.problem | lookup.conditions
+        prefix = fresh_name(taken, "uvk", lookup.benchmark, *telling_parts(problem, [shared[lookup.benchmark]]))
         lines += ["", comment(problem_title(lookup.benchmark, problem)), *_macros(lookup, prefix, taken)]
     return "\n".join(lines) + "\n"
 
@@ -51,7 +53,7 @@ def _macros(lookup: Lookup, prefix: str, taken: set[str]) -> Iterator[str]:
         evidence = "; ".join(f"{found.verdict} on {found.device}" for found in entry.devices)
         unknown = " (left out: the vendor's ID is not known)" if entry.vendor_id is None else ""
         chosen = f"{_spelled(entry.configuration)}: {evidence}" if entry.devices else "nothing passed"
-        unsure = " (not chosen by its times, since no pick was shown to be good)" * (entry.basis == Basis.UNSURE)
+        unsure = " (the times do not show what to choose)" * (entry.basis == Basis.UNSURE)
         yield comment(f"  {entry.vendor}, {entry.subgroup_size}: {chosen}{unsure}{unknown}")
     yield comment(f"  any other: {'no portable pick' if lookup.fallback is None else _spelled(lookup.fallback)}")
     name = None if lookup.fallback is None else _spelled(lookup.fallback)
@@ -83,14 +85,14 @@ def problem_title(benchmark: str, problem: Mapping[str, Cell]) -> str:
 
 
 def telling_parts(problem: Mapping[str, Cell], siblings: Sequence[Mapping[str, Cell]]) -> Iterator[Cell]:
-    """The axes that tell a problem from its siblings, for its macros' names. What it gives up is always named."""
+    """For a macro's name: the axes and values that tell a problem from the benchmark's others, and what it gives up."""
     for item in problem.items():
         if item[0] == "gives_up" or any(item not in other.items() for other in siblings):
             yield from item
 
 
 def fresh_name(taken: set[str], *parts: object) -> str:
-    """A macro's name. Texts that differ only in case or punctuation would otherwise share one."""
+    """A macro name that is not yet `taken`. Texts that differ only in case or punctuation would otherwise clash."""
     name = plain = macro_name(*parts)
     number = 1
     while name in taken:

@@ -24,20 +24,21 @@ from uvkbench.report.wording import counted, listed, short_name
 
 
 class Detail(Enum):
-    FITTED = auto()
-    EVERY_PROBLEM = auto()  # at least a line each
+    FITTED = auto()  # as much as fits on a screen or two
+    EVERY_PROBLEM = auto()  # at least a line for each problem
     ALL = auto()
 
 
-# Lines for the answers, beside those on devices and on what went wrong.
+# How many lines the problems may take. The lines on devices and on failures come on top of these.
 _ONE_SCREEN = 40
-_DIGEST_LINES = 82
+_DIGEST_LINES = 100
 _FEW_BENCHMARKS = 3
 _FEW_PROBLEMS = 4
 _TIES_SHOWN = 3
 _DEVICES_SHOWN = 12
 _CAUSES_SHOWN = {Status.WRONG: 8, Status.ERROR: 8, Status.UNSUPPORTED: 2}
 _CASES_SHOWN = 2
+_HOW_TO_SEE_TABLES = "To see a table for every problem, run `uvkbench report` with `--all`."
 
 
 def summary(analysis: Analysis, detail: Detail = Detail.ALL) -> Iterator[Block]:
@@ -66,10 +67,10 @@ def results(analysis: Analysis, detail: Detail) -> Iterator[Block]:
 
 
 def _without_a_gpu(analysis: Analysis) -> list[Block]:
-    """Said once, where a whole report says it for each problem."""
+    """One sentence for all the problems that only software drivers ran. `Detail.ALL` says it under each problem."""
     count = sum(one.basis == Basis.NO_GPU and one.source_row is not None for one in analysis.shipped.values())
     scope = "" if analysis.rows["software"].all() else f" on {counted(count, 'problem')}"
-    advice = "so `--header` and `--json` give GPUs the sweep's default, whatever a software driver prefers"
+    advice = "so `uvkbench report --header` and `--json` recommend the default configuration for GPUs"
     return [f"No real GPU was measured{scope}, {advice}."] if count else []
 
 
@@ -89,8 +90,8 @@ def _fitted(analysis: Analysis, *, every_problem: bool) -> list[Block]:
             blocks, shown = _digest(analysis, chosen, _DIGEST_LINES)
         covered = chosen["benchmark"].head(shown).nunique()
         scope = "each benchmark" if covered == benchmarks else f"{covered:,} of {benchmarks:,} benchmarks"
-        hint = f"`uvkbench report` with `--only {quoted(chosen['benchmark'].iloc[0])}` or `--all`"
-        return [*blocks, "", f"For each {whose}, that is one problem of {scope}. For more: {hint}."]
+        hint = _how_to_see("more", chosen["benchmark"].iloc[0])
+        return [*blocks, "", f"This shows one problem of {scope} for each {whose}. {hint}"]
 
     part = analysis.about(chosen["question"])
     sections = sections or _sections(part, everything=False)
@@ -100,13 +101,16 @@ def _fitted(analysis: Analysis, *, every_problem: bool) -> list[Block]:
     digest, shown = _digest(analysis, others, room, in_reading_order=True)
     if shown < len(others):
         left = others["benchmark"].iloc[shown:]
-        hint = f"`uvkbench report` with `--only {quoted(left.iloc[0])}` or `--all`"
-        return [*blocks, *digest, "", f"For {counted(len(left), 'more problem')}: {hint}."]
-    return [*blocks, *digest, "", "For every problem's table: `uvkbench report` with `--all`."] if shown else blocks
+        return [*blocks, *digest, "", _how_to_see(counted(len(left), "more problem"), left.iloc[0])]
+    return [*blocks, *digest, "", _HOW_TO_SEE_TABLES] if shown else blocks
+
+
+def _how_to_see(what: str, benchmark: str) -> str:
+    return f"To see {what}, run `uvkbench report` with `--only {quoted(benchmark)}` or `--all`."
 
 
 def _sections(analysis: Analysis, *, everything: bool) -> dict[int, list[Block]]:
-    """For each problem: the leaders on each device, the pick, the gains and the fastest subgroup size."""
+    """For each problem, a table of each device's leaders, and the sentences that go under it."""
     leaders = _by_question(answers.leaders(analysis.ranked, None if everything else _TIES_SHOWN))
     said = remarks(analysis, described_picks(analysis), without=None if everything else Basis.NO_GPU)
     gains, widths = gain_remarks(analysis.gains), width_remarks(analysis.widths)
@@ -130,13 +134,15 @@ def _texts(question: int, sources: Iterable[Mapping[int, list[Remark]]]) -> list
 
 def _with_grids(analysis: Analysis, sections: Mapping[int, list[Block]], *, by_variant: bool) -> list[Block]:
     grids = grid.grids(analysis.ranked, by_variant=by_variant)
-    blocks = [block for question, own in sections.items() for block in (*own, grids.get(question)) if block]
+    blocks: list[Block] = []
+    for question, own in sections.items():
+        blocks += [*own, grid.CAPTION, grids[question]] if question in grids else own
     return [*blocks, *grid.key(list(grids.values()))]
 
 
 def _leader_rows(leader: Leader, everything: bool) -> Iterator[list[str]]:
     first = leader["place"] == 0
-    notes = [leader["details"] if everything or (first and not leader["software"]) else "", leader["flags"]]
+    notes = [leader["throughput"] if everything or (first and not leader["software"]) else "", _flags(leader)]
     if everything and leader["interval"]:
         notes.insert(0, f"95% interval {leader['interval']} µs")
     remark = f" ({text})" if (text := "; ".join(filter(None, notes))) else ""
@@ -150,10 +156,14 @@ def _leader_rows(leader: Leader, everything: bool) -> Iterator[list[str]]:
         yield ["", "", "", f"and {leader['unlisted']:,} more, which `uvkbench report --all` lists"]
 
 
+def _flags(leader: Leader) -> str:
+    return f"flagged {listed(flags, len(flags))}" if (flags := leader["flags"].split()) else ""
+
+
 def _digest(
     analysis: Analysis, problems: pd.DataFrame, room: int | None, *, in_reading_order: bool = False
 ) -> tuple[list[Block], int]:
-    """A few lines for each of the first problems, within `room` lines, and how many problems that is."""
+    """A few lines for each problem, for as many as fit in `room` lines. Also returns how many problems that is."""
     problems = problems if room is None else problems.head(max(room, 0) // 2)
     if problems.empty:
         return [], 0
@@ -161,7 +171,7 @@ def _digest(
     leaders, widths = _by_question(answers.leaders(part.ranked, most_ties=0)), width_remarks(part.widths)
     picks = {question: pick.remark.text for question, pick in described_picks(part).items()}
     defaults = {
-        case["contest"]: " (the default)" if case["best"] else f"; the default: {case['standing']}"
+        case["contest"]: " It is the default." if case["best"] else f" The default {case['standing']}."
         for case in answers.default_standings(part.ranked).to_dict("records")
     }
     shipping = shipping_sentences(part, without=Basis.NO_GPU)
@@ -189,15 +199,22 @@ def _digest(
 def _digest_lines(
     leaders: list[Leader], pick: str | None, defaults: Mapping[int, str], each_device: bool
 ) -> Iterator[str]:
-    """`defaults` has what to add to the line of each contest that holds a family's default."""
+    """A line for each device, and one for the pick. `defaults` has the sentence on the default, by `contest`."""
     for leader in leaders:
         if each_device or not pick or not leader["software"]:
-            verdict = f"tied with {leader['others']:,}" if leader["verdict"] == Standing.TIED else leader["verdict"]
-            parts = [verdict, leader["median"] and f"{leader['median']} µs", leader["configuration"], leader["flags"]]
-            default = defaults.get(leader["contest"], "")
-            yield f"{short_name(leader['target_name'])}: {', '.join(filter(None, parts))}{default}"
+            yield f"{short_name(leader['target_name'])}: {_in_brief(leader)}.{defaults.get(leader['contest'], '')}"
     if pick:
         yield pick
+
+
+def _in_brief(leader: Leader) -> str:
+    if leader["verdict"] == answers.NOTHING_PASSED:
+        return answers.NOTHING_PASSED
+    verdict = answers.verdict_phrase(leader["verdict"])
+    if leader["verdict"] == Standing.TIED:
+        verdict = f"tied with {counted(leader['others'], 'other')}"
+    notes = "; ".join(filter(None, [verdict, _flags(leader)]))
+    return f"{leader['configuration']} takes {leader['median']} µs ({notes})"
 
 
 def _by_question(leaders: pd.DataFrame) -> dict[int, list[Leader]]:
@@ -213,17 +230,17 @@ def failures_and_flags(rows: pd.DataFrame, *, everything: bool = False) -> Itera
         causes = trouble.causes(rows, status, None if everything else _CASES_SHOWN)
         for cause in causes if everything else causes[:most]:
             lead = f"{status}, {counted(cause.count, 'case')} in {listed(cause.benchmarks)}"
-            blocks.append(Reason(lead + ", such as" * cause.varies, cause.reason))
+            blocks.append(Reason(lead + ", for example" * cause.varies, cause.reason))
             if everything or status in trouble.FAILED:
                 more = cause.count - len(cause.cases)
                 blocks += map(Item, [*cause.cases, *([f"and {more:,} more"] if more else [])])
         if not everything and (left := sum(cause.count for cause in causes[most:])):
-            blocks.append(f"{status}, {counted(left, 'more case')}: `uvkbench report` with `--all` gives each reason.")
+            blocks.append(f"{status}, {counted(left, 'more case')}: run `uvkbench report` with `--all` to see why.")
     for flag, count in trouble.flag_counts(rows).items():
         blocks.append(f"{flag}, {counted(count, 'case')}: {trouble.explanation(flag)}")
     if everything and len(flagged := rows[rows["flags"] != ""]):
         case = (flagged["benchmark"] + " " + flagged["problem_label"] + " " + flagged["configuration"]).str.strip()
         lines = zip(flagged["flags"], flagged["target_name"].map(short_name), case, strict=True)
-        blocks.append(Table(["flags", "device", "case"], list(lines)))
+        blocks.append(Table(["flags", "device", "case"], list(dict.fromkeys(lines))))
     if blocks:
         yield from (Heading(2, "Failures and flags"), *blocks)

@@ -43,7 +43,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Location:
-    """Words and a path, which is never broken, so that it can be copied."""
+    """Some words followed by a path. The path is never wrapped, so that it can be copied."""
 
     words: str
     path: str
@@ -54,7 +54,7 @@ class Location:
 
 @dataclass(frozen=True)
 class Reason:
-    """A paragraph that ends in a row's reason. Any further lines of that are kept as they are, and never wrapped."""
+    """A paragraph that ends in the reason for a failure. The reason's lines after its first are never wrapped."""
 
     lead: str
     reason: str
@@ -173,7 +173,7 @@ def as_markdown(blocks: Iterable[Block]) -> str:
 
 
 def _columns(table: Table, escape: Callable[[str], str]) -> dict[str, list[str]]:
-    """Each starts with its heading."""
+    """The columns that hold anything, escaped. Each starts with its heading."""
     columns = {}
     for name, cells in zip(table.header, zip(*table.rows, strict=True), strict=False):
         if any(cells):

@@ -1,4 +1,4 @@
-"""Counts of what became of the cases, in a whole report or in any parts of it."""
+"""Counts of what became of the cases, in a whole report or in each of several parts of it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
@@ -20,7 +20,10 @@ def _counts() -> dict[str, int]:
 
 @dataclass(slots=True)
 class Tally:
-    """A case that was run several times counts once. `proven`, `flagged` and `flags` are of the timed cases."""
+    """The counts behind a report's opening. A case that was run several times counts once.
+
+    `proven` is how many timed cases were shown to be right, `flagged` how many have a flag, and `flags` which.
+    """
 
     benchmarks: dict[str, None] = field(default_factory=dict)
     devices: dict[str, None] = field(default_factory=dict)

@@ -13,23 +13,28 @@ from uvkbench.results.wrong_files import REMARK
 FAILED = (Status.WRONG, Status.ERROR)
 NO_REASON = "no reason was recorded"
 
+_CASE = ["contest", "configuration"]
 _FEW_REASONS = 8
 _NEAR_FLOOR = 2
 
 
 @dataclass(frozen=True)
 class Cause:
-    status: Status
-    reason: str  # the first case's, whole
-    varies: bool  # the others' differ from it in their numbers
+    """The cases that failed for one reason. A case that failed so in several runs counts once."""
+
+    reason: str  # as the first case gives it
+    varies: bool  # whether the reasons of the other cases have other numbers in them
     count: int
     benchmarks: list[str]
-    cases: list[str]
-    source_rows: np.ndarray  # of all its cases
+    cases: list[str]  # the names of the first few
+    source_rows: np.ndarray  # of all its cases, in all runs
 
 
 def causes(rows: pd.DataFrame, status: Status, most_cases: int | None) -> list[Cause]:
-    """The commonest first. Unless every case is listed, many reasons that differ only in their numbers are one."""
+    """The causes of the rows with this status, the commonest first, each naming at most `most_cases` of its cases.
+
+    Where there are many reasons, those that differ only in their numbers make one cause, unless `most_cases` is None.
+    """
     rows = rows[rows["status"] == status]
     if rows.empty:
         return []
@@ -40,26 +45,21 @@ def causes(rows: pd.DataFrame, status: Status, most_cases: int | None) -> list[C
     columns = reasons, rows["benchmark"], rows["source_row"]
     texts, benchmarks, source_rows = (column.to_numpy() for column in columns)
     naming = rows[["benchmark", "problem_label", "configuration", "target_name"]].to_numpy()
-    found = [
-        Cause(
-            status,
-            texts[places[0]],
-            len(set(texts[places])) > 1,
-            len(places),
-            list(dict.fromkeys(benchmarks[places])),
-            [f"{' '.join(filter(None, case))} on {device}" for *case, device in naming[places[:most_cases]]],
-            source_rows[places],
-        )
-        for places in keys.groupby(keys.to_numpy()).indices.values()
-    ]
+    is_first_run = ~rows[_CASE].assign(cause=keys).duplicated().to_numpy()
+    found = []
+    for places in keys.groupby(keys.to_numpy()).indices.values():
+        cases = places[is_first_run[places]]
+        names = [f"{' '.join(filter(None, case))} on {device}" for *case, device in naming[cases[:most_cases]]]
+        varies, own_benchmarks = len(set(texts[places])) > 1, list(dict.fromkeys(benchmarks[places]))
+        found.append(Cause(texts[places[0]], varies, len(cases), own_benchmarks, names, source_rows[places]))
     return sorted(found, key=lambda cause: -cause.count)
 
 
 def flag_counts(rows: pd.DataFrame) -> dict[str, int]:
-    counts: Counter[str] = Counter()
-    for text, count in rows["flags"].value_counts().items():
-        counts.update(dict.fromkeys(str(text).split(), count))
-    return dict(sorted(counts.items()))
+    """How many cases have each flag in any of their runs."""
+    flagged = rows.loc[rows["flags"] != "", [*_CASE, "flags"]].to_numpy().tolist()
+    pairs = {(contest, configuration, flag) for contest, configuration, flags in flagged for flag in flags.split()}
+    return dict(sorted(Counter(flag for *_, flag in pairs).items()))
 
 
 def explanation(flag: str) -> str:
@@ -68,7 +68,7 @@ def explanation(flag: str) -> str:
 
 
 def kompute_floor(rows: pd.DataFrame) -> list[str]:
-    """A caution, if a GPU's least time for a problem is near Kompute's floor."""
+    """A caution, if a GPU's least time for a problem is little more than an empty dispatch takes through Kompute."""
     on_gpu = rows[(rows["backend"] == "kompute") & (rows["device_type"] != "cpu") & (rows["timer"] == "timestamp")]
     near = on_gpu[on_gpu["median_us"] < _NEAR_FLOOR * on_gpu["empty_dispatch_us"]]
     if near.empty:
@@ -76,13 +76,13 @@ def kompute_floor(rows: pd.DataFrame) -> list[str]:
     floor, problems = near["empty_dispatch_us"].median(), counted(near["contest"].nunique(), "problem")
     return [
         f"In {problems}, the least time is near the {floor:.1f} µs that an empty dispatch takes through Kompute. "
-        "`--backend vulkan` adds less to a short time."
+        "Measure kernels this short with `--backend vulkan`, which has less overhead."
     ]
 
 
 def mixed_kernels(rows: pd.DataFrame) -> list[str]:
     """A warning, if rows of different code were pooled as repeats, since no run or label tells them apart."""
-    digests = rows.loc[rows["kernel_digest"] != "", ["contest", "configuration", "kernel_digest"]].drop_duplicates()
-    count = int((digests.groupby(["contest", "configuration"]).size() > 1).sum())
-    advice = "Give the rows labels to keep them apart."
+    digests = rows.loc[rows["kernel_digest"] != "", [*_CASE, "kernel_digest"]].drop_duplicates()
+    count = int((digests.groupby(_CASE).size() > 1).sum())
+    advice = "To keep them apart, give each version its own text in the `label` column."
     return [f"In {counted(count, 'case')}, runs of different kernels were pooled. {advice}"] if count else []

@@ -22,7 +22,7 @@ class _Width(NamedTuple):
 
 
 def width_remarks(widths: pd.DataFrame) -> dict[int, list[Remark]]:
-    """For each problem, a sentence on each chip that ran it at several subgroup sizes."""
+    """For each problem, a sentence on each device that ran it at several subgroup sizes."""
     chips = defaultdict(list)
     for question, chip, *width in widths[["question", "chip", *_Width._fields]].to_numpy(dtype=object).tolist():
         chips[question, chip].append(_Width(*width))
@@ -34,14 +34,15 @@ def width_remarks(widths: pd.DataFrame) -> dict[int, list[Remark]]:
 
 def _fastest_width(widths: Sequence[_Width]) -> str:
     first, *rivals = widths
-    gaps = [f"{times_as(one.ratio)} as fast as {one.lanes}" for one in rivals if round(one.ratio, 2) > 1]
-    gains = f", {listed(gaps, _MOST_WIDTHS)}" if gaps else ""
+    gaps = [f"{times_as(one.ratio)} as fast as size {one.lanes}" for one in rivals if round(one.ratio, 2) > 1]
+    gains = f" ({listed(gaps, _MOST_WIDTHS)})" if gaps else ""
     reasons = {
         "it is tied with": [one for one in rivals if one.verdict == Standing.TIED],
-        "it is too noisy to tell from": [one for one in rivals if one.verdict == Standing.TOO_NOISY],
-        "its configuration was not tried at": [one for one in rivals if not one.is_tried],
+        "the times are too noisy to tell it from": [one for one in rivals if one.verdict == Standing.TOO_NOISY],
+        "its leading configuration was not tried at": [one for one in rivals if not one.is_tried],
     }
-    doubts = [f"{why} {listed([str(one.lanes) for one in own], _MOST_WIDTHS)}" for why, own in reasons.items() if own]
+    sizes = {why: [f"size {one.lanes}" for one in own] for why, own in reasons.items() if own}
+    doubts = [f"{why} {listed(own, _MOST_WIDTHS)}" for why, own in sizes.items()]
     if not doubts:
-        return f"{first.lanes} lanes is fastest here{gains}"
-    return f"{first.lanes} lanes has the least time here{gains}, but {', and '.join(doubts)}"
+        return f"subgroup size {first.lanes} is fastest{gains}"
+    return f"subgroup size {first.lanes} has the least time{gains}, but {', and '.join(doubts)}"

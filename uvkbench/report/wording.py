@@ -1,4 +1,4 @@
-"""Numbers as people read them, and text that stays text."""
+"""Format numbers and lists for people to read, and escape a user's text for the terminal and for Markdown."""
 
 import math
 import re
@@ -13,7 +13,7 @@ _MARKDOWN_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def figure(value: float) -> str:
-    """Three significant digits or all the whole ones, never in exponent form; "" for a missing value."""
+    """The value to three significant digits, or to a whole number if it is larger. A missing value gives ""."""
     if math.isnan(value):
         return ""
     if value == 0 or math.isinf(value):
@@ -30,6 +30,10 @@ def times_as(ratio: float) -> str:
     return f"{ratio:,.2f} times"
 
 
+def capitalised(clause: str) -> str:
+    return clause[:1].upper() + clause[1:]
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
@@ -41,7 +45,7 @@ def listed(names: Sequence[str], most: int = 3) -> str:
 
 
 def short_name(target: str) -> str:
-    """For narrow tables, under a list of devices that says which are software."""
+    """A device's name without "(software)", for narrow tables."""
     return target.replace(" (software)", "")
 
 
@@ -51,7 +55,7 @@ def terminal_text(text: str) -> str:
 
 
 def terminal_lines(text: str) -> list[str]:
-    """A reason's lines. Those after the first are a compiler's own, and are only indented."""
+    """The lines of a failure's reason. Those after the first come from a compiler, and are indented under it."""
     first, *rest = text.split("\n")
     return [terminal_text(first), *(f"    {terminal_text(line.expandtabs())}".rstrip() for line in rest)]
 

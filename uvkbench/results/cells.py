@@ -31,7 +31,7 @@ def typed_frame(
     if "schema_version" in cells:
         _convert(records, "schema_version", cells["schema_version"], _version)
     if missing := [name for name in required if name not in cells]:
-        raise UsageError(f"{records.path} has no column named {' or '.join(missing)}")
+        raise UsageError(f"{records.path} has no column named {' or '.join(missing)}, which a results file needs")
 
     measurements = {name: "\n".join(column) for name, column in cells.items() if kinds.get(name) is float}
     mark = _decimal_mark(measurements.values())
@@ -85,7 +85,7 @@ def _convert(records: Records, name: str, column: np.ndarray, parse: Callable[[s
 
 
 def _plain_numbers(lines: str, count: int, mark: str) -> np.ndarray | None:
-    """A whole column at once, from its cells as lines, or None if some cell needs a closer look."""
+    """Parse a whole column at once, given one cell to a line. Returns None if a cell is not a plain number."""
     if not re.fullmatch(f"[0-9eE+{mark}\n-]*", lines) or lines.count("\n") != count - 1:
         return None
     try:
@@ -96,7 +96,7 @@ def _plain_numbers(lines: str, count: int, mark: str) -> np.ndarray | None:
 
 
 def _decimal_mark(columns: Collection[str]) -> str:
-    """The mark that most of the file's measurements use. A cell with the other one is then refused."""
+    """The decimal mark that most of the file's measurements use. A cell with the other one is then refused."""
     return "," if sum(column.count(",") - column.count(".") for column in columns) > 0 else "."
 
 
@@ -123,7 +123,7 @@ def _whole_number(cell: str, mark: str) -> int | None:
 
 def _version(cell: str) -> int:
     if not cell.strip():
-        raise ValueError("so the row is cut short or is not a result; delete it")
+        raise ValueError("so the row is cut short or is not a result; delete that row")
     version = _whole_number(cell, mark="," if "," in cell else ".")
     if version is None or version > SCHEMA_VERSION:
         raise ValueError(f"newer than the {SCHEMA_VERSION} that this uvkbench reads; upgrade uvkbench")
@@ -138,7 +138,7 @@ def _status(cell: str) -> str:
 
 
 def _number_or_text(cell: str, mark: str) -> Cell:
-    """A cell of a benchmark's own column, whose type the schema does not give."""
+    """Parse a cell of a benchmark's own column, whose type the schema does not give."""
     text = cell.strip()
     if _LEADING_ZERO.match(text):
         return text

@@ -25,7 +25,7 @@ def is_name_in_a_run(path: Path) -> bool:
 
 
 def case_key(device: str, benchmark: str, axes: Mapping[str, Cell]) -> str:
-    """Names a case within a run, alike whether the axes are values or the text of their cells."""
+    """A key for one case of a run. It is the same whether the axes are values or as the text of their cells."""
     given = sorted((name, without_home(str(value))) for name, value in axes.items() if value not in (None, ""))
     return json.dumps([device, benchmark, given])
 
@@ -47,12 +47,14 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     except (ValueError, KeyError, TypeError) as error:
         raise UsageError(f"{path} is damaged ({error}), so the run cannot be resumed") from None
     if version != SCHEMA_VERSION:
-        raise UsageError(f"{path} has schema_version {version}; this release resumes only {SCHEMA_VERSION}")
+        raise UsageError(
+            f"{path} has schema_version {version}; this release resumes only {SCHEMA_VERSION}, so start a new run"
+        )
     return manifest
 
 
 class RunFolder:
-    """Holds the folder against other runs until it is closed."""
+    """The files of one run. The folder is locked against other runs until `close`."""
 
     def __init__(self, path: Path, has_passes: bool = False) -> None:
         self.path = path
@@ -67,7 +69,7 @@ class RunFolder:
         try:
             self._lock.acquire()
         except filelock.Timeout:
-            raise UsageError(f"another run is writing to {path}") from None
+            raise UsageError(f"another run is writing to {path}: wait for it to end, or choose another --out") from None
 
     def close(self) -> None:
         self._lock.release()
@@ -100,7 +102,7 @@ class RunFolder:
         self._results.append([row])
 
     def put_in_order(self, keys: Iterable[str]) -> None:
-        """Sort the rows by these `case_key`s. They are whole in any order, so a file that cannot be sorted stays."""
+        """Sort the rows by these `case_key`s. Rows are valid in any order, so a failure to sort them is ignored."""
         self._places = {key: place for place, key in enumerate(keys)}
         with suppress(UsageError, OSError):
             self._results.sort(self._place)
@@ -108,7 +110,7 @@ class RunFolder:
                 self._passes.sort(lambda row: self._place(with_own_axes(row)))
 
     def append_samples(self, device_number: int, entry: Mapping[str, Any]) -> None:
-        """Journal one pytest-benchmark entry. The leading line break ends whatever a kill left unfinished."""
+        """Add a pytest-benchmark entry to the device's journal. Its leading line break ends a line that a kill cut."""
         append_to_file(self._journal(device_number), b"\n" + json.dumps(without_home_in(entry)).encode())
 
     def write_samples(self, device_number: int, envelope: Mapping[str, Any]) -> None:

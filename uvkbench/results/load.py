@@ -19,10 +19,20 @@ _IDENTITY = ["run_id", "label", "device", "machine_id", "driver", "backend", "be
 
 
 def load(*paths: str | os.PathLike[str]) -> pd.DataFrame:
-    """Merge run folders and CSV files into one tidy table, a row per case. A run given twice counts once.
+    """Read the results of one or more runs into a pandas DataFrame.
 
-    Every column of the schema is present. Empty text is "", and an empty number is missing.
-    Raises `UsageError`, a `ValueError`, for a file that cannot be read without guessing.
+    - `paths`: run folders, or CSV files in the format of a run's `results.csv`. A file may have been saved again by a
+      spreadsheet, or written by an earlier release.
+
+    Returns a DataFrame with one row for each case of each run, in the order of the files. It has every column that
+    docs/results.md describes, and a column for each further axis or metric in the files. Empty text is `""`, an empty
+    number is a missing value, and whole numbers have the type `Int64`.
+
+    A run that is given twice counts once. If two copies of a row disagree, both are kept, with a warning. A last row
+    that was cut short, as when a run is killed, is left out with a warning.
+
+    Raises `UsageError`, which is a `ValueError`, if no path is given, if a path does not exist, or if a file cannot be
+    read without guessing. The message names the file and the cause. Raises `OSError` if a file cannot be opened.
     """
     if not paths:
         raise UsageError("give at least one run folder or results file")
@@ -33,9 +43,9 @@ def load(*paths: str | os.PathLike[str]) -> pd.DataFrame:
 
 
 def load_passes(*paths: str | os.PathLike[str]) -> pd.DataFrame | None:
-    """The passes that lie beside these results, if any do. `case` has their axes, as `case_text` spells them.
+    """The rows of each `passes.csv` beside these results, or None if there is none. `case` is their `case_text`.
 
-    The results can do without them, so a file that cannot be read only gives a warning.
+    A report can do without them, so a file that cannot be read only gives a warning.
     """
     frames = []
     for results in dict.fromkeys(map(results_file, paths)):
@@ -73,7 +83,7 @@ def results_file(path: str | os.PathLike[str]) -> Path:
 def _read(file: Path) -> pd.DataFrame:
     records = read_records(file)
     if {"pass", "kernel_us"} <= set(records.names) and "status" not in records.names:
-        raise UsageError(f"{file} holds the passes of a run, and not its results: give the run's folder")
+        raise UsageError(f"{file} holds the times of passes, and not the results of a run: give the run's folder")
     frame = migrate_file(file, typed_frame(records))
     _check_rows(records, frame)
     return frame
@@ -111,6 +121,6 @@ def _without_repeats(merged: pd.DataFrame) -> pd.DataFrame:
     close = np.isclose(rows["median_us"], first["median_us"], rtol=1e-3, atol=0.005, equal_nan=True)
     conflicting = ~close | (rows["status"] != first["status"])
     if conflicting.any():
-        message = f"{conflicting.sum()} rows repeat a case of the same run_id with another result; both are kept"
+        message = f"{conflicting.sum()} rows repeat a case of the same run_id with a different result, so all are kept"
         warnings.warn(message, ResultsWarning, stacklevel=3)
     return merged.iloc[rows.index[(copies.cumcount() == 0) | conflicting]]

@@ -1,4 +1,4 @@
-"""Fill in what an older, edited or incomplete file does not say, so that what `load` returns has today's columns.
+"""Fill in what an older, edited or incomplete results file does not say, so that `load` returns every column.
 
 The tables here describe files that are already stored, so they do not follow later changes to the families.
 """
@@ -19,7 +19,7 @@ from uvkbench.results.schema import COLUMNS, DTYPES, Cell
 # The axes of a file that does not list its own.
 _UNLISTED_AXES = {"problem_axes": "dtype n", "tunable_axes": "variant local_size subgroup_size"}
 
-# The built-in cases that gave something up before rows said so.
+# For files with no `gives_up` column: what the built-in cases of those releases gave up.
 _GAVE_UP: list[tuple[str, dict[str, list[str]]]] = [
     ("ordering between dispatches", {"benchmark": ["fence"], "op": ["boundary"], "variant": ["independent"]}),
     ("accuracy and infinities", {"benchmark": ["conv2d"], "variant": ["winograd"]}),
@@ -36,7 +36,7 @@ _GAVE_UP: list[tuple[str, dict[str, list[str]]]] = [
     ),
 ]
 
-# The defaults of the built-in families before rows said which case is the default.
+# For files with no `is_default` column: the defaults of the built-in families in those releases.
 _FAMILY_DEFAULTS = {
     "argmax": "variant=grid local_size=256 loads=4 groups=1024",
     "compact": "variant=lookback_ballot local_size=256 loads=8",
@@ -84,7 +84,9 @@ def migrate_file(file: Path, frame: pd.DataFrame) -> pd.DataFrame:
 def _with_axes_listed(file: Path, frame: pd.DataFrame) -> pd.DataFrame:
     missing = sorted(_UNLISTED_AXES.keys() - set(frame.columns))
     if len(missing) == 1:
-        raise UsageError(f"{file} has no column named {missing[0]}")
+        raise UsageError(
+            f"{file} has no column named {missing[0]}: keep both problem_axes and tunable_axes, or neither"
+        )
     return frame.assign(**{name: pd.Series(_UNLISTED_AXES[name], frame.index, "str") for name in missing})
 
 
@@ -109,7 +111,7 @@ def _with_gives_up(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_uses_subgroups(frame: pd.DataFrame) -> pd.DataFrame:
-    """A timed row that does not say has only its variant's name to go by."""
+    """Where a timed row's `uses_subgroups` is empty, guess it from the variant's name."""
     unsaid = frame["uses_subgroups"].isna() & (frame["status"] == "ok")
     named = [variant for variant in frame["variant"].unique() if "subgroup" in variant]
     guess = frame["variant"].isin(named).astype("Int64")
@@ -140,7 +142,7 @@ def with_defaults_marked(frame: pd.DataFrame) -> pd.DataFrame:
         return frame
     rows, problem = frame[unsaid], problem[unsaid]
     configuration = axes_text(rows, rows["tunable_axes"])
-    # A user's benchmark may have a family's name. One whose rows name no variant is taken for such a one.
+    # A user's benchmark may have a family's name. If its rows name no variant, it is taken for a user's.
     families = set(rows["benchmark"][rows["variant"] != ""].unique())
     usual = {name: set(axes.split()) for name, axes in _FAMILY_DEFAULTS.items() if name in families}
     named = list(zip(rows["benchmark"].tolist(), configuration.tolist(), strict=True))
@@ -170,7 +172,7 @@ def _is_as_written(cells: dict[str, np.ndarray]) -> bool:
 
 
 def with_text_restored(frame: pd.DataFrame) -> pd.DataFrame:
-    """An older file does not say that "1.0" was text. Where other rows do, its number takes their spelling."""
+    """Turn a number back into text where other rows show that it was text. An older file does not mark "1.0" so."""
     unmarked = frame["text_axes"] == ""
     if not unmarked.any():
         return frame

@@ -14,12 +14,12 @@ OWN_COLUMNS: dict[str, type] = {
     **dict.fromkeys(("median_us", "share", "low_us", "high_us", "kernel_us"), float),
 }
 _TRAILING = ("subgroup_size_measured", "input", "text_axes", "problem_axes", "tunable_axes", "schema_version")
-# An axis that is named like one of those has this before its name.
+# An axis that has the name of one of OWN_COLUMNS is stored with this prefix.
 AXIS_PREFIX = "axis_"
 
 
 class PassTime(NamedTuple):
-    """The cells of OWN_COLUMNS but the last. `share` is of the sum of the passes."""
+    """The time of one pass, in the order of OWN_COLUMNS. `share` is its fraction of the sum of all the passes."""
 
     name: str
     median_us: float
@@ -40,7 +40,7 @@ def pass_header(names: Iterable[str]) -> list[str]:
 
 
 def pass_rows(case: Row, passes: Sequence[PassTime]) -> list[Row]:
-    """`case` is a row of `results.csv`."""
+    """The rows of `passes.csv` for one case, which is a row of `results.csv`."""
     shared = {name: case.get(name) for name in (*_LEADING, *_TRAILING)} | {"kernel_us": case.get("median_us")}
     for axis in f"{case['problem_axes']} {case['tunable_axes']} cache".split():
         shared[AXIS_PREFIX * (axis in OWN_COLUMNS) + axis] = case.get(axis)

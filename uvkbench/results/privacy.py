@@ -41,7 +41,7 @@ def _home() -> str:
 
 @functools.cache
 def _pattern(home: str) -> re.Pattern[str] | None:
-    """Errors name a home folder that is a link by either path. The longer goes first, since it may hold the other."""
+    """A home folder that is a link has two paths. The longer is tried first, since it may contain the other."""
     forms = {home, os.path.realpath(home)} if home.startswith("/") or os.name == "nt" else {home}
     patterns = list(filter(None, map(_spellings, sorted(forms, key=len, reverse=True))))
     if not patterns:
@@ -53,7 +53,7 @@ def _pattern(home: str) -> re.Pattern[str] | None:
 
 
 def _spellings(folder: str) -> str | None:
-    """None for a root, which names nobody and is part of every path."""
+    """A pattern for every spelling of the folder. It is None for a root, which names nobody and is in every path."""
     drive, *names = re.split(r"[/\\]+", folder.rstrip("/\\"))
     if not names:
         return None
@@ -69,7 +69,7 @@ def _spellings(folder: str) -> str | None:
 
 
 def _name_spellings(name: str) -> str:
-    """As it is, in a file:// address, escaped as text or as bytes, and with its spaces tidied."""
+    """A pattern for the name as it is, as in a file:// address, escaped as text or bytes, or with tidied spaces."""
     raw = os.fsencode(name)
     forms = {name, quote(raw), ascii(name)[1:-1], repr(raw)[2:-1], name.replace("'", r"\'"), " ".join(name.split())}
     return f"(?:{'|'.join(map(re.escape, sorted(forms)))})"

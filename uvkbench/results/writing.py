@@ -18,7 +18,7 @@ _WAITING_SECONDS, _SILENT_TRIES, _SECONDS_PER_TRY = 30, 10, 0.1
 
 
 def once_free(path: Path, write: Callable[[], T]) -> T:
-    """Windows refuses to write a file that is open elsewhere: for a moment in a virus scanner, or in a spreadsheet."""
+    """Call `write`, and retry while Windows refuses it because a virus scanner or a spreadsheet has the file open."""
     for tries in range(round(_WAITING_SECONDS / _SECONDS_PER_TRY)):
         try:
             return write()
@@ -41,7 +41,7 @@ def replace_file(path: Path, contents: bytes) -> None:
 
 
 def append_to_file(path: Path, contents: bytes) -> None:
-    """All or nothing, even on a full disk."""
+    """Append all of `contents`, or none of it if the disk is full."""
     with once_free(path, lambda: path.open("ab", buffering=0)) as file:
         length = file.tell()
         try:
@@ -55,7 +55,7 @@ def append_to_file(path: Path, contents: bytes) -> None:
 class GrowingCsv:
     """A table that gains rows, and columns as its rows need them.
 
-    `header` gives the fixed columns with some further names among them. Its last is `schema_version`.
+    `header` takes the names of further columns, and returns the file's whole header, which ends in `schema_version`.
     """
 
     def __init__(self, path: Path, header: Callable[[Iterable[str]], list[str]]) -> None:

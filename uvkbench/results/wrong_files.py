@@ -16,7 +16,7 @@ REMARK = rf"\. (?:See|Its arrays are not saved:) {_FOLDER}/.*$"
 
 
 class WrongFiles:
-    """A file that cannot be saved costs no row: the reason then says why it is missing."""
+    """Saves each wrong output once. If one cannot be saved, its row is still written, and the reason says why."""
 
     def __init__(self, run_folder: Path) -> None:
         self._folder = run_folder / _FOLDER

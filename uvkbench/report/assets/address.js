@@ -1,4 +1,5 @@
-// The address holds the whole view. Controls only change it, and each part of the page draws what it says.
+// The address (the part of the URL after #) holds the whole view.
+// Controls only change it, and each part of the page draws what it says.
 let address = new URLSearchParams();
 let parts = [];
 

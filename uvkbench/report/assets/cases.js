@@ -7,13 +7,12 @@ const isFailed = (item) => item.status === "wrong" || item.status === "error";
 const byTime = (a, b) => isTimed(b) - isTimed(a) || isUnproven(a) - isUnproven(b) || a.median_us - b.median_us;
 const fastest = (cases) => cases.filter(isTimed).sort(byTime)[0];
 
-const configurationText = (item) => item.configuration || "the only configuration";
+const configurationText = (item) => item.configuration || phrases.noAxes;
 const configurationElement = (item) => element("span", {}, ...withDrawnCommas(configurationText(item)));
 const problemName = (label) => label || "no axes";
 const problemTitle = (item) => `${item.benchmark} ${item.problem_label}`.trim();
 const intervalText = (item) => (item.ci_low_us === null ? "" : `${figure(item.ci_low_us)} – ${figure(item.ci_high_us)}`);
 const timeText = (item) => `${figure(item.median_us)} µs (${intervalText(item) || "no interval"})`;
-const verdictText = (item) => (item.verdict === "slower" && Number.isFinite(item.slowdown) ? `${figure(item.slowdown)}× slower` : item.verdict);
 
 // A device at one subgroup size, which is a line of the grid and of the chart. Lavapipe's names hold the size already.
 function lineName({ target_name: device, lanes_text: lanes }) {

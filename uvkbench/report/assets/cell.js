@@ -9,7 +9,7 @@ function closeCell() {
 }
 
 function caseEntry(item) {
-  const outcome = isTimed(item) ? `${timeText(item)}, ${verdictText(item)}` : `${item.status}: ${item.reason}`;
+  const outcome = isTimed(item) ? `${timeText(item)}, ${item.verdict_text}` : `${item.status}: ${item.reason}`;
   const remarks = [item.flags && `flagged ${item.flags}`, item.is_pick && "portable pick"].filter(Boolean);
   return element("li", { className: "reason" }, element("code", {}, configurationElement(item)), ": ", ...prose([outcome, ...remarks].join(", ")));
 }

@@ -14,7 +14,7 @@ function curveChart(title, cases, variants, measure) {
   const roof = cases[0].memory_roof;
   if (measure === BANDWIDTH && roof !== null) {
     const line = { color: "#556070", dash: "dash" };
-    traces.push({ name: `memory roof, ${figure(roof)} GB/s`, mode: "lines", x: [sizes[0], sizes.at(-1)], y: [roof, roof], line });
+    traces.push({ name: `memory peak, ${figure(roof)} GB/s`, mode: "lines", x: [sizes[0], sizes.at(-1)], y: [roof, roof], line });
   }
   const power = (n) => (Number.isInteger(Math.log2(n)) ? `2<sup>${Math.log2(n)}</sup>` : WHOLE.format(n));
   const subtitle = `${measure.name} on ${cases[0].target_name}`;

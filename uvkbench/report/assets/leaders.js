@@ -2,19 +2,14 @@
 const LEADERS_SHOWN = 5;
 const FEW_CASES = 8;
 
-function throughputText(item) {
-  const percent = item.share >= 0.01 ? `${WHOLE.format(100 * item.share)}%` : "under 1%";
-  return [item.rate_unit && `${figure(item.rate)} ${item.rate_unit}`, item.share_of && `${percent} of ${item.share_of} peak`, item.cache_note].filter(Boolean).join(", ");
-}
-
 function leadersTable(cases) {
   const timed = cases.filter(isTimed);
   const columns = [
-    ["verdict", "", verdictText],
+    ["verdict", "", (item) => item.verdict_text],
     ["configuration", "", configurationElement],
     ["median µs", "number", (item) => figure(item.median_us)],
     ["95% interval µs", "number", intervalText],
-    ["throughput", "", throughputText],
+    ["throughput", "", (item) => item.throughput],
     ["flags", "", (item) => item.flags && flagElements(item.flags)],
   ].filter(([, , cell], place) => place === 0 || timed.some(cell));
   const [names, kinds] = [0, 1].map((place) => columns.map((column) => column[place]));
@@ -24,7 +19,7 @@ function leadersTable(cases) {
     const contends = (item) => isProven(item) && item.verdict !== "slower";
     const ranking = own.filter(isTimed).sort((a, b) => contends(b) - contends(a) || byTime(a, b));
     const contenders = ranking.filter(contends).length;
-    const tally = ranking.length ? contenders > 1 && `${WHOLE.format(contenders)} configurations cannot be told apart` : "nothing passed";
+    const tally = ranking.length ? contenders > 1 && `${WHOLE.format(contenders)} configurations cannot be told apart` : phrases.nothingPassed;
     const body = element("tbody", {});
     const count = timed.length <= FEW_CASES ? ranking.length : Math.min(Math.max(contenders, 1), LEADERS_SHOWN);
     const more = firstFew(body, ranking, count, line, "configuration");

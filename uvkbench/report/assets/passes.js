@@ -12,7 +12,7 @@ function passBar(item, passes, colourOf, fullWidth) {
   const style = `width: ${100 * Math.min(total / fullWidth, 1)}%`;
   const ariaLabel = parts.map((part) => part.title).join("; ");
   const bar = element("div", { className: total > fullWidth ? "bar cut" : "bar", role: "img", ariaLabel, style }, ...parts);
-  const sum = passes[0].adds_up ? [] : [element("small", {}, `its passes add up to ${figure(total)}`)];
+  const sum = passes[0].adds_up ? [] : [element("small", {}, `its passes add up to ${figure(total)} µs`)];
   return [element("div", {}, configurationElement(item)), element("div", {}, bar), element("div", { className: "number" }, `${figure(item.median_us)} µs`, ...sum)];
 }
 

@@ -30,7 +30,7 @@ function startScope({ choices: pairs, scopes, headlines }, everyRow, cells) {
     const opening = openings.get(keyOf(benchmark, device));
     Object.assign(scope, { benchmark, devices: new Set(choices.get(device) ?? [...choices.values()].flat()) });
     scope.rows = everyRow.filter((row) => inScope(cells("benchmark", row), cells("target_name", row)));
-    notify("scope", [...unknown, !opening && `${benchmark} was not run on ${device}. Choose another of either, or clear the filters.`]);
+    notify("scope", [...unknown, !opening && `${benchmark} was not run on ${device}. Choose another benchmark or device, or clear the filters.`]);
     document.title = [benchmark, device, "uvkbench report"].filter(Boolean).join(" – ");
     for (const part of document.querySelectorAll("section, nav")) part.hidden = !opening;
     if (!opening) return;

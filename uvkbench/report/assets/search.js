@@ -25,7 +25,7 @@ function inDigits(text) {
   return Number.isNaN(number) ? text : String(number);
 }
 
-// Commas part a list, but they also stand in values such as 1,048,576. The longest value that is known wins.
+// Commas separate a list's items, but they also stand in values such as 1,048,576. The longest value that is known wins.
 function listItems(text, isKnown) {
   const [parts, items] = [text.split(",").filter(Boolean), []];
   while (parts.length) {

@@ -57,7 +57,7 @@ function sizesTable(cases, notes, least) {
   const head = element(
     "thead",
     {},
-    element("tr", {}, heading("device and subgroup size", { rowSpan: sizes.some(Boolean) ? 2 : 1, className: "device" }), heading(sizes.some(Boolean) ? "median µs at local_size" : "median µs", { colSpan: sizes.length })),
+    element("tr", {}, heading("device and subgroup size", { rowSpan: sizes.some(Boolean) ? 2 : 1, className: "device" }), heading(sizes.some(Boolean) ? "median µs at each local_size" : "median µs", { colSpan: sizes.length })),
     element("tr", { className: "sizes", hidden: !sizes.some(Boolean) }, ...sizes.map((size) => heading(size || "none"))),
   );
   return element("table", {}, head, ...variants.map(([variant, group]) => variantLines(variant, notes?.get(variant), group, sizes, least)));
@@ -72,7 +72,7 @@ function drawGrid(cases, notes, widths = []) {
   const lead = first ? `The least ${time} here is ${least}, on ${place}.` : "No case here has a time.";
   const isSaid = first && remarkTexts(widths.filter(([, byDevice]) => Object.hasOwn(byDevice, first.target_name))).length > 0;
   byId("widths").replaceChildren(...(isSaid ? [] : [paragraph(lead)]), ...remarkParagraphs(widths));
-  byId("baseline").textContent = first ? `Under each time is its ratio to ${least}, the least ${time} here, which also sets its shade.` : "";
+  byId("baseline").textContent = first ? `Under each time is its ratio to the least ${time} here, ${least}. The darker a cell, the slower it is.` : "";
   byId("grid").replaceChildren(sizesTable(cases, notes, first));
   keepTabStop(gridButtons().find((button) => button.closest(".shade0")) ?? gridButtons()[0]);
   fitGrid();

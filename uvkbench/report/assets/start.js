@@ -1,3 +1,4 @@
+// Unpacks the data that packing.py wrote into the page, and starts each part of the page.
 const ARRAY_TYPES = { int8: Int8Array, int16: Int16Array, int32: Int32Array, float32: Float32Array, float64: Float64Array };
 
 function fromBase64(text) {
@@ -33,6 +34,7 @@ for (const column of Object.values(data.tables).flat()) {
   column.values ??= Array.from(arrayIn(floats, column.floats));
 }
 for (const [name, text] of data.explanations) explanations.set(name, text);
+Object.assign(phrases, data.phrases);
 codeSpan = new RegExp(data.codeSpan);
 
 const byName = (columns) => new Map(columns.map((column) => [column.name, column]));

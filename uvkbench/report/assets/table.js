@@ -1,3 +1,4 @@
+// The table of all rows, with its search, filters, sorting, pages and download.
 const PAGE_LENGTH = 50;
 const OUTCOME_COLUMNS = ["status", "median_us", "verdict", "flags"];
 const TRAILING_COLUMNS = ["reason", "ci_low_us", "ci_high_us", "gbytes_per_s", "gops_per_s", "step_ns"];
@@ -62,7 +63,7 @@ function startTable(storedColumns, facts, everyRow, cells) {
       one.append(...prose(`one reason: ${cells("reason", example).split("\n")[0].replace(/(?<=^.{60}).+/, "…")}`));
       one.setAttribute("aria-pressed", true);
     }
-    const ignored = (name, isKnown) => address.getAll(name).filter((value) => value && !isKnown(value)).map((value) => `The table knows no “${name}=${value}”, so it ignores that part of the address.`);
+    const ignored = (name, isKnown) => address.getAll(name).filter((value) => value && !isKnown(value)).map((value) => `The table does not understand “${name}=${value}” in the address, so it ignores that part.`);
     notify("table", [...ignored("show", (kind) => kinds.has(kind)), ...ignored("cause", () => example !== undefined), ...ignored("sort", (name) => named.has(name))]);
 
     found = search(columns, main, text, scope.rows);

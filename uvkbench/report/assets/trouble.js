@@ -11,12 +11,12 @@ function startTrouble(cells) {
 
   function causeElement([cause, rows]) {
     const [status, errorMap] = ["status", "error_map"].map((name) => cells(name, rows[0]));
-    const reason = cells("reason", rows[0]) || "no reason was recorded";
+    const reason = cells("reason", rows[0]) || phrases.noReason;
     const varies = rows.some((row) => cells("reason", row) !== cells("reason", rows[0]));
     const caseName = (row) => `${["benchmark", "problem_label", "configuration"].map((name) => cells(name, row)).filter(Boolean).join(" ")} on ${cells("target_name", row)}`;
     const list = element("ul", { className: "hint" });
     const more = firstFew(list, rows, CAUSE_CASES_SHOWN, (row) => element("li", {}, ...withDrawnCommas(caseName(row))), "row");
-    const text = paragraph(`${varies ? "Such as: " : ""}${reason}`, reason.includes("\n") ? "reason lines" : "reason");
+    const text = paragraph(`${varies ? "For example: " : ""}${reason}`, reason.includes("\n") ? "reason lines" : "reason");
     const body = element("div", {}, text, errorMapElement(errorMap), paragraph(explanations.get(status), "hint"), list, more);
     return element("article", { className: "finding" }, heading(status, rows, { cause }), body);
   }
