@@ -29,7 +29,7 @@ def tiles(image):
 
 @sweep(n=[N])
 def test_uniform_block(gpu_benchmark, n):
-    """Buffers go by name, whatever their set and binding. A matrix is given by rows."""
+    """Buffers are given by name, whatever their set and binding. A matrix is given as a list of rows."""
     points, view = random_floats((n, 4)), random_floats((4, 4), seed=1)
     moved = Output((n, 4), reference=lambda: points @ view.T + [1, 2, 3, 0], atol=1e-5)
     buffers = {"Points": points, "Moved": moved, "camera": {"view": view, "shift": (1, 2, 3), "count": n}}
@@ -37,7 +37,7 @@ def test_uniform_block(gpu_benchmark, n):
 
 
 def test_storage_image(gpu_benchmark):
-    """An image's mip levels are each an input or an Output."""
+    """Each mip level of an image is an array, which is only read, or an Output."""
     top = random_floats((HEIGHT, WIDTH))
     half = Output((HEIGHT // 2, WIDTH // 2), reference=lambda: halved(top), atol=1e-6)
     quarter = Output((HEIGHT // 4, WIDTH // 4), reference=lambda: halved(halved(top)), atol=1e-6)

@@ -17,7 +17,7 @@ SIZES = {
 
 
 def ggml(name, buffers, push, defines, **launch):
-    """As ggml's own build compiles it. Push constants that are left out are zero."""
+    """A kernel of one shader, compiled as ggml's own build does. Push constants that are left out are zero."""
     shader = Path(os.environ.get("GGML_DIR", "ggml"), "src/ggml-vulkan/vulkan-shaders", name).absolute()
     if not shader.is_file():
         raise Unsupported(f"there is no {shader}: set GGML_DIR to your checkout of ggml")

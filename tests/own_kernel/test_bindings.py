@@ -109,7 +109,7 @@ def test_an_array_of_descriptors(tmp_path, lavapipe):
     assert choose_backend(lavapipe, Program(kernel).work, "auto") == "vulkan"
     assert Program(kernel).guarded_twin().memory[y].guard
     check(lavapipe, kernel)
-    with pytest.raises(ShaderError, match=r"\(parts\) is 3 storage buffers: give a list of as many, not 2"):
+    with pytest.raises(ShaderError, match=r"\(parts\) is 3 storage buffers: give a list .* not a list of 2"):
         Program(Kernel(Dispatch(shader, [[X, y]])))
     with pytest.raises(ShaderError, match=r"\(parts\)\[2\] is written, but holds an input"):
         Program(Kernel(Dispatch(shader, [[y, X, X]])))
@@ -173,8 +173,8 @@ def test_a_later_pass_is_sized_and_set_by_an_earlier_one(tmp_path, device):
 @pytest.mark.parametrize(
     ("groups", "message"),
     [
-        (Indirect(Scratch(4), 8), "no three words of group counts at byte 8"),
-        (Indirect(np.ones(3)), "are 32-bit integers"),
+        (Indirect(Scratch(4), 8), "group counts, .* does not have them at byte 8"),
+        (Indirect(np.ones(3)), "must hold 32-bit integers"),
         (Indirect(Output(3, "u32")), "an Output that no earlier step writes"),
     ],
 )

@@ -27,17 +27,18 @@ def FUNCTION(x, local_size=32):
 """
 
 SCRIPT = """
+import sys
 import numpy as np
 import uvkbench
 import {first}, {second}
-from uvkbench.kernels.{name} import kernel as built_in
 
 x = np.arange(8, dtype=np.float32)
 with uvkbench.open_device("lavapipe:8") as device:
-    print(uvkbench.evaluate(device, "{name}", x).tolist() == (x + 1).tolist())
-    for kernel in ("{name}", built_in):
-        row = uvkbench.measure(device, kernel, x, budget=0.001)
-        print(row["benchmark"], row.status, row["local_size"])
+    for name in ("argmax", "scan"):
+        print(uvkbench.evaluate(device, name, x).tolist() == (x + 1).tolist())
+        for kernel in (name, sys.modules["uvkbench.kernels." + name].kernel):
+            row = uvkbench.measure(device, kernel, x, budget=0.001)
+            print(row["benchmark"], row.status, row["local_size"])
 """
 
 BENCH = """
@@ -56,15 +57,17 @@ def forget_families():
 
 
 @pytest.mark.parametrize("users_first", [True, False])
-@pytest.mark.parametrize(("name", "module", "function"), [("argmax", "mine", "argmax"), ("scan", "scan", "kernel")])
-def test_the_name_means_the_users_family_in_any_import_order(tmp_path, name, module, function, users_first):
+def test_the_name_means_the_users_family_in_any_import_order(tmp_path, users_first):
     write_shader(tmp_path)
-    (tmp_path / f"{module}.py").write_text(MINE.replace("FUNCTION", function))
-    first, second = [module, f"uvkbench.kernels.{name}"][:: 1 if users_first else -1]
-    (tmp_path / "script.py").write_text(SCRIPT.format(first=first, second=second, name=name))
+    # One family has the name of its function, and the other that of its module.
+    (tmp_path / "mine.py").write_text(MINE.replace("FUNCTION", "argmax"))
+    (tmp_path / "scan.py").write_text(MINE.replace("FUNCTION", "kernel"))
+    first, second = ["mine, scan", "uvkbench.kernels.argmax, uvkbench.kernels.scan"][:: 1 if users_first else -1]
+    (tmp_path / "script.py").write_text(SCRIPT.format(first=first, second=second))
     command = [sys.executable, "script.py"]
     done = subprocess.run(command, cwd=tmp_path, env=harness.environment(), capture_output=True, text=True)
-    assert done.stdout.splitlines() == ["True", f"{name} ok 16", f"{name} ok 128"], done.stderr
+    expected = [line for name in ("argmax", "scan") for line in ("True", f"{name} ok 16", f"{name} ok 128")]
+    assert done.stdout.splitlines() == expected, done.stderr
 
 
 def test_each_benchmark_takes_its_default_from_its_own_family(tmp_path):
@@ -74,16 +77,17 @@ def test_each_benchmark_takes_its_default_from_its_own_family(tmp_path):
     (tmp_path / "bench_other.py").write_text(
         MINE.replace("FUNCTION", "argmax") + BENCH.replace("test_argmax", "test_other")
     )
-    options = ["--device", "lavapipe:8", "--max-time", 0.001, "--axis", "n=8", "--axis", "local_size=8,32,256"]
+    options = ["--device", "lavapipe:8", "--max-time", 0.001, "--axis", "n=8"]
 
-    def defaults(out, *targets):
-        done = cli("run", *targets, *options, "--out", out, cwd=tmp_path)
+    def defaults(out, *arguments):
+        done = cli("run", *arguments, *options, "--out", out, cwd=tmp_path)
         assert done.returncode == 0, done.stdout + done.stderr
         rows = [row for row in read_rows(tmp_path / out) if row["benchmark"] == "argmax"]
         return {(row["variant"], row["local_size"]) for row in rows if row["is_default"] == "1"}
 
     assert defaults("mine", "bench_mine.py") == {("", "32")}
-    assert defaults("built-in", "argmax", "bench_other.py") == {("grid", "256")}
+    few = ["--axis", "local_size=32,256", "--axis", "variant=shared,grid"]
+    assert defaults("built-in", "argmax", "bench_other.py", *few) == {("grid", "256")}
 
 
 def test_a_family_defined_again_replaces_the_users_earlier_one():

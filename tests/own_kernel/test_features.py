@@ -1,13 +1,15 @@
 """Each feature of the public API, on real drivers."""
 
+import itertools
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from harness import check
 from own_shaders import ADD, write_shader
 
-from uvkbench import Dispatch, Expected, Kernel, Output, Scratch, evaluate, random_floats
+from uvkbench import Device, Dispatch, Expected, Kernel, Output, Scratch, evaluate, random_floats
 from uvkbench.model.errors import WrongResult
 from uvkbench.shader import glsl
 
@@ -78,13 +80,14 @@ def test_passes_see_what_the_last_one_wrote(tmp_path, device, backend):
     np.testing.assert_array_equal(evaluate(device, kernel, backend=backend), X + 1 + 10)
 
 
-@pytest.mark.parametrize("timer", ["timestamp", "submit"])
-@pytest.mark.parametrize("cold", [False, True])
-def test_an_in_place_kernel_starts_every_run_from_its_input(tmp_path, lavapipe, timer, cold):
+def test_an_in_place_kernel_starts_every_run_from_its_input(tmp_path, lavapipe):
     y = Output(100, initial=X, reference=lambda: X + 1)
     kernel = Kernel(add(write_shader(tmp_path, IN_PLACE), X, y))
-    found = check(lavapipe, kernel, timer=timer, cache="cold" if cold else "hot")
-    assert len(found.durations) >= 3
+    # A cold run first reads a buffer that is as large as the device allows, up to 64 MiB.
+    small = replace(lavapipe.capabilities, max_buffer_bytes=1 << 20)
+    with Device(replace(lavapipe.target, capabilities=small)) as device:
+        for timer, cache in itertools.product(["timestamp", "submit"], ["hot", "cold"]):
+            assert len(check(device, kernel, timer=timer, cache=cache).durations) >= 3, (timer, cache)
 
 
 def test_state_that_is_not_restored_is_caught(tmp_path, lavapipe):

@@ -119,7 +119,7 @@ def test_a_bad_spv_file(tmp_path, damage, settings, message):
 
 
 def test_an_initial_value_must_fill_its_output(tmp_path):
-    with pytest.raises(ValueError, match="32 bytes cannot start as an array of 16"):
+    with pytest.raises(ValueError, match="32 bytes and its `initial` array 16"):
         lower(write_shader(tmp_path), [X, Output(8, initial=X[:4])], push=[8])
 
 

@@ -1,6 +1,7 @@
 """A user's files, from a folder of their own: `uvkbench new`, the examples, and sweeps as users write them."""
 
 import shutil
+from collections import defaultdict
 from pathlib import Path
 
 import harness
@@ -34,7 +35,7 @@ def test_new_files_run_as_they_are_under_a_bare_pytest(tmp_path, monkeypatch):
     assert main(["new", "my-kernel"]) == 0
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bench_my-kernel.py", "my-kernel.comp"]
     (tmp_path / "bench_of_another_project.py").write_text("raise ImportError")
-    done = harness.plain_pytest(fresh=True)
+    done = harness.plain_pytest("--uvk-max-time", 0.001, fresh=True)
     assert done.returncode == 0, done.stdout
     [folder] = (tmp_path / "results").iterdir()
     assert_all_verified(read_rows(folder), 6)
@@ -53,15 +54,6 @@ def test_new_refuses_a_name_that_is_no_identifier(tmp_path, monkeypatch, capsys,
     monkeypatch.chdir(tmp_path)
     assert main(["new", name]) == 2 and "cannot name a kernel" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
-
-
-def test_the_examples_run_from_another_folder(tmp_path):
-    files = [EXAMPLES / name / f"bench_{name}.py" for name in SMALL_CASES]
-    done = cli("run", *files, "--max-time", 0.001, "--out", "out", cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-    rows = read_rows(tmp_path / "out")
-    assert_all_verified(rows, 12)
-    assert {row["benchmark"] for row in rows} == set(SMALL_CASES)
 
 
 @pytest.mark.parametrize(
@@ -109,41 +101,33 @@ def test_mistaken(gpu_benchmark):
 """
 
 
-@pytest.fixture(scope="module")
-def swept(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("swept")
-    write_shader(folder)
-    (folder / "bench_mine.py").write_text(SWEEPS)
-    assert cli("run", "bench_mine.py", "--out", "out", cwd=folder).returncode == 1
-    return lambda name: [row for row in read_rows(folder / "out") if row["benchmark"] == name]
+def test_the_examples_and_a_users_sweeps_run_from_another_folder(tmp_path):
+    write_shader(tmp_path)
+    (tmp_path / "bench_mine.py").write_text(SWEEPS)
+    examples = [EXAMPLES / name / f"bench_{name}.py" for name in SMALL_CASES]
+    done = cli("run", *examples, "bench_mine.py", "--max-time", 0.001, "--out", "out", cwd=tmp_path)
+    assert done.returncode == 1, done.stderr
+    rows = defaultdict(list)
+    for row in read_rows(tmp_path / "out"):
+        rows[row["benchmark"]].append(row)
+    for name, count in {"saxpy": 3, "count_above": 5, "softmax": 4, "constrained": 3, "marked": 4}.items():
+        assert_all_verified(rows[name], count)
 
+    # A constraint drops combinations.
+    assert [(int(row["n"]), int(row["local_size"])) for row in rows["constrained"]] == [(40, 32), (100, 32), (100, 64)]
 
-def test_a_constraint_drops_combinations(swept):
-    assert [(row["n"], row["local_size"]) for row in swept("constrained")] == [
-        ("40", "32"),
-        ("100", "32"),
-        ("100", "64"),
-    ]
-    assert_all_verified(swept("constrained"), 3)
+    # Plain parametrize marks are axes.
+    assert len({(row["shape"], row["local_size"]) for row in rows["marked"]}) == 4
+    assert all(row["problem_axes"] == "shape" and "local_size" in row["tunable_axes"] for row in rows["marked"])
 
-
-def test_plain_parametrize_marks_are_axes(swept):
-    rows = swept("marked")
-    assert_all_verified(rows, 4)
-    assert len({(row["shape"], row["local_size"]) for row in rows}) == 4
-    assert all(row["problem_axes"] == "shape" and "local_size" in row["tunable_axes"] for row in rows)
-
-
-def test_a_kernel_with_no_reference_is_timed_and_flagged(swept):
-    [row] = swept("unchecked")
+    # A kernel with no reference is timed and flagged.
+    [row] = rows["unchecked"]
     assert row["status"] == "ok" and float(row["median_us"]) > 0 and "unverified" in row["flags"].split()
 
-
-def test_a_mistake_is_a_row_that_names_the_file_and_the_thing(swept):
-    [row] = swept("mistaken")
-    assert row["status"] == "error" and row["reason"].startswith(
-        "mine.comp: it declares no specialisation constant 'TILE'"
-    )
+    # A mistake is a row that names the file and what is wrong.
+    [row] = rows["mistaken"]
+    assert row["status"] == "error"
+    assert row["reason"].startswith("mine.comp: it declares no specialisation constant 'TILE'")
 
 
 @pytest.mark.parametrize(

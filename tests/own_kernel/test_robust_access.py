@@ -73,16 +73,19 @@ def test_only_a_logical_device_of_its_own_has_the_features(tmp_path, monkeypatch
         assert {call.args[2] for call in request.call_args_list} == {"robust"}
 
 
-@pytest.mark.parametrize("options", [{"cache": "cold"}, {"timer": "submit-minus-empty"}])
-def test_it_races_a_plain_kernel(tmp_path, lavapipe, options):
+def test_it_races_a_plain_kernel(tmp_path, lavapipe):
     plain = sums(tmp_path, robust=False, checked=True)
-    assert uvkbench.ab(lavapipe, plain, sums(tmp_path), budget=0.02, **options).ratio > 0
+    # A cold run first reads a buffer that is as large as the device allows, up to 64 MiB.
+    small = replace(lavapipe.capabilities, max_buffer_bytes=1 << 20)
+    with Device(replace(lavapipe.target, capabilities=small)) as device:
+        for options in {"cache": "cold"}, {"timer": "submit-minus-empty"}:
+            assert uvkbench.ab(device, plain, sums(tmp_path), budget=0.02, **options).ratio > 0, options
 
 
 @pytest.mark.parametrize("command", ["run", "tune"])
 def test_a_sweep_mixes_the_two(tmp_path, command):
     file = write_robust_benchmark(tmp_path)
-    done = cli(command, file, "--device", "lavapipe:8", "--max-time", 0.01, "--out", tmp_path / "out")
+    done = cli(command, file, "--device", "lavapipe:8", "--max-time", 0.001, "--out", tmp_path / "out")
     assert done.returncode == 0, done.stderr
     found = {(row["access"], row["status"], row["backend"]) for row in read_rows(tmp_path / "out")}
     assert found == {("robust", "ok", "vulkan"), ("checked", "ok", "vulkan")}

@@ -1,4 +1,4 @@
-"""`uvkbench new`."""
+"""`uvkbench new`: writes a starter shader and its benchmark, or a benchmark for an existing shader."""
 
 import argparse
 import os
@@ -15,18 +15,49 @@ from uvkbench.model.system import words_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", metavar="NAME", help="writes NAME.comp and bench_NAME.py into the current folder")
     parser.add_argument(
-        "--from", dest="shader", metavar="SHADER", help="write only the benchmark, for this shader or .spv file"
+        "name", metavar="NAME", help="the kernel's name: NAME.comp and bench_NAME.py are written to this folder"
     )
-    add = parser.add_argument_group("how SHADER is built").add_argument
-    add("-D", dest="defines", action="append", default=[], metavar="MACRO[=VALUE]", help="define a macro")
-    add("-I", dest="folders", action="append", default=[], metavar="FOLDER", help="seek includes here too")
-    add("--flag", dest="flags", action="append", default=[], metavar="FLAG", help="for the compiler, as in --flag=-O")
+    parser.add_argument(
+        "--from",
+        dest="shader",
+        metavar="SHADER",
+        help="write only the benchmark, for this existing shader or .spv file",
+    )
+    add = parser.add_argument_group("how to compile the shader of --from").add_argument
+    add(
+        "-D",
+        dest="defines",
+        action="append",
+        default=[],
+        metavar="MACRO[=VALUE]",
+        help="define a macro; may be repeated",
+    )
+    add(
+        "-I",
+        dest="folders",
+        action="append",
+        default=[],
+        metavar="FOLDER",
+        help="also look for included files in this folder; may be repeated",
+    )
+    add(
+        "--flag",
+        dest="flags",
+        action="append",
+        default=[],
+        metavar="FLAG",
+        help="pass a flag to glslang or Slang, as in --flag=-O; may be repeated",
+    )
     add("--entry", metavar="FUNCTION", help="the entry point (default: main, or the only one)")
-    add("--compiler", metavar="COMMAND", help='your own, as in "naga -g {source} {output}"')
-    add("--preamble", default="", metavar="TEXT", help='what your loader puts before GLSL, as in "#version 450"')
-    add("--vulkan", choices=["1.1", "1.2", "1.3"], help="the version to compile for (default: 1.1)")
+    add("--compiler", metavar="COMMAND", help='compile with this command, as in "naga -g {source} {output}"')
+    add(
+        "--preamble",
+        default="",
+        metavar="TEXT",
+        help='text that your program inserts at the top of a GLSL shader, as in "#version 450"',
+    )
+    add("--vulkan", choices=["1.1", "1.2", "1.3"], help="the version of Vulkan to compile for (default: 1.1)")
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -80,9 +111,9 @@ def _dispatch(args: argparse.Namespace) -> Dispatch:
 
 
 def _write(texts: dict[Path, str]) -> None:
-    """All of the files, or none."""
+    """Write all of the files, or none of them. An existing file is never replaced."""
     if taken := [str(path) for path in texts if os.path.lexists(path)]:
-        raise UsageError(f"this folder already has {' and '.join(taken)}, so nothing was written")
+        raise UsageError(f"this folder already has {' and '.join(taken)}, so nothing was written: choose another name")
     with ExitStack() as undo:
         for path, text in texts.items():
             with path.open("x", encoding="utf-8") as file:

@@ -1,4 +1,4 @@
-"""Choose a back end, and refuse what a device would get wrong or take too long over."""
+"""Choose a back end for a kernel, and refuse a kernel that the device would get wrong or take too long over."""
 
 from uvkbench.device.client import Device
 from uvkbench.device.support import is_beyond, why_device_cannot_run, why_kompute_cannot_run
@@ -11,13 +11,13 @@ from uvkbench.engine.timing.clock import held_clock
 from uvkbench.engine.timing.limits import longest_run_seconds
 from uvkbench.model.errors import BeyondDevice, Unsupported
 
-# Less work than this is safe anywhere, and needs no probe.
+# Fewer loop iterations and operations than these are safe on any device, so its speed need not be measured first.
 _FEW_TRIPS = 20_000
 _FEW_OPERATIONS = 10**9
 
 
 def choose_backend(device: Device, work: Work, asked: str) -> str:
-    """For "auto", Kompute unless the work needs the direct back end. Work that cannot run at all needs neither."""
+    """Resolve "auto" to Kompute, unless that cannot start, or the work can run only on the direct back end."""
     capabilities = device.capabilities
     if asked != "auto":
         return asked
@@ -28,7 +28,11 @@ def choose_backend(device: Device, work: Work, asked: str) -> str:
 
 
 def kompute_times_worse(device: Device, hold_clock: bool) -> bool:
-    """It cannot run amid the load or put a barrier after a timestamp, and its copies between runs can empty a cache."""
+    """Whether the direct back end would time a kernel better on this device.
+
+    Kompute cannot run a kernel amid the work that holds the GPU's clock up, and cannot put a barrier after a timestamp.
+    On some drivers its copies between runs also empty the GPU's cache.
+    """
     if hold_clock and (clock := held_clock(device)) and clock.goes_with_a_batch("vulkan", "timestamp"):
         return True
     if not bracketing.timestamps_work(device, "kompute"):
@@ -37,7 +41,7 @@ def kompute_times_worse(device: Device, hold_clock: bool) -> bool:
 
 
 def admit(device: Device, work: Work, backend: str) -> None:
-    """Raise Unsupported, before any of the work's pipelines is made, unless it can run."""
+    """Raise Unsupported if the work cannot run, or should not. None of its pipelines is created to find that out."""
     if reason := why_unsupported(device, work, backend):
         shaders = (one.name for one in work.shaders if device.why_unsupported(one.job, backend) == reason)
         kind = BeyondDevice if any(is_beyond(job, device.capabilities) for job in work.jobs) else Unsupported
@@ -45,10 +49,12 @@ def admit(device: Device, work: Work, backend: str) -> None:
     if device.is_emulated:
         return
     if device.capabilities.is_software and any(buffer.image for buffer in work.job.buffers):
-        # lavapipe, set wider than it can run, builds its samplers for the reported width and overruns its stack.
+        # When lavapipe reports wider subgroups than it runs, it builds samplers of that width and overruns its stack.
         reported, measured = usual_width(device, None, backend)
         if measured and measured < reported:
-            raise Unsupported(f"this driver reports {reported} lanes and runs {measured}: reading an image crashes it")
+            raise Unsupported(
+                f"this driver reports {reported} lanes and runs {measured}, which makes it crash on images"
+            )
     trips = [shader.most_trips for shader in work.shaders]
     predicted = 0.0
     if sum(trips) > _FEW_TRIPS and (facts := probes.loop_facts(device)):

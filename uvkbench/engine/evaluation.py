@@ -30,14 +30,14 @@ def run_once(device: Device, kernel: Kernel, backend: str = "auto", subgroup_siz
 
 
 def on(target: Target, settings: Settings) -> Device:
-    """The target's emulator, with other settings."""
+    """Open the target's emulator with other settings."""
     assert isinstance(target.host, EmulatorHost)
     return Device(replace(target, host=replace(target.host, settings=settings)))
 
 
 @contextmanager
 def _printing(device: Device, program: Program) -> Iterator[Device]:
-    """The device to run on. What an emulated shader prints goes to standard error, also if a fault ends the run."""
+    """Yield the device to run on. What an emulated shader prints then goes to standard error, even after a fault."""
     host, printer = device.target.host, Printer()
     if not isinstance(host, EmulatorHost) or not program.prints:
         yield device
@@ -53,10 +53,10 @@ def _printing(device: Device, program: Program) -> Iterator[Device]:
 
 
 def program_for(device: Device, kernel: Kernel, subgroup_size: int | None = None) -> Program:
-    """The program of a kernel that is run for its result."""
+    """Compile a kernel that is run for its result. Raises ValueError if it has none."""
     program = Program(kernel, subgroup_size, capabilities=device.capabilities, debug=device.is_emulated)
     if not kernel.result and not program.outputs:
-        raise ValueError("the kernel has no Output to return")
+        raise ValueError("the kernel has no Output to return: bind one, or give the Kernel a `result` function")
     return program
 
 

@@ -21,7 +21,7 @@ _STATUSES: dict[type[Exception], Status] = {
 
 
 def plain(error: BaseException, file: Path | None = None) -> Exception:
-    """The same failure without its traceback, which would keep the case's arrays alive. It can be pickled."""
+    """A copy of the failure that can be pickled. It has no traceback, which would keep the case's arrays alive."""
     if isinstance(error, WrongResult):
         return error.worded()
     if kind := next((kind for kind in _STATUSES if isinstance(error, kind)), None):
@@ -39,7 +39,7 @@ def outcome(error: BaseException | None, file: Path | None = None) -> tuple[Stat
 
 
 def describe_failure(error: BaseException, file: Path | None) -> str:
-    """One line: the last place in that file on the error's way, and the error."""
+    """The error in one line, after the last line number of `file` that is in its traceback."""
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == file]
     place = f"{file.name}{f':{lines[-1]}' if lines else ''}: " if file else ""
     return " ".join(f"{place}{type(error).__name__}: {error}".split())

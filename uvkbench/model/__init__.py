@@ -1,1 +1,1 @@
-"""What every layer speaks of: kernels, buffers, jobs, capabilities, statuses and errors. It knows no device."""
+"""The types that every layer shares: kernels, buffers, jobs, capabilities, statuses and errors."""

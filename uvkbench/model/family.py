@@ -26,9 +26,9 @@ class _Declared(NamedTuple):
     prefers: Preference | None
 
 
-# The user's own families by name. A built-in one is found in its module, so neither can replace the other.
+# The user's own families by name. Built-in ones are looked up in their modules, so neither kind replaces the other.
 FAMILIES: dict[str, Family] = {}
-# Every family, built in or not, even if its name now stands for another.
+# Every family, built in or not, including those whose name a later one has taken.
 _DECLARED: list[_Declared] = []
 
 
@@ -157,12 +157,12 @@ def defaults(function: Family) -> dict[str, str | int | float]:
 
 
 def build(function: Family, arrays: Sequence[Any], axes: Mapping[str, Any], offered: Mapping[str, Any]) -> Kernel:
-    """Call a family with all of `axes`, and with the values of `offered` that it names and does not have yet."""
+    """Call a family with `arrays` and `axes`, and with each value of `offered` that it has a further parameter for."""
     signature = inspect.signature(function)
     name = name_of(function)
     unfilled = list(signature.parameters)[len(arrays) :]
     given = {axis: offered[axis] for axis in unfilled if offered.get(axis) is not None} | dict(axes)
-    # A row's axes include the type and shape of its input, so they may be passed back, if they agree with the array.
+    # A script may pass in all of a row's axes. Those include the input's type and shape, which must match the array.
     for axis, actual in array_axes(arguments(function, arrays, axes)).items():
         if axis in given and axis not in signature.parameters and (value := given.pop(axis)) != actual:
             raise ValueError(f"{axis} is {value!r}, but that of the array is {actual!r}")
@@ -179,7 +179,7 @@ def build(function: Family, arrays: Sequence[Any], axes: Mapping[str, Any], offe
 
 
 def array_axes(given: Mapping[str, Any]) -> dict[str, str | int]:
-    """The type and shape of the first argument, as a row names them, if that is an array."""
+    """The axes `dtype`, `rows` and `n` of the first argument, or none if it is not an array."""
     # NumPy refuses a list of arrays that differ in length.
     with suppress(ValueError):
         if (first := np.asarray(next(iter(given.values()), None))).ndim:

@@ -16,7 +16,7 @@ class Kind(StrEnum):
     NON_UNIFORM = "non-uniform"
     BARRIER = "divergent-barrier"
     ENDLESS = "step-limit"
-    # These three show as a wrong output, so only `check` finds them.
+    # These three show only as a wrong output, so `uvkbench check` finds them and `evaluate` does not.
     PRECISION = "precision"
     FEWER_LANES = "fewer-lanes"
     SCHEDULE = "schedule"

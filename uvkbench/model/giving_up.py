@@ -1,4 +1,4 @@
-"""`gives_up=` of a sweep or a family: what a configuration does not provide, though others do."""
+"""The `gives_up=` argument of a sweep or a family, which names a guarantee, such as accuracy, that a variant drops."""
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
@@ -6,12 +6,12 @@ from typing import Any
 
 from uvkbench.model.errors import UsageError
 
-# A few words for each variant that gives something up, or a function from axes, by name, to such words or None.
+# A dict from a variant to the words for what it gives up, or a function of axes that returns those words or None.
 GivesUp = Mapping[str, str] | Callable[..., str | None]
 
 
 def check_gives_up(rule: object, axes: Collection[str]) -> None:
-    """Refuse a rule that could not be applied to these axes."""
+    """Raise UsageError if the rule could not be applied to these axes."""
     if isinstance(rule, Mapping):
         if rule and "variant" not in axes:
             raise UsageError("`gives_up` names variants, but no axis is named variant: give a function of the axes")
@@ -36,5 +36,5 @@ def given_up(rule: GivesUp | None, axes: Mapping[str, Any]) -> str:
 
 
 def apart_text(gives_up: str) -> str:
-    """What follows the name of a problem, for the configurations that give this up."""
+    """The text that follows a problem's name where the configurations that give this up are ranked apart."""
     return f" (giving up {gives_up})" if gives_up else ""

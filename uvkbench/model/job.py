@@ -1,4 +1,7 @@
-"""Plain data: all that a device is ever told. This module travels to the worker, so it imports nothing of ours."""
+"""A Job: the buffers and steps that a device is sent, as plain data.
+
+This file is sent to the worker process, which may be on another machine, so it imports nothing else of uvkbench.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -7,19 +10,20 @@ Triple = tuple[int, int, int]
 
 # The most that one read or write moves between the host and a device.
 CHUNK_BYTES = 32 << 20
-# Among a job's features, if its shaders may go past the ends of their buffers.
+# A job has this among its features if its shaders may go past the ends of their buffers.
 ROBUST = "robustBufferAccess"
-# The back end that runs such jobs: the direct one again, on a second logical device, which alone has these features on.
+# The back end for those jobs. It is the direct Vulkan one on a second logical device, where ROBUST_FEATURES are on.
 ROBUST_BACKEND = "robust"
 ROBUST_FEATURES = frozenset({ROBUST, "robustBufferAccess2", "cooperativeMatrixRobustBufferAccess"})
 
 
 @dataclass(frozen=True)
 class Image:
-    """`format` is a VkFormat name without its prefix, and `view` a VkImageViewType's: 2D, 2D_ARRAY, 3D, CUBE ...
+    """The shape and format of an image.
 
+    `format` and `view` are names of a VkFormat and a VkImageViewType without their prefixes, such as 2D_ARRAY.
     Its Buffer holds the texels with no padding: level after level, and in each, layer or slice after slice.
-    `storage` and `sampled` say how shaders reach it.
+    `storage` and `sampled` say whether shaders use it as a storage image and as a sampled image.
     """
 
     width: int
@@ -48,7 +52,7 @@ class Buffer:
     `guard` more bytes follow, inside the range that shaders are given, so that a write past the end lands where it
     can be seen. A fill from the host covers them; a Copy or Fill step does not.
 
-    With `image`, it has an image beside it, which a write from the host also sets.
+    With `image`, the device also makes an image, and a write from the host sets both.
     `uses` are VkBufferUsageFlagBits, besides storage and transfer, without prefix and suffix: UNIFORM_BUFFER ...
     """
 
@@ -78,8 +82,9 @@ class Descriptor:
     """What one element of one binding holds. `kind` is a VkDescriptorType without its prefix.
 
     buffer: None for a SAMPLER. The kinds of image see `buffer.image`, and the others the buffer itself.
-    level: the one mip level that is seen, or None for all. format: a texel buffer's.
-    addresses: what is put into a uniform block before it is used.
+    level: the one mip level that is seen, or None for all.
+    format: the VkFormat of a texel buffer.
+    addresses: the buffer addresses that are written into this block before it is used.
     part: the offset and size in bytes of what a storage buffer's binding sees, if that is not the whole buffer.
     """
 
@@ -106,8 +111,9 @@ class Launch:
 
     constants: the bits of the specialisation constants, by id. Each is 4 bytes, unless `constant_sizes` says otherwise.
     push: a multiple of 4 bytes, with zeros where `addresses` go.
-    indirect: the buffer and byte offset of three words that stand in for `groups`.
-    name, path: the pass and its shader's file, for the emulator to name in faults. No digest covers them.
+    indirect: the buffer and byte offset of the three group counts that are used in place of `groups`.
+    name, path: the pass and its shader's file, for the emulator to name in faults. They are left out of the repr,
+        from which a kernel's digest is made.
     """
 
     spirv: bytes
@@ -149,7 +155,10 @@ class FillBuffer:
 
 @dataclass(frozen=True)
 class CopyImage:
-    """One mip level of the target's image, from the start of another buffer or back to there."""
+    """Copies one mip level of the target's image from the start of a buffer, or with `into_image` false, to it.
+
+    `level` is the level's number and that buffer.
+    """
 
     target: Buffer
     into_image: bool

@@ -301,12 +301,12 @@ class Dispatch:
     def __post_init__(self) -> None:
         for name in ("include_dirs", "compiler_flags"):
             if isinstance(getattr(self, name), str | os.PathLike):
-                raise ValueError(f"{name} takes a list")
+                raise ValueError(f"{name} takes a list: put [ and ] around {str(getattr(self, name))!r}")
         if self.compiler is not None:
             _require_command(self.compiler)
         for name in ("constants", "defines"):
             if not isinstance(getattr(self, name), Mapping):
-                raise ValueError(f"{name} takes a dict")
+                raise ValueError(f"{name} takes a dict from names to values, not {type(getattr(self, name)).__name__}")
         groups = None if isinstance(self.groups, Indirect) else self.groups
         for name, sides in (("groups", groups), ("local_size", self.local_size)):
             for side in sides if isinstance(sides, tuple | list) else () if sides is None else (sides,):

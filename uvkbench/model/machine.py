@@ -1,4 +1,4 @@
-"""How many cores this process can count on. The worker is sent this file, and may have no psutil."""
+"""How many CPU cores this process may use. This file is sent to the worker, whose machine may lack psutil."""
 
 import os
 

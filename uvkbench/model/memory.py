@@ -1,4 +1,4 @@
-"""How much memory this process can count on."""
+"""How much memory this process may use."""
 
 import os
 from contextlib import suppress
@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 
 _MEMBERSHIPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-# The file with the limit, by the controller's name in control groups 2 and 1.
+# The file that holds the limit, by the controller's name. That name is empty in version 2 of control groups.
 _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
 
@@ -21,7 +21,7 @@ def memory_bytes() -> int:
 
 
 def _limit_files() -> list[Path]:
-    """A container or a batch job sees all of the memory, and is killed at the limit of its group or any above it."""
+    """The limits of this process's control group and of those above it. A container is killed at the lowest."""
     files: list[Path] = []
     with suppress(OSError):
         for line in _MEMBERSHIPS.read_bytes().splitlines():

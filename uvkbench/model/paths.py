@@ -1,4 +1,4 @@
-"""Where the cache is, and the built-in shaders and benchmarks: in the package when installed, or else beside it."""
+"""The folders of the cache, and of the built-in shaders and benchmarks, which an installed package has in `_data`."""
 
 import os
 from pathlib import Path
@@ -8,7 +8,7 @@ import platformdirs
 _PACKAGE = Path(__file__).resolve().parents[1]
 ROOT = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent
 SHADERS = ROOT / "shaders"
-# The engine's own shaders. They stay ours when `ab` takes SHADERS from another checkout.
+# The shaders that the engine itself runs. This path stays the same when `ab` points SHADERS at another checkout.
 PROBES = SHADERS / "probe"
 BENCHMARKS = ROOT / "benchmarks"
 

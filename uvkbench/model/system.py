@@ -1,4 +1,4 @@
-"""What Linux, macOS and Windows each say in their own way: packages, command lines, and how a process ended."""
+"""What differs between Linux, macOS and Windows: package names, quoting, and how a crash is reported."""
 
 import re
 import shlex
@@ -30,7 +30,7 @@ _NTSTATUS_NAMES = {
 
 
 def install_advice(part: str, is_far: bool = False) -> str:
-    """What to install to get that part. A far machine may run any of the systems."""
+    """What to install to get that part. With `is_far` the machine is remote, so every system's package is named."""
     packages = _PACKAGES[part]
     if is_far:
         return "install " + "; ".join(f"on {name}, {packages[system]}" for system, name in _SYSTEMS.items())
@@ -45,7 +45,7 @@ def crash_name(status: int) -> str | None:
 
 
 def quoted(word: str) -> str:
-    """As one word of a command line. cmd knows only double quotes."""
+    """The word, quoted for this system's shell. Windows' cmd knows only double quotes."""
     if sys.platform == "win32":
         return word if re.fullmatch(r"[\w./:=+-]+", word) else '"{}"'.format(word.replace('"', r"\""))
     return shlex.quote(word)

@@ -1,1 +1,1 @@
-"""The compile and bind stages: from a Kernel to the Job that a device runs."""
+"""Compiles a Kernel's shaders and binds its buffers, which gives the Jobs that a device runs."""

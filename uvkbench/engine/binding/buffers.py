@@ -19,13 +19,17 @@ Level = Array | Memory
 
 
 class Buffers:
-    """Hands out provisional buffers, since a later step may use one in a new way. `settled` gives the final ones."""
+    """The buffers of one kernel.
+
+    Those that it hands out are provisional, since a later step may use one in a new way and so need a further usage
+    flag. `settled` maps them to the final ones.
+    """
 
     def __init__(self, namespace: str, capabilities: Capabilities | None, given: Mapping[Memory, Buffer]) -> None:
         self._namespace, self._capabilities, self._given = namespace, capabilities, given
         self.contents: dict[Buffer, memoryview] = {}
         self.memory: dict[Memory, Buffer] = {}
-        # Keys of the inputs whose contents are still their owner's.
+        # The keys of the inputs whose contents are the user's own arrays, which the user could still change.
         self.borrowed: set[str] = set()
         self.blocks: list[bytes] = []
         # Images that are put together on the device, with what each level is copied from.
@@ -38,7 +42,7 @@ class Buffers:
         self._left_out: dict[Output, str] = {}
 
     def leave_out(self, value: object, complaint: str) -> None:
-        """For what a shader was given and has no binding for. An Output that no other step has would go unchecked."""
+        """Note a value for a binding that the compiler removed. `settled` refuses an Output that no step binds."""
         if isinstance(value := value.buffer if isinstance(value, Part) else value, Output):
             self._left_out.setdefault(value, complaint)
         inner = value.levels if isinstance(value, Texture) else value.values() if isinstance(value, Mapping) else value
@@ -46,7 +50,7 @@ class Buffers:
             self.leave_out(one, complaint)
 
     def of(self, resource: object, use: str = "") -> Buffer:
-        """`use` is a VkBufferUsageFlagBits, if it is needed for more than storage and transfer."""
+        """The resource's buffer. `use` names a VkBufferUsageFlagBits that it needs besides storage and transfer."""
         if isinstance(resource, Memory):
             self._as_buffer.add(resource)
         buffer = self.plain(resource)
@@ -55,7 +59,7 @@ class Buffers:
         return buffer
 
     def plain(self, resource: object, image: Image | None = None) -> Buffer:
-        """The resource's buffer, with no word on how it is used."""
+        """The resource's buffer, without noting that it is bound as a buffer: it may only be an image's level."""
         if isinstance(resource, Memory):
             key = f"{self._namespace}:{len(self.memory)}"
             made = self._given.get(resource) or Buffer(key, _padded(resource.nbytes), resource.host_visible)
@@ -74,7 +78,7 @@ class Buffers:
         return buffer
 
     def block(self, members: object, data: bytes, addresses: Addresses, use: str) -> Buffer:
-        """Holds the `data` that a dict of `members` was packed into."""
+        """A buffer for the `data` that the dict `members` was packed into."""
         key = self._key(hashlib.sha256(data + repr(addresses).encode()).hexdigest(), id(members))
         buffer = Buffer(f"block:{key}", _padded(len(data)), uses=(use,) if use else ())
         self.contents[buffer] = memoryview(data)
@@ -90,7 +94,10 @@ class Buffers:
         buffer = replace(buffer, image=replace(image, storage=False, sampled=False))
         for level in levels:
             if isinstance(level, Memory) and self.as_image.setdefault(level, buffer) != buffer:
-                raise ShaderError(f"{label} holds memory that is already an image of another format, kind or levels")
+                raise ShaderError(
+                    f"{label} is given an Output or Scratch that another binding uses as an image of "
+                    "another format, kind or number of levels"
+                )
         self.assembled[buffer] = parts
         self._uses[buffer].add("storage" if image.storage else "sampled")
         return buffer
@@ -110,9 +117,10 @@ class Buffers:
         }
 
     def _key(self, contents: str, source: Hashable) -> str:
-        """Goes by contents, so that the cases of a sweep share an upload.
+        """An input's key. It is made of the contents, so that the cases of a sweep share an upload.
 
-        Within one kernel equal inputs are numbered: in one buffer, they would be read from memory only once.
+        Equal inputs of one kernel are numbered apart. If they shared a buffer, the GPU would read it from memory only
+        once, and the time would be too short.
         """
         if source not in (alike := self._alike[contents]):
             alike.append(source)

@@ -17,7 +17,7 @@ from uvkbench.shader.entry import entry_names, entry_point
 from uvkbench.shader.patch import with_known_language, without_idle_capability
 from uvkbench.shader.tools import run_tool
 
-# glslc's flag, which glslang lacks. Both get the work done by SPIRV-Tools.
+# glslang lacks this flag of glslc's, so spirv-opt is run for it, which has the optimiser that glslc uses.
 _OPTIMISE = "-O"
 _METAL = "UVKBENCH_METAL"
 
@@ -35,7 +35,7 @@ class Modules:
     def of(self, dispatch: Dispatch) -> bytes:
         is_glslangs = _is_glslangs(dispatch)
         if is_glslangs:
-            # A shader that never asks keeps the module that other devices have had compiled.
+            # The macro is defined only if the shader mentions it, so that other shaders share one cached module.
             asks = self._for_metal and _mentions(dispatch, _METAL)
             defines = {**dispatch.defines, _METAL: 1} if asks else dispatch.defines
             spirv = glsl.compile_glsl(dispatch.path, defines, dispatch.vulkan, _build(dispatch, self._debug))
@@ -61,7 +61,7 @@ def spirv_of(dispatch: Dispatch, debug: bool = False, for_metal: bool = False) -
 
 
 def files_of(dispatch: Dispatch) -> list[Path]:
-    """The shader, and every file that it may include. Of a command, what is known of its inputs, which has folders."""
+    """The shader, and every file that it may include. For a compiler command, its known inputs, even folders."""
     if _is_glslangs(dispatch):
         return glsl.sources(dispatch.path, _build(dispatch, False)).paths
     commands = filter(None, (_command(dispatch, debug) for debug in (False, True)))
@@ -87,7 +87,7 @@ def drops_unused(dispatch: Dispatch) -> bool:
 
 
 def may_have_dropped(dispatch: Dispatch, key: object) -> bool:
-    """Whether a key of `buffers` that the module lacks could be the source's all the same."""
+    """Whether a key of `buffers` that the module lacks may name a binding that the compiler removed as unused."""
     if not drops_unused(dispatch):
         return False
     if not isinstance(key, str):
@@ -97,7 +97,7 @@ def may_have_dropped(dispatch: Dispatch, key: object) -> bool:
 
 
 class Compilers:
-    """Fills the caches on every core. A shader that fails is reported when its kernel is bound."""
+    """Compiles shaders into the cache ahead of use, on every core. A failure shows when its kernel is bound."""
 
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(cores())
@@ -144,7 +144,7 @@ def _is_glslangs(dispatch: Dispatch) -> bool:
 
 
 def _command(dispatch: Dispatch, debug: bool) -> command.Command | None:
-    """None for a shader that needs no command."""
+    """The command that compiles the shader, or None if glslang does that or it is compiled already."""
     if not _has_command(dispatch):
         return None
     if dispatch.compiler is None and dispatch.path.suffix.lower() == ".wgsl":
@@ -162,7 +162,9 @@ def _command(dispatch: Dispatch, debug: bool) -> command.Command | None:
         given = [os.fspath(word) if isinstance(word, os.PathLike) else str(word) for word in dispatch.compiler]
         name, given = Path(given[0]).name, words.with_places_for(given, dispatch.defines, bool(dispatch.include_dirs))
         if flags:
-            raise ShaderError(f"it has a compiler of its own, so put {flags[0]} among the words of that command")
+            raise ShaderError(
+                f"compiler_flags do not reach your own compiler: put {flags[0]} among the words of `compiler`"
+            )
         if vulkan != Dispatch.vulkan and not any(vulkan in word or "{vulkan}" in word for word in given):
             raise ShaderError(
                 f'vulkan="{vulkan}" cannot reach its compiler: put {{vulkan}} in the command, as in '
@@ -181,7 +183,7 @@ def _folders(dispatch: Dispatch, named: Sequence[str | os.PathLike[str]]) -> tup
 
 
 def _build(dispatch: Dispatch, debug: bool) -> glsl.Build:
-    # The cache must know every folder, however it was named.
+    # A folder given by a -I flag is treated like one of include_dirs, so that the cache sees changes in it.
     named = [*dispatch.include_dirs, *(flag[2:] for flag in dispatch.compiler_flags if flag.startswith("-I"))]
     with _named(dispatch):
         folders = _folders(dispatch, named)

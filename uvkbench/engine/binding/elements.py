@@ -1,4 +1,4 @@
-"""Whether an array's elements are what a shader will take them for."""
+"""Checks that an array's elements have the type that the shader will read them as."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -30,13 +30,13 @@ def _fits(dtype: np.dtype[Any], element: str, components: int) -> bool:
     if wanted.kind == "f":
         return dtype == wanted or (dtype.kind == "c" and dtype.itemsize == 2 * wanted.itemsize)
     if dtype.itemsize == 8 and wanted.itemsize < 8:
-        # NumPy's default types. A pair of words is how a shader without 64-bit types holds them.
+        # 64 bits is NumPy's default, and so usually a mistake. But a shader may mean to read them as pairs of words.
         return wanted.kind == "u" and (dtype.kind != "i" or components == 2)
     return wanted.itemsize < 8 or wanted.kind == "u" or dtype == wanted
 
 
 def dtypes(resource: object) -> list[np.dtype[Any]]:
-    """Scratch is never looked at, so its type only gives its size."""
+    """The element types to check. A Scratch has none, since its type only sets its size."""
     if isinstance(resource, Output):
         return [to_dtype(resource.dtype), *dtypes(resource.initial)]
     array = resource.array if isinstance(resource, Input) else resource
@@ -44,7 +44,7 @@ def dtypes(resource: object) -> list[np.dtype[Any]]:
 
 
 def check(label: str, resource: object, types: Sequence[Type]) -> None:
-    """Refuse a resource that none of the types, through which the shader sees it, would read right."""
+    """Raise ShaderError if the resource suits none of the `types` that the shader declares for its binding."""
     seen_as = [layout.element(type_) for type_ in types]
     for dtype in dtypes(resource):
         if seen_as and not any(_fits(dtype, *element) for element in seen_as):
@@ -60,7 +60,7 @@ def check(label: str, resource: object, types: Sequence[Type]) -> None:
 
 
 def check_start(label: str, levels: Sequence[object]) -> None:
-    """An image that is changed in place starts as texels of its own type."""
+    """Raise ShaderError if an image's `initial` array has another type than the image."""
     for level in levels:
         if len(set(found := dtypes(level))) > 1:
             raise ShaderError(f"{label} holds {found[0]}, but its `initial` is {found[1]}")

@@ -1,4 +1,8 @@
-"""Guard words after a buffer, where a write past its end can be seen."""
+"""Guards: extra bytes after a buffer, in which a write past its end can be seen.
+
+A shader that asks for a buffer's length would be told a length that includes the guard. So such a buffer has a guard
+only in an untimed run, with a shader that is patched to get the true length.
+"""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -11,7 +15,7 @@ GUARD_BYTES = 1024
 
 
 def guarded(buffer: Buffer, limit: int) -> Buffer:
-    """A buffer at the device's `limit` has no room."""
+    """The buffer with a guard, or unchanged if that would take it over the device's `limit` in bytes."""
     return buffer if buffer.size + GUARD_BYTES > limit else replace(buffer, guard=GUARD_BYTES)
 
 
@@ -25,12 +29,12 @@ def _asked(query: LengthQuery, launch: Launch) -> list[Descriptor]:
 
 
 def measured_by(query: LengthQuery, launch: Launch) -> list[Buffer]:
-    """The buffers whose length, with any guard, the query may give. A part of a buffer has none of its guard."""
+    """The buffers whose guard would add to the length that the query gives. A Part never includes the guard."""
     return [one.buffer for one in _asked(query, launch) if one.buffer and not one.part]
 
 
 def true_length(query: LengthQuery, launch: Launch) -> int | None:
-    """None if the answer depends on which of several buffers the shader picks."""
+    """The length without any guard, or None if it depends on which of several buffers the shader picks."""
     sizes = {one.size for one in _asked(query, launch)}
     return max(sizes.pop() - query.offset, 0) // query.stride if len(sizes) == 1 else None
 

@@ -24,9 +24,9 @@ SIDES = {
     "CUBE_ARRAY": ("layers", "height", "width"),
     "BUFFER": ("texels",),
 }
-# By the ending of SPIR-V's name: Vulkan's ending, and NumPy's kind.
+# From the ending of a SPIR-V format's name to the ending of Vulkan's name and NumPy's kind of number.
 _NUMBERS = {"f": ("SFLOAT", "f"), "i": ("SINT", "i"), "ui": ("UINT", "u"), "": ("UNORM", "u"), "Snorm": ("SNORM", "i")}
-# By the kinds of number that the shader gets and that the array holds.
+# The ending of the SPIR-V format, by two letters: the kind of number that the shader reads, and that the array holds.
 _ENDINGS = {"ff": "f", "fu": "", "fi": "Snorm", "ii": "i", "uu": "ui"}
 _PACKED = {
     "R11fG11fB10f": "B10G11R11_UFLOAT_PACK32",
@@ -43,7 +43,7 @@ class Format(NamedTuple):
 
 
 def declared_format(name: str) -> Format:
-    """From SPIR-V's name. A texel of a packed format is one u32."""
+    """The format that has this name in SPIR-V. A texel of a packed format is one u32."""
     if name in _PACKED:
         return Format(_PACKED[name], np.dtype("u4"), 1)
     match = re.fullmatch(r"(R|Rg|Rgba)(\d+)(\D*)", name)
@@ -58,7 +58,7 @@ def _shape_and_type(level: Array | Memory) -> tuple[tuple[int, ...], np.dtype[An
 
 
 def format_of(texels: Texels, level: Array | Memory, label: str) -> Format:
-    """The shader's, if it declares one, and the array must then agree. Otherwise the array's."""
+    """The format that the shader declares, which the array must match, or else the one that suits the array."""
     shape, dtype = _shape_and_type(level)
     sides = SIDES[texels.view]
     channels = shape[-1] if len(shape) > len(sides) else 1

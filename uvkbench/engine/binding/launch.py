@@ -1,4 +1,4 @@
-"""From a Dispatch to a Launch. Whatever disagrees with the shader is caught here, before any driver."""
+"""Turns a Dispatch into a Launch. An argument that does not match the shader is refused before any driver sees it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -71,15 +71,21 @@ def _check_local_size(entry: EntryPoint, declared: Interface, dispatch: Dispatch
                 f"local_size_{axis} is fixed at {found}, so {wanted} would be ignored: declare local_size_{axis}_id"
             )
         if found != wanted:
-            raise ShaderError(f"its workgroup's sides share a constant, so they cannot be {dispatch.local_size}")
+            raise ShaderError(
+                f"its workgroup's sides share a constant, so they cannot be {dispatch.local_size}: "
+                "give each side its own local_size id"
+            )
 
 
 def _indirect(groups: Indirect, buffers: Buffers) -> tuple[Buffer, int]:
     buffer = buffers.of(groups.buffer, "INDIRECT_BUFFER")
     if groups.offset % 4 or not 0 <= groups.offset <= buffer.size - 12:
-        raise ShaderError(f"a buffer of {buffer.size} bytes has no three words of group counts at byte {groups.offset}")
+        raise ShaderError(
+            f"Indirect needs three aligned 32-bit group counts, and its buffer of {buffer.size} bytes "
+            f"does not have them at byte {groups.offset}"
+        )
     if any(dtype.kind not in "iu" or dtype.itemsize != 4 for dtype in elements.dtypes(groups.buffer)):
-        raise ShaderError("the group counts of an indirect dispatch are 32-bit integers")
+        raise ShaderError("the buffer of an Indirect must hold 32-bit integers, since they are group counts")
     return buffer, groups.offset
 
 
@@ -97,7 +103,7 @@ class _Binder:
         for offset, resource, label, target, written in packed.addresses:
             elements.check(label, resource, [target] if target else [])
             found.append((offset, self._buffers.of(resource, "SHADER_DEVICE_ADDRESS")))
-            # What is done through an address cannot always be told.
+            # A write through an address cannot always be seen in the code, so any Output or Scratch counts as written.
             self._note(label, resource, found[-1][1], written or isinstance(resource, Memory))
         return tuple(found)
 
@@ -106,7 +112,7 @@ class _Binder:
         used = [one for one in aliases if one.used]
         if not used:
             value = value.buffer if isinstance(value, Part) else value
-            # Kompute has no gaps, so a buffer stays bound where the shader has no use for it.
+            # Kompute cannot leave a gap between bindings, so a buffer is bound even if the shader does not use it.
             if isinstance(value, _BUFFER) and all(one.kind == "STORAGE_BUFFER" and not one.is_array for one in aliases):
                 yield Descriptor(*place, self._buffers.of(value))
             elif not aliases and not isinstance(value, Texture):
@@ -116,7 +122,10 @@ class _Binder:
         kinds = {one.kind for one in used}
         kind = "COMBINED_IMAGE_SAMPLER" if kinds == {"SAMPLED_IMAGE", "SAMPLER"} else used[0].kind
         if len(kinds) > 1 and kind != "COMBINED_IMAGE_SAMPLER":
-            raise ShaderError(f"{used[0].label} is declared as several kinds {matching.listing(self._declared)}")
+            raise ShaderError(
+                f"{used[0].label} is declared as several kinds of descriptor: give each a binding of its own "
+                f"{matching.listing(self._declared)}"
+            )
         used.sort(key=lambda one: (not one.written, one.kind == "SAMPLER"))
         values, written = _elements(used, value), {element for one in used for element in one.written}
         first = len(self.writes)
@@ -143,7 +152,7 @@ class _Binder:
     def _descriptor(
         self, used: Sequence[Declaration], kind: str, index: int, value: Any, label: str
     ) -> tuple[Descriptor, object]:
-        """With the resource that a write through the descriptor would change."""
+        """The descriptor, and the resource that a write through it would change."""
         place, texels = used[0].place, used[0].texels
         if kind == "SAMPLER" and isinstance(value, Sampler):
             return Descriptor(*place, None, kind, index, _sampling(value)), None
@@ -213,5 +222,8 @@ def _elements(used: Sequence[Declaration], value: Any) -> Sequence[Any]:
     if not isinstance(value, list | tuple) or isinstance(value, MipLevel):
         value = [value]
     if not value or count not in (None, len(value)):
-        raise ShaderError(f"{used[0].label} is {matching.kind_text(used[0])}: give a list of as many, not {len(value)}")
+        raise ShaderError(
+            f"{used[0].label} is {matching.kind_text(used[0])}: give a list with an entry for each, "
+            f"not a list of {len(value)}"
+        )
     return value  # type: ignore[no-any-return]

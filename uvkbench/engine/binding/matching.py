@@ -14,9 +14,9 @@ from uvkbench.shader.interface import Declaration, Interface, Place
 def match(
     declared: Interface, buffers: Any, may_be_dropped: Callable[[object], bool]
 ) -> tuple[dict[Place, Any], dict[object, Any]]:
-    """Every binding that the shader uses gets something. A list may also fill bindings that it does not declare.
+    """The value for each binding, and the entries for bindings that the compiler has removed as unused.
 
-    Also returns the entries for bindings that the compiler has removed as unused.
+    Every binding that the shader uses must get a value. A list may also fill bindings that it does not declare.
     """
     given: dict[Place, Any] = {}
     dropped: dict[object, Any] = {}
@@ -74,13 +74,13 @@ _NAMES: list[Callable[[Declaration], list[str | int]]] = [
     lambda declaration: [declaration.name],
     lambda declaration: [declaration.block_name],
     _member_names,
-    # Slang names a resource by the way to it, as in params.x and entryPointParams.x.
+    # Slang names a resource by its path, as in params.x and entryPointParams.x.
     lambda declaration: [declaration.name.partition(".")[2], declaration.name.rpartition(".")[2]],
 ]
 
 
 def places_named(declared: Interface, name: str) -> list[Place]:
-    """Instance names come before block names, and those before members' names."""
+    """The bindings with this name. Instance names are tried first, then block names, then members' names."""
     for names in _NAMES:
         if found := [place for place, aliases in declared.bindings.items() if any(name in names(a) for a in aliases)]:
             return found

@@ -1,4 +1,4 @@
-"""Python values to the bytes that a shader reads: specialisation constants, push constants and blocks."""
+"""Packs Python values into the bytes that a shader reads: specialisation constants, push constants and blocks."""
 
 import copy
 import numbers
@@ -40,7 +40,7 @@ class Packed(NamedTuple):
 
 
 def number(kind: str, value: Any, label: str) -> bytes:
-    """With no `kind`, the value's own type picks one of 32 bits."""
+    """The bytes of a value of type `kind`. With no `kind` it is f32, i32 or u32, whichever suits the value."""
     if isinstance(value, np.generic | np.ndarray) and not value.ndim:
         value = value.item()
     if not isinstance(value, numbers.Real):
@@ -61,7 +61,7 @@ def triple(sides: Any) -> Triple:
 
 
 def constants(entry: EntryPoint, dispatch: Dispatch) -> dict[int, int]:
-    """Bits by id. Kompute sets every id up to the highest, so those not given keep their defaults here."""
+    """The bits of each constant, by id. Kompute sets every id up to the highest, so defaults are filled in too."""
     declared = entry.constants
     ids: dict[str | int, int] = {constant.name: id_ for id_, constant in declared.items() if constant.name}
     values: dict[int, Any] = {}
@@ -102,7 +102,7 @@ def push_constants(block: Block | None, given: Any) -> Packed:
 def members(block: Block, values: Mapping[Any, Any], label: str) -> Packed:
     """The block as the shader lays it out, from a value for each member."""
     packer, struct_ = _Packer(block), block.type
-    # HLSL's habit is a block that holds nothing but one structure, whose members may then be named directly.
+    # In HLSL a block often holds nothing but one structure. That structure's members may then be named directly.
     if len(struct_.members) == 1 and isinstance(struct_.members[0].type, Struct):
         by_number = len(values) == 1 and isinstance(values.get(0), Mapping)
         values = values if by_number or struct_.members[0].name in values else {struct_.members[0].name: values}
@@ -130,7 +130,7 @@ def _is_buffer(value: object) -> bool:
 
 
 def _words(block: Block, values: Any) -> Packed:
-    """One number for each 32-bit word, padding included. A buffer stands for the two words of its address."""
+    """Pack a list with one number for each 32-bit word, padding included. A buffer's address takes two words."""
     kinds = dict(types.leaves(block.type))
     addresses = {offset: (type_, path) for offset, type_, path in _address_members(block.type)}
     least = -(-types.extent(block.type) // 4)
@@ -192,7 +192,7 @@ class _Packer:
             self._put_elements(type_, offset, value, path, label)
 
     def _is_numbers(self, type_: Type, value: Any, path: Path) -> bool:
-        """A uvec2 may be no address, and take its numbers from an array, or be given too many by mistake."""
+        """Whether an array that is given for a uvec2 is meant as its components, and not as a buffer to point to."""
         if not isinstance(type_, Repeated) or not isinstance(value, np.ndarray):
             return False
         return value.size <= 4 if path not in self._followed else value.shape == (2,) and value.dtype.kind in "iu"
@@ -203,7 +203,7 @@ class _Packer:
         if not isinstance(values, Mapping):
             raise ShaderError(f"{label} takes a dict of its members, not {_shown(values)} {listing(struct_)}")
         names = [member.name for member in struct_.members]
-        # By number too, so that a dict that was written for a module without names also suits its source.
+        # Members may be keyed by number, so that a dict written for a stripped .spv file also suits its source.
         for index in [index for index in range(len(names)) if index in values and names[index] != index]:
             if names[index] in values:
                 raise ShaderError(f"{label}{joint}{names[index]} is given twice, by its name and as {index}")

@@ -1,4 +1,7 @@
-"""The bytes that round an output up to whole words, where a narrow write just past its end lands short of the guard."""
+"""The padding that rounds an output up to whole 32-bit words.
+
+An 8-bit or 16-bit write just past the end of an output lands there, and not in the guard bytes that follow.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -13,14 +16,17 @@ _AFTER_AN_ARRAY = 0xFFFFFFFF
 
 
 class Padding(NamedTuple):
-    """From byte `start`, the buffer's last word must be left as in `word`, or as in the poison if that is None."""
+    """The bytes of a buffer from `start` on, which the kernel must not change.
+
+    They hold their part of `word`. If that is None, they hold the pattern that the output was filled with.
+    """
 
     start: int
     word: int | None
 
 
 def untouchable(output: Output, buffer: Buffer, job: Job, interfaces: Sequence[Interface]) -> Padding | None:
-    """None if there is no padding, or if the job may rightly write all of it."""
+    """The padding that must stay as it is, or None if there is none or the job may rightly write all of it."""
     start, word = output.nbytes, None if output.initial is None else _AFTER_AN_ARRAY
     launches = [
         (step, declared) for step, declared in zip(job.launches, interfaces, strict=True) if buffer in step.writes

@@ -1,7 +1,7 @@
-"""Slang's parameters, from the shape that its source gives them to the bindings that it makes of them.
+"""Maps parameters, given as a Slang source declares them, to the bindings that Slang makes of them.
 
 Slang gathers the global uniforms into one block. It takes each resource out of a ParameterBlock or a structure, and
-names it by the way to it, as in `params.x`.
+names it by its path, as in `params.x`.
 """
 
 from collections import defaultdict
@@ -15,7 +15,7 @@ _GLOBALS = "globalParams"
 
 
 def by_binding(declared: Interface, given: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
-    """An entry for each binding. Those of any other language come back as they are."""
+    """A name and a value for each binding. For a shader in any other language these are the items of `given`."""
     declarations = (one for aliases in declared.bindings.values() for one in aliases)
     blocks = {one.name: one.block.type if one.block else None for one in declarations}
     entries: list[tuple[Any, Any]] = []
@@ -36,4 +36,4 @@ def by_binding(declared: Interface, given: Mapping[Any, Any]) -> list[tuple[Any,
         return left
 
     uniforms = members_left(given, "", None if _GLOBALS in given else blocks.get(_GLOBALS))
-    return entries + [(_GLOBALS, uniforms)] * bool(uniforms)
+    return [*entries, (_GLOBALS, uniforms)] if uniforms else entries

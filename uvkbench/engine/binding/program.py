@@ -1,4 +1,4 @@
-"""From a Kernel to the Jobs that a device runs."""
+"""A Program: a Kernel once it is compiled and bound, with the Jobs that a device runs for it."""
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -24,7 +24,7 @@ _LEAST_BUFFER_LIMIT = 1 << 27
 
 
 class Write(NamedTuple):
-    """The number of a step, and where that step has the output, in words such as "set 0, binding 1"."""
+    """The number of a step, and where that step binds an output, in words such as "set 0, binding 1"."""
 
     step: int
     place: str
@@ -32,10 +32,11 @@ class Write(NamedTuple):
 
 
 class Program:
-    """A kernel in the device's terms. Programs of one `namespace` share working memory, so only one may be in use.
+    """A compiled and bound kernel.
 
-    capabilities: the device's. Without them, only buffers that any device could guard are guarded.
-    memory: buffers to use, as they are, for these outputs or scratch.
+    namespace: programs with the same one share their outputs' and scratch memory, so only one may be in use at a time.
+    capabilities: the device's. Without them, a buffer gets a guard only if it would then fit on any device.
+    memory: existing buffers to use for these Outputs or Scratches.
     debug: whether shaders record their source lines and keep their calls of debugPrintfEXT, and launches their names.
     """
 
@@ -73,18 +74,18 @@ class Program:
             for index, (level, buffer) in enumerate(parts)
         ]
         starts = [self._restore(output, output.initial) for output in self.outputs if output.initial is not None]
-        # Once, after scratch is filled: gives images the levels that are no outputs.
+        # Runs once, after scratch is filled. It copies into each image those levels that are not Outputs.
         self.setup = _job(step for level, step in copies if not isinstance(level, Output))
-        # Before each run: puts back the inputs of an in-place kernel, and gives images their outputs' poison.
+        # Runs before each run. It puts back `initial` arrays, and copies the levels that are Outputs into their images.
         self.restore = _job([*starts, *(step for level, step in copies if isinstance(level, Output))])
-        # After a run: brings what was written to images into the buffers where it is checked.
+        # Runs after a checked run. It copies what was written to images into the buffers where it is checked.
         self.collect = _job(
             replace(step, into_image=False)
             for level, step in copies
             if isinstance(level, Memory) and (image := settled[step.target].image) and image.storage
         )
         self._exchange(settled)
-        self._exchange(self._unguarded(lambda query, launch: True))
+        self._exchange(self._with_guards(lambda query, launch: True))
 
     @property
     def outputs(self) -> list[Output]:
@@ -92,7 +93,7 @@ class Program:
 
     @property
     def last_writes(self) -> dict[Output, Write]:
-        """An output that no step writes has the place where it is last bound, or else none."""
+        """Where each output is last written. For one that no step writes, it is where it is last bound."""
         bound: dict[str, Write] = {}
         written: dict[str, Write] = {}
         for number, step in enumerate(self.job.steps):
@@ -115,7 +116,7 @@ class Program:
 
     @cached_property
     def work(self) -> Work:
-        """Its inputs are the kernel's own arrays, so it is for use at once."""
+        """The program as plain data. It refers to the user's own arrays, so use `sealed` to keep it for later."""
         kernel = self.kernel
         shaders = (
             Shader(
@@ -129,12 +130,21 @@ class Program:
         # Unlike the fingerprint, the digest leaves out what the input arrays hold.
         numbered = {old: replace(old, key=str(number), guard=0) for number, old in enumerate(self.job.buffers)}
         return Work(
-            *(self.job, self.setup, self.restore, self.collect),
-            *(self.contents, tuple(map(self.slot, self.memory)), tuple(shaders), tuple(kernel.pass_names)),
-            self.subgroup_size,
-            digest_of([self.job.with_buffers(numbered)], b"".join(self._buffers.blocks)),
-            *(kernel.bytes_moved, kernel.operations, kernel.dependent_steps, kernel.peak_of),
-            self.slot(kernel.clock_readings) if kernel.clock_readings else None,
+            job=self.job,
+            setup=self.setup,
+            restore=self.restore,
+            collect=self.collect,
+            contents=self.contents,
+            slots=tuple(map(self.slot, self.memory)),
+            shaders=tuple(shaders),
+            pass_names=tuple(kernel.pass_names),
+            subgroup_size=self.subgroup_size,
+            digest=digest_of([self.job.with_buffers(numbered)], b"".join(self._buffers.blocks)),
+            bytes_moved=kernel.bytes_moved,
+            operations=kernel.operations,
+            dependent_steps=kernel.dependent_steps,
+            peak_of=kernel.peak_of,
+            clock_readings=self.slot(kernel.clock_readings) if kernel.clock_readings else None,
         )
 
     def sealed(self) -> Work:
@@ -145,11 +155,11 @@ class Program:
         )
 
     def guarded_twin(self) -> "Program | None":
-        """For an untimed run, if a shader asks the length of a buffer, which therefore has no guard.
+        """A copy for an untimed run, in which the buffers whose length a shader asks for have guards too.
 
-        The twin guards it, and its shaders are changed to give the true length.
+        The copy's shaders are patched to get the true lengths. Returns None if there is no such buffer.
         """
-        buffers = self._unguarded(lambda query, launch: guards.true_length(query, launch) is None)
+        buffers = self._with_guards(lambda query, launch: guards.true_length(query, launch) is None)
         if not buffers:
             return None
         twin, interfaces = copy.copy(self), iter(self._interfaces)
@@ -159,18 +169,21 @@ class Program:
         )
         vars(twin).pop("work", None)
         twin.job = replace(self.job, steps=tuple(steps))
-        # A block holds addresses, and the twin's are others.
+        # The guarded buffers have other addresses, so each block that holds addresses needs a buffer of its own.
         blocks = (one.buffer for launch in self.job.launches for one in launch.descriptors if one.addresses)
         twin._exchange(buffers | {block: replace(block, key=f"{block.key}:twin") for block in blocks if block})
         return twin
 
-    def _unguarded(self, in_the_way: Callable[[LengthQuery, Launch], bool]) -> dict[Buffer, Buffer]:
-        """The buffers that can still be given a guard, each with it. A length query may be in the way."""
+    def _with_guards(self, forbids: Callable[[LengthQuery, Launch], bool]) -> dict[Buffer, Buffer]:
+        """Maps each buffer that can still get a guard to its guarded form.
+
+        A buffer gets none if its length is asked for by a query for which `forbids` is true.
+        """
         measured = {
             buffer
             for launch, declared in zip(self.job.launches, self._interfaces, strict=True)
             for query in declared.length_queries
-            if in_the_way(query, launch)
+            if forbids(query, launch)
             for buffer in guards.measured_by(query, launch)
         }
         ours = (buffer for memory, buffer in self.memory.items() if memory not in self._given)
@@ -179,7 +192,7 @@ class Program:
 
     @property
     def _contained(self) -> set[Buffer]:
-        """Those past whose end the kernel may write. Robust access does not cover a buffer's address."""
+        """The buffers that a kernel with robust access may overrun. That does not cover access through an address."""
         launches = self.job.launches if self.job.is_robust else []
         return {one.buffer for launch in launches for one in launch.descriptors if one.buffer}
 
@@ -194,7 +207,10 @@ class Program:
 
     def _restore(self, output: Output, initial: Array) -> CopyBuffer:
         if initial.nbytes != output.nbytes:
-            raise ValueError(f"an output of {output.nbytes} bytes cannot start as an array of {initial.nbytes}")
+            raise ValueError(
+                f"an Output has {output.nbytes} bytes and its `initial` array {initial.nbytes}: "
+                "give them the same shape and type"
+            )
         return CopyBuffer(self._buffers.of(initial), self.memory[output])
 
     def _step(self, step: Dispatch | Copy | Fill, name: str, debug: bool) -> Step:
@@ -218,7 +234,7 @@ class Program:
             launch, declared = bind(dispatch, sent, self._buffers, self.subgroup_size)
             self.prints |= calls_printf(spirv, launch.entry)
             counts = dispatch.groups.buffer if isinstance(dispatch.groups, Indirect) else None
-            # Poison for a group count would hang the device.
+            # An unwritten Output holds a fill pattern, and that many workgroups would hang the device.
             if isinstance(counts, Output) and counts.initial is None and self.memory[counts] not in self._written:
                 raise ShaderError("its group counts come from an Output that no earlier step writes")
         except ShaderError as error:

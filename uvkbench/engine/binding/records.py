@@ -1,6 +1,7 @@
-"""Whether NumPy records lie as a shader's structures do.
+"""Checks that an array of NumPy records has the layout of a shader's structures.
 
-Records may hold padding fields, split a vector into scalars or be raw words, so only a certain mismatch is one.
+Records may rightly have padding fields, split a vector into scalars or hold raw words, so a mismatch is reported only
+where it is certain.
 """
 
 from collections.abc import Iterator
@@ -13,12 +14,12 @@ from uvkbench.shader import layout, types
 from uvkbench.shader.types import Repeated, Struct, Type
 
 Dtype = np.dtype[Any]
-# Beyond this many bytes, values are not paired one by one.
+# A record or structure of more bytes than this is not compared value by value.
 _MOST_PAIRED = 4096
 
 
 def mismatch(dtype: Dtype, several: bool, block: Type) -> str | None:
-    """What is wrong with one record, or with `several`, as the contents of a block."""
+    """Why the records do not suit the block, or None. `several` says whether the array has more than one."""
     if not dtype.names:
         return None
     inner = block
@@ -52,7 +53,7 @@ def _has_names_of(dtype: Dtype, struct: Struct) -> bool:
 
 
 def _misplaced(dtype: Dtype, offset: int, type_: Type, start: int, name: str) -> str | None:
-    """The field at `offset` stands for the member at `start`."""
+    """Why the record's field at `offset` does not match the shader's member at `start`, or None."""
     if offset != start:
         # Padding that the shader names may be a part of a longer field.
         covers = offset < start and start + types.extent(type_) <= offset + dtype.itemsize
@@ -91,7 +92,7 @@ def _member_at(type_: Type, offset: int) -> str | int:
 
 
 def _paired(dtype: Dtype, type_: Type) -> list[tuple[int, int]]:
-    """Each value's offset in the one and in the other, if both hold the same numbers in the same order."""
+    """Each value's offsets in the record and in the shader's type, or none unless both hold the same numbers."""
     if max(dtype.itemsize, types.extent(type_)) > _MOST_PAIRED:
         return []
     ours = sorted(_numbers(dtype, 0))

@@ -28,7 +28,7 @@ class Slot(NamedTuple):
 
 
 class Shader(NamedTuple):
-    """One dispatch: its file's name, a job of it alone, and the loop trips that it declares."""
+    """One dispatch: its file's name, a job of that dispatch alone, and the loop iterations that it declares."""
 
     name: str
     job: Job
@@ -38,7 +38,7 @@ class Shader(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Work:
-    """`job` is timed. `Program` says when the other jobs run, and `Kernel` what the last five fields are."""
+    """`job` is what is timed. `Program` describes the other three jobs, and `Kernel` the last five fields."""
 
     job: Job
     setup: Job | None
@@ -71,7 +71,7 @@ class Work:
 
     @cached_property
     def copies(self) -> frozenset[tuple[bool, Buffer]]:
-        """Its buffers as other work may share them: robust and plain work each have a copy of their own."""
+        """Each buffer, with whether it is on the logical device for robust access, which has a copy of its own."""
         return frozenset((self.job.is_robust, buffer) for buffer in self.buffers)
 
     @property
@@ -80,7 +80,7 @@ class Work:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Twelve hex digits that change with anything that the device is sent. An input's key is a digest of it."""
+        """Twelve hex digits that change with anything that the device is sent, including the inputs' contents."""
         return digest_of(self.jobs, repr([slot.fill for slot in self.slots]).encode())
 
     def with_contents(self, contents: Mapping[Buffer, memoryview]) -> "Work":
@@ -90,7 +90,7 @@ class Work:
 
 
 def held_inputs() -> dict[str, memoryview]:
-    """By their buffers' keys, the inputs that some sealed work in this process holds."""
+    """The contents of the inputs that any sealed Work in this process holds, by their buffers' keys."""
     return dict(_shared_contents)
 
 
@@ -99,7 +99,7 @@ def digest_of(jobs: list[Job], more: bytes) -> str:
     for step in (step for job in jobs for step in job.steps):
         if isinstance(step, Launch):
             whole.update(step.spirv)
-            # These count only where they are set, so that the digests in stored results stay true.
+            # The repr below omits these fields. They are hashed only if set, to match the digests in stored results.
             for one in step.descriptors:
                 if one.part or (one.sampling and one.sampling.unnormalized):
                     whole.update(repr((one.set, one.binding, one.element, one.part)).encode())

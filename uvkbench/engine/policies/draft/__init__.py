@@ -1,1 +1,1 @@
-"""A first benchmark for a shader, written from its reflection."""
+"""`uvkbench new --from`: writes a first benchmark for a shader, from what the shader declares."""

@@ -1,4 +1,4 @@
-"""Whether a draft can fill in every address that a shader follows. One that it cannot would crash the driver."""
+"""Checks that a drafted benchmark can set each address that its shader follows. An unset one would crash the driver."""
 
 from uvkbench.engine.policies.draft.placeholders import holds_addresses
 from uvkbench.model.errors import ShaderError

@@ -30,7 +30,7 @@ _BUILD: dict[str, object] = {
 
 
 def draft(name: str, dispatch: Dispatch) -> str:
-    """`dispatch` says only how the shader is built. Its paths are written as they were given."""
+    """The text of the file. `dispatch` says only how the shader is built, and its paths are written as given."""
     spirv = compiling.spirv_of(dispatch)
     try:
         if len(names := entry_names(spirv)) == 1 and dispatch.entry == "main":
@@ -51,9 +51,12 @@ def _file(name: str, dispatch: Dispatch, entry: EntryPoint) -> str:
     values = placeholders.Placeholders(variables)
     bindings = [_binding(declared, aliases, variables, values) for aliases in declared.bindings.values()]
     arguments = [Item(literal(str(dispatch.shader)))]
-    arguments += [Item(bracketed("{", bindings, "}"))] * bool(bindings)
-    arguments.append(Item("groups=1", "each of {} × {} × {} invocations".format(*declared.local_size) * (not swept)))
-    arguments += [Item(f"local_size={local_size}")] * bool(swept)
+    if bindings:
+        arguments.append(Item(bracketed("{", bindings, "}")))
+    if swept:
+        arguments += [Item("groups=1"), Item(f"local_size={local_size}")]
+    else:
+        arguments.append(Item("groups=1", "each of {} × {} × {} invocations".format(*declared.local_size)))
     if constants := list(_constants(entry, swept)):
         arguments.append(Item(bracketed("constants={", constants, "}")))
     if declared.push:
@@ -71,7 +74,7 @@ def _file(name: str, dispatch: Dispatch, entry: EntryPoint) -> str:
     used = [one for one in _IMPORTS if one == "sweep" or f"{one}(" in body]
     return (
         _HEAD
-        + "\nimport numpy as np\n" * bool(re.search(r"\bnp\.", body))
+        + ("\nimport numpy as np\n" if re.search(r"\bnp\.", body) else "")
         + f"\nfrom uvkbench import {', '.join(used)}\n\n\n"
         + f"@sweep({', '.join(f'{axis}={choices}' for axis, choices in axes.items())})\n"
         + f"def test_{name}(gpu_benchmark, {', '.join(axes)}):\n"
@@ -80,7 +83,7 @@ def _file(name: str, dispatch: Dispatch, entry: EntryPoint) -> str:
 
 
 def _workgroup(entry: EntryPoint) -> tuple[list[int], str]:
-    """The values of the axis `local_size`, which sets x, and source for all the sides."""
+    """The values of the axis `local_size`, which sets the x side, and the Python source for all three sides."""
     x = entry.local_size[0]
     usual = [side.size(entry.defaults) for side in entry.local_size]
     texts = []
@@ -94,7 +97,10 @@ def _workgroup(entry: EntryPoint) -> tuple[list[int], str]:
     if usual[0] > 1:
         # Other constants may have been chosen to suit the size that the shader states.
         return [usual[0]], text
-    return [32, 64, 128] if text == "local_size" else [4] if "local_size" in texts[1:] else [32], text
+    if text == "local_size":
+        return [32, 64, 128], text
+    # If x shares its constant with another side, the workgroup has the square or the cube of this size.
+    return [4] if "local_size" in texts[1:] else [32], text
 
 
 def _constants(entry: EntryPoint, left_out: set[int | None]) -> Iterator[Item]:
@@ -106,7 +112,7 @@ def _constants(entry: EntryPoint, left_out: set[int | None]) -> Iterator[Item]:
 
 
 def _stride(declaration: Declaration) -> int:
-    """Of several views of one buffer, the one with the largest elements says most about it."""
+    """The size of its array's elements. Of several declarations of one buffer, the largest is the most detailed."""
     members = declaration.block.type.members if declaration.block else ()
     return max((one.type.stride for one in members if isinstance(one.type, types.Repeated)), default=0)
 

@@ -1,7 +1,7 @@
-"""Source for a value of each type that a shader may declare.
+"""Python source for a placeholder value of each type that a shader may declare.
 
-A whole number may be a count, a stride or an index. So single ones are 1 and arrays of them are zeros, which ends
-loops and stays in range.
+An integer may be a count, a stride or an index. So a single one is 1 and an array of them is all zeros, which lets
+loops end and keeps indices in range.
 """
 
 from typing import Any
@@ -16,7 +16,7 @@ from uvkbench.shader.interface import Block, Path, Texels
 from uvkbench.shader.types import Pointer, Repeated, Scalar, Struct, Type
 
 _SIDES = {"width": "64", "height": "64", "depth": "16", "layers": "6", "texels": "n"}
-# Of an array whose length the dispatch decides, where each element is spelt out.
+# The number of elements that a list gets, where the shader leaves an array's length open.
 FEW = 4
 
 
@@ -29,7 +29,7 @@ class Placeholders:
         count, element = _elements(type_)
         shape, base = [count, *map(str, element.shape)], element.base
         if base.names is None:
-            return _memory(shape[count == "1" and len(shape) > 1 :], base, read, written)
+            return _memory(shape[1:] if count == "1" and element.shape else shape, base, read, written)
         record = self._variables.assign(f"{name} type", _record(base))
         return _memory(shape, base, read, written, record)
 
@@ -67,7 +67,7 @@ def image(texels: Texels, read: bool, written: bool) -> str:
     else:
         _, dtype, channels = images.declared_format(texels.format)
     sides = [_SIDES[side] for side in images.SIDES[texels.view]]
-    return _memory(sides + [str(channels)] * (channels > 1), dtype, read, written)
+    return _memory([*sides, str(channels)] if channels > 1 else sides, dtype, read, written)
 
 
 def use_text(read: bool, written: bool) -> str:
@@ -88,7 +88,7 @@ def _among(path: Path, paths: frozenset[Path]) -> bool:
 
 
 def _open_ended(target: Type | None) -> Type | None:
-    """A shader may step an address from one target to the next."""
+    """The type as an array of open length, since a shader may step an address from one element to the next."""
     if isinstance(target, Scalar) or (isinstance(target, Repeated) and target.form != "array"):
         return Repeated(target, None, types.extent(target))
     if not isinstance(target, Struct) or _tail(target):
@@ -121,7 +121,7 @@ def _kind(type_: Type) -> str:
 
 
 def dtype_of(type_: Type, size: int) -> np.dtype[Any]:
-    """NumPy's type for one that takes `size` bytes with its padding."""
+    """The NumPy type for a shader's type that takes `size` bytes with its padding."""
     if isinstance(type_, Struct):
         members = sorted(type_.members, key=lambda one: one.offset)
         ends = [*(one.offset for one in members[1:]), size]
@@ -159,4 +159,5 @@ def _memory(sides: list[str], dtype: np.dtype[Any], read: bool, written: bool, r
     array = f"random_array({shape}, {ours})" if dtype.kind == "f" else f"np.zeros({shape}, {record or f'np.{dtype}'})"
     if not written:
         return array
-    return f"Output({shape}, {ours}, {f'initial={array}, ' * read}reference=None)"
+    initial = f"initial={array}, " if read else ""
+    return f"Output({shape}, {ours}, {initial}reference=None)"

@@ -1,4 +1,4 @@
-"""Python source as text. Names and paths come from the user's files, so they enter it only through here."""
+"""Builds Python source. Names and paths come from the user's files, so they must be escaped by these functions."""
 
 import builtins
 import keyword
@@ -46,7 +46,7 @@ def indented(text: str) -> str:
 
 
 def bracketed(opening: str, items: Iterable[Item], closing: str) -> str:
-    """One item to a line."""
+    """The items between brackets, one to a line."""
     lines = []
     for code, remark in items:
         first, newline, rest = f"{code},".partition("\n")
@@ -55,7 +55,7 @@ def bracketed(opening: str, items: Iterable[Item], closing: str) -> str:
 
 
 def filled(opening: str, items: Sequence[str], closing: str) -> str:
-    """On one line if that is short enough, or else with as many items to a line as fit."""
+    """The items between brackets, on one line if they fit, or else with as many to a line as fit."""
     if len(line := opening + ", ".join(items) + closing) <= _WIDTH and "\n" not in line:
         return line
     lines: list[str] = []
@@ -75,7 +75,7 @@ class Variables:
         self._taken = {*taken, *keyword.kwlist, *dir(builtins)}
 
     def take(self, name: str) -> str:
-        """A new variable, which is as close to `name` as Python allows."""
+        """Reserve a new variable, whose name is as close to `name` as Python allows."""
         words = re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
         variable = "_".join(words if words and words[0][0].isalpha() else ["data", *words])
         while variable in self._taken:
@@ -84,7 +84,9 @@ class Variables:
         return variable
 
     def assign(self, name: str, code: str, remark: str = "") -> str:
-        """Returns the variable."""
+        """Add an assignment to a new variable, and return that variable's name."""
         variable = self.take(name)
-        self.lines += [comment(remark)] * bool(remark) + [f"{variable} = {code}"]
+        if remark:
+            self.lines.append(comment(remark))
+        self.lines.append(f"{variable} = {code}")
         return variable
