@@ -35,7 +35,7 @@ def test_new_files_run_as_they_are_under_a_bare_pytest(tmp_path, monkeypatch):
     assert main(["new", "my-kernel"]) == 0
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bench_my-kernel.py", "my-kernel.comp"]
     (tmp_path / "bench_of_another_project.py").write_text("raise ImportError")
-    done = harness.plain_pytest("--uvk-max-time", 0.001, fresh=True)
+    done = harness.plain_pytest("--uvk-max-time", 0.001, "--uvk-axis", "n=1003", fresh=True)
     assert done.returncode == 0, done.stdout
     [folder] = (tmp_path / "results").iterdir()
     assert_all_verified(read_rows(folder), 6)
