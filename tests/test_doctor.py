@@ -6,14 +6,15 @@ import harness
 import pytest
 from harness import cli
 
-from uvkbench.cli import doctor
+from uvkbench.cli import doctor, main
 from uvkbench.model import paths
 
 
-def test_a_healthy_machine():
-    done = cli("doctor")
+def test_a_healthy_machine_passes_and_a_missing_compiler_for_a_chip_is_only_named(tmp_path):
+    done = cli("doctor", env={"UVKBENCH_MESA": str(tmp_path)})
     assert done.returncode == 0
     assert [line.split()[0] for line in done.stdout.splitlines()][:5] == ["ok"] * 5
+    assert "mesa:adreno740 needs Mesa's freedreno driver" in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -22,22 +23,17 @@ def test_a_healthy_machine():
 def test_what_is_missing_comes_with_its_mend(env, mend):
     done = cli("doctor", env=env)
     assert done.returncode == 1
-    assert f"run: sudo apt-get install {mend}" in done.stdout
+    assert f"install {mend}" in done.stdout
 
 
-def test_a_missing_compiler_for_a_chip_is_named_and_is_no_failure(tmp_path):
-    done = cli("doctor", env={"UVKBENCH_MESA": str(tmp_path)})
-    assert done.returncode == 0
-    assert "mesa:adreno740 needs Mesa's freedreno driver" in done.stdout
-
-
-def test_without_kompute_runs_go_direct_and_doctor_says_how_to_build_it(tmp_path):
+def test_without_kompute_runs_go_direct_and_doctor_says_how_to_build_it(tmp_path, monkeypatch, capsys):
     (tmp_path / "kp.py").write_text("raise ImportError('libfmt.so.9: cannot open shared object file')")
-    env = {"PYTHONPATH": str(tmp_path)}
-    done = cli("doctor", env=env)
-    assert done.returncode == 0
-    assert "libfmt.so.9" in done.stdout and doctor.kompute_build_command() in done.stdout
-    assert cli("run", "argmax", "--axis", "n=9", "--axis", "variant=loop", "--out", tmp_path, env=env).returncode == 0
+    # Only the worker imports kp, and it inherits this.
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert main(["doctor"]) == 0
+    said = capsys.readouterr().out
+    assert "libfmt.so.9" in said and doctor.kompute_build_command() in said
+    assert main(["run", "argmax", "--axis=n=9", "--axis=variant=loop", "--max-time=0.001", f"--out={tmp_path}"]) == 0
     assert ",vulkan,argmax," in (tmp_path / "results.csv").read_text()
 
 

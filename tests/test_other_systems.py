@@ -60,10 +60,10 @@ from vulkan._vulkan import *
         assert uvkbench.evaluate(device, "argmax", np.float32([1, 3, 2]), backend="vulkan") == 1
 
 
-@pytest.mark.parametrize(("platform", "advice"), [("darwin", "Homebrew's molten-vk"), ("win32", "vendor's driver")])
+@pytest.mark.parametrize(("platform", "advice"), [("darwin", "molten-vk"), ("win32", "vendor's driver")])
 def test_the_advice_for_a_missing_driver_suits_the_system(platform, advice, monkeypatch):
     monkeypatch.setattr(system, "sys", type("sys", (), {"platform": platform}))
-    with pytest.raises(UsageError, match=f"install .*{advice}$") as caught:
+    with pytest.raises(UsageError, match=f"install .*{advice}") as caught:
         select([], {"VK_ICD_FILENAMES": "absent.json", "VK_DRIVER_FILES": "absent.json"})
     assert "mesa" not in str(caught.value) and not isinstance(caught.value, MissingLoader)
     assert advice in system.install_advice("driver", is_far=True)

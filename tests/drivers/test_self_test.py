@@ -63,7 +63,7 @@ def test_software_drivers_pass(self_test, environment, skipped):
 def test_a_gpu_passes_despite_what_the_harness_makes_up_for_and_is_then_no_longer_new(
     self_test, tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.setattr("uvkbench.engine.survey.tried.cache_folder", lambda: tmp_path)
+    monkeypatch.setattr("uvkbench.engine.survey.cache_files.cache_folder", lambda: tmp_path)
     environment = imitating(tmp_path, vendor=0x1002, timestamps="tiler", executables="xgl")
 
     def suggestions(folder):

@@ -17,8 +17,9 @@ from uvkbench.shader.needs import KNOWN_FEATURES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--device", action="append", metavar="D", help="as for `run`; repeats (default: all)")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add = parser.add_argument
+    add("--device", action="append", metavar="D", help="a device, named as for `run`; may be repeated (default: all)")
+    add("--json", action="store_true", help="print every field as JSON")
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -49,6 +50,7 @@ def _text(device: dict[str, Any]) -> str:
     vendor = device["vendor"] if device["vendor_id"] else "no vendor"
     sizes = ", ".join(map(str, device["subgroup_sizes"])) or "none"
     order = "start in order" if device["starts_groups_in_order"] else "may start in any order"
+    timestamps = f"{device['timestamp_bits']}-bit timestamps" if device["timestamp_bits"] else "no timestamps"
     lines = [
         f"{device['index']}: {device['name']}",
         "  {}, {}, Vulkan {}.{}, {}".format(vendor, kind, *device["api_version"], device["driver"]),
@@ -56,7 +58,7 @@ def _text(device: dict[str, Any]) -> str:
         f"can be requested: {sizes}",
         f"  cores: {device['cores']} {device['cores_from']}; workgroups {order}",
         f"  limits: {device['max_invocations']} invocations, {size_text(device['max_shared_bytes'])} shared memory, "
-        f"{size_text(device['max_buffer_bytes'])} per buffer, {device['timestamp_bits']}-bit timestamps",
+        f"{size_text(device['max_buffer_bytes'])} per buffer, {timestamps}",
         *(f"  {backend} back end: {state}" for backend, state in device["backends"].items()),
         f"  {'feature':<48}{'supported':<11}enabled on: kompute  vulkan",
     ]

@@ -39,34 +39,22 @@ KOMPUTE_BUILD_VARIABLES = {
     "KOMPUTE_PYTHON_NUM_PARALLEL_THREADS": "2",
 }
 
-_APT = "sudo apt-get install "
-_SDK = "winget install KhronosGroup.VulkanSDK"
-_MENDS = {
-    "loader": {
-        "linux": _APT + "libvulkan1",
-        "darwin": "brew install vulkan-loader molten-vk",
-        "win32": "install the GPU vendor's driver",
-    },
-    "driver": {
-        "linux": _APT + "mesa-vulkan-drivers    # or the GPU vendor's driver",
-        "darwin": "brew install molten-vk",
-        "win32": "install the GPU vendor's driver",
-    },
-    "adb": {
-        "linux": _APT + "adb",
-        "darwin": "brew install --cask android-platform-tools",
-        "win32": "winget install Google.PlatformTools",
-    },
-    "glslang": {"linux": _APT + "glslang-tools spirv-tools", "darwin": "brew install glslang", "win32": _SDK},
+_INSTALL_KOMPUTE_PACKAGES = "sudo apt-get install g++ make libvulkan-dev libfmt-dev python3-dev"
+_INSTALL_ADB = {
+    "linux": "sudo apt-get install adb",
+    "darwin": "brew install --cask android-platform-tools",
+    "win32": "winget install Google.PlatformTools",
 }
-# Before 1.3 it ignores such a size, and 1.3 hands Metal one that is no constant.
+# Before 1.3 MoltenVK ignores an array size that is a specialisation constant, and 1.3 hands Metal no constant for it.
 _OLDEST_MOLTENVK = 1, 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--device", action="append", metavar="D", help="as for `run`; repeats (default: the best GPU)")
-    parser.add_argument("--self-test", action="store_true", help="also try what the harness assumes of the device")
-    parser.add_argument("--report", metavar="FILE", help="write the self-test's findings as JSON, for a bug report")
+    add = parser.add_argument
+    device = "a device to check, named as for `run`; may be repeated (default: the best GPU)"
+    add("--device", action="append", metavar="D", help=device)
+    add("--self-test", action="store_true", help="also test that times and checks of outputs can be trusted there")
+    add("--report", metavar="FILE", help="run the self-test, and write its findings as JSON for a bug report")
 
 
 def kompute_build_command() -> str:
@@ -90,15 +78,11 @@ def _say(state: str, part: str, detail: str, *mends: str) -> None:
         print(f"         run: {mend}")
 
 
-def _missing(part: str, error: Exception) -> None:
-    _say("missing", part, str(error), _MENDS[part].get(sys.platform, _MENDS[part]["linux"]))
-
-
 def _check_compiler() -> bool:
     try:
         require_tools()
     except UsageError as error:
-        _missing("glslang", error)
+        _say("missing", "glslang", str(error))
         return False
     _say("ok", "glslang", f"{glsl.release()} at {compiler()}")
     return True
@@ -107,11 +91,8 @@ def _check_compiler() -> bool:
 def _check_drivers(selectors: list[str]) -> list[Target]:
     try:
         targets = select(selectors)
-    except MissingLoader as error:
-        _missing("loader", error)
-        return []
     except UsageError as error:
-        _missing("driver", error)
+        _say("missing", "loader" if isinstance(error, MissingLoader) else "driver", str(error))
         return []
     _say("ok", "loader", "found")
     for device in (target.capabilities for target in targets):
@@ -135,30 +116,26 @@ def _dispatch_problem(device: Device, backend: str) -> str | None:
 
 
 def _check_dispatch(device: Device) -> bool:
-    """Kompute is optional, so only the direct back end decides."""
+    """Whether the direct back end works. Kompute is tried too, but is optional."""
     direct, kompute = _dispatch_problem(device, "vulkan"), _dispatch_problem(device, "kompute")
     passed = f"an argmax on {device.name} is right"
     _say("failed" if direct else "ok", "direct back end", direct or passed)
     if kompute:
-        mends = [_APT + "g++ make libvulkan-dev libfmt-dev python3-dev", kompute_build_command()]
-        _say(
-            "missing",
-            "Kompute (optional)",
-            kompute,
-            *([] if device.target.host.name or sys.platform != "linux" else mends),
-        )
+        is_local_linux = sys.platform == "linux" and not device.target.host.name
+        mends = [_INSTALL_KOMPUTE_PACKAGES, kompute_build_command()] if is_local_linux else []
+        _say("missing", "Kompute (optional)", kompute, *mends)
     else:
         _say("ok", "Kompute", passed)
     return not direct
 
 
 def _check_diagnostics(device: Device) -> None:
-    """Rows can do without any of them, so none decides."""
+    """Rows can do without any probe, so a failure here does not change the exit status."""
     with suppress(Unsupported):
         for failure in (failures := failed_diagnostics(device)):
             _say("failed", "probes (optional)", failure)
         if not failures:
-            _say("ok", "probes", "every probe and inspection runs")
+            _say("ok", "probes", "the driver runs all of uvkbench's own probe shaders")
 
 
 def _self_test(device: Device) -> SelfTest:
@@ -174,28 +151,23 @@ def _self_test(device: Device) -> SelfTest:
 
 
 def _check_extras() -> None:
-    """What only Slang, phones, `capture` and `inspect` need."""
+    """Check the optional tools, which only Slang shaders, phones, `capture` and `inspect` need."""
     try:
         _say("ok", "Slang", slang.program()[-1])
     except ShaderError:
-        _say("missing", "Slang (optional)", ".slang files, which need slangc or slangpy", slang.INSTALL_COMMAND)
+        _say("missing", "Slang (optional)", ".slang files need slangc or slangpy", slang.INSTALL_COMMAND)
     if native.can_build() and shutil.which("adb"):
         _say("ok", "phones", "adb and ziglang are installed")
     else:
-        adb = _MENDS["adb"].get(sys.platform, _MENDS["adb"]["linux"])
+        adb = _INSTALL_ADB.get(sys.platform, _INSTALL_ADB["linux"])
         mends = [adb] * (not shutil.which("adb")) + [native.install_command()] * (not native.can_build())
-        _say("missing", "phones (optional)", "adb://, which needs adb and ziglang", *mends)
+        _say("missing", "phones (optional)", "--device adb:// needs adb and ziglang", *mends)
     if sys.platform != "linux":
-        _say("missing", "capture (optional)", "`uvkbench capture`, which works only on Linux")
+        _say("missing", "capture (optional)", "`uvkbench capture` works only on Linux")
     elif native.can_build():
         _say("ok", "capture", "ziglang is installed")
     else:
-        _say(
-            "missing",
-            "capture (optional)",
-            "`uvkbench capture`, which needs ziglang",
-            native.install_command("capture"),
-        )
+        _say("missing", "capture (optional)", "`uvkbench capture` needs ziglang", native.install_command("capture"))
     for chip in CHIPS:
         try:
             MesaHost(chip).variables()

@@ -1,1 +1,1 @@
-"""Devices as the host sees them. What runs beside the driver is in `worker/`."""
+"""Find devices, and send them work. The code that runs in the driver's own process is in `worker/`."""

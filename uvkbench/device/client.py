@@ -28,7 +28,7 @@ _HARMLESS = {"VkErrorOutOfDeviceMemory", "VkErrorOutOfHostMemory", "MemoryError"
 
 @dataclass(frozen=True)
 class Prepared:
-    """A job with its pipelines made, which took `seconds`."""
+    """A job whose pipelines the driver has created. `seconds` is the time that this took."""
 
     handle: int
     backend: str
@@ -42,7 +42,7 @@ class Submission(NamedTuple):
 
 
 class Memo:
-    """What functions have returned while one worker has lived: prepared jobs, or what was learnt from them."""
+    """Remembers what functions returned, until the worker is replaced and the jobs that they prepared are gone."""
 
     def __init__(self) -> None:
         self._answers: dict[Hashable, object] = {}
@@ -77,10 +77,10 @@ class Device:
         self.name = target.name
         self.timeout = timeout
         self.memo = Memo()
-        # What running/diagnostics.py has given up on, and why. It outlasts the worker, which such a failure ends.
+        # The probes that failed on this driver, and why. A failure ends the worker, so this must outlast the worker.
         self.failed_diagnostics: dict[Hashable, str] = {}
         self.announces_failed_diagnostics = True
-        # While several devices are worked at once: how many share the CPU, and what is entered around each request.
+        # engine/at_once.py sets these: how many devices share the CPU, and a context to enter around each request.
         self.sharers = 1
         self.while_waiting: Callable[[], AbstractContextManager[None]] = nullcontext
         # Held through a whole `measure`, `evaluate` or `ab`, so that threads which share the device take turns.
@@ -115,7 +115,7 @@ class Device:
 
     @property
     def memory_budget(self) -> int:
-        """The bytes that may stay on the device beyond what the job in hand needs."""
+        """The bytes that may stay on the device beyond what the current job needs."""
         small = self.capabilities.is_software or self.capabilities.is_mobile
         return min(self.capabilities.memory_bytes // 3, (256 << 20) if small else (4 << 30))
 
@@ -136,11 +136,11 @@ class Device:
             link.kill()
 
     def backend_for(self, job: Job, backend: str) -> str:
-        """The one that really runs a job which is given to `backend`. The emulator can be robust job by job."""
+        """The back end that really runs the job. On a driver, robust buffer access needs one of its own."""
         return ROBUST_BACKEND if job.is_robust and not self.is_emulated else backend
 
     def why_unsupported(self, job: Job, backend: str) -> str | None:
-        """Why the job cannot run on that back end, if so."""
+        """Why the job cannot run on that back end, or None if it can."""
         reason = why_device_cannot_run(job, self.capabilities)
         if backend == "kompute":
             reason = reason or why_kompute_cannot_run(job, self.capabilities) or self.why_backend_cannot_start(backend)
@@ -150,11 +150,11 @@ class Device:
         return reason
 
     def why_backend_cannot_start(self, backend: str) -> str | None:
-        """Opens the back end, and says why if that fails."""
+        """Open the back end. Returns why that failed, or None if it is ready."""
         if backend not in self._opened and backend not in self._unusable:
             self._worker()
             try:
-                # The fence gives up first, so that a hang is reported as one.
+                # The wait for a fence times out before the request does, so a hung shader is reported as such.
                 self._request("open", backend, self.target.index, 0.9 * self.timeout, harmless=True)
                 self._opened.add(backend)
             except DeviceGone:
@@ -200,7 +200,7 @@ class Device:
             self._request("inspect_ahead", backend, list(launches), warming)
 
     def inspect(self, launch: Launch, backend: str, with_code: bool) -> dict[str, Any]:
-        """Needs the feature pipelineExecutableInfo."""
+        """What the driver's compiler made of the launch. The device needs the feature pipelineExecutableInfo."""
         if problem := self.why_backend_cannot_start(inspector_of(backend)):
             raise DeviceError(problem)
         return dict(self._request("inspect", backend, launch, with_code))
@@ -219,11 +219,11 @@ class Device:
         return bool(self._request("has_other_users", self.target.index))
 
     def condition(self) -> Condition:
-        """Only a phone behind adb says anything."""
+        """A phone's thermal status and whether its screen is off. It is empty unless the device is reached by adb."""
         return self._request("condition") if self.capabilities.phone else Condition()
 
     def gpu_clock_mhz(self) -> float | None:
-        """While the last `submit` ran. Only a phone behind adb says it."""
+        """The GPU's clock while the last `submit` ran, or None. Only a phone that is reached by adb reports it."""
         return self._request("gpu_clock") if self.capabilities.phone else None
 
     def forget(self, backend: str, buffers: Iterable[Buffer]) -> None:
@@ -248,7 +248,7 @@ class Device:
             self._request("write", backend, buffer, start + offset, padded)
 
     def _make_room(self, backend: str, job: Job) -> None:
-        """Free the buffers unused for longest until the job's fit, in bytes and in number."""
+        """Free the least recently used buffers, until the job's buffers fit the budget and few others are left."""
         needed = {(backend, buffer) for buffer in job.buffers}
         needed |= {(live.backend, buffer) for live in self._live.values() for buffer in live.job.buffers}
         idle = [entry for entry in self._resident if entry not in needed]
@@ -297,7 +297,10 @@ def open_first(
     complete: Callable[[Target], Target] = lambda target: target,
     environment: Mapping[str, str] | None = None,
 ) -> tuple[Device, list[Target]]:
-    """The first of the devices named, which keeps the worker that found it, and the completed targets of them all."""
+    """Open the first of the named devices. Also returns the targets of them all, each passed through `complete`.
+
+    The device keeps the worker that listed it, which saves the start of another.
+    """
     links: list[Transport] = []
     try:
         targets = list(map(complete, select(selectors, environment, links.append)))

@@ -21,7 +21,7 @@ _FORMS = f"emulator:N, emulator:N/M to report N lanes and run M, or emulator:pro
 
 
 def at_each_size(selector: str) -> list[str]:
-    """For a profile with no width, a selector for each subgroup size that its device may run. Or else the same."""
+    """Expand `emulator:profile=FILE` into one selector for each subgroup size. Any other selector stays as it is."""
     rest = selector.removeprefix("emulator")
     if rest == selector or re.match(r":\d", rest) or not (profile := EmulatorHost.parse(rest)[0].profile):
         return [selector]
@@ -36,7 +36,7 @@ class EmulatorHost:
 
     @classmethod
     def parse(cls, rest: str) -> tuple[Self, str]:
-        """From what follows `emulator` in a selector."""
+        """Parse what follows `emulator` in a selector."""
         unknown = UsageError(f"unknown device {'emulator' + rest!r}: write {_FORMS}")
         head, has_profile, tail = rest.strip().partition(_PROFILE)
         location, further = split_location(tail) if has_profile else (None, "")
@@ -64,7 +64,7 @@ class EmulatorHost:
 
 
 class EmulatorTransport:
-    """A request raises the emulator's own Fault or Unsupported. The step limit stands in for its timeout."""
+    """A request may raise the emulator's Fault or Unsupported. It has a limit on steps in place of a timeout."""
 
     pid = None
 
@@ -80,7 +80,7 @@ class EmulatorTransport:
             own = describe(self._settings)
             return [asdict(self._profile.imposed_on(own) if self._profile else own)]
         if name == "open" and arguments[0] == "kompute":
-            raise RequestFailed("Unsupported", "the emulator is no Vulkan driver")
+            raise RequestFailed("Unsupported", "the emulator is not a Vulkan driver")
         if name == "prepare":
             self._admit(*arguments[1:])
         if name == "submit":
@@ -88,7 +88,7 @@ class EmulatorTransport:
             return [self._submit(plan, timestamps) for plan in plans]
         if name in ("open", "keep_busy"):
             return None
-        # All others but `close` name a back end first, and the emulator is only one.
+        # The first argument of a request names a back end, which means nothing to the emulator.
         return getattr(self._emulator, name)(*arguments[1:])
 
     def kill(self) -> None:
@@ -96,7 +96,7 @@ class EmulatorTransport:
         self._emulator.close()
 
     def _admit(self, handle: int, job: Job) -> None:
-        """A profile's device may have features that the emulator has not."""
+        """Refuse a job that needs a feature which the profile's device has and the emulator lacks."""
         if missing := job.features - set(FEATURES):
             raise lacks(", ".join(sorted(missing)))
         self._pinned[handle] = next((launch.subgroup_size for launch in job.launches), None)

@@ -32,7 +32,7 @@ class SshHost:
 
     @classmethod
     def parse(cls, text: str) -> tuple[Self, str]:
-        """Only plain names pass, since ssh hands them to a shell in ProxyCommand and its kin."""
+        """Only plain names are accepted, since options such as ProxyCommand make ssh hand them to a shell."""
         address, _, device = text.partition("/")
         match = _SSH_ADDRESS.fullmatch(address)
         if not match or not 0 < int(match["port"] or 22) < 65536:

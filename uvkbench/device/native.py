@@ -30,13 +30,15 @@ def built(
     included: Sequence[Path] = (),
     extra: str = "android",
 ) -> Path:
-    """Built on first use, and again when the source, a file that it has `included` or the recipe changes.
+    """The program's path. It is built on first use, and again when its source, an `included` file or a flag changes.
 
-    For messages, `user` is what needs it, and `extra` is the one of our package that installs the compiler.
+    Two arguments are for error messages: `user` names what needs the program, and `extra` names the extra of this
+    package that installs the compiler.
     """
     files = source, *included, Path(__file__)
     recipe = b"".join(file.read_bytes() for file in files) + repr([*libraries, *link_flags]).encode()
     name = f"{source.stem}-{triple}-{hashlib.sha256(recipe).hexdigest()[:16]}"
+    # Not under UVKBENCH_CACHE, since other users may share that folder and this file is executed.
     program = platformdirs.user_cache_path("uvkbench") / "programs" / name
     if not program.exists():
         if not can_build():

@@ -59,7 +59,7 @@ def _read_answer(stream: IO[bytes]) -> tuple[str, Any]:
 
 
 def _worker_sources(further: Sequence[Path] = (), compiled: bool = False) -> dict[str, str | bytes]:
-    """Code that is `compiled` suits only this very Python. It comes from the cache of bytecode."""
+    """The worker's modules by name. With `compiled` they are bytecode, which only this same Python can load."""
     sources: dict[str, str | bytes] = {}
     for path in [Path(job.__file__), Path(machine.__file__), *Path(boot.__file__).parent.glob("*.py"), *further]:
         parts = path.relative_to(Path(__file__).parents[2]).with_suffix("").parts
@@ -178,7 +178,7 @@ class PipeTransport:
         status = self._process.returncode or 0
         self._log.seek(self._log_start)
         lines = self._log.read()[-4096:].decode(errors="replace").strip().splitlines()
-        # Cut between words: half of a home folder's path would not be known for one, and would stay in the row.
+        # Cut between words: half of a home folder's path would not be recognised, and so not be removed from the row.
         last_words = f": {textwrap.shorten(lines[-1], 300)}" if lines else ""
         if self._far_end:
             return f"the link to {self._far_end} ended{last_words}"

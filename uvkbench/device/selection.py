@@ -13,7 +13,7 @@ from uvkbench.model.capabilities import Capabilities, MatrixShape
 from uvkbench.model.errors import UsageError
 from uvkbench.model.system import install_advice
 
-# By the start of a selector: what makes a host of the rest, and returns it with the part that names its device.
+# A parser for each prefix of a `--device` value. It takes the rest, and returns a host and the name of a device there.
 HOSTS: dict[str, Callable[[str], tuple[Host, str]]] = {
     "ssh://": SshHost.parse,
     "adb://": AdbHost.parse,
@@ -28,7 +28,7 @@ _PREFERENCE = ("discrete", "integrated", "virtual", "other", "cpu", "emulator", 
 
 @dataclass(frozen=True)
 class Target:
-    """A device and the way to it. The name in its capabilities is unique within a run."""
+    """A device that has been found, with all that is needed to open it. Its name is unique within a run."""
 
     host: Host
     environment: Mapping[str, str]
@@ -40,7 +40,7 @@ class Target:
         return self.capabilities.name
 
 
-# Is handed each worker that was started to list devices.
+# Is called with each worker that was started to list devices, and may stop it or keep it.
 Retire = Callable[[Transport], None]
 
 
@@ -51,8 +51,8 @@ def devices_of(host: Host, environment: Mapping[str, str], retire: Retire = stop
     names: list[str] = []
     for index, fields in enumerate(descriptions):
         names.append(fields["name"])
-        twins = names.count(fields["name"])
-        name = fields["name"] + (f" #{twins}" if twins > 1 else "") + (f" @ {host.name}" if host.name else "")
+        number = names.count(fields["name"])
+        name = fields["name"] + (f" #{number}" if number > 1 else "") + (f" @ {host.name}" if host.name else "")
         shapes = tuple(MatrixShape(*shape) for shape in fields["matrix_shapes"])
         capabilities = replace(Capabilities(**fields), name=name, matrix_shapes=shapes)
         targets.append(Target(host, environment, index, capabilities))

@@ -1,4 +1,4 @@
-"""Start a worker and its drivers, or say what is missing; and stop one."""
+"""Start and stop a worker process. If it cannot load its drivers, the error says what to install."""
 
 import functools
 import sys
@@ -17,7 +17,7 @@ class MissingLoader(UsageError):
 
 
 def start_worker(host: Host, environment: Mapping[str, str]) -> tuple[Transport, list[dict[str, Any]]]:
-    """Also returns its devices' descriptions. Raises UsageError if the host, a package or a driver is missing."""
+    """Returns the worker and its devices' descriptions. Raises UsageError if a host, package or driver is missing."""
     where = f" on {host.name}" if host.name else ""
     try:
         with ExitStack() as on_failure:
@@ -27,7 +27,7 @@ def start_worker(host: Host, environment: Mapping[str, str]) -> tuple[Transport,
             on_failure.pop_all()
         for fields in devices:
             if "left_out" in fields:
-                _warn(f"uvkbench: left out{where}, since it cannot be described: {fields['left_out']!r}")
+                _warn(f"uvkbench: a device{where} is left out, since it cannot be queried: {fields['left_out']!r}")
         return transport, [fields for fields in devices if "left_out" not in fields]
     except DeviceError as error:
         kind = error.kind if isinstance(error, RequestFailed) else ""

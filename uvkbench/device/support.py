@@ -40,7 +40,7 @@ def _oversized(size: int, device: Capabilities | None) -> str:
 
 
 def require_buffer_fits(size: int, device: Capabilities | None) -> None:
-    """Raise BeyondDevice for a buffer of this size, before anything is built. With no device, by any's limit."""
+    """Raise BeyondDevice if a buffer of this size is over the device's limit, or over Vulkan's own of 4 GiB."""
     if device and size > device.max_buffer_bytes:
         raise BeyondDevice(_oversized(size, device))
     if size >= 1 << 32:
@@ -48,12 +48,12 @@ def require_buffer_fits(size: int, device: Capabilities | None) -> None:
 
 
 def why_device_cannot_run(job: Job, device: Capabilities) -> str | None:
-    """Why the device cannot run the job on any back end, if so."""
+    """Why the device cannot run the job on any back end, or None if it can."""
     return next(itertools.chain(_device_limits_passed(job, device), _other_obstacles(job, device)), None)
 
 
 def is_beyond(job: Job, device: Capabilities) -> bool:
-    """Whether it passes one of Vulkan's limits on the device or needs a feature that the device lacks."""
+    """Whether the job exceeds one of the device's Vulkan limits, or needs a feature that the device lacks."""
     return any(_device_limits_passed(job, device))
 
 
@@ -63,7 +63,7 @@ def require_device_can_run(job: Job, device: Capabilities) -> None:
 
 
 def why_kompute_cannot_run(job: Job, device: Capabilities) -> str | None:
-    """Why a job that the device can run needs the direct back end, if so."""
+    """Why a job that the device can run needs the direct back end, or None if Kompute can run it."""
     return next(_kompute_limits_passed(job, device), None)
 
 
@@ -88,7 +88,7 @@ def _device_limits_passed(job: Job, device: Capabilities) -> Iterator[str]:
 
 
 def _other_obstacles(job: Job, device: Capabilities) -> Iterator[str]:
-    """A feature that uvkbench cannot enable, and memory, of which a profile says nothing."""
+    """What is not the device's fault: a feature that uvkbench cannot enable, or memory, which no profile states."""
     if missing := job.features - set(device.features):
         yield f"the device does not support {', '.join(sorted(missing))}"
     if (total := sum(buffer.size for buffer in job.buffers)) > device.memory_bytes:

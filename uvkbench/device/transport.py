@@ -22,7 +22,7 @@ class DeviceGone(DeviceError):
 
 
 class Condition(NamedTuple):
-    """What a phone says of itself. `thermal_status` is Android's: 0 when cool, and from 1 to 6 ever more throttled."""
+    """A phone's state. `thermal_status` is Android's: 0 when it is cool, and 1 to 6 as it throttles more and more."""
 
     thermal_status: int | None = None
     screen_off: bool = False
@@ -34,7 +34,7 @@ class Condition(NamedTuple):
 
     @property
     def figures(self) -> dict[str, float]:
-        """Those that could be read."""
+        """The numbers that could be read, by the name of their column."""
         return {} if self.thermal_status is None else {"thermal_status": self.thermal_status}
 
 
@@ -47,18 +47,18 @@ class Transport(Protocol):
         """The process on this machine that is the worker, or leads to it."""
 
     def request(self, timeout: float, name: str, *arguments: object) -> Any:
-        """Raises RequestFailed if the worker did. With any other DeviceError the transport is no longer alive."""
+        """Raises RequestFailed if the worker raised an exception. After any other DeviceError, `alive` is false."""
 
     def kill(self) -> None:
         """End the worker at once. Harmless if it has ended."""
 
 
 class Host(Protocol):
-    """Where devices are."""
+    """A machine or phone that has devices."""
 
     @property
     def name(self) -> str:
-        """Follows the names of its devices. Empty for this machine."""
+        """It is appended to the names of the host's devices, after an @. It is empty for this machine."""
 
     @property
     def machine(self) -> Hashable:

@@ -9,7 +9,7 @@ from uvkbench.device.selection import Target
 
 
 class Devices:
-    """`first` is a device that another thread is getting ready, with that work."""
+    """`first` is a device that another thread is getting ready, and the future that ends when it is ready."""
 
     def __init__(self, timeout: float | None, first: tuple[Device, Future[None]] | None = None) -> None:
         self._timeout = timeout or DEFAULT_TIMEOUT
@@ -23,7 +23,7 @@ class Devices:
         self.keep_only(())
 
     def select(self, selectors: Sequence[str], complete: Callable[[Target], Target]) -> list[Target]:
-        """As `open_first`, which spares the first device the start of a second worker."""
+        """Find the named devices. The first stays open, which saves it the start of a second worker."""
         device, targets = open_first(selectors, self._timeout, complete)
         self._devices[device.name] = device
         return targets
@@ -36,7 +36,7 @@ class Devices:
         return self._devices[target.name]
 
     def keep_only(self, names: Collection[str]) -> None:
-        """Close the others, which would go on holding their clocks and their memory."""
+        """Close every other device, which would otherwise keep its GPU busy and its memory in use."""
         for name, device in self._devices.items():
             if name not in names:
                 self._wait_until_ready()

@@ -1,4 +1,4 @@
-"""What the rows say about each device."""
+"""Summarise each device of a run from its rows, for the report."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
@@ -18,7 +18,7 @@ _DESCRIBED = ["target_name", "software", "device_type", "vendor", "backend", "la
 
 
 def cards(analysis: Analysis) -> dict[str, dict[str, str]]:
-    """For each device, real ones first, its facts by name."""
+    """Each device's facts, as texts by their labels. GPUs come before software drivers."""
     peak_facts = {hardware: _peak_facts(group) for hardware, group in analysis.peaks.groupby(HARDWARE)}
     rows = analysis.rows.assign(lanes=analysis.rows["lanes"].where(analysis.rows["status"] != Status.UNSUPPORTED))
     floors = rows.groupby("target_name")["empty_dispatch_us"].median()

@@ -42,11 +42,11 @@ def _device(test: SelfTest) -> dict[str, Any]:
 
 
 def _anonymous(text: str, test: SelfTest) -> str:
-    """A detail may quote a driver or ssh, and those may print any path or name."""
+    """Remove paths and the names of users and machines. The text may quote a driver or ssh, which print any."""
     names = {value for value in vars(test.target.host).values() if isinstance(value, str)}
     names |= {test.target.host.name, platform.node()}
     names |= {name.split(".")[0] for name in names if name[:1].isalpha()}
-    # A user who has no name raises either, by the system and the version of Python.
+    # For a user without a name, the exception depends on the system and the version of Python.
     with suppress(KeyError, OSError, ImportError):
         names.add(getpass.getuser())
     known = "|".join(map(re.escape, sorted(filter(None, names), key=len, reverse=True)))

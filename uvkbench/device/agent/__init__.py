@@ -1,4 +1,5 @@
-"""A driver on a machine with no Python: the worker stays here, and a small C program there makes its Vulkan calls.
+"""Use a driver on a machine that has no Python, such as a phone.
 
-`agent.c` is that program, and `build.py` compiles it. The other modules run in the worker.
+The worker stays on this machine, and a small C program on the other one, the agent, makes its Vulkan calls. `agent.c`
+is that program, `build.py` compiles it, and `transport.py` starts the worker. The other modules run in the worker.
 """

@@ -1,4 +1,4 @@
-"""The agent's program for each system that it runs on."""
+"""Compile the agent for the system that it is to run on."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ SOURCE = Path(__file__).with_name("agent.c")
 
 
 class System(NamedTuple):
-    """`processor` is aarch64 or x86_64. What is not Android is Linux with glibc."""
+    """`processor` is aarch64 or x86_64. A system that is not Android is Linux with glibc."""
 
     processor: str
     android: bool

@@ -1,4 +1,7 @@
-"""The host's end of the agent's wire format, which `agent.c` describes. Nothing that comes back gives a size."""
+"""Build the messages, called frames, that are sent to the agent. `agent.c` describes their format.
+
+The size of each reply is known beforehand, so a faulty phone cannot make this side read or allocate more.
+"""
 
 import struct
 from array import array
@@ -37,11 +40,11 @@ class Channel(Protocol):
 
 
 class Frame:
-    """Calls that the agent makes one after another, with no word from the host between them."""
+    """Calls that the agent makes one after another, without waiting for the host between them."""
 
     def __init__(self) -> None:
         self.data = bytearray()
-        # If set, the agent repeats this frame for so long after each other one, in place of the one that it had.
+        # If set, this becomes the frame that the agent repeats, for this many seconds after each other frame.
         self.repeat_seconds: float | None = None
         self._steps = array("Q")
         self._wanted: list[tuple[int, Callable[[memoryview], object]]] = []

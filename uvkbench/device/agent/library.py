@@ -1,7 +1,7 @@
-"""The Vulkan library at the far end of a channel, in a form that the `vulkan` package takes for its own.
+"""Stands in for the Vulkan loader under the `vulkan` package, and forwards every call to an agent.
 
-A call whose outcome is not needed yet joins a frame, which leaves when something is. A handle is the number of the
-slot in which the agent will keep the real one, so even a call that creates something need not wait.
+Calls are collected in a frame, which is sent only when the result of one is needed. On this side a Vulkan handle is
+the number of the slot in which the agent will keep the real handle, so even a call that creates one need not wait.
 """
 
 import functools
@@ -27,10 +27,10 @@ from uvkbench.device.agent.frames import (
 from uvkbench.device.agent.structures import Allocations, Copy, is_handle
 from uvkbench.device.worker.library import Library
 
-# These give out nothing but handles. Memory is the exception, since the host goes on after a lack of it.
+# These return nothing but handles. vkAllocateMemory is awaited, since the host recovers from a lack of memory.
 _UNAWAITED = ("vkCmd", "vkCreate", "vkDestroy", "vkFree", "vkBind", "vkUpdate", "vkReset", "vkBegin", "vkEnd")
 _UNAWAITED_TOO = ("vkQueueSubmit", "vkWaitForFences", "vkAllocateDescriptorSets", "vkAllocateCommandBuffers")
-# Whoever reads its output has first asked for the seconds of the submission, which brings both.
+# Its output is read only after `seconds`, which sends the frame and so brings that output too.
 _ANSWERED_LATER = "vkGetQueryPoolResults"
 _MAKE_HANDLES = ("vkCreate", "vkAllocate", "vkEnumeratePhysicalDevices", "vkGetDeviceQueue")
 _LARGEST_WAITING_FRAME = 1 << 20
@@ -40,7 +40,7 @@ _WATCHED_BYTES = 32
 
 
 class NoVulkan(Exception):
-    """The far end has no loader, or one that lacks a function."""
+    """The agent's machine has no Vulkan loader, or its loader lacks a function."""
 
 
 @dataclass
@@ -129,7 +129,7 @@ class FarLibrary(Library):
             return
         frame, self.frame = self.frame, Frame()
         if failure := frame.exchange(self._channel):
-            # Those that were to be looked up after it have not been.
+            # The agent stopped at the failure, so it has not looked up the functions that came later.
             self._functions.clear()
         if failure == NO_SUCH_FUNCTION:
             raise NoVulkan("its Vulkan loader is older than 1.1")
@@ -164,7 +164,7 @@ class FarLibrary(Library):
 
 
 class _Function:
-    """One Vulkan function. `slot` holds it, if the driver gave it and the loader did not."""
+    """One Vulkan function. `slot` holds its address if vkGet*ProcAddr gave it. Otherwise the loader exports it."""
 
     def __init__(self, ffi: "_Ffi", far: FarLibrary, name: str, slot: Slot | None = None) -> None:
         self._ffi, self._far, self._name, self._slot = ffi, far, name, slot

@@ -24,7 +24,7 @@ class _Field(NamedTuple):
 
 
 class Copy(NamedTuple):
-    """One allocation, here and in a frame. `kept` are the offsets of its pointers, which mean nothing over there."""
+    """An allocation and its copy in a frame. `kept` are the offsets of its pointers, which a reply must not change."""
 
     memory: Any
     place: Offset
@@ -45,7 +45,7 @@ def is_handle(ctype: Any) -> bool:
 
 
 class Allocations:
-    """Stands in for the `vulkan` package's `ffi`."""
+    """Stands in for the `vulkan` package's `ffi`, and notes the type and size of all that it allocates."""
 
     def __init__(self, ffi: Any) -> None:
         self._ffi = ffi

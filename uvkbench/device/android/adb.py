@@ -1,4 +1,4 @@
-"""The two services of adb's server that are needed: its list of devices, and a shell on one of them.
+"""A client for two services of adb's server: its list of devices, and a shell on one of them.
 
 They are spoken over the server's own socket, since the `adb` command can hang, changes line ends on Windows and exits
 with 0 when a link drops. adbutils, the usual library, has no shell that can be written to. This module also runs in
@@ -30,13 +30,13 @@ class Ended(Exception):
 
 
 def printable(data: bytes) -> str:
-    """What a phone sends is shown as one short line, with nothing that a terminal would obey."""
+    """Turn what a phone sent into one short line, without control characters."""
     text = " ".join(data.decode(errors="replace").split())
     return "".join(character if character.isprintable() else "?" for character in text)[:300]
 
 
 def _server_address() -> tuple[str, int]:
-    """By adb's own variables."""
+    """Follows the environment variables that the `adb` command reads."""
     host = os.environ.get("ANDROID_ADB_SERVER_ADDRESS") or "127.0.0.1"
     name = os.environ.get("ADB_SERVER_SOCKET") or f"tcp:{host}:{os.environ.get('ANDROID_ADB_SERVER_PORT') or 5037}"
     match = re.fullmatch(r"tcp:(?:\[?([\w.:-]+?)\]?:)?(\d{1,5})", name, re.ASCII)
@@ -122,7 +122,7 @@ def _start_server(timeout: float) -> None:
 
 
 class Shell(_Connection):
-    """A command on the phone, whose streams are kept apart and pass every byte."""
+    """A running command on the phone. Its output and error streams are kept apart, and binary data passes unchanged."""
 
     def __init__(self, serial: str, command: str, timeout: float | None = None) -> None:
         super().__init__(timeout)
@@ -172,7 +172,7 @@ class Shell(_Connection):
         return bytes(self._output)
 
     def _take_packet(self) -> bytes:
-        """Returns what it held of the error stream."""
+        """Read one packet. Returns its bytes if it belongs to the error stream."""
         stream, size = _HEADER.unpack(self._read(_HEADER.size))
         if stream not in (_STDOUT, _STDERR, _EXIT) or size > _LARGEST_PACKET or (stream == _EXIT and size != 1):
             raise LinkLost("the phone does not keep to adb's shell protocol")

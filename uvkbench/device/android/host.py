@@ -1,4 +1,4 @@
-"""A phone as a host: choosing it, starting the agent on it, and what becomes of a request when its link fails."""
+"""Choose a phone, start the agent on it, and tell a lost link from a crash when a request fails."""
 
 import functools
 import hashlib
@@ -6,6 +6,7 @@ import sys
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 from uvkbench.device.agent.build import built_agent
@@ -15,7 +16,7 @@ from uvkbench.device.transport import DeviceGone, RequestFailed
 from uvkbench.model.errors import DeviceError, UsageError
 
 _FIXED_PERFORMANCE = "+fixed-performance"
-# For a phone that has just let a request go unanswered.
+# After a request has failed, a phone that stays silent for this long counts as gone.
 _SECOND_CHANCE_SECONDS = 4.0
 _ADVICE = {
     "unauthorized": "has not allowed this computer: unlock it, and accept the question about USB debugging",
@@ -31,14 +32,14 @@ class AdbHost:
 
     @classmethod
     def parse(cls, text: str) -> tuple[Self, str]:
-        """From what follows `adb://`. Only a serial that adb itself lists is ever used."""
+        """Parse what follows `adb://`. Only a serial that adb itself lists is ever used."""
         address, _, device = text.strip().partition("/")
         serial = address.removesuffix(_FIXED_PERFORMANCE)
         return cls(_ready_phone(serial), serial != address), device
 
     @property
     def name(self) -> str:
-        """Times in the two modes are not of one device."""
+        """The mode is part of the name, since times with and without it cannot be compared."""
         return self.serial + (_FIXED_PERFORMANCE if self.fixed_performance else "")
 
     @property
@@ -79,14 +80,15 @@ def _warn_of_screen(serial: str) -> None:
 
 
 class AdbTransport:
-    """The worker runs here and reaches the agent by itself. `condition` is answered from the phone's shell."""
+    """Passes requests to a worker on this machine, which talks to the agent. It answers `condition` by itself."""
 
     def __init__(self, host: AdbHost, environment: Mapping[str, str]) -> None:
         self._host, self._serial = host, host.serial
         self._fixed_performance: adb.Shell | None = None
         self._facts = phone.facts(self._serial)
         self._agent = built_agent(self._facts.system).read_bytes()
-        self._worker = agent_worker(environment)
+        modules = [Path(__file__).with_name(name) for name in ("service.py", "adb.py")]
+        self._worker = agent_worker(environment, f"{__package__}.service", modules)
 
     @property
     def alive(self) -> bool:
@@ -109,7 +111,7 @@ class AdbTransport:
         self._worker.kill()
         shell, self._fixed_performance = self._fixed_performance, None
         if shell:
-            # Waited for, so that the mode is not put back under the next worker.
+            # Wait for it, or it could turn the mode off after the next worker has turned it on.
             with suppress(adb.LinkLost, adb.Ended):
                 shell.finish()
 
@@ -133,7 +135,7 @@ class AdbTransport:
         return [self._described(fields, tuple(shown.items())) for fields in devices]
 
     def _described(self, fields: dict[str, Any], shown: tuple[tuple[str, str], ...]) -> dict[str, Any]:
-        """The worker has described this machine where the phone is meant."""
+        """Replace the fields that the worker took from this machine with those of the phone."""
         if "left_out" in fields:
             return fields
         identity = hashlib.sha256(f"uvkbench {self._facts.serial} {fields['name']}".encode()).hexdigest()[:12]
@@ -145,7 +147,7 @@ class AdbTransport:
 
     @contextmanager
     def _failures_explained(self) -> Iterator[None]:
-        """A lost link is no fault of the case in hand, which must get no row."""
+        """Raise DeviceGone for a lost link, which is no fault of the current case, and DeviceError for a crash."""
         try:
             yield
         except (adb.LinkLost, adb.Ended) as error:

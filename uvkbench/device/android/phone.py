@@ -1,4 +1,4 @@
-"""What is asked of a phone's shell. Every command is a constant: nothing that a phone or a user says goes into one."""
+"""The shell commands that are run on a phone. No text from a phone or a user is ever put into one."""
 
 import re
 import secrets
@@ -37,11 +37,11 @@ _FACTS = "; ".join(
         'echo "processor=$(uname -m)"; [ -e /system/bin/linker64 ] && echo bionic=yes; true',
     ]
 )
-# The empty line shows that the phone is still there, if both wait until they give up.
+# Each `dumpsys` may be silent until it times out. The empty line between them shows that the phone is still there.
 _CONDITION = "dumpsys thermalservice | grep 'Thermal Status:'; echo; dumpsys power | grep 'mWakefulness='; true"
 
-# The phone's own shell puts the mode back when its input ends, and so also after a kill or a pulled cable. If Android
-# ends that shell first, its mark stays, and the next connection finds it.
+# The phone's shell turns the mode off when its input ends, and so also after a kill or a pulled cable. If Android ends
+# that shell first, its marker file stays, and the next connection finds the file and turns the mode off.
 _SET_MODE = "cmd power set-fixed-performance-mode-enabled"
 _MARK = "uvkbench-fixed-performance"
 _HOLD_MODE = (
@@ -74,7 +74,7 @@ def parse_facts(serial: str, output: bytes) -> Facts:
         printable(name): printable(value) for name, _, value in (line.partition(b"=") for line in output.split(b"\n"))
     }
     found = {name: said.get(name, "") for name in (*_PROPERTIES, "processor", "bionic", "clock_file")}
-    # A 32-bit Android may run on a 64-bit kernel, so its own word comes first.
+    # A 32-bit Android may run on a 64-bit kernel, so Android's answer is preferred to the kernel's.
     processor = found["abi"] or found["processor"]
     if processor not in _PROCESSORS:
         raise UsageError(f"{serial} runs a system for {processor!r}, and uvkbench needs 64-bit arm64 or x86-64")
@@ -105,7 +105,7 @@ def parse_condition(output: bytes) -> Condition:
 
 
 def parse_clock(contents: bytes) -> float | None:
-    """The megahertz in a clock's file."""
+    """The GPU clock in MHz, from the contents of the kernel's file for it, or None if that holds no number."""
     clock = re.fullmatch(rb"\s*([0-9]{1,12})\s*", contents)
     megahertz = float(clock[1]) if clock else 0
     # The files are in Hz, kHz or MHz, and no GPU runs at 10 GHz.
@@ -115,7 +115,7 @@ def parse_clock(contents: bytes) -> float | None:
 
 
 def push(serial: str, agent: bytes) -> str:
-    """Returns the command that starts it. The agent removes its file as it starts, so nothing stays on the phone."""
+    """Copy the agent to the phone, and return the command that starts it. It removes its own file as it starts."""
     name = f"./uvkbench-agent-{secrets.token_hex(6)}"
     shell = Shell(serial, f"{_IN_TEMPORARY_FOLDER} && cat >{name} && chmod 700 {name}", ANSWER_SECONDS)
     try:
@@ -138,5 +138,5 @@ def hold_fixed_performance(serial: str) -> Shell:
 
 
 def answers(serial: str, timeout: float) -> None:
-    """Raises LinkLost if it does not."""
+    """Raises LinkLost if the phone does not answer in time."""
     Shell(serial, "true", timeout).finish()

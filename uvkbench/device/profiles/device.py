@@ -20,9 +20,11 @@ _QUAD = 4
 
 @dataclass(frozen=True)
 class Profile:
-    """sizes: the subgroup sizes to check. is_open: whether the file leaves them open, so that each is another device.
+    """A profile that has been read.
 
-    fields: those of `Capabilities` that are the same at every size.
+    sizes: the subgroup sizes to check.
+    is_open: whether the file does not fix the sizes, so that each size stands for another device.
+    fields: the fields of `Capabilities` that are the same at every size.
     """
 
     location: Location
@@ -77,7 +79,7 @@ def read_profile(location: Location) -> Profile:
 
 
 def _stated_sizes(facts: Facts) -> tuple[int, int, int]:
-    """The least, the usual and the greatest. The least and the greatest are 0 if the file leaves them open."""
+    """The least, usual and greatest subgroup size. The least and the greatest are 0 if the file does not fix them."""
     size = facts.get("subgroupSize")
     usual = size or facts.get("maxSubgroupSize") or _QUAD
     low, high = facts.get("minSubgroupSize") or size, facts.get("maxSubgroupSize") or size

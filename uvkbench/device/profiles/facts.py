@@ -74,7 +74,7 @@ def _entries(block: Facts) -> Iterator[tuple[str, object, type]]:
 
 
 def _flat(fields: object, structure: str, *inner: str) -> Facts:
-    """With the members of these inner structures in their place."""
+    """The structure's members, with each `inner` structure replaced by its own members."""
     flat = dict(members(fields, structure))
     for name in inner:
         flat |= members(flat.pop(name, {}), f"{structure}.{name}")

@@ -14,6 +14,7 @@ from uvkbench.model.errors import UsageError
 
 # A device's report has about 300 KB.
 _MOST_BYTES = 32 << 20
+_WRITE_AGAIN = "write the file again with `vulkaninfo --json -o FILE`"
 
 
 class Location(NamedTuple):
@@ -33,7 +34,7 @@ class Stated(NamedTuple):
 
 
 def split_location(text: str) -> tuple[Location, str]:
-    """From `FILE[#NAME][:OPTION...]`, also returning the options. FILE is the longest start that is a file."""
+    """Split `FILE[#NAME][:OPTION...]` into a location and options. FILE is the longest prefix that names a file."""
     for end in reversed([*(found.start() for found in re.finditer("[:#]", text)), len(text)]):
         # Unlike Path's, these raise nothing for a name that is too long or a user who is unknown.
         if os.path.isfile(os.path.expanduser(text[:end])):  # noqa: PTH111, PTH113
@@ -61,6 +62,10 @@ def _read(path: Path) -> dict[str, Any]:
         raise Malformed(error.strerror) from None
     except Malformed:
         raise
+    except json.JSONDecodeError as error:
+        raise Malformed(f"it is not JSON: {_fault_in(error)}") from None
+    except UnicodeDecodeError as error:
+        raise Malformed(f"it is not valid {error.encoding} text ({error.reason}): {_WRITE_AGAIN}") from None
     except ValueError as error:
         raise Malformed(f"it is not JSON: {error}") from None
     parts = [document.get(name) for name in ("profiles", "capabilities")] if isinstance(document, dict) else [None]
@@ -69,6 +74,20 @@ def _read(path: Path) -> dict[str, Any]:
             'it needs the objects "capabilities" and "profiles", as vulkaninfo 1.3 or newer writes with --json'
         )
     return dict(document)
+
+
+def _fault_in(error: json.JSONDecodeError) -> str:
+    """Names what commonly goes wrong when a profile is saved. Any other fault keeps the parser's own words."""
+    text, rest = error.doc.strip(), error.doc[error.pos :].strip()
+    if not text:
+        return f"the file is empty, as it is if vulkaninfo's output is redirected with >; {_WRITE_AGAIN}"
+    if not text.startswith("{"):
+        return f"it starts with {text.splitlines()[0][:60]!r}; remove all text above the opening {{, or {_WRITE_AGAIN}"
+    if error.msg == "Extra data":
+        return f"more follows the profile at line {error.lineno} ({rest[:20]!r}); keep one JSON document in each file"
+    if "\n" not in rest and not rest.endswith("}"):
+        return f"it is cut off at line {error.lineno}; {_WRITE_AGAIN}"
+    return str(error)
 
 
 def _chosen(location: Location, names: list[str]) -> str:
@@ -124,7 +143,7 @@ def _one_of(document: dict[str, Any], entry: object) -> Facts:
 
 
 def _holder_of(name: str, path: Path, document: dict[str, Any]) -> tuple[Path, dict[str, Any]]:
-    """This file, or one beside it. Khronos names most files after their profile."""
+    """The file that holds a required profile: this one, or one beside it. Khronos names most after their profile."""
     if name in document["profiles"]:
         return path, document
     for other in sorted(path.parent.glob("*.json"), key=lambda other: (other.stem != name, other)):

@@ -85,9 +85,9 @@ _INDEXING = (
     *(f"shader{kind}TexelBufferArrayDynamicIndexing" for kind in ("Uniform", "Storage")),
     *(f"shader{kind}ArrayNonUniformIndexing" for kind in ("SampledImage", "StorageBuffer", "UniformTexelBuffer")),
 )
-# These need any one of their features. Every other extension needs its first.
+# These extensions promise only some one of their features. Every other extension promises its first.
 _OF_ANY_FEATURE = ("shader_float16_int8", "atomic_float", "atomic_float2", "cooperative_matrix2", "robustness2")
-# By an extension or a feature, the features that come with it. One that is brought comes after what brings it.
+# The features that each extension or feature implies. An implied feature is listed after what implies it.
 _BROUGHT = {
     **{one.extension: one.members.split()[:1] for one in STRUCTURES if not one.extension.endswith(_OF_ANY_FEATURE)},
     "VK_EXT_descriptor_indexing": _INDEXING,
@@ -105,7 +105,7 @@ def of_version(version: Version) -> dict[str, Any]:
 
 
 def completed(stated: dict[str, Any], version: Version) -> dict[str, Any]:
-    """With what follows from the version and from the stated facts. A stated value stands, even if it is too low."""
+    """The stated facts, and those that they or the version imply. A stated value is kept even if it is too low."""
     facts = of_version(version) | stated
     for cause, features in _BROUGHT.items():
         if facts.get(cause):

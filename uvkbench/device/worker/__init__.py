@@ -1,5 +1,6 @@
-"""The code that runs beside the driver, in another process and perhaps on another machine.
+"""The worker: the code that calls the driver, in a process of its own and perhaps on another machine.
 
-It is sent there at the start. It needs Python 3.10 and `vulkan`; only the Kompute back end imports `kp` and NumPy.
+The host sends this code as it starts that process. It needs only Python 3.10 and the `vulkan` package, though the
+Kompute back end also imports `kp` and NumPy.
 `protocol.py` lists the requests that it answers.
 """

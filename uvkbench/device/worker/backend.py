@@ -1,13 +1,13 @@
-"""What a back end does."""
+"""The interface that the Kompute back end and the direct Vulkan back end both have."""
 
 from collections.abc import Sequence
 from typing import Literal, Protocol
 
 from uvkbench.model.job import Buffer, Job
 
-# Raw timestamps of one run of a job: a (start, end) pair for each stretch that counts as its time.
+# Raw timestamps of one run of a job: a (start, end) pair for each interval that counts towards its time.
 Ticks = list[tuple[int, int]]
-# Whether a submission takes timestamps. With "steps", each step of a job has a stretch of its own.
+# Whether a submission takes timestamps. With "steps", each step of a job has an interval of its own.
 Stamps = bool | Literal["steps"]
 
 
@@ -31,6 +31,6 @@ class Backend(Protocol):
     def release(self, handle: int) -> None: ...
 
     def submit(self, plans: Sequence[Sequence[int]], timestamps: Stamps) -> list[tuple[float, list[Ticks]]]:
-        """Run each plan's prepared jobs one after another in one submission: seconds on the host, and their ticks."""
+        """Run each plan's jobs in order, as one submission. Returns for each plan the host's wait and the ticks."""
 
     def close(self) -> None: ...

@@ -1,4 +1,4 @@
-"""The far end of a pipe: it receives the worker's modules, then answers requests. See device/pipe.py."""
+"""The first code that a worker runs. It receives the other modules, then answers requests. See device/pipe.py."""
 
 import faulthandler
 import importlib
@@ -37,7 +37,7 @@ class _SentModules:
 
 
 def _receive(stream: IO[bytes], requests: "queue.SimpleQueue[Any]") -> None:
-    """In a thread of its own, so that the worker ends with its host even while a shader hangs."""
+    """Runs in a thread of its own, so that the worker ends with its host even while a shader hangs."""
     try:
         while True:
             requests.put(pickle.load(stream))
@@ -46,12 +46,12 @@ def _receive(stream: IO[bytes], requests: "queue.SimpleQueue[Any]") -> None:
 
 
 def mapped(path: str, size: int) -> mmap.mmap:
-    """Memory that all who give this path share. The path's folder may be removed once they have it."""
+    """Map memory that every process which gives this path shares. The folder may be removed once all have done so."""
     if sys.platform == "win32":
         # A mapped file could not be removed there, so the memory only takes the folder's name.
         return mmap.mmap(-1, size, tagname=Path(path).parent.name)
     with Path(path).open("r+b" if Path(path).exists() else "w+b") as file:
-        # Taking the room finds a full disk now, where a mapped page would end the process later.
+        # Reserving the space makes a full disk an error here. Otherwise a write to the memory would crash later.
         if sys.platform == "linux":
             os.posix_fallocate(file.fileno(), 0, size)
         else:

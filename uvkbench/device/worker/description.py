@@ -47,7 +47,7 @@ def limit_fields(limit: Callable[[str], Any], allocation: int) -> dict[str, Any]
 
 
 def independence_features(levels: Mapping[str, str]) -> set[str]:
-    """Of float controls. A level is the end of a VkShaderFloatControlsIndependence: 32_BIT_ONLY, ALL or NONE."""
+    """Feature names for the levels of VkShaderFloatControlsIndependence, which are 32_BIT_ONLY, ALL and NONE."""
     ends = {"32_BIT_ONLY": ("32Bit",), "ALL": ("32Bit", "All")}
     return {name + end for name, level in levels.items() for end in ends.get(level, ())}
 

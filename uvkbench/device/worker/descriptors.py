@@ -16,7 +16,7 @@ def _type(kind: str) -> int:
 
 
 def set_layouts(owner: ExitStack, device: Any, descriptors: Sequence[Descriptor]) -> list[Any]:
-    """Of every set up to the highest that is used."""
+    """Create a layout for every set up to the highest that is used."""
     counts = Counter((one.set, one.binding, one.kind) for one in descriptors)
     layouts = []
     for number in range(max((one.set for one in descriptors), default=0) + 1):

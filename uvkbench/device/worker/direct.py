@@ -24,9 +24,9 @@ _USUAL_TIMESTAMPS = 4096
 
 
 class DirectBackend:
-    """Only if it is `robust` does it have robust buffer access, which would cost every pipeline time.
+    """One logical device. It has robust buffer access only if `robust` is set, since that slows every pipeline.
 
-    `wait_for_load` returns once the GPU has finished with the load that holds its clock.
+    The load is filler work that keeps the GPU's clock up. `wait_for_load` returns once none of it is running.
     """
 
     def __init__(
@@ -34,7 +34,7 @@ class DirectBackend:
     ) -> None:
         self._physical = physical
         self._wait_for_load = wait_for_load
-        # That load, if it runs on this logical device.
+        # The load, if it runs on this logical device.
         self.load: Repeater | None = None
         self._timeout = timeout
         self._allocations: dict[Buffer, Allocation] = {}
@@ -128,9 +128,9 @@ class DirectBackend:
     def _begin(
         self, plan: Sequence[int], timestamps: Stamps, is_alone: bool
     ) -> Callable[[], tuple[float, list[Ticks]]]:
-        """One submission, with its outcome left to a later call, so that an agent can be sent several at once.
+        """Make one submission, and return a function that gives its outcome. An agent can so be sent several at once.
 
-        Unless it `is_alone` on the GPU, it is queued amid the load, and its seconds may include some of that.
+        Unless it `is_alone` on the GPU, it is queued between submissions of the load, which its seconds may include.
         """
         jobs = [self._jobs[handle] for handle in plan]
         counts = [len(job.steps) + 1 if timestamps == "steps" else 2 for job in jobs if timestamps]
@@ -150,7 +150,7 @@ class DirectBackend:
         return lambda: (library.current.seconds(*clock), [list(itertools.pairwise(ticks[a:b])) for a, b in ends])
 
     def start_load(self, plan: Sequence[int], copies: int) -> Repeater:
-        """End it before any of these jobs is released."""
+        """Record these jobs as the load. Call `end_load` before any of them is released."""
 
         def record(commands: Any) -> None:
             recorder = Recorder(commands, self._allocations, self._habits)
@@ -177,7 +177,7 @@ class DirectBackend:
         return owned(self._owner, self._device, kind, info)
 
     def _queries(self, count: int) -> Any:
-        """A pool with room for so many timestamps."""
+        """A query pool with room for `count` timestamps."""
         size = max(1 << (count - 1).bit_length(), _USUAL_TIMESTAMPS)
         if size not in self._query_pools:
             info = vk.VkQueryPoolCreateInfo(queryType=vk.VK_QUERY_TYPE_TIMESTAMP, queryCount=size)

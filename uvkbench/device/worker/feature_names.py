@@ -13,7 +13,8 @@ CORE_FEATURES = (
         for kind in ("UniformBuffer", "StorageBuffer", "SampledImage", "StorageImage")
     ),
 )
-# Extensions with no feature that shaders need, with the version that took each in. Their names stand for features.
+# Extensions that shaders need and that have no feature bit, so the extension's name serves as a feature's. Each has the
+# Vulkan version in which it became core, or None.
 BARE_EXTENSIONS = {
     "VK_KHR_shader_float_controls": (1, 2),
     "VK_EXT_descriptor_indexing": (1, 2),
@@ -132,7 +133,7 @@ STRUCTURES = (
 
 
 def usable(supported: Collection[str], api_version: tuple[int, int], extensions: Collection[str]) -> set[str]:
-    """The features that a device is said to have, from those of its structures that are true."""
+    """The features that uvkbench lists for a device, given the feature bits that the device sets."""
     found = set(supported)
     if "vulkanMemoryModelDeviceScope" not in found:
         # Enabled without it, the memory model forbids device scope to all shaders, though GLSL's atomics have it.

@@ -1,4 +1,4 @@
-"""Keeps a GPU busy, and so at its clock, while the host compiles or computes a reference."""
+"""Repeat filler work (the load) between requests, so that a GPU keeps its clock while the host compiles or checks."""
 
 import threading
 import time

@@ -19,7 +19,7 @@ _VALUES = ("b32", "i64", "u64", "f64")
 
 
 def inspect(device: Any, launch: Launch, sizing: Sizing, with_code: bool) -> dict[str, Any]:
-    """Of a pipeline of its own, since capturing may change how one is built. It needs no buffer and runs nothing."""
+    """This creates a pipeline of its own, since the capture flags may change the code. It runs nothing."""
     with ExitStack() as owner:
         layout = create_layout(owner, device, launch, set_layouts(owner, device, launch.descriptors))
         flags = _CAPTURE_STATISTICS | (_CAPTURE_CODE if with_code else 0)
@@ -59,7 +59,7 @@ def _listed(device: Any, subject: str, info: Any, structure: str, structure_type
 
 
 def _code(device: Any, executable: Any) -> list[tuple[str, str]]:
-    """Each form that is text, by name. The second query gives their sizes, and a third their contents."""
+    """The name and text of each internal representation. The second query gives sizes, and a third the contents."""
     forms = _listed(device, "InternalRepresentations", executable, "InternalRepresentation", _REPRESENTATION)
     if not len(forms):
         return []

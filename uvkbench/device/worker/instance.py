@@ -108,7 +108,7 @@ class PhysicalDevice:
         return bool(self._size_control().requiredSubgroupSizeStages & vk.VK_SHADER_STAGE_COMPUTE_BIT)
 
     def varies(self) -> bool:
-        """Whether it has several subgroup sizes."""
+        """Whether the device has several subgroup sizes."""
         control = self._size_control() if "subgroupSizeControl" in self.features() else None
         return bool(control and control.minSubgroupSize != control.maxSubgroupSize)
 
@@ -157,7 +157,7 @@ class PhysicalDevice:
         return bytes(vk.ffi.buffer(card.deviceUUID))
 
     def _float_controls(self) -> set[str]:
-        """Properties, which need no enabling, under names that a shader's needs can be compared with."""
+        """The float controls that the device has. They are properties, but are listed as features are."""
         controls = self._query("VkPhysicalDeviceFloatControlsProperties", 1000197000)
         found = {name for name in dir(controls) if name.startswith("shader") and getattr(controls, name)}
         names = "denormBehaviorIndependence", "roundingModeIndependence"
@@ -178,7 +178,7 @@ class PhysicalDevice:
         return {name for name in dir(products) if "4x8BitPacked" in name and getattr(products, name)}
 
     def _cores(self) -> int:
-        """As an extension reports them, or 0. A software driver has a thread for each of the CPU's."""
+        """The number of cores that an extension reports, or 0. A software driver has as many as the CPU."""
         if _DEVICE_TYPES[self._properties.deviceType] == "cpu":
             return machine.cores()
         if "VK_NV_shader_sm_builtins" in self.extensions:
@@ -193,7 +193,7 @@ class PhysicalDevice:
         return 0
 
     def _identity(self) -> str:
-        """A card's UUID may be no more than its slot, so the machine counts too."""
+        """A hash that tells cards apart. A UUID may encode only the card's slot, so the machine is hashed too."""
         machine_id = Path("/etc/machine-id")
         computer = platform.node().encode() + (machine_id.read_bytes() if machine_id.is_file() else b"")
         return hashlib.sha256(b"uvkbench" + computer + self.uuid).hexdigest()[:12]

@@ -41,7 +41,8 @@ class KomputeBackend:
         # By buffer and direction, recorded once: each new sequence costs a command pool.
         self._transfers: dict[Buffer, dict[type, Any]] = {}
         self._jobs: dict[int, list[tuple[Any, Any]]] = {}
-        # It comes back with every read. Kompute ignores a lost device, whose outputs would look like a wrong result.
+        # Kompute ignores a lost device, whose outputs would look like a wrong result. So every read also fetches these
+        # known values, and the device is lost if they do not arrive.
         self._witness = self._manager.tensor_t(_WITNESSED)
         self._check_round_trip()
         self._lead_in = [self._empty_dispatch()] if leads_in else []

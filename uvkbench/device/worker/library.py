@@ -1,6 +1,6 @@
-"""What the direct back end needs beside the Vulkan library: a clock, and the memory that it maps.
+"""What the direct back end needs besides Vulkan calls: a clock, and access to mapped memory.
 
-Here they are this process's own. With a phone they are the agent's, and `current` is replaced.
+`Library` uses this process's own. For a phone, `current` is replaced by one that uses the agent's.
 """
 
 import importlib
@@ -10,15 +10,15 @@ from typing import Any
 
 class Library:
     def now(self) -> Any:
-        """A reading of the clock, in its turn among the Vulkan calls. Only `seconds` can use it."""
+        """Read the clock, in order with the Vulkan calls. The reading is only for passing to `seconds`."""
         return time.perf_counter()
 
     def seconds(self, start: Any, end: Any) -> float:
-        """After this, the calls made so far have had their effects and raised their failures."""
+        """The time between two readings. Once it returns, all earlier calls have run and raised their failures."""
         return float(end - start)
 
     def while_running(self) -> None:
-        """Comes between each submit and the wait for it."""
+        """Is called between each submit and the wait for it."""
 
     def write(self, mapped: Any, data: memoryview) -> None:
         self.read(mapped, len(data))[:] = data

@@ -1,4 +1,4 @@
-"""NVIDIA's own account of the processes that are working a GPU. It is only read."""
+"""Ask NVIDIA's management library whether another process is using a GPU. Nothing is ever set through it."""
 
 import functools
 import importlib
@@ -26,7 +26,7 @@ def _nvml_card(card_uuid: bytes) -> tuple[Any, Any] | None:
 
 
 def has_other_users(card_uuid: bytes) -> bool:
-    """In a container NVML numbers processes as the host does, so ours is known only as one of the busy ones."""
+    """Whether two or more processes are busy. In a container NVML gives the host's process ids, so ours is unknown."""
     if not (found := _nvml_card(card_uuid)):
         return False
     nvml, card = found

@@ -59,7 +59,7 @@ def create_layout(owner: ExitStack, device: Any, launch: Launch, sets: Sequence[
 def create_pipeline(
     owner: ExitStack, device: Any, launch: Launch, layout: Any, sizing: Sizing, flags: int = 0
 ) -> tuple[Any, float]:
-    """Also returns the seconds that the driver took."""
+    """Returns the pipeline, and the seconds that the driver took to create it."""
     code = vk.VkShaderModuleCreateInfo(codeSize=len(launch.spirv), pCode=launch.spirv)
     sizes = dict(launch.constant_sizes)
     entries = [

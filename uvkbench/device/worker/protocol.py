@@ -8,7 +8,7 @@ at most CHUNK_BYTES, as the last argument or as the answer, and is valid until t
 `backend` is "kompute", "vulkan" or "robust", which is "vulkan" with robust buffer access. Each is a logical device with
 its own buffers and jobs. How a request travels is up to the transport.
 
-A phone has three more. Its transport answers `condition` itself, and `attach` and `gpu_clock` are in agent/service.py.
+A phone has three more requests: `attach` and `gpu_clock` in android/service.py, and `condition` in android/host.py.
 """
 
 from typing import Any, Protocol
@@ -24,7 +24,7 @@ def inspector_of(backend: str) -> str:
 
 class Requests(Protocol):
     def start(self, environment: dict[str, str]) -> list[dict[str, Any]]:
-        """Comes first. Loads the drivers under these variables, and returns each device's `Capabilities` fields.
+        """The first request. Loads the drivers under these variables, and returns each device's `Capabilities` fields.
 
         A device that cannot be described has only `left_out`, which says why, and takes no place in the list.
         """
@@ -52,13 +52,13 @@ class Requests(Protocol):
     def submit(self, backend: str, plans: list[list[int]], timestamps: Stamps) -> list[tuple[float, list[Ticks]]]:
         """Run each list of jobs as one submission. Returns for each the seconds waited, and each job's timestamps.
 
-        The wait for a single plan with timestamps may include some of a gapless load.
+        The wait for a single plan with timestamps may include some of the work of a gapless `keep_busy`.
         """
 
     def inspect_ahead(self, backend: str, launches: list[Launch], warming: bool) -> None:
-        """May start on the answers to `inspect`, without code, and go on between requests. Each is asked for later.
+        """Start compiling these launches in the background, so that a later `inspect` without code answers at once.
 
-        With `warming`, each launch's own pipeline is also made and dropped before its answer, for the driver's cache.
+        With `warming`, each launch's real pipeline is also created and destroyed, which fills the driver's cache.
         """
 
     def inspect(self, backend: str, launch: Launch, with_code: bool) -> dict[str, Any]:
@@ -74,7 +74,7 @@ class Requests(Protocol):
         """
 
     def has_other_users(self, index: int) -> bool:
-        """Whether the driver's own account shows another process working that device. False where it keeps none."""
+        """Whether the driver reports another process using that device. It is False if the driver cannot tell."""
 
     def close(self) -> None:
-        """Comes last. Frees everything."""
+        """The last request. Frees everything."""

@@ -45,7 +45,7 @@ class Habits(NamedTuple):
 
     # Work that follows a timestamp waits for it. Any other driver gets a barrier there.
     timestamps_hold_work_back: bool
-    # After a narrow barrier the next dispatch pays for some of the one before, so runs are parted by the widest.
+    # After a narrow barrier the next dispatch pays for some of the one before, so the widest goes between runs.
     defers_barrier_work: bool
 
 
@@ -83,7 +83,7 @@ class Recorder:
         vk.vkEndCommandBuffer(self.commands)
 
     def plan(self, jobs: Sequence[PreparedJob], timestamps: Stamps = False, queries: Any = None) -> None:
-        """A step's stretch starts where the one before it ends, so it includes the barrier between them."""
+        """Record the jobs. A step's time starts where the one before it ends, so it includes the barrier between."""
         commands, numbers = self.commands, itertools.count()
         bound, unordered = None, 0
         for job in jobs:
@@ -116,7 +116,7 @@ class Recorder:
         vk.lib.vkCmdFillBuffer(self.commands, self._allocations[buffer].buffer, 0, size, word)
 
     def upload_image(self, buffer: Buffer) -> None:
-        """From the buffer that lies beside it."""
+        """Fill the image from the buffer of the same allocation."""
         allocation, image = self._allocations[buffer], buffer.image
         assert image
         for level in range(image.levels):

@@ -1,4 +1,4 @@
-"""Commands that are recorded once and submitted again and again, as the load that holds a GPU's clock is."""
+"""Commands that are recorded once and submitted again and again, to keep a GPU busy and so at its full clock."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -10,7 +10,7 @@ from uvkbench.device.worker.memory import owned
 
 
 def require_success(result: int, timeout: float) -> None:
-    """Of a submit, or of the wait for it."""
+    """Raise the exception for the VkResult of a submit or a wait, unless it is success."""
     if result == vk.VK_TIMEOUT:
         raise TimeoutError(f"the device did not finish within {timeout:g} s")
     if result:
@@ -33,7 +33,10 @@ class Repeater:
             self._copies.append((vk.VkSubmitInfo(pCommandBuffers=[commands]), fence))
 
     def step(self) -> None:
-        """Submit each copy once. The last of several is still running afterwards. Every call makes the same calls."""
+        """Submit each copy once. The last of several is still running afterwards.
+
+        It always makes the same Vulkan calls, since an agent repeats them from one recording.
+        """
         for number in range(len(self._copies)):
             self._submit(number)
             self._wait_for((number + 1) % len(self._copies))
@@ -45,7 +48,7 @@ class Repeater:
             self._submit(-1)
 
     def wait(self) -> None:
-        """Until none is running."""
+        """Wait until no copy is running."""
         self._wait_for(-1)
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""The worker's side of `protocol.py`, over the Vulkan back ends."""
+"""Answers the requests of `protocol.py` inside the worker, by passing each to the back end that it names."""
 
 import importlib
 import os

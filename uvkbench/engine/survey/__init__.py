@@ -1,1 +1,4 @@
-"""What a GPU's driver does not report, and launches are chosen by: measured once, and then remembered."""
+"""Measure two facts that Vulkan does not report: a GPU's number of cores, and whether it starts workgroups in order.
+
+The families choose their launches by them. They are measured once for each GPU and driver, and then remembered.
+"""

@@ -1,4 +1,4 @@
-"""Count a GPU's cores by time: up to one busy workgroup on each takes no longer than one alone."""
+"""Count a GPU's cores by timing: as many busy workgroups as there are cores take no longer than one workgroup."""
 
 import functools
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from uvkbench.model.errors import DeviceError
 from uvkbench.model.kernel import Dispatch, Scratch
 from uvkbench.model.paths import PROBES
 
-# The time of this many workgroups, over that of one.
+# Takes a number of workgroups, and gives their time divided by the time of one.
 Slowdown = Callable[[int], float]
 
 # What one workgroup should take, so that the cost of a launch hardly counts. The host's clock needs far longer.
@@ -20,7 +20,7 @@ _FEWEST_STEPS, _MOST_STEPS = 16, 1 << 15
 _MOST_GROUPS = 1 << 14
 # No launch takes much more than twice this many times one workgroup, which keeps far from any watchdog.
 _WAVES = 12
-# Between one workgroup on each core, and two on some.
+# The slowdown is about 1 with a workgroup on each core, and about 2 once a core has two. This lies between.
 _STEP = 1.4
 _AGREEMENT = 1.25
 _TURNS = 3
@@ -32,9 +32,10 @@ def measure_cores(device: Device) -> int:
 
 
 def cores_from(slowdown: Slowdown) -> int:
-    """The most workgroups that take no longer than one, if the rate of a long launch bears that out. Else that rate.
+    """The most workgroups that take no longer than one, or else an estimate from the throughput of a long launch.
 
-    The first is exact, but only on a GPU that gives every core a workgroup before it gives any a second.
+    The first is exact, but only on a GPU that gives every core a workgroup before it gives any a second. So the
+    estimate is taken when the two disagree.
     """
     many = 2
     while slowdown(many) < _WAVES:
@@ -66,7 +67,7 @@ class _Busy:
         self._one.close()
 
     def slowdown(self, groups: int) -> float:
-        """The two take turns and the middle ratio counts, so that a clock which rises meanwhile does no harm."""
+        """The two launches alternate and the median ratio counts, so a clock that rises meanwhile does no harm."""
         with self._load(groups) as many:
             ratios = sorted(min(self._timer(many, 2)) / min(self._timer(self._one, 2)) for _ in range(_TURNS))
         return ratios[_TURNS // 2]

@@ -23,7 +23,7 @@ def starts_groups_in_order(device: Device, cores: int) -> bool:
 
 
 def early_share(device: Device, cores: int) -> float:
-    """In the middle one of a few runs, since the first finds cold caches and any may be interrupted."""
+    """The median `share_that_ended_early` of a few runs. The first finds cold caches, and any may be interrupted."""
     groups = min(max(_GROUPS_PER_CORE * cores, _FEWEST_GROUPS), _MOST_GROUPS)
     size = min(device.capabilities.max_workgroup(), _LOCAL_SIZE)
     buffers = [Scratch(2, fill=0), Scratch((groups, 2))]
@@ -38,8 +38,9 @@ def early_share(device: Device, cores: int) -> float:
 
 
 def share_that_ended_early(at_start: Array, at_end: Array) -> float:
-    """The share of workgroups that ended before one of a lower index had started. A look-back would wait in those.
+    """The share of workgroups that ended before one of a lower index had started.
 
+    A scan that looks back at earlier workgroups would have to wait in those.
     The arrays hold how many workgroups had started before each began, and by the time that it ended.
     """
     return float(np.mean(np.maximum.accumulate(at_start) >= at_end))

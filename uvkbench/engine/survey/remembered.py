@@ -1,6 +1,8 @@
-"""Complete a GPU's capabilities. They choose launches, so every run and process must be given the same."""
+"""Add the measured cores and workgroup order to a GPU's capabilities.
 
-import hashlib
+Launches are chosen by these answers, so they are kept in a file, and every run and process gets the same ones.
+"""
+
 import json
 import os
 import sys
@@ -13,10 +15,10 @@ from typing import Any
 
 from uvkbench.device.client import Device
 from uvkbench.device.selection import Target
+from uvkbench.engine.survey.cache_files import device_file
 from uvkbench.engine.survey.cores import measure_cores
 from uvkbench.engine.survey.order import starts_groups_in_order
 from uvkbench.model.capabilities import Capabilities
-from uvkbench.model.paths import cache_folder
 
 # Raise it with any change to a probe that could change its answer.
 _PROBES_VERSION = 1
@@ -25,13 +27,13 @@ _FIELDS = {"cores": int, "cores_from": str, "starts_groups_in_order": bool}
 
 _Facts = Mapping[str, Any]
 
-# By their file. Only here are failures remembered, and the answers where the cache cannot be written.
+# Keyed by the cache file. They also remember what no file holds: failures, and answers that could not be written.
 _of_this_process: dict[Path, _Facts] = {}
 _failures: dict[Path, str] = {}
 
 
 def surveyed(target: Target) -> Target:
-    """Only a real GPU is measured, and only if its answers are not in the cache folder. This never fails."""
+    """The target with its answers, from the cache or else measured. A probe that fails gives only a warning."""
     capabilities = target.capabilities
     if not capabilities.is_real_gpu:
         return target
@@ -47,14 +49,13 @@ def failed_probe(capabilities: Capabilities) -> str | None:
 
 
 def as_recorded(target: Target, devices: Iterable[Mapping[str, Any]]) -> Target | None:
-    """With the answers that a run's manifest has for it, if it has them, so that a resumed run keeps its launches."""
+    """The target with the answers in a run's `run.json`, or None if it has none. A resumed run must keep them."""
     facts = next((_facts_in(device) for device in devices if device.get("name") == target.name), None)
     return replace(target, capabilities=replace(target.capabilities, **facts)) if facts else None
 
 
 def _file_of(capabilities: Capabilities) -> Path:
-    key = _PROBES_VERSION, capabilities.identity, capabilities.vendor_id, capabilities.driver
-    return cache_folder() / "devices" / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.json"
+    return device_file(capabilities, _PROBES_VERSION, ".json")
 
 
 def _measured(target: Target, file: Path) -> _Facts:
@@ -89,7 +90,7 @@ def _read(file: Path) -> _Facts | None:
 
 
 def _write(file: Path, fields: _Facts) -> None:
-    """Of processes that measure at once, the first to finish answers for all. Only a damaged file is replaced."""
+    """If several processes measure at once, the file of the first to finish stays. Only a damaged one is replaced."""
     with suppress(OSError):
         file.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=file.parent) as folder:

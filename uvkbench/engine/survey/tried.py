@@ -1,12 +1,11 @@
-"""Which drivers have been tried: those that uvkbench was made on, and those that had their self-test here."""
+"""Whether a driver is known to work: uvkbench was developed on it, or it has had the self-test on this machine."""
 
-import hashlib
 from contextlib import suppress
 from pathlib import Path
 
 import uvkbench
+from uvkbench.engine.survey.cache_files import device_file
 from uvkbench.model.capabilities import Capabilities
-from uvkbench.model.paths import cache_folder
 
 
 def has_been_tried(device: Capabilities) -> bool:
@@ -27,5 +26,4 @@ def note_self_test(device: Capabilities) -> None:
 
 
 def _mark_of(device: Capabilities) -> Path:
-    key = uvkbench.__version__, device.identity, device.vendor_id, device.driver
-    return cache_folder() / "devices" / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.tested"
+    return device_file(device, uvkbench.__version__, ".tested")

@@ -1,1 +1,1 @@
-"""The policy behind `uvkbench doctor --self-test`: try on a device what the harness assumes of it."""
+"""`uvkbench doctor --self-test`: test on a device each thing that uvkbench assumes of it."""

@@ -1,4 +1,4 @@
-"""What the harness assumes, in the order in which it is tried."""
+"""What uvkbench assumes of a device, in the order in which the self-test tries it."""
 
 from collections.abc import Iterator
 
@@ -13,14 +13,14 @@ _TRIES = 3
 ASSUMPTIONS = (
     Assumption(
         "probes",
-        "the probes and inspections run",
-        "some columns are empty, and times are right or flagged",
+        "the driver runs uvkbench's own probe shaders",
+        "some columns are empty, and any time that this puts in doubt is flagged",
         diagnostics.diagnostics_run,
     ),
     Assumption(
         "timestamps",
         "timestamps agree with the host's clock",
-        "rows are flagged host-timed, and short kernels look alike beside a submission's cost",
+        "rows are flagged host-timed, and the cost of a submission hides differences between short kernels",
         times.timestamps,
     ),
     Assumption(
@@ -31,43 +31,43 @@ ASSUMPTIONS = (
     ),
     Assumption(
         "widths",
-        "the width probes agree",
+        "the ways to find the subgroup size agree",
         "the column subgroup_size_measured may be empty or wrong",
         lanes.widths_agree,
     ),
     Assumption(
         "pinning",
-        "a pinned subgroup size is obeyed",
-        "rows time another size than they request, and are flagged subgroup-mismatch",
+        "a requested subgroup size is obeyed",
+        "kernels run at another size than they request, and their rows are flagged subgroup-mismatch",
         lanes.pinned_sizes,
     ),
     Assumption(
         "clock",
-        "the clock holds",
-        "times may be too long, and only ratios within one problem hold",
+        "the GPU's clock stays up under load",
+        "times may be too long, and only ratios between variants of one problem can be trusted",
         times.clock_holds,
     ),
     Assumption(
         "twins",
-        "twins tie",
+        "two copies of a kernel take the same time",
         "a small gap between two variants may be called real when it is not",
         times.twins,
     ),
     Assumption(
         "cache",
-        "`hot` beats `cold`",
-        "times that depend on the cache do not compare with those of other devices",
+        "a kernel is faster with cache=hot than with cache=cold",
+        "times that depend on the cache cannot be compared with those of other devices",
         times.hot_beats_cold,
     ),
     Assumption(
         "poison",
-        "poison catches planted faults",
+        "output that a kernel leaves unwritten is caught",
         "a kernel that leaves part of its output unwritten may pass for right",
         faults.poison,
     ),
     Assumption(
         "guards",
-        "guards catch planted faults",
+        "writes past the end of a buffer are caught",
         "a kernel that writes past the end of a buffer may pass for right",
         faults.guards,
     ),
@@ -92,4 +92,4 @@ def _tried(device: Device, assumption: Assumption) -> Finding:
     except DeviceGone:
         raise
     except (DeviceError, ShaderError, WrongResult) as error:
-        return judged(False, f"the trial could not run ({error})")
+        return judged(False, f"the test could not run ({error})")

@@ -1,4 +1,4 @@
-"""A trial of every probe and inspection, which `doctor` makes even without the self-test."""
+"""Run every probe shader and pipeline query that adds to a row. `doctor` does this even without the self-test."""
 
 from uvkbench.device.client import Device
 from uvkbench.engine.api import measure
@@ -12,9 +12,9 @@ from uvkbench.model.errors import Unsupported
 
 
 def failed_diagnostics(device: Device) -> list[str]:
-    """A sentence for each, with what rows lack for it and what the driver said."""
+    """A sentence for each probe that failed, which says what rows then lack and what the driver said."""
     if device.capabilities.why_untimed:
-        raise Unsupported("the device never gives a time")
+        raise Unsupported("this device cannot time a kernel")
     device.announces_failed_diagnostics = False
     for backend in ("auto", "vulkan"):
         measure(device, "argmax", random_array(1000), variant="shared", local_size=64, backend=backend, budget=0.001)

@@ -1,4 +1,4 @@
-"""Trials of the checks: faults are planted in a small kernel, and each must be caught on each back end."""
+"""Test the checks of outputs: faults are planted in a small kernel, and each must be caught on each back end."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -31,18 +31,18 @@ def guards(device: Device) -> Finding:
 
 def _planted(device: Device, faults: Mapping[int, str]) -> Finding:
     if not device.capabilities.is_real_gpu and device.capabilities.device_type != "cpu":
-        raise Unsupported("the device is no driver that runs shaders")
+        raise Unsupported("this device is not a driver that runs shaders")
     backends = [backend for backend in BACKENDS if not device.why_backend_cannot_start(backend)]
     for backend in backends:
         if error := _wrong(device, backend, 0):
             return judged(False, f"a kernel with no fault is called wrong on the {backend} back end: {error}")
         if missed := [name for number, name in faults.items() if not _wrong(device, backend, number)]:
             return judged(False, f"the {backend} back end misses {', and '.join(missed)}")
-    return judged(True, f"all {len(faults)} are caught on {' and '.join(backends)}")
+    return judged(True, f"all {len(faults)} planted faults are caught on {' and '.join(backends)}")
 
 
 def _wrong(device: Device, backend: str, fault: int) -> WrongResult | None:
-    # The last is 0, which a buffer that nothing had poisoned would hold by itself.
+    # The last element is 0, as a fresh buffer's is, so only poison can show that the kernel never wrote it.
     output = Output(_COUNT, "u32", reference=lambda: np.arange(_COUNT, dtype=np.uint32)[::-1])
     launch: dict[str, Any] = {"groups": ceil_div(_COUNT, _LOCAL_SIZE), "local_size": _LOCAL_SIZE}
     dispatch = Dispatch(PROBES / "planted.comp", [output, Scratch(_COUNT)], push=[_COUNT, fault], **launch)

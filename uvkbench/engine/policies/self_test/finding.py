@@ -16,7 +16,7 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    """`detail` says what was seen, or why nothing was. `figures` are for a bug report."""
+    """`detail` says what was seen, or why the test was skipped. `figures` are for a bug report."""
 
     outcome: Outcome
     detail: str
@@ -25,7 +25,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Assumption:
-    """`if_false` says what a failure means for the numbers. A trial raises Unsupported where it does not apply."""
+    """`if_false` says what a failure means for the numbers. `trial` raises Unsupported where it does not apply."""
 
     name: str
     claim: str

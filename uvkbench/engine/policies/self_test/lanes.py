@@ -1,4 +1,4 @@
-"""Trials of the ways in which a row learns its subgroup size."""
+"""Test the ways in which uvkbench finds the subgroup size that a kernel really runs at."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from uvkbench.model.paths import PROBES
 
 
 class _Seen(NamedTuple):
-    """Of one kernel: what a row would hold, what its number of subgroups implies, and what the driver states or 0."""
+    """A kernel's subgroup size as a row would hold it, as gl_NumSubgroups implies, and as the driver states (or 0)."""
 
     width: Width
     implied: int
@@ -40,8 +40,9 @@ def pinned_sizes(device: Device) -> Finding:
         raise Unsupported("a pipeline cannot request a size on this device")
     found = {size: _seen(device, size).implied for size in device.capabilities.subgroup_sizes}
     disobeyed = [f"{lanes} lanes run where {size} are requested" for size, lanes in found.items() if lanes != size]
+    obeyed = f"each size runs as requested ({', '.join(map(str, found))})"
     figures = {f"lanes_at_{size}": lanes for size, lanes in found.items()}
-    return judged(not disobeyed, "; ".join(disobeyed) or f"it is at {', '.join(map(str, found))} lanes", **figures)
+    return judged(not disobeyed, "; ".join(disobeyed) or obeyed, **figures)
 
 
 def _seen(device: Device, subgroup_size: int | None) -> _Seen:

@@ -1,4 +1,4 @@
-"""Trials of the timers, the clock and the caches. They go through the code that times a user's kernels."""
+"""Test the timers, the GPU's clock and its caches, through the same code that times a user's kernels."""
 
 import statistics
 import time
@@ -38,7 +38,7 @@ def twice_the_work(device: Device) -> Finding:
     conditions = Conditions("timestamp" if bracketing.timestamps_work(device) else "submit-minus-empty")
     once, twice = _raced(device, [(kernel, conditions) for kernel in kernels])
     by_rounds = statistics.median(twice.times[at] / once.times[at] for at in once.times.keys() & twice.times.keys())
-    # Disturbances move the middle, and a clock that wanders moves the least. A false timer moves both.
+    # Disturbances move the median, and a clock that wanders moves the minimum. A false timer moves both.
     by_least = _least_time(twice) / _least_time(once)
     ratio = min(by_rounds, by_least, key=lambda found: abs(found - 2))
     low, high = _DOUBLE_ON_CPU if device.capabilities.is_software else _DOUBLE_ON_GPU
@@ -51,7 +51,7 @@ def timestamps(device: Device) -> Finding:
         raise Unsupported("the device has none, so the host times every case")
     clock.raise_clock(device)
     if not (found := bracketing.bracketing(device, "vulkan")):
-        return judged(False, "the driver cannot run the trial")
+        return judged(False, "the driver cannot run the shader that tests them")
     detail = found.problem or f"they account for at least {min(found.share, 1):.0%} of the host's wait"
     return judged(not found.problem, detail, share=found.share)
 
@@ -59,7 +59,7 @@ def timestamps(device: Device) -> Finding:
 def clock_holds(device: Device) -> Finding:
     _require_a_gpu(device, "a software driver has no clock of its own")
     if not (held := clock.held_clock(device)) or not (canary := canary_of(device)):
-        return judged(False, "the driver cannot run the load or the canary")
+        return judged(False, "the driver cannot run the shaders that raise and read the clock")
     sampler = Sampler("timestamp" if canary.is_exact else "submit", hold_clock=True, run_seconds=0.001)
     with probes.spin(device, _busy_groups(device), _STEPS) as loaded:
         end = time.perf_counter() + _HOLDING_SECONDS
@@ -78,7 +78,7 @@ def twins(device: Device) -> Finding:
     found = ab(device, first, second, threshold=threshold, budget=8 * _RACE_SECONDS)
     if found.ratio is None:
         raise DeviceError(str(found["reason"]))
-    # The spin has no reference, so it is never called faster than its twin, but unproven.
+    # This kernel has no reference, so where it would be called faster it is called unproven.
     has_winner = found.verdict in (Change.SLOWER, Standing.UNPROVEN)
     detail = f"one takes {found.ratio:.3f} times as long as the other"
     if not has_winner and found.verdict != Change.SAME:
@@ -102,7 +102,7 @@ def hot_beats_cold(device: Device) -> Finding:
 
 def _require_times(device: Device) -> None:
     if device.capabilities.why_untimed:
-        raise Unsupported("the device never gives a time")
+        raise Unsupported("this device cannot time a kernel")
 
 
 def _require_a_gpu(device: Device, otherwise: str) -> None:
@@ -112,7 +112,7 @@ def _require_a_gpu(device: Device, otherwise: str) -> None:
 
 
 def _busy_groups(device: Device) -> int:
-    """Workgroups of the spin that take long enough for the cost of a launch, or of a submission, hardly to count."""
+    """How many workgroups of the spin shader take so long that the cost of a launch or a submission hardly counts."""
     _require_times(device)
     if held := clock.held_clock(device):
         held.recover()
