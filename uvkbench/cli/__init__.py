@@ -8,22 +8,23 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+import uvkbench
 from uvkbench.cli.streams import drop_unwritable_output, prepare_streams
 from uvkbench.engine import interrupts
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, UsageError
 
 COMMANDS = {
-    "run": "measure benchmarks and write a run folder",
-    "tune": "search a benchmark's tunable axes for the best configuration",
-    "ab": "time two variants, or two revisions, in turn, and say whether one is faster",
-    "check": "run benchmarks on an emulator at 4 to 128 lanes, and report races and other faults",
-    "inspect": "show what a driver's compiler made of each configuration: registers, spills, width",
+    "run": "verify and time benchmarks, rank their configurations, and write the results to a run folder",
+    "tune": "search for a benchmark's fastest configuration without timing every one in full",
+    "ab": "time two variants, revisions or devices in alternation, and say whether one is faster",
+    "check": "run benchmarks on an emulator at subgroup sizes from 4 to 128, and report data races and other faults",
+    "inspect": "show the registers, spills and subgroup size that a driver's compiler gives each configuration",
     "new": "write a benchmark for a shader of yours, or a shader and its benchmark to start from",
     "capture": "run a Vulkan program, and write its compute kernels out as benchmarks",
-    "list": "show the benchmarks and their axes",
+    "list": "show the benchmarks, and the axes (parameters) that each one sweeps",
     "devices": "show the Vulkan devices and what they can do",
-    "doctor": "check the loader, driver, compiler and Kompute, or run the self-test",
-    "report": "merge runs and say which configuration to choose",
+    "doctor": "check that the Vulkan loader, the driver, the shader compiler and Kompute work",
+    "report": "merge run folders, and say which configuration to choose on each device",
     "compare": "say which cases got faster or slower between two runs",
 }
 
@@ -34,10 +35,17 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
-    parser = _Parser(prog="uvkbench", description="Verified Vulkan compute benchmarks.")
+    parser = _Parser(
+        prog="uvkbench",
+        description="Verify and time Vulkan compute kernels, and find which configuration is fastest on which GPU.",
+        epilog="`uvkbench run argmax` is a quick first run. `uvkbench COMMAND --help` shows a command's options.",
+    )
+    parser.add_argument(
+        "--version", action="version", version=f"uvkbench {uvkbench.__version__}", help="show the version and exit"
+    )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         # Only the chosen command is imported, so that --help does not wait for NumPy and pandas.
         if argv and argv[0] == name:
             module = importlib.import_module(f"uvkbench.cli.{name}")

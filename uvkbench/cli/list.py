@@ -1,4 +1,4 @@
-"""`uvkbench list`."""
+"""`uvkbench list`, which shows the benchmarks and their axes without opening a device."""
 
 import argparse
 import json
@@ -10,9 +10,13 @@ from uvkbench.plugin.embedded import find_benchmarks
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "names", nargs="*", metavar="NAME|FOLDER|FILE.py", help="what to list (default: every built-in)"
+        "names",
+        nargs="*",
+        metavar="NAME|FOLDER|FILE.py",
+        help="list these built-in benchmarks, benchmark files, or folders of bench_*.py files "
+        "(default: all built-in benchmarks)",
     )
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("--json", action="store_true", help="print each benchmark's name, summary and axes as JSON")
 
 
 def execute(args: argparse.Namespace) -> int:

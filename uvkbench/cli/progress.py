@@ -26,14 +26,16 @@ _OTHER_COLUMNS = _BAR + len(" 100/100 about 0:00 left   ")
 
 
 def add_verbose_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--verbose", action="store_true", help="print a line for each case")
+    parser.add_argument(
+        "--verbose", action="store_true", help="print each case's time, or why it has none, as the case finishes"
+    )
 
 
 @dataclass
 class _Count:
     total: int = 0
     done: int = 0
-    # Of this sitting: the cases finished, when the first began, and when the last finished.
+    # Since this command began: the number of cases finished, when the first began, and when the last finished.
     timed: int = 0
     first: float = 0
     last: float = 0
@@ -47,7 +49,7 @@ class _Count:
 
 @dataclass
 class ShownProgress:
-    """A `Progress` of the engine. A search has a `deadline`, which may be infinite, and need not try every case."""
+    """Shows the engine's `Progress`. `deadline` is set, if only to infinity, for a search that may skip cases."""
 
     verbose: bool = False
     deadline: float | None = None

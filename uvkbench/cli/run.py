@@ -1,4 +1,4 @@
-"""`uvkbench run`."""
+"""`uvkbench run`, which verifies and times benchmarks and writes a run folder."""
 
 import argparse
 import functools
@@ -14,12 +14,11 @@ from uvkbench.engine.plan.benchmarks import Wanted
 from uvkbench.engine.plan.cases import Plan
 from uvkbench.engine.plan.settings import Settings, add_keyword_option, add_options
 from uvkbench.engine.policies.run import run_cases
-from uvkbench.engine.recording.manifest import stored_manifest
+from uvkbench.engine.recording.manifest import completed, stored_manifest
 from uvkbench.engine.recording.record import Record, Recorder
 from uvkbench.engine.recording.resuming import require_same_kernels
 from uvkbench.engine.recording.several_hosts import by_host, run_at_once
 from uvkbench.engine.source import Source
-from uvkbench.engine.survey.remembered import as_recorded, surveyed
 from uvkbench.model.errors import UsageError
 from uvkbench.plugin.embedded import with_cases
 from uvkbench.report.finishing import finish_run
@@ -27,7 +26,11 @@ from uvkbench.report.finishing import finish_run
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "names", nargs="*", metavar="NAME|FOLDER|FILE.py[::TEST]", help="what to run (default: every built-in)"
+        "names",
+        nargs="*",
+        metavar="NAME|FOLDER|FILE.py[::TEST]",
+        help="run these built-in benchmarks (see `uvkbench list`), benchmark files, or folders of bench_*.py files "
+        "(default: all built-in benchmarks)",
     )
     add_keyword_option(parser.add_argument)
     add_options(parser.add_argument)
@@ -39,10 +42,7 @@ def execute(args: argparse.Namespace) -> int:
     settings = Settings.from_options(args, stored=stored.get("settings"))
     wanted = Wanted.parse(args.names or stored.get("asked", []), args.keyword or stored.get("keyword"))
     with Devices(settings.timeout) as devices:
-        targets = devices.select(
-            settings.device, lambda one: as_recorded(one, stored.get("devices", ())) or surveyed(one)
-        )
-        plan = Plan(settings, targets)
+        plan = Plan(settings, devices.select(settings.device, functools.partial(completed, stored)))
         with interrupts.held():
             return with_cases(plan, wanted, functools.partial(_run, args, plan, wanted, devices))
 
@@ -70,7 +70,10 @@ def _run(args: argparse.Namespace, plan: Plan, wanted: Wanted, devices: Devices,
         with suppress(UsageError):
             record.put_in_order(source.cases)
             finish_run(record)
-        print(f"The finished rows are in {record.folder}; --resume does the rest.", file=sys.stderr)
+        print(
+            f"The finished rows are in {record.folder}. Give that as --out, with --resume, for the rest.",
+            file=sys.stderr,
+        )
         raise
     record.put_in_order(source.cases)
     print(finish_run(record))

@@ -20,7 +20,7 @@ class _WindowsOutput(io.FileIO):
 
 
 def prepare_streams() -> None:
-    # As after `>&-`. A file that was opened later would take the stream's number, and get what is printed.
+    # A stream is None after `>&-`. A file that was opened later would take its number, and get what is printed.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
@@ -34,7 +34,7 @@ def prepare_streams() -> None:
 
 
 def drop_unwritable_output() -> None:
-    """Python would fail again when it flushes at exit."""
+    """Point each stream that cannot be flushed at the null device, or Python would fail again when it exits."""
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()

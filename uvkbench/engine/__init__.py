@@ -1,1 +1,1 @@
-"""The stages that take a kernel to a result, and the policies over them. Nothing here knows pytest."""
+"""Takes a kernel through compiling, verifying and timing to a row of results. Nothing here imports pytest."""

@@ -1,4 +1,7 @@
-"""Untimed work on several software drivers at the same time. Each spends most of a short case compiling on one core."""
+"""Runs untimed work on several software drivers at the same time.
+
+This pays because such a driver spends most of a short case compiling, on one core.
+"""
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -12,7 +15,11 @@ T = TypeVar("T")
 
 
 def at_once(tasks: Mapping[Device, Callable[[], T]]) -> list[T]:
-    """Only the workers run in parallel. Here one thread runs at a time, so no cache has to be safe for threads."""
+    """Run each device's task in a thread of its own, and return their results in order.
+
+    A thread gives way only while it waits for its device's worker process. So only the workers run in parallel, and no
+    cache in this process has to be safe for threads.
+    """
     turn, stopped = threading.Lock(), threading.Event()
 
     @contextmanager

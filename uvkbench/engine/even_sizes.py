@@ -1,4 +1,4 @@
-"""A kernel that drops its tail passes every check, if all the sizes that it is given fill their workgroups."""
+"""Warns of a benchmark whose sizes all fill their workgroups, since it cannot catch a kernel that skips its tail."""
 
 import math
 
@@ -7,7 +7,7 @@ from uvkbench.engine.trial import Trial
 
 
 def even_size(case: Case, trial: Trial) -> int:
-    """The case's size, if that fills every workgroup and no edge case makes up for it. Otherwise 0."""
+    """Return the case's size if it fills every workgroup and the kernel has no edge cases, and otherwise 0."""
     work, size = trial.work, case.axes.get("n")
     if not work or not work.job.launches or (trial.seal and trial.seal.edge_cases) or case.benchmark.is_built_in:
         return 0
@@ -24,6 +24,6 @@ def cautions(sizes_by_benchmark: dict[str, list[int]]) -> list[str]:
     if not (even := {name: sizes for name, sizes in sizes_by_benchmark.items() if all(sizes)}):
         return []
     return [
-        f"Every size of {', '.join(even)} divides evenly into workgroups, so a kernel that drops its tail would "
-        f"pass. Add a ragged size, such as {max(map(max, even.values())) + 1}."
+        f"Every size of {', '.join(even)} divides evenly into workgroups, so a kernel that skips a last, partly filled "
+        f"workgroup would pass. Add a ragged size, such as {max(map(max, even.values())) + 1}."
     ]

@@ -1,4 +1,7 @@
-"""How many of a problem's cases are raced at once. A heat is bounded in memory, and in the time that a kill loses."""
+"""Decides how many of a problem's cases are timed together. Such a group is a heat.
+
+Its cases must fit in memory together. Its time is bounded too, since a kill loses the rows of the heat in progress.
+"""
 
 import time
 from collections.abc import Iterable, Mapping
@@ -12,9 +15,9 @@ from uvkbench.engine.timing.sampling import TURN_SECONDS
 from uvkbench.engine.trial import Trial
 
 _LONGEST_SECONDS = 28.0
-# Verifying and the expected turns may take this much of it, which leaves some for overtime.
+# A heat is filled until verifying and timing it would take this long. The rest is for races that are hard to call.
 _PLANNED_SECONDS = 22.0
-# For the inputs of the trials that wait, beyond those of the largest.
+# The host's memory that the inputs of a heat's trials may take, on top of those of its largest trial.
 _HOST_BYTES = 2 << 30
 
 
@@ -25,7 +28,10 @@ def fits_on_host(trials: Iterable[Trial]) -> bool:
 
 
 class Heat:
-    """`trials` are its own cases, failed ones too. The `yardsticks` of earlier heats take room beside them."""
+    """The cases that are raced together, with their `trials`, failed ones too.
+
+    `yardsticks` are the fastest trials of the problem's first heat. They run in this one too, so they take up memory.
+    """
 
     def __init__(self, rule: Rule, devices: Devices, yardsticks: Mapping[Case, Trial]) -> None:
         self.trials: dict[Case, Trial] = {}
@@ -37,7 +43,7 @@ class Heat:
         return bool(self.trials) and time.perf_counter() - self._start + self._racing_seconds() >= _PLANNED_SECONDS
 
     def has_room_for(self, case: Case, trial: Trial) -> bool:
-        """The first case always has: it has to be measured somehow."""
+        """There is always room for the first case that can be timed, however large it is."""
         if not trial.seal or not any(one.seal for one in self.trials.values()):
             return True
         together = {**self._yardsticks, **self.trials, case: trial}
@@ -45,11 +51,14 @@ class Heat:
         return fits(self._devices.get(case.target), works) and fits_on_host(together.values())
 
     def deadline(self) -> float:
-        """When the race must end. Only a large `--max-time` or very long cases put that off."""
+        """Return the `perf_counter` time at which the race must end.
+
+        Only a large `--max-time` or long runs delay it.
+        """
         return max(self._start + _LONGEST_SECONDS, time.perf_counter() + self._racing_seconds())
 
     def _racing_seconds(self) -> float:
-        """What its cases take if none leaves early, without overtime. A turn has an uncounted run too."""
+        """Estimate the race's seconds, if no case stops early or runs over. Each turn has a warm-up run too."""
         rule, seconds = self._rule, 0.0
         for trial in self.trials.values():
             if trial.seal:

@@ -23,7 +23,7 @@ _state = _State()
 
 
 def exit_status() -> int:
-    """As a shell gives it, for the signal that came last."""
+    """Return the status that a shell gives a process which the latest signal has ended."""
     return 128 + _state.last_signal
 
 
@@ -40,7 +40,7 @@ def _raise_if_pressed() -> None:
 
 @contextmanager
 def remembered() -> Iterator[None]:
-    """After a press the block ends in KeyboardInterrupt, whatever became of the first one."""
+    """After a press the block ends in KeyboardInterrupt, even if code inside it swallowed that exception."""
     # A caller that handles or ignores the signal keeps it, and only the main thread may set a handler.
     in_main_thread = threading.current_thread() is threading.main_thread()
     usual = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
@@ -60,18 +60,18 @@ def remembered() -> Iterator[None]:
 
 
 def held() -> AbstractContextManager[None]:
-    """A first press waits for the next `allowed` block, or for the end of this one. A second does not wait."""
+    """Delay a first press until the next `allowed` block or the end of this block. A second press acts at once."""
     return _holding(True)
 
 
 def allowed() -> AbstractContextManager[None]:
-    """For the work that takes long, and that can be dropped at any point."""
+    """Let a press act at once. Use it around work that takes long and can be dropped at any point."""
     return _holding(False)
 
 
 @contextmanager
 def ignored() -> Iterator[None]:
-    """A process started here ignores Ctrl-C from its first instruction, before it could say so itself."""
+    """A process that is started in this block ignores Ctrl-C even before it has set its own signal handlers."""
     if signal.getsignal(signal.SIGINT) is not _on_press:
         yield
         return

@@ -1,4 +1,4 @@
-"""A source that calls built-in benchmarks before their turn, so that they are compiled side by side."""
+"""Calls built-in benchmarks' functions early, so that the shaders of many cases can be compiled in parallel."""
 
 import itertools
 import time
@@ -21,10 +21,10 @@ _CALLING_SECONDS = 0.5
 
 
 class LookAhead:
-    """`order` is about that in which the cases will be built.
+    """A `Source` around another one. `order` lists the cases in about the order in which they will be built.
 
-    A user's function is never called early: its files and arrays may change once it has handed its kernel over.
-    No compiler is left running when `build` returns. Cases that are `given_up` never reach the driver.
+    A user's function is never called early: its files and arrays may change once it has handed its kernel over. No
+    compiler is left running when `build` returns. Cases for which `given_up` is true never reach the driver.
     """
 
     def __init__(
@@ -39,7 +39,10 @@ class LookAhead:
         return self._source.cases
 
     def has_called(self, case: Case) -> bool:
-        """Call a built-in case's function, if that is yet to be done. Any thread may then `build` the case."""
+        """Call the case's function if it is built in and still uncalled, and return whether its outcome is waiting.
+
+        If so, any thread may `build` the case.
+        """
         if case.benchmark.is_built_in and case in self._uncalled:
             self._call_from(case)
         return case in self._called
@@ -65,7 +68,7 @@ class LookAhead:
         onwards = itertools.dropwhile(lambda case: case != first, self._uncalled)
         following = itertools.takewhile(lambda case: case.benchmark.is_built_in, onwards)
         deadline = time.monotonic() + _CALLING_SECONDS
-        # Only those of the device in use, since no other may be opened yet.
+        # These are only the kernels for the device in use, since no other device may be opened yet.
         kernels: list[tuple[Kernel, int | None]] = []
         with closing(Compilers()) as compilers:
             for case in list(itertools.islice(following, _MOST_CASES)):

@@ -1,4 +1,4 @@
-"""Further processes of a command. They leave Ctrl-C to it, and do not outlive it."""
+"""Starts the child processes of a command. They leave Ctrl-C to the command, and do not outlive it."""
 
 import multiprocessing
 import os

@@ -1,4 +1,7 @@
-"""Takes cases through the stages, each inside a call of its own function."""
+"""Compiles and verifies each case inside a call of its benchmark's function, and counts the driver's failures.
+
+A case that passes is sealed: its trial then holds all that is needed to time it without the user's functions.
+"""
 
 import copy
 from collections import Counter
@@ -23,7 +26,7 @@ MAX_RESTARTS = 8
 
 
 class Sealer:
-    """`save` gets each wrong output at once. Its arrays are then let go, since many cases may wait for their rows."""
+    """`save` is given each wrong output at once. Its arrays are then freed, since many cases may await their rows."""
 
     def __init__(
         self, plan: Plan, source: Source, devices: Devices, save: Callable[[WrongOutput], None] = lambda _: None
@@ -38,7 +41,7 @@ class Sealer:
         return Trial(conditions, backend, case.gives_up)
 
     def seal(self, case: Case, backend: str, verify: stages.Verify = stages.verify) -> Trial:
-        """The trial has a seal, or else an error."""
+        """Build and verify the case. The trial that is returned has either a seal or an error."""
         trial = self.blank(case, backend)
 
         def take(kernel: Kernel) -> None:
@@ -55,7 +58,7 @@ class Sealer:
         return trial
 
     def on_direct_backend(self, case: Case, trial: Trial) -> Trial:
-        """The case's trial again, for when a rival has turned out to need that back end."""
+        """Return the trial moved to the direct back end, which another case of its problem has turned out to need."""
         if trial.backend == "vulkan":
             return trial
         if error := trial.error:
@@ -77,7 +80,10 @@ class Sealer:
             return trial
 
     def review(self, case: Case, trial: Trial, unseen: Mapping[int, Array]) -> Mapping[str, Number]:
-        """Call the case's function again, for `stages.review`. Raises what that raised, as `plain` gives it."""
+        """Call the case's function again to run `stages.review`, and return the kernel's metrics.
+
+        An exception is raised again in the form that `failure.plain` gives it.
+        """
         device, metrics = self._devices.get(case.target), dict[str, Number]()
 
         def take(kernel: Kernel) -> None:
@@ -102,7 +108,7 @@ class Sealer:
             trial.work, trial.seal = replace(trial.work, contents={}), None
 
     def count(self, case: Case, stage: str, error: BaseException | None) -> None:
-        """Note how a stage ended. Each has a count of its own, since a heat verifies many cases before it times one."""
+        """Count the driver's failures in a row. Each stage has its own count, since cases are timed in groups."""
         if isinstance(error, DeviceError):
             self._failures[_streak(case, stage)] += 1
         elif not error:
@@ -112,7 +118,7 @@ class Sealer:
         return any(self._failures[_streak(case, stage)] >= MAX_RESTARTS for stage in ("verifying", "timing"))
 
     def _call(self, case: Case, take: Callable[[Kernel], None]) -> BaseException | None:
-        """A function that catches what `gpu_benchmark` raises has failed all the same."""
+        """Return what ended the function's call. A case fails even if the function catches what `take` raised."""
         raised: list[BaseException] = []
 
         def noting_failure(kernel: Kernel) -> None:

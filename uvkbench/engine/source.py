@@ -1,4 +1,4 @@
-"""Where a policy gets its cases and their kernels. The pytest plugin is one such place."""
+"""The interface through which a command gets its cases and their kernels. The pytest plugin implements it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
@@ -11,10 +11,10 @@ from uvkbench.model.kernel import Kernel
 class Source(Protocol):
     @property
     def cases(self) -> Sequence[Case]:
-        """Device by device."""
+        """All the cases, grouped by device."""
 
     def build(self, case: Case, take: Callable[[Kernel], None]) -> BaseException | None:
-        """Call the case's function, which hands its kernel to `take` and waits for that. Returns what it raised."""
+        """Call the case's function, which passes its kernel to `take`. Return what the function raised, or None."""
 
     def publish(self, case: Case, result: Result) -> Mapping[str, Any] | None:
         """Hand the samples to pytest-benchmark, and return its record of them."""

@@ -1,6 +1,7 @@
-"""From a kernel to a sealed trial. This is the only place where a user's functions run, inside their case's call.
+"""The stages that compile, bind and verify a kernel, and record the outcome in its `Trial`.
 
-Each stage raises Unsupported, WrongResult, ShaderError or DeviceError, or whatever those functions raise.
+This is the only place where a user's references, checks and metrics run, always inside their benchmark's call. Each
+stage raises Unsupported, WrongResult, ShaderError or DeviceError, or whatever those functions raise.
 """
 
 from collections.abc import Callable, Mapping
@@ -50,14 +51,14 @@ def bind(device: Device, kernel: Kernel, trial: Trial) -> Bound:
     require_choice("timer", conditions.timer, TIMERS)
     if conditions.timer == "shader" and not kernel.clock_readings:
         if "shaderDeviceClock" in device.capabilities.features:
-            raise Unsupported("the kernel reads no clock")
+            raise Unsupported("the kernel reads no clock: the shader timer needs a Kernel with `clock_readings`")
         raise Unsupported("the device does not support shaderDeviceClock")
-    # First, so that predictions are made at the clock that the checks will have.
+    # This comes first, so that a run's length is predicted at the clock that the checks will have.
     if conditions.clocks == "hold" and not device.is_emulated:
         raise_clock(device)
     if (asked, trial.backend) == ("auto", "kompute") and kompute_times_worse(device, conditions.clocks == "hold"):
         trial.backend = "vulkan"
-    # Before the references, which for a refused case may take minutes.
+    # This comes before the references, which could take minutes for a case that is too large to run.
     admit(device, work, trial.backend)
     if not device.is_emulated:
         _require_probes(device, conditions, device.backend_for(work.job, trial.backend))
@@ -90,7 +91,7 @@ def verify(device: Device, bound: Bound, trial: Trial) -> None:
     passed, checked = _with_diagnostics(device, work, trial, checks, inspect=True)
     if checked.has_stray:
         trial.flags |= {Flag.STRAY_RUN}
-    # Last, so that a `check` function has seen the real output before it is shown a made-up one.
+    # This comes last, so that a `check` function has seen the real output before it is shown a made-up one.
     if Flag.UNVERIFIED not in trial.flags and not is_proven(bound, edge_cases):
         trial.flags |= {Flag.LOOSE_TOLERANCE}
     trial.seal = Seal(known, passed, checked.runs, checked.seconds_per_run, bool(kernel.metrics))
@@ -113,7 +114,10 @@ def screen(device: Device, bound: Bound, trial: Trial) -> None:
 
 
 def on_direct_backend(device: Device, trial: Trial) -> Trial:
-    """A sealed trial of Kompute's, checked again by its seal alone. Raises Unseen if that is not enough."""
+    """Move a sealed trial from Kompute to the direct back end, and check it there against its seal's checksums.
+
+    Raises Unseen if an output differs from those, since only the user's references can then judge it.
+    """
     work, seal, moved = trial.work, trial.seal, replace(trial, backend="vulkan", width=None, compiled=())
     assert work and seal
     unload(device, work, trial.backend)
@@ -131,13 +135,13 @@ def on_direct_backend(device: Device, trial: Trial) -> Trial:
 
 
 def bind_again(device: Device, kernel: Kernel, trial: Trial, with_references: bool) -> Bound:
-    """For `review`, in a second call of the case's function."""
+    """Bind the kernel from a second call of the case's function, for `review`. It must be the kernel that was timed."""
     program = _program(device, kernel, trial)
     assert trial.work
     if program.work.digest != trial.work.digest:
         raise ShaderError(
-            "called again after timing, its function built other shaders or another launch, so its time cannot be "
-            "checked (random values need a seed)"
+            "the benchmark's function was called again to check an output after timing, and built other shaders or "
+            "another launch. Make it build the same kernel in every call (random values need a seed)"
         )
     return Bound(program, expectations_of(device, program) if with_references else [])
 
@@ -153,7 +157,7 @@ def review(device: Device, bound: Bound, trial: Trial, unseen: Mapping[int, Arra
                 require_right(expectations, number, actual, UNWRITTEN[0])
             if not metrics or holding(device).is_last(work, backend):
                 return metrics(reader(holding(device).use(work, backend), program)) if metrics else {}
-        # Its outputs are gone. Or this call has drawn other inputs, so its references say nothing of those outputs.
+        # Another kernel has overwritten the outputs, or this call has drawn other inputs. So the kernel is run again.
         with held_briefly(device, program.work, backend) as loaded:
             with Verifier(loaded, nothing_known(expectations), expectations) as verifier:
                 seconds = verifier.once().seconds_per_run
@@ -162,12 +166,14 @@ def review(device: Device, bound: Bound, trial: Trial, unseen: Mapping[int, Arra
                     run_in_a_row(loaded, "submit", trial.runs, seconds)
                     verifier.inspect()
                     if any(expectations[number].has_one_answer for number in unseen):
-                        raise WrongResult("a run gave another result than the checked ones did, as a race would")
+                        raise WrongResult(
+                            "a run gave another result than the checked runs did, which suggests a data race"
+                        )
             return metrics(reader(loaded, program)) if metrics else {}
 
 
 def _require_probes(device: Device, conditions: Conditions, backend: str) -> None:
-    """Those that are the measurement itself."""
+    """Raise Unsupported if the timer or the cache mode needs a probe that this device cannot run."""
     if conditions.timer == "shader" and not shader_clock.microseconds_per_tick(device):
         raise Unsupported("the device's shader clock does not advance, or cannot be calibrated")
     if conditions.timer == "submit-minus-empty" and not probes.can_run_empty(device, backend):
@@ -181,7 +187,7 @@ def _program(device: Device, kernel: Kernel, trial: Trial) -> Program:
 
 
 def _fresh(device: Device, work: Work, backend: str) -> Loaded:
-    """A screened trial has run before, and must be verified from its scratch's first contents."""
+    """Load the work with its scratch as it starts, since a trial that `screen` has sealed has already run."""
     was_loaded = holding(device).is_last(work, backend)
     loaded = holding(device).use(work, backend)
     if was_loaded:
@@ -190,9 +196,9 @@ def _fresh(device: Device, work: Work, backend: str) -> Loaded:
 
 
 def _with_diagnostics(device: Device, work: Work, trial: Trial, checks: Callable[[], T], inspect: bool) -> T:
-    """Count the lanes, and with `inspect` ask the driver's compiler while the checks run.
+    """Run `checks`, and note the real subgroup size. With `inspect`, also get the statistics of the driver's compiler.
 
-    Vulkan lets the capture of statistics change no code, so a driver's cache cannot pass a change on.
+    Vulkan does not let the capture of statistics change a pipeline's code, so it cannot affect the time either.
     """
     if device.is_emulated:
         return checks()

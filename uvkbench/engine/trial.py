@@ -35,10 +35,10 @@ class Seal:
 
 @dataclass(eq=False)
 class Trial:
-    """The stages fill it in, so one that fails still has what was learnt by then. With a `seal` it can be raced.
+    """One kernel on one device. The stages fill it in, so a trial that fails keeps what was learnt until then.
 
-    `backend` may be "auto" until there is `work`. `error` is whatever ended the trial, as `failure.plain` gives it.
-    `runs` is how often it had run by the end of its race.
+    It can be timed once it has a `seal`. `backend` may be "auto" until there is `work`. `error` is whatever ended the
+    trial, as `failure.plain` gives it. `runs` is how often the kernel had run by the end of its race.
     """
 
     conditions: Conditions
@@ -54,12 +54,12 @@ class Trial:
 
     @property
     def has_passes(self) -> bool:
-        """Whether its result gives each pass a time. The pipeline timer's time is not that of a run."""
+        """Whether its result gives each pass a time. The pipeline timer times compiling, so it has no passes."""
         return self.conditions.passes and self.conditions.timer != "pipeline"
 
     @property
     def is_timed_by_pass(self) -> bool:
-        """A single pass takes the kernel's own time."""
+        """Whether the passes need runs of their own. A kernel's only pass is simply given the kernel's time."""
         return self.has_passes and self.work is not None and len(self.work.job.steps) > 1
 
     @property

@@ -20,7 +20,7 @@ _BAD_USAGE = pytest.StashKey[UsageError]()
 
 
 def _source(config: pytest.Config) -> "PytestSource":
-    """A command has registered its own by now."""
+    """Return the source of cases that a uvkbench command has registered, or else make one for plain pytest."""
     from uvkbench.plugin.source import PLUGIN_NAME
 
     if not config.pluginmanager.has_plugin(PLUGIN_NAME):
@@ -76,13 +76,16 @@ def uvk_case(request: pytest.FixtureRequest) -> dict[str, Any]:
 
 @pytest.fixture
 def gpu_benchmark(request: pytest.FixtureRequest, benchmark: object, uvk_case: object) -> Callable[..., None]:
-    """Call it once with a Kernel, or with a family and its arrays. It is checked in this call, and timed afterwards."""
+    """Call this once with a Kernel, or with a family and its arrays.
+
+    The kernel is checked in the call, and timed later.
+    """
     return functools.partial(_source(request.config).hand_over, request.node)
 
 
 @pytest.fixture
 def gpu_capabilities(request: pytest.FixtureRequest, uvk_case: object) -> "Capabilities":
-    """What the case's device can do."""
+    """The `Capabilities` of the case's device: its limits, features and subgroup sizes."""
     return _case(request).target.capabilities
 
 

@@ -1,4 +1,4 @@
-"""pytest as a library, for the commands: it finds the cases, and a policy then asks it for their kernels."""
+"""Runs pytest inside a command, to find the cases and to call their functions when the command asks for them."""
 
 import os
 import sys
@@ -75,7 +75,7 @@ class _Session(Generic[T]):
         if self.stopped_by:
             raise self.stopped_by
         if not hasattr(self, "_outcome"):
-            raise UsageError("pytest cannot run these files")
+            raise UsageError("pytest stopped before it had collected these files: run pytest on them to see why")
         return self._outcome
 
     def pytest_configure(self, config: pytest.Config) -> None:

@@ -11,7 +11,7 @@ _reading = [0.0]
 
 
 def device_time() -> float:
-    """The clock that pytest-benchmark reads: it stands still, but for one device sample per round."""
+    """The clock that pytest-benchmark reads. It advances by one device sample in each of that plugin's rounds."""
     return _reading[0]
 
 
@@ -24,7 +24,10 @@ def use_device_clock(item: pytest.Item, group: str) -> None:
 
 
 def replay(benchmark: Any, result: Result) -> dict[str, Any] | None:
-    """`pedantic` is the one entry point that does not calibrate against the clock. Returns the JSON entry."""
+    """Feed the result's samples to pytest-benchmark, and return its JSON entry for them.
+
+    This uses `pedantic`, the only entry point that does not calibrate itself against the clock.
+    """
     samples = iter(result.samples_us)
     benchmark.extra_info.update({name: value for name, value in result.row.items() if value is not None})
     benchmark.pedantic(

@@ -12,10 +12,10 @@ import pytest
 
 from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.engine.plan.benchmarks import Benchmark
-from uvkbench.engine.plan.cases import Case, Plan
+from uvkbench.engine.plan.cases import Case, Plan, require_few_enough
 from uvkbench.engine.result import Result
-from uvkbench.engine.sweeps import MAX_CASES, check_axis
-from uvkbench.model.errors import Unsupported, UsageError
+from uvkbench.engine.sweeps import check_axis
+from uvkbench.model.errors import Unsupported
 from uvkbench.model.family import Family, build
 from uvkbench.model.giving_up import apart_text
 from uvkbench.model.kernel import Kernel
@@ -36,7 +36,7 @@ class _Built:
 
 
 def benchmark_of(definition: pytest.Function, fixturenames: Iterable[str]) -> Benchmark:
-    """A method goes by its own name, unless another test in its file has that too."""
+    """Name a benchmark after its test. A method gains its class's name only if another test in the file has its own."""
     function = definition.originalname
     name = function.removeprefix("test").removeprefix("_")
     if definition.cls:
@@ -71,8 +71,7 @@ class PytestSource:
         several = len(self.plan.targets) > 1 or len(self.plan.settings.device) > 1
         cases = [case for target in self.plan.targets for case in self.plan.cases(benchmark, target)]
         self._parametrized[function_id(metafunc.definition)] = len(cases)
-        if self._parametrized.total() > MAX_CASES:
-            raise UsageError(f"the run has more than {MAX_CASES:,} cases: narrow it with --axis")
+        require_few_enough(self._parametrized.total())
         parameters = []
         for case in cases:
             self._planned[function_id(metafunc.definition), case.key] = case
@@ -83,7 +82,7 @@ class PytestSource:
         metafunc.parametrize([*names, "uvk_case"], parameters, indirect=["uvk_case"])
 
     def adopt(self, items: Iterable[pytest.Item]) -> None:
-        """Make a case of each item of a benchmark. One with no case has left a placeholder."""
+        """Make a case of each item of a benchmark, apart from the placeholder that pytest makes for an empty sweep."""
         for item in items:
             ours = isinstance(item, pytest.Function) and "uvk_case" in item.fixturenames
             if ours and isinstance(item, pytest.Function) and isinstance(item.callspec.params["uvk_case"], dict):
@@ -119,16 +118,16 @@ class PytestSource:
         return error or (None if called else RuntimeError("the test measured nothing: pass a Kernel to gpu_benchmark"))
 
     def hand_over(self, item: pytest.Item, kernel: Kernel | Family, *arrays: Any, **axes: Any) -> None:
-        """`gpu_benchmark`."""
+        """Do what a test's call of `gpu_benchmark` asks: build the kernel if need be, and pass it on to be verified."""
         built, case = self._built[item], self._cases[item]
         if not built.take:
-            raise RuntimeError("gpu_benchmark can be called once per test")
+            raise RuntimeError("gpu_benchmark can be called once per test: use @sweep to measure several kernels")
         if callable(kernel):
             kernel = build(kernel, arrays, axes, {**case.axes, "capabilities": case.target.capabilities})
         elif not isinstance(kernel, Kernel):
             raise TypeError(f"gpu_benchmark takes a Kernel, not {type(kernel).__name__}")
         elif arrays or axes:
-            raise TypeError("a Kernel holds its own arrays and settings")
+            raise TypeError("give gpu_benchmark a Kernel alone: only a family takes arrays and settings after it")
         take, built.take = built.take, None
         take(kernel)
 
@@ -142,10 +141,10 @@ class PytestSource:
         if item := self._set_up:
             self._set_up = None
             with warnings.catch_warnings():
-                # It may get its samples later.
+                # The `benchmark` fixture gets its samples only after the race.
                 warnings.filterwarnings("ignore", "Benchmark fixture was not used")
                 self._call(item, "teardown", nextitem=next_item)
-            # They hold the case's arrays.
+            # The fixtures' values hold the case's arrays.
             item.funcargs.clear()
 
     def take_reports(self, item: pytest.Item) -> list[pytest.TestReport]:
@@ -187,6 +186,6 @@ class PytestSource:
 
 
 def function_id(item: pytest.Function) -> tuple[str, str]:
-    """Shared by a function's definition and its items."""
+    """Return a key that a test function's definition shares with all its items."""
     assert item.parent
     return f"{item.path}::{item.parent.nodeid}", item.originalname

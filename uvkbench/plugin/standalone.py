@@ -1,17 +1,19 @@
-"""The run that plain `pytest` makes, from its `--uvk-` options."""
+"""Measures and records the benchmarks when pytest itself is the command, as its `--uvk-` options say."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import pytest
 
+from uvkbench.device.selection import select
 from uvkbench.engine.devices import Devices
 from uvkbench.engine.failure import outcome
 from uvkbench.engine.plan.cases import Case, Plan
 from uvkbench.engine.plan.settings import Settings
 from uvkbench.engine.policies.run import Run
-from uvkbench.engine.recording.manifest import stored_manifest
+from uvkbench.engine.recording.manifest import completed, stored_manifest
 from uvkbench.engine.recording.record import Record
 from uvkbench.engine.recording.resuming import require_same_kernels
 from uvkbench.model.errors import DeviceError, ShaderError, UsageError, WrongResult
@@ -21,20 +23,25 @@ from uvkbench.report.finishing import finish_run
 
 
 class Standalone(PytestSource):
-    """Each item is reported once its case's heat has been raced, which may be some items after its function's call."""
+    """The source of cases under plain pytest.
+
+    A problem's cases are timed together, so an item may be reported only after later items' functions have been called.
+    """
 
     def __init__(self, config: pytest.Config) -> None:
         self._out, self._resume = config.option.uvk_out, config.option.uvk_resume
         stored = stored_manifest(self._out, self._resume)
         settings = Settings.from_options(config.option, "uvk_", stored.get("settings"))
-        super().__init__(Plan(settings, recorded=stored.get("devices", ())))
+        super().__init__(Plan(settings, [completed(stored, target) for target in select(settings.device)]))
         self._record: Record | None = None
         self._heats: Iterator[Mapping[Case, BaseException | None]] | None = None
-        # Whatever ended each case that has been measured and is yet to be reported.
+        # The error, or None, of each case that has been measured and is yet to be reported.
         self._errors: dict[Case, BaseException | None] = {}
-        # What ended the run before its time.
+        # The error that ended the whole run early, if one did.
         self._failure: UsageError | None = None
         self._closing = ""
+        # The items in pytest's order, from the first one that may still be waiting for its function's call.
+        self._uncalled: deque[pytest.Item] = deque()
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -53,7 +60,8 @@ class Standalone(PytestSource):
         except UsageError as error:
             pytest.exit(str(error), returncode=2)
         others = [item for item in items if "uvk_case" not in getattr(item, "fixturenames", ())]
-        items[:] = [*others, *map(self.item_of, self.cases if waiting is None else waiting)]
+        self._uncalled.extend(map(self.item_of, self.cases if waiting is None else waiting))
+        items[:] = [*others, *self._uncalled]
 
     def pytest_report_collectionfinish(self) -> list[str]:
         return [f"uvkbench: {notice}" for notice in self.plan.notices()]
@@ -70,12 +78,14 @@ class Standalone(PytestSource):
         except UsageError as error:
             self._failure, session.shouldfail = error, str(error)
             return True
+        while self._uncalled and (self._uncalled[0] is item or self.is_built(self._uncalled[0])):
+            self._uncalled.popleft()
         if nextitem and self.is_built(nextitem):
-            later = session.items[session.items.index(nextitem) :]
-            nextitem = next((other for other in later if not self.is_built(other)), None)
+            nextitem = self._uncalled[0] if self._uncalled else None
         self.tear_down(nextitem)
         failure = self._errors.pop(case)
-        for report in self.take_reports(item):
+        # A case whose device was already gone has had no call, and so has no report yet.
+        for report in self.take_reports(item) if self.is_built(item) else [_report(item, lambda: None, "call")]:
             if report.when == "call" or (report.when == "setup" and not report.passed):
                 report = self._amended(item, report, failure)
                 report.duration = time.monotonic() - start
@@ -103,7 +113,7 @@ class Standalone(PytestSource):
             terminalreporter.write_line(self._closing)
 
     def _checked_heats(self, run: Run, record: Record) -> Iterator[Mapping[Case, BaseException | None]]:
-        """No function is called before pytest has begun to run tests."""
+        """Check a resumed run and then yield its heats. As a generator, it calls nothing until pytest runs tests."""
         require_same_kernels(self, record.done)
         yield from run.heats()
 
@@ -114,10 +124,14 @@ class Standalone(PytestSource):
         if not error or report.skipped:
             return report
         if status is Status.UNSUPPORTED:
-            call = pytest.CallInfo[None].from_call(lambda: pytest.skip(reason or ""), report.when)
-        elif report.passed or isinstance(error, WrongResult | DeviceError | ShaderError):
-            call = pytest.CallInfo[None].from_call(lambda: pytest.fail(reason or "", pytrace=False), report.when)
-        else:
-            return report
-        amended: pytest.TestReport = item.ihook.pytest_runtest_makereport(item=item, call=call)
-        return amended
+            return _report(item, lambda: pytest.skip(reason or ""), report.when)
+        if report.passed or isinstance(error, WrongResult | DeviceError | ShaderError):
+            return _report(item, lambda: pytest.fail(reason or "", pytrace=False), report.when)
+        return report
+
+
+def _report(item: pytest.Item, phase: Callable[[], None], when: Any) -> pytest.TestReport:
+    """Return pytest's report of the item, as if `phase` had been that phase of its test."""
+    call = pytest.CallInfo.from_call(phase, when)
+    report: pytest.TestReport = item.ihook.pytest_runtest_makereport(item=item, call=call)
+    return report

@@ -1,4 +1,4 @@
-"""The leaders' passes in words and tables, for the terminal and the page alike."""
+"""Words and tables about the passes of each problem's leader, its fastest configuration, for terminal and page."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -22,7 +22,7 @@ _Record = Mapping[Hashable, Any]
 
 
 class Breakdown(NamedTuple):
-    """Of one leader. `line` says the same as `table`, in short."""
+    """The passes of one leader. `line` says the same as `table`, in short."""
 
     question: int
     device: str
@@ -34,7 +34,7 @@ class Breakdown(NamedTuple):
 
 
 def breakdowns(analysis: Analysis) -> list[Breakdown]:
-    """One for each leader that has several passes, with the most telling problems first."""
+    """Return a breakdown for each leader that has several passes, with the most telling problems first."""
     if analysis.passes.empty:
         return []
     leaders = leaders_with_passes(analysis.ranked, analysis.passes)
@@ -55,12 +55,13 @@ def blocks(analysis: Analysis, everything: bool = False) -> Iterator[Block]:
         yield one.table
         yield from one.remarks
     if others := found[tables:]:
-        yield Heading(2, "Passes of the other leaders")
+        yield Heading(2, "Passes of the other problems' fastest configurations")
         yield from (Item(f"{one.problem} {one.line}") for one in others[:_LINES_SHOWN])
-        more = f" {counted(len(others) - _LINES_SHOWN, 'more leader')} and" if others[_LINES_SHOWN:] else ""
-        yield f"`uvkbench report` with `--all` has{more} each one's table."
+        more = f", with {counted(len(others) - _LINES_SHOWN, 'more problem')}" if others[_LINES_SHOWN:] else ""
+        yield f"`uvkbench report` with `--all` shows a table for each{more}."
     if not found:
-        yield from (Heading(2, "Passes"), f"Each leader is a single pass. {PASSES} has those of every case.")
+        yield Heading(2, "Passes")
+        yield f"Each problem's fastest configuration has only one pass. {PASSES} has the passes of every case."
     agreements = analysis.passes.drop_duplicates("source_row")["adds_up"].tolist()
     if (count := agreements.count(False)) > sum(bool(one.remarks) for one in found[:tables]):
         yield f"The passes do not add up to the kernel's time in {count:,} of {counted(len(agreements), 'case')}."
@@ -70,12 +71,12 @@ def sum_remark(total_us: float, kernel_us: float) -> str:
     """Why the passes of one case do not add up to its time, or "" if they do."""
     if adds_up(total_us, kernel_us):
         return ""
-    why = "Timing a pass adds to it, and keeps it from overlapping the next"
+    why = "Timing a pass makes it a little longer, and keeps it from overlapping the next"
     if total_us < kernel_us:
         why = "A time on the host's clock also includes the submission"
     return (
-        f"The passes do not add up: together they take {figure(total_us)} µs, and the kernel, with nothing between "
-        f"its steps, takes {figure(kernel_us)} µs. {why}. Noise can do this too."
+        f"The passes do not add up: together they take {figure(total_us)} µs, and the kernel, timed as a whole, "
+        f"takes {figure(kernel_us)} µs. {why}. Noise can do this too."
     )
 
 
@@ -116,4 +117,4 @@ def _wanted(rivals: Mapping[int, _Record]) -> str:
         return ""
     verdicts = {lanes: one["verdict"] for lanes, one in rivals.items() if one["verdict"] != Standing.SLOWER}
     is_noisy = len(verdicts) > 1 and Standing.TOO_NOISY in verdicts.values()
-    return f"{' or '.join(map(str, verdicts))} lanes" + f" ({Standing.TOO_NOISY})" * is_noisy
+    return f"{' or '.join(map(str, verdicts))} lanes" + (f" ({Standing.TOO_NOISY})" if is_noisy else "")

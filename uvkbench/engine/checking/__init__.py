@@ -1,1 +1,1 @@
-"""The verify stage: whether a kernel is right, and right every time."""
+"""Verification: decides whether a kernel's outputs are right, in every run."""

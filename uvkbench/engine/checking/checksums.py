@@ -32,11 +32,11 @@ def _dispatch(device: Device, checked: Output, sums: Output, nbytes: int, poison
 
 
 def checksums_work(device: Device, backend: str) -> bool:
-    """The emulator would take as long over a checksum as over the kernel, so it takes none."""
+    """Whether the device can take checksums. The emulator takes none, since each would cost as much as the kernel."""
     return not device.is_emulated and bool(_runs(device, probes.stand_in_for(backend)))
 
 
-@diagnostic("the checksum on the device", "every checked run's output is fetched")
+@diagnostic("the checksum on the device", "every checked run's output is copied to the host, which is slower")
 def _runs(device: Device, backend: str) -> bool:
     dispatch = _dispatch(device, Output(1, "u32"), Output(1 + 2 * MOST_RUNS, "u32"), 4, poisons(np.dtype(np.uint32)))
     with probes.load(device, "checksum", dispatch, backend) as loaded:
@@ -48,7 +48,7 @@ class Checksums:
     """`job` takes the checksum of one run and poisons the output for the next. See shaders/probe/checksum.comp."""
 
     def __init__(self, loaded: Loaded, number: int, count: int) -> None:
-        """Of the first `count` elements of the output with this number."""
+        """The checksums cover the first `count` elements of the output with this number."""
         device, slot = loaded.device, loaded.work.outputs[number]
         checked, sums = Output(1, "u32"), Output(1 + 2 * MOST_RUNS, "u32")
         dispatch = _dispatch(device, checked, sums, count * slot.dtype.itemsize, poisons(slot.dtype))
@@ -66,11 +66,11 @@ class Checksums:
         self._fill(0)
 
     def taken(self, runs: int) -> list[int]:
-        """Those of the runs since `start`."""
+        """Return the checksums of the first `runs` runs since `start`."""
         return self._read(runs, 0)
 
     def now(self) -> int:
-        """Leaves the output as it is."""
+        """Return the checksum of what the output holds, and leave the output as it is."""
         self._fill(_ONLY_LOOK)
         self._loaded.run()
         return self._read(1, _ONLY_LOOK)[0]

@@ -1,4 +1,4 @@
-"""The reason of a wrong result: how many elements differ, where they lie, what they hold and how far off they are."""
+"""Describes a wrong output: how many elements differ, where they lie, what they hold and how far off they are."""
 
 from collections.abc import Iterator
 
@@ -34,7 +34,7 @@ def diagnosis(found: Difference, shape: tuple[int, ...], before: Array, is_in_pl
 def diagnosis_without_values(
     found: Difference, shape: tuple[int, ...], before: Array, is_in_place: bool, tolerance: str
 ) -> str:
-    """For a private output. It leaves out the absolute error too, which with the relative one would give a value."""
+    """Describe a private output. The absolute error is left out too, since with the relative one it gives a value."""
     tally, first = Tally(found, before, is_in_place), _index(int(found.wrong.argmax()), shape)
     fault = "were written where the reference kernel writes nothing" if found.is_stray else "differ"
     sentences = [f"{_how_many(found, tally.count)} {fault}, the first at {first}"]
@@ -45,7 +45,8 @@ def diagnosis_without_values(
 
 
 def _how_many(found: Difference, count: int) -> str:
-    return f"member {'.'.join(found.member)}: " * bool(found.member) + f"{count:,} of {found.wrong.size:,} elements"
+    member = f"member {'.'.join(found.member)}: " if found.member else ""
+    return f"{member}{count:,} of {found.wrong.size:,} elements"
 
 
 def _index(place: int, shape: tuple[int, ...]) -> str:
@@ -63,7 +64,7 @@ def _where(wrong: Array, count: int) -> Iterator[str]:
 
 
 def _kinds(tally: Tally, is_in_place: bool) -> Iterator[str]:
-    """What they hold in place of a result. Of a single element, the opening has said most of that."""
+    """Say how many wrong elements are unwritten, NaN, infinite or 0. Of a lone one, the opening says most of that."""
     count = tally.count
 
     def sentence(part: int, one: str, many: str) -> str:
@@ -80,7 +81,7 @@ def _kinds(tally: Tally, is_in_place: bool) -> Iterator[str]:
 
 
 def _likeness(found: Difference, tally: Tally) -> Iterator[str]:
-    """The one way in which all of them follow from the expected values, if there is any."""
+    """Say how all the wrong values follow from the expected ones, if they do so in one simple way."""
     offset, factor, each = tally.offsets.only_value, tally.factors.only_value, "It" if tally.count == 1 else "Each"
     if tally.kinds["converted"] == tally.count:
         is_rounding = found.got.dtype.kind in "fc" and tally.absolute.error >= 0

@@ -8,7 +8,7 @@ import numpy as np
 from uvkbench.model.arrays import Array
 
 COMPARED_AT_ONCE = 1 << 19
-# More than this only wait for memory.
+# More threads than this would only wait for memory.
 _THREADS = 8
 
 
@@ -34,7 +34,10 @@ def bits(array: Array) -> Array:
 
 
 def difference(actual: Array, expected: Array, atol: Array, rtol: float, poison: int) -> Difference | None:
-    """None if no element is further than `atol + rtol * |expected|` from the reference. `poison` passes for no NaN."""
+    """Return the elements that are further than `atol + rtol * |expected|` from the reference, or None if none is.
+
+    An element that still holds `poison` does not count as an expected NaN.
+    """
     if actual.dtype.names:
         return _of_records(actual, expected, atol, rtol, poison)
     unwritten = np.array([poison, poison], np.uint32).view(bits(actual).dtype)[0]
@@ -66,7 +69,7 @@ def difference(actual: Array, expected: Array, atol: Array, rtol: float, poison:
 
 
 def _of_records(actual: Array, expected: Array, atol: Array, rtol: float, poison: int) -> Difference | None:
-    """Member by member, so padding is not looked at. The tolerance is for those that are floats."""
+    """Compare records member by member, which ignores their padding. The tolerance applies only to floats."""
     if expected.dtype.names != actual.dtype.names:
         raise ValueError(f"the output holds records of {actual.dtype}, and its reference {expected.dtype}")
     for name in actual.dtype.names or ():

@@ -35,7 +35,7 @@ def _passed(device: Device) -> cachetools.LRUCache[Hashable, Sequence[Known]]:
 
 
 def check_edge_case(device: Device, edge_case: Bound, backend: str) -> Passed:
-    """Edge cases seldom depend on the problem's size, so one that has passed on this worker is not run again."""
+    """Run and check an edge case, unless it has passed on this worker. Most are the same for every problem size."""
     work, expectations = edge_case.program.sealed(), edge_case.expectations
     if why_unsupported(device, work, backend):
         backend = "vulkan"

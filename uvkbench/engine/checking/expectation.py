@@ -27,7 +27,7 @@ class Expectation:
         self.output, self.dtype, self._unwritten = output, to_dtype(output.dtype), unwritten
         self._shape = to_shape(output.shape) or (1,)
         self.count = math.prod(self._shape)
-        # In a kernel of several passes, the last that writes the output.
+        # The name of the last pass that writes the output, if the kernel has several passes.
         self.writer = ""
         # The bytes that an in-place kernel starts from.
         self.initial = None if output.initial is None else to_bytes(_own(plain(output.initial)))
@@ -56,7 +56,7 @@ class Expectation:
 
     @cached_property
     def identity(self) -> Hashable:
-        """Equal for two expectations that pass the same arrays."""
+        """A key that is equal for two expectations that accept the same arrays."""
         output, arrays = self.output, [self.values, self.error]
         if self._unwritten is not None:
             arrays += [self._unwritten, self.initial]
@@ -137,11 +137,11 @@ class Expectation:
 
 
 def _own(values: object) -> Array:
-    """The benchmark's function goes on, and may change an array that it still has."""
+    """Copy the values unless they are frozen, since the benchmark's function may change its array afterwards."""
     array = np.asarray(values)
     return array if is_frozen(array) else array.copy()
 
 
 def _telltale(poison: int) -> int:
-    """The word that shows an element to be unwritten. The other poisons are values that a kernel may well write."""
+    """Return the word that shows an element to be unwritten. A kernel may well write any of the other poisons."""
     return poison if poison in UNWRITTEN else UNWRITTEN[0]

@@ -1,4 +1,4 @@
-"""The guard words after each output and scratch buffer, in which a write past the end shows."""
+"""Fills and inspects the guard words that follow each output and scratch buffer, to catch writes past its end."""
 
 from collections.abc import Iterable
 
@@ -16,7 +16,7 @@ def poison(loaded: Loaded, word: int, guard: int) -> None:
 
 
 def fill(loaded: Loaded, slots: Iterable[Slot], word: int) -> None:
-    """The guards of these alone."""
+    """Fill only the guards of these slots with the word."""
     for buffer in (slot.buffer for slot in slots):
         words = np.full(buffer.guard // 4, word, np.uint32)
         loaded.device.write(loaded.backend, buffer, words.view(np.uint8).data, buffer.size)
@@ -32,7 +32,7 @@ def inspect(loaded: Loaded, word: int) -> None:
 
 
 def inspect_padding(loaded: Loaded, word: int) -> None:
-    """The same for the bytes between an output and its guard. Checksums poison those anew, so it comes before them."""
+    """Raise WrongResult if the bytes between an output and its guard have changed. A checksum overwrites those."""
     for slot in loaded.work.outputs:
         if padding := slot.padding:
             found, last = bytearray(4), slot.buffer.size - 4

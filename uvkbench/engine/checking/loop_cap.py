@@ -1,4 +1,7 @@
-"""A wrong result may be the driver's doing: lavapipe ends long loops without a word, and robustness has degrees."""
+"""Adds a hint to a wrong result that may be the driver's doing.
+
+lavapipe silently ends long loops, and robust buffer access promises less on some devices than on others.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -30,7 +33,7 @@ def _robustness_hint(device: Device, work: Work) -> str:
 
 
 def _loop_hint(device: Device, work: Work, outputs: Sequence[Output]) -> str:
-    """A sentence to follow the reason, or "". A reference that is cut short makes a mismatch too."""
+    """Return a sentence to follow the reason if the driver cut short the kernel or its reference, and otherwise ""."""
     # The emulator reports a loop that it ends, and would take seconds over the probe.
     if not device.capabilities.is_software or device.is_emulated:
         return ""

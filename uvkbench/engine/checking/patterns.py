@@ -8,7 +8,7 @@ import numpy as np
 
 from uvkbench.model.arrays import Array
 
-# How seldom errors that fall at random may look like a pattern.
+# The greatest chance that errors at random places are taken for a pattern.
 _CHANCE = 1e-5
 # The part of a pattern's elements that must be wrong for it to count as filled. Some are right by luck.
 _DENSE = 0.8
@@ -40,14 +40,14 @@ class _Nouns(NamedTuple):
 
 
 def region(wrong: Array) -> tuple[str, int]:
-    """The smallest box that holds them all, as NumPy's slices, and its size."""
+    """Return the smallest box that holds all the wrong elements, as NumPy's slices, and its size."""
     ends = [_ends(_along(wrong, axis)) for axis in range(wrong.ndim)]
     slices = (str(start) if stop == start + 1 else f"{start}:{stop}" for start, stop in ends)
     return f"[{', '.join(slices)}]", math.prod(stop - start for start, stop in ends)
 
 
 def pattern(wrong: Array) -> str:
-    """Such as "only row 5", or "" if none is plain. Some elements must be wrong, and some right."""
+    """Describe the pattern, as in "only row 5", or return "". Some elements must be wrong, and some right."""
     axes = [axis for axis, side in enumerate(wrong.shape) if side > 1]
     if len(axes) == 1:
         found = list(_in_a_line(wrong.reshape(-1), _Nouns("element", "elements")))
@@ -94,7 +94,7 @@ def _by_axes(wrong: Array, axes: list[int]) -> Iterator[_Pattern]:
 
 
 def _at_edges(wrong: Array, axes: list[int]) -> Iterator[_Pattern]:
-    """A box is right and most around it is wrong, as after partial tiles or at a stencil's border."""
+    """Find a box that is right while most around it is wrong, as after partial tiles or at a stencil's border."""
     box = [slice(0, side) for side in wrong.shape]
     for axis in axes:
         counts = np.count_nonzero(wrong, tuple(other for other in range(wrong.ndim) if other != axis))
@@ -108,7 +108,7 @@ def _at_edges(wrong: Array, axes: list[int]) -> Iterator[_Pattern]:
 
 
 def _beside_the_diagonal(wrong: Array) -> Iterator[_Pattern]:
-    """Most of one triangle is wrong, as after a mask that is missing, or of both, as after a transposition."""
+    """Find that one triangle is wrong, as after a missing mask, or that both are, as after a transposition."""
     if wrong.ndim != 2 or (count := np.count_nonzero(wrong)) < -math.log2(_CHANCE):
         return
     if len(wrong) == len(wrong.T) and not wrong.diagonal().any() and len(wrong) > _FEWEST_REPEATS:
@@ -121,7 +121,7 @@ def _beside_the_diagonal(wrong: Array) -> Iterator[_Pattern]:
 
 
 def _in_a_line(line: Array, nouns: _Nouns, row: int | None = None) -> Iterator[_Pattern]:
-    """If the line is made of rows of that length, a period of whole rows is left to the axes."""
+    """Find patterns along one axis. If it is made of rows of length `row`, periods of whole rows are left out."""
     (start, stop), size, count = _ends(line), len(line), int(np.count_nonzero(line))
     if count == size:
         return
@@ -144,7 +144,7 @@ def _in_a_line(line: Array, nouns: _Nouns, row: int | None = None) -> Iterator[_
 
 
 def _periodic(line: Array, nouns: _Nouns, start: int, stop: int, count: int, row: int | None) -> Iterator[_Pattern]:
-    """The errors keep to one stretch of each period."""
+    """Find periods in which the errors all lie within the same stretch."""
     runs = int(line[0]) + int(np.count_nonzero(line[1:] > line[:-1]))
     if runs < _FEWEST_REPEATS:
         return

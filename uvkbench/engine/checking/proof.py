@@ -1,4 +1,4 @@
-"""Whether passing a check proves anything. It does not if the output of a kernel that did nothing would pass too."""
+"""Decides whether passing its checks proves a kernel right. It does not if an idle kernel would pass them too."""
 
 from collections.abc import Callable, Iterable
 from enum import Enum, auto

@@ -19,7 +19,7 @@ from uvkbench.model.kernel import Expected, Kernel, Output
 
 
 def expectations_of(device: Device, program: Program) -> list[Expectation]:
-    """One for each output, in order."""
+    """Return what each of the program's outputs must hold, in their order."""
     expected = {output: _expected(output) for output in program.outputs}
     by_kernel: dict[Kernel, dict[Output, Expected]] = {}
     for output, one in expected.items():
@@ -49,7 +49,7 @@ def _expected(output: Output) -> Expected | None:
 def _from_kernel(
     device: Device, program: Program, kernel: Kernel, served: Mapping[Output, Expected]
 ) -> dict[Output, Expectation]:
-    """The kernel runs on two poisons. What holds each of them afterwards was not written."""
+    """Run the reference kernel on two different poisons. Bytes that keep the poison both times count as unwritten."""
     reference = program_for(device, kernel)
     sources = [_counterpart(output, program, reference, len(served) > 1) for output in served]
     runs: list[list[Array]] = []

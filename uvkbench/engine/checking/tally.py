@@ -36,7 +36,11 @@ class Span(NamedTuple):
 
 
 class Tally:
-    """`disorder` is 0 if they are the expected values in some order. `offsets` and `factors` are from those values."""
+    """Counts and extremes of the wrong elements.
+
+    `disorder` is 0 if they are the expected values in another order. `offsets` spans `got - expected`, and `factors`
+    spans `got / expected`.
+    """
 
     def __init__(self, found: Difference, before: Array, is_in_place: bool) -> None:
         self.count = self.disorder = 0
@@ -56,7 +60,7 @@ class Tally:
         unchanged = bits(got) == bits(before)
         converted = (expected if got.dtype.kind == "c" else expected.real).astype(got.dtype)
         kinds = {"unchanged": unchanged, "NaN": np.isnan(got) & ~unchanged, "infinite": np.isinf(got), "0": got == 0}
-        # What a NaN or a huge float becomes as an integer is anybody's guess.
+        # Converting a NaN or a huge float to an integer has no defined result.
         kinds["converted"] = (got == converted) & (got.dtype.kind in "fc" or np.abs(expected) < 2.0**63)
         self.count += len(places)
         self.kinds.update({kind: int(np.count_nonzero(marks)) for kind, marks in kinds.items()})

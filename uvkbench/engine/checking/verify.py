@@ -1,4 +1,7 @@
-"""Run loaded work many times, each on freshly poisoned outputs, and compare every run with the reference."""
+"""Runs a kernel many times, and checks every run's outputs against the reference.
+
+Before each run the outputs are filled with a poison: a word that shows which elements the run has not written.
+"""
 
 import time
 from collections.abc import Hashable, Sequence
@@ -23,7 +26,7 @@ _LEAST_RUNS = 3
 # A smaller output is fetched as quickly as its checksum.
 _LARGE_BYTES = 1 << 20
 
-# The expectations of large outputs, each with a checksum that met it. The next case of a problem often has the same.
+# Pairs of a large output's expectation and a checksum that met it. A problem's next case often gives the same pair.
 _passed: cachetools.LRUCache[Hashable, bool] = cachetools.LRUCache(256)
 
 
@@ -39,7 +42,7 @@ class Known:
 
 
 def nothing_known(expectations: Sequence[Expectation]) -> list[Known]:
-    """An entry for each output that is checked."""
+    """Return an empty `Known` for each output that is checked."""
     return [Known(number, one.count, one.has_one_answer) for number, one in enumerate(expectations) if one.is_checked]
 
 
@@ -82,7 +85,11 @@ class Verifier:
         self._owner.close()
 
     def poison(self, guard: int = UNWRITTEN[1]) -> None:
-        """The default is for after timing. A signed maximum may leave no mark on the words that `repeatedly` uses."""
+        """Poison the outputs, and fill their guards with `guard`.
+
+        The default is for the check after timing. A signed atomic maximum may leave the words of `repeatedly`
+        unchanged.
+        """
         self._guard = guard
         guards.poison(self._loaded, UNWRITTEN[0], guard)
 
@@ -124,7 +131,7 @@ class Verifier:
         strays = [(run, known) for run, known in self._odd(runs) if sum(type(one) is int for one in known.right) == 1]
         for run, known in strays:
             if known.has_one_answer:
-                raise WrongResult(f"run {run + 1} of {len(runs)} gave another result, just once, as a race would")
+                raise WrongResult(f"run {run + 1} of {len(runs)} gave another result just once, as a data race would")
         return Checked(count, seconds, bool(strays))
 
     @property
@@ -132,7 +139,7 @@ class Verifier:
         return checksums_work(self._loaded.device, self._loaded.backend)
 
     def _affordable(self, seconds_per_run: float, least: int = _LEAST_RUNS) -> int:
-        """Runs that share the CPU get as much longer, so that sharing costs no check."""
+        """Return how many runs to check. Devices that share the CPU get more time, so that they get as many runs."""
         return min(max(int(_CHECKING_SECONDS * self._loaded.device.sharers / seconds_per_run), least), MOST_RUNS)
 
     def _is_large(self, known: Known) -> bool:
@@ -181,7 +188,7 @@ class Verifier:
         return list(zip(*(one.taken(done) for one in sums), strict=True)), seconds
 
     def _odd(self, runs: Sequence[tuple[int, ...]]) -> list[tuple[int, Known]]:
-        """The runs, each with an output, whose bytes have not been seen to be right."""
+        """Return each pair of a run and an output whose checksum is not known to be right."""
         return [
             (run, known)
             for run, checksums in enumerate(runs)
@@ -190,9 +197,10 @@ class Verifier:
         ]
 
     def _compare_one_by_one(self, runs: Sequence[tuple[int, ...]]) -> int:
-        """Some runs differed from the first, which a right kernel's may. Returns how many runs are known to be right.
+        """Check runs whose checksums differ from the first run's, and return how many runs are known to be right.
 
-        Their outputs are gone, so the runs are made again from the same start, and each new output is fetched.
+        A right kernel's runs may differ within the tolerance. Their outputs have been overwritten, so the runs are made
+        again from the same start, and each new output is fetched.
         """
         done, seconds = 0, _CHECKING_SECONDS
         self._loaded.reset_scratch()
@@ -209,7 +217,7 @@ class Verifier:
         return max(done, len(runs) - len({run for run, _ in self._odd(runs)}))
 
     def _fetch_every_run(self, seconds: float) -> Checked:
-        """For a driver that cannot take checksums."""
+        """Check each run on the host, for a driver that cannot take checksums."""
         self.poison(0)
         self._loaded.run()
         self.inspect()
@@ -221,7 +229,7 @@ class Verifier:
         return Checked(done, seconds)
 
     def _run_on_poison(self, earlier_runs: int) -> list[int]:
-        """Returns the word that each checked output held."""
+        """Poison the checked outputs and run once. Return the word that each of them was filled with."""
         slots = [self._outputs[known.number] for known in self._known]
         words = [poisons(slot.dtype)[earlier_runs % 8] for slot in slots]
         for slot, word in zip(slots, words, strict=True):

@@ -1,4 +1,4 @@
-"""Axes as they are typed and shown: `n=2**20,1000`."""
+"""Parses and prints the values of axes, as in `n=2**20,1000`."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -32,19 +32,20 @@ def parse_axes(assignments: Iterable[str]) -> dict[str, list[Cell]]:
 
 
 def values_for(name: str, texts: Iterable[str], known: Collection[Cell] = ()) -> list[Cell]:
-    """Each is a number if it reads as one, unless that very text is among the axis's `known` values.
+    """Turn typed texts into an axis's values. A text becomes a number if it reads as one and is not in `known`.
 
     A path may be given as rows and run.json spell it, with `~` for the home folder.
     """
     spelled = {without_home(value): value for value in known if isinstance(value, str)}
-    values = (text if text in known else spelled.get(text) or _parse_value(name, with_home(text)) for text in texts)
+    listed = set(known)
+    values = (text if text in listed else spelled.get(text) or _parse_value(name, with_home(text)) for text in texts)
     return list(dict.fromkeys(values))
 
 
 def _parse_value(name: str, text: str) -> Cell:
     number: float
     if match := re.fullmatch(r"(\d{1,20}) *(?:\*\*|\^) *(\d{1,20}) *([+-] *\d{1,20})?", text):
-        # Capped before it is computed: any base from 2 up is out of range by then.
+        # The exponent is capped to keep this quick. Any base from 2 up is out of range by then.
         number = int(match[1]) ** min(int(match[2]), 128) + int((match[3] or "0").replace(" ", ""))
     elif not re.search(r"\d", text):
         # Python reads "nan" and "inf" as numbers.

@@ -13,7 +13,7 @@ from uvkbench.model.errors import UsageError
 
 @dataclass(frozen=True)
 class Benchmark:
-    """A test function that takes `gpu_benchmark`. `takes_input`: it or one of its fixtures takes `gpu_input`."""
+    """A test function that takes `gpu_benchmark`. `takes_input` is true if it or a fixture of it takes `gpu_input`."""
 
     name: str
     function: Callable[..., object]
@@ -30,7 +30,7 @@ class Benchmark:
 
     @property
     def is_built_in(self) -> bool:
-        """A benchmark that a user has added to that folder is not."""
+        """Whether it ships with uvkbench. A user's file in the folder of built-in benchmarks does not count."""
         return self.path.parent == paths.BENCHMARKS and built_in_family(self.name) is not None
 
 
@@ -44,11 +44,14 @@ def built_in() -> dict[str, Path]:
 
 @dataclass(frozen=True)
 class Wanted:
-    """`tests` has for each file the names after `::`, where "" means all. `keyword` is for pytest's -k."""
+    """The benchmarks that a command names.
+
+    `tests` has, for each file, the names that follow `::`, where "" means all. `keyword` is the expression of -k.
+    """
 
     tests: dict[Path, list[str]]
     keyword: str | None = None
-    # As the run folder stores them: they mean the same in any folder. Empty for all that are built in.
+    # The names as run.json stores them, with absolute paths. No name at all stands for every built-in benchmark.
     names: Sequence[str] = ()
     # The folders among the names, each of which stands for all its bench_*.py.
     folders: Sequence[Path] = ()
@@ -59,14 +62,17 @@ class Wanted:
         return bool(self.names) and not self.keyword and not self.folders
 
     def is_from_folder(self, file: Path) -> bool:
-        """Such a file may be a helper of its neighbours, with no benchmark of its own."""
+        """Whether the file was found in a folder and not named.
+
+        It may then be a helper with no benchmark of its own.
+        """
         return bool(self.folders) and all(name.partition("::")[0] != str(file) for name in self.names)
 
     @classmethod
     def parse(cls, names: Sequence[str], keyword: str | None = None) -> "Wanted":
-        """Each name is a family's, a folder, or FILE.py, perhaps with `::test_name`. With none, all that are built in.
+        """Each name is a built-in benchmark, a folder, or FILE.py with an optional `::test_name`.
 
-        A family goes before a folder of its name, which is then written as `./NAME`.
+        No names at all mean every built-in benchmark. A folder that is named like one must be written as `./NAME`.
         """
         families, stored, folders = built_in(), [], []
         tests: dict[Path, list[str]] = {}

@@ -1,10 +1,9 @@
 """Which cases a run has. Bad settings are refused here, before anything is measured or written."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 from uvkbench.device.selection import Target, select
 from uvkbench.device.support import require_buffer_fits
@@ -15,7 +14,7 @@ from uvkbench.engine.plan.family_default import FamilyDefaults
 from uvkbench.engine.plan.settings import Settings
 from uvkbench.engine.plan.user_input import UserInput
 from uvkbench.engine.race.stopping import Rule
-from uvkbench.engine.survey.remembered import as_recorded, surveyed
+from uvkbench.engine.survey.remembered import surveyed
 from uvkbench.engine.survey.tried import has_been_tried
 from uvkbench.engine.sweeps import AUTO, MAX_CASES, Axes
 from uvkbench.model.arrays import Array, random_array, to_dtype
@@ -26,15 +25,18 @@ from uvkbench.results.folder import case_key
 from uvkbench.results.schema import Cell
 from uvkbench.shader.tools import require_tools
 
-# The seconds for which a race may go on while its order is unclear, for each entrant.
+# While its order is unclear, a race may go on for this many seconds per entrant.
 _OVERTIME = 1.5
-# What all of a command's races share for close calls.
+# The seconds that all of a command's races share to settle close calls.
 SPARE_SECONDS = 32.0
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """`further_tunable` are axes that the family's default sets and the sweep lacks."""
+    """One benchmark with one set of axis values on one device. It becomes one row.
+
+    `further_tunable` are the axes that the family's default sets and the sweep lacks.
+    """
 
     benchmark: Benchmark
     target: Target
@@ -60,17 +62,20 @@ class Case:
 
     @cached_property
     def gives_up(self) -> str:
-        """What its sweep says that it gives up, or "" if nothing."""
+        """What its sweep says that this configuration gives up, such as accuracy, or "" if nothing."""
         return given_up(self.benchmark.sweep.gives_up, self.axes)
 
     @cached_property
     def problem_key(self) -> str:
-        """Shared by the cases of one problem on one device. They get one back end, so that their times compare."""
+        """A key that the cases of one problem on one device share.
+
+        They get one back end, so that their times compare.
+        """
         return case_key(self.target.name, self.benchmark.name, self.problem)
 
     @property
     def ranking(self) -> tuple[str, str]:
-        """Shared by the cases that are ranked together."""
+        """A key that is shared by the cases that are ranked together."""
         return self.problem_key, self.gives_up
 
     @property
@@ -84,25 +89,28 @@ class Case:
 
 
 def refusal_of(case: Case, error: BaseException | None, axes_were_asked: bool) -> BaseException | None:
-    """One --axis serves every built-in family in a run. In a sweep's own values an illegal one is a fault."""
+    """Count an illegal axis value as unsupported if `--axis` gave it to a built-in benchmark.
+
+    One `--axis` serves every benchmark of a run, so it need not suit all. A sweep's own illegal value stays an error.
+    """
     if isinstance(error, IllegalAxis) and case.benchmark.is_built_in and axes_were_asked:
         return Unsupported(str(error))
     return error
 
 
-class Plan:
-    """Without `targets` it finds those of the settings. `recorded` are the devices in a resumed run's manifest.
+def require_few_enough(cases: int) -> None:
+    if cases > MAX_CASES:
+        raise UsageError(f"the run has more than {MAX_CASES:,} cases: narrow it with --axis")
 
-    Without `adds_defaults`, a built-in benchmark has only the cases of its sweep on a GPU too.
+
+class Plan:
+    """A command's settings and devices, and the cases that they give each benchmark.
+
+    Without `targets`, it selects the devices that the settings name. With `adds_defaults`, a built-in benchmark on a
+    GPU also gets its family's default as a case, if its sweep lacks that.
     """
 
-    def __init__(
-        self,
-        settings: Settings,
-        targets: Sequence[Target] | None = None,
-        recorded: Sequence[Mapping[str, Any]] = (),
-        adds_defaults: bool = True,
-    ) -> None:
+    def __init__(self, settings: Settings, targets: Sequence[Target] | None = None, adds_defaults: bool = True) -> None:
         self.settings, self._adds_defaults = settings, adds_defaults
         self.input = UserInput.read(settings.input) if settings.input is not None else None
         self.overrides: dict[str, list[Cell]] = dict(settings.axis)
@@ -113,14 +121,14 @@ class Plan:
         self._also_asked: dict[str, list[str]] = {}
         self._with_defaults: dict[tuple[Benchmark, str], list[Case]] = {}
         require_tools()
-        self.targets = list(targets or (as_recorded(one, recorded) or surveyed(one) for one in select(settings.device)))
+        self.targets = list(targets or map(surveyed, select(settings.device)))
 
     def ask_for(self, axis: str, texts: list[str]) -> None:
-        """As `--axis` does, but the axis may also be a parametrize mark's, whose values cannot be replaced."""
+        """Ask for values as `--axis` does. The axis may also be a parametrize mark's, whose values are not replaced."""
         self._also_asked[axis] = texts
 
     def notices(self) -> list[str]:
-        """Which devices the run uses, whether they are GPUs at all, and whether their drivers are new to us."""
+        """Return lines that name each device, and say if it is a software driver or one that uvkbench has not met."""
         lines = [] if self.settings.device or not self.targets[0].capabilities.is_software else ["No GPU found."]
         for device in (target.capabilities for target in self.targets):
             kind = "a software driver, so its times are the CPU's" if device.is_software else device.driver
@@ -131,7 +139,10 @@ class Plan:
         return lines
 
     def rule(self, target: Target, entrants: int, spare_seconds: float) -> Rule:
-        """When a race of so many stops. Close calls get `spare_seconds`. A small `--max-time` shrinks all of it."""
+        """Return the stopping rule for a race of this many entrants, which may spend `spare_seconds` on close calls.
+
+        A `--max-time` below the default shrinks the extra time in proportion.
+        """
         is_software = target.capabilities.is_software
         budget = self.settings.budget(is_software)
         share = min(budget / replace(self.settings, max_time=None).budget(is_software), 1)
@@ -174,8 +185,7 @@ class Plan:
                 cases = self._swept(benchmark, target)
                 unmet -= {name for name in unmet for case in cases if case.axes.get(name) in asked[name]}
                 total += len(cases)
-                if total > MAX_CASES:
-                    raise UsageError(f"the run has more than {MAX_CASES:,} cases: narrow it with --axis")
+                require_few_enough(total)
             if each_named and total == before:
                 raise self._no_case(f"no case of {benchmark.name}")
         if not total or unmet:
@@ -184,10 +194,10 @@ class Plan:
     def _no_case(self, subject: str) -> UsageError:
         asked = " ".join(f"{name}={','.join(map(str, values))}" for name, values in self.settings.axis.items())
         hint = ", or try --preset full" if self.settings.preset == "quick" else ""
-        return UsageError(f"{subject} has {asked or 'a place on this device'}: see `uvkbench list`{hint}")
+        return UsageError(f"{subject} has {asked or 'axis values that suit this device'}: see `uvkbench list`{hint}")
 
     def cases(self, benchmark: Benchmark, target: Target) -> list[Case]:
-        """Those of the sweep. On a GPU a built-in benchmark also has its family's default for each problem."""
+        """Return the sweep's cases. On a GPU a built-in benchmark also has its family's default for each problem."""
         cases = self._swept(benchmark, target)
         is_gpu = target.capabilities.is_real_gpu or target.capabilities.profile
         if not (cases and self._adds_defaults and benchmark.is_built_in and is_gpu):
@@ -222,7 +232,7 @@ class Plan:
         return [Case(benchmark, target, axes) for axes in spanned]
 
     def overrides_of(self, benchmark: Benchmark) -> dict[str, list[Cell]]:
-        """What replaces its axes' values. 1.10 is text to an axis that has that text, and a number to any other."""
+        """Return the values that replace those of its axes. `1.10` stays text only on an axis that has that text."""
         known = benchmark.sweep.values()
         asked = self._typed() | self._also_asked
         typed = {name: values_for(name, texts, known.get(name, [])) for name, texts in asked.items()}
@@ -233,12 +243,12 @@ class Plan:
         return {name: typed.get(name) or list(map(str, values)) for name, values in self.settings.axis.items()}
 
     def array(self, case: Case) -> Array:
-        """`gpu_input`: the user's array, or random data of the case's `rows`, `n` and `dtype`."""
+        """Return the case's `gpu_input`: the array of `--input`, or random data of its `rows`, `n` and `dtype`."""
         if self.input:
             return self.input.array
         axes = case.axes
         if axes.get("n") is None:
-            raise ValueError("gpu_input needs an axis named n")
+            raise ValueError("gpu_input takes its length from an axis named n: add one to the @sweep")
         rows, n = int(axes.get("rows") or 1), int(axes["n"] or 0)
         dtype = str(axes.get("dtype") or "f32")
         require_buffer_fits(rows * n * to_dtype(dtype).itemsize, case.target.capabilities)

@@ -1,4 +1,4 @@
-"""A sweep's default: what a gain is stated against, and what a GPU gets when nothing was shown to be better."""
+"""Picks a sweep's default configuration. Gains are stated against it, and it is advised if nothing beats it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -41,7 +41,7 @@ def by_ranking(cases: Iterable[Case]) -> list[list[Case]]:
 
 
 def default_of(cases: Sequence[Case], asked: Axes) -> int:
-    """The position of the case that agrees most with `asked`, then with what its family runs, then is first."""
+    """Return the index of the case that agrees most with `asked`. Ties go to the family's default, then the first."""
     usual = _family_defaults(cases[0].benchmark)
 
     def agreement(index: int) -> tuple[int, bool, int]:

@@ -40,7 +40,7 @@ class _Call:
 
 @dataclass(frozen=True)
 class FamilyDefaults:
-    """For one benchmark on one device. `array` gives a case's `gpu_input`."""
+    """Finds the default cases of one benchmark on one device. `array` gives a case's `gpu_input`."""
 
     benchmark: Benchmark
     capabilities: Capabilities
@@ -49,17 +49,20 @@ class FamilyDefaults:
     array: Callable[[Axes], Array]
 
     def added_to(self, cases: Sequence[Axes]) -> list[tuple[Axes, bool]]:
-        """The cases and those that were missing, each with whether it is a default. All get the same axes."""
+        """Return the cases and any missing defaults, each with whether it is a default.
+
+        All have the same axis names.
+        """
         problems: dict[tuple[object, ...], list[Axes]] = {}
         for case in cases:
             problems.setdefault(tuple(self._problem_of(case).values()), []).append(case)
         self._compile_first_choices([rivals[0] for rivals in problems.values()])
-        found = []
+        found, by_variant = [], _axes_by_variant(cases)
         for rivals in problems.values():
             default = None
             # Whatever keeps the default from being built is reported by the problem's other cases.
             with suppress(Exception):
-                default = self._default_among(rivals, cases)
+                default = self._default_among(rivals, by_variant)
             joined = [*rivals, default] if default and default not in rivals else rivals
             found += [(case, case == default) for case in joined]
         blank = dict.fromkeys(name for case, _ in found for name in case)
@@ -69,7 +72,7 @@ class FamilyDefaults:
         return {name: value for name, value in case.items() if name not in self.benchmark.sweep.tunable}
 
     def _compile_first_choices(self, cases: Sequence[Axes]) -> None:
-        """Side by side, since the search for each problem's default would compile them one after another."""
+        """Compile each problem's preferred kernel in parallel, since the search would compile them one by one."""
         with closing(Compilers()) as compilers:
             start = partial(compilers.start, for_metal=self.capabilities.runs_on_metal)
             for case in cases:
@@ -84,8 +87,8 @@ class FamilyDefaults:
         given = {name: problem[name] for name in call.axis_names if problem.get(name) is not None} | dict(call.axes)
         return build_preferred(call.family, call.arrays, given, {"capabilities": self.capabilities}, require_runnable)
 
-    def _default_among(self, rivals: Sequence[Axes], every: Sequence[Axes]) -> Axes | None:
-        """One of the rivals if it has the default's kernel, or else a new case, unless the settings rule that out."""
+    def _default_among(self, rivals: Sequence[Axes], by_variant: Mapping[object, set[str]]) -> Axes | None:
+        """Return the rival that builds the default's kernel, or else a new case. None if the settings rule it out."""
         call, problem = self._call(rivals[0]), self._problem_of(rivals[0])
         kernel, chosen = self._preferred(call, problem, self._require_runnable)
         unfilled, offered = call.axis_names, {"capabilities": self.capabilities}
@@ -102,29 +105,28 @@ class FamilyDefaults:
             agrees = all(rival[name] is None or default[name] in (None, rival[name]) for name in tunable)
             if agrees and rival["subgroup_size"] is None and is_the_default(rival):
                 return rival
-        # A default that is the same everywhere is in the quick preset. In each problem here it would add only time.
+        # The quick preset already runs a default that is the same for every problem, so the full preset leaves it out.
         prefers = preference_of(call.family)
         has_rule = prefers.rule if isinstance(prefers, Portable) else prefers
         if self.settings.preset == "full" and not has_rule and not chosen:
             return None
-        # The family settles these for itself, and only its kernel shows how.
+        # The family chooses these axes itself, so their values are found by trying which ones build the same kernel.
         known = self.benchmark.sweep.values()
         for name in (name for name in tunable if name in unfilled and name != "subgroup_size" and name not in usual):
             tries = (default | {name: value} for value in known[name] if value != AUTO and default[name] is None)
             default = next(filter(is_the_default, tries), default)
         # An axis that the sweep does not give this variant stays empty, as in the variant's other rows.
         variant = default.get("variant")
-        kin = [one for one in rivals if one.get("variant") in (None, variant)]
-        kin = kin or [one for one in every if one.get("variant") == variant]
-        for name in (name for name in tunable if kin and name not in chosen):
-            default[name] = default[name] if any(one[name] is not None for one in kin) else None
+        here = _axes_by_variant(rivals)
+        if used := here.get(None, set()) | here.get(variant, set()) or by_variant.get(variant):
+            default |= {name: None for name in tunable if name not in chosen and name not in used}
         return default if all(self._is_asked_for(name, default[name]) for name in tunable) else None
 
     def _is_asked_for(self, name: str, value: object) -> bool:
         return name not in self.overrides or (AUTO if value is None else value) in self.overrides[name]
 
     def _call(self, case: Axes) -> _Call:
-        """A built-in benchmark takes no fixtures but ours."""
+        """Call the function without pytest, which works since a built-in benchmark takes only uvkbench's fixtures."""
         calls: list[_Call] = []
         wanted = inspect.signature(self.benchmark.function).parameters
         offered: dict[str, object] = {
@@ -145,8 +147,16 @@ class FamilyDefaults:
                 raise Unsupported(reason)
 
 
+def _axes_by_variant(cases: Sequence[Axes]) -> dict[object, set[str]]:
+    """For each variant, the axes that have a value in some case of that variant."""
+    found: dict[object, set[str]] = {}
+    for case in cases:
+        found.setdefault(case.get("variant"), set()).update(name for name, value in case.items() if value is not None)
+    return found
+
+
 def _launches(kernel: Kernel) -> list[str]:
-    """Equal for two kernels of one family and problem that do the same, found without compiling either."""
+    """Describe the dispatches without compiling them. Two kernels of one problem are the same if these are equal."""
     return [
         repr((one.path, one.defines, one.constants, one.local_size, one.push, one.barrier))
         + ("" if isinstance(one.groups, Indirect) else repr(one.groups))

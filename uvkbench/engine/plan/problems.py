@@ -7,7 +7,7 @@ from uvkbench.engine.plan.cases import Case
 
 
 def by_problem(cases: Iterable[Case]) -> list[list[Case]]:
-    """Each list takes turns in the same rounds, and is in the order in which its cases are verified."""
+    """Group the cases that take turns in the same rounds. Each group is in the order in which it is verified."""
     processors: dict[Hashable, dict[Hashable, list[Case]]] = defaultdict(lambda: defaultdict(list))
     for case in cases:
         target = case.target
@@ -17,10 +17,10 @@ def by_problem(cases: Iterable[Case]) -> list[list[Case]]:
 
 
 def _in_step(cases: Sequence[Case]) -> list[Case]:
-    """The devices alternate, so that a heat has some of each.
+    """Order the cases so that the devices alternate, and each heat has some cases of each.
 
-    A case with a value that no earlier one has on some axis comes first. So if any case needs the direct back end,
-    that shows before Kompute has timed the others.
+    A case with a value that no earlier one has on some axis comes first. So if any case needs the direct back end, that
+    shows before Kompute has timed the others.
     """
     seen: dict[str, set[Hashable]] = defaultdict(set)
     counts: dict[Hashable, int] = defaultdict(int)

@@ -1,4 +1,4 @@
-"""The array of `--input`."""
+"""Reads the array that `--input` names, and says which benchmarks can take it."""
 
 import hashlib
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The policy of `uvkbench run` and of pytest: each problem's cases are verified one by one, and then raced."""
+"""What `uvkbench run` and pytest do: verify each problem's cases one by one, and then time them together."""
 
 import time
 from collections import Counter, deque
@@ -32,9 +32,9 @@ RESUME_ADVICE = " Finish its cases with --resume."
 class _Problem:
     """What passes from one heat of a problem to the next."""
 
-    # By device. Under "auto" each is Kompute, until a case needs the direct back end.
+    # The back end for each device. Under "auto" it is Kompute, until some case needs the direct back end.
     backends: dict[str, str] = field(default_factory=dict)
-    # Those of earlier heats, with the times that their rows give.
+    # The cases to which earlier heats took their ratios, each with its trial and the median µs in its row.
     yardsticks: dict[Case, tuple[Trial, float]] = field(default_factory=dict)
 
 
@@ -73,7 +73,7 @@ class Run:
                 yield {case: trial.error for case, trial in heat.trials.items()}
 
     def _resumed(self, cases: Sequence[Case]) -> _Problem:
-        """A problem that has rows already goes on with their back ends and their yardsticks."""
+        """Return a problem's starting state. If it has rows already, it keeps their back ends and their yardsticks."""
         problem = _Problem()
         for case, row in ((case, self._recorder.done[case.key]) for case in cases if case.key in self._recorder.done):
             if row.get("kernel_digest"):
@@ -83,11 +83,12 @@ class Run:
         return problem
 
     def _gather(self, problem: _Problem, waiting: deque[Case], sealed: dict[Case, Trial]) -> Heat:
-        """The next heat. It takes from `sealed` first, and leaves there what it has verified and has no room for."""
+        """Fill the next heat, from `sealed` first. A case that is verified and finds no room is left in `sealed`."""
         rule = self._plan.rule(next(iter(sealed or waiting)).target, 0, 0)
         heat = Heat(rule, self._devices, {case: trial for case, (trial, _) in problem.yardsticks.items()})
         while (sealed or waiting) and not heat.is_long_enough:
-            sealed |= {} if sealed else self._seal_next(problem, waiting)
+            if not sealed:
+                sealed |= self._seal_next(problem, waiting)
             case, trial = next(iter(sealed.items()))
             if not heat.has_room_for(case, trial):
                 break
@@ -95,7 +96,7 @@ class Run:
         return heat
 
     def _seal_next(self, problem: _Problem, waiting: deque[Case]) -> dict[Case, Trial]:
-        """One case, or a built-in one for each of several devices. A user's function runs on this thread, alone."""
+        """Verify the next case, or the next built-in case of several devices at once. A user's function runs alone."""
         step: dict[Device, Case] = {}
         while waiting and self._ahead.has_called(waiting[0]) and self._devices.get(waiting[0].target) not in step:
             case = waiting.popleft()
@@ -150,7 +151,7 @@ class Run:
         return Entrant(self._devices.get(case.target), trial, contest, anchor_us)
 
     def _on_its_backend(self, problem: _Problem, case: Case, trial: Trial) -> Trial:
-        """One ranking has one back end, so that its times compare."""
+        """Move the trial to its problem's back end, since only times from one back end can be ranked together."""
         backend = problem.backends.get(case.target.name, trial.backend)
         return self._sealer.on_direct_backend(case, trial) if backend == "vulkan" else replace(trial, backend=backend)
 
@@ -175,6 +176,6 @@ class Run:
 
 
 def run_cases(plan: Plan, source: Source, recorder: Recorder, opened: Devices | None = None) -> None:
-    """The targets are those of one machine. Their devices are closed afterwards, with those already `opened`."""
+    """Measure and record the cases of one machine's devices, and then close them and any that were `opened`."""
     with opened or Devices(plan.settings.timeout) as devices:
         deque(Run(plan, source, recorder, devices).heats(), maxlen=0)

@@ -1,1 +1,1 @@
-"""Sealed trials take turns in rounds. `run`, `tune`, `ab` and `measure` all time kernels this way."""
+"""Times verified kernels together, in rounds in which each has a short turn. All commands time kernels this way."""

@@ -1,4 +1,4 @@
-"""A sealed trial in a race: its turns, and the times that they gave."""
+"""A verified kernel while it is being timed: how it takes a turn, and the times that its turns gave."""
 
 import copy
 import time
@@ -20,21 +20,22 @@ from uvkbench.model.status import UNPROVEN, Flag
 
 @dataclass(eq=False)
 class Entrant:
-    """Those with one `contest` are ranked against each other.
+    """A trial in a race. Entrants with an equal `contest` are ranked against each other.
 
-    `anchor_us` is the time that an earlier heat gave it. That makes it the yardstick of its contest.
+    `anchor_us` is the median that an earlier heat gave it. An entrant that has one is its contest's yardstick: the
+    entrant to which the ratios of the others are taken.
     """
 
     device: Device
     trial: Trial
     contest: Hashable = None
     anchor_us: float | None = None
-    # By the round's number: the microseconds of its turn.
+    # The time of one run in µs, by the number of the round in which it was taken.
     times: dict[int, float] = field(default_factory=dict)
     # The seconds that its turns and its loading have taken, apart from waiting for the clock.
     spent: float = 0.0
     error: Exception | None = None
-    # Each is None until the first turn. The floor is that of `submit-minus-empty`.
+    # Both are None until the first turn. `floor` samples the empty dispatch that `submit-minus-empty` subtracts.
     _sampler: Sampler | None = None
     floor: Sampler | None = None
 
@@ -65,7 +66,7 @@ class Entrant:
             self.error = error
 
     def load(self) -> Loaded:
-        """Make its pipelines again, if they were freed. A driver may compile in a pipeline's first run."""
+        """Load the work if it was unloaded, and then run it once, since a driver may compile in a first run."""
         is_new = not holding(self.device).has(self.work, self.trial.backend)
         loaded = holding(self.device).use(self.work, self.trial.backend)
         if is_new:
@@ -73,7 +74,7 @@ class Entrant:
         return loaded
 
     def take_turn(self, round_number: int, follows_itself: bool) -> bool:
-        """Returns whether its timer gave a reading."""
+        """Time one short batch of runs, and return whether the timer gave a reading."""
         self.sampler.get_ready(self.device, self.trial.backend)
         start, waited = time.perf_counter(), self.sampler.waited
         loaded, sampler = copy.copy(self.load()), self.sampler

@@ -1,4 +1,7 @@
-"""The end of a race: each entrant is checked once more, and its times are put on its yardstick's footing."""
+"""Runs a race to its end, checks each kernel's output once more, and works out the times that its row gives.
+
+A kernel's samples are scaled if they disagree with its ratio to the yardstick, the fastest kernel of its contest.
+"""
 
 import math
 import statistics
@@ -53,7 +56,7 @@ def run_race(race: Race, review: Review) -> dict[Entrant, Timing]:
 
 
 def finish(race: Race, entrant: Entrant, review: Review) -> Timing | None:
-    """None if the entrant has failed, or does so now."""
+    """Check the entrant once more and return its timing, or None if it has failed before or fails this check."""
     with entrant.at_its_own_risk():
         if not entrant.error:
             return _timing(race, entrant, _check_after_timing(race, entrant, review))
@@ -61,7 +64,7 @@ def finish(race: Race, entrant: Entrant, review: Review) -> Timing | None:
 
 
 def _check_after_timing(race: Race, entrant: Entrant, review: Review) -> Mapping[str, Number]:
-    """Returns the metrics of the kernel, and of its workgroups' clocks."""
+    """Check the outputs of further runs, and return the kernel's own metrics with those of its workgroups' clocks."""
     device, seal, sampler, runs = entrant.device, entrant.trial.seal, entrant.sampler, 1
     assert seal
     entrant.trial.runs = seal.checked_runs + len(sampler.durations) + len(entrant.times)
@@ -115,9 +118,9 @@ def _timing(race: Race, entrant: Entrant, metrics: Mapping[str, Number]) -> Timi
         unit = yardstick.anchor_us or statistics.median(ruler)
         own, ratio = statistics.median(durations) / unit, found.ratio
         if entrant is not yardstick and entrant.is_proven and yardstick.anchor_us is None:
-            # Ratios between ties can form a circle, and none of those that it was chosen over may overtake it.
+            # Ratios between ties can form a circle, so a rival is kept from showing a lower median than its yardstick.
             ratio = max(ratio, 1.0001)
-        # Where the ratios bear its own median out, that is the better figure: it has none of the yardstick's noise.
+        # If its own median agrees with its ratio, the median is kept, since it has none of the yardstick's noise.
         leeway = max(_AGREEMENT, found.placement)
         least = max(found.low / found.placement, ratio / leeway)
         most = min(found.high * found.placement, ratio * leeway)
@@ -147,14 +150,14 @@ def _passes(entrant: Entrant, durations: Sequence[float], scale: float) -> list[
 
 
 def _drift(entrant: Entrant) -> float:
-    """How far its time moved from round to round: the logarithms' median deviation, scaled to a standard one."""
+    """Return how far its time varied between rounds, as a robust standard deviation of the times' logarithms."""
     logs = [math.log(time) for time in entrant.times.values()]
     middle = statistics.median(logs)
     return 1.4826 * statistics.median(abs(log - middle) for log in logs)
 
 
 def _net_durations(entrant: Entrant) -> tuple[list[float], set[Flag], float | None]:
-    """Its samples and their flags. For `submit-minus-empty` also the floor, which has been taken off."""
+    """Return its samples, its flags, and the empty dispatch's time if the timer has subtracted that from them."""
     durations, flags = entrant.sampler.durations, set(entrant.sampler.flags)
     if not entrant.floor:
         return durations, flags, None

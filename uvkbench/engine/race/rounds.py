@@ -1,9 +1,12 @@
-"""Rounds in random order, until the stopping rule is met. Whatever drifts hits all the turns of a round alike."""
+"""Gives each kernel a turn in every round, in a random order, until the stopping rule is met.
+
+A drift in the device's speed affects all the turns of a round alike, so it cancels in their ratios.
+"""
 
 import math
 import random
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
 from uvkbench.engine.race.entrant import Entrant
@@ -14,8 +17,9 @@ from uvkbench.model.status import Flag
 
 # Every look at the ratios is a chance to be wrong, so they are looked at only when the rounds have grown by half.
 _LOOKS = (FEWEST_ROUNDS, 4, 5, 7, *(round(11 * 1.5**step) for step in range(40)))
-# The part of a race's time that placing its entrants anew may take, unless every round must have its own placement.
-# It starts with a round that clear losers no longer reach. On a CPU the noise is far larger than what placement does.
+# Rivals are loaded anew between rounds, so that none keeps a lucky place in memory. These are the share of a race's
+# time that this may take, and the round from which it is done, by which clear losers have left. A CPU gets less, since
+# its noise is far larger than the effect of placement.
 _PLACING_ON_GPU, _PLACING_ON_CPU = (1 / 3, 4), (1 / 10, 11)
 
 
@@ -32,7 +36,7 @@ class Race:
         self._last: Entrant | None = None
 
     def run(self) -> None:
-        """Call it again after an entrant has failed, and the race goes on without that one."""
+        """Run rounds until no entrant needs another. Called again after one has failed, it goes on without that one."""
         before = time.perf_counter()
         for entrant in self._one_for_each_device():
             with entrant.at_its_own_risk():
@@ -51,7 +55,7 @@ class Race:
                 self.look_for_sharing()
 
     def yardstick(self, entrant: Entrant) -> Entrant:
-        """That of its contest: the one from an earlier heat, or else the fastest that is proven right."""
+        """Return its contest's yardstick: that of an earlier heat, or else the fastest entrant that is proven right."""
         return self._yardsticks[entrant.contest]
 
     def ratio(self, entrant: Entrant, other: Entrant) -> Ratio:
@@ -66,7 +70,7 @@ class Race:
                         entrant.sampler.flags.add(Flag.SHARED_GPU)
 
     def rest(self) -> None:
-        """End the gapless loads."""
+        """Stop the background work on each device where it runs without gaps, since that delays every request."""
         for first in self._one_for_each_device():
             with first.at_its_own_risk():
                 clock.rest(first.device)
@@ -75,7 +79,7 @@ class Race:
         return list({entrant.device: entrant for entrant in self.entrants if not entrant.error}.values())
 
     def _next_limits(self, running: Sequence[Entrant]) -> dict[Entrant, float]:
-        """The seconds at which the rule may let each one go."""
+        """Return, for each entrant, the next value of `spent` at which the stopping rule may let it go."""
         limits = self.rule.budget, self.rule.overrun, math.inf
         return {one: min(limit for limit in limits if limit > one.spent) for one in running}
 
@@ -121,19 +125,22 @@ class Race:
                     rival.use_host_clock()
 
     def _place_anew(self, running: Sequence[Entrant]) -> bool:
-        """Where code and buffers land can differ between twins, so rivals are loaded again, in a random order.
+        """Load the rivals again in a random order, if that is due, and return whether it was done.
 
-        Buffers that they all have stay where they are: each then works on the very same memory.
+        Two equal kernels can differ in speed by where their code and buffers land. Buffers that all rivals share stay
+        where they are, so each works on the very same memory.
         """
-        start, contests = time.perf_counter(), [entrant.contest for entrant in running]
-        rivals = [entrant for entrant in running if contests.count(entrant.contest) > 1 and not entrant.error]
+        start, sizes = time.perf_counter(), Counter(entrant.contest for entrant in running)
+        rivals = [entrant for entrant in running if sizes[entrant.contest] > 1 and not entrant.error]
         share, first = _PLACING_ON_CPU if running[0].device.capabilities.is_software else _PLACING_ON_GPU
         is_due = len(self._placements) >= first and self._placing_seconds <= share * (start - self._start)
         if not rivals or not (is_due or self.rule.only_ratios):
             return False
+        common = {entrant.contest: entrant.work.copies for entrant in rivals}
         for entrant in rivals:
-            common = frozenset.intersection(*(one.work.copies for one in rivals if one.contest == entrant.contest))
-            own = [buffer for _, buffer in entrant.work.copies - common]
+            common[entrant.contest] &= entrant.work.copies
+        for entrant in rivals:
+            own = [buffer for _, buffer in entrant.work.copies - common[entrant.contest]]
             with entrant.at_its_own_risk():
                 holding(entrant.device).drop(entrant.work, entrant.trial.backend)
                 entrant.device.forget(entrant.device.backend_for(entrant.work.job, entrant.trial.backend), own)

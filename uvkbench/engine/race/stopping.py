@@ -1,4 +1,4 @@
-"""The one stopping rule: how each entrant stands against its yardstick, and whether it needs another turn."""
+"""The stopping rule of all races: each kernel's ratio to the fastest one, and whether it needs another turn."""
 
 import math
 import statistics
@@ -13,24 +13,26 @@ from uvkbench.engine.race.entrant import Entrant
 FEWEST_ROUNDS = 3
 _MAX_SAMPLES = 2000
 _OVERRUN_SECONDS = 1.0
-# Only an entrant that is this far behind leaves before it has FEWEST_RATIOS. No luck in placement is worth as much.
+# Only an entrant that is slower by this factor stops before FEWEST_RATIOS rounds. Placement cannot explain as much.
 _FAR_BEHIND = 1.25
-# The most that an entrant's turns may take to prove a gap that is still within a tie.
+# An entrant may spend this long in all to prove a gap that is small enough to count as a tie.
 _PROVING_SECONDS = 0.6
-# How much twins may differ by where their code and buffers lie: as a factor, and in microseconds.
+# How much two equal kernels may differ by where their code and buffers lie: as a factor, and in microseconds.
 _PLACEMENT_ON_GPU, _PLACEMENT_ON_CPU, _PLACEMENT_US = 1.01, 1.03, 0.2
 
 
 @dataclass(frozen=True)
 class Rule:
-    """The defaults ask only for FEWEST_ROUNDS.
+    """When a race stops. With the defaults, each entrant gets only FEWEST_ROUNDS.
 
-    budget: an entrant's seconds to learn its own median to 1%, and its ratio to within `resolution`.
-    overrun: an entrant's seconds to reach FEWEST_RATIOS rounds, and the six samples that an interval needs.
-    overtime: for how long the whole race may go on, to avoid "too noisy to tell".
-    spare: for how long it may go on, to prove a gap that looks larger than `resolution`.
-    threshold: the fraction by which it must be slower for that to count.
-    only_ratios: the medians need not be precise, and every round has a placement of its own.
+    - `budget`: the seconds that an entrant may spend to learn its median to 1%, and its ratio to within `resolution`.
+    - `overrun`: the seconds that it may spend to reach FEWEST_RATIOS rounds, and the six samples that an interval
+      needs.
+    - `overtime`: the seconds for which the whole race may go on, to avoid the verdict "too noisy to tell".
+    - `spare`: the seconds for which the race may go on, to prove a gap that looks larger than `resolution`.
+    - `threshold`: the fraction by which an entrant must be slower for that to count.
+    - `resolution`: the fraction within which a ratio must be known for a tie to be settled.
+    - `only_ratios`: whether the medians may stay imprecise. The entrants are then loaded anew in every round.
     """
 
     budget: float = 0
@@ -50,7 +52,8 @@ class Rule:
 class Ratio(NamedTuple):
     """An entrant's time over its yardstick's, from the rounds that both took part in.
 
-    `low` and `high` allow for placement. `placement` is the whole factor that it might be worth.
+    `placement` is the largest factor by which the places of code and buffers in memory might set the two apart. `low`
+    and `high` allow for the part of that which the rounds have not sampled.
     """
 
     ratio: float
@@ -72,13 +75,13 @@ def ratio_of(entrant: Entrant, yardstick: Entrant, placements: Sequence[int]) ->
     shorter = min(statistics.median(one.times.values()) for one in (entrant, yardstick))
     on_cpu = entrant.device.capabilities.is_software
     placement = max(_PLACEMENT_ON_CPU if on_cpu else _PLACEMENT_ON_GPU, 1 + _PLACEMENT_US / shorter)
-    # Rounds on one placement share its luck. With a new one in every round, the interval covers all of it.
+    # Rounds on one placement share its effect. With a new placement in every round, the interval already covers it.
     unseen = placement ** math.sqrt(1 / len({placements[number] for number in rounds}) - 1 / len(rounds))
     return Ratio(statistics.median(ratios), low / unseen, high * unseen, len(rounds), placement)
 
 
 def wanting_turns(ratios: Mapping[Entrant, Ratio], yardstick: Entrant, rule: Rule, elapsed: float) -> list[Entrant]:
-    """Those of one contest that should go on. One that has left comes back if a new yardstick puts it in doubt."""
+    """Return the entrants of one contest that need another turn. One that has stopped can come back later."""
     rivals = [entrant for entrant in ratios if entrant.is_proven or not yardstick.is_proven or rule.only_ratios]
     to_beat = min(ratios[entrant].high for entrant in rivals) * (1 + rule.threshold)
 

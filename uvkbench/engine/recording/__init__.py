@@ -1,1 +1,1 @@
-"""A run as it is written down: its rows, its manifest, and what `--resume` must find unchanged."""
+"""Writes a run's rows and manifest to its folder, and checks that `--resume` finds nothing changed."""

@@ -20,7 +20,7 @@ class Entry:
     row: Row
     # pytest-benchmark's record of the case, with its samples.
     samples: Mapping[str, Any] | None
-    # It is None if the case was not timed.
+    # What `even_sizes.even_size` gives for the case, or None if the case was not timed.
     even_size: int | None
     passes: Sequence[PassTime] = ()
     # The name of its wrong output, which has been given to `Recorder.save`.
@@ -28,13 +28,13 @@ class Entry:
 
 
 def race_id(yardstick: Case) -> str:
-    """Within a run, it names the rows whose ratios are all to this case."""
+    """Return the `race_id` of the rows whose ratios were taken to this case. It is unique within a run."""
     return f"r{hashlib.sha256(yardstick.key.encode()).hexdigest()[:10]}"
 
 
 @dataclass(frozen=True)
 class Entries:
-    """Makes those of one run. `defaults` are the cases whose rows say that they are their problem's default."""
+    """Makes the results and entries of one run. `defaults` are the cases whose rows get `is_default`."""
 
     plan: Plan
     source: Source

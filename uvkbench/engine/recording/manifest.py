@@ -1,4 +1,4 @@
-"""`run.json`: what was asked for, on what, with which software; and whether a run may go on from it."""
+"""Makes `run.json`, which holds a run's settings, devices and versions, and compares it when the run is resumed."""
 
 import dataclasses
 import datetime
@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import uvkbench
+from uvkbench.device.selection import Target
 from uvkbench.engine.plan.benchmarks import Benchmark, Wanted
 from uvkbench.engine.plan.cases import Plan
+from uvkbench.engine.survey.remembered import as_recorded, surveyed
 from uvkbench.model.capabilities import BACKENDS, Capabilities
 from uvkbench.model.errors import UsageError
 from uvkbench.results.folder import read_manifest
@@ -27,7 +29,7 @@ _FREE_TO_CHANGE = ("device", "input", "timeout", "axis_text")
 
 
 def stored_manifest(out: str | None, resume: bool) -> Manifest:
-    """That of the run to resume. Empty for a new run, or for one that was killed before it wrote anything."""
+    """Return the manifest of the run to resume. It is empty for a new run, or one killed before it wrote anything."""
     if resume and not out:
         raise UsageError("--resume needs --out, the folder of the run to finish")
     stored = (read_manifest(Path(out)) if resume and out else None) or {}
@@ -37,6 +39,11 @@ def stored_manifest(out: str | None, resume: bool) -> Manifest:
         stored["keyword"] = stored.get("keyword") and with_home(stored["keyword"])
         settings["input"] = settings.get("input") and with_home(settings["input"])
     return stored
+
+
+def completed(stored: Manifest, target: Target) -> Target:
+    """Add the capabilities that are measured. A resumed run takes them from `stored`, so that it keeps its launches."""
+    return as_recorded(target, stored.get("devices", ())) or surveyed(target)
 
 
 def new_manifest(plan: Plan, benchmarks: Sequence[Benchmark], wanted: Wanted | None) -> Manifest:
@@ -59,8 +66,11 @@ def require_unchanged(stored: Manifest, now: Manifest, folder: Path) -> None:
     before = _identity(without_home_in(stored))
     for name, value in _identity(without_home_in(now)).items():
         if before.get(name) != value:
-            was = f"it was made without {name}" if before.get(name) is None else f"{value}, not {before[name]}"
-            raise UsageError(f"cannot resume {folder} with different {name}: {was}")
+            was = f"without {name}" if before.get(name) is None else f"with {before[name]}"
+            raise UsageError(
+                f"cannot resume {folder} with different {name}: the run was made {was}, and this command has "
+                f"{'none' if value is None else value}. Undo that change, or start a new folder"
+            )
     for was, device in zip(stored["devices"], now["devices"], strict=True):
         if was.get("identity", device["identity"]) != device["identity"]:
             raise UsageError(f"cannot resume {folder} on another machine's {device['name']}: start a new folder")

@@ -1,4 +1,4 @@
-"""A run as it is recorded: its folder, its progress and its exit status."""
+"""Takes a run's results as they come, writes them to its folder, reports its progress and gives its exit status."""
 
 import platform
 from collections import Counter
@@ -22,7 +22,7 @@ from uvkbench.results.wrong_files import WrongFiles
 
 class Progress(Protocol):
     def expect(self, device: str, count: int, done: int = 0) -> None:
-        """This many more cases are to come on the device, after `done` of an earlier sitting."""
+        """Announce `count` more cases on the device, after `done` that were finished before the run was resumed."""
 
     def begin(self, device: str, title: str) -> None: ...
 
@@ -30,10 +30,10 @@ class Progress(Protocol):
 
 
 class Recorder(Protocol):
-    """Where a policy's results go: a Record, or the way to one in another process."""
+    """Where a policy sends its results: a `Record`, or a relay to the `Record` of another process."""
 
     run_id: str
-    # The rows of earlier sittings, as text, by their cases' keys.
+    # The rows that were finished before the run was resumed, as text, by their cases' keys.
     done: Mapping[str, Row]
 
     def expect(self, device: str, count: int) -> None: ...
@@ -46,11 +46,11 @@ class Recorder(Protocol):
         """Keep the arrays of a wrong output, whose entry comes later."""
 
     def abandon(self, message: str) -> None:
-        """Some cases will have no row, and are left for `--resume`."""
+        """Note why some cases will have no row. They are left for `--resume`."""
 
 
 class Record:
-    """Holds the run folder until `closing`."""
+    """The `Recorder` that writes the run folder. It locks the folder until `closing` or `release`."""
 
     def __init__(
         self,
@@ -80,9 +80,9 @@ class Record:
         self.statuses = Counter(str(row["status"]) for row in rows)
         self.problems: list[str] = []
         self._even_sizes: dict[str, list[int]] = {}
-        for device, done in Counter(str(row["device"]) for row in rows).items() if progress else ():
-            assert progress
-            progress.expect(device, 0, done)
+        if progress:
+            for device, done in Counter(str(row["device"]) for row in rows).items():
+                progress.expect(device, 0, done)
 
     def expect(self, device: str, count: int) -> None:
         if self._progress:
@@ -113,7 +113,7 @@ class Record:
         self.problems.append(message)
 
     def put_in_order(self, cases: Sequence[Case]) -> None:
-        """Rows come heat by heat. In the end they are in the order of the devices and of the sweep."""
+        """Sort the rows, which are written as they finish, into the order of these cases."""
         self._files.put_in_order([case.key for case in cases])
 
     def release(self) -> None:
@@ -122,8 +122,8 @@ class Record:
 
     @property
     def cautions(self) -> list[str]:
-        """What the run's checks could not have seen."""
-        # The cases of an earlier sitting may have been ragged.
+        """Warnings about faults that the run's checks could not have seen."""
+        # The cases from before a resume may have had ragged sizes.
         return [] if self.done else even_sizes.cautions(self._even_sizes)
 
     @property

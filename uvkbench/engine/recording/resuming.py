@@ -1,4 +1,4 @@
-"""A resumed run must measure the same kernels as its finished rows did. They are known by what the device is sent."""
+"""Refuses to resume a run if its finished cases would now send the device other code, launches or inputs."""
 
 from collections.abc import Mapping
 
@@ -27,7 +27,7 @@ def require_same_kernels(source: Source, done: Mapping[str, Row]) -> None:
             raise _refusal(
                 f"{case.title} in {case.benchmark.path.name} now has other code or another launch ({shaders})"
             )
-        # A function that draws new inputs in every call has no others to stay true to.
+        # Other inputs count only if two calls agree on them, since some functions draw new inputs in every call.
         is_other = row.get("job_fingerprint") not in (None, "", work.fingerprint)
         if is_other and _build(source, case).fingerprint == work.fingerprint:
             raise _refusal(f"{case.title} in {case.benchmark.path.name} now has other inputs (random ones need a seed)")

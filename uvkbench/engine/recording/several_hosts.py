@@ -20,7 +20,7 @@ Work = Callable[[Sequence[Target], Recorder], None]
 
 
 class _Relay:
-    """Only the first process writes to the folder, so one that outlives it can add no row."""
+    """Sends a host's results to the command's own process. Only that one writes, so no row comes after a kill."""
 
     def __init__(self, connection: Any, run_id: str, done: Mapping[str, Row]) -> None:
         self._connection, self.run_id, self.done = connection, run_id, done

@@ -1,4 +1,4 @@
-"""The pipelines of cases that are yet to come, compiled side by side. A GPU's driver takes one core for each."""
+"""Has a GPU's driver compile the pipelines of coming cases in parallel, since it uses one core for each."""
 
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
@@ -36,7 +36,7 @@ def _new_works(device: Device, kernels: Iterable[tuple[Kernel, int | None]]) -> 
 
 
 def _new_work(device: Device, kernel: Kernel, subgroup_size: int | None) -> Work | None:
-    """None if the device cannot run it, or has met its shaders with these constants. That spares most a binding."""
+    """Return the kernel's work, or None if the device cannot run it or has already been sent the same pipelines."""
     keys = {repr((one.path, one.defines, one.constants, one.local_size, subgroup_size)) for one in kernel.dispatches}
     if keys <= _met(device):
         return None

@@ -30,13 +30,13 @@ FIGURES = {
     "code_bytes": ("Binary Size", "Code size"),
     "occupancy": ("Subgroups per SIMD", "Max Waves Per Core", "Max warps/SM"),
 }
-_LOSS = "the compiled_ columns are empty"
+_LOSS = "the compiled_* columns are empty"
 # No subgroup has this size.
 _ODD_WORKGROUP = 24
 
 
 class Compiled(NamedTuple):
-    """One pipeline. `statistics` and `code` have the driver's own names. `lanes` is 0 unless it can be believed."""
+    """One pipeline. `statistics` and `code` use the driver's own names. `lanes` is 0 if it is unknown or doubtful."""
 
     shader: str
     lanes: int
@@ -45,7 +45,7 @@ class Compiled(NamedTuple):
 
     @property
     def figures(self) -> dict[str, int]:
-        """Those of FIGURES that the driver gives."""
+        """The statistics that the driver gives, under their names in FIGURES."""
         # AMD's tools put the name of a structure before each.
         given = {name.removeprefix("resourceUsage.").casefold(): int(value) for name, value in self.statistics.items()}
         if "max waves per core" in given and "code size" in given:
@@ -75,7 +75,7 @@ def inspection_works(device: Device) -> bool:
 
 @diagnostic("asking the driver about a pipeline", _LOSS)
 def _states_workgroup_size(device: Device) -> bool:
-    """AMD's own driver gives that in place of the subgroup size."""
+    """Whether the driver gives the workgroup's size where it should give the subgroup size, as AMD's own does."""
     [launch] = probes.empty_workgroup(_ODD_WORKGROUP).job.launches
     return bool(device.inspect(launch, "vulkan", False)["lanes"] == _ODD_WORKGROUP)
 
@@ -86,7 +86,7 @@ def _believed(device: Device, launch: Launch, lanes: int) -> int:
 
 
 def distinct_launches(launches: Sequence[Launch]) -> list[Launch]:
-    """The first of those that have one pipeline, in the order of `compiled`."""
+    """Return the first launch of each distinct pipeline, in the order that `compiled` uses."""
     first: dict[Hashable, Launch] = {}
     for launch in launches:
         first.setdefault(pipeline_key(launch), launch)
@@ -100,7 +100,7 @@ def pipeline_key(launch: Launch) -> Hashable:
 
 
 def compiled(device: Device, work: Work, backend: str, with_code: bool = False) -> list[Compiled]:
-    """Each pipeline of the timed job once. None of them is a pipeline that is timed."""
+    """Ask the driver about each distinct pipeline of the timed job. It inspects a copy, never the timed pipeline."""
     backend = device.backend_for(work.job, backend)
     known, found = _known(device, backend, with_code), {}
     for shader, launch in zip(work.shaders, work.job.launches, strict=True):
@@ -118,7 +118,7 @@ def compiled_if_possible(device: Device, work: Work, backend: str) -> list[Compi
 
 @contextmanager
 def inspected_meanwhile(device: Device, work: Work, backend: str) -> Iterator[None]:
-    """The driver compiles what `compiled` will ask for beside the block's own work. Ask for it afterwards."""
+    """Have the driver compile, while the block runs, the copies that a later call of `compiled` will ask about."""
     backend = device.backend_for(work.job, backend)
     if new := _unknown(device, work.job.launches, backend):
         device.inspect_ahead(new, backend)
@@ -133,7 +133,7 @@ def inspected_meanwhile(device: Device, work: Work, backend: str) -> Iterator[No
 
 
 def compile_together(device: Device, works: Sequence[Work]) -> None:
-    """Learn what `compiled` will ask for, and leave the works' own pipelines in the driver's cache."""
+    """Inspect all the works' pipelines in parallel, and leave those that will be timed in the driver's cache."""
     for backend in dict.fromkeys(device.backend_for(work.job, "vulkan") for work in works):
         its = [work for work in works if device.backend_for(work.job, "vulkan") == backend]
         if new := _unknown(device, [launch for work in its for launch in work.job.launches], backend):
@@ -143,7 +143,7 @@ def compile_together(device: Device, works: Sequence[Work]) -> None:
 
 
 def columns(pipelines: Sequence[Compiled]) -> dict[str, int]:
-    """The cells of a row: of several pipelines, the worst."""
+    """Return the `compiled_*` cells of a row. Each has the worst value among the pipelines."""
     cells = {}
     for figure in FIGURES:
         if values := [one.figures[figure] for one in pipelines if figure in one.figures]:

@@ -1,6 +1,7 @@
-"""Probes and inspections add to a row, and a driver that fails at one must not cost the row.
+"""Makes probes optional: if the driver fails at one, rows lose only the figures that this probe gives.
 
-Such a failure ends the worker, and with it all that was loaded. So each is first called while nothing is in hand.
+Such a failure ends the worker process, and all that it had loaded. So each probe must first be called while no kernel
+is loaded.
 """
 
 import functools
@@ -22,7 +23,10 @@ _TRIES = 2
 def diagnostic(
     name: str, loss: str
 ) -> Callable[[Callable[Concatenate[Device, P], T]], Callable[Concatenate[Device, P], T | None]]:
-    """Like `per_worker`, but the answer is None if the device cannot do it. `loss` says what rows then lack."""
+    """Cache a probe's answer as `per_worker` does, but answer None if the device cannot run the probe.
+
+    A failure is announced once, as "`name` failed, so `loss`".
+    """
 
     def decorate(function: Callable[Concatenate[Device, P], T]) -> Callable[Concatenate[Device, P], T | None]:
         @functools.wraps(function)
@@ -50,7 +54,7 @@ def diagnostic(
 
 
 def of_one_kernel(device: Device, name: str, loss: str, function: Callable[[], T]) -> T | None:
-    """The same for what is asked of one kernel. Call it within `while_a_kernel_is_checked`."""
+    """Like `diagnostic`, for a question about one kernel. Call it within `while_a_kernel_is_checked`."""
     try:
         return function()
     except Unsupported:
@@ -64,7 +68,7 @@ def of_one_kernel(device: Device, name: str, loss: str, function: Callable[[], T
 
 @contextmanager
 def while_a_kernel_is_checked(device: Device) -> Iterator[None]:
-    """What fails of one kernel is announced afterwards, once for each name, unless the kernel itself fails too."""
+    """Announce each new failure of `of_one_kernel` after the block, unless the kernel itself has failed in it."""
     before = set(device.failed_diagnostics)
 
     def new_names() -> list[str]:

@@ -8,12 +8,12 @@ from uvkbench.engine.binding.work import Work
 from uvkbench.engine.running.loaded import Loaded
 from uvkbench.model.errors import DeviceError
 
-# Each takes a few of the 4,096 allocations that every device allows.
+# Each loaded kernel takes a few of the 4,096 allocations that every device allows.
 _MOST_LOADED = 128
 
 
 def fits(device: Device, works: Collection[Work]) -> bool:
-    """Whether these can stay loaded together. The device's budget is for what comes on top of the largest."""
+    """Whether these works can stay loaded together. The device's memory budget does not count the largest one."""
     together = sum(buffer.size for _, buffer in frozenset().union(*(work.copies for work in works)))
     largest = max((sum(buffer.size for buffer in work.buffers) for work in works), default=0)
     room = min(device.memory_budget, max(device.capabilities.memory_bytes - largest, 0) // 2)
@@ -21,7 +21,7 @@ def fits(device: Device, works: Collection[Work]) -> bool:
 
 
 class Holding:
-    """Kernels share their inputs, and their outputs and scratch where the sizes agree.
+    """The works that are loaded on one device. They share equal inputs, and outputs and scratch of equal size.
 
     To make room, the work unused for longest is unloaded. It is loaded again when it is next wanted.
     """
@@ -33,7 +33,7 @@ class Holding:
         self._last: Loaded | None = None
 
     def use(self, work: Work, backend: str) -> Loaded:
-        """The work, ready for its turn. Its scratch is filled anew if other work has run since."""
+        """Return the work, loaded and ready to run. Its scratch is filled anew if other work has run since it did."""
         loaded = self._held.pop((work, backend), None)
         if not loaded:
             while self._held and not fits(self._device, [work, *(held for held, _ in self._held)]):

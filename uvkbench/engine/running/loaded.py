@@ -1,4 +1,4 @@
-"""Work on a device, ready to run."""
+"""Loads a compiled kernel on a device, runs it and reads its buffers."""
 
 from contextlib import ExitStack
 from dataclasses import replace
@@ -18,7 +18,7 @@ def why_unsupported(device: Device, work: Work, backend: str) -> str | None:
 
 
 class Loaded:
-    """Its `backend` is the one that holds its buffers, which whatever runs along with it must use too."""
+    """A work's pipelines and buffers on a device. Any job that is submitted with them must use the same `backend`."""
 
     def __init__(self, device: Device, work: Work, backend: str) -> None:
         self.device, self.work, self.backend = device, work, device.backend_for(work.job, backend)

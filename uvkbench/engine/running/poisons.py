@@ -1,15 +1,18 @@
-"""What an output is filled with before a run, so that a kernel which leaves it alone or builds on it is caught."""
+"""The words, called poisons, that fill an output before a checked run.
+
+They expose a kernel that leaves an element unwritten, or that depends on what the output held before.
+"""
 
 from typing import Any
 
 import numpy as np
 
-# Both are NaN as f32 and as two f16. With two, no right answer can pass for an unwritten one both times.
+# Both are NaN as an f32 and as two f16. There are two, since a right answer may happen to equal one of them.
 UNWRITTEN = (0x7FA57FA5, 0xFFDAFFDA)
 
 
 def poisons(dtype: np.dtype[Any]) -> tuple[int, ...]:
-    """Eight words, one for each run in turn. Between them they lie below and above any result, signed or not."""
+    """Return eight words, which the runs use in turn. Some lie below any result and some above, signed or not."""
     if dtype.kind == "f":
         # Repeated, the upper half of a double's infinity is a NaN. The word below it is the largest that is not.
         ends = {2: (0xFC00FC00, 0x7C007C00), 4: (0xFF800000, 0x7F800000)}.get(dtype.itemsize, (0xFFEFFFFF, 0x7FEFFFFF))

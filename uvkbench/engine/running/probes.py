@@ -28,7 +28,7 @@ _NO_PREDICTION = "a case that runs for too long is not refused beforehand"
 
 
 def stand_in_for(backend: str) -> str:
-    """The back end whose trial answers for this one. The robust one records its commands as the direct one does."""
+    """Return the back end whose probes answer for this one. The robust one records commands as the direct one does."""
     return "vulkan" if backend == ROBUST_BACKEND else backend
 
 
@@ -57,7 +57,7 @@ def empty(device: Device, backend: str) -> Loaded:
 
 @per_worker
 def cache_sweep(device: Device, backend: str) -> Prepared:
-    """Reads at least twice the largest cache of today's devices of that kind."""
+    """Return a job that empties the caches, by reading at least twice the largest cache of this kind of device."""
     capabilities = device.capabilities
     mebibytes = 32 if capabilities.is_mobile else 256 if capabilities.device_type in ("discrete", "virtual") else 64
     count = min(mebibytes << 20, capabilities.max_buffer_bytes, capabilities.memory_bytes // 8) // 16
@@ -66,13 +66,13 @@ def cache_sweep(device: Device, backend: str) -> Prepared:
     return load(device, "sweep", dispatch, backend).job
 
 
-@diagnostic("the empty dispatch", "empty_dispatch_us is empty, and the host times no pass")
+@diagnostic("the empty dispatch", "empty_dispatch_us is empty, and a host-timed device has no times by pass")
 def can_run_empty(device: Device, backend: str) -> bool:
     empty(device, backend).run()
     return True
 
 
-@diagnostic("the sweep of memory", "the load may not hold the memory's clock, and `cache=cold` cannot run")
+@diagnostic("the sweep of memory", "the GPU's memory clock may not be held, and `cache=cold` cannot run")
 def can_sweep(device: Device, backend: str) -> bool:
     cache_sweep(device, backend)
     return True
@@ -85,7 +85,7 @@ class LoopFacts(NamedTuple):
 
 @diagnostic("the probe of loops", _NO_PREDICTION)
 def loop_facts(device: Device) -> LoopFacts:
-    """After how many trips the driver ends a loop by itself, and what a trip that waits for memory costs."""
+    """Measure after how many iterations the driver ends a loop, and the time of an iteration that waits for memory."""
     chain = (np.arange(_CHASE_LENGTH, dtype=np.uint32) + _CHASE_STRIDE) % _CHASE_LENGTH
     with load(device, "chase", Dispatch(PROBES / "chase.comp", [chain, Scratch(1)], push=[_CHASE_STEPS])) as loaded:
         seconds = min(loaded.run(), loaded.run())
@@ -99,7 +99,11 @@ def passes_with_loops(work: Work) -> dict[str, Launch]:
 
 
 def passes_cut_short(device: Device, work: Work) -> list[str]:
-    """Those in which the driver ends loops by itself. A twin of the work runs once, and overwrites its outputs."""
+    """Name the passes whose loops the driver ends early. This runs a patched copy, which overwrites the outputs.
+
+    The copy has a short loop added to the end of each pass. The driver's cap is for all of an invocation's loops
+    together, so that loop is cut short only if the pass has used the cap up.
+    """
     twins, slots = {}, {}
     for number, (name, launch) in enumerate(passes_with_loops(work).items()):
         slots[name] = Slot(Buffer(f"last loop {number}", 12), (3,), np.dtype(np.uint32), 12, 0, None)
@@ -115,7 +119,7 @@ def passes_cut_short(device: Device, work: Work) -> list[str]:
 
 
 def twin_of(launch: Launch, patch: Callable[[bytes, str, int], bytes], results: Buffer) -> Launch:
-    """The launch with a patched module, which writes to one more binding."""
+    """Return the launch with a patched shader, which writes its findings to `results` at one more binding."""
     binding = max((one.binding + 1 for one in launch.descriptors if not one.set), default=0)
     return replace(
         launch,
@@ -126,7 +130,7 @@ def twin_of(launch: Launch, patch: Callable[[bytes, str, int], bytes], results: 
 
 
 def sized_spin(device: Device, seconds: float, doubles: bool = False) -> tuple[Loaded, float]:
-    """A spin with enough workgroups to take about this long, and the operations per second that it reaches."""
+    """Load an arithmetic loop with enough workgroups to take about this long. Also return its operations per second."""
     groups, steps, repeats = 4, 2000, 4
     while True:
         loaded = spin(device, groups, steps, doubles)

@@ -1,4 +1,4 @@
-"""The subgroup size that a kernel really runs with. What its lanes count outranks what the driver states."""
+"""Finds the subgroup size that a kernel really runs with. A count by ballot overrules what the driver states."""
 
 import math
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ class Width(NamedTuple):
 
 
 def subgroup_width(device: Device, work: Work, backend: str, launch: Launch | None = None) -> Width:
-    """Of that launch of the work, or else of its first."""
+    """Return the subgroup size of that launch of the work, or else of its first launch."""
     capabilities = device.capabilities
     usual = usual_width(device, work.subgroup_size, backend)
     # A pinned size is no promise either: Adreno compiles most pipelines for 64 lanes when asked for 128.
@@ -35,7 +35,7 @@ def subgroup_width(device: Device, work: Work, backend: str, launch: Launch | No
     # The usual width stands in for an unknown one only where the device admits to no other.
     unknown = Width(usual.reported, None) if capabilities.subgroup_size_range else usual
     chosen = launch or work.job.launches[0]
-    # The twin has one binding more than the kernel, which may be one too many.
+    # The copy that counts has one binding more than the kernel, which may be one too many for the device.
     if not (
         found := of_one_kernel(
             device, "counting a kernel's lanes", _LOSS, lambda: _count(device, work, chosen, backend)
@@ -49,14 +49,17 @@ def subgroup_width(device: Device, work: Work, backend: str, launch: Launch | No
 
 
 def usual_width(device: Device, subgroup_size: int | None, backend: str) -> Width:
-    """From a workgroup that holds a full subgroup of any width."""
+    """Return the subgroup size of an empty shader, whose workgroup is large enough to fill any subgroup."""
     can_count = "subgroupBallot" in device.capabilities.features
     counted = _count_in_an_empty_shader(device, subgroup_size, backend) if can_count else None
     return counted or Width(subgroup_size or device.capabilities.subgroup_size, None)
 
 
 def with_stated_sizes(device: Device, work: Work, backend: str, first: Width, pipelines: Sequence[Compiled]) -> Width:
-    """A stated size stands in where no lanes could be counted, and shows which later pass is worth counting."""
+    """Refine `first`, the first launch's width, with the sizes that the driver states for the `pipelines`.
+
+    A stated size is used where no lanes could be counted. A later pass is counted too if its stated size differs.
+    """
     stated = pipelines[0].lanes if pipelines else 0
     if backend == "vulkan" and device.capabilities.subgroup_size_range and not work.subgroup_size:
         # The size may vary, so each shader is told the one that it has.
@@ -75,7 +78,7 @@ def _count_in_an_empty_shader(device: Device, subgroup_size: int | None, backend
 
 
 def _count(device: Device, work: Work, launch: Launch, backend: str) -> Width:
-    """Runs a twin of the launch's pipeline, with the counting code in front."""
+    """Run a copy of the launch's pipeline that has code to count the lanes in front of its own."""
     counts = Buffer("width", 12)
     twin = replace(probes.twin_of(launch, with_lane_count, counts), indirect=None, writes=(counts,), groups=(1, 1, 1))
     prepared = device.prepare(Job((twin,), work.job.features, work.job.vulkan), work.contents, backend)

@@ -1,4 +1,4 @@
 """Clock holding, timers, and the batches of runs that they time."""
 
-# Those of `sampling.TIMERS` that a user can choose. They are here because every pytest run loads the options.
+# The timers of `sampling.TIMERS` that a user can choose. They are here so that the options can be loaded quickly.
 TIMER_CHOICES = ("timestamp", "submit", "submit-minus-empty", "shader")

@@ -1,4 +1,4 @@
-"""Whether a device's timestamps lie around its work. Vulkan lets them come late, and a stated period may be wrong."""
+"""Tests whether a device's timestamps enclose its work. Vulkan lets them come late, and their unit may be wrong."""
 
 import math
 from typing import NamedTuple
@@ -8,7 +8,8 @@ from uvkbench.engine.running import probes
 from uvkbench.engine.running.diagnostics import diagnostic
 from uvkbench.engine.timing import timers
 
-# Of the host's wait. The work is lengthened until the cost of a submission cannot explain what is missing.
+# The least share of the host's wait that timestamps must account for. The work is lengthened until the cost of a
+# submission cannot explain what is missing.
 _LEAST_SHARE = 0.9
 _LONGEST_SECONDS = 0.04
 _SHORT_STEPS = 2000
@@ -31,17 +32,17 @@ def has_timestamps(device: Device) -> bool:
 
 
 def timestamps_work(device: Device, backend: str = "vulkan") -> bool:
-    """Kompute places its timestamps differently from the direct back ends, so it has a trial of its own."""
+    """Whether this back end's timestamps can be trusted. Kompute places its own differently, so it is tested apart."""
     found = bracketing(device, probes.stand_in_for(backend)) if has_timestamps(device) else None
     return bool(found and not found.problem)
 
 
 def finest(device: Device) -> timers.Timer:
-    """The device's own clock where that works, or else the host's."""
+    """Return the timer that uses timestamps if they work, and otherwise the one that uses the host's clock."""
     return timers.by_timestamps if timestamps_work(device) else timers.by_submission
 
 
-@diagnostic("the trial of timestamps", "cases are timed by the host")
+@diagnostic("the test of the GPU's timestamps", "cases are timed on the host's clock")
 def bracketing(device: Device, backend: str) -> Bracketing:
     share = _share_of_the_wait(device, backend)
     if share > timers.CLOCK_SLACK:
@@ -54,7 +55,10 @@ def bracketing(device: Device, backend: str) -> Bracketing:
 
 
 def _share_of_the_wait(device: Device, backend: str) -> float:
-    """Whatever delays the host lowers it, so the highest counts, of work that dwarfs the cost of a submission."""
+    """Return the share of the host's wait that timestamps account for, on work that is far longer than a submission.
+
+    Whatever delays the host lowers the share, so the highest of several tries counts.
+    """
     with probes.spin(device, 1, 0, backend=backend) as idle:
         floor = min(one.seconds for one in device.submit([[idle.job]] * 3))
     for doublings in range(1, _MOST_DOUBLINGS + 1):
@@ -66,7 +70,7 @@ def _share_of_the_wait(device: Device, backend: str) -> float:
                 shares, least_seconds = sorted([*shares, sum(taken) / 1e6 / seconds]), min(least_seconds, seconds)
                 if tries == 1:
                     continue
-                # One reading that cannot be true is dropped from any batch, and two are a habit.
+                # One impossible reading may be a mishap, but two show a fault.
                 if shares[-2] > timers.CLOCK_SLACK:
                     return shares[-2]
                 best = max(share for share in shares if share <= timers.CLOCK_SLACK)

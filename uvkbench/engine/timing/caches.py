@@ -1,4 +1,4 @@
-"""Whether `cache=hot` is hot. Some drivers empty the GPU's cache at every barrier, and most between submissions."""
+"""Tests whether a GPU's cache stays warm between runs. Some drivers empty it at every barrier or submission."""
 
 import statistics
 from contextlib import ExitStack
@@ -15,13 +15,13 @@ from uvkbench.model.paths import PROBES
 
 # 64 KiB, which the smallest cache that a GPU's cores share can hold.
 _LINES, _WORDS_IN_A_LINE = 512, 32
-# Memory, or a further cache before it, takes at least half as long again.
+# A first lap that misses the cache takes at least 1.5 times as long as the second, so this ratio tells them apart.
 MOST_FOR_HOT = 1.25
 _CYCLES = 9
 
 
 def laps(count: int) -> Dispatch:
-    """So many laps of dependent loads, round a ring whose order no prefetcher can guess."""
+    """Return a dispatch of `count` laps of dependent loads, round a ring whose order no prefetcher can guess."""
     order = np.random.default_rng(0).permutation(_LINES) * _WORDS_IN_A_LINE
     ring = np.zeros(_LINES * _WORDS_IN_A_LINE, np.uint32)
     ring[order] = np.roll(order, 1)
@@ -29,18 +29,18 @@ def laps(count: int) -> Dispatch:
 
 
 def empties_its_cache(device: Device, backend: str, apart: bool) -> bool:
-    """Between two runs in a row, or with `apart` between two submissions. False if that cannot be told."""
+    """Whether the cache is emptied between two runs, or with `apart` between two submissions. False if unknown."""
     return (first_lap(device, backend, apart) or 0) > MOST_FOR_HOT
 
 
 def first_lap(device: Device, backend: str, apart: bool) -> float | None:
-    """The time of a run's first lap over that of its second. None on a CPU, and without timestamps."""
+    """Return the time of a run's first lap over that of its second, or None on a CPU or without timestamps."""
     if device.capabilities.is_software or not timestamps_work(device, backend):
         return None
     return _first_lap(device, probes.stand_in_for(backend), apart)
 
 
-@diagnostic("the probe of the cache", "no row says whether `hot` is hot")
+@diagnostic("the probe of the cache", "no row can be flagged not-hot")
 def _first_lap(device: Device, backend: str, apart: bool) -> float | None:
     with ExitStack() as owner:
         jobs = [owner.enter_context(probes.load(device, "laps", laps(count), backend)).job for count in (2, 1, 0)]

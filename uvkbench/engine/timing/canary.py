@@ -1,4 +1,4 @@
-"""Fixed work, whose time tells a GPU's clock and does not change it."""
+"""The canary is a small, fixed amount of work. Its time shows the GPU's clock speed, and it does not raise that."""
 
 import functools
 import math
@@ -11,10 +11,10 @@ from uvkbench.engine.running.loaded import Loaded
 from uvkbench.engine.timing import timers
 from uvkbench.engine.timing.bracketing import timestamps_work
 
-NO_CLOCK = "the clock is neither held nor read"
+NO_CLOCK = "the GPU may be timed at its idle clock, and canary_us is empty"
 
 _STEPS = 8000
-# The first finds cold caches, and any may be interrupted.
+# A reading is the least of this many runs, since the first finds cold caches and any may be interrupted.
 _RUNS = 3
 # On the host's clock a reading is of many runs, which take this many times an empty submission, within these seconds.
 _TIMES_THE_FLOOR, _LEAST_SECONDS, _MOST_SECONDS = 8, 0.002, 0.01
@@ -22,7 +22,7 @@ _MOST_REPEATS = 512
 
 
 class Canary:
-    """It `is_exact` if the device's own clock times it."""
+    """The canary on one device. `is_exact` is true if the GPU's timestamps time it, and false if the host does."""
 
     def __init__(self, device: Device) -> None:
         self.is_exact = timestamps_work(device)
@@ -34,11 +34,11 @@ class Canary:
 
     @property
     def full_clock(self) -> float:
-        """A reading counts as one of the full clock if the best is at least this part of it."""
+        """The least ratio of the best reading to another one at which that other still counts as the full clock."""
         return 0.97 if self.is_exact else 0.8
 
     def read(self) -> float:
-        """The microseconds of one run."""
+        """Run the canary, and return the microseconds that one run takes."""
         taken = timers.by_timestamps(self._loaded, _RUNS) if self.is_exact else []
         return min(taken) if taken else self._on_the_hosts_clock()
 
@@ -56,6 +56,6 @@ class Canary:
         return seconds * 1e6
 
 
-@diagnostic("the canary", NO_CLOCK)
+@diagnostic("reading the GPU's clock with the canary", NO_CLOCK)
 def canary_of(device: Device) -> Canary:
     return Canary(device)

@@ -1,7 +1,7 @@
-"""Hold a GPU at its clock, and know the clock, using nothing but work.
+"""Holds a GPU at its full clock speed using nothing but work. No driver or card setting is touched.
 
-Under Vulkan a GPU leaves its idle clock only under sustained load, and an idle clock gives timings as steady as any.
-So a load raises the clock, and a canary of fixed work tells it. No driver or card setting is touched.
+Under Vulkan a GPU leaves its idle clock only under sustained load, and an idle clock gives timings as steady as any. So
+background work, the load, raises the clock, and the time of a fixed piece of work, the canary, measures it.
 """
 
 import math
@@ -17,12 +17,13 @@ from uvkbench.engine.running.loaded import Loaded
 from uvkbench.engine.timing import timers
 from uvkbench.engine.timing.canary import NO_CLOCK, Canary, canary_of
 
-# Some kernels lift the clock past what the load holds: an H100's matrix units do by 5%. A gain this small can be that.
+# Some kernels lift the clock past what the load holds, as an H100's matrix units do by 5%. A best clock that is within
+# this factor of the load's is put down to that, and forgotten.
 _LIFT = 1.1
 _SPIN_SECONDS = 0.0004
 # The reading after one turn also stands for the start of the next, if that comes this soon.
 _FRESH_SECONDS = 0.004
-# On the host's clock one reading may be lucky, so the best is that of the middle of so many.
+# On the host's clock one reading may be lucky, so the median of this many stands for the clock.
 _INEXACT_READINGS = 5
 # A gapless load lasts for as long as a phone's processor may take to record the next batch.
 _GAPLESS_LOAD_SECONDS = 0.003
@@ -35,11 +36,11 @@ _COOL_DOWN_SECONDS = 5.0
 
 @dataclass(frozen=True)
 class Pacing:
-    """All are seconds.
+    """How long a kind of device is loaded, in seconds.
 
-    settle: of load with no gain, after which the clock will rise no further.
-    limit: of load to raise the clock, at most.
-    lease: for which the worker keeps up the load after a request.
+    - `settle`: the clock counts as full once this much load has brought no gain.
+    - `limit`: the most load that is spent on raising the clock.
+    - `lease`: how long the worker keeps up the load after a request.
     """
 
     settle: float
@@ -54,10 +55,10 @@ MOBILE = Pacing(settle=0.25, limit=1.5, lease=0.5)
 
 
 class Clock:
-    """Raises the clock as it is made. The worker then keeps the GPU busy between requests.
+    """Raises a device's clock when it is made. The worker then keeps the GPU busy between requests.
 
-    Where a governor counts every gap against the clock, the load is *gapless*. That delays each request and drains a
-    battery, so such a load lasts only until `rest`.
+    Where a governor lowers the clock at every pause, the load is *gapless*: the next submission is always queued. That
+    delays each request and drains a battery, so such a load lasts only until `rest`.
     """
 
     def __init__(self, device: Device, canary: Canary, sweep: list[Prepared]) -> None:
@@ -74,7 +75,7 @@ class Clock:
         self._start_a_load()
         self._load_while_it_gains(to_target=False)
         self._raised = self.best
-        # Sized again, since the clock is now several times faster.
+        # The load is sized again, since the clock may now be several times faster.
         self._start_a_load()
         if canary.is_exact:
             self._read_after_unbroken_work()
@@ -90,7 +91,7 @@ class Clock:
         return self._target / reading >= self._canary.full_clock
 
     def settle_for(self, reading: float) -> None:
-        """A device that has warmed up for good must not cost every later case its retries."""
+        """Accept a lower clock, so that a device which stays warm does not cost every later case its retries."""
         self._target = reading
         if self._raised / reading >= self._canary.full_clock and self._raised <= _LIFT * self.best:
             # The clock is where the load first brought it, so the better one was a kernel's doing.
@@ -105,7 +106,7 @@ class Clock:
         return self._latest[1]
 
     def cool_down(self) -> None:
-        """If load does not bring a phone's clock back, it may be hot."""
+        """Pause with no load, since a phone whose clock does not come back may be hot."""
         rest(self._device)
         time.sleep(_COOL_DOWN_SECONDS)
         self.has_cooled_down = True
@@ -114,7 +115,7 @@ class Clock:
         return self._is_gapless and self._canary.is_exact and (backend, timer) == ("vulkan", "timestamp")
 
     def around_a_batch(self, loaded: Loaded, count: int) -> tuple[list[float], float]:
-        """The load, the canary, the runs and the canary in one submission. Returns the runs, and the worse reading."""
+        """Submit the load, the canary, the runs and the canary at once. Return the runs' µs and the slower canary's."""
         self._keep_busy()
         cycle, canaries = [*loaded.prelude, loaded.job], [self._canary.job] * 2
         taken = self._timed([self._load[0], *canaries, *cycle * count, *canaries])
@@ -127,7 +128,7 @@ class Clock:
         return timers.durations(submission, self._device.capabilities)
 
     def _read_after_unbroken_work(self) -> None:
-        """No gap can reach a governor within one submission, so this shows whether the load has left it short."""
+        """Read the canary after one long submission, which has no gaps, to learn if the load reaches the full clock."""
         repeats = max(int(_UNBROKEN_SECONDS / self._load_seconds), 1)
         if taken := list(filter(None, self._timed([*self._load * repeats, *[self._canary.job] * 3])[-3:])):
             self._noted(min(taken))
@@ -140,7 +141,7 @@ class Clock:
         return reading
 
     def _start_a_load(self) -> None:
-        """It sweeps memory too, since consumer cards and phones scale their memory clock separately."""
+        """Size and start the load. It sweeps memory too, since many GPUs scale their memory clock separately."""
         old, (self._spin, _) = self._spin, probes.sized_spin(self._device, _SPIN_SECONDS)
         once = [self._spin.job, *self._sweep]
         seconds = min(one.seconds for one in self._device.submit([once * 2] * 2)) / 2
@@ -168,9 +169,9 @@ class Clock:
                 plateau, last_gain = level, time.perf_counter()
 
 
-@diagnostic("the load", NO_CLOCK)
+@diagnostic("the background work that holds the GPU's clock", NO_CLOCK)
 def held_clock(device: Device) -> Clock | None:
-    """None on a CPU too, which has no clock to hold."""
+    """Raise the device's clock and return its holder. It is None on a CPU, or if the driver fails at the canary."""
     if device.capabilities.is_software:
         return None
     # A failure of either ends the worker, so nothing is kept until both have been tried.
@@ -179,7 +180,7 @@ def held_clock(device: Device) -> Clock | None:
 
 
 def raise_clock(device: Device) -> None:
-    """Does nothing on a CPU, or where the clock has been raised already."""
+    """Raise the GPU's clock, unless that has been done already or the device is a CPU."""
     held_clock(device)
     rest(device)
 

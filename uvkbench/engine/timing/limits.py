@@ -1,10 +1,10 @@
-"""For how long a device may be held at a stretch."""
+"""How long one submission may occupy a device, so that no watchdog of the system resets the GPU."""
 
 from uvkbench.model.capabilities import Capabilities
 
 
 def submission_seconds(device: Capabilities) -> float:
-    """What one submission aims at: far below any watchdog."""
+    """Return the length that a submission of several runs aims at, which is far below any watchdog's limit."""
     return 0.005 if device.is_mobile else 0.025
 
 

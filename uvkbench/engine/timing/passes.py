@@ -1,4 +1,4 @@
-"""The time of each pass. It comes from further runs in the kernel's own turns, so whatever drifts hits both alike."""
+"""Times each pass of a kernel, by further runs within the kernel's own turns, so that drift affects both alike."""
 
 import math
 import operator
@@ -18,7 +18,7 @@ _MOST_STEPS = 2048
 
 
 def ratios(loaded: Loaded, timer: str, batch: Sequence[float], warm_up: int, on_host: bool) -> list[float]:
-    """Each pass's time over that of the runs in `batch`, which `timer` has just taken. Empty if no reading is true."""
+    """Return each pass's time over that of a whole run in `batch`, or nothing if the timer gave no valid reading."""
     by_step = (
         _by_submission if on_host or not bracketing.timestamps_work(loaded.device, loaded.backend) else _by_timestamps
     )
@@ -31,7 +31,7 @@ def ratios(loaded: Loaded, timer: str, batch: Sequence[float], warm_up: int, on_
 
 
 def times(names: Sequence[str], turns: Sequence[Sequence[float]], kernel_us: float) -> list[PassTime]:
-    """`turns` has what `ratios` gave in each. A share is taken within the same runs, where noise matters least."""
+    """Combine what `ratios` gave in each turn. A share is taken within one turn, where noise matters least."""
     if not turns:
         return []
     sums, columns = list(map(sum, turns)), list(zip(*turns, strict=True))
@@ -46,7 +46,7 @@ def times(names: Sequence[str], turns: Sequence[Sequence[float]], kernel_us: flo
 
 
 def _by_timestamps(loaded: Loaded, count: int) -> list[list[float]]:
-    """The very pipelines and barriers that are timed, with a timestamp after each step."""
+    """Time each step in `count` runs, on the kernel's own pipelines and barriers, with a timestamp after each step."""
     cycle, capabilities = [*loaded.prelude, loaded.job], loaded.device.capabilities
     [submission] = loaded.device.submit([cycle * count], timestamps="steps")
     jobs = list(zip(submission.ticks, timers.durations(submission, capabilities), strict=True))
@@ -55,7 +55,7 @@ def _by_timestamps(loaded: Loaded, count: int) -> list[list[float]]:
 
 
 def _by_submission(loaded: Loaded, count: int) -> list[list[float]]:
-    """Each step is a submission of its own. What an empty one takes is subtracted, or all passes would look alike."""
+    """Time each step as a submission of its own, less an empty submission, which would otherwise swamp it."""
     if not probes.can_run_empty(loaded.device, loaded.backend):
         return []
     empty, steps = probes.empty(loaded.device, loaded.backend).job, loaded.steps()

@@ -1,4 +1,4 @@
-"""One turn of one kernel: a short batch of timed runs, between two readings of the canary."""
+"""Takes one turn of one kernel: a short batch of timed runs, between two readings of the GPU's clock speed."""
 
 import statistics
 import time
@@ -22,14 +22,14 @@ TIMERS: dict[str, timers.Timer] = {
     "pipeline": timers.by_pipeline_creation,
 }
 
-# Short, so that all the turns of a round find the device in about the same state.
+# A turn is short, so that all the turns of a round find the device in about the same state.
 TURN_SECONDS = 0.002
 _MAX_BATCH = 48
 _BETWEEN_RUNS_SECONDS = 30e-6
 # A case may have this many turns redone for a dip in the clock, and one more for every so many that were kept.
 _MAX_REDONE, _KEPT_FOR_ANOTHER = 2, 4
 _MAX_EMPTY_BATCHES = 3
-# Filling the caches is a negligible part of a run that takes longer.
+# A run that takes longer than this gets no warm-up, since filling the caches is a negligible part of it.
 _LONG_RUN_SECONDS = 0.025
 _FLOOR_TURNS = 12
 
@@ -74,7 +74,10 @@ class Sampler:
             self.flags |= {Flag.UNKNOWN_CLOCK} if self.hold_clock else set()
 
     def turn(self, loaded: Loaded, warm: bool) -> list[float]:
-        """With `warm`, an uncounted run first fills the caches. Empty if the timer gives no true reading."""
+        """Time a batch of runs and return their µs, or nothing if the timer gives no valid reading.
+
+        With `warm`, an uncounted run first fills the caches. A batch during which the clock dipped is taken again.
+        """
         device = loaded.device
         if self.timer == "timestamp" and not bracketing.timestamps_work(device, loaded.backend):
             return []
@@ -117,7 +120,10 @@ class Sampler:
 
     @property
     def low_clock_ratio(self) -> float | None:
-        """The clock that a quarter of the turns are under, over the best. On the host's clock it is half of them."""
+        """The clock speed that a quarter of the turns were under, over the best.
+
+        Without timestamps it is half of them.
+        """
         if not self.best_canary or not self._instrument:
             return None
         place = len(self.canaries) * (3 if self._instrument.is_exact else 2) // 4
@@ -128,7 +134,7 @@ class Sampler:
         return self._redone < _MAX_REDONE + len(self.canaries) // _KEPT_FOR_ANOTHER
 
     def _batch(self, loaded: Loaded, warm: bool, clock: Clock | None) -> tuple[list[float], int, float | None]:
-        """Also returns how many uncounted runs came first, and the canary's reading if it went with them."""
+        """Return the runs' µs, how many uncounted runs came first, and the canary's reading if it ran with them."""
         capabilities = loaded.device.capabilities
         # One run per submission is what a bursty application does. A long batch would raise the clock by itself.
         is_bursty = not capabilities.is_software and not self.hold_clock
@@ -153,7 +159,7 @@ class Sampler:
     def _after_failing_to_recover(self, device: Device, clock: Clock, reading: float) -> None:
         is_hot = device.condition().is_throttled
         self.flags |= {Flag.THROTTLED} if is_hot else set()
-        # A pause may also be for heat that nothing reports, but only one.
+        # A phone may be hot without saying so, but it gets only one pause for that in the whole run.
         if device.capabilities.is_mobile and not self._has_rested and (is_hot or not clock.has_cooled_down):
             clock.cool_down()
             # It gets one more try, even if the fall itself used one up.
@@ -164,7 +170,7 @@ class Sampler:
 
 @per_worker
 def empty_dispatch(device: Device, backend: str, timer: str, hold_clock: bool) -> float | None:
-    """The timer's reading of an empty dispatch, which coarse timestamps may not resolve."""
+    """Return the µs that the timer gives an empty dispatch, or None if it cannot run or resolve one."""
     if not probes.can_run_empty(device, backend):
         return None
     sampler = Sampler(timer, hold_clock, TURN_SECONDS)

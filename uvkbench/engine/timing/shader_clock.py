@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from uvkbench.device.client import Device
-from uvkbench.engine.binding.program import Program
+from uvkbench.engine.running import probes
 from uvkbench.engine.running.diagnostics import diagnostic
 from uvkbench.engine.running.loaded import Loaded
 from uvkbench.engine.timing import bracketing, timers
 from uvkbench.engine.timing.limits import submission_seconds
 from uvkbench.model.arrays import Array
-from uvkbench.model.kernel import Dispatch, Kernel, Scratch
+from uvkbench.model.kernel import Dispatch, Scratch
 from uvkbench.model.paths import PROBES
 
 _CALIBRATION_US = 5000
@@ -20,14 +20,14 @@ _METRIC_RUNS = 9
 
 
 class Span(NamedTuple):
-    """From the earliest start to the latest stop, and from the earliest stop to the latest."""
+    """`whole` is from the earliest start to the latest stop, and `spread` from the earliest stop to the latest."""
 
     whole: float
     spread: float
 
 
 def span(readings: Array) -> Span:
-    """In ticks, from a row of (start, stop, had work) per workgroup. Those without work are left out."""
+    """Return the span in ticks, from a row of (start, stop, had work) per workgroup. Idle workgroups are left out."""
     worked = readings[readings[:, 2] != 0, :2]
     if not len(worked):
         return Span(0, 0)
@@ -36,14 +36,17 @@ def span(readings: Array) -> Span:
     return Span(int(stops.max() - starts.min()), int(stops.max() - stops.min()))
 
 
-@diagnostic("the calibration of the shader clock", "no workgroup's own reading is used")
+@diagnostic("the calibration of the shader clock", "the shader timer cannot run, and in_kernel_us is empty")
 def microseconds_per_tick(device: Device) -> float | None:
-    """Vulkan does not state the clock's unit, so a long kernel is timed both ways. None if the clock stands still."""
+    """Measure the clock's unit, which Vulkan does not state, by timing a long kernel.
+
+    None if the clock stands still.
+    """
     outer = bracketing.finest(device)
     groups = 4
     while True:
         dispatch = Dispatch(PROBES / "clock.comp", [Scratch((groups, 3))], groups=groups, local_size=128, push=[20_000])
-        with Loaded(device, Program(Kernel(dispatch), namespace="clock").work, "vulkan") as loaded:
+        with probes.load(device, "clock", dispatch) as loaded:
             [readings] = loaded.work.slots
             waited = min(loaded.run(), loaded.run())
             pairs = [(time, span(loaded.read(readings)).whole) for _ in range(5) for time in outer(loaded, 1)]
@@ -76,7 +79,7 @@ def by_shader_clock(loaded: Loaded, count: int) -> list[float]:
 
 
 def metrics(loaded: Loaded) -> dict[str, float]:
-    """What the workgroups saw, for a row of any timer."""
+    """Return the times that the workgroups themselves read, as cells for a row of any timer."""
     if not (spans := _spans(loaded, _METRIC_RUNS)):
         return {}
     whole, spread = map(statistics.median, zip(*spans, strict=True))

@@ -14,7 +14,8 @@ _TRAIN_US = 3000
 _MOST_CANARIES = 64
 # No gap between two dispatches of one submission is this long, unless the GPU was taken away.
 _STALL_US = 100
-# The driver is slow to give its own account, which covers about this long. A finding of either kind stands as long.
+# Asking the driver about other processes is slow, and its answer covers about this long. A finding that the GPU is
+# shared holds for as long.
 _DRIVER_SECONDS = 1.0
 
 
@@ -49,7 +50,7 @@ def _last_look(device: Device) -> _LastLook:
 
 
 def note_own_process(device: Device) -> None:
-    """Another process of ours has just finished with the GPU. The driver is not asked while its account shows that."""
+    """Note that another process of ours has just left the GPU, so the driver is not asked while it still lists it."""
     _last_look(device).asked = time.perf_counter() + _DRIVER_SECONDS
 
 

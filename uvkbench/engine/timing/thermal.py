@@ -24,7 +24,7 @@ def _known(device: Device) -> _Known:
 
 
 def wait_until_cool(device: Device) -> None:
-    """Goes by the reading after the last case, so that a cool phone is asked once a case."""
+    """Wait while the phone reports heat. It starts from the last case's reading, which saves asking a cool phone."""
     known, deadline = _known(device), time.perf_counter() + _LONGEST_PAUSE_SECONDS
     status = (known.last or device.condition()).thermal_status or 0
     while status > known.bearable:

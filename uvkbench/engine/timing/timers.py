@@ -21,7 +21,7 @@ FRESH_CONSTANT = 999
 
 
 def microseconds(stretches: Ticks, capabilities: Capabilities) -> list[float]:
-    """The modulus undoes a wrap, and turns a step backwards into an enormous duration."""
+    """Convert pairs of timestamps to µs. A counter's wrap is undone, and a step backwards becomes a huge duration."""
     modulus = 1 << capabilities.timestamp_bits
     return [(end - start) % modulus * capabilities.timestamp_period_ns / 1000 for start, end in stretches]
 
