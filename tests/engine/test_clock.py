@@ -227,14 +227,14 @@ def test_a_phone_that_says_it_is_hot_is_flagged_and_then_waited_for(governed):
     assert (phone.collect().flags, phone.slept) == (set(), 2 * thermal._POLL_SECONDS)
 
 
-@pytest.mark.parametrize("backend", ["vulkan", "kompute"])
-def test_the_real_canary_and_load_run(lavapipe, backend, monkeypatch):
+def test_the_real_canary_and_load_run(lavapipe, monkeypatch):
     # A CPU's canary never settles, so every wait would run to its limit.
-    monkeypatch.setattr(clock, "DESKTOP", clock.Pacing(settle=0.05, limit=0.1, lease=5))
+    monkeypatch.setattr(clock, "DESKTOP", clock.Pacing(settle=0.05, limit=0.1, lease=0.05))
+    monkeypatch.setattr(sampling, "_FLOOR_TURNS", 2)
     # The load's sweep is sized by the memory.
     small_gpu = replace(lavapipe.capabilities, device_type="integrated", memory_bytes=8 << 20)
     posing = replace(lavapipe.target, capabilities=small_gpu)
     with Device(posing) as device:
-        samples = check(device, argmax.kernel(random_array(4096)), backend)
-    assert samples.figures["canary_us"] > 0
-    assert 0 < samples.figures["clock_ratio"] <= 1.1
+        for backend in ("vulkan", "kompute"):
+            figures = check(device, argmax.kernel(random_array(4096)), backend).figures
+            assert figures["canary_us"] > 0 and 0 < figures["clock_ratio"] <= 1.1, backend

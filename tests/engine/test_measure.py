@@ -60,22 +60,15 @@ def test_results_make_a_table_that_can_be_ranked(lavapipe):
     assert again["kernel_digest"] == table["kernel_digest"][0] != table["kernel_digest"][1]
 
 
-def test_from_another_thread():
-    def work():
-        with uvkbench.open_device("lavapipe:4") as device:
-            return measure(device, "reduce", X, timer="submit", cache="cold", clocks="as-is", budget=0.01)
-
-    with ThreadPoolExecutor(1) as pool:
-        result = pool.submit(work).result()
-    assert [result[name] for name in ("status", "timer", "cache", "clocks")] == ["ok", "submit", "cold", "as-is"]
-
-
-def test_a_device_outlives_the_thread_that_opened_it():
+def test_a_device_works_in_another_thread_and_outlives_the_thread_that_opened_it():
+    options = {"timer": "submit", "cache": "cold", "clocks": "as-is"}
     with ThreadPoolExecutor(1) as pool:
         device = pool.submit(uvkbench.open_device, "lavapipe:4").result()
-        pool.submit(measure, device, "argmax", X).result()
-    with device:
-        assert measure(device, "argmax", X).status == "ok"
+        result = pool.submit(measure, device, "argmax", X, budget=0.001, **options).result()
+    with ThreadPoolExecutor(1) as pool, device:
+        assert measure(device, "argmax", X, budget=0.001).status == "ok"
+        pool.submit(device.close).result()
+    assert result.status == "ok" and {name: result[name] for name in options} == options
 
 
 def test_a_users_family_is_found_by_name_and_sized_from_the_device(lavapipe, tmp_path):

@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -63,14 +64,19 @@ def test_a_subgroup_size_is_pinned_or_refused(lavapipe):
         check(lavapipe, small(), "kompute", subgroup_size=8)
 
 
-@pytest.mark.parametrize("backend", ["vulkan", "kompute"])
-@pytest.mark.parametrize("timer", ["timestamp", "submit", "submit-minus-empty"])
-@pytest.mark.parametrize("cold", [False, True])
-def test_timers_and_cache_modes(lavapipe, backend, timer, cold):
-    found = check(lavapipe, small(), backend, timer=timer, cache="cold" if cold else "hot")
-    assert (found.timer, "host-timed" in found.flags) == (timer, False)
-    assert min(found.durations) > 0
-    assert found.figures["empty_dispatch_us"] > 0
+@pytest.fixture
+def with_a_short_sweep(lavapipe):
+    """The sweep that empties the caches is sized by the device's memory."""
+    with posing(lavapipe, memory_bytes=8 << 20) as device:
+        yield device
+
+
+def test_timers_and_cache_modes(with_a_short_sweep):
+    timers = "timestamp", "submit", "submit-minus-empty"
+    for backend, timer, cache in itertools.product(["vulkan", "kompute"], timers, ["hot", "cold"]):
+        found = check(with_a_short_sweep, small(), backend, timer=timer, cache=cache)
+        assert (found.timer, "host-timed" in found.flags) == (timer, False), (backend, cache)
+        assert min(found.durations) > 0 and found.figures["empty_dispatch_us"] > 0, (backend, timer, cache)
 
 
 def test_a_cold_run_follows_a_sweep_of_the_caches(lavapipe, monkeypatch):

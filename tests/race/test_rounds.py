@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from own_shaders import write_shader
+from without_summary import skip_the_summary
 
 import uvkbench
 from uvkbench.cli import main
@@ -39,7 +40,9 @@ def test_mine(gpu_benchmark, place):
 def race(tmp_path, monkeypatch):
     """Runs configurations of these costs, of which a negative one has the late fault. Returns them ranked."""
 
-    def run(costs, slowdown=lambda turn, loaded: 1, *options, status=0):
+    def run(costs, slowdown=lambda turn, loaded: 1, *options, status=0, with_summary=False):
+        if not with_summary:
+            skip_the_summary(monkeypatch)
         turns = itertools.count()
 
         def simulated(loaded, count):
@@ -144,7 +147,7 @@ def test_a_problem_too_large_to_hold_is_raced_in_heats_with_one_yardstick(race, 
     monkeypatch.setattr(Device, "memory_budget", 2 * 4100)
     monkeypatch.setattr(Device, "prepare", prepare)
     costs, slowdown = [1000, 2000, 3000, 1200, 700, 5000, 900], random.Random(0).uniform
-    ranked = race(costs, lambda turn, _: (1 + (turn > 40)) * slowdown(1, 1.01))
+    ranked = race(costs, lambda turn, _: (1 + (turn > 40)) * slowdown(1, 1.01), with_summary=True)
     assert max(held) <= 3 and ranked["race_id"].nunique() == 1
     assert ranked["verdict"].tolist() == [*["slower"] * 4, "best", "slower", "slower"]
     np.testing.assert_allclose(ranked["slowdown"], np.array(costs) / 700, rtol=0.04)

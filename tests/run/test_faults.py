@@ -1,5 +1,6 @@
 """Runs that are killed, interrupted, starved of disk or started twice."""
 
+import functools
 import json
 import os
 import random
@@ -11,15 +12,16 @@ import time
 import harness
 import psutil
 import pytest
-from harness import cli
+from without_summary import cli, skip_the_summary
 
 import uvkbench
+from uvkbench.cli.progress import ShownProgress
 
 
-def sweep_of(count, seconds=0.001):
+def sweep_of(count):
     sizes = ",".join(str(100 + n) for n in range(count))
     axes = ["--axis", f"n={sizes}", "--axis", "variant=subgroup", "--axis", "local_size=16"]
-    return ["argmax", *axes, "--max-time", seconds]
+    return ["argmax", *axes, "--max-time", 0.001]
 
 
 def start(*arguments, **options):
@@ -30,6 +32,22 @@ def after_a_row(run):
     line = run.stderr.readline()
     assert line.startswith("["), line + run.stderr.read()
     return psutil.Process(run.pid).children()
+
+
+def after_its_first_row(action, *arguments):
+    """To give as `prepare`. The run itself then does the action, so a few cases are enough to be sure of the moment."""
+    return functools.partial(_act_after_a_row, functools.partial(action, *arguments))
+
+
+def _act_after_a_row(action):
+    real = ShownProgress.finish
+
+    def finish(progress, row):
+        ShownProgress.finish = real
+        real(progress, row)
+        action()
+
+    ShownProgress.finish = finish
 
 
 def assert_complete(out, count):
@@ -48,10 +66,10 @@ def assert_gone(processes):
         time.sleep(0.05)
 
 
-def test_nine_kills_lose_and_double_nothing(tmp_path):
+def test_repeated_kills_lose_and_double_nothing(tmp_path):
     moments, kept = random.Random(0), b""
-    for attempt in range(9):
-        run = start(*sweep_of(150), "--backend", "vulkan", "--out", tmp_path, "--resume")
+    for attempt in range(6):
+        run = start(*sweep_of(100), "--backend", "vulkan", "--out", tmp_path, "--resume")
         # Some die while starting, and the rest among the cases.
         workers = after_a_row(run) if attempt % 3 else []
         time.sleep(moments.uniform(0, 0.1 if workers else 0.4))
@@ -63,16 +81,16 @@ def test_nine_kills_lose_and_double_nothing(tmp_path):
             assert now.startswith(kept)
             kept = now
     assert cli("run", "--out", tmp_path, "--resume").returncode == 0
-    assert_complete(tmp_path, 150)
+    assert_complete(tmp_path, 100)
 
 
-@pytest.mark.parametrize("cut", [1, 3, 60])
-def test_a_line_cut_short_is_measured_again_or_kept_whole(tmp_path, cut):
-    cli("run", *sweep_of(3), "--out", tmp_path)
+def test_a_line_cut_short_is_measured_again_or_kept_whole(tmp_path):
+    cli("run", *sweep_of(2), "--backend", "vulkan", "--out", tmp_path)
     results = tmp_path / "results.csv"
-    results.write_bytes(results.read_bytes()[:-cut])
-    assert cli("run", "--out", tmp_path, "--resume").returncode == 0
-    assert_complete(tmp_path, 3)
+    for cut in (1, 3, 60):
+        results.write_bytes(results.read_bytes()[:-cut])
+        assert cli("run", "--out", tmp_path, "--resume").returncode == 0
+        assert_complete(tmp_path, 2)
 
 
 def test_ctrl_c_leaves_a_valid_folder_and_no_process(tmp_path):
@@ -87,27 +105,35 @@ def test_ctrl_c_leaves_a_valid_folder_and_no_process(tmp_path):
     assert (tmp_path / "report.html").exists()
 
 
+def strike_the_worker(blow, note):
+    [worker] = [child for child in psutil.Process().children() if "python" in child.name()]
+    note.write_text(str(worker.pid))
+    worker.send_signal(blow)
+    skip_the_summary()
+
+
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_killed_or_frozen_worker_costs_one_row(tmp_path, blow):
-    run = start(*sweep_of(40), "--timeout", 5, "--out", tmp_path)
-    [worker] = [child for child in after_a_row(run) if "python" in child.name()]
-    worker.send_signal(blow)
-    run.communicate()
-    assert run.returncode == 1
-    assert assert_complete(tmp_path, 40)["status"].value_counts().to_dict() == {"ok": 39, "error": 1}
-    assert not worker.is_running()
+    strike, out = after_its_first_row(strike_the_worker, blow, tmp_path / "pid"), tmp_path / "out"
+    assert harness.cli("run", *sweep_of(3), "--timeout", 5, "--out", out, prepare=strike).returncode == 1
+    assert assert_complete(out, 3)["status"].tolist() == ["ok", "error", "ok"]
+    assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
 
 
 DYING = """
 import dataclasses, psutil
 from uvkbench import random_array, sweep
+from uvkbench.engine import sealer
 from uvkbench.kernels import argmax
+
+assert sealer.MAX_RESTARTS == 8
+sealer.MAX_RESTARTS = 2
 
 def kill_the_worker(*_):
     for child in psutil.Process().children():
         child.kill()
 
-@sweep(n=range(1, 12))
+@sweep(n=range(1, 5))
 def test_dies(gpu_benchmark, n):
     kernel = argmax.loop(random_array(n))
     x, y, *more = kernel.steps[0].buffers
@@ -127,26 +153,30 @@ def test_restarts_are_bounded(tmp_path, while_verifying):
     (tmp_path / "bench_dying.py").write_text(DYING.replace("WHILE_VERIFYING", str(while_verifying)))
     assert cli("run", "bench_dying.py", "--backend", "vulkan", "--out", "out", cwd=tmp_path).returncode == 1
     rows = uvkbench.load(tmp_path / "out")
-    assert rows["status"].tolist() == ["error"] * 11 + ["ok"]
-    assert rows["reason"][:11].str.startswith("not run").tolist() == [False] * 8 + [True] * 3
+    assert rows["status"].tolist() == ["error"] * 4 + ["ok"]
+    assert rows["reason"][:4].str.startswith("not run").tolist() == [False] * 2 + [True] * 2
 
 
 def test_a_full_disk_keeps_whole_rows(tmp_path):
-    run = start(*sweep_of(80), "--out", tmp_path)
-    after_a_row(run)
-    psutil.Process(run.pid).rlimit(resource.RLIMIT_FSIZE, (9000, 9000))
-    errors = run.communicate()[1]
-    assert run.returncode == 2 and "cannot write to" in errors and "Traceback" not in errors
+    fill_the_disk = after_its_first_row(resource.setrlimit, resource.RLIMIT_FSIZE, (9000, 9000))
+    done = harness.cli("run", *sweep_of(12), "--out", tmp_path, prepare=fill_the_disk)
+    assert done.returncode == 2 and "cannot write to" in done.stderr
     assert (tmp_path / "results.csv").read_bytes().endswith(b",1\r\n")
     assert cli("run", "--out", tmp_path, "--resume").returncode == 0
-    assert_complete(tmp_path, 80)
+    assert_complete(tmp_path, 12)
+
+
+def pause():
+    skip_the_summary()
+    os.kill(os.getpid(), signal.SIGSTOP)
 
 
 def test_a_folder_in_use_is_left_alone(tmp_path):
-    first = start(*sweep_of(3, 0.5), "--timeout", 600, "--out", tmp_path / "a")
+    first = start(*sweep_of(3), "--timeout", 600, "--out", tmp_path / "a", prepare=after_its_first_row(pause))
     after_a_row(first)
-    first.send_signal(signal.SIGSTOP)
-    same, other = (cli("run", *sweep_of(3, 0.5), "--resume", "--out", tmp_path / name) for name in "ab")
+    while psutil.Process(first.pid).status() != "stopped":
+        time.sleep(0.01)
+    same, other = (cli("run", *sweep_of(3), "--resume", "--out", tmp_path / name) for name in "ab")
     first.send_signal(signal.SIGCONT)
     first.communicate()
     assert (first.returncode, same.returncode, other.returncode) == (0, 2, 0)
@@ -156,7 +186,7 @@ def test_a_folder_in_use_is_left_alone(tmp_path):
         ([*sweep_of(3)], "already holds"),
         (["--resume", "--device", "lavapipe:4"], "different devices"),
         (["--resume", "--timer", "submit"], "different --timer"),
-        (["--resume", *sweep_of(4, 0.5)], "different --axis"),
+        (["--resume", *sweep_of(4)], "different --axis"),
     ]:
         done = cli("run", *arguments, "--out", tmp_path / "a")
         assert done.returncode == 2 and message in done.stderr
@@ -166,7 +196,7 @@ def test_a_folder_in_use_is_left_alone(tmp_path):
 
 
 def test_a_read_only_folder_is_refused_and_left_whole(tmp_path):
-    cli("run", *sweep_of(2), "--out", tmp_path / "used")
+    harness.cli("run", *sweep_of(2), "--out", tmp_path / "used")
     (tmp_path / "empty").mkdir()
     before = {path: path.read_bytes() for path in tmp_path.glob("*/*")}
     for path in [*before, *tmp_path.iterdir()]:

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+import without_summary
 from harness import cli
 from own_shaders import read_rows, write_shader
 
@@ -18,7 +19,7 @@ def test_{name}(gpu_benchmark):
     y = Output(70, reference=lambda: x + {added}, private=True)
     gpu_benchmark(Kernel(Dispatch("mine.comp", [x, y], groups=5, local_size=16, push=[70])))
 """
-QUICKLY = "--device", "lavapipe:4", "--max-time", 0.01
+QUICKLY = "--device", "lavapipe:4", "--max-time", 0.001
 
 
 def write_folder(folder, **added):
@@ -45,7 +46,7 @@ def test_ab_pairs_two_folders_by_benchmark(tmp_path):
     write_folder(tmp_path / "old", both=1, gone=1)
     write_folder(tmp_path / "new", both=1, fresh=1)
     done = cli("ab", "new", "--against", "old", *QUICKLY, cwd=tmp_path)
-    assert "fresh: A has no such case" in done.stdout and "gone: B has no such case" in done.stdout
+    assert re.search("fresh: .*A has no such case", done.stdout) and re.search("gone: .*B has no such", done.stdout)
     assert re.search("^both: .*both have the same SPIR-V", done.stdout, re.MULTILINE)
 
 
@@ -62,4 +63,4 @@ def test_a_folder_may_have_the_name_of_one_of_pythons_modules(tmp_path):
     write_folder(tmp_path / "random", right=1)
     file = tmp_path / "random/bench_right.py"
     file.write_text(f"from random import choice\n{file.read_text()}")
-    assert cli("run", "random", *QUICKLY, "--out", "run", cwd=tmp_path).returncode == 0
+    assert without_summary.cli("run", "random", *QUICKLY, "--out", "run", cwd=tmp_path).returncode == 0

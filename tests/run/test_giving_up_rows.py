@@ -64,7 +64,7 @@ def test_a_faulty_function_is_refused_before_anything_is_measured(tmp_path, rule
 
 def test_a_sweep_that_says_nothing_takes_the_word_of_the_family(tmp_path):
     write_bench(tmp_path)
-    assert cli("run", "bench_mine.py", "--out", "out", cwd=tmp_path).returncode == 0
+    assert cli("run", "bench_mine.py", "--max-time=0.001", "--out", "out", cwd=tmp_path).returncode == 0
     assert [row["gives_up"] for row in read_rows(tmp_path / "out")] == ["accuracy", ""]
     done = cli("tune", "bench_mine.py", "--out", "tuned", cwd=tmp_path)
     assert done.returncode == 2 and "say so with `gives_up=` in its @sweep" in done.stderr

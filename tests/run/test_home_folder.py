@@ -103,6 +103,7 @@ def assert_shareable(*files):
 def test_a_whole_run_folder_can_be_shared_and_still_be_resumed(project, tmp_path):
     out, header = tmp_path / "out", tmp_path / "tuned.h"
     options = ["--axis", f"shader={project}/mine.comp", "--input", project / "x.npy", "--label", f"from {project}"]
+    options += ["--max-time=0.001"]
     assert cli("tune", project / "bench_mine.py", *options, "--out", out, "--header", header).returncode == 1
     rows = read_rows(out)
     assert [row["status"] for row in rows] == ["ok", "error", "error"] and "'~/missing.npy'" in rows[1]["reason"]

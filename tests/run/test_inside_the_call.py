@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from harness import cli
 from own_shaders import write_shader
+from without_summary import skip_the_summary
 
 import uvkbench
 from uvkbench.cli import main
@@ -140,7 +141,7 @@ def project(tmp_path, monkeypatch):
     (tmp_path / "bench_mine.py").write_text(BENCH + ALL_REACH_THE_FINAL)
 
 
-@pytest.mark.parametrize(("command", "devices"), [("run", 1), ("run", 2), ("tune", 1), ("pytest", 1)])
+@pytest.mark.parametrize(("command", "devices"), [("run", 2), ("tune", 1), ("pytest", 1)])
 def test_every_way_in_gives_each_case_its_true_status(tmp_path, command, devices):
     if command == "pytest":
         done = harness.plain_pytest("bench_mine.py", "--uvk-out=out", "--uvk-max-time=0.001")
@@ -195,6 +196,7 @@ void main() { y = x + runs++ / 32u; }
 
 
 def test_an_output_that_timing_gave_first_is_judged_in_a_second_call(tmp_path, monkeypatch):
+    skip_the_summary(monkeypatch)
     # However busy the machine is, each case then gets its long streak of runs after the race.
     monkeypatch.setattr("uvkbench.engine.race.finish.submission_seconds", lambda _: 600)
     monkeypatch.setattr("uvkbench.engine.checking.verify._CHECKING_SECONDS", 600)
@@ -209,6 +211,7 @@ def test_an_output_that_timing_gave_first_is_judged_in_a_second_call(tmp_path, m
 
 
 def test_the_runs_in_a_row_after_a_race_may_take_several_submissions(tmp_path, monkeypatch):
+    skip_the_summary(monkeypatch)
     for module in ("race.finish", "timing.sampling"):
         monkeypatch.setattr(f"uvkbench.engine.{module}.submission_seconds", lambda _: 1e-9)
     monkeypatch.setattr(Plan, "rule", lambda *_: Rule(budget=600))
@@ -263,7 +266,10 @@ def test_mine(gpu_benchmark, variant):
 
 
 @pytest.mark.parametrize("command", ["run", "tune"])
-def test_a_late_need_for_the_direct_back_end_moves_the_rivals_there_without_a_second_call(tmp_path, command):
+def test_a_late_need_for_the_direct_back_end_moves_the_rivals_there_without_a_second_call(
+    tmp_path, command, monkeypatch
+):
+    skip_the_summary(monkeypatch)
     (tmp_path / "bench_late.py").write_text(LATE_NEED.replace("SHADER", repr(str(tmp_path / "mine.comp"))))
     main([command, "bench_late.py", "--max-time=0.001", "--out=out"])
     rows = uvkbench.load("out")

@@ -48,7 +48,7 @@ def test_mine(gpu_benchmark, n, local_size):
 
 def interrupted(folder, command, on_import="", in_third_case="pass"):
     (folder / "bench_mine.py").write_text(BENCH.format(on_import=on_import, in_third_case=in_third_case))
-    done = cli(command, "bench_mine.py", "--backend", "vulkan", "--out", "out", cwd=folder)
+    done = cli(command, "bench_mine.py", "--backend", "vulkan", "--max-time=0.001", "--out", "out", cwd=folder)
     assert done.returncode == 130 and done.stderr.endswith("uvkbench: interrupted\n")
 
 

@@ -4,6 +4,7 @@ import threading
 from unittest.mock import Mock
 
 from own_shaders import adding, write_shader
+from without_summary import skip_the_summary
 
 import uvkbench
 from uvkbench.cli import main
@@ -33,12 +34,13 @@ def test_shaders_compile_side_by_side_once_each_and_never_during_timing(tmp_path
         threads.extend(thread for thread in threading.enumerate() if "ThreadPool" in thread.name)
         real_sample(race)
 
+    skip_the_summary(monkeypatch)
     monkeypatch.setenv("UVKBENCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(compiling, "cores", lambda: 2)
     monkeypatch.setattr(look_ahead, "_CALLING_SECONDS", 600)
     monkeypatch.setattr(glsl, "_run_compiler", compile_)
     monkeypatch.setattr(Race, "run", sample)
-    axes = ["--axis", "n=99", "--axis", "variant=subgroup,shared", "--axis", "local_size=16,32"]
+    axes = ["--axis", "n=99", "--axis", "variant=subgroup,shared", "--axis", "local_size=16,32", "--max-time=0.001"]
     assert main(["run", "argmax", *axes, "--device", "lavapipe:8", "--out", str(tmp_path / "out")]) == 0
     assert len(compiled) == len(set(compiled)) == 2 and not threads
 

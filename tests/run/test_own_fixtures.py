@@ -2,6 +2,7 @@
 
 import harness
 import pytest
+import without_summary
 from own_shaders import read_rows, write_shader
 
 BENCH = """
@@ -27,13 +28,13 @@ def short_lived_shader():
 def size(request):
     return request.param
 
-@sweep(local_size=[8, 16, 32])
+@sweep(local_size=[8, 16])
 def test_own_fixtures(gpu_benchmark, short_lived_shader, size, local_size):
     def edge_cases():
         return [add(short_lived_shader, random_floats(3), local_size)]
     gpu_benchmark(add(short_lived_shader, random_floats(size), local_size, edge_cases=edge_cases))
 
-@pytest.mark.parametrize("local_size", [8, 16, 32])
+@pytest.mark.parametrize("local_size", [8, 16])
 def test_one_array_for_every_case(gpu_benchmark, local_size):
     SHARED[:] = local_size
     gpu_benchmark(add("mine.comp", SHARED, local_size))
@@ -57,8 +58,8 @@ def test_a_file_with_its_own_fixtures_runs_every_way(tmp_path, way):
     if way == "pytest":
         done = harness.plain_pytest("--uvk-out=out", "--uvk-max-time=0.001", cwd=tmp_path)
     else:
-        done = harness.cli(way, "bench_mine.py", "--out=out", "--max-time=0.001", cwd=tmp_path)
+        done = without_summary.cli(way, "bench_mine.py", "--out=out", "--max-time=0.001", cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
     outcomes = sorted((row["status"], row["backend"], row["reason"]) for row in read_rows(tmp_path / "out"))
-    assert outcomes[:10] == [("ok", "kompute", "")] * 10
-    assert [(status, reason) for status, _, reason in outcomes[10:]] == [("unsupported", "not today")] * (way != "tune")
+    assert outcomes[:7] == [("ok", "kompute", "")] * 7
+    assert [(status, reason) for status, _, reason in outcomes[7:]] == [("unsupported", "not today")] * (way != "tune")

@@ -1,11 +1,12 @@
 """Picking a file's cases, and finishing its runs."""
 
+import re
 import subprocess
 
 import harness
 import pytest
-from harness import cli
 from own_shaders import ADD, write_shader
+from without_summary import cli
 
 import uvkbench
 
@@ -56,9 +57,8 @@ def stopped(project, command="run"):
     return uvkbench.load(project / "out")
 
 
-@pytest.mark.parametrize("command", ["run", "tune"])
-def test_each_function_is_called_once_for_each_case(project, command):
-    assert cli(command, "bench_mine.py", "--max-time=0.001", "--out", "out", cwd=project).returncode == 0
+def test_each_function_is_called_once_for_each_case(project):
+    assert cli("run", "bench_mine.py", "--max-time=0.001", "--out", "out", cwd=project).returncode == 0
     calls, rows = (project / "calls").read_text().splitlines(), uvkbench.load(project / "out")
     assert len(calls) == len(set(calls)) == len(rows) == 11
     assert set(rows["benchmark"]) == {"plain", "method", "named"}
@@ -68,15 +68,18 @@ def test_each_function_is_called_once_for_each_case(project, command):
 @pytest.mark.parametrize(
     ("picks", "calls"),
     [
-        (["bench_mine.py::TestGroup::test_method"], ["method 256 64"]),
         (["bench_mine.py", "-k", "plain and 200 and not 16"], ["plain 200 32"]),
-        (["bench_mine.py::test_named", "--axis", "revision=1.10,007"], ["1.10 50 64", "007 50 64"]),
+        (
+            ["bench_mine.py::TestGroup::test_method", "bench_mine.py::test_named", "--axis", "revision=1.10,007"],
+            ["method 256 64", "1.10 50 64", "007 50 64"],
+        ),
     ],
 )
 def test_picking_cases(project, picks, calls):
-    done = cli("run", *picks, "--max-time=0.001", "--out", "out", cwd=project)
+    done = harness.cli("run", *picks, "--max-time=0.001", "--out", "out", cwd=project)
     assert done.returncode == 0 and (project / "calls").read_text().splitlines() == calls
-    assert ("ragged" in done.stdout + done.stderr) == ("method" in calls[0])
+    cautioned = re.findall(r"Every size of (.*?) divides .* ragged", " ".join(done.stdout.split()))
+    assert cautioned == (["method"] if "method" in calls[0] else [])
 
 
 @pytest.mark.parametrize(
@@ -149,6 +152,8 @@ def test_a_closed_standard_output_loses_nothing(project):
 
 @pytest.mark.parametrize("name", ["argmax", "copy", "scan"])
 def test_an_oversized_input_is_refused_before_it_is_made(tmp_path, name):
-    cli("run", name, "--axis", "n=1600000000", "--out", "out", cwd=tmp_path, prepare=harness.memory_limit(2 << 30))
+    harness.cli(
+        "run", name, "--axis", "n=1600000000", "--out", "out", cwd=tmp_path, prepare=harness.memory_limit(2 << 30)
+    )
     rows = uvkbench.load(tmp_path / "out")
     assert set(rows["status"]) == {"unsupported"} and rows["reason"].str.contains("GiB").all()

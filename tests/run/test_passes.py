@@ -4,6 +4,7 @@ import io
 
 import pandas as pd
 import pytest
+import without_summary
 from harness import cli
 from own_shaders import adding, write_shader
 from several_passes import NAMES, adding_three, write_benchmark
@@ -13,7 +14,7 @@ from uvkbench import Fill, Kernel, measure, random_floats
 from uvkbench.device.client import Device, Submission
 from uvkbench.engine.timing import bracketing
 
-QUICK = ("--device", "lavapipe:4", "--max-time", 0.01, "--passes")
+QUICK = ("--device", "lavapipe:4", "--max-time", 0.001, "--passes")
 
 
 @pytest.fixture
@@ -112,7 +113,7 @@ def test_a_run_writes_them_and_a_resumed_one_has_each_once(tmp_path):
     assert done.returncode == 0 and "Passes of three" in done.stdout and "middle" in done.stdout
     lines = (out / "results.csv").read_text().splitlines(keepends=True)
     (out / "results.csv").write_text("".join(lines[:2]))
-    assert cli("run", "--resume", "--out", out).returncode == 0
+    assert without_summary.cli("run", "--resume", "--out", out).returncode == 0
     passes, rows = pd.read_csv(out / "passes.csv"), uvkbench.load(out)
     assert passes["pass"].tolist() == NAMES * 4
     cases = passes[["local_size", "axis_share", "kernel_us"]].drop_duplicates()

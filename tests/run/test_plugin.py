@@ -11,11 +11,11 @@ ARGMAX = paths.BENCHMARKS / "bench_argmax.py"
 
 
 def plain_pytest(folder, *arguments):
-    return harness.plain_pytest("-p", "no:cacheprovider", *arguments, cwd=folder)
+    return harness.plain_pytest("-p", "no:cacheprovider", "--uvk-max-time=0.001", *arguments, cwd=folder)
 
 
 def assert_device_durations(saved, rows):
-    entries = json.loads(saved.read_text())["benchmarks"]
+    entries = [entry for entry in json.loads(saved.read_text())["benchmarks"] if entry["name"] != "test_unrelated"]
     np.testing.assert_allclose([entry["stats"]["median"] * 1e6 for entry in entries], rows["median_us"], rtol=1e-5)
     assert [entry["stats"]["rounds"] for entry in entries] == rows["samples"].tolist()
     return entries
@@ -48,11 +48,26 @@ def test_unrelated(benchmark):
 
 def test_a_tests_own_marker_does_not_bring_wall_time_back(tmp_path):
     (tmp_path / "test_marked.py").write_text(MARKED)
-    done = plain_pytest(tmp_path, "-k", "test_marked and not unrelated", "--benchmark-json=saved.json", "--uvk-out=out")
-    assert done.returncode == 0, done.stdout
+    done = plain_pytest(tmp_path, "--benchmark-json=saved.json", "--uvk-out=out")
+    assert done.returncode == 0 and "3 passed" in done.stdout, done.stdout
     entries = assert_device_durations(tmp_path / "saved.json", uvkbench.load(tmp_path / "out"))
     assert {entry["group"] for entry in entries} == {"mine"}
-    assert "3 passed" in plain_pytest(tmp_path).stdout
+
+
+UNPLUGGED = """
+from uvkbench import sweep
+from uvkbench.device.client import DeviceGone
+
+@sweep(n=[1, 2])
+def test_unplugged(gpu_benchmark, n):
+    raise DeviceGone("the cable is out")
+"""
+
+
+def test_the_cases_after_the_loss_of_a_device_fail_without_a_call(tmp_path):
+    (tmp_path / "test_unplugged.py").write_text(UNPLUGGED)
+    done = plain_pytest(tmp_path)
+    assert done.returncode == 1 and "2 failed" in done.stdout and "the device is gone" in done.stdout, done.stdout
 
 
 @pytest.mark.parametrize(

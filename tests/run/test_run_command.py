@@ -1,15 +1,19 @@
 import json
 import pickle
+import subprocess
+import sys
 
 import harness
 import numpy as np
 import pytest
+import without_summary
 from harness import cli
 
 import uvkbench
 from uvkbench.results.folder import RunFolder, key_of_row
 
 SMALL = ["argmax", "--axis", "n=2**12", "--axis", "variant=subgroup,grid", "--axis", "local_size=16,48"]
+SMALL += ["--max-time=0.001"]
 
 MIXED = """
 import pytest
@@ -75,7 +79,9 @@ def test_each_failure_costs_its_own_row(tmp_path):
     # None of this may change the run.
     (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = -x --benchmark-disable\npython_functions = none\n")
     (tmp_path / "conftest.py").write_text("raise SystemExit(9)")
-    done = cli("run", "bench_mixed.py", "--out", "out", cwd=tmp_path, env={"PYTEST_ADDOPTS": "-k right"})
+    done = cli(
+        "run", "bench_mixed.py", "--max-time=0.001", "--out=out", cwd=tmp_path, env={"PYTEST_ADDOPTS": "-k right"}
+    )
     assert done.returncode == 1
     rows = uvkbench.load(tmp_path / "out").set_index("variant")
     assert rows["status"].tolist() == ["ok", "wrong", *["error"] * 4, "unsupported", "unsupported", "ok"]
@@ -90,7 +96,7 @@ def test_each_failure_costs_its_own_row(tmp_path):
 
 
 def test_one_ranking_has_one_back_end(tmp_path):
-    cli("run", *SMALL, "--device", "lavapipe:8", "--axis", "subgroup_size=auto,8,64", "--out", tmp_path)
+    without_summary.cli("run", *SMALL, "--device", "lavapipe:8", "--axis", "subgroup_size=auto,8,64", "--out", tmp_path)
     rows = uvkbench.load(tmp_path)
     assert set(rows["backend"]) == {"vulkan"}
     assert set(zip(rows["subgroup_size"].fillna(0), rows["status"], strict=True)) == {
@@ -107,7 +113,7 @@ def test_nothing_measured_is_a_failure(tmp_path):
 
 
 def test_a_value_past_a_familys_limit_is_unsupported(tmp_path):
-    assert cli("run", *SMALL, "--axis", "loads=100", "--out", tmp_path).returncode == 0
+    assert without_summary.cli("run", *SMALL, "--axis", "loads=100", "--out", tmp_path).returncode == 0
     assert set(uvkbench.load(tmp_path)["reason"]) == {"", "loads must be at most 64"}
 
 
@@ -124,14 +130,16 @@ def test_sound(gpu_benchmark):
 
 def test_a_fault_in_a_family_is_not_taken_for_a_refused_value(tmp_path):
     (tmp_path / "bench_fault.py").write_text(FAULTY_FAMILY)
-    assert cli("run", "bench_fault.py", *SMALL, "--out", "out", cwd=tmp_path).returncode == 1
+    assert without_summary.cli("run", "bench_fault.py", *SMALL, "--out", "out", cwd=tmp_path).returncode == 1
     rows = uvkbench.load(tmp_path / "out")
     assert set(zip(rows["benchmark"], rows["status"], strict=True)) == {("sound", "ok"), ("argmax", "error")}
 
 
 def test_the_users_own_array(tmp_path):
     np.save(tmp_path / "logits.npy", np.asfortranarray(np.arange(600, dtype=">i4").reshape(3, 200)))
-    done = cli("run", "argmax", "--axis", "local_size=32", "--input", "logits.npy", "--out", "out", cwd=tmp_path)
+    done = cli(
+        "run", "argmax", "--axis=local_size=32", "--input=logits.npy", "--max-time=0.001", "--out=out", cwd=tmp_path
+    )
     assert done.returncode == 0, done.stderr
     rows = uvkbench.load(tmp_path / "out")
     assert set(zip(rows["dtype"], rows["rows"], rows["n"], rows["status"], strict=True)) == {("i32", 3, 200, "ok")}
@@ -200,6 +208,14 @@ def test_bad_input_gets_one_line(bad_files, arguments, env, message):
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1), done.stderr
     assert message in done.stderr
     assert not (bad_files / "results").exists()
+
+
+def test_the_version_is_printed_without_loading_the_slow_libraries():
+    command = [sys.executable, "-X", "importtime", "-m", "uvkbench", "--version"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.stdout == f"uvkbench {uvkbench.__version__}\n"
+    assert "argparse" in imported and not {"numpy", "pandas", "pytest", "vulkan"} & imported
 
 
 def test_list_and_devices():

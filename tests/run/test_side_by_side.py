@@ -8,6 +8,7 @@ import time
 import psutil
 import pytest
 from own_shaders import adding, write_shader
+from without_summary import skip_the_summary
 
 import uvkbench
 from uvkbench.cli import main
@@ -21,7 +22,8 @@ from uvkbench.engine.trial import Conditions, Trial
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, monkeypatch):
+    skip_the_summary(monkeypatch)
     axes = ["--axis=n=40,50,60", "--axis=variant=subgroup", "--axis=local_size=16"]
     options = ["--device=lavapipe:4", "--device=lavapipe:8", "--backend=vulkan", "--max-time=0.001"]
 
@@ -67,26 +69,21 @@ def test_both_verify_at_once_and_then_share_the_rounds_with_nothing_else_running
         rounds.setdefault((entrant.work.bytes_moved, number), set()).add(entrant.device)
         return real_turn(entrant, number, **more)
 
+    def fault(expectation, *arguments):
+        inside.add(expectation)
+        time.sleep(0.02)
+        threads_in_the_hosts_code.add(len(inside))
+        inside.discard(expectation)
+        return real_fault(expectation, *arguments)
+
     met, others, rounds = set(), set(), {}
+    real_fault, inside, threads_in_the_hosts_code = Expectation.fault, set(), set()
+    monkeypatch.setattr(Expectation, "fault", fault)
     monkeypatch.setattr(PipeTransport, "request", request)
     monkeypatch.setattr(Entrant, "take_turn", take_turn)
     assert run() == (0, [(40, "ok"), (50, "ok"), (60, "ok")] * 2)
     assert len(met) == 2 and others == {(0, 0)} and set(map(len, rounds.values())) == {2}
-
-
-def test_the_hosts_own_code_runs_in_one_thread_at_a_time(run, monkeypatch):
-    real, inside, most = Expectation.fault, set(), []
-
-    def fault(expectation, *arguments):
-        inside.add(expectation)
-        time.sleep(0.02)
-        most.append(len(inside))
-        inside.discard(expectation)
-        return real(expectation, *arguments)
-
-    monkeypatch.setattr(Expectation, "fault", fault)
-    run()
-    assert set(most) == {1}
+    assert threads_in_the_hosts_code == {1}
 
 
 def test_a_lost_worker_costs_its_own_row_alone(run, monkeypatch):

@@ -50,7 +50,7 @@ def test_the_pass_that_writes_it_last_is_named(lavapipe, tmp_path):
 def test_each_reason_names_its_file_and_equal_outputs_share_one(tmp_path, command):
     write_shader(tmp_path)
     (tmp_path / "bench_add.py").write_text(BENCHMARK)
-    done = cli(command, "bench_add.py", "--device", "lavapipe:4", "--max-time", 0.01, "--out", "run", cwd=tmp_path)
+    done = cli(command, "bench_add.py", "--device", "lavapipe:4", "--max-time=0.001", "--out=run", cwd=tmp_path)
     wrong = uvkbench.load(tmp_path / "run").query("status == 'wrong'")
     assert (done.returncode, len(wrong), len(list((tmp_path / "run/wrong").iterdir()))) == (1, 6, 3)
     for row in wrong.itertuples():
