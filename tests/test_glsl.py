@@ -1,3 +1,5 @@
+"""Compiling with glslang: includes, errors, and when the cache is used."""
+
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -133,18 +135,14 @@ def test_a_moved_shader_keeps_its_debug_build_only_if_that_holds_its_text(source
     assert calls() == compiles
 
 
-@pytest.mark.parametrize("damage", [lambda old: b"", lambda old: old[:-8], lambda old: old[:-1] + b"\x55"])
-def test_a_damaged_entry_is_replaced(source, damage):
+def test_a_cache_that_is_damaged_or_cannot_be_written_only_costs_time(source, monkeypatch):
     good = glsl.compile_glsl(source, {"EXTRA": 1})
     [entry] = glsl.cache_folder().iterdir()
     stored = entry.read_bytes()
-    entry.write_bytes(damage(stored))
-    assert glsl.compile_glsl(source, {"EXTRA": 1}) == good
-    assert entry.read_bytes() == stored
-
-
-def test_a_cache_that_cannot_be_written_only_costs_time(source, monkeypatch):
-    good = glsl.compile_glsl(source, {"EXTRA": 1})
+    for damaged in (b"", stored[:-8], stored[:-1] + b"\x55"):
+        entry.write_bytes(damaged)
+        assert glsl.compile_glsl(source, {"EXTRA": 1}) == good
+        assert entry.read_bytes() == stored
     monkeypatch.setenv("UVKBENCH_CACHE", str(source))
     assert glsl.compile_glsl(source, {"EXTRA": 1}) == good
 

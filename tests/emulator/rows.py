@@ -1,14 +1,9 @@
 """Many small cases in one shader, a line each, so that one compile and one run judge them all."""
 
-from dataclasses import replace
-
 import numpy as np
-from emulation import HEAD
+from emulation import HEAD, gathered
 
-import uvkbench
 from uvkbench import Dispatch, Kernel, Output
-from uvkbench.emulator.journal import Journal
-from uvkbench.engine.evaluation import on
 
 # Of the 32 invocations, those from 20 up are padding.
 LANES, LIVE = 32, 20
@@ -26,14 +21,6 @@ layout(binding = 1) writeonly buffer Y {{ uint y[]; }};
 #define UNSET(type, name) type name; if (LIVE) name = type(x[id])
 #define ROOT sqrt((float(n) - 1 - id) * (ROW + 1))
 """
-
-
-def gathered(device, *steps, result=None):
-    """The kernel's result, and all its faults."""
-    with uvkbench.open_device(device) as opened:
-        journal = Journal()
-        with on(opened.target, replace(opened.target.host.settings, journal=journal)) as gathering:
-            return uvkbench.evaluate(gathering, Kernel(*steps, result=result)), list(journal.faults.values())
 
 
 def run_rows(folder, rows, device="emulator:8", declared="", bound=(), **options):
@@ -57,7 +44,7 @@ def run_rows(folder, rows, device="emulator:8", declared="", bound=(), **options
             read(output)
         return read(buffers[1])
 
-    output, faults = gathered(device, Dispatch(path, buffers, groups=1, **options), result=read_all)
+    output, faults = gathered(device, Kernel(Dispatch(path, buffers, groups=1, **options), result=read_all))
     return output, {by_line.get(fault.line, str(fault)): fault for fault in faults}
 
 

@@ -58,7 +58,7 @@ PLANTED = {
     "an atomic before the reset": ("race", "total", "if (me == 0u) total = 0u;\natomicAdd(total, 1u); // here"),
     "across workgroups": (
         "race",
-        r"binding 2 \(Work\), which invocation 0 of workgroup .* move one to a later Dispatch",
+        r"binding 2 \(Work\), which invocation 0 of workgroup .* move one access to a later Dispatch",
         "if (me == 0u) work[0] += v; // here",
     ),
     "a barrier with no buffer fence": (

@@ -1,11 +1,18 @@
 """`:lax` computes with the least that Vulkan allows, and changes nothing else."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from emulation import evaluate
 from rows import run_rows
 
-from uvkbench import Dispatch, Output
+import uvkbench
+from uvkbench import Dispatch, Kernel, Output
+from uvkbench.device.selection import select
+from uvkbench.emulator.journal import Journal
+from uvkbench.engine.evaluation import on
+from uvkbench.model.faults import Kind
 
 # ONE keeps the compiler from working out the result.
 DECLARED = "#define ONE float(x[0])\n#define BITS(value) PUT(floatBitsToUint(value))"
@@ -54,6 +61,17 @@ def test_formulas_and_mediump(tmp_path, lax):
 def test_an_undefined_value_stays_so(tmp_path):
     row = "mediump float a = ROOT; BITS(tanh(a));"
     assert run_rows(tmp_path, [row], "emulator:8:lax", DECLARED)[1][row].kind == "undefined"
+
+
+@pytest.mark.parametrize(("value", "differs"), [(2048, False), (2049, True)])
+def test_an_exact_run_asks_for_a_lax_one_only_if_that_would_differ(tmp_path, value, differs):
+    (path := tmp_path / "s.comp").write_text(
+        "#version 450\nlayout(binding = 0) buffer Y { float y; };\nvoid main() { mediump float a = y; y = a; }"
+    )
+    [target], journal = select(["emulator:8"]), Journal()
+    with on(target, replace(target.host.settings, journal=journal)) as device:
+        result = uvkbench.evaluate(device, Kernel(Dispatch(path, [Output(1, initial=np.float32([value]))], groups=1)))
+    assert (result[0], bool(journal.suspects[Kind.PRECISION])) == (value, differs)
 
 
 def test_min16float(tmp_path):

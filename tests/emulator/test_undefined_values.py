@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from emulation import HEAD, evaluate
-from rows import gathered, kinds, run_rows
+from emulation import HEAD, evaluate, gathered
+from rows import kinds, run_rows
 
 import uvkbench
-from uvkbench import Copy, Dispatch, Fill, Indirect, Output, Scratch, Texture
+from uvkbench import Copy, Dispatch, Fill, Indirect, Kernel, Output, Scratch, Texture
 from uvkbench.shader.tools import run_tool
 
 FLAGS = pytest.mark.parametrize("flags", [[], ["-O"]], ids=["plain", "optimised"])
@@ -156,7 +156,8 @@ def test_a_value_in_scratch_memory_is_a_fault_only_if_it_goes_on(tmp_path, route
 
     (tmp_path / "s.comp").write_text(PASSES)
     (is_fault, steps), work = ROUTES[route], Scratch(4, "u32")
-    _, faults = gathered("emulator:4", run(np.uint32([1, 1, 0, 1]), work, 1, 0), *steps(run, work, Output(4, "u32")))
+    kernel = Kernel(run(np.uint32([1, 1, 0, 1]), work, 1, 0), *steps(run, work, Output(4, "u32")))
+    _, faults = gathered("emulator:4", kernel)
     line = PASSES.splitlines().index("if (is_first != 0) b[id] = 1 / a[id];") + 1
     assert [(fault.kind, fault.line) for fault in faults] == [("undefined", line)] * is_fault
 

@@ -1,4 +1,4 @@
-"""`uvkbench check`."""
+"""`uvkbench check`: run benchmarks on the SPIR-V interpreter, and report what another GPU may get wrong."""
 
 import argparse
 import functools
@@ -23,16 +23,22 @@ _OF_TIMING = ("backend", "timer", "clocks", "passes", "label", "max-time", "time
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "names", nargs="*", metavar="NAME|FOLDER|FILE.py[::TEST]", help="what to check (default: every built-in)"
+        "names",
+        nargs="*",
+        metavar="NAME|FOLDER|FILE.py[::TEST]",
+        help="the benchmarks to check: a built-in's name, a file, or a folder of bench_*.py (default: every built-in)",
     )
     parser.add_argument(
         "--device",
         action="append",
         metavar="emulator:N[/M]",
-        help="report N lanes and run M, or be the device of emulator:profile=FILE; repeats "
-        "(default: one for each --axis subgroup_size, or 4 to 128 lanes and 32/8)",
+        help="an emulated device to check on; may be repeated. emulator:N has subgroups of N lanes, emulator:N/M "
+        "reports N lanes but runs only M, and emulator:profile=FILE has the limits of a Vulkan profile "
+        "(default: one for each --axis subgroup_size, or else 4, 8, 16, 32, 64, 128 and 32/8)",
     )
-    parser.add_argument("--csv", metavar="FILE", help="write a row per fault; - for standard output")
+    parser.add_argument(
+        "--csv", metavar="FILE", help="also write a row for each fault to FILE, or to standard output if FILE is -"
+    )
     add_keyword_option(parser.add_argument)
     add_options(parser.add_argument, without=("device", *_OF_TIMING))
 
@@ -41,10 +47,13 @@ def execute(args: argparse.Namespace) -> int:
     settings = Settings.from_options(args)
     widths = settings.axis.get("subgroup_size", ())
     if wrong := [width for width in widths if not isinstance(width, int) or width < 1]:
-        raise UsageError(f"--axis subgroup_size takes powers of two from 1 to 128 here, not {wrong[0]!r}")
+        raise UsageError(f"--axis subgroup_size of check takes powers of two from 1 to 128, not {wrong[0]!r}")
     devices = settings.device or [f"emulator:{width}" for width in widths or WIDTHS]
     if real := [name for name in devices if not name.startswith("emulator")]:
-        raise UsageError(f"check runs on emulator:N only, not on {real[0]!r}: `uvkbench run` verifies on a driver")
+        raise UsageError(
+            f"check runs on emulator:N only, not on {real[0]!r}: leave out --device, or use `uvkbench run` to verify "
+            "a kernel on that device"
+        )
     wanted, devices = Wanted.parse(args.names, args.keyword), [one for name in devices for one in at_each_size(name)]
     check_outputs([args.csv], [*map(str, wanted.tests), *filter(None, [settings.input])])
     plan = CheckPlan(replace(settings, device=devices), select(devices))

@@ -1,4 +1,4 @@
-"""One access of some lanes to memory, and the checks on it."""
+"""One read, write or atomic by the active lanes, checked for range, races, visibility and undefined values."""
 
 import functools
 from typing import Any
@@ -39,7 +39,10 @@ def out_of_range(
 
 
 class Access:
-    """The lanes of a mask, each at one scalar of a region. Those that are out of range read 0 and write nothing."""
+    """An access by each lane of a mask to one scalar of a region.
+
+    A lane that is out of range reads 0 and writes nothing.
+    """
 
     def __init__(
         self, batch: Batch, site: Instruction, mask: Mask, region: Region, offset: Lanes, dtype: Any, verb: str
@@ -49,7 +52,7 @@ class Access:
         # The lanes that are out of range, if any, and what they read.
         self._outside: tuple[Lanes, Value] | None = None
         self._is_empty = False
-        # One that all lanes share stays one number, if nothing has to be noted for each of them.
+        # An offset that all lanes share stays one number, unless each lane's access has to be recorded.
         offsets = mask.pack(offset) if offset.ndim or region.memory.watched else offset
         # A negative offset is a large one here.
         farthest = highest(offsets.view(np.uint64)) if offsets.ndim else int(offsets) % (1 << 64)
@@ -98,7 +101,7 @@ class Access:
             self._batch.report(Kind.RACE, self._site, f"{self._text(loser)}, and {other}. {advice}")
 
     def update(self, function: Function, operands: list[Value], *, reads: bool, writes: bool, replaces: bool) -> Value:
-        """An atomic. `function` takes the array, then the indices and operands in the order of the lanes' turns."""
+        """Run an atomic. `function` takes the array, then the indices and operands in the order of the lanes' turns."""
         if self._is_empty:
             return self._completed(None)
         mask, held = self._mask, self._origins()
@@ -140,7 +143,7 @@ class Access:
         return self._outside[1] if self._is_empty else merge(*self._outside, value)
 
     def _origins(self) -> Lanes:
-        """Of what the memory holds for each active lane."""
+        """The origin of the value that the memory holds for each active lane, which is 0 where it is defined."""
         memory, region = self._memory, self._region
         origins = memory.origins_at(self._offsets, self._size)
         if not memory.blank:
@@ -162,7 +165,7 @@ class Access:
         memory.set_origins(self._offsets, self._size, self._mask.pack(origin) if origin.ndim else origin)
 
     def _note(self, *, reads: bool, writes: bool, atomic: bool = False, changes: Lanes = None) -> None:
-        """Check the access against earlier ones, and record it. With `reads`, it needs what the memory held."""
+        """Check the access against earlier ones, and record it. `reads` is whether it uses what the memory held."""
         memory, ordering, kind = self._memory, self._batch.ordering, self._region.kind
         if not memory.watched:
             return
@@ -198,27 +201,37 @@ class Access:
 
     def _remember(self, last: Lanes, other: Lanes, cells: Lanes, mine: Lanes) -> None:
         """Keep the newest record of each cell, and one from a second lane: a lane never races with itself."""
-        ordering, before = self._batch.ordering, last.take(cells)
-        recent = ordering.are_recent(before, self._region.kind).nonzero()[0]
-        displaced = (other.take(cells[recent]), before[recent]) if len(recent) else ()
+        before = last.take(cells)
         last[cells] = mine
         kept = last.take(cells)
         second = np.where(kept != mine, mine, before)
-        useful = ((second != 0) & ((second ^ kept) & LANE_BITS != 0)).nonzero()[0][::-1]
-        other[cells[useful]] = second[useful]
-        if not displaced:
+        useful = np.logical_and(second, (second ^ kept) & LANE_BITS).nonzero()[0][::-1]
+        if not len(useful):
             return
-        # A farther lane that nothing has ordered yet matters more, since a subgroup's barrier does not reach it.
-        cells, kept = cells[recent], kept[recent]
+        recent = useful[self._batch.ordering.are_recent(before[useful], self._region.kind)]
+        displaced = other.take(cells[recent])
+        other[cells[useful]] = second[useful]
+        if len(recent):
+            self._prefer_farther(other, cells[recent], kept[recent], (displaced, before[recent]))
+
+    def _prefer_farther(self, other: Lanes, cells: Lanes, newest: Lanes, displaced: tuple[Lanes, Lanes]) -> None:
+        """Put back a displaced record from a farther lane if nothing has ordered it yet.
+
+        That one matters more, since a barrier of the subgroup or workgroup does not reach it.
+        """
+        ordering, width = self._batch.ordering, self._batch.layout.width
+        # Shared memory has no lane outside the workgroup.
+        farthest = WORKGROUP if self._region.kind == SHARED else DEVICE
+        nearer = ordering.level_between(other.take(cells), newest)
+        if not len(open_ := (nearer < farthest).nonzero()[0]):
+            return
         for records in displaced:
-            far = (((records ^ kept) & LANE_BITS >= self._batch.layout.width) & (records != 0)).nonzero()[0]
+            far = open_[np.logical_and(held := records[open_], (held ^ newest[open_]) & LANE_BITS >= width)]
             if len(far):
-                nearer = ordering.level_between(other.take(cells[far]), newest := kept[far])
-                # Shared memory has no lane outside the workgroup.
-                level = WORKGROUP if self._region.kind == SHARED else ordering.level_between(records[far], newest)
-                far = far[level > nearer]
+                level = np.minimum(ordering.level_between(records[far], newest[far]), farthest)
+                far = far[level > ordering.level_between(other.take(cells[far]), newest[far])]
             if len(far):
-                far = far[~ordering.are_ordered(records[far], kept[far], EXECUTION)]
+                far = far[~ordering.are_ordered(records[far], newest[far], EXECUTION)]
                 other[cells[far]] = records[far]
 
     def _race(self, position: int, earlier: Lanes, mine: Lanes, wrote: bool) -> None:

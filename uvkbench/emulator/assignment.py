@@ -6,9 +6,10 @@ from uvkbench.shader.module import Instruction
 
 
 def always_set(code: Sequence[list[Instruction]], targets: Sequence[Sequence[int]]) -> set[int]:
-    """`code` are the blocks in the order of `flow.in_order`, and `targets` the positions that each branches to.
+    """The ids of the variables that are stored to before any other use, on every path.
 
-    A loop's back edge is not followed, since all that was set on entering the loop is still set then.
+    `code` has the blocks in the order of `flow.in_order`, and `targets` the positions that each branches to. A loop's
+    back edge is not followed, since whatever was set on entering the loop is still set then.
     """
     variables = {found.result for found in code[0] if found.op == "Variable" and not found.ids}
     doubtful: set[int] = set()

@@ -1,4 +1,4 @@
-"""The emulator behind the interface of a back end."""
+"""The emulator as a back end: it takes the same buffers and jobs that a Vulkan device's worker does."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,10 @@ _PATIENCE = 50_000
 
 
 class Emulator:
-    """Faults go to the settings' journal, or else `submit` and `read` raise the first. Its seconds are always 0."""
+    """Faults go to the settings' journal.
+
+    With no journal, `submit` and `read` raise the first. Every time that it reports is 0.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -93,7 +96,11 @@ class Emulator:
                 self._storage[other].memory.copy_from(texels, start, 0, size)
 
     def _launch(self, job: Job, launches: list[Launch]) -> None:
-        """In lock step, a lane that waits for another keeps that one from going on. They are then run further apart."""
+        """Run launches that no barrier separates.
+
+        In lock step, a lane that waits for another keeps that one from running. The launches are then started again
+        with each workgroup alone, and if need be with each subgroup alone.
+        """
         bodies = [(one, dispatch.prepare(one, self.settings).main.body) for one in launches]
         polls = any(body.waits - {"Workgroup"} and (one.indirect or one.groups != (1, 1, 1)) for one, body in bodies)
         limit = self.settings.step_limit
@@ -111,7 +118,7 @@ class Emulator:
         return self._run(job, launches, self.settings, Apart.SUBGROUPS)
 
     def _run(self, job: Job, launches: list[Launch], settings: Settings, apart: Apart) -> None:
-        """Nothing orders these against each other, so they share their records of accesses."""
+        """No barrier orders these launches against each other, so they share their records of accesses."""
         written, events = {buffer for launch in launches for buffer in launch.writes}, Events()
         storage = {buffer: self._storage[buffer] for buffer in job.buffers}
         for buffer in storage:

@@ -36,7 +36,7 @@ class Run:
     layout: Layout
     ordering: Ordering
     views: Sequence[View]
-    # By a cause's number and a store, the cause that stands for it once that store has put its value in a buffer.
+    # For each cause's number and store, the new cause that an undefined value has once it is in a buffer.
     stored: dict[tuple[int, Instruction], Cause] = field(default_factory=dict)
     # How many accesses have changed memory.
     changes: int = 0
@@ -47,7 +47,10 @@ class Run:
         return Fault(kind, place, text, self.pass_name, self.shader_name)
 
     def spares(self, kind: Kind, site: Instruction, weight: float = 0) -> bool:
-        """Note the line as a suspect for a wrong output, and say whether this run keeps it from doing harm."""
+        """Whether this line is to get its harmless behaviour, because a comment or the settings exempt it.
+
+        Otherwise the line is noted as a suspect for a wrong output. A greater `weight` makes it a likelier one.
+        """
         suspect = Suspect(site.place, self.pass_name, self.shader_name)
         if kind in site.allowed or suspect in self.settings.spared:
             return True
@@ -71,9 +74,9 @@ class Outcome(NamedTuple):
 
 
 class Batch:
-    """`values` holds each id's value, and `mask` the lanes that run the current instruction.
+    """Lanes that run in lock step. `values` holds each id's value, and `mask` the lanes that are active.
 
-    Its arrays have all lanes of some workgroups, but it runs only `everyone`. Other batches may run the rest.
+    Its arrays have all lanes of some workgroups, but it runs only those in `everyone`. Other batches may run the rest.
     """
 
     def __init__(self, run: Run, lanes: Lanes, everyone: Mask, regions: Mapping[int, Region]) -> None:
@@ -83,16 +86,17 @@ class Batch:
         self.workgroup = (lanes - self.first) // run.layout.stride
         self.everyone = self.mask = everyone
         self.main = self.frame = Frame(everyone.count)
-        # From `look_at` steps on, a loop is checked for having no end. `barriers` counts those of the workgroup.
+        # A loop is checked for being endless once `steps` passes `look_at`. `barriers` counts those passed.
         self.steps = self.look_at = self.barriers = 0
-        # Once its lanes only wait for memory to change: the run's `changes` then, and the fault if none comes.
+        # Set while the lanes only wait for memory to change: the run's `changes` at that time, and the fault to raise
+        # if nothing changes.
         self.stall: tuple[int, Fault] | None = None
         self.values: list[Value] = []
         # The origins of the undefined conditions that lanes have branched on, by the branch, until they meet again.
         self.doubts: dict[Instruction, Lanes] = {}
         # What those lanes are then to have. See `selections`.
         self.outcomes: dict[Instruction, Outcome] = {}
-        # Whether the lanes are only trying a way of such a branch, to be put back afterwards.
+        # Whether the lanes are only trying one side of such a branch, and will be put back afterwards.
         self.is_rehearsing = False
 
     @cached_property
@@ -104,7 +108,7 @@ class Batch:
         return self.layout.describe(self.first + int(lane))
 
     def report(self, kind: Kind, site: Instruction, text: str, other: Instruction | None = None) -> bool:
-        """Returns False instead if a comment on either line allows the fault."""
+        """Add a fault to the journal and return True, or return False if a comment on either line allows it."""
         if kind in site.allowed or (other and kind in other.allowed):
             return False
         self.run.journal.add(self.run.fault(kind, site.place, text), earlier=other.place if other else None)
@@ -117,7 +121,10 @@ class Batch:
         return self.run.shader.cause(site, kind, text).origin(lanes & self.mask.bits, detail)
 
     def defined(self, value: Value, site: Instruction, use: str, mask: Mask | None = None) -> Lanes:
-        """The scalar, now that the active lanes depend on it. `use` completes "invocation 0 ... a value"."""
+        """The plain scalar, after reporting a fault if it is undefined in an active lane.
+
+        `use` is the verb of the message, as in "invocation 0 branches on a value".
+        """
         if type(value) is not Undefined:
             return value
         for cause, lane in self._causes(value.origin, site, mask or self.mask):
@@ -144,13 +151,13 @@ class Batch:
         return kept
 
     def settled(self, value: Value) -> Value:
-        """The value, no longer Undefined if only inactive lanes make it so. That is only for speed."""
+        """The value, made plain if it is undefined only in inactive lanes. This only saves time."""
         if type(value) is tuple:
             return tuple(map(self.settled, value))
         return value.value if type(value) is Undefined and self.mask.first(value.origin != 0) is None else value
 
     def _causes(self, origin: Lanes, site: Instruction, mask: Mask) -> Iterable[tuple[Cause, int]]:
-        """Those that the site does not allow, each with the first lane that has it."""
+        """The causes that no comment at the site allows, each with the first lane that has it."""
         remaining = origin > SILENT
         while (lane := mask.first(remaining)) is not None:
             if (cause := cause_of(int(at(origin, lane)))) and cause.kind not in site.allowed:

@@ -20,7 +20,7 @@ from uvkbench.shader.types import Opaque, Repeated, Type
 
 
 class Storage(NamedTuple):
-    """A buffer on the device. `number` makes its address."""
+    """A buffer on the emulated device. Its device address is made from `number`."""
 
     number: int
     memory: Memory

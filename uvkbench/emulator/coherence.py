@@ -1,4 +1,4 @@
-"""The reach of each load, store and atomic, as its shader declares it."""
+"""The reach of each load, store and atomic: whether it is coherent in a subgroup, a workgroup or the device."""
 
 from collections.abc import Iterator
 
@@ -25,7 +25,10 @@ def note(context: Context, found: Instruction) -> None:
 
 
 def _stated(context: Context, found: Instruction, writes: bool) -> int:
-    """Under the Vulkan memory model each instruction says it. The scope is its last id, but for a copy's first."""
+    """The reach under the Vulkan memory model, where each instruction states it.
+
+    The scope is the instruction's last id, except for the target of a copy, whose scope is its third.
+    """
     flags = "|".join(word for word in found.operands if isinstance(word, str))
     if "NonPrivate" not in flags:
         return PRIVATE
@@ -36,7 +39,7 @@ def _stated(context: Context, found: Instruction, writes: bool) -> int:
 
 
 def _declared(context: Context, found: Instruction, target: int) -> int:
-    """Under the older model shared memory is always coherent, and the rest is where it is declared so."""
+    """The reach under the GLSL memory model: shared memory is always coherent, and other memory only if declared so."""
     if context.storage(target) == "Workgroup" or any("Volatile" in str(word) for word in found.operands):
         return DEVICE
     marked = _declarations(context, target)
@@ -44,7 +47,7 @@ def _declared(context: Context, found: Instruction, target: int) -> int:
 
 
 def _declarations(context: Context, target: int) -> Iterator[Target]:
-    """All that the pointer or image may come from. If any of them is coherent, the access is taken to be."""
+    """Every declaration that the pointer or image may come from. If any is coherent, so is the access."""
     pending, seen = [target], set()
     while pending:
         *chains, base = context.lineage(pending.pop())
@@ -73,7 +76,7 @@ def _sources(context: Context, found: Instruction) -> list[int]:
 
 
 def _members(context: Context, base: Instruction, chains: list[Instruction]) -> Iterator[Target]:
-    """Those that the chains lead through, and all of a structure at which they end."""
+    """The members that the access chains lead through, and all members of a structure at which they end."""
     module = context.module
     if not context.storage(base.result):
         return

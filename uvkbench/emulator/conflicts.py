@@ -1,4 +1,4 @@
-"""The words for a fault between the records of two accesses: what the earlier one was, and what to change."""
+"""The messages for two accesses to one place that conflict: what the earlier one was, and what to change."""
 
 from uvkbench.emulator.batch import Batch
 from uvkbench.emulator.memory import Region
@@ -11,6 +11,7 @@ _FENCES = {
     BUFFERS: ("buffers", "memoryBarrierBuffer()"),
     IMAGES: ("images", "memoryBarrierImage()"),
 }
+_OR_ATOMICS = "or use atomics if the order does not matter"
 _STALE = "a GPU may use an old value from a cache"
 # These two are indexed by the level: subgroup, workgroup, device.
 _GROUPS = ("its subgroup", "its workgroup", "other workgroups")
@@ -29,10 +30,10 @@ def race(batch: Batch, region: Region, earlier: Lanes, later: Lanes, wrote: bool
         why = f"the barrier or atomic between the two does not cover {memory} for both, so a GPU may use an old value"
         advice = f"Call {fence} after the write and before that barrier or atomic"
     elif batch.ordering.level_between(earlier, later) == DEVICE:
-        advice = "No barrier() reaches across workgroups: make both accesses atomic, or move one to a later Dispatch"
+        advice = f"No barrier() reaches across workgroups: move one access to a later Dispatch, {_OR_ATOMICS}"
     else:
         calls = f"{fence} and barrier()" if wrote and region.kind != SHARED else "barrier()"
-        advice = f"Put {calls} between them, or make both atomic"
+        advice = f"Put {calls} between them, {_OR_ATOMICS}"
     return f"{_which(batch, earlier, 'wrote' if wrote else 'read')}, and {why}. {advice}"
 
 
@@ -58,7 +59,7 @@ def _which(batch: Batch, record: Lanes, verb: str) -> str:
 
 
 def _advice(batch: Batch, region: Region, record: Lanes, level: int, reads: bool) -> str:
-    """For the access whose reach is too short."""
+    """What to change so that the access of `record` is coherent up to `level`."""
     events = batch.ordering.events
     place, is_private = events.site(record).place, events.reaches(record) == PRIVATE
     if record & ATOMIC:

@@ -1,4 +1,4 @@
-"""What turning an instruction into a step can draw on."""
+"""What is known of a shader before it runs, for the functions that turn its instructions into steps."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -22,7 +22,11 @@ CHAINS = ("AccessChain", "InBoundsAccessChain", "PtrAccessChain", "InBoundsPtrAc
 
 
 class Context(Specialised):
-    """`known` are causes whose values are to be silent. `folder` is the shader's."""
+    """An entry point with its constants set, and tables of how its ids are used.
+
+    `known` has the causes of undefined values that are reported already, and are not to be reported again. Source files
+    are sought in `folder`.
+    """
 
     def __init__(self, entry: EntryPoint, given: Mapping[int, int], folder: Path, known: frozenset[Known]) -> None:
         super().__init__(entry.module, given)
@@ -30,7 +34,7 @@ class Context(Specialised):
         self.functions = located(entry.module, folder)
         self.variables = {found.result: found for found in entry.module.declarations if found.op == "Variable"}
         shared = (id_ for id_ in self.variables if self.storage(id_) == "Workgroup")
-        # These lie on top of each other.
+        # The shared variables that are blocks, all of which alias the same memory.
         self.shared_blocks = [
             id_ for id_ in shared if "Block" in self.module.decorations(self.module.pointee(id_).result)
         ]
@@ -47,7 +51,7 @@ class Context(Specialised):
         self.laid_out: dict[int, Type] = {}
         # The variables that are certainly set before they are read.
         self.always_set: set[int] = set()
-        # By an instruction and whether it writes, the level up to which it shares memory. See `coherence`.
+        # For each instruction and whether it writes, the level up to which it is coherent. See `coherence`.
         self.reaches: dict[tuple[Instruction, bool], int] = {}
 
     def pointee(self, pointer: int) -> Type:
@@ -57,7 +61,7 @@ class Context(Specialised):
         return self.module.storage_class(pointer)
 
     def dtype(self, found: Instruction) -> Any:
-        """Of its result."""
+        """The NumPy type of the components of the instruction's result."""
         return dtype_of(self.type(found.type))
 
     def integer(self, constant: int) -> int:
@@ -75,7 +79,7 @@ class Context(Specialised):
         return names.get(variable) or names.get(self.module.pointee(variable).result) or f"%{variable}"
 
     def lineage(self, pointer: int) -> Iterator[Instruction]:
-        """What makes the pointer, and then what makes the one that it starts from, as far as chains and copies go."""
+        """The instruction that makes the pointer, then the one that makes its base, through all chains and copies."""
         while (found := self.module.definitions[pointer]).op in (*CHAINS, "CopyObject"):
             yield found
             pointer = found.operands[0]

@@ -35,9 +35,9 @@ _LANES_PER_STEP = 2048
 
 
 def prepare(launch: Launch, settings: Settings) -> Shader:
-    """Raises Unsupported or ShaderError if the launch cannot be run."""
+    """The launch's shader, ready to run. Raises Unsupported or ShaderError if the emulator cannot run it."""
     known = settings.journal.known if settings.journal else frozenset()
-    shader = load(launch.spirv, launch.entry, launch.constants, Path(launch.path).parent, settings.lax, known)
+    shader = load(launch.spirv, launch.entry, launch.constants, Path(launch.path).parent, known)
     for variable in shader.globals:
         storage, built_in = shader.storage(variable), shader.module.decorations(variable).get("BuiltIn", "")
         if storage == "Input" and built_in.removesuffix("KHR") not in BUILT_INS:
@@ -73,7 +73,7 @@ def run(
     schedule = Schedule(settings, apart)
     layout = Layout(groups, launch.local_size, settings)
     if layout.workgroups * layout.stride > _MAX_LANES:
-        raise TooLarge(f"{layout.workgroups:,} workgroups of {layout.invocations} are too many to emulate")
+        raise TooLarge(f"{layout.workgroups:,} workgroups of {layout.invocations} invocations are too many to emulate")
     layout.sequence = schedule.sequence(layout.workgroups)
     bindings = Bindings(shader, launch, storage)
     ordering = Ordering(
@@ -81,13 +81,14 @@ def run(
     )
     run = Run(shader, launch.name, Path(launch.path).name, robust, settings, journal, layout, ordering, bindings.views)
     run.output = settings.printer.begin(launch.name) if settings.printer else None
-    shader.note_suspects(run)
     fitting = min(_BATCH_LANES // layout.stride, _BATCH_SHARED_BYTES // max(sum(_shared_sizes(shader).values()), 1))
     work = 0.0
     for workgroups in schedule.batches(layout.workgroups, max(fitting, 1)):
         done = workgroups.start
         if settings.work_limit and done >= fitting and work * layout.workgroups / done > settings.work_limit:
-            raise TooLarge(f"{layout.workgroups:,} workgroups of {layout.invocations} would take too long to emulate")
+            raise TooLarge(
+                f"{layout.workgroups:,} workgroups of {layout.invocations} invocations would take too long to emulate"
+            )
         lanes = np.arange(workgroups.start * layout.stride, workgroups.stop * layout.stride)
         everyone = Mask.of(layout.exists(lanes))
         ordering.begin_batch(int(lanes[0]), everyone, schedule.sequence(len(lanes)))
@@ -115,7 +116,7 @@ def _cohorts(layout: Layout, lanes: Lanes, everyone: Mask, schedule: Schedule) -
 
 
 def _take_turns(batches: Sequence[Batch], shader: Shader, everyone: Mask) -> None:
-    """Each runs until it ends or reaches a barrier. They go on from there once none can get further."""
+    """Run each batch until it ends or reaches a barrier, and let them pass once none can get further."""
     running = {batch: flow.run(batch, shader.main.body, batch.main) for batch in batches}
     while waiting := {batch: arrival for batch, code in running.items() if (arrival := next(code, None))}:
         stalls = [batch.stall[1] for batch in waiting if batch.stall and batch.stall[0] == batch.run.changes]
@@ -157,7 +158,7 @@ def _shared_regions(shader: Shader, workgroups: int) -> dict[int, Region]:
         if not (sharers := [id_ for id_ in declared if id_ in sizes]):
             continue
         stride = 8 + max(sizes[id_] for id_ in sharers) // 8 * 8
-        # Vulkan allows no initial value but zeros. A block that the code never names still sets those on top of it.
+        # Vulkan allows no initial value but zeros. Even an unused block's initialiser zeroes those that alias it.
         zeroed = any(shader.variables[id_].ids for id_ in declared)
         words = np.full(workgroups * stride // 4, 0 if zeroed else JUNK, np.uint32)
         memory = Memory(words.view(np.uint8), watched=True, blank=not zeroed)

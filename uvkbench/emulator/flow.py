@@ -27,20 +27,20 @@ class Block:
     end: Instruction
     targets: list[int]
     cases: list[int]
-    # For a target, the pairs of one of its OpPhi and the id whose value that takes.
+    # For each target, its OpPhi results, each paired with the id whose value it takes from this block.
     phis: dict[int, list[tuple[int, int]]] = field(default_factory=dict)
-    # Whether `selections` judges an undefined condition here, as it does unless the branch steers a loop.
+    # Whether an undefined condition here is left to `selections`. It is, unless the branch steers a loop.
     may_select: bool = False
 
 
 @dataclass(slots=True)
 class Body:
-    """A function's blocks, and the steps that run once all its lanes have returned. They find its value at the id 0."""
+    """A function's blocks. The `ending` steps run once all lanes have returned, and find the result at the id 0."""
 
     blocks: list[Block] = field(default_factory=list)
     ending: list[Step] = field(default_factory=list)
     loops: list[Loop] = field(default_factory=list)
-    # The storage classes in which it, or a function that it calls, uses in a loop what an atomic found.
+    # The storage classes that it, or a function that it calls, polls with an atomic in a loop.
     waits: set[str] = field(default_factory=set)
 
 
@@ -145,7 +145,7 @@ def _set_phis(batch: Batch, phis: list[tuple[int, int]], mask: Mask) -> None:
 
 
 def _stop_at_limit(batch: Batch, block: Block, loops: list[tuple[Block, int]]) -> None:
-    """Goes on a little past the limit, to blame the loop that does not end and not a short one inside it."""
+    """Raise a fault at the step limit. It may run on past it, to blame the endless loop and not a short one inside."""
     limit = batch.run.settings.step_limit
     blamed = next((header for header, start in loops if batch.steps - start > limit // 2), None)
     if batch.steps > (limit if blamed else 2 * limit):
@@ -158,7 +158,7 @@ def _stop_at_limit(batch: Batch, block: Block, loops: list[tuple[Block, int]]) -
 
 
 def kept_for_inactive_lanes(steps: Sequence[Step], result: int) -> Step:
-    """For a value that is used after its loop, by lanes that left that loop sooner than others."""
+    """Wrap the steps of a value that is used after its loop, so that lanes which left the loop early keep theirs."""
 
     def keep(batch: Batch) -> Pauses:
         earlier = batch.values[result]

@@ -1,4 +1,4 @@
-"""What runs on the emulator have found, and what they depended on that another device may do differently."""
+"""The faults that a run on the emulator has found, and the lines whose result may differ on a GPU."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -19,9 +19,10 @@ class Suspect(NamedTuple):
 
 
 class Journal:
-    """With `stops`, the first fault is raised. Otherwise each is kept once for its line and pass, and the run goes on.
+    """Gathers each fault once for its line and pass, so that the run can go on. With `stops` it raises the first.
 
-    known: causes that are reported already. Their values hide no other cause with which they meet.
+    `known` has the causes of undefined values that earlier runs have reported. Where two undefined values meet, only
+    one cause lives on, so the known ones give way to any other.
     """
 
     def __init__(self, stops: bool = False, known: frozenset[Known] = frozenset()) -> None:
@@ -30,7 +31,7 @@ class Journal:
         self.causes: set[Known] = set()
         # For a race, by its key in `faults`, the line of the earlier access.
         self.earlier: dict[Key, Place] = {}
-        # By the kind of fault that each could be blamed for, with a weight that says how likely that is.
+        # The suspects for each kind of fault, with a weight that says how likely each is to be at fault.
         self.suspects: dict[Kind, dict[Suspect, float]] = defaultdict(dict)
         # Whether the subgroup size mattered, apart from subgroup operations.
         self.saw_width = False

@@ -9,6 +9,11 @@ from uvkbench.emulator.settings import Settings
 from uvkbench.model.job import Triple
 from uvkbench.shader.evaluation.values import Lanes, Value
 
+# For each of a ballot's four words, and each count from 0 to 128.
+_BITS_BELOW = np.array(
+    [[(1 << count) - 1 >> 32 * word & 0xFFFFFFFF for count in range(129)] for word in range(4)], "u4"
+)
+
 
 class Layout:
     """A workgroup takes `stride` lanes: `subgroups` rows of `width`, a power of two. The end of a row may be unused.
@@ -18,7 +23,7 @@ class Layout:
 
     def __init__(self, groups: Triple, local_size: Triple, settings: Settings) -> None:
         self.groups, self.local_size, self.reported = groups, local_size, settings.reported
-        # The workgroups in the order in which they run, unless that is their own.
+        # The workgroups in the order in which they run, or None if that is ascending.
         self.sequence: Lanes = None
         self.workgroups, self.invocations = math.prod(groups), math.prod(local_size)
         self.running = min(settings.running, self.invocations)
@@ -71,12 +76,11 @@ def _global_id(layout: Layout, lanes: Lanes) -> Value:
 
 def bits_below(count: Lanes) -> tuple[Lanes, ...]:
     """The four words of a ballot with its lowest `count` bits set."""
-    count = np.asarray(count, np.int64)[()]
-    return tuple(((1 << np.clip(count - 32 * word, 0, 32)) - 1).astype(np.uint32) for word in range(4))
+    return tuple(_BITS_BELOW.take(count, axis=1))
 
 
 def _lane_mask(start: int | None, end: int | None) -> Callable[[Layout, Lanes], Value]:
-    """The bits between two distances from a lane's own. None is the subgroup's edge."""
+    """A built-in such as gl_SubgroupLtMask. `start` and `end` count from the lane's own bit, and None is the edge."""
 
     def mask(layout: Layout, lanes: Lanes) -> Value:
         own = lanes % layout.width

@@ -23,11 +23,11 @@ class Mask:
         return self.bits.nonzero()[0]
 
     def __or__(self, other: "Mask") -> "Mask":
-        """The two have no lane in common."""
+        """The union of two masks, which must have no lane in common."""
         return Mask(self.bits | other.bits, self.count + other.count)
 
     def split(self, condition: Lanes) -> tuple["Mask | None", "Mask | None"]:
-        """The lanes where it holds, and those where it does not."""
+        """The lanes where the condition holds, and those where it does not. An empty side is None."""
         if not condition.ndim:
             return (self, None) if condition else (None, self)
         bits = condition if self.full else self.bits & condition
@@ -52,7 +52,7 @@ class Mask:
         return value
 
     def first(self, condition: Lanes) -> int | None:
-        """The first active lane where it holds."""
+        """The first active lane where the condition holds, or None."""
         bits = self.bits & condition
         lane = int(bits.argmax())
         return lane if bits[lane] else None

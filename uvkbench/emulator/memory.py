@@ -1,4 +1,4 @@
-"""Buffers and shared memory."""
+"""The bytes of buffers and shared memory, with what is needed to find races and undefined values in them."""
 
 from typing import Any, NamedTuple
 
@@ -14,21 +14,21 @@ WRITES, READS = (0, 1), (2, 3)
 
 
 class Memory:
-    """Bytes. If `watched`, each cell of them has records of two of its writers and two of its readers.
+    """Bytes. If they are `watched`, each cell of them keeps records of two of its writes and two of its reads.
 
-    If `blank`, those that nothing has written are undefined.
+    If `blank` is set, a byte that nothing has written is undefined.
     """
 
     def __init__(self, data: Lanes, watched: bool = False, blank: bool = False) -> None:
         self.data, self.blank = data, blank
         self._views: dict[Any, Lanes] = {}
-        # For each byte, once an undefined value has been written to any. `causes` keeps theirs alive.
+        # Each byte's origin, or None while all are defined. `causes` keeps the origins' causes alive.
         self.origins: Lanes = None
         self.causes: list[Cause] = []
         self.watch(watched)
 
     def watch(self, watched: bool) -> None:
-        """Forget the accesses so far, which a barrier between dispatches has put before all to come."""
+        """Forget the accesses so far, since a barrier between dispatches orders them before all later ones."""
         self.watched = watched
         # A cell is as large as the smallest scalar that has been accessed.
         self._cell = 0
@@ -66,7 +66,7 @@ class Memory:
             self.origins[offsets + byte] = origins
 
     def put(self, offset: int, data: Lanes) -> None:
-        """Bytes from the host or a Fill, which are defined."""
+        """Write bytes from the host or from a Fill. They count as defined."""
         self.data[offset : offset + len(data)] = data
         if self.origins is not None:
             self.origins[offset : offset + len(data)] = 0
@@ -74,14 +74,14 @@ class Memory:
                 self.origins, self.causes = None, []
 
     def copy_from(self, source: "Memory", start: int, offset: int, size: int) -> None:
-        """From `start` in the source to `offset` here. What is undefined stays so."""
+        """Copy `size` bytes from `start` in the source to `offset` here. Undefined bytes stay undefined."""
         self.put(offset, source.data[start : start + size])
         if source.origins is not None:
             self.set_origins(np.arange(offset, offset + size), 1, source.origins[start : start + size])
             self.causes = list({*self.causes, *source.causes})
 
     def taken(self, offset: int, size: int, journal: Journal) -> Lanes:
-        """Bytes for the host, or for the device's own use. An undefined one is a fault at last."""
+        """Read bytes for the host or for an indirect dispatch, and report the fault of any that is undefined."""
         if self.origins is not None:
             origins = self.origins[offset : offset + size]
             for cause in map(cause_of, np.unique(origins[origins > SILENT]).tolist()):
@@ -96,10 +96,12 @@ class Memory:
 
 
 class Region(NamedTuple):
-    """A memory as a shader knows it. Of shared memory, each workgroup of the batch has `size` bytes, `stride` apart.
+    """The part of a memory that a shader's variable stands for.
 
-    `kind` says which barriers order it. `can_be_robust` is whether robust buffer access covers it.
-    `start` is where it begins in the memory, if a binding sees only a part of a buffer.
+    stride: in shared memory, the bytes from one workgroup's `size` bytes to the next one's.
+    kind: SHARED, BUFFERS or IMAGES, which says what barriers order it.
+    can_be_robust: whether robust buffer access covers it.
+    start: where it begins in the memory, if a binding sees only a part of a buffer.
     """
 
     name: str

@@ -1,10 +1,12 @@
-"""Which accesses to memory happen before which, after the Vulkan memory model.
+"""Which accesses to memory happen before which, by the rules of the Vulkan memory model.
 
-Time counts events. Every lane has, for each kind of memory and each level (its subgroup, its workgroup, the device),
-the time up to which it has released its own accesses, and the time up to which it has acquired those of others. An
-access is ordered before a later one if both lanes' times have passed it and, where the release went through an atomic,
-the acquiring lane's atomic took its turn after that one. That does not ask whether the two were on the same variable,
-so it invents no race, and one that it misses shows in a schedule where the acquiring lane comes first.
+Time counts accesses and barriers. Each lane has two times for each kind of memory and each level (its subgroup, its
+workgroup, the device): how far it has released its own accesses, and how far it has acquired those of others. An access
+is ordered before a later one if the first lane has released it and the second has acquired it. Where the release went
+through an atomic, the second lane's atomic must also have come after that one.
+
+The two atomics need not be on the same variable. So no false race is reported, and a race that this misses shows in a
+schedule where the acquiring lane comes first.
 """
 
 from array import array
@@ -29,11 +31,11 @@ _MEMORY_BITS = {SHARED: 0x100, BUFFERS: 0x40, IMAGES: 0x800}
 
 # A record of an access is its time, then whether it was atomic, then its lane. 0 is no access.
 TIME_SHIFT, ATOMIC, LANE_BITS = 32, 1 << 31, (1 << 31) - 1
-# A moment is a time and then a turn, since lanes take turns at an atomic instruction.
+# A moment is a time above a lane's turn, since the lanes take turns within one atomic instruction.
 
 
 class Events:
-    """The instruction behind each time, and its reach. Dispatches with no barrier between them share one."""
+    """The instruction and the reach of each time. Dispatches with no barrier between them share one Events."""
 
     def __init__(self) -> None:
         self.sites: list[Instruction] = []
@@ -57,7 +59,7 @@ class Events:
 class Ordering:
     def __init__(self, layout: Layout, events: Events, writes_images: bool) -> None:
         self.events, self._layout = events, layout
-        # The kinds of memory that it keeps times for.
+        # How many kinds of memory it keeps times for. Images are left out unless some are written.
         self._kinds = IMAGES + writes_images
         self.start = len(events.sites)
         # What the lanes of finished batches released to the device, once any has.
@@ -66,12 +68,12 @@ class Ordering:
         self._visibility = Visibility(layout)
 
     def begin_batch(self, first: int, everyone: Mask, turns: Lanes | None) -> None:
-        """`turns` are the lanes' places in the queue at an atomic, unless those are their numbers."""
+        """`turns` has each lane's place in the queue at an atomic, or is None if the lanes go in ascending order."""
         self._first, self._everyone = first, everyone
         count = len(everyone.bits)
         self._lanes = np.arange(first, first + count)
         self._in_order, self._turns = turns is None, np.arange(count) if turns is None else turns
-        # A lane's latest release through an atomic is `offered`, and counts only for those who look after `offered_at`.
+        # A lane's latest release through an atomic is `offered`. It counts for an acquire after `offered_at`.
         self._fenced, self._released, self._offered = np.zeros((3, self._kinds, 3, count), np.int32)
         # These three hold moments. `observed` is when each lane last used the result of an atomic.
         self._acquired, self._offered_at = np.zeros((2, self._kinds, 3, count), np.int64)
@@ -104,15 +106,15 @@ class Ordering:
                 self._visibility.make_visible(memory, level, mask, self._acquired[EXECUTION, SUBGROUP] >> TIME_SHIFT)
 
     def in_turn(self, mask: Mask) -> Lanes | slice:
-        """Puts the mask's lanes in the order in which they take their turns at an atomic."""
+        """An index that puts the mask's lanes in the order in which they take their turns at an atomic."""
         return slice(None) if self._in_order else np.argsort(mask.pack(self._turns))
 
     def observe(self, mask: Mask) -> None:
-        """The lanes have learnt what an atomic variable holds, in the access that was noted last."""
+        """Note that the lanes have used the result of the atomic that was recorded last."""
         _raise(self._observed, self._now() | self._turns, mask)
 
     def publish(self, mask: Mask, level: int) -> None:
-        """The lanes have written an atomic variable, through which others can acquire what they have fenced."""
+        """Note that the lanes have written an atomic variable, through which others can acquire what they fenced."""
         levels = slice(level + 1)
         self._visibility.pass_on(mask)
         self._offer((slice(None), levels), self._fenced[:, levels] * mask.bits, self._turns)
@@ -124,7 +126,7 @@ class Ordering:
             self._pass_on(mask, WORKGROUP, DEVICE)
 
     def meet(self, site: Instruction, mask: Mask, level: int) -> None:
-        """The lanes have waited for each other at a barrier."""
+        """Note that the lanes have waited for each other at a barrier."""
         now, levels = self.events.tick(site), slice(level + 1)
         self._visibility.pass_on(mask)
         np.copyto(self._fenced[EXECUTION, levels], now, where=mask.bits)
@@ -146,7 +148,7 @@ class Ordering:
         return records >= self.oldest_that_can_race(memory) << TIME_SHIFT
 
     def unordered(self, earlier: Lanes, later: Lanes, memory: int, after_reads: bool) -> list[int]:
-        """Of these pairs of records, the first whose accesses race for each instruction among the earlier."""
+        """The positions of the pairs of records that race. Only the first is given for each earlier instruction."""
         candidates = self.are_recent(earlier, memory)
         if not np.count_nonzero(candidates):
             return []
@@ -164,9 +166,10 @@ class Ordering:
         return [] if ordered.all() else self._one_for_each_site(earlier, pairs[~ordered])
 
     def unseen(self, writes: Lanes, later: Lanes, memory: int, reads: bool) -> list[tuple[int, bool]]:
-        """Likewise those where the write comes first but may not show, each with whether it was made available.
+        """The positions of the writes that come first but need not be seen, each with whether it was made available.
 
-        Unless the later access `reads`, that is enough.
+        Only the first is given for each writing instruction. A write that is available is a fault only if the later
+        access `reads`.
         """
         pairs = np.flatnonzero((writes >> TIME_SHIFT > self.start) & ((writes ^ later) & LANE_BITS != 0))
         if not len(pairs):
@@ -188,7 +191,7 @@ class Ordering:
         return sorted({self.events.site(int(records[one])): int(one) for one in sorted(firsts)[::-1]}.values())
 
     def are_ordered(self, earlier: Lanes, later: Lanes, memory: int) -> Lanes:
-        """For pairs of records from two lanes."""
+        """Whether each earlier access happens before the later one that it is paired with, from another lane."""
         time, lane, level = earlier >> TIME_SHIFT, earlier & LANE_BITS, self.level_between(earlier, later)
         count = len(self._lanes)
         turn = np.minimum(np.maximum(lane - self._first, 0), count - 1)
@@ -205,7 +208,7 @@ class Ordering:
         return ordered & (time > self.start)
 
     def level_between(self, one: Lanes, other: Lanes) -> Lanes:
-        """The narrowest that holds the lanes of both records."""
+        """The narrowest level that holds the lanes of both records."""
         differing, stride = (one ^ other) & LANE_BITS, self._layout.stride
         # Lanes share a block of a power of two if their higher bits agree. That spares the slow divisions.
         is_power = stride.bit_count() == 1
@@ -228,14 +231,14 @@ class Ordering:
         return self._layout.width if level == SUBGROUP else self._layout.stride
 
     def _offer(self, part: tuple[slice, slice | int], times: Lanes, by: Lanes) -> None:
-        """The offer that it replaces counts for every lane from then on."""
+        """Note a release through an atomic. The lane's previous offer then counts as released to every lane."""
         if (newer := times > self._offered[part]).any():
             np.maximum(self._released[part], self._offered[part], out=self._released[part], where=newer)
             np.copyto(self._offered[part], times, where=newer)
             np.copyto(self._offered_at[part], self._now() | by, where=newer)
 
     def _spread(self, times: Lanes, level: int) -> Lanes:
-        """For each lane, the latest in its subgroup or workgroup."""
+        """For each lane, the latest of these times in its subgroup or workgroup."""
         size = self._size(level)
         return times.reshape(*times.shape[:-1], -1, size).max(-1).repeat(size, -1)
 

@@ -68,18 +68,24 @@ _NARROWINGS: dict[str, Function] = {
 
 
 def loosening(context: Context, found: Instruction) -> Step | None:
-    """A step that replaces the instruction's exact result, if it may have another."""
+    """A step to run after an instruction whose result may be less precise on a GPU, or None for any other.
+
+    Where the two results differ, the step notes the line as a suspect, and under `lax` it replaces the exact result.
+    """
     formula: Function | None = partial(each, _FORMULAS[found.op]) if found.op in _FORMULAS else None
     formula, narrowing = _normalize if found.op == "Normalize" else formula, _narrowing(context, found)
     if not formula and not narrowing:
         return None
 
     def loosen(batch: Batch) -> None:
-        values = batch.values
+        values, run = batch.values, batch.run
+        # An exact run only has to learn whether a lax one would differ from it at all.
+        if not run.settings.lax and run.journal.suspects[Kind.PRECISION]:
+            return
         exact = values[found.result]
         loose = formula(*(stripped(values[id_]) for id_ in found.ids)) if formula else stripped(exact)
         loose = each(narrowing, loose) if narrowing else loose
-        if (error := _error(batch, exact, loose)) and not batch.run.spares(Kind.PRECISION, found, error):
+        if (error := _error(batch, exact, loose)) and not run.spares(Kind.PRECISION, found, error) and run.settings.lax:
             values[found.result] = _as_defined_as(exact, loose)
 
     return loosen

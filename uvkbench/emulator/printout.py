@@ -22,14 +22,14 @@ class Line(NamedTuple):
 
 
 class Printout(NamedTuple):
-    """`lines` are those that were kept of `total`: by pass, then by invocation, then as that one printed them."""
+    """`lines` are those that were kept out of `total`, ordered by pass, then by invocation, then as printed."""
 
     lines: tuple[Line, ...] = ()
     total: int = 0
 
 
 class Entry(NamedTuple):
-    """`invocation` is its number in the dispatch, and `moment` counts the calls that the pass has made."""
+    """What one invocation printed in one call. `moment` counts the calls that the pass had made by then."""
 
     invocation: int
     moment: int
@@ -63,7 +63,7 @@ class Printer:
 
 
 def within_limit(groups: Sequence[Sequence[Line]]) -> list[list[Line]]:
-    """MOST_LINES of all these. The groups take turns, and within each the source lines do."""
+    """The groups cut to MOST_LINES in all, shared evenly between the groups and then between their source lines."""
     turns = sorted((turn, number, index) for number, lines in enumerate(groups) for turn, index in _turns(lines))
     chosen = {(number, index) for _, number, index in turns[:MOST_LINES]}
     return [

@@ -1,4 +1,4 @@
-"""The turns that a dispatch's workgroups, subgroups and lanes take."""
+"""The order in which a dispatch's workgroups, subgroups and lanes run."""
 
 import itertools
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _WORKGROUP_TURNS, _SUBGROUP_TURNS = 4, 3
 
 
 class Apart(IntEnum):
-    """What never shares a turn, so that one of them can wait for another."""
+    """What is kept out of lock step with its kind, so that one of them can wait for another."""
 
     NOTHING = 0
     WORKGROUPS = 1
@@ -24,13 +24,13 @@ class Apart(IntEnum):
 class Schedule:
     def __init__(self, settings: Settings, apart: Apart) -> None:
         self._order = settings.order or Order.TOGETHER
-        # Where time is no object, a named order of workgroups is followed to the letter.
+        # With no limit on work, as under `evaluate`, each workgroup of a forward or reverse order runs alone.
         is_exact = self._order in (Order.FORWARD, Order.REVERSE) and not settings.work_limit
         self._apart = max(apart, Apart.WORKGROUPS) if is_exact else apart
         self._random = np.random.default_rng(settings.seed) if self._order is Order.SEEDED else None
 
     def sequence(self, count: int) -> Lanes | None:
-        """The numbers below `count` in the order of their turns, or None if that is their own."""
+        """The numbers below `count` in the order of their turns, or None if that order is ascending."""
         if self._random:
             return self._random.permutation(count)
         return np.arange(count)[::-1] if self._order is Order.REVERSE else None

@@ -1,7 +1,8 @@
 """Branches on an undefined condition that only choose between values, as `if (other > best) best = other;` does.
 
-Such a branch is no fault, any more than `max` would be. Its lanes try each way up to where the ways meet, and what then
-differs becomes undefined. It is a fault only for a lane that comes to an effect on some way, such as a store to memory.
+Such a branch is no fault, any more than `max` would be. The lanes try each side up to the merge block, and whatever
+differs between the sides becomes undefined. It is a fault only for a lane that comes to an effect on some side, such as
+a store to memory.
 """
 
 import functools
@@ -27,7 +28,7 @@ _EFFECTS = ("Atomic", "Group", "Subgroup")
 
 
 def mark(context: Context, parameters: Sequence[int], code: Sequence[list[Instruction]], body: flow.Body) -> None:
-    """`body` is the compiled `code` of a function."""
+    """Add the steps that judge undefined conditions to `body`, which is the compiled `code` of a function."""
     blocks = body.blocks
     declared = (found.result for found in code[0] if found.op == "Variable")
     pointers = [id_ for id_ in (*parameters, *declared, *context.variables) if _is_private(context, id_)]
@@ -59,7 +60,10 @@ def _meeting(blocks: Sequence[flow.Block], start: int) -> int | None:
 
 
 class _Selection:
-    """`pointers` lead to the variables that it could set. `settling` are the steps that end selections at `stop`."""
+    """One branch, from the block `start` to the block `stop` where its sides meet.
+
+    `pointers` lead to the variables that it could set. `settling` has the steps that end selections at `stop`.
+    """
 
     def __init__(
         self,
@@ -95,7 +99,7 @@ class _Selection:
             batch.outcomes[self._branch] = Outcome(harmless, results, contents)
 
     def settle(self, batch: Batch) -> None:
-        """The lanes have meanwhile gone the way that their condition's junk chose."""
+        """Give the lanes the outcome of trying each side, in place of what the side that they really took has set."""
         if batch.doubts.pop(self._branch, None) is None or not (outcome := batch.outcomes.pop(self._branch, None)):
             return
         values = batch.values
@@ -123,7 +127,7 @@ class _Selection:
         return outcome
 
     def _assume(self, values: list[Value], id_: int, truth: Lanes) -> None:
-        """For `&&` and `||`, whose result on the short way is their first operand."""
+        """Set a condition to what this side implies, since a short-circuited `&&` or `||` has it as its result."""
         values[id_], found = truth, self._context.module.definitions[id_]
         if found.op == "LogicalNot":
             self._assume(values, found.operands[0], ~truth)

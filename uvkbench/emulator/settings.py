@@ -1,4 +1,4 @@
-"""What an emulated device is like."""
+"""The settings of an emulated device: its subgroup size, schedule, precision and limits."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ from uvkbench.model.job import Triple
 
 WIDTHS = (1, 2, 4, 8, 16, 32, 64, 128)
 STEP_LIMIT = 2_000_000
-# As a message lists them.
+# The options of a device's name, as an error message lists them.
 OPTIONS = ":together, :forward, :reverse, :seed=N, :lax or :steps=LIMIT"
 
 
@@ -29,14 +29,15 @@ class Order(StrEnum):
 
 @dataclass(frozen=True)
 class Settings:
-    """`reported` is gl_SubgroupSize, and `running` the invocations that a subgroup really gets.
+    """How an emulated device runs shaders.
 
-    order: None if none was asked for, which runs as TOGETHER.
+    reported, running: the value of gl_SubgroupSize, and the invocations that a subgroup really gets.
+    order: the schedule that the device's name asks for. None runs as TOGETHER, and lets `check` try the others.
     lax: whether `mediump` has 16 bits, and built-in functions are computed from the formulas that Vulkan allows.
-    spared: lines that get full precision even so, and are told `running` as the subgroup size.
+    spared: lines that keep full precision under `lax`, and that read `running` as gl_SubgroupSize.
     step_limit: the instructions after which a batch is taken never to end.
     work_limit: if set, a dispatch that takes more steps than this, weighted by their lanes, is given up as too large.
-    max_groups: the device's limit, which only the emulator can hold an indirect dispatch to.
+    max_groups: the device's limit on workgroups, to which an indirect dispatch is held when it runs.
     journal: where faults are gathered. Without one, the first is raised.
     printer: what gathers the lines of debugPrintfEXT. Without one, a call does nothing.
     """
@@ -63,13 +64,13 @@ class Settings:
 
     @property
     def name(self) -> str:
-        """As `--device` takes it, but for the step limit."""
+        """The device's name as `--device` takes it, without the step limit."""
         lanes = str(self.reported) if self.running == self.reported else f"{self.reported}/{self.running}"
         order = f"seed={self.seed}" if self.order is Order.SEEDED else self.order
         return ":".join(filter(None, ("emulator", lanes, order, "lax" * self.lax)))
 
     def with_option(self, text: str) -> Self | None:
-        """With one option of a device's name, given without its colon. None if there is no such option."""
+        """These settings with one option of a device's name, given without its colon. None if the option is unknown."""
         if match := re.fullmatch(r"steps=(\d{1,18})", text):
             return replace(self, step_limit=int(match[1]))
         if match := re.fullmatch(r"seed=(\d{1,18})", text):

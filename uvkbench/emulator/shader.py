@@ -1,4 +1,4 @@
-"""A module's entry point under one set of constants, turned into steps."""
+"""An entry point with its specialisation constants set, turned into steps that the emulator can run."""
 
 import functools
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from uvkbench.emulator import assignment, coherence, flow, precision, selections, stalls, uniformity
-from uvkbench.emulator.batch import Batch, Frame, Run
+from uvkbench.emulator.batch import Batch, Frame
 from uvkbench.emulator.context import Context
 from uvkbench.emulator.instructions import (
     atomics,
@@ -53,7 +53,7 @@ _MODES = {
     *("LocalSize", "LocalSizeId", "LocalSizeHint", "RoundingModeRTE", "DenormPreserve", "SignedZeroInfNanPreserve"),
     *("SubgroupUniformControlFlowKHR", "FPFastMathDefault", "ContractionOff"),
 }
-# Each takes frames of Python's stack.
+# Each nested call in a shader takes several frames of Python's stack.
 _DEEPEST_CALL = 64
 
 
@@ -61,22 +61,18 @@ _DEEPEST_CALL = 64
 class Function:
     parameters: list[int]
     body: flow.Body = field(default_factory=flow.Body)
-    # The storage classes in which it uses what an atomic found.
+    # The storage classes in which it uses the result of an atomic.
     polls: set[str] = field(default_factory=set)
 
 
 class Shader(Context):
-    """Raises Unsupported, naming what the emulator lacks, or ShaderError. `lax` is as in Settings."""
+    """Raises Unsupported, naming what the emulator lacks, or ShaderError."""
 
-    def __init__(
-        self, entry: EntryPoint, given: Mapping[int, int], folder: Path, lax: bool, known: frozenset[Known]
-    ) -> None:
+    def __init__(self, entry: EntryPoint, given: Mapping[int, int], folder: Path, known: frozenset[Known]) -> None:
         super().__init__(entry, given, folder, known)
         self._refuse_unknown_declarations()
         self._compiled: dict[int, Function] = {}
-        self._depth, self._lax = 0, lax
-        # The instructions whose result may be less precise on another device.
-        self.imprecise: list[Instruction] = []
+        self._depth = 0
         # The variables outside functions that the entry point can reach.
         self.globals: set[int] = set()
         self.main = self._function(entry.function)
@@ -89,11 +85,6 @@ class Shader(Context):
         for found in self.module.declarations:
             if found.result in needed and self.is_constant(found.result):
                 self.initial_values[found.result] = self.constant(found.result)
-
-    def note_suspects(self, run: Run) -> None:
-        """An exact run cannot tell which of these would matter, but it can say that there are some."""
-        for found in () if self._lax else self.imprecise:
-            run.spares(Kind.PRECISION, found)
 
     def _refuse_unknown_declarations(self) -> None:
         for found in self.module.declarations:
@@ -109,7 +100,7 @@ class Shader(Context):
         if id_ not in self._compiled:
             self._depth += 1
             if self._depth > _DEEPEST_CALL:
-                raise lacks(f"calls more than {_DEEPEST_CALL} deep")
+                raise lacks(f"room for function calls that are nested more than {_DEEPEST_CALL} deep")
             self._compiled[id_] = self._compile(self.functions[id_])
             self._depth -= 1
         return self._compiled[id_]
@@ -166,7 +157,7 @@ class Shader(Context):
             raise lacks(f"the rounding mode {rounding}")
         if found.op in ("Phi", "Select") and self.storage(found.result) in variables.STORAGE:
             raise lacks(f"Op{found.op} of pointers to variables")
-        # A branch or a select on an undefined condition leaves in doubt which pointer it chose.
+        # A pointer that was chosen by an undefined condition is a fault at once.
         is_chosen = found.op in _CHOOSING and found.type and self.storage(found.result) and not self.dtype(found)
         required: list[Step] = [functools.partial(_require_defined, found)] if is_chosen else []
         if found.op in _NO_STEP:
@@ -178,8 +169,7 @@ class Shader(Context):
             found = replace(found, op=found.operands[1], operands=found.operands[2:])
         steps = [self._step(found), *required, *uniformity.requirements(self, found)]
         if loosening := precision.loosening(self, found):
-            self.imprecise.append(found)
-            steps += [loosening] * self._lax
+            steps.append(loosening)
         return steps
 
     def _step(self, found: Instruction) -> Step:
@@ -209,7 +199,7 @@ class Shader(Context):
         return call
 
     def _split(self, found: Instruction) -> Step:
-        """The second member of the instruction's form with a structure is stored through a pointer."""
+        """Modf or Frexp: the same as its Struct form, with the second member stored through a pointer."""
         function = self.function(replace(found, op=f"{found.op}Struct"))
         store = transfers.storer(self, found, found.operands[1])
         assert function
@@ -234,6 +224,6 @@ def _assume(site: Instruction, batch: Batch) -> None:
 @functools.lru_cache(maxsize=64)
 @np.errstate(all="ignore")
 def load(
-    spirv: bytes, entry: str, constants: tuple[tuple[int, int], ...], folder: Path, lax: bool, known: frozenset[Known]
+    spirv: bytes, entry: str, constants: tuple[tuple[int, int], ...], folder: Path, known: frozenset[Known]
 ) -> Shader:
-    return Shader(entry_point(spirv, entry), dict(constants), folder, lax, known)
+    return Shader(entry_point(spirv, entry), dict(constants), folder, known)

@@ -1,4 +1,4 @@
-"""Proof that a loop never ends by itself: its lanes come back to a state that they were in, with memory unchanged."""
+"""Finds a loop that never ends by itself: its lanes come back to an earlier state, with memory unchanged."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
@@ -61,7 +61,7 @@ def _only_sets(context: Context, found: Instruction) -> int:
 
 
 class Watch:
-    """Of one call of a function."""
+    """The states that the loops of one function call have been in since memory last changed."""
 
     def __init__(self) -> None:
         self._changes = -1
@@ -69,9 +69,11 @@ class Watch:
         self._seen: dict[int, int] = {}
 
     def look(self, batch: Batch, loop: Loop, entered: int, position: int, waiting: Mapping[int, Mask]) -> None:
-        """`entered` is the step at which the loop began, `position` the active lanes' block, and `waiting` the others.
+        """Note the loop's state, and raise a fault if it has been in that state before.
 
-        Raises if they have been here before. If a barrier lies between, other batches may yet end the loop.
+        If a barrier lies between the two, other batches may yet end the loop, so the fault is only left in
+        `batch.stall`. `entered` is the step at which the loop began, `position` the block of the active lanes, and
+        `waiting` has the other lanes by their block.
         """
         if self._changes != batch.run.changes:
             self._changes, self._seen = batch.run.changes, {}

@@ -20,7 +20,7 @@ class Texels:
     levels: range
 
     def sides(self, level: int) -> list[int]:
-        """How far each coordinate goes, the layer last."""
+        """The image's size along each coordinate, with the number of layers last."""
         image = self.image
         width, height, depth = image.extent(self.levels.start + level)
         sides = {"1D": [width], "3D": [width, height, depth]}.get(image.view.removesuffix("_ARRAY"), [width, height])
@@ -35,7 +35,7 @@ class Texels:
 
 @dataclass(frozen=True)
 class View:
-    """What a descriptor of an image, a sampler or both holds. A shader has its number in the batch's list."""
+    """What a descriptor holds: an image, a sampler or both. A shader knows it by its index in the run's `views`."""
 
     texels: Texels | None
     sampling: Sampling | None

@@ -1,7 +1,8 @@
-"""Whether a write that comes before another lane's access can be seen by it.
+"""Whether a write that comes before another lane's access can be seen by that access.
 
-An access has a reach: the level up to which a write makes itself available, or a read makes such writes visible.
-Under the Vulkan memory model a barrier or an atomic can widen that, for its own lane or, in a chain, for a group.
+Each access has a reach: the level (subgroup, workgroup or device) up to which a write makes itself available, or a read
+makes such writes visible. Under the Vulkan memory model a barrier or an atomic can widen that reach, for its own lane
+or, through a chain of them, for a whole group.
 """
 
 import itertools
@@ -33,7 +34,7 @@ class Visibility:
         self._untold: dict[tuple[int, int], Lanes] = {}
 
     def make_available(self, memory: int, level: int, mask: Mask, time: int) -> None:
-        """It counts once a barrier or an atomic has passed it on, since it must come before the reader looks."""
+        """Note a MakeAvailable. It counts only once a barrier or an atomic has passed it on to the reader."""
         self._untold[memory, level] = np.where(mask.bits, time, self._untold.get((memory, level), 0))
 
     def pass_on(self, mask: Mask) -> None:
@@ -48,7 +49,7 @@ class Visibility:
                 del self._untold[memory, level]
 
     def make_visible(self, memory: int, level: int, mask: Mask, acquired: Lanes) -> None:
-        """It counts only for writes before the time that each lane has `acquired`."""
+        """Note a MakeVisible. It counts only for writes before the time that each lane has `acquired`."""
         self._widen(VISIBLE, memory, level, acquired * mask.bits)
         # This is a further link for the writes that are visible to a group already.
         for own, group, wide in itertools.combinations(range(INVOCATION, len(self._sizes)), 3):
@@ -78,5 +79,5 @@ class Visibility:
         return self._times[key][self._batch]
 
     def _spread(self, times: Lanes, group: int) -> Lanes:
-        """For each lane, the latest in its group."""
+        """For each lane, the latest of these times in its group."""
         return times.reshape(-1, self._sizes[group]).max(axis=1).repeat(self._sizes[group])

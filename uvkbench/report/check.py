@@ -1,4 +1,4 @@
-"""What `uvkbench check` writes: for each benchmark a table of case by width, its distinct faults, and its printout."""
+"""What `uvkbench check` writes: for each benchmark a table of verdicts, its faults, and what its shaders printed."""
 
 import csv
 import io
@@ -16,13 +16,13 @@ from uvkbench.results.privacy import without_home
 from uvkbench.results.schema import guard_text
 
 _NOT_RUN = SKIPPED, Status.UNSUPPORTED
-_ADVICE = "Give a problem that was skipped a smaller size with --axis, as in --axis n=4096."
+_ADVICE = "A skipped case is too large to emulate. Give it a smaller size with --axis, as in --axis n=4096."
 # A CSV file has `benchmark`, then the axes, then these.
 _COLUMNS = ("device", "shader", "fault", "pass", "file", "line", "message")
 
 
 def table(findings: Sequence[Finding]) -> str:
-    """Of one benchmark. Problems with one cause share a note, whatever their configuration, width and pass."""
+    """The report of one benchmark. Problems with one cause share a note, whatever their case, device and pass."""
     widths = list(dict.fromkeys(finding.case.target.name for finding in findings))
     first = findings[0].axes
     common = {name: value for name, value in first.items() if all(one.axes.get(name) == value for one in findings)}
@@ -35,7 +35,7 @@ def table(findings: Sequence[Finding]) -> str:
     notes: dict[Hashable, list[tuple[str, Finding, Problem]]] = {}
 
     def cell(label: str, found: Sequence[Finding]) -> str:
-        """A case may be there twice, with its subgroup size pinned and not."""
+        """One cell's verdict and note numbers. A case may be found twice, with its subgroup size pinned and not."""
         shown = [one for one in found if one.failed] or found[:1]
         numbers = set()
         for finding in shown:
@@ -59,14 +59,14 @@ def table(findings: Sequence[Finding]) -> str:
 
 
 def _cause(problem: Problem, label: str) -> Hashable:
-    """A line is the same in every shader that includes it. A wrong output has no line, so it goes by its case."""
+    """What problems share if they get one note: a fault's line, a wrong output's case, or else the reason."""
     if fault := problem.fault:
         return problem.verdict, fault.file, fault.place
     return problem.verdict, label if problem.verdict == Status.WRONG else problem.reason
 
 
 def _lanes(device: str) -> str:
-    """A profile goes by its file's name alone."""
+    """The device's heading in the table. A profile goes by its file's name, without the folder."""
     width, _, location = device.removeprefix("emulator:").partition(":profile=")
     return f"{width} ({PureWindowsPath(location).name})" if location else width
 

@@ -11,7 +11,7 @@ _MOST_PRINTOUTS = 14
 
 
 class Run(NamedTuple):
-    """`case` is its row's label. The last three are as in `Printed`."""
+    """What one case printed on one device. `case` is its row's label, and the last three fields are as in `Printed`."""
 
     case: str
     lanes: str
@@ -21,7 +21,7 @@ class Run(NamedTuple):
 
 
 def printed_text(runs: Sequence[Run]) -> Iterator[str]:
-    """Runs that printed the same share a heading. Failed ones come first, so that theirs is shown in full."""
+    """The lines to show. Runs that printed the same share a heading, and failed runs come first."""
     alike: dict[Printout, list[Run]] = {}
     for run in sorted(runs, key=lambda run: (not run.failure, not run.printout.total)):
         alike.setdefault(run.printout, []).append(run)
@@ -41,7 +41,7 @@ def printed_text(runs: Sequence[Run]) -> Iterator[str]:
 
 
 def _new_lines(printouts: Sequence[Printout]) -> Iterator[list[Line]]:
-    """Of each, those that no earlier one has. A loop may print one line several times, so they are counted."""
+    """Each printout's lines that no earlier printout has. A loop may repeat a line, so copies are counted."""
     seen = Counter[Line]()
     for printout in printouts:
         own, new = Counter[Line](), []

@@ -19,9 +19,9 @@ class Origin(NamedTuple):
     path: tuple[int | None, ...] = ()
 
 
-# Of a value that is read through an address, and of one that a loop makes from its own last value.
+# The origins of a value that is read through an address, and of one that a loop makes from its own last value.
 _STORED, _ITSELF = Origin(-1), Origin(-2)
-# Of a parameter of a function that only the device calls, as it does a cooperative matrix's decoder.
+# The origin of a parameter of a function that only the device calls, such as a cooperative matrix's decoder.
 _HANDED_IN = Origin(-3)
 _NOWHERE = {_STORED, _ITSELF, _HANDED_IN}
 
@@ -35,7 +35,7 @@ class Accesses:
         # Members that hold an address which is certainly read or written through.
         self.read_through: set[Origin] = set()
         self.written_through: set[Origin] = set()
-        # Those too that are only one of several which an address may come from.
+        # Every member that an address may come from, even if it is only one of several.
         self.followed: set[Origin] = set()
         self.follows_address = self.follows_stored_address = False
         # The types that are written through any address.
@@ -66,7 +66,7 @@ class Accesses:
             if writes:
                 self.types_written_through.add(self._module.pointee(target).result)
             origins = self._follow(target, {})
-            # Such an address leads into a buffer that is bound.
+            # An address that the device hands in leads into a buffer that is bound.
             self.follows_address |= origins != {_HANDED_IN}
             self.follows_stored_address |= _STORED in origins
             origins -= _NOWHERE
@@ -116,7 +116,7 @@ class Accesses:
         if found.op == "CompositeExtract" and type_of(found.operands[0]).op == "TypeVector":
             return found.operands[:1]
         if found.op == "CompositeConstruct" and type_of(found.result).op == "TypeVector":
-            # Of an address in two words, the high one has no offset in it.
+            # In an address that is made of two words, the high word has no offset added to it.
             return found.operands[-1:]
         if found.op == "Phi":
             return found.operands[::2]

@@ -1,4 +1,4 @@
-"""A SPIR-V module as words, which `Module` gives names to and `patch` changes."""
+"""A SPIR-V module as lists of 32-bit words, which can be changed and written back."""
 
 import struct
 from enum import IntEnum
@@ -68,7 +68,7 @@ def text_words(text: str) -> list[int]:
 
 
 class Binary:
-    """Each instruction is its opcode and then its operands."""
+    """A module, in which each of `instructions` is a list of its opcode and then its operands."""
 
     def __init__(self, spirv: bytes) -> None:
         if not spirv.startswith(MAGIC) or len(spirv) % 4 or len(spirv) <= 4 * _HEADER_WORDS:
@@ -102,7 +102,10 @@ class Binary:
         self.insert_before(range(Op.TYPE_VOID, Op.TYPE_FORWARD_POINTER + 1), *instruction)
 
     def type(self, opcode: Op, *operands: int) -> int:
-        """A module may declare a plain type only once, so one that is there is used again."""
+        """The id of a type, which is added if it is missing.
+
+        SPIR-V allows no duplicates of any type but a structure.
+        """
         for found in self.find(opcode):
             if opcode is not Op.TYPE_STRUCT and found[2:] == list(operands):
                 return found[1]

@@ -1,7 +1,7 @@
-"""SPIR-V from another compiler's command.
+"""Compiles a shader by running another compiler's command, such as slangc or a Dispatch's `compiler`.
 
-We cannot see what a command includes, so it is run every time, into a new folder. Only a command that lists the files
-that it read, in {depfile}, has its output used again: in this process, while none of them changes.
+What a command includes cannot be seen, so it is run every time, into a new folder. Only if it lists the files that it
+read in {depfile} is its output used again, within this process and while none of those files changes.
 """
 
 import math
@@ -53,7 +53,7 @@ class Command:
 
 
 class _Outcome(NamedTuple):
-    """It holds for as long as `environment` is the same, and each path is in its state."""
+    """A command's output. It is valid while the environment is the same, and each path is in its recorded state."""
 
     spirv: bytes
     listed: list[Path]
@@ -117,7 +117,10 @@ def _seconds_allowed() -> float:
 
 
 def _run(command: Command, arguments: Sequence[str]) -> str:
-    """Returns what it printed. That goes to a file, since a build server that it starts would hold a pipe open."""
+    """Run the command, and return what it printed.
+
+    The output goes to a file, since a build server that the command starts would hold a pipe open.
+    """
     seconds = _seconds_allowed()
     with tempfile.TemporaryFile() as file:
         try:
@@ -154,7 +157,7 @@ def _run(command: Command, arguments: Sequence[str]) -> str:
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
-    """With all that it has started, if it is still running."""
+    """Kill the process and all that it has started, if it is still running."""
     if process.poll() is None:
         if sys.platform == "win32":
             # Windows has no process groups to end.

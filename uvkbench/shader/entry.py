@@ -33,7 +33,7 @@ class Dimension(NamedTuple):
 
 
 class EntryPoint:
-    """Raises ShaderError unless the module is valid."""
+    """A compute entry point. Making one raises ShaderError unless the module is valid and has that name."""
 
     def __init__(self, spirv: bytes, name: str) -> None:
         self.name = name

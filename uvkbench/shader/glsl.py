@@ -4,6 +4,7 @@ import codecs
 import functools
 import hashlib
 import json
+import os
 import re
 import subprocess
 import tempfile
@@ -32,11 +33,13 @@ _COMMENT = rb"//[^\n]*+|/\*(?>.*?\*/)"
 # Only comments and blank space may come before the version.
 _THROUGH_VERSION = re.compile(rb"(?:\s|%b)*+#[ \t]*version(?:%b|[^\n])*+\n" % (_COMMENT, _COMMENT), re.DOTALL)
 _VERSION_LINE = re.compile(rb"^[ \t]*#[ \t]*version\b.*", re.MULTILINE)
-# Raise it with any change to what is made of a source or of its module, so that cached results are not used.
+# Increase this with any change to how a source or its module is amended, so that cached results are not used.
 _AMENDMENTS = 4
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+# glslang fills tens of megabytes with its built-in functions at each start. Huge pages save a fifth of a small compile.
+_HUGE_PAGES = {"GLIBC_TUNABLES": f"glibc.malloc.hugetlb=1:glibc.malloc.top_pad={64 << 20}"}
 
-# Why this glslang cannot compile a source, by its key. Each case of a sweep would wait to hear it again.
+# By cache key, why this glslang cannot compile a source. It saves compiling again for each case of a sweep.
 _refusals: dict[str, str] = {}
 
 
@@ -58,7 +61,10 @@ def cache_folder() -> Path:
 
 @dataclass(frozen=True)
 class Build:
-    """What a project's build adds to a source. `flags` are glslang's, and `preamble` follows or gives the #version."""
+    """What a project's build adds to a source. `flags` are glslang's, and `preamble` is text that follows the #version.
+
+    If the source has no #version line, the preamble may give it.
+    """
 
     include_dirs: tuple[Path, ...] = ()
     flags: tuple[str, ...] = ()
@@ -130,8 +136,8 @@ def _key(found: Sources, build: Build, options: Sequence[str], in_place: bool) -
 
 
 def _acceptable(text: bytes, hlsl: bool) -> bytes:
-    """Any file, as glslang needs it. Each line stays where it is."""
-    # glslang seeks <name> nowhere, and takes a byte-order mark for code.
+    """A file's text, changed where glslang would refuse it. Each line keeps its number."""
+    # glslang does not search for `#include <name>`, and takes a byte-order mark for code.
     text = INCLUDE.sub(rb'\1"\2"', text.removeprefix(codecs.BOM_UTF8))
     # glslang heeds this attribute only on a constant buffer, and DXC on a plain structure too.
     return _PUSHED_STRUCT.sub(rb"\1ConstantBuffer<\2>", text) if hlsl else text
@@ -142,7 +148,7 @@ def _has_version(text: bytes) -> bool:
 
 
 def _amended(original: Sources, build: Build, hlsl: bool) -> Sources:
-    """What is compiled in the files' stead. Line numbers stay those of the files."""
+    """The sources as glslang gets them, with the preamble and the entry point added. Line numbers stay the same."""
     found = original.edited(lambda text: _acceptable(text, hlsl))
     before, after, text = build.preamble, "", found.text
     if not hlsl and build.entry != "main":
@@ -164,14 +170,20 @@ def _amended(original: Sources, build: Build, hlsl: bool) -> Sources:
 
 
 def _run_compiler(found: Sources, options: Sequence[str], in_place: bool = False) -> bytes:
-    """Unless `in_place`, glslang reads copies, so that it can include nothing that the cache does not know of."""
+    """Run glslang. Unless `in_place`, it reads copies, so that it can include nothing that the cache key leaves out."""
     source = found.path
     with tempfile.TemporaryDirectory(prefix="uvkbench-", ignore_cleanup_errors=True) as folder:
         output = Path(folder, "out.spv")
         copies = Copies(source, [], {}) if in_place else found.copy_to(Path(folder))
         command = [compiler(), *options, *(f"-I{one}" for one in copies.search), "-o", str(output), str(copies.shader)]
         done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False
+            command,
+            env={**_HUGE_PAGES, **os.environ},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
         )
         if done.returncode == 0 and output.exists():
             # glslang only warns, and leaves an empty shader.
@@ -189,13 +201,16 @@ def _run_compiler(found: Sources, options: Sequence[str], in_place: bool = False
 
 
 def _with_real_names(log: str, originals: Mapping[Path, Path]) -> str:
-    """On Windows glslang spells a path with either slash."""
+    """The log, with each copy's path replaced by the real one. On Windows glslang spells a path with either slash."""
     real = {name: str(original) for copy, original in originals.items() for name in (str(copy), copy.as_posix())}
     return re.sub("|".join(map(re.escape, sorted(real, key=len, reverse=True))), lambda name: real[name[0]], log)
 
 
 def _store(entry: Path, contents: bytes) -> None:
-    """Renaming makes the entry appear whole to concurrent runs. A cache that cannot be written only costs time."""
+    """Write a cache entry by renaming, so that concurrent runs see it whole.
+
+    A failure is ignored: it only costs time.
+    """
     with suppress(OSError):
         entry.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=entry.parent) as folder:

@@ -21,7 +21,7 @@ def named_in(words: Sequence[str], folder: Path) -> list[Path]:
 
 
 def listed_in(depfile: Path, folder: Path) -> list[Path] | None:
-    """The prerequisites of a rule in Make's syntax. None unless it has some, and all of them are there."""
+    """The prerequisites in a Make rule, or None if it lists none or one of them is missing."""
     with suppress(OSError):
         found: list[Path] = []
         for rule in re.sub(r"\\\r?\n", " ", os.fsdecode(depfile.read_bytes())).splitlines():
@@ -33,7 +33,7 @@ def listed_in(depfile: Path, folder: Path) -> list[Path] | None:
 
 
 def with_folders_searched(paths: Sequence[Path]) -> list[Path]:
-    """With every folder in which a new file could be found in place of one of these."""
+    """The paths, and every folder in which a new file could take the place of one of them."""
     roots = dict.fromkeys(path if path.is_dir() else path.parent for path in paths)
     below = {inner.relative_to(outer) for inner in roots for outer in roots if inner.is_relative_to(outer)}
     return list(dict.fromkeys([*paths, *(root / name for root in roots for name in sorted(below))]))

@@ -19,7 +19,7 @@ Path = tuple[int | None, ...]
 
 
 class Texels(NamedTuple):
-    """`view` is 2D, 2D_ARRAY, 3D, BUFFER and so on. `format` is SPIR-V's name, such as Rgba8 or Unknown."""
+    """The type of an image. `view` is 2D, 2D_ARRAY, 3D, BUFFER and so on. `format` is SPIR-V's, such as Rgba8."""
 
     view: str
     format: str
@@ -29,9 +29,9 @@ class Texels(NamedTuple):
 
 @dataclass(frozen=True)
 class Block:
-    """A block's type, and the paths to those of its members whose addresses the shader reads or writes through.
+    """A block's type, and the paths to its members that hold device addresses which the shader uses.
 
-    `followed` has those too of which that is not certain.
+    `read_through` and `written_through` have those that are certainly used so. `followed` has all that may be.
     """
 
     type: Struct
@@ -48,7 +48,7 @@ class Declaration:
     kind: str
     name: str
     block_name: str
-    # Of an array of descriptors. None if the dispatch decides.
+    # The number of descriptors, or None for an array whose length the dispatch decides.
     count: int | None
     is_array: bool
     block: Block | None
@@ -65,10 +65,10 @@ class Declaration:
 
 
 class LengthQuery(NamedTuple):
-    """An OpArrayLength: its result id, the bindings that it may ask of, and how the array lies."""
+    """An OpArrayLength: its result id, the bindings that it may measure, and the array's offset and stride."""
 
     result: int
-    # With the element of an array of descriptors, or None for any.
+    # Each is paired with its element in an array of descriptors, or with None if that may be any.
     places: frozenset[tuple[Place, int | None]]
     offset: int
     stride: int
@@ -81,7 +81,7 @@ class Interface:
     local_size: Triple
     shared_bytes: int
     length_queries: tuple[LengthQuery, ...]
-    # The most that is written at once through an address, up to a word.
+    # The most bytes that are written at once through a device address, up to 4.
     address_store_bytes: int
     features: frozenset[str]
     vulkan: tuple[int, int]
@@ -89,11 +89,11 @@ class Interface:
 
 @functools.lru_cache(maxsize=256)
 def interface(entry: EntryPoint, constants: tuple[tuple[int, int], ...] = ()) -> Interface:
-    """`constants` are bits by id."""
+    """The entry point's interface. `constants` pairs the id of each specialisation constant with its bits."""
     module, specialised = entry.module, Specialised(entry.module, dict(constants))
     x, y, z = (side.size(specialised) for side in entry.local_size)
     if min(x, y, z) < 1:
-        raise ShaderError(f"its constants make the workgroup {x, y, z}, which is empty")
+        raise ShaderError(f"its constants make the workgroup {x, y, z}, which is empty: each side must be at least 1")
     bindings: dict[Place, list[Declaration]] = defaultdict(list)
     for variable in entry.variables("StorageBuffer", "Uniform", "UniformConstant"):
         if "Binding" in module.decorations(variable.result):
@@ -142,10 +142,10 @@ def _block(entry: EntryPoint, specialised: Specialised, variable: int, type_: In
 
 
 def _address(type_: Type, path: Path) -> list[Path]:
-    """The path as far as the address that it leads to or into, if there is one."""
+    """The path, cut at the device address that it leads to or into. The list is empty if there is no address."""
     for depth, index in enumerate(path):
         if layout.takes_address(type_):
-            # Past any other type than a vector, the path is not this type's.
+            # Only in an address that is a uvec2 does a further index still belong to this block.
             return [path[:depth]] if isinstance(type_, Repeated) else []
         if isinstance(type_, Struct) and index is not None and index < len(type_.members):
             type_ = type_.members[index].type
@@ -198,7 +198,7 @@ def _image(module: Module, type_: Instruction) -> tuple[str, Texels]:
 
 
 def _shared_bytes(entry: EntryPoint, specialised: Specialised) -> int:
-    """As Vulkan's limit counts them: with std430's padding, but for blocks, which lie on top of each other."""
+    """The bytes of shared memory as Vulkan's limit counts them: with std430's padding, or the largest of its blocks."""
     module = entry.module
     ids = [module.pointee(variable.result).result for variable in entry.variables("Workgroup") if entry.uses(variable)]
     if any("Block" in module.decorations(id_) for id_ in ids):

@@ -1,4 +1,4 @@
-"""Blocks as their source declares them, for those who fill them from the host."""
+"""The types of buffer blocks as their source declares them, for the code that fills them from the host."""
 
 from dataclasses import replace
 
@@ -8,12 +8,12 @@ _TWO_WORDS = Repeated(Scalar("u32"), 2, 4, "vector")
 
 
 def takes_address(type_: Type) -> bool:
-    """A buffer_reference, or one of the two types that can be cast to one."""
+    """Whether the type can hold a device address: a buffer_reference, a uint64_t or a uvec2."""
     return isinstance(type_, Pointer) or type_ in (Scalar("u64"), _TWO_WORDS)
 
 
 def element(type_: Type | None) -> tuple[str, int]:
-    """The one kind of scalar that the type is made of, or "" if it mixes several; and how many make a vector of it."""
+    """The kind of scalar that the type is made of, or "" if it mixes several, and the length of its vectors."""
     if isinstance(type_, Struct):
         found = [element(member.type) for member in type_.members]
         return max(found, key=lambda one: one[1] == 2) if len({kind for kind, _ in found}) == 1 else ("", 1)
@@ -24,7 +24,7 @@ def element(type_: Type | None) -> tuple[str, int]:
 
 
 def describe(type_: Type) -> str:
-    """As in `f32`, `u32×2`, `f32 matrix 3×4` and `Light[8]`."""
+    """The type's name in a message, such as `f32`, `u32×2`, `f32 matrix 3×4` or `Light[8]`."""
     if isinstance(type_, Repeated):
         inner = type_.element
         if type_.form == "matrix" and isinstance(inner, Repeated):
@@ -37,7 +37,7 @@ def describe(type_: Type) -> str:
 
 
 def as_written(type_: Type, from_hlsl: bool) -> Type:
-    """With each matrix made of rows, as NumPy has it. SPIR-V's are made of columns, which are HLSL's rows."""
+    """The type with each matrix made of rows, as in NumPy. SPIR-V's are made of columns, which are HLSL's rows."""
     if isinstance(type_, Struct):
         members = tuple(member._replace(type=as_written(member.type, from_hlsl)) for member in type_.members)
         return _unwrapped(replace(type_, members=members))

@@ -11,7 +11,7 @@ from uvkbench.shader.module import Instruction, Module
 from uvkbench.shader.patch import DEBUG_INFO, DEBUG_OPS
 
 _LARGEST_SOURCE = 16 << 20
-# Outside any function, so not indented.
+# A declaration of a shared array, a constant or a block. It is outside any function, so it is not indented.
 _DECLARATION = re.compile(r"^(?!\s|.*\breturn\b)(.*\b(shared|const|layout)\b|\w+ \w+\[)")
 _ALLOWANCE = re.compile(r"/[/*].*\bcheck: allow ([a-z-]+(?:, *[a-z-]+)*)")
 
@@ -42,7 +42,10 @@ def _placed(module: Module, sources: "_Sources", code: list[Instruction]) -> Ite
 
 
 def _debug_op(module: Module, found: Instruction) -> str:
-    """By its number, since spirv-dis has no names for a set that is newer than itself."""
+    """The name of a debug instruction, or "".
+
+    It goes by number, since spirv-dis cannot name a set newer than itself.
+    """
     return DEBUG_OPS[found.words[4]] if module.instruction_set(found).startswith(DEBUG_INFO) else ""
 
 
@@ -74,7 +77,7 @@ class _Sources:
                 self._texts[file] += strings.get(operands[-1], operands[-1])
 
     def name(self, file: int) -> str:
-        """Without its folder, which either kind of slash may set off."""
+        """The file's name without its folder, whichever kind of slash the path has."""
         return PureWindowsPath(self._strings[file]).name
 
     def line(self, file: int, number: int) -> str:
@@ -85,7 +88,10 @@ class _Sources:
         return "".join(self._lines[file][number - 1 : number])
 
     def _read(self, file: int) -> str:
-        """The name is as the compiler was given it, perhaps in another folder or on another machine."""
+        """The text of a source file, or "".
+
+        Its recorded path may be from another folder or machine, so its tails are tried.
+        """
         parts = PureWindowsPath(self._strings[file]).parts
         ends = (self._folder.joinpath(*parts[start:]) for start in range(1, len(parts)))
         for path in (self._folder / self._strings[file], Path(self._strings[file]), *ends):

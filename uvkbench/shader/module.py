@@ -24,10 +24,14 @@ Target = int | tuple[int, int]
 
 @dataclass(slots=True, eq=False)
 class Instruction:
-    """`op` lacks its `Op`. Among the operands an id is an int and a literal is text. `result` and `type` may be 0.
+    """One instruction of a module.
 
-    words: its opcode and all its operands, as the binary has them. number: its position in the module.
-    line, allowed: once it is located, its source line, and the kinds of fault that a comment there accepts.
+    op: its name without the `Op`.
+    result, type: their ids, or 0 if it has none.
+    operands: an int for each id, and text for each literal.
+    words: its opcode and all its operands, as the binary has them.
+    number: its position in the module.
+    line, allowed: its source line, and the kinds of fault that a comment there accepts. `lines.located` sets these.
     """
 
     op: str
@@ -53,7 +57,7 @@ class Module:
         self.instructions = _instructions(readable(spirv))
         self.definitions = {found.result: found for found in self.instructions if found.result}
         self._by_op: dict[str, list[Instruction]] = defaultdict(list)
-        # Each from its OpFunction to its OpFunctionEnd.
+        # Each function's instructions, from its OpFunction to its OpFunctionEnd.
         self.functions: dict[int, list[Instruction]] = {}
         self.declarations = part = list[Instruction]()
         for found in self.instructions:
@@ -78,7 +82,7 @@ class Module:
         return [found for op in ops for found in self._by_op.get(op, ())]
 
     def decorations(self, target: Target) -> Mapping[str, Any]:
-        """Each with its last operand."""
+        """The target's decorations by name, each with its last operand."""
         return self._decorations.get(target, {})
 
     def decorated(self, decoration: str) -> dict[int, Any]:
@@ -103,7 +107,7 @@ class Module:
         return self.definitions[self.type_of(pointer).operands[1]]
 
     def storage_class(self, value: int) -> str:
-        """Empty for a value that is no pointer."""
+        """A pointer's storage class, or "" for a value that is no pointer."""
         type_ = self.type_of(value)
         return type_.operands[0].removesuffix("EXT") if type_.op == "TypePointer" else ""
 

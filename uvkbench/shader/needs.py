@@ -1,4 +1,4 @@
-"""The Vulkan features that a module needs, after the specification's appendix "Vulkan Environment for SPIR-V"."""
+"""The Vulkan features that a module needs, following the specification's "Vulkan Environment for SPIR-V"."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -97,7 +97,7 @@ _NO_FEATURE = {
     *("Int64Atomics", "ShaderClock", *_FLOAT_CONTROLS),
     *(f"AtomicFloat{bits}{operation}EXT" for bits in (16, 32, 64) for operation in ("Add", "MinMax")),
 }
-# Those that may come with no capability.
+# The extensions that a module may use without declaring a capability.
 _FEATURE_OF_EXTENSION = {
     "SPV_KHR_non_semantic_info": "VK_KHR_shader_non_semantic_info",
     "SPV_KHR_subgroup_uniform_control_flow": "shaderSubgroupUniformControlFlow",
@@ -142,7 +142,7 @@ def features(defaults: Specialised, modes: Modes, code: list[Instruction]) -> fr
 
 
 def _float_controls(modes: Modes) -> Iterator[str]:
-    """These are properties of a device, which the worker lists among its features."""
+    """The float controls that the modes need. Vulkan has them as properties, but the worker lists them as features."""
     yield from (f"shader{mode}Float{operands[0]}" for mode, operands in modes if mode in _FLOAT_CONTROLS)
     for subject, choices in _FLOAT_MODES.items():
         chosen = {operands[0]: mode for mode, operands in modes if mode in choices}

@@ -1,4 +1,4 @@
-"""Changed copies of a SPIR-V module. No copy that computes anything else is ever timed."""
+"""Changed copies of a SPIR-V module. A copy that computes anything other than the original is never timed."""
 
 import functools
 from collections.abc import Collection, Mapping
@@ -44,7 +44,7 @@ def without_idle_capability(spirv: bytes) -> bytes:
 
 
 def without_image_formats(spirv: bytes, types: Collection[int]) -> bytes:
-    """Images of the types with these ids take the format of whatever is bound."""
+    """A module in which the image types with these ids state no format, and so take that of whatever is bound."""
     binary = Binary(spirv)
     for found in binary.find(Op.TYPE_IMAGE):
         if found[1] in types:
@@ -56,9 +56,9 @@ def without_image_formats(spirv: bytes, types: Collection[int]) -> bytes:
 
 
 def readable(spirv: bytes) -> bytes:
-    """Without what older SPIRV-Tools reject and no reader needs.
+    """A module without the parts that older SPIRV-Tools reject and uvkbench does not read.
 
-    That is the execution mode for maximal reconvergence, and all debug information but files and lines.
+    Those are the execution mode for maximal reconvergence, and all debug information except files and lines.
     """
     binary = Binary(spirv)
     name = text_words(DEBUG_INFO)[:-1]
@@ -78,7 +78,7 @@ def readable(spirv: bytes) -> bytes:
 
 
 def with_unbound_variables_last(spirv: bytes) -> bytes:
-    """Shared and private variables follow those of buffers, so that spirv-val comes to the buffers' layouts first."""
+    """A module with its shared and private variables last, so that spirv-val checks the buffers' layouts first."""
     binary = Binary(spirv)
     end = next((index for index, found in enumerate(binary.instructions) if found[0] == Op.FUNCTION), 0)
     head, unbound = binary.instructions[:end], ([_WORKGROUP], [_PRIVATE])
@@ -88,7 +88,10 @@ def with_unbound_variables_last(spirv: bytes) -> bytes:
 
 @functools.lru_cache(maxsize=64)
 def without_printf(spirv: bytes) -> bytes:
-    """The calls of debugPrintfEXT change no result, and need an extension that Kompute does not enable."""
+    """A module without debugPrintfEXT.
+
+    The calls change no result, and need an extension that Kompute does not enable.
+    """
     if DEBUG_PRINTF.encode() not in spirv:
         return spirv
     binary = Binary(spirv)
@@ -109,7 +112,7 @@ def without_printf(spirv: bytes) -> bytes:
 
 
 def with_bindings(spirv: bytes, bindings: Mapping[int, int]) -> bytes:
-    """Each variable that has a binding gets the one given for its id."""
+    """A module in which each bound variable has the binding that is given for its id."""
     binary = Binary(spirv)
     for found in binary.find(Op.DECORATE):
         if found[2] == _BINDING:
@@ -118,7 +121,7 @@ def with_bindings(spirv: bytes, bindings: Mapping[int, int]) -> bytes:
 
 
 def with_lengths(spirv: bytes, lengths: Mapping[int, int]) -> bytes:
-    """Each OpArrayLength whose result id is given yields that number, whatever is bound."""
+    """A module in which each OpArrayLength with a given result id yields the given number, whatever is bound."""
     binary = Binary(spirv)
     for found in binary.find(Op.ARRAY_LENGTH):
         _, type_, result, *_ = found

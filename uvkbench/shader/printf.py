@@ -21,7 +21,7 @@ _WIDEST = 100
 
 
 class Number(NamedTuple):
-    """`bits` are those of the value, as an unsigned integer of `size` bits."""
+    """One component of an argument. `bits` is its bit pattern, as an unsigned integer of `size` bits."""
 
     value: int | float
     bits: int
@@ -106,7 +106,7 @@ def _sign(is_negative: bool, style: _Style) -> str:
 
 
 def _integer(number: Number, style: _Style) -> tuple[str, str]:
-    """Its sign or prefix, and its digits. As in C, a value of 8 or 16 bits is first widened to 32."""
+    """An integer's sign or prefix, and its digits. As in C, a value of 8 or 16 bits is first widened to 32."""
     letter, size = style.letter, max(number.size, 32)
     value = number.bits if isinstance(number.value, float) else number.value % (1 << size)
     start = ""
@@ -120,7 +120,7 @@ def _integer(number: Number, style: _Style) -> tuple[str, str]:
 
 
 def _float(value: float, style: _Style) -> tuple[str, str]:
-    """Its sign and prefix, and its digits."""
+    """A float's sign and prefix, and its digits."""
     start, letter = _sign(math.copysign(1, value) < 0 and not math.isnan(value), style), style.letter.lower()
     if letter == "a" and math.isfinite(value):
         start, digits = start + "0x", _hexadecimal(abs(value), style)

@@ -1,7 +1,8 @@
-"""A binding of its own for each HLSL resource.
+"""Gives each HLSL resource a binding of its own.
 
 glslang takes a register's number for the binding, whatever its letter, and 0 where there is no register. So t0, u0 and
-b0 collide. Its flags can part them only by moving every resource, so they are used just to learn what the source said.
+b0 collide. Its flags can separate them only by moving every resource, so they are used just in extra compiles, which
+show what the source declared.
 """
 
 import itertools
@@ -13,7 +14,7 @@ from uvkbench.shader.module import Module, read
 from uvkbench.shader.patch import with_bindings
 from uvkbench.shader.sources import Sources
 
-# In a probe, the letters t, u, b and s each have a range of bindings, and every [[vk::binding]] is the last of one.
+# In an extra compile, t, u, b and s each get a range of bindings, and every [[vk::binding]] is the last of a range.
 _RANGE = 10_000
 _SHIFTS = {"--stb": 1, "--suavb": 2, "--sib": 2, "--sbb": 2, "--sub": 3, "--ssb": 4}
 _BY_LETTER = ["--hlsl-iomap", *(word for flag, index in _SHIFTS.items() for word in (flag, str(index * _RANGE)))]
@@ -38,7 +39,7 @@ def separated(spirv: bytes, sources: Sources, compile_: Callable[[Sources, Seque
     as_declared = _numbers(compile_(sources, ["--auto-map-bindings"]), "Binding")
 
     def claim(variable: int) -> tuple[int, int]:
-        """The least keeps the binding. Variables with equal claims were meant to share it."""
+        """The variable with the lowest claim keeps the binding. Those with equal claims were meant to share it."""
         if by_letter[variable] % _RANGE == _RANGE - 1:
             return _STATED, 0
         return (_REGISTER, by_letter[variable]) if by_letter[variable] else (_NEITHER, as_declared[variable])

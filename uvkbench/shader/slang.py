@@ -29,7 +29,7 @@ def program() -> list[str]:
 
 
 def words(source: Path, entry: str, vulkan: str, flags: Sequence[str], debug: bool) -> list[str]:
-    """`flags` are slangc's. With `debug`, the module records its source lines."""
+    """The command that compiles the source. `flags` are slangc's. With `debug`, the module records its source lines."""
     if vulkan not in _PROFILES:
         raise ShaderError(f"vulkan is one of {', '.join(_PROFILES)}, not {vulkan!r}")
     options = ["-target", "spirv"]

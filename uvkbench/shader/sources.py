@@ -13,10 +13,10 @@ INCLUDE = re.compile(rb"(#" + _GAP + rb"include" + _GAP + rb')["<](.+?)[">]')
 
 
 class Included(NamedTuple):
-    """What `name` leads to from `folder`.
+    """A file that `#include "name"` finds from `folder`.
 
-    `home` is the real folder that it lies in. A file that is a link is not resolved: what it includes is sought beside
-    the link.
+    `home` is the real folder that it lies in. A file that is a link is not resolved, since glslang seeks its includes
+    beside the link.
     """
 
     folder: Path
@@ -39,9 +39,9 @@ class Copies(NamedTuple):
 
 @dataclass(frozen=True)
 class Sources:
-    """A shader and every file that an #include could mean, which is more than glslang reads and never less.
+    """A shader and every file that an #include could mean, which may be more than glslang reads but is never less.
 
-    folders: those in which any name is sought. search: those in which every name is, in order.
+    `search` has the shader's folder and the include folders, in order. `folders` also has those of the included files.
     """
 
     path: Path
@@ -66,7 +66,7 @@ class Sources:
         return replace(self, text=edit(self.text), included=included)
 
     def copy_to(self, root: Path) -> Copies:
-        """Each file goes as deep below `root` as it lies on its own drive.
+        """Copy the files below `root`, each as deep as it lies on its own drive, so that `..` leads to the same files.
 
         A folder that no #include names is given a number instead, since Windows takes only 260 characters in a path.
         """
@@ -95,7 +95,7 @@ class Sources:
 
 
 def gather(shader: Path, include_dirs: Sequence[Path], preamble: str) -> Sources:
-    """glslang seeks a name beside each file on the way to the #include, so every name is tried in every folder."""
+    """Find all that a shader may include. glslang searches beside each file on the way, so every folder is tried."""
     text = shader.read_bytes()
     search = tuple(folder.resolve() for folder in (shader.parent, *include_dirs))
     folders, names = dict.fromkeys(search), _names(text) | _names(preamble.encode(errors="replace"))
@@ -112,5 +112,5 @@ def gather(shader: Path, include_dirs: Sequence[Path], preamble: str) -> Sources
 
 
 def _names(text: bytes) -> dict[Path, None]:
-    """glslang takes either slash, and puts a folder before every name."""
+    """The names that a text includes. glslang takes either slash, and treats even an absolute name as relative."""
     return {Path(os.fsdecode(name).replace("\\", "/").lstrip("/")): None for _, name in INCLUDE.findall(text)}

@@ -19,7 +19,7 @@ from uvkbench.shader.types import Member, Opaque, Pointer, Repeated, Scalar, Str
 
 
 class Specialised:
-    """`given` are the bits of specialisation constants by id. The others have their defaults.
+    """A module with its specialisation constants set. `given` has their bits by id, and the others keep their defaults.
 
     A type with no stated layout, as in shared memory, gets std430.
     """
@@ -59,7 +59,7 @@ class Specialised:
         return int(signed(value) if type_.kind[0] == "i" else value)
 
     def cause(self, site: Instruction, kind: Kind, text: str, shown: Any = np.int32) -> Cause:
-        """It may be asked for again at each run of the instruction."""
+        """The Cause of one kind of undefined result at an instruction. The same object is returned each time."""
         if (key := (site, kind, text)) not in self._causes:
             self._causes[key] = self._new_cause(site, kind, text, shown)
         return self._causes[key]
@@ -92,7 +92,7 @@ class Specialised:
             return Repeated(inner, columns, stride, "matrix")
         length = self.integer(found.operands[1]) if found.op == "TypeArray" else None
         if length is not None and length < 1:
-            raise ShaderError(f"its constants give an array {length} elements")
+            raise ShaderError(f"its constants give an array {length} elements, and an array needs at least 1")
         return Repeated(inner, length, int(module.decorations(id_).get("ArrayStride", stride)))
 
     def _struct(self, found: Instruction, follows_addresses: bool) -> Struct:

@@ -32,7 +32,7 @@ def _find_compiler(chosen: str | None, search_path: str) -> str:
 
 
 def find_tool(name: str) -> str:
-    """glslang's packages bring SPIRV-Tools along. The copy beside it understands what it emits."""
+    """The path of one of the SPIRV-Tools. The copy beside glslang comes first, since it knows what that emits."""
     folders = [str(Path(compiler()).resolve().parent), os.environ.get("PATH", ""), os.defpath]
     if found := shutil.which(name, path=os.pathsep.join(folders)):
         return found

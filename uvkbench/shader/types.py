@@ -19,7 +19,10 @@ class Scalar:
 
 @dataclass(frozen=True)
 class Pointer:
-    """Only a buffer_reference has a `target`, and none inside the target of another, since they can form a ring."""
+    """A pointer.
+
+    Only a buffer_reference has a `target`, and not within another's target, since they can form a ring.
+    """
 
     storage: str
     target: "Type | None" = None
@@ -86,7 +89,7 @@ def leaf_count(type_: Type) -> int:
 
 
 def components(type_: Type) -> int:
-    """Of a vector or a matrix, and 0 for a scalar."""
+    """The number of a vector's components or a matrix's columns, and 0 for a scalar."""
     return type_.length or 0 if isinstance(type_, Repeated) else 0
 
 
@@ -116,7 +119,7 @@ def extent(type_: Type) -> int:
 
 
 def padded_size(type_: Type) -> int:
-    """With the padding after an array's or a structure's last value."""
+    """The type's bytes, including the padding after an array's or a structure's last value."""
     if isinstance(type_, Struct):
         ends = (member.offset + padded_size(member.type) for member in type_.members)
         return aligned(max(ends, default=0), type_)

@@ -1,4 +1,4 @@
-"""Whether a module is valid, by spirv-val, and which features of layout it is valid only with."""
+"""Validates a module with spirv-val, and finds which layout features, such as scalarBlockLayout, it needs."""
 
 from uvkbench.model.errors import ShaderError
 from uvkbench.shader.needs import FEATURE_OF_LAYOUT, vulkan_version
@@ -11,7 +11,7 @@ _IDLE_LAYOUT = "Invalid explicit layout decorations"
 
 
 def validate(spirv: bytes) -> frozenset[str]:
-    """Returns the features of layout that the module needs. No capability declares those."""
+    """Raise ShaderError if the module is invalid. Returns the layout features it needs, which no capability states."""
     spirv = with_unbound_variables_last(readable(spirv))
 
     def is_valid(*options: str) -> bool:
@@ -37,5 +37,5 @@ def _require_valid(spirv: bytes, *options: str) -> None:
     except ShaderError as error:
         if _IDLE_LAYOUT not in str(error):
             raise
-        # It stops at its first complaint. The buffers came before this one, and SPIR-V's own rules cover what follows.
+        # spirv-val stops at its first complaint. The buffers came before this one, so only SPIR-V's own rules remain.
         run_tool("spirv-val", spirv, "--target-env", "spv1.6", "--skip-block-layout")

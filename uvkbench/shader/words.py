@@ -20,9 +20,10 @@ def placeholders(words: Sequence[str]) -> set[str]:
 
 
 def with_places_for(words: Sequence[str], defines: Mapping[str, object], has_folders: bool) -> list[str]:
-    """Words through which every define and include folder reaches the command.
+    """The command, with a placeholder added if it has none for the defines or the include folders.
 
-    One that was left out would let a sweep time the same code under several names.
+    For an unknown compiler that is an error instead, since a define that it ignored would let a sweep time the same
+    code under several names.
     """
     found, added = placeholders(words), []
     unplaced = [name for name in defines if name not in found or name in ("source", "output", "depfile", *_FLAGS)]
@@ -40,7 +41,7 @@ def with_places_for(words: Sequence[str], defines: Mapping[str, object], has_fol
 
 
 def filled(words: Sequence[str], values: Mapping[str, str], lists: Mapping[str, Sequence[str]]) -> Iterator[str]:
-    """A word that holds one of the `lists` is repeated for each item. Braces around anything else stay as they are."""
+    """Fill in the placeholders. A word that names one of the `lists` is repeated for each item. Other braces stay."""
 
     def text(match: re.Match[str]) -> str:
         # Within a longer text, such as a shell's script, the items stand side by side.

@@ -1,1 +1,1 @@
-"""What each instruction does, a module to a class of them."""
+"""What each instruction does, with a module for each group of related instructions."""

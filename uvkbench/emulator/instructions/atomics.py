@@ -25,14 +25,14 @@ Update = Callable[..., Lanes]
 
 
 def _queues(index: Lanes) -> tuple[Lanes, Lanes]:
-    """The order that puts the lanes of one address together, and each one's place among those."""
+    """The order that groups the lanes by their address, and each lane's place in the queue for its address."""
     order = index.argsort(kind="stable")
     ordered = index[order]
     return order, np.arange(len(index)) - ordered.searchsorted(ordered)
 
 
 def _combine(function: Function, array: Lanes, index: Lanes, operand: Lanes) -> Lanes:
-    """A scan along each queue, for an associative function."""
+    """Apply an associative atomic by a scan along each address's queue. Returns what each lane found."""
     order, place = _queues(index)
     index, running, distance = index[order], operand[order], 1
     while len(behind := (place >= distance).nonzero()[0]):
@@ -48,7 +48,7 @@ def _combine(function: Function, array: Lanes, index: Lanes, operand: Lanes) -> 
 
 
 def _add_floats(array: Lanes, index: Lanes, operand: Lanes) -> Lanes:
-    """One after another, since a scan would round as no order of the additions does."""
+    """Add lane by lane, since a scan would round differently from every order that a GPU could take."""
     found = np.empty_like(operand)
     for lane, address in enumerate(index):
         found[lane] = array[address]
@@ -111,7 +111,7 @@ def _atomic(context: Context, found: Instruction) -> Step:
         mask, ordering, given = batch.mask, batch.ordering, [batch.values[operand] for operand in operands]
 
         def apply(lanes: Mask, region: Region, offset: Lanes) -> Value:
-            # The order cannot matter while a memory only gets one operation that commutes, and nobody looks.
+            # The order cannot matter while a memory gets only one operation, which commutes and whose result is unused.
             region.memory.atomics.add(found.op)
             if not commutes or len(region.memory.atomics) > 1:
                 batch.run.spares(Kind.SCHEDULE, found, 2 if is_used else 1 if replaces else 0)

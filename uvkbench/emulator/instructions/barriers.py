@@ -24,7 +24,7 @@ def order_of(context: Context, scope: int, semantics: int) -> tuple[int, int]:
 
 
 def meet(batch: Batch, arrivals: Sequence[Arrival], everyone: Mask) -> None:
-    """Let the lanes that wait at workgroup barriers go on. `everyone` are all lanes of their workgroups."""
+    """Let the lanes that wait at workgroup barriers go on. `everyone` has all lanes of their workgroups."""
     for site, order in {one.site: one.order for one in arrivals}.items():
         mask = functools.reduce(operator.or_, (one.mask for one in arrivals if one.site is site))
         if mask.count < everyone.count:
@@ -51,7 +51,7 @@ def _memory_barrier(context: Context, found: Instruction) -> Step:
 
 def _control_barrier(context: Context, found: Instruction) -> Step:
     order = order_of(context, *found.operands[1:])
-    # Vulkan's conformance tests require this of every device, although SPIR-V does not.
+    # With shared blocks, Vulkan's conformance tests expect even a barrier with no semantics to order shared memory.
     if not order[1] and context.shared_blocks and not context.entry.has_vulkan_model:
         order = WORKGROUP, _ORDERS_SHARED
 

@@ -1,4 +1,4 @@
-"""Reading, writing and measuring images. An image is the number of a View."""
+"""Reading and writing images, and asking for their size. An image's value is its index in the run's `views`."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -58,7 +58,10 @@ def groups(mask: Mask, number: Lanes) -> Iterator[tuple[Mask, int]]:
 
 
 def levels(batch: Batch, site: Instruction, image: Value, level: Lanes) -> Iterator[tuple[Mask, Texels, int]]:
-    """A level that the image lacks is reported, and its first stands in."""
+    """The active lanes, grouped by their image and mip level.
+
+    A level that the image lacks is reported, and 0 is used.
+    """
     for lanes, number in groups(batch.mask, plain(image)):
         texels = batch.run.views[number].texels
         assert texels
@@ -86,7 +89,7 @@ def integers(batch: Batch, site: Instruction, id_: int | None) -> list[Lanes]:
 
 
 def stray_offset(batch: Batch, site: Instruction, shifts: list[Lanes]) -> Lanes:
-    """The origin of a result whose texel offsets go further than Vulkan promises."""
+    """The origin that makes a result undefined where a texel offset is outside the range that Vulkan guarantees."""
     origin, text = np.int64(0), f"a texel offset is {{}}, and a device may take only {-_REACH} to {_REACH - 1}"
     for shift in shifts:
         beyond = (shift < -_REACH) | (shift >= _REACH)
@@ -99,7 +102,7 @@ def shifted(coordinates: Sequence[Lanes], shifts: list[Lanes]) -> list[Lanes]:
 
 
 def _place(batch: Batch, site: Instruction, id_: int, texels: Texels) -> list[Lanes]:
-    """The coordinates that the image has a use for."""
+    """The coordinates in the value of `id_`, without any beyond the image's dimensions."""
     given = list(scalars(batch.values[id_]))[: len(texels.sides(0))]
     return [signed(part).astype(np.int64) for part in batch.all_defined(tuple(given), site, _USE)]
 
@@ -133,7 +136,7 @@ def _filled_out(channels: Sequence[Value], dtype: Any) -> Value:
 
 
 def _channelwise(convert: Callable[[Sequence[Lanes]], Sequence[Lanes]], given: Sequence[Value]) -> Sequence[Value]:
-    """Each result is as defined as its own channel, or as all of them if they share a word."""
+    """Convert a texel. Each result is undefined where its channel is, or where any is if the channels share a word."""
     results = convert([plain(one) for one in given])
     if len(results) == len(given):
         return [with_origin(result, origin_of(one)) for result, one in zip(results, given, strict=True)]
@@ -141,7 +144,7 @@ def _channelwise(convert: Callable[[Sequence[Lanes]], Sequence[Lanes]], given: S
 
 
 def setting(found: Instruction, count: int, parts: Callable[[Batch], Iterator[tuple[Mask, Value]]]) -> Step:
-    """A step that keeps `count` components, or the first as a scalar."""
+    """A step that sets the result to the first `count` components of the merged parts, or to a scalar if it is 0."""
 
     def run(batch: Batch) -> None:
         value = merged(parts(batch))

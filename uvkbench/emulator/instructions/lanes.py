@@ -1,4 +1,4 @@
-"""Moving and combining values across a subgroup, which sees a scalar as a table with a row for each subgroup."""
+"""Moving and combining values across a subgroup. The lanes are seen as a table with a row for each subgroup."""
 
 from typing import Any
 

@@ -40,9 +40,9 @@ ADDRESS_SHIFT = 40
 # Puts variables above the numbers in addresses, and so far apart that no index of a descriptor gets across.
 _VARIABLE_SHIFT = 33
 _WORD = 0xFFFFFFFF
-# Stands for the length of an array that only its buffer ends, so that only a negative index strays.
+# The length given to a runtime array, so that only a negative index counts as out of range here.
 _UNSIZED = _WORD >> 1
-# In place of the stray index, for a lane whose fault is reported or allowed already. It reaches no memory.
+# These replace the bad index of a lane whose fault is reported or allowed already. It accesses no memory.
 REPORTED, ALLOWED = np.int64(-1), np.int64(-2)
 
 
@@ -80,7 +80,10 @@ def require_aligned(batch: Batch, site: Instruction, mask: Mask, region: Region,
 
 
 def _targets(batch: Batch, site: Instruction, pointer: Value, verb: str) -> Iterator[tuple[Mask, Region | None, Lanes]]:
-    """With no region, there is the origin of what the lanes read in place of their offsets."""
+    """The active lanes by region, with their offsets.
+
+    Lanes that have no region get the origin of their zeros instead.
+    """
     mask: Mask | None = batch.mask
     number, offset, stray = pointer if type(pointer) is tuple else _from_address(batch, site, pointer)
     if anywhere(stray):
@@ -116,7 +119,7 @@ def _place(batch: Batch, number: int, offset: int) -> str:
 
 
 def _from_address(batch: Batch, site: Instruction, address: Value) -> Value:
-    """One a little before a buffer counts as that buffer's."""
+    """A device address as a pointer. An address a little before a buffer counts as a negative offset in it."""
     address = _required(batch, site, address, "takes as an address")
     place = signed(plain(address))
     number = place + (1 << ADDRESS_SHIFT - 1) >> ADDRESS_SHIFT
@@ -124,7 +127,7 @@ def _from_address(batch: Batch, site: Instruction, address: Value) -> Value:
 
 
 def _required(batch: Batch, site: Instruction, value: Value, use: str = "indexes with") -> Value:
-    """An index or an address. It stays Undefined in the lanes for which that has been reported."""
+    """Report an index or an address that is undefined. It stays Undefined in the lanes that were reported."""
     if type(value) is not Undefined:
         return value
     is_lost, numbers = value.origin != 0, cause_numbers(value.origin)
@@ -142,7 +145,7 @@ def _is_only_followed(context: Context, pointer: int) -> bool:
 
 
 def _stride(context: Context, pointer: int) -> int:
-    """From the element that it points at to the next. A stated one counts in shared memory only among blocks."""
+    """The bytes from one element to the next. In shared memory an ArrayStride counts only if the shader has blocks."""
     stated = context.module.decorations(context.module.type_of(pointer).result).get("ArrayStride")
     if stated and (context.storage(pointer) != "Workgroup" or context.shared_blocks):
         return int(stated)
@@ -179,7 +182,7 @@ def _chain(context: Context, found: Instruction) -> Step:
         if is_fixed and context.integer(index) in range(type_.length or 0):
             constant += context.integer(index) * type_.stride
         else:
-            # Before an array at the start of a buffer there is nothing else, and an address may lie inside one.
+            # A negative index is checked here only if it could land in an earlier member of a bound buffer.
             follows_members = constant and storage != "PhysicalStorageBuffer"
             terms.append((index, type_.stride, type_.length or (_UNSIZED if follows_members else 0)))
         type_ = type_.element
@@ -231,7 +234,7 @@ def _array_length(context: Context, found: Instruction) -> Step:
 
 
 def _comparison(context: Context, found: Instruction) -> Step:
-    """Of two pointers into the same kind of memory. Their difference is in elements."""
+    """Compare or subtract two pointers into the same kind of memory. Their difference is in elements."""
     left, right = found.operands
     if context.storage(left) in variables.STORAGE:
         raise lacks(f"Op{found.op} of pointers to variables")

@@ -31,7 +31,7 @@ def _print(context: Context, found: Instruction) -> Step:
         kept, lanes = output.calls.setdefault(found, []), batch.mask.index
         numbers = batch.invocations[lanes]
         output.moment += 1
-        # Only lanes that come before the last one kept are worth the making of their text.
+        # Text is made only for the lanes that come early enough to be kept.
         if len(kept) < MOST_LINES or numbers.min() < kept[-1].invocation:
             first = np.argsort(numbers)[:MOST_LINES]
             added = [(Entry(int(numbers[one]), output.moment, []), int(lanes[one])) for one in first]
@@ -50,7 +50,7 @@ def _string(context: Context, id_: int) -> str | None:
 
 
 def _reader(context: Context, id_: int) -> Callable[[Batch, int], Argument]:
-    """spirv-val lets any id through as an argument."""
+    """A function that reads one argument in a lane. spirv-val accepts any id here, even one that is no number."""
     found = context.module.definitions[id_]
     is_value = found.type and found.op != "Function"
     types = [type_ for _, type_ in leaves(context.type_of(id_))] if is_value else []

@@ -44,7 +44,7 @@ _FARTHEST = 2.0**52
 
 @dataclass
 class _Lookup:
-    """Where some lanes look in one image through one sampler."""
+    """The places at which some lanes sample one image through one sampler."""
 
     batch: Batch
     site: Instruction
@@ -72,7 +72,7 @@ class _Lookup:
                 self.position = [part / self.coordinates[len(sides)] for part in self.position]
 
     def require_allowed(self, has_offset: bool) -> None:
-        """Drivers differ over what Vulkan forbids a sampler whose coordinates count texels."""
+        """Refuse what Vulkan forbids with unnormalised coordinates, since drivers differ over it."""
         if not self.sampling.unnormalized:
             return
         for is_forbidden, what in (
@@ -85,7 +85,7 @@ class _Lookup:
                 raise ShaderError(f"{self.site.place} samples with normalized=False, so Vulkan does not allow {what}")
 
     def level_for(self, gradients: Sequence[list[Lanes]]) -> Lanes:
-        """By the longer gradient. A device may take a cruder measure of their lengths."""
+        """The level of detail, from the longer gradient. A device may measure their lengths more crudely."""
         if self.face is not None:
             gradients = [cubes.gradient_on(self.face, self.coordinates[:3], one) for one in gradients]
         sides = self.texels.sides(0)
@@ -126,7 +126,7 @@ class _Lookup:
         return _blended(weighted)
 
     def _texel(self, mask: Mask, level: int, place: list[Lanes]) -> Value:
-        """It may lie outside the image."""
+        """The texel at a place that may lie outside the image, where the sampler's address mode decides."""
         if self.face is not None:
             return self._cube_texel(mask, level, *place)
         mode, count = self.sampling.address, self.texels.format.channels
@@ -138,7 +138,7 @@ class _Lookup:
         return (*(merge(outside, self.dtype.type(0), channel) for channel in texel[:count]), *texel[count:])
 
     def _cube_texel(self, mask: Mask, level: int, column: Lanes, row: Lanes) -> Value:
-        """A cube has no use for the address mode: past an edge lies the next face."""
+        """The texel of a cube map. The address mode does not apply: past an edge lies the next face."""
         side = self.texels.sides(level)[0]
 
         def read(lanes: Mask, x: Lanes, y: Lanes) -> Value:
@@ -148,7 +148,7 @@ class _Lookup:
         last_column, last_row = (np.clip(index, 0, side - 1) for index in (column, row))
         corner = (column != last_column) & (row != last_row)
         texel = read(mask, where(corner, last_column, column), where(corner, last_row, row))
-        # Past a corner is the mean of the three that meet there. Integers have none, and keep this face's.
+        # Past a corner, a texel is the mean of the three that meet there. An integer image keeps this face's.
         if self.dtype.kind == "f" and (lanes := mask.split(corner)[0]):
             three = texel, read(lanes, column, last_row), read(lanes, last_column, row)
             mean = _blended([(one, np.float64(1 / 3)) for one in three])
@@ -177,13 +177,13 @@ def _taps(position: Lanes, linear: bool) -> list[tuple[Lanes, Lanes]]:
     """The texels that a filter reads along one axis, with their weights."""
     position = position.astype(np.float64) - 0.5 * linear
     first = np.floor(position)
-    # Far enough to be past any edge, and near enough to compute with. NaN goes there too.
+    # The bound is past any edge, and small enough to compute with. A NaN is clamped too.
     low = np.fmin(np.fmax(first, -_FARTHEST), _FARTHEST).astype(np.int64)
     return [(low, 1 - (position - first)), (low + 1, position - first)] if linear else [(low, np.float64(1))]
 
 
 def _weighing(mask: Mask, weight: Lanes) -> Mask | None:
-    """The lanes that a texel counts for. Others do not read it, so it may be undefined or being written."""
+    """The lanes in which a texel has any weight. The others do not read it, so it may be undefined or being written."""
     return mask.split(weight != 0)[0]
 
 

@@ -72,7 +72,7 @@ def _arithmetic(context: Context, found: Instruction) -> Step:
         raise lacks(f"the group operation {form}")
     size = max(context.integer(cluster[0]), 1) if cluster else 0
     if size & size - 1:
-        raise lacks(f"clusters of {size}, which is no power of two")
+        raise lacks(f"clusters of {size}, which is not a power of two")
     working = SIGNED[dtype.itemsize] if name in ("SMin", "SMax") else dtype
 
     def run(batch: Batch) -> None:
@@ -151,7 +151,7 @@ _SIGNATURES = {
 
 
 def _checked(context: Context, found: Instruction) -> Step:
-    """Debian 12's spirv-val does not check the types of these."""
+    """Build the step after checking the instruction's types, which the spirv-val of Debian 12 does not do."""
     ids = (found.result, *found.ids[1:])
     types = [context.type_of(id_) if context.module.definitions[id_].type else None for id_ in ids]
     forms = (

@@ -62,7 +62,7 @@ def _form(type_: Type) -> _Form:
 
 
 def _alignment(context: Context, site: Instruction, pointer: int) -> int:
-    """Only a device address can be misaligned: spirv-val has checked all layouts."""
+    """The bytes that the access must be aligned to. Only a device address can be misaligned in a valid module."""
     if context.storage(pointer) != "PhysicalStorageBuffer":
         return 1
     require_small(type_ := context.pointee(pointer))

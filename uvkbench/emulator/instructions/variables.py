@@ -34,7 +34,7 @@ STORAGE = ("Function", "Private", "Input", "UniformConstant")
 class Variable:
     name: str
     value: Value
-    # The lanes that have returned from it need the value no more.
+    # The call that declared it. Lanes that have returned from that call no longer need its value.
     frame: Frame
     may_be_unset: bool = False
 
@@ -54,7 +54,7 @@ def store(batch: Batch, site: Instruction, pointer: Value, value: Value) -> None
 
 
 def _with_cause(batch: Batch, site: Instruction, name: str, value: Value) -> Value:
-    """What nothing has set becomes undefined by this read."""
+    """The value, with this read as the cause of each part that nothing has set."""
     if type(value) is tuple:
         return tuple([_with_cause(batch, site, name, part) for part in value])
     if type(value) is not Undefined or batch.mask.first(value.origin != 0) is None:
@@ -76,7 +76,7 @@ def _part(batch: Batch, site: Instruction, mask: Mask, pointer: Value, depth: in
     for lanes, number, origin in _chosen(batch, site, mask, pointer, index, len(whole)):
         if number is None:
             first = stripped(_first_element(pointer, depth, whole))
-            # No image has the number 0 for certain, so the array's first stands in.
+            # The number 0 need not be an image, so the array's first image stands in.
             is_descriptor = batch.run.shader.storage(site.operands[0]) == "UniformConstant"
             part = with_origin(first if is_descriptor else each(lambda one: one.dtype.type(0), first), origin)
         else:
@@ -115,7 +115,7 @@ def _replaced(batch: Batch, site: Instruction, mask: Mask, pointer: Value, depth
 def _chosen(
     batch: Batch, site: Instruction, mask: Mask, pointer: Value, index: Value, length: int
 ) -> Iterator[tuple[Mask, int | None, Lanes]]:
-    """The lanes by their index. Those that have none in range get None, and the origin of the zeros that they read."""
+    """The lanes, grouped by their index. Those that are out of range get None and the origin of the zeros they read."""
     if type(index) is Undefined:
         lost, rest = mask.split(index.origin != 0)
         if lost:

@@ -1,4 +1,4 @@
-"""The policy behind `uvkbench check`: each case and its edge cases at each width, on the emulator."""
+"""The policy behind `uvkbench check`: run each case and its edge cases on the emulator at each subgroup size."""
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
@@ -36,21 +36,24 @@ SKIPPED, OVER_LIMIT = "skipped", "over-limit"
 
 
 class Budget(NamedTuple):
-    """The most that is emulated: bytes in all buffers, trips of one invocation, and the emulator's `work_limit`."""
+    """The most that is emulated: bytes in all buffers, loop iterations of one invocation, and the `work_limit`."""
 
     size: int
     trips: int
     work: int
 
 
-# For a problem that was asked for, or a configuration's only one; and for further problems.
+# The small budget is for a configuration's further problems, unless the user asked for them with --axis.
 _GENEROUS, _SMALL = Budget(64 << 20, 100_000, 40_000_000), Budget(16 << 20, 5_000, 2_000_000)
-# Beyond the step limit, for each trip that a kernel is expected to make.
+# The step limit is raised by this much for each loop iteration that an invocation is expected to make.
 _STEPS_PER_TRIP = 200
 
 
 class Problem(NamedTuple):
-    """`verdict` is a Status, a kind of fault, "unverified", "over-limit" or "skipped"."""
+    """One reason why a case is not plainly ok.
+
+    `verdict` is a Status, a kind of fault, "unverified", "over-limit" or "skipped".
+    """
 
     verdict: str
     reason: str
@@ -58,7 +61,7 @@ class Problem(NamedTuple):
 
 
 class Printed(NamedTuple):
-    """What one kernel printed. `occasion` tells an edge case, and `failure` is that kernel's verdict if it failed."""
+    """What one kernel printed. `occasion` names an edge case, and `failure` is the kernel's verdict if it failed."""
 
     occasion: str
     failure: str
@@ -67,7 +70,7 @@ class Printed(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """Either all of its problems fail the case, or it has at most one."""
+    """The result of one case on one device. It has any number of problems that fail it, or one that does not."""
 
     case: Case
     problems: Sequence[Problem] = ()
@@ -87,7 +90,7 @@ class Finding:
 
     @property
     def axes(self) -> Axes:
-        """What it shares with the same case at other widths."""
+        """The axes that it shares with the same case on the other devices."""
         return {name: value for name, value in self.case.axes.items() if name not in ("subgroup_size", "cache")}
 
 
@@ -100,13 +103,13 @@ class _Notes:
 
 
 class CheckPlan(Plan):
-    """Its targets are emulators. A case that pins a subgroup size runs only on those that fill that size."""
+    """A plan whose targets are emulators. A case that pins a subgroup size runs only on those that fill that size."""
 
     def _swept(self, benchmark: Benchmark, target: Target) -> list[Case]:
         assert isinstance(target.host, EmulatorHost)
         settings, device = target.host.settings, target.capabilities
         sizes = None, *([settings.reported] if settings.running == settings.reported else [])
-        # A size that a profile's device cannot pin stays, to fail.
+        # A size that a profile's device cannot pin is kept, so that it fails.
         return [
             case
             for case in super()._swept(benchmark, target)
@@ -120,7 +123,7 @@ class CheckPlan(Plan):
 
 
 def check_cases(plan: CheckPlan, source: Source) -> Iterator[Finding]:
-    """Benchmark by benchmark."""
+    """Check every case, and yield the findings of one benchmark after another."""
     for benchmark in dict.fromkeys(case.benchmark for case in source.cases):
         asked = bool(plan.overrides.keys() & benchmark.sweep.values().keys() - set(benchmark.sweep.tunable))
         checker = _Checker(source, asked, plan.targets[len(plan.targets) // 2])
@@ -164,13 +167,20 @@ class _Checker:
         if unchecked:
             return [Problem(Flag.UNVERIFIED, f"no fault, but an edge case was not run: {unchecked}")]
         if not bound.expectations or not all(one.is_checked for one in bound.expectations):
-            return [Problem(Flag.UNVERIFIED, "no fault, but an output has no reference")]
+            return [
+                Problem(Flag.UNVERIFIED, "no fault, but the results were not compared: give each Output a `reference`")
+            ]
         if not is_proven(bound, edge_cases):
-            return [Problem(Flag.UNVERIFIED, "no fault, but a kernel that did nothing would pass too")]
+            return [
+                Problem(
+                    Flag.UNVERIFIED,
+                    "no fault, but a kernel that did nothing would pass too: choose inputs that change the output",
+                )
+            ]
         return []
 
     def _run(self, case: Case, kernel: Kernel, budget: Budget, occasion: str, notes: _Notes) -> Bound:
-        """Adds to `notes` the failures that are not there yet. An edge case's lines are added only along with one."""
+        """Run one kernel, and add its new failures to `notes`. What an edge case prints is added only if it has one."""
         target = case.target
         program = Program(kernel, case.subgroup_size, capabilities=target.capabilities, debug=True)
         assert isinstance(target.host, EmulatorHost)
@@ -221,7 +231,10 @@ class _Checker:
 
 
 def _require_small(program: Program, budget: Budget) -> int:
-    """Returns the trips that one invocation is expected to make: as declared, or else its share of the words."""
+    """Raise TooLarge unless the program fits the budget, and return the loop iterations expected of an invocation.
+
+    That is the count that a dispatch declares, or else an invocation's share of the words in its largest buffer.
+    """
     if sum(buffer.size for buffer in program.job.buffers) > budget.size:
         raise TooLarge(f"its buffers hold more than {budget.size >> 20} MiB")
     trips = 0
@@ -230,7 +243,7 @@ def _require_small(program: Program, budget: Budget) -> int:
         share = 0 if launch.indirect else largest // 4 // math.prod((*launch.groups, *launch.local_size))
         trips = max(trips, dispatch.usual_iterations or dispatch.loop_iterations or share)
     if trips > budget.trips:
-        raise TooLarge(f"one invocation would make more than {budget.trips:,} trips of its loops")
+        raise TooLarge(f"one invocation would make more than {budget.trips:,} loop iterations")
     return trips
 
 

@@ -1,4 +1,4 @@
-"""One kernel on one emulated device, under other schedules and precisions, and the line to blame if it fails."""
+"""Runs one kernel on one emulated device under several schedules and precisions, and finds the lines to blame."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -20,7 +20,7 @@ from uvkbench.model.faults import Fault, Key, Kind, Place
 
 # The most runs that are spent on uncovering faults behind others, and on trying suspects one by one.
 _MOST_RERUNS = 8
-# Another schedule takes up to 12 times as long as lock step. A kernel with less work than this can afford several.
+# Another schedule takes up to 12 times as long as lock step. A kernel with less work than this gets several.
 _LITTLE_WORK = 3_000
 
 
@@ -40,7 +40,7 @@ class _Attempt(NamedTuple):
 
 
 class Examination:
-    """Of work that the target has admitted."""
+    """The runs of one kernel, which must already be known to fit the target."""
 
     def __init__(self, target: Target, work: Work, expectations: Sequence[Expectation]) -> None:
         self._target, self._work, self._expectations = target, work, expectations
@@ -49,15 +49,15 @@ class Examination:
         self._known = frozenset[Known]()
 
     def run(self, settings: Settings, thorough: bool, printer: Printer) -> Examined:
-        """Other schedules and precision are tried where the kernel has anything that could depend on them.
+        """Run in lock step, then under other schedules and the least precision if the kernel could depend on those.
 
-        Being `thorough` gives a short kernel more schedules, and a long one any other schedule at all.
-        Only the first run prints.
+        With `thorough`, a short kernel gets more schedules. Without it, a long one gets none. Only the first run
+        prints.
         """
         first = self._gather(replace(settings, lax=False), printer)
         wrong = "" if self._faults else first.wrong and self._explained(first)
         if not any(fault.kind is Kind.ENDLESS for fault in self._faults.values()):
-            # The work has been admitted, however many turns it now takes.
+            # The first run has fitted the limit on work, so a slower schedule must not be refused.
             settings = replace(first.settings, work_limit=settings.work_limit and 100 * settings.work_limit)
             if first.journal.suspects[Kind.SCHEDULE] and not settings.order:
                 self._try_schedules(
@@ -68,7 +68,7 @@ class Examination:
         return Examined(list(self._faults.values()), wrong, first.journal.saw_width, printer.printout())
 
     def _try_schedules(self, schedules: Iterator[Settings], was_right: bool) -> None:
-        """Up to the first that shows anything new."""
+        """Try the schedules in turn, and stop after the first that shows a new fault."""
         before = len(self._faults)
         for schedule in schedules:
             attempt = self._gather(schedule)
@@ -101,7 +101,10 @@ class Examination:
         return _Attempt(settings, journal, wrong)
 
     def _gather(self, settings: Settings, printer: Printer | None = None) -> _Attempt:
-        """Where two undefined values meet, only one cause lives on, so a run is repeated with those it found silent."""
+        """Run and keep the new faults, repeating while new causes of undefined values show.
+
+        Where two undefined values meet, only one cause lives on, so each repeat ignores the causes found so far.
+        """
         for _ in range(_MOST_RERUNS):
             attempt = self._attempt(settings, printer)
             for fault in self._new_faults(attempt.journal):
@@ -113,11 +116,11 @@ class Examination:
         return attempt
 
     def _failure(self, attempt: _Attempt) -> str:
-        """What went wrong in it, apart from the faults that are known. Empty if nothing did."""
+        """What went wrong in the attempt, apart from the faults that are known. It is empty if nothing did."""
         return attempt.wrong or next((f"at {one.place}, {one.text}" for one in self._new_faults(attempt.journal)), "")
 
     def _new_faults(self, journal: Journal) -> Iterator[Fault]:
-        """A race is the same whichever of its two accesses comes first."""
+        """The faults that are not known yet. A race is the same fault whichever of its two accesses comes first."""
         for key, fault in journal.faults.items():
             if key not in self._faults and not (key in journal.earlier and _race(journal, fault) in self._races):
                 yield fault
@@ -126,7 +129,10 @@ class Examination:
         return not self._failure(self._attempt(settings))
 
     def _explained(self, attempt: _Attempt) -> str:
-        """Blame the liberty of the run without which the output is right. If there is none, returns the complaint."""
+        """Blame the schedule or the missing lanes, if the output is right without them.
+
+        Otherwise return the complaint.
+        """
         settings, suspects = attempt.settings, attempt.journal.suspects
         if suspects[Kind.SCHEDULE] and settings.order and self._passes(replace(settings, order=None)):
             self._blame_schedule(attempt)
@@ -147,7 +153,7 @@ class Examination:
         self._add(Kind.SCHEDULE, likeliest, text, attempt.settings)
 
     def _try_least_precision(self, settings: Settings) -> None:
-        """If the check then fails, blame each line that fails it alone, or else the one that strays furthest."""
+        """Run with the least precision. If that fails, blame each line that fails alone, or else the least accurate."""
         attempt = self._attempt(settings)
         if not self._failure(attempt) or not (lines := _likeliest_first(attempt.journal.suspects[Kind.PRECISION])):
             return
@@ -164,7 +170,7 @@ class Examination:
             self._add(Kind.PRECISION, line, text, settings)
 
     def _blame_subgroup_size(self, attempt: _Attempt, lines: frozenset[Suspect]) -> None:
-        """The lines that have to be told the truth, or all of them if no one is needed."""
+        """Blame each line that must read the real lane count for the output to be right, or else all of them."""
         settings, ordered = attempt.settings, sorted(lines, key=str)
         needed = [line for line in ordered[:_MOST_RERUNS] if not self._passes(replace(settings, spared=lines - {line}))]
         text = (
@@ -176,7 +182,7 @@ class Examination:
             self._add(Kind.FEWER_LANES, line, text, settings)
 
     def _add(self, kind: Kind, line: Suspect, text: str, settings: Settings) -> None:
-        """The text gains the device that shows the fault in one run, if that has options which the target lacks."""
+        """Keep a fault. If it needed options that the target lacks, its text names the device that repeats it."""
         assert isinstance(self._target.host, EmulatorHost)
         own = self._target.host.settings.name
         if settings.name != own:

@@ -67,7 +67,7 @@ def inverse(matrix: Value) -> Value:
 
 
 def integer_products(signs: tuple[bool, bool], dtype: np.dtype[np.generic], *sides: Value) -> list[Lanes]:
-    """Of the components of two vectors, or of two words that hold four bytes."""
+    """The products of the components of two vectors, or of the bytes of two packed words."""
     left, right = (
         [
             (signed(part) if sign else part).astype(dtype)
@@ -79,7 +79,7 @@ def integer_products(signs: tuple[bool, bool], dtype: np.dtype[np.generic], *sid
 
 
 def integer_dot(signs: tuple[bool, bool], dtype: np.dtype[np.generic], *operands: Value) -> Lanes:
-    """With a third operand, the sum of that and the product saturates."""
+    """An integer dot product. A third operand is added to it with saturation."""
     product = _total(integer_products(signs, dtype, *operands[:2]))
     if len(operands) == 2:
         return product

@@ -24,7 +24,7 @@ _REVERSED_BYTES = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)],
 
 
 def distance(value: Lanes, shift: Lanes) -> Lanes:
-    """A shift by the width or more is undefined. Where a comment allows one, its low bits count, as on most GPUs."""
+    """The distance to shift by. Only its low bits count, as on most GPUs, for when a comment allows a wider shift."""
     return (shift if shift.dtype == value.dtype else shift.astype(value.dtype)) & (8 * value.itemsize - 1)
 
 
@@ -53,7 +53,7 @@ def reverse(value: Lanes) -> Lanes:
 
 
 def highest(value: Lanes) -> Lanes:
-    """The number of the highest bit that is set, or all ones."""
+    """The position of the highest bit that is set, or all ones if none is."""
     for power in range((8 * value.itemsize).bit_length() - 1):
         value = value | value >> (1 << power)
     return np.bitwise_count(value).astype(value.dtype) - 1
@@ -81,7 +81,10 @@ def joined(parts: Sequence[Lanes]) -> Lanes:
 
 
 def recut(value: Value, dtype: np.dtype[np.generic]) -> Value:
-    """The bits of a scalar or vector as one of `dtype`. Each stays as defined as it was, unless it is a float's."""
+    """Reinterpret a scalar or vector as components of `dtype`.
+
+    Undefined bits are followed one by one, except in floats.
+    """
     parts = [
         part if plain(part).dtype.kind == "u" else each(unsigned, part)
         for part in (value if type(value) is tuple else (value,))

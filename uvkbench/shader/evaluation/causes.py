@@ -1,4 +1,8 @@
-"""Why a value is undefined. An origin is an int64: the number of a Cause, above 32 bits of detail."""
+"""Why a value is undefined.
+
+Each lane of an undefined value has an origin, which is an int64. Its high 32 bits are the number of a Cause, and its
+low 32 bits hold a detail for the message, such as the bad operand. The origin 0 means that the lane is defined.
+"""
 
 import itertools
 import weakref
@@ -11,9 +15,9 @@ from uvkbench.shader.evaluation.values import Lanes
 from uvkbench.shader.module import Instruction
 
 _DETAIL_BITS = 32
-# The origin of what a fault has spoilt. That fault is reported already, so nothing that follows from it is.
+# The origin of a value that a reported fault has spoilt. Nothing that follows from it is reported.
 SILENT = np.int64(1 << _DETAIL_BITS)
-# The origin of what a variable holds at first. A load puts its own in its place.
+# The origin of what a variable holds at first. A load replaces it with a cause that names that load.
 UNSET = np.int64(2 << _DETAIL_BITS)
 # Origins from here up are of results outside an operation's domain, which Vulkan calls poison. A compiler may take it
 # that they never arise, so no mask of bits and no factor of 0 makes them defined.
@@ -38,7 +42,7 @@ class Cause:
         self.start = np.int64(number << _DETAIL_BITS)
 
     def origin(self, lanes: Lanes, detail: Lanes = None) -> Lanes:
-        """For the lanes where `lanes` is true."""
+        """This cause's origin in the lanes where `lanes` is true, and 0 in the others."""
         if detail is None or self.start <= SILENT:
             return self.start * lanes
         return (self.start | detail.astype(self._shown).view(np.uint32)) * lanes
@@ -55,5 +59,5 @@ def cause_numbers(origin: Lanes) -> Lanes:
 
 
 def cause_of(origin: int) -> Cause | None:
-    """None for SILENT."""
+    """The cause that an origin stands for, or None if the origin is SILENT."""
     return _causes.get(origin >> _DETAIL_BITS)

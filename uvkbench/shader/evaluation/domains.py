@@ -17,7 +17,10 @@ from uvkbench.shader.evaluation.values import Function, Lanes, Value, anywhere, 
 
 
 class Rule(NamedTuple):
-    """`broken` and `detail` take the instruction's operands. `text` has `{}` for the detail, if there is one."""
+    """One way for operands to be invalid.
+
+    `broken` and `detail` take the operands, and `{}` in `text` shows the detail.
+    """
 
     text: str
     broken: Function
@@ -37,7 +40,7 @@ def _wide(value: Lanes) -> Lanes:
 
 
 def _exact(value: Lanes, is_signed: bool) -> Lanes:
-    """As Python's integers, which is slow but never overflows."""
+    """The value as Python integers, which are slow but never overflow."""
     return np.asarray(signed(value) if is_signed else value).astype(object)
 
 
@@ -144,7 +147,10 @@ _WRAPPING: dict[str, Function] = {
 
 
 def rules_for(name: str, dtype: Any, decorations: Mapping[str, Any], keeps_nan: bool) -> list[Rule]:
-    """`dtype` and `decorations` are the result's. `keeps_nan` is the execution mode that makes NaN a defined value."""
+    """The rules for an instruction whose result has this `dtype` and these `decorations`.
+
+    `keeps_nan` is whether an execution mode makes NaN a defined value.
+    """
     rules = list(RULES.get(name, ()))
     if name == "FDiv" and not keeps_nan:
         rules.append(_ZERO_BY_ZERO)
@@ -169,7 +175,7 @@ def _wraps(function: Function, is_signed: bool, *operands: Lanes) -> Lanes:
 
 
 def saturating_dot(signs: tuple[bool, bool], dtype: Any) -> Rule:
-    """Only the last addition saturates."""
+    """The rule for a saturating dot product, in which only the last addition may overflow."""
 
     def overflows(left: Value, right: Value, _: Lanes) -> Lanes:
         products = algebra.integer_products(signs, np.dtype(np.float64), left, right)

@@ -1,4 +1,4 @@
-"""From an instruction to the function that gives its result from the values of its ids."""
+"""Turns an instruction whose result depends only on its operands into a Python function of their values."""
 
 import functools
 import operator
@@ -44,7 +44,8 @@ _WHOLE: dict[str, Function] = {
     "MatrixTimesVector": algebra.matrix_times_vector,
     "MatrixTimesMatrix": lambda left, right: tuple(algebra.matrix_times_vector(left, column) for column in right),
 }
-# How many of their first operands these only move or combine the bits of. No bit that rises there makes one fall.
+# Instructions that only move or combine the bits of some first operands, with the number of those. Setting a bit in
+# such an operand never clears one in the result.
 _MOVING_BITS = {
     **dict.fromkeys(("BitwiseAnd", "BitwiseOr", "LogicalAnd", "LogicalOr", "BitFieldInsert"), 2),
     **dict.fromkeys(("ShiftLeftLogical", "ShiftRightLogical", "ShiftRightArithmetic", "UConvert", "SConvert"), 1),
@@ -168,7 +169,7 @@ def _vector(*parts: Value) -> Value:
 
 
 def _selection(module: Module, condition: int, chosen: int, other: int) -> Function:
-    """An optimiser turns `&&` and `||` into a select between one operand and the other, which is also its condition."""
+    """The function of an OpSelect. One that an optimiser made from `&&` or `||` is treated as that operator."""
     source = module.definitions[condition]
     if condition == other:
         return lambda first, second, _: _BOTH(first, second)

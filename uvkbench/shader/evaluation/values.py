@@ -21,7 +21,7 @@ Function = Callable[..., Any]
 
 UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 SIGNED = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
-# What memory holds before it is written: NaN as f32 and as f16, so that a shader which reads it gives itself away.
+# What memory holds before it is written. It is NaN as f32 and as f16, so that a read of it spoils the output.
 JUNK = 0x7FB57FB5
 # The most scalars that one variable or value outside buffers and shared memory can have.
 MAX_SCALARS = 1 << 16
@@ -30,9 +30,9 @@ _DEFINED = np.int64(0)
 
 @dataclass(slots=True)
 class Undefined:
-    """A scalar that Vulkan leaves undefined in the lanes where `origin` is not 0. That tells the Cause.
+    """A scalar that Vulkan leaves undefined in the lanes where `origin` is not 0. The origin identifies the Cause.
 
-    `known` has the bits that are defined even there, if any are.
+    `known` has the bits that are defined even in those lanes, or is None if there are none.
     """
 
     value: Lanes
@@ -78,7 +78,7 @@ def anywhere(lanes: Lanes) -> bool:
 
 
 def highest(lanes: Lanes) -> Lanes:
-    """On a few lanes this is far quicker than their `max`."""
+    """The largest value. On a few lanes this is far quicker than their `max`."""
     return lanes[lanes.argmax()] if lanes.ndim else lanes
 
 
@@ -100,7 +100,7 @@ def origin_of(value: Value) -> Lanes:
 
 
 def unknown_bits(value: Value) -> Lanes:
-    """Those of an integer or a truth value that are undefined."""
+    """The bits of an integer or a truth value that are undefined."""
     none = plain(value).dtype.type(0)
     if type(value) is not Undefined:
         return none
