@@ -78,6 +78,8 @@ def be_phone(folder, port):
     os.chroot(root)
     os.chdir("/")
     environment = {"PATH": "/system/bin:/usr/bin", "ADBD_PORT": port, "MESA_SHADER_CACHE_DIR": "/data/cache"}
+    # As in conftest.py, lavapipe is spared its optimiser.
+    environment["GALLIVM_PERF"] = "nopt"
     unprivileged = ["setpriv", *user, "--no-new-privs", "--bounding-set=-all", "--inh-caps=-all"]
     adbd = Path("/tools") / (PROGRAMS / "adbd").relative_to(TOOLS)
     subprocess.Popen([*unprivileged, adbd], env=environment | adb_environment("/tools"), stdin=subprocess.DEVNULL)

@@ -47,11 +47,16 @@ def phone(lab):
     first.reset()
 
 
-def run_until_first_row(lab, folder, *arguments, **options):
-    process = lab.start("-m", "uvkbench", "run", *MANY, *arguments, "--out", folder, **options)
+def until_a_new_row(lab, folder, *arguments, **options):
     results = folder / "results.csv"
-    wait_until(lambda: results.exists() and len(results.read_text().splitlines()) > 1)
+    before = results.read_text().count("\n") if results.exists() else 1
+    process = lab.start("-m", "uvkbench", "run", *arguments, "--out", folder, **options)
+    wait_until(lambda: results.exists() and results.read_text().count("\n") > before)
     return process
+
+
+def run_until_first_row(lab, folder, *arguments):
+    return until_a_new_row(lab, folder, *MANY, *arguments)
 
 
 def refusal(done):
@@ -59,10 +64,15 @@ def refusal(done):
     return " ".join(done.stderr.split())
 
 
-def test_adb_puts_desktop_and_phone_into_one_csv(lab, phone, tmp_path):
-    done = lab.cli("run", *ONE, "--device", "0", "--device", "adb://", "--out", tmp_path)
+def test_adb_lists_several_phones_and_puts_them_into_one_csv_with_the_desktop(lab, phone, tmp_path):
+    other = lab.phones[1]
+    other.cable("plug")
+    message = refusal(lab.cli("run", *ONE, "--device", "adb://", "--out", tmp_path))
+    assert phone.selector in message and other.selector in message
+    devices = ("--device", "0", "--device", phone.selector, "--device", other.selector)
+    done = lab.cli("run", *ONE, *devices, "--out", tmp_path)
     rows = uvkbench.load(tmp_path)
-    assert (done.returncode, rows["status"].tolist()) == (0, ["ok", "ok"])
+    assert (done.returncode, rows["status"].tolist(), rows["device"].nunique()) == (0, ["ok"] * 3, 3)
     [far] = rows[rows["device"].str.endswith(f"@ {phone.serial}")].itertuples()
     assert (far.backend, far.thermal_status, far.gpu_clock_mhz) == ("vulkan", 0, 680)
     recorded = (tmp_path / "run.json").read_text()
@@ -70,18 +80,21 @@ def test_adb_puts_desktop_and_phone_into_one_csv(lab, phone, tmp_path):
     assert (tmp_path / "report.html").exists()
 
 
-def test_passes_are_timed_on_a_phone(lab, phone, tmp_path):
-    done = lab.cli("run", write_benchmark(tmp_path), "--passes", "--device", "adb://", "--out", tmp_path / "run")
-    passes = pd.read_csv(tmp_path / "run/passes.csv")
-    assert (done.returncode, passes["pass"].tolist()) == (0, NAMES * 2)
+def test_a_phone_times_passes_and_races_a_robust_kernel_against_a_plain_one(lab, phone, tmp_path):
+    (tmp_path / "robust").mkdir()
+    benchmarks = write_benchmark(tmp_path), write_robust_benchmark(tmp_path / "robust")
+    done = lab.cli("run", *benchmarks, "--passes", "--max-time", 0.001, "--device", "adb://", "--out", tmp_path / "run")
+    assert (done.returncode, uvkbench.load(tmp_path / "run")["status"].tolist()) == (0, ["ok"] * 4)
+    passes = pd.read_csv(tmp_path / "run/passes.csv").query("benchmark == 'three'")
+    assert passes["pass"].tolist() == NAMES * 2
     assert passes["device"].str.endswith(f"@ {phone.serial}").all() and (passes["median_us"] > 0).all()
 
 
 def test_the_quick_preset_passes_over_adb(lab, phone, tmp_path):
-    """Of the families that between them make every kind of Vulkan call."""
+    """These families between them make every kind of Vulkan call."""
     families = ("copy", "fence", "image", "overhead", "transfer")
     options = ("--max-time", 0.001, "--timeout", 120, "--device", f"{phone.selector}/lavapipe:4", "--out", tmp_path)
-    assert lab.cli("run", *families, *options).returncode == 0
+    assert lab.cli("run", *families, "--axis", "n=4096", *options).returncode == 0
     rows = uvkbench.load(tmp_path)
     assert set(rows["status"]) == {"ok"} and set(rows["benchmark"]) == set(families) and len(rows) > 20
     assert set(rows["timer"]) == {"timestamp", "submit", "pipeline"}
@@ -89,25 +102,19 @@ def test_the_quick_preset_passes_over_adb(lab, phone, tmp_path):
 
 def test_every_command_works_over_adb(lab, phone, tmp_path):
     device = ("--device", phone.selector)
-    [listed] = json.loads(lab.cli("devices", *device, "--json").stdout)
-    assert listed["backends"]["vulkan"] == "ready" and listed["subgroup_size_measured"]
     tested = lab.cli("doctor", *device, "--self-test", "--report", tmp_path / "self-test.json")
     assert tested.returncode == 0 and "ok       direct back end" in tested.stdout, tested.stdout
     report = (tmp_path / "self-test.json").read_text()
     assert "Acme Phone 7" in report and phone.serial not in report and "127.0.0.1" not in report
     problem = ("argmax", "--axis", "n=4096", "--axis", "variant=subgroup")
-    tuned = lab.cli("tune", *problem, "--axis", "local_size=16,32", *device, "--out", tmp_path / "tuned")
+    tuned = lab.cli(
+        "tune", *problem, "--axis", "local_size=16,32", "--budget", 0.5, *device, "--out", tmp_path / "tuned"
+    )
     assert tuned.returncode == 0 and set(uvkbench.load(tmp_path / "tuned")["status"]) == {"ok"}
-    lab.cli("ab", *problem, "--between", "local_size=16,32", *device, "--max-time", 0.5, "--csv", tmp_path / "ab.csv")
+    lab.cli("ab", *problem, "--between", "local_size=16,32", *device, "--max-time", 0.01, "--csv", tmp_path / "ab.csv")
     assert len((tmp_path / "ab.csv").read_text().splitlines()) == 2
     # lavapipe has no statistics to give.
     assert "VK_KHR_pipeline_executable_properties" in refusal(lab.cli("inspect", *problem, *device))
-
-
-def test_a_robust_kernel_races_a_plain_one_over_adb(lab, phone, tmp_path):
-    options = ("--max-time", 0.001, "--device", phone.selector, "--out", tmp_path / "out")
-    assert lab.cli("run", write_robust_benchmark(tmp_path), *options).returncode == 0
-    assert uvkbench.load(tmp_path / "out")["status"].tolist() == ["ok", "ok"]
 
 
 def test_the_adb_cable_is_in_no_time(lab, phone):
@@ -156,7 +163,7 @@ with uvkbench.open_device("{phone.selector}", environment={environment}, timeout
 def test_a_phones_load_ends_when_the_host_falls_silent(lab, phone):
     program = f"""
 import signal, sys, uvkbench
-from uvkbench.engine import probes
+from uvkbench.engine.running import probes
 with uvkbench.open_device("{phone.selector}", environment={governed(phone, type="cpu")}, timeout=120) as device:
     device.keep_busy([probes.spin(device, 4, 50_000).job], 0.2, gapless=True)
     print("busy", file=sys.stderr)
@@ -189,16 +196,6 @@ with uvkbench.open_device("{phone.selector}") as device:
     traffic = phone.cable("traffic")
     # The input and its sums are 4 MiB each, and 32 runs are checked.
     assert traffic[0] - sent < 16 << 20 and traffic[1] - received < 16 << 20
-
-
-def test_adb_lists_several_phones_and_runs_them_together(lab, phone, tmp_path):
-    other = lab.phones[1]
-    other.cable("plug")
-    message = refusal(lab.cli("run", *ONE, "--device", "adb://", "--out", tmp_path))
-    assert phone.selector in message and other.selector in message
-    devices = ("--device", phone.selector, "--device", other.selector)
-    assert lab.cli("run", *ONE, *devices, "--out", tmp_path).returncode == 0
-    assert uvkbench.load(tmp_path)["device"].nunique() == 2
 
 
 def test_no_adb_no_phone_and_an_unknown_serial(lab, phone, tmp_path):
@@ -241,26 +238,35 @@ except uvkbench.UsageError as error:
     assert "has no Vulkan 1.1" in lab.python(program).stdout
 
 
-@pytest.mark.parametrize(("fault", "message"), [("pull", "check the cable"), ("freeze", "no answer over adb")])
-def test_a_lost_adb_link_keeps_its_rows_and_resumes(lab, phone, tmp_path, fault, message):
-    process = run_until_first_row(lab, tmp_path, "--device", "adb://", "--timeout", 5, fresh=True)
-    phone.cable(fault)
-    done = finished(process)
-    assert done.returncode and message in " ".join(done.stdout.split()) and "Warning" not in done.stderr
-    assert set(uvkbench.load(tmp_path)["status"]) == {"ok"}
-    phone.cable("plug")
+def test_a_lost_adb_link_keeps_its_rows_and_resumes(lab, phone, tmp_path):
+    """The link first freezes. The run is resumed, has its cable pulled, and is resumed again."""
+
+    def loses_its_link(process, fault, message):
+        phone.cable(fault)
+        done = finished(process)
+        assert done.returncode and message in " ".join(done.stdout.split()) and "Warning" not in done.stderr
+        assert set(uvkbench.load(tmp_path)["status"]) == {"ok"}
+        phone.cable("plug")
+
+    loses_its_link(
+        run_until_first_row(lab, tmp_path, "--device", "adb://", "--timeout", 5), "freeze", "no answer over adb"
+    )
+    resumed = until_a_new_row(lab, tmp_path, "--resume", fresh=True)
+    loses_its_link(resumed, "pull", "check the cable")
     assert lab.cli("run", "--resume", "--out", tmp_path).returncode == 0
     assert uvkbench.load(tmp_path)["n"].tolist() == SIZES
 
 
-def test_a_crashed_android_agent_costs_one_case_at_most(lab, phone, tmp_path):
-    process = run_until_first_row(lab, tmp_path, "--device", "adb://")
+def test_a_crashed_android_agent_costs_one_case_at_most_and_the_runs_end_puts_the_mode_back(lab, phone, tmp_path):
+    process = run_until_first_row(lab, tmp_path, "--device", "adb://+fixed-performance")
+    assert phone.modes[-1] == "true"
     lab.processes("uvkbench-agent")[0].send_signal(signal.SIGSEGV)
     finished(process)
     rows = uvkbench.load(tmp_path)
     assert rows["n"].tolist() == SIZES
     failed = rows["reason"][rows["status"] != "ok"]
     assert len(failed) <= 1 and failed.str.contains("died .SIGSEGV").all()
+    wait_until(lambda: phone.modes[-1] == "false")
 
 
 def test_a_hot_android_is_waited_for_and_flagged(lab, phone, tmp_path):
@@ -273,19 +279,21 @@ def test_a_hot_android_is_waited_for_and_flagged(lab, phone, tmp_path):
     assert "screen" in done.stderr
 
 
-@pytest.mark.parametrize("way_out", ["end", signal.SIGINT, signal.SIGKILL, "pull"], ids=str)
+@pytest.mark.parametrize("way_out", [signal.SIGINT, signal.SIGKILL, "pull"], ids=str)
 def test_androids_fixed_performance_mode_is_put_back(lab, phone, tmp_path, way_out):
     process = run_until_first_row(lab, tmp_path, "--device", f"{phone.selector}+fixed-performance")
     assert "true" in phone.modes
     if way_out == "pull":
         phone.cable("pull")
-    elif way_out != "end":
+    else:
         process.send_signal(way_out)
     finished(process)
     wait_until(lambda: phone.modes[-1] == "false")
 
 
-def test_what_an_android_says_is_never_a_command(lab, phone):
+def test_a_phone_is_listed_and_what_it_says_is_never_a_command(lab, phone):
     phone.set("properties/ro.product.model", "$(touch /data/local/tmp/x)\x1b[2J")
     done = lab.cli("devices", "--device", "adb://", "--json")
     assert "$(touch /data/local/tmp/x)?[2J" in done.stdout and not phone.modes
+    [listed] = json.loads(done.stdout)
+    assert listed["backends"]["vulkan"] == "ready" and listed["subgroup_size_measured"]

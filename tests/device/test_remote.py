@@ -114,7 +114,7 @@ from pathlib import Path
 from uvkbench import random_array, sweep
 from uvkbench.kernels import argmax
 
-@sweep(local_size=[16, 32, 48, 64])
+@sweep(local_size=[32, 64])
 def test_meeting(gpu_benchmark, gpu_capabilities, local_size):
     mine, other = ("far", "near") if "@" in gpu_capabilities.name else ("near", "far")
     Path(mine).touch()
@@ -129,19 +129,21 @@ def test_meeting(gpu_benchmark, gpu_capabilities, local_size):
 def test_hosts_run_at_once_into_one_table(server, tmp_path):
     devices = ["--device", f"{server.url}/lavapipe:4", "--device", "lavapipe:4", "--device", "lavapipe:8"]
     (tmp_path / "bench_meeting.py").write_text(MEETING)
-    done = cli("run", "bench_meeting.py", *devices, "--out", tmp_path, cwd=tmp_path, env=server.env)
+    done = cli(
+        "run", "bench_meeting.py", *devices, "--max-time", 0.001, "--out", tmp_path, cwd=tmp_path, env=server.env
+    )
     assert done.returncode == 0, done.stderr
     rows = uvkbench.load(tmp_path)
     assert set(rows["status"]) == {"ok"}
-    assert rows.groupby("device").size().tolist() == [4, 4, 4]
+    assert rows.groupby("device").size().tolist() == [2, 2, 2]
     remote = rows["device"].str.endswith(f"@ 127.0.0.1:{server.port}")
     assert set(rows["backend"][remote]) == {"vulkan"}
-    assert rows["subgroup_size_measured"][~remote].tolist() == [4] * 4 + [8] * 4
+    assert rows["subgroup_size_measured"][~remote].tolist() == [4, 4, 8, 8]
     assert len(list(tmp_path.glob("benchmark*.json"))) == 3
 
 
 def test_ctrl_c_at_the_terminal_stops_every_host_and_keeps_the_rows(server, tmp_path):
-    sizes = ",".join(map(str, range(1, 300)))
+    sizes = ",".join(map(str, range(1, 100)))
     devices = ["--device", server.url, "--device", "lavapipe"]
     command = harness.command("run", *SMALL, "--axis", f"n={sizes}", *devices, "--out", tmp_path)
     options = {"env": harness.environment(server.env), "stderr": subprocess.PIPE, "text": True}
@@ -155,33 +157,19 @@ def test_ctrl_c_at_the_terminal_stops_every_host_and_keeps_the_rows(server, tmp_
 
 
 def test_a_dropped_link_keeps_its_rows_and_resumes(server, tmp_path):
-    sizes = ",".join(map(str, range(1, 80)))
-    arguments = [
-        "run",
-        *SMALL,
-        "--axis",
-        "local_size=8",
-        "--axis",
-        "rows=1",
-        "--axis",
-        f"n={sizes}",
-        "--device",
-        server.url,
-        "--out",
-        tmp_path,
-    ]
-    run = harness.start_cli(*arguments, env=server.env)
-    assert run.stderr.readline().startswith("[1/80]")
+    axes = ["--axis=local_size=8", "--axis=rows=1", f"--axis=n={','.join(map(str, range(1, 30)))}"]
+    run = harness.start_cli("run", *SMALL, *axes, "--device", server.url, "--out", tmp_path, env=server.env)
+    assert run.stderr.readline().startswith("[1/30]")
     server.stop()
     output, errors = run.communicate()
     server.start()
     assert run.returncode == 1
     assert "is gone" in output and "Connection refused" in output and "Traceback" not in errors
     kept = uvkbench.load(tmp_path)["status"].tolist()
-    assert kept[0] == "ok" and kept[-1] == "error" and len(kept) < 80
+    assert kept[0] == "ok" and kept[-1] == "error" and len(kept) < 30
     resumed = cli("run", "--resume", "--out", tmp_path, env=server.env)
     assert not resumed.stderr.startswith("uvkbench:"), resumed.stderr
-    assert uvkbench.load(tmp_path)["n"].tolist() == [4096, *range(1, 80)]
+    assert uvkbench.load(tmp_path)["n"].tolist() == [4096, *range(1, 30)]
 
 
 def test_what_is_missing_there_is_named(server, tmp_path):

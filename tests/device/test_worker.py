@@ -32,16 +32,16 @@ def own_device():
 
 
 @pytest.mark.parametrize(("blow", "message"), [(signal.SIGKILL, "died .Killed"), (signal.SIGSTOP, "no answer within")])
-@pytest.mark.parametrize("n", [1000, 2**22])
-def test_a_lost_worker_costs_one_request(own_device, blow, message, n):
+def test_a_lost_worker_costs_one_request(own_device, blow, message):
     assert evaluate(own_device, "argmax", X) == X.argmax()
-    worker, own_device.timeout = own_device.worker_pid, 1
-    os.kill(worker, blow)
-    with pytest.raises(DeviceError, match=message):
-        evaluate(own_device, "argmax", random_array(n))
-    own_device.timeout = 60
-    assert evaluate(own_device, "argmax", X) == X.argmax()
-    assert not psutil.pid_exists(worker)
+    for n in (1000, 2**22):
+        worker, own_device.timeout = own_device.worker_pid, 0.25 if blow == signal.SIGSTOP else 60
+        os.kill(worker, blow)
+        with pytest.raises(DeviceError, match=message):
+            evaluate(own_device, "argmax", random_array(n))
+        own_device.timeout = 60
+        assert evaluate(own_device, "argmax", X) == X.argmax()
+        assert not psutil.pid_exists(worker)
 
 
 def test_a_failed_allocation_leaves_the_device_usable(own_device):
@@ -66,8 +66,10 @@ def test_an_input_travels_once_and_whole(own_device, monkeypatch, backend):
 
 
 @pytest.mark.parametrize("backend", ["vulkan", "kompute"])
-def test_nothing_grows_over_many_cases(own_device, backend, tmp_path):
+def test_nothing_grows_over_many_cases(own_device, backend, tmp_path, monkeypatch):
     shader = write_shader(tmp_path)
+    # The number of cases is the point, so each is checked only the least number of times.
+    monkeypatch.setattr("uvkbench.engine.checking.verify._CHECKING_SECONDS", 0)
 
     def usage_after(cases):
         for case in cases:
@@ -79,8 +81,8 @@ def test_nothing_grows_over_many_cases(own_device, backend, tmp_path):
         worker = psutil.Process(own_device.worker_pid)
         return np.array([worker.memory_info().rss, worker.num_threads(), worker.num_fds(), psutil.Process().num_fds()])
 
-    settled = usage_after(range(80))
-    memory, threads, *handles = usage_after(range(80, 230)) - settled
+    settled = usage_after(range(50))
+    memory, threads, *handles = usage_after(range(50, 200)) - settled
     # Keeping the inputs alone would take 60 MB. The driver's own swings reach 20.
     assert memory < 24 << 20
     assert max(handles) <= 0

@@ -113,6 +113,19 @@ def submissions(folder):
     return [Submission(int(words[0]) / 1e9, float(words[1]), float(words[2]), tuple(words[3:])) for words in lines]
 
 
+def wait_as_modelled(device, timestamp_scale):
+    """Take the host's waits from the model. A busy machine lengthens real ones, and so hides too fast timestamps."""
+    submit = device.submit
+
+    def modelled(one):
+        nanoseconds = (one.ticks[-1][-1][1] - one.ticks[0][0][0]) / timestamp_scale
+        return one._replace(seconds=nanoseconds / 1e9 + (MODEL["latency_us"] + MODEL["wake_us"]) / 1e6)
+
+    device.submit = lambda plans, timestamps=False: [
+        modelled(one) if timestamps else one for one in submit(plans, timestamps)
+    ]
+
+
 def _check(settings):
     if unknown := settings.keys() - {*MODEL, *_CHOICES, *_OFF_BY_DEFAULT}:
         raise ValueError(f"unknown settings: {', '.join(sorted(unknown))}")

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 import real_devices as real
-from drivers.imitation import MODEL, imitating
+from drivers.imitation import MODEL, imitating, wait_as_modelled
 from own_shaders import adding, write_shader
 from several_passes import adding_three
 
@@ -96,6 +96,8 @@ def test_a_tiler_is_timed_between_barriers_and_so_not_through_kompute(imitate):
 )
 def test_timestamps_that_miss_a_part_of_the_work_are_not_used(imitate, fault):
     with imitate(**fault) as measure:
+        if "timestamp_scale" in fault:
+            wait_as_modelled(measure.device, fault["timestamp_scale"])
         row = measure(backend="vulkan", clocks="as-is")
     assert row["timer"] == "submit" and "host-timed" in row.flags and row.median_us >= HOT_US
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import harness
 import pytest
-from drivers.imitation import imitating
+from drivers.imitation import imitating, wait_as_modelled
 
 import uvkbench
 from uvkbench.cli import doctor, main
@@ -20,7 +20,7 @@ from uvkbench.engine.timing import sampling, timers
 from uvkbench.report.self_test import as_json
 
 NAMES = [assumption.name for assumption in assumptions.ASSUMPTIONS]
-ONE_CASE = ("argmax", "--axis=n=99", "--axis=variant=loop", "--max-time=0.001")
+ONE_CASE = ("argmax", "--axis=n=99", "--axis=variant=loop", "--max-time=0.001", "--clocks=as-is")
 
 
 @pytest.fixture(autouse=True)
@@ -103,6 +103,8 @@ def test_a_driver_with_several_faults_fails_at_each(self_test, tmp_path, monkeyp
 def test_each_imitated_fault_fails_its_trial(tmp_path, monkeypatch, name, settings, words):
     environment = imitating(tmp_path, **settings) | {"LP_NATIVE_VECTOR_WIDTH": "256"}
     with uvkbench.open_device(environment=environment, timeout=120) as device:
+        if "timestamp_scale" in settings:
+            wait_as_modelled(device, settings["timestamp_scale"])
         # The cap comes after a second of work, which takes any number of trials.
         found = finding(name, device)
         for _ in range(100 if "cap" in settings else 0):
