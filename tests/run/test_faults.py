@@ -68,8 +68,8 @@ def assert_gone(processes):
 
 def test_repeated_kills_lose_and_double_nothing(tmp_path):
     moments, kept = random.Random(0), b""
-    for attempt in range(6):
-        run = start(*sweep_of(100), "--backend", "vulkan", "--out", tmp_path, "--resume")
+    for attempt in range(9):
+        run = start(*sweep_of(150), "--backend", "vulkan", "--out", tmp_path, "--resume")
         # Some die while starting, and the rest among the cases.
         workers = after_a_row(run) if attempt % 3 else []
         time.sleep(moments.uniform(0, 0.1 if workers else 0.4))
@@ -81,7 +81,7 @@ def test_repeated_kills_lose_and_double_nothing(tmp_path):
             assert now.startswith(kept)
             kept = now
     assert cli("run", "--out", tmp_path, "--resume").returncode == 0
-    assert_complete(tmp_path, 100)
+    assert_complete(tmp_path, 150)
 
 
 def test_a_line_cut_short_is_measured_again_or_kept_whole(tmp_path):

@@ -6,16 +6,17 @@ import signal
 import sys
 
 _SYSTEMS = {"linux": "Linux", "darwin": "macOS", "win32": "Windows"}
-_GPU_DRIVER, _SDK = "the GPU vendor's driver", "the Vulkan SDK"
-_PACKAGES = {
-    "loader": {"linux": "libvulkan1", "darwin": "Homebrew's vulkan-loader and molten-vk", "win32": _GPU_DRIVER},
+_GPU_DRIVER, _SDK = "install the GPU vendor's driver", "run `winget install KhronosGroup.VulkanSDK`"
+_APT, _BREW = "run `sudo apt-get install {}`".format, "run `brew install {}`".format
+_ADVICE = {
+    "loader": {"linux": _APT("libvulkan1"), "darwin": _BREW("vulkan-loader molten-vk"), "win32": _GPU_DRIVER},
     "driver": {
-        "linux": f"mesa-vulkan-drivers or {_GPU_DRIVER}",
-        "darwin": "Homebrew's molten-vk",
+        "linux": f"{_APT('mesa-vulkan-drivers')}, or {_GPU_DRIVER}",
+        "darwin": _BREW("molten-vk"),
         "win32": _GPU_DRIVER,
     },
-    "glslang": {"linux": "glslang-tools", "darwin": "Homebrew's glslang", "win32": _SDK},
-    "spirv-tools": {"linux": "spirv-tools", "darwin": "Homebrew's spirv-tools", "win32": _SDK},
+    "glslang": {"linux": _APT("glslang-tools spirv-tools"), "darwin": _BREW("glslang"), "win32": _SDK},
+    "spirv-tools": {"linux": _APT("spirv-tools"), "darwin": _BREW("spirv-tools"), "win32": _SDK},
 }
 # Windows ends a process that crashes with the NTSTATUS of its exception.
 _FIRST_NTSTATUS_ERROR = 0xC0000000
@@ -30,11 +31,11 @@ _NTSTATUS_NAMES = {
 
 
 def install_advice(part: str, is_far: bool = False) -> str:
-    """What to install to get that part. With `is_far` the machine is remote, so every system's package is named."""
-    packages = _PACKAGES[part]
+    """How to install that part. With `is_far` the machine is remote, so the advice for every system is given."""
+    advice = _ADVICE[part]
     if is_far:
-        return "install " + "; ".join(f"on {name}, {packages[system]}" for system, name in _SYSTEMS.items())
-    return f"install {packages.get(sys.platform, packages['linux'])}"
+        return "; ".join(f"on {name}, {advice[system]}" for system, name in _SYSTEMS.items())
+    return advice.get(sys.platform, advice["linux"])
 
 
 def crash_name(status: int) -> str | None:
