@@ -4,7 +4,6 @@ import csv
 import itertools
 from pathlib import Path
 
-from uvkbench.analysis.overview import analyse
 from uvkbench.report.findings import findings, headline_leaders
 from uvkbench.report.remarks import described_picks, remarks
 from uvkbench.results.folder import RunFolder
@@ -80,9 +79,8 @@ def frame_of(folder, rows):
     return load(write(folder / "results.csv", rows))
 
 
-def advice_of(frame):
+def advice_of(analysis):
     """The sentences of the page's section on what to ship."""
-    analysis = analyse(frame)
     found = findings(
         analysis, headline_leaders(analysis.ranked, analysis.headlines), remarks(analysis, described_picks(analysis))
     )

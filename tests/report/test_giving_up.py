@@ -1,7 +1,6 @@
 """A configuration that gives something up is never ranked against one that does not."""
 
 import csv
-import io
 import json
 import re
 
@@ -60,21 +59,22 @@ def test_a_loss_that_gains_nothing_is_said_to(report):
 
 
 def test_the_page_never_says_to_ship_it_without_its_condition(tmp_path):
-    sentences = advice_of(frame_of(tmp_path, rows()))
+    sentences = advice_of(analyse(frame_of(tmp_path, rows())))
     assert "ship variant=shared" in sentences[0] and "variant=fast" not in " ".join(sentences)
-    assert "if you can do without accuracy, ship variant=fast" in advice_of(frame_of(tmp_path, rows()[:3]))[0]
+    assert "if you can do without accuracy, ship variant=fast" in advice_of(analyse(frame_of(tmp_path, rows()[:3])))[0]
 
 
-def test_the_tables_name_what_is_given_up_and_keep_the_other_names(report):
-    whole, apart = json.loads(report(rows(), "--json", "-"))["tables"]
+def test_the_tables_name_what_is_given_up_and_keep_the_other_names(report, tmp_path):
+    header = report(rows(), "--header=-", f"--json={tmp_path / 'json'}", f"--pivot={tmp_path / 'pivot'}")
+    whole, apart = json.loads((tmp_path / "json").read_bytes())["tables"]
     assert (whole["problem"], whole["fallback"]["variant"]) == ({"dtype": "f32", "n": 4096}, "shared")
     assert (apart["problem"]["gives_up"], apart["fallback"]["variant"]) == ("accuracy", "fast")
-    assert re.findall(r"#define (\w+LOCAL_SIZE)", report(rows(), "--header", "-")) == [
+    assert re.findall(r"#define (\w+LOCAL_SIZE)", header) == [
         "UVK_ARGMAX_LOCAL_SIZE",
         "UVK_ARGMAX_GIVES_UP_ACCURACY_LOCAL_SIZE",
     ]
     assert "UVK_ARGMAX_LOCAL_SIZE" not in report(rows()[:3], "--header", "-")
-    lines = csv.DictReader(io.StringIO(report(rows(), "--pivot", "-")))
+    lines = csv.DictReader((tmp_path / "pivot").read_text(encoding="utf-8").splitlines())
     assert {(line["variant"], line["gives_up"]) for line in lines} == {
         ("shared", ""),
         ("loop", ""),

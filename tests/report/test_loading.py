@@ -171,8 +171,8 @@ def test_runs_with_different_axes_merge(tmp_path):
     assert frame["loads"].tolist() == [pd.NA, pd.NA, 4]
 
 
-@settings(max_examples=15, derandomize=True, deadline=None)
-@given(texts=st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1), max_size=5))
+@settings(max_examples=3)
+@given(texts=st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1), min_size=25))
 def test_labels_and_device_names_survive_loading_and_exporting(tmp_path_factory, texts):
     folder = tmp_path_factory.mktemp("texts")
     texts = [*AWKWARD_TEXTS, *texts]

@@ -2,9 +2,9 @@
 
 import itertools
 import re
+from random import Random
 
 import pytest
-from hypothesis import given, strategies as st
 from markdown_it import MarkdownIt
 from report_samples import frame_of, row, widths
 
@@ -82,20 +82,24 @@ def test_choosing_a_device_does_not_advise_what_was_wrong_on_another(analysed):
     assert "ship" not in advice["GPU A"] and advice["GPU A"].endswith("It gave a wrong result on B.")
 
 
-PROBLEMS = st.sets(st.tuples(st.sampled_from([2**10, 2**20, 2**28]), st.sampled_from([32, 64])), min_size=1)
-
-
-@given(runs=st.tuples(PROBLEMS, PROBLEMS, PROBLEMS))
-def test_a_device_leads_with_its_own_problem_whatever_it_is_merged_with(tmp_path_factory, runs):
-    devices = {"device": "Desktop"}, {"device": "Phone"}, ELSEWHERE
-    rows = [row(n / size, n=n, local_size=size, **on) for on, run in zip(devices, runs, strict=True) for n, size in run]
-    merged = analyse(frame_of(tmp_path_factory.mktemp("merged"), rows))
-    text = as_text(summary(merged, Detail.FITTED))
-    for device, run in zip(("Desktop", "Phone", "llvmpipe (software)"), runs, strict=True):
+def test_a_device_leads_with_its_own_problem_whatever_it_is_merged_with(analysed):
+    """Each benchmark is a random example: three devices that each ran some of six cases."""
+    random, cases = Random(0), list(itertools.product([2**10, 2**20, 2**28], [32, 64]))
+    devices = {"Desktop": {"device": "Desktop"}, "Phone": {"device": "Phone"}, "llvmpipe (software)": ELSEWHERE}
+    runs = {(f"b{at}", name): random.sample(cases, random.randint(1, 6)) for at in range(30) for name in devices}
+    rows = [
+        row(n / size, benchmark=benchmark, n=n, local_size=size, **devices[device])
+        for (benchmark, device), run in runs.items()
+        for n, size in run
+    ]
+    merged = analysed(rows)
+    headlines = merged.headlines.set_index(["benchmark", "target_name"])["problem_label"]
+    text = as_text(summary(merged.only(["b0", "b1", "b2"]), Detail.FITTED))
+    for (benchmark, device), run in runs.items():
         _, largest = max((sum(n == other for other, _ in run) > 1, n) for n, _ in run)
-        assert merged.headlines.set_index("target_name")["problem_label"][device] == f"dtype=f32 n={largest}"
-        assert f"== argmax dtype=f32 n={largest}\n" in text
-    assert merged.headlines["target_name"].iloc[-1] == "llvmpipe (software)"
+        assert headlines[benchmark, device] == f"dtype=f32 n={largest}"
+        assert benchmark not in ("b0", "b1", "b2") or f"== {benchmark} dtype=f32 n={largest}\n" in text
+    assert set(merged.headlines.groupby("benchmark")["target_name"].last()) == {"llvmpipe (software)"}
 
 
 def test_a_problem_is_large_by_its_buffers_and_not_by_n_alone(analysed):

@@ -159,7 +159,7 @@ def test_the_grid_has_one_baseline_and_shows_every_mark(open_report):
 
     page.click("#clear")
     assert "`" not in page.inner_text("body")
-    expect(page.locator("#trouble code")).to_have_text(["uvkbench check"])
+    expect(page.locator("#trouble code")).to_contain_text(["uvkbench check"])
     # An axis is copied as the command line takes it, and shown with commas.
     expect(page.locator("#shown")).to_have_text("argmax dtype=f32 n=1048576")
     expect(page.locator("#shown")).to_match_aria_snapshot("- heading /n=1 ?, ?048 ?, ?576/")

@@ -1,6 +1,7 @@
 """What `report` says of made-up passes."""
 
-import pytest
+import re
+
 from harness import cli
 from report_samples import write_passes
 
@@ -40,10 +41,11 @@ def test_the_widths_of_a_software_driver_stand_side_by_side(tmp_path):
     assert lines[3:] == ["a 30.0 23% 100 30.0 8 lanes", "b 100 77% 110 100 4 or 8 lanes (too noisy to tell)"]
 
 
-@pytest.mark.parametrize(("kernel_us", "is_said"), [(80, True), (95, False), (108, False), (125, True)])
-def test_it_is_said_when_the_passes_do_not_add_up(tmp_path, kernel_us, is_said):
-    lines, _ = lines_of(write_passes(tmp_path, [({"median_us": kernel_us}, {"a": 40, "b": 60})]))
-    assert any(line.startswith("The passes do not add up: together they take 100 µs") for line in lines) == is_said
+def test_it_is_said_when_the_passes_do_not_add_up(tmp_path):
+    cases = [({"n": time, "median_us": time}, {"a": 40, "b": 60}) for time in (80, 95, 108, 125)]
+    text = " ".join(lines_of(write_passes(tmp_path, cases))[0])
+    said = re.findall(r"The passes do not add up: together they take 100 µs, .*? takes ([0-9.]+) µs", text)
+    assert sorted(map(float, said)) == [80, 125]
 
 
 def test_very_many_passes_are_put_together(tmp_path):

@@ -2,8 +2,6 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings, strategies as st
-from hypothesis.extra.numpy import arrays
 from report_samples import frame_of, row, write
 
 from uvkbench.analysis.overview import analyse
@@ -71,14 +69,16 @@ def test_repeats_are_pooled_and_one_wrong_result_condemns_a_case(ranked):
     assert cases[cases["best"]][["ci_low_us", "median_us", "ci_high_us"]].to_numpy().tolist() == [[10, 11, 14]]
 
 
-@settings(max_examples=20, derandomize=True, deadline=None)
-@given(times=arrays(float, (3, 4), elements=st.floats(1, 100)))
-def test_the_portable_pick_has_the_least_worst_slowdown(tmp_path_factory, times):
-    rows = [row(float(time), device=f"GPU {d}", local_size=size) for (d, size), time in np.ndenumerate(times)]
-    pick = portable_picks(rank(frame_of(tmp_path_factory.mktemp("pick"), rows))).iloc[0]
-    worst = (times / times.min(axis=1, keepdims=True)).max(axis=0)
-    assert pick["worst_slowdown"] == pytest.approx(worst.min())
-    assert worst[int(pick["configuration"].rpartition("=")[2])] == pytest.approx(worst.min())
+def test_the_portable_pick_has_the_least_worst_slowdown(ranked):
+    """By problem, device and local_size. The small whole numbers make ties."""
+    random = np.random.default_rng(0)
+    times = np.concatenate([random.uniform(1, 100, (20, 3, 4)), random.integers(1, 4, (20, 3, 4)), np.ones((1, 3, 4))])
+    rows = [row(float(time), n=n, device=f"GPU {d}", local_size=size) for (n, d, size), time in np.ndenumerate(times)]
+    picks = portable_picks(ranked(*rows))
+    worst = (times / times.min(axis=2, keepdims=True)).max(axis=1)
+    sizes = picks["configuration"].str.rpartition("=")[2].astype(int)
+    assert picks["worst_slowdown"].tolist() == pytest.approx(worst.min(axis=1))
+    assert worst[np.arange(len(times)), sizes] == pytest.approx(worst.min(axis=1))
 
 
 @pytest.mark.parametrize("status", ["unsupported", "wrong", "error"])

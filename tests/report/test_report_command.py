@@ -1,6 +1,7 @@
 import csv
 import html
 import io
+import itertools
 import random
 import re
 
@@ -79,22 +80,23 @@ def test_real_results_fit_the_screen(capsys, arguments, most_lines, shown):
     assert ("matmul" in text) == (arguments == [LAVAPIPE, REFERENCE])
 
 
-@pytest.mark.parametrize("columns", [40, 73, 100])
-def test_no_line_is_wider_than_the_screen_and_no_text_is_lost(report, monkeypatch, columns):
-    monkeypatch.setenv("COLUMNS", str(columns))
+def test_no_line_is_wider_than_the_screen_and_no_text_is_lost(tmp_path, monkeypatch):
     reason = "图形 " * 40 + "x" * 150
     rows = [row(size, local_size=size, device="A GPU with a long name " * 4) for size in range(101, 131)]
-    for options in ([], ["--all"]):
-        text = report([*rows, row(status="error", reason=reason)], *options)
+    analysis = analyse(frame_of(tmp_path, [*rows, row(status="error", reason=reason)]))
+    for columns, detail in itertools.product((40, 73, 100), (Detail.FITTED, Detail.ALL)):
+        monkeypatch.setenv("COLUMNS", str(columns))
+        text = as_text(summary(analysis, detail))
         assert max(map(cell_len, text.splitlines())) <= columns
         assert "".join(reason.split()) in "".join(text.split())
         assert {str(size) for size in range(101, 131)} <= set(text.split())
 
 
-def test_what_is_left_out_is_counted_and_stays_in_the_markdown(report):
+def test_what_is_left_out_is_counted_and_stays_in_the_markdown(report, tmp_path):
     rows = [row(benchmark=f"kernel{number}") for number in range(100)]
-    assert re.search(r"one problem of \d\d of 100 benchmarks", report(rows))
-    assert "kernel99" not in report(rows) and "kernel99" in report(rows, "--markdown", "-")
+    text = report(rows, "--markdown", tmp_path / "all.md")
+    assert re.search(r"one problem of \d\d of 100 benchmarks", text)
+    assert "kernel99" not in text and "kernel99" in (tmp_path / "all.md").read_text(encoding="utf-8")
 
 
 def test_an_unknown_benchmark_is_refused_with_the_known_ones(capsys):
@@ -163,21 +165,23 @@ def test_rows_of_different_kernels_that_name_no_run_are_warned_of(report):
     assert "pooled" not in report([runs[0], {**runs[1], "label": "after"}])
 
 
-def test_text_axes_are_apart_in_every_output(report):
+def test_text_axes_are_apart_in_every_output(report, tmp_path):
     names = ["1.1", "1.10", "1e3", "007"]
     rows = [
         row(place + 1, version=name, tunable_axes="version", text_axes="version") for place, name in enumerate(names)
     ]
-    assert re.findall(r"version=(\S+)", report(rows).partition("== argmax")[2]) == names
-    for option in ("--csv", "--pivot"):
-        assert sorted(line["version"] for line in csv.DictReader(io.StringIO(report(rows, option, "-")))) == sorted(
-            names
-        )
-    assert '"version": "1.1"' in report(rows, "--json", "-")
+    text = report(rows, *(f"--{kind}={tmp_path / kind}" for kind in ("csv", "pivot", "json")))
+    assert re.findall(r"version=(\S+)", text.partition("== argmax")[2]) == names
+    for kind in ("csv", "pivot"):
+        lines = csv.DictReader((tmp_path / kind).read_text(encoding="utf-8").splitlines())
+        assert sorted(line["version"] for line in lines) == sorted(names)
+    assert '"version": "1.1"' in (tmp_path / "json").read_text()
 
 
-def test_the_order_of_rows_does_not_matter(report):
-    assert report(random.Random(0).sample(sweep(), len(sweep()))) == report(sweep())
+def test_the_order_of_rows_does_not_matter_and_the_merged_table_loads_as_its_sources_do(report, tmp_path):
+    merged = tmp_path / "new" / "merged.csv"
+    assert report(random.Random(0).sample(sweep(), len(sweep()))) == report(sweep(), "--csv", merged)
+    pd.testing.assert_frame_equal(load(merged), load(tmp_path))
 
 
 def test_every_output_copes_with_a_run_where_nothing_passed(report, tmp_path):
@@ -191,11 +195,6 @@ def test_every_output_copes_with_a_run_where_nothing_passed(report, tmp_path):
     assert "No case has a time" in (tmp_path / "html").read_text(encoding="utf-8")
 
 
-def test_the_merged_table_loads_as_its_sources_do(report, tmp_path):
-    report(sweep(), "--csv", tmp_path / "new" / "merged.csv")
-    pd.testing.assert_frame_equal(load(tmp_path / "new" / "merged.csv"), load(tmp_path))
-
-
 def test_the_pivot_has_a_column_per_device(report, tmp_path):
     rows = [row(1.5), row(2.5, device="=B"), row(3, local_size=128), row(device="=B", local_size=128, status="wrong")]
     report(rows, "--pivot", tmp_path / "wide.csv")
@@ -204,10 +203,10 @@ def test_the_pivot_has_a_column_per_device(report, tmp_path):
     assert lines == [("64", "1.5", "2.5"), ("128", "3.0", "wrong")]
 
 
-def test_names_stay_text_in_the_terminal_and_in_markdown(report):
+def test_names_stay_text_in_the_terminal_and_in_markdown(report, tmp_path):
     rows = [row(device=text) for text in AWKWARD_TEXTS]
-    text = report(rows)
-    rendered = MarkdownIt("commonmark").enable("table").render(report(rows, "--markdown", "-"))
+    text = report(rows, "--markdown", tmp_path / "all.md")
+    rendered = MarkdownIt("commonmark").enable("table").render((tmp_path / "all.md").read_text(encoding="utf-8"))
     cells = {html.unescape(cell) for cell in re.findall(r"<td[^>]*>([^<]*)</td>", rendered)}
     assert not {"\x1b", "\r"} & set(text)
     for name in AWKWARD_TEXTS:
@@ -266,7 +265,7 @@ ODD_ROWS = st.fixed_dictionaries(
 def test_odd_rows_never_print_as_nan_or_differ_from_themselves(tmp_path_factory, changes):
     frame = frame_of(tmp_path_factory.mktemp("odd"), [row(**cells, samples=n) for n, cells in enumerate(changes)])
     analysis = analyse(frame)
-    sentences = advice_of(frame)
+    sentences = advice_of(analysis)
     text = " ".join(
         [
             *(as_text(summary(analysis, detail)) for detail in (Detail.FITTED, Detail.ALL)),
@@ -278,12 +277,11 @@ def test_odd_rows_never_print_as_nan_or_differ_from_themselves(tmp_path_factory,
     assert not compare(frame, frame)["fails"].any()
 
 
-@pytest.mark.parametrize(
-    ("backend", "median_us", "said"), [("kompute", 3, True), ("kompute", 30, False), ("vulkan", 3, False)]
-)
-def test_a_time_near_komputes_floor_names_the_other_back_end(tmp_path, capsys, backend, median_us, said):
-    main(["report", str(write(tmp_path / "results.csv", [row(median_us, backend=backend, empty_dispatch_us=2.3)]))])
-    assert ("--backend vulkan" in " ".join(capsys.readouterr().out.split())) == said
+def test_a_time_near_komputes_floor_names_the_other_back_end(report):
+    kinds = ("kompute", 3), ("kompute", 30), ("vulkan", 3)
+    rows = [row(time, n=n, backend=backend, empty_dispatch_us=2.3) for n, (backend, time) in enumerate(kinds, 1)]
+    assert re.search(r"In 1 problem, the least time is near the 2.3 µs .*`--backend vulkan`", squeezed(report(rows)))
+    assert "--backend" not in report(rows[1:])
 
 
 def test_only_applies_to_every_output(tmp_path):

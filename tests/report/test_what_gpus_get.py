@@ -5,7 +5,9 @@ from report_samples import LAVAPIPE, advice_of, frame_of, row, write
 
 from uvkbench.analysis.overview import analyse
 from uvkbench.cli import main
-from uvkbench.report.shipping import engine_table
+from uvkbench.report.shipping import engine_table, table_header
+from uvkbench.report.summary import summary
+from uvkbench.report.tables import as_text
 from uvkbench.results.load import load
 
 GPU, OTHER_GPU = {"vendor": "NVIDIA"}, {"device": "GPU B", "vendor": "AMD"}
@@ -89,11 +91,11 @@ def test_what_a_gpu_gets(tmp_path, name):
         ("a GPU's best is wrong on software", "so GPUs in general get the next fastest: {}=1."),
     ],
 )
-def test_the_header_the_terminal_and_the_page_all_say_why(tmp_path, capsys, name, said):
+def test_the_header_the_terminal_and_the_page_all_say_why(tmp_path, name, said):
     said, results = said.format("variant=subgroup local_size"), write(tmp_path / "results.csv", CASES[name][0])
-    assert main(["report", str(results), "--all", "--header", str(tmp_path / "table.h")]) == 0
-    sentences = advice_of(load(results))
-    for text in (capsys.readouterr().out, (tmp_path / "table.h").read_text(), " ".join(sentences)):
+    analysis = analyse(frame := load(results))
+    header = table_header(engine_table(frame, analysis))
+    for text in (as_text(summary(analysis)), header, " ".join(advice_of(analysis))):
         assert said in " ".join(text.split())
 
 

@@ -105,7 +105,7 @@ def _number(cell: str, mark: str) -> float | None:
     if not text:
         return None
     if not _NUMBER.fullmatch(text) or ("," if mark == "." else ".") in text:
-        raise ValueError(f"not a number like 1234{mark}5; save it with no thousands separator or unit")
+        raise ValueError(f"not a number like 1234{mark}5; remove any thousands separator or unit, or empty the cell")
     value = float(text.replace(",", "."))
     if not math.isfinite(value):
         raise ValueError("which is too large")
