@@ -3,6 +3,7 @@
 from struct import pack
 
 import numpy as np
+from plain_shader import DECLARATIONS
 from vulkan_calls import NULL, constant, ffi, returned, struct
 from vulkan_host import COMPUTE, STAGE, STORAGE, UNIFORM, N, checked, floats, scenario, spirv, words, write, writes
 
@@ -18,19 +19,15 @@ def specialisation(*constants):
 
 @scenario()
 def plain(gpu):
-    source = """
-    layout(local_size_x_id = 0) in;
-    layout(constant_id = 1) const float GAIN = 1.0;
-    layout(constant_id = 2) const bool NEGATE = false;
-    layout(constant_id = 7) const int STEP = 0;
-    layout(push_constant) uniform Push { uint n; float scale; int shift; vec2 pair; };
-    IN(0, float, x) OUT(1, float, y)
-    layout(binding = 2) uniform Settings { vec4 weights; uint pick; };
+    source = (
+        DECLARATIONS
+        + """
     void main() {
         if (I >= n) return;
         float value = GAIN * scale * x[I] + float(shift * STEP) + pair.x * pair.y + weights[pick];
         y[I] = NEGATE ? -value : value;
     }"""
+    )
     constants = specialisation((7, pack("i", 2)), (0, pack("I", 32)), (1, pack("f", 1.5)), (2, pack("I", 1)))
     stage = {"pSpecializationInfo": constants}
     pipeline = gpu.pipeline("plain", source, [STORAGE, STORAGE, UNIFORM], push=24, stage=stage)

@@ -65,7 +65,7 @@ def test_only_chooses_by_name_and_skip_leaves_out_the_warm_up(tmp_path):
     capture(tmp_path / "later", "resubmitted", "launches", options=options)
     found = table(tmp_path / "later").set_index("name")
     assert runs(tmp_path / "later") == {"resubmitted": 15, "launches": 8}
-    assert found["note"]["launches"].eq("it is not among those of --only").all()
+    assert found["note"]["launches"].eq("its name does not match --only").all()
     capture(tmp_path / "first", "resubmitted")
     [later], [first] = (
         Program(kernel_in(tmp_path / name / "bench_resubmitted.py")).outputs for name in ("later", "first")

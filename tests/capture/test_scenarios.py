@@ -10,6 +10,7 @@ import pytest
 from capturing import OLD_LAVAPIPE, PROGRAM, capture, kernel_in, runs, said, table, uncaptured
 from harness import cli
 from own_shaders import write_shader
+from plain_shader import DECLARATIONS
 
 import uvkbench
 from uvkbench import Part, WrongResult
@@ -22,21 +23,16 @@ SCENARIOS = """
 """.split()  # noqa: SIM905
 LAVAPIPE = ["--device", "lavapipe:8"]
 # What the scenario `plain` runs, as its author would have it, with a place for a fault.
-PLAIN = """
-layout(local_size_x_id = 0) in;
-layout(constant_id = 1) const float GAIN = 1.0;
-layout(constant_id = 2) const bool NEGATE = false;
-layout(constant_id = 7) const int STEP = 0;
-layout(push_constant) uniform Push { uint n; float scale; int shift; vec2 pair; };
-layout(binding = 0) readonly buffer X { float x[]; };
-layout(binding = 1) writeonly buffer Y { float y[]; };
-layout(binding = 2) uniform Settings { vec4 weights; uint pick; };
+PLAIN = (
+    DECLARATIONS
+    + """
 void main() {
     uint i = gl_GlobalInvocationID.x;
     float rest = float(shift * STEP) + pair.x * pair.y + weights[pick];
     if (i < n) y[i] = (NEGATE ? -1.0 : 1.0) * fma(GAIN * scale, x[i], rest) + FAULT;
 }
 """
+)
 
 
 def test_every_scenario_is_captured_and_replays(tmp_path, driver):
@@ -119,11 +115,12 @@ def test_a_capture_is_swept_edited_and_compared_and_its_values_stay_in_it(tmp_pa
     digits = f"{abs(output.reference[0]):.5f}"[:-1]
     assert "the first at [0]" in rows["reason"].iloc[-1] and digits not in rows["reason"].iloc[-1]
 
-    verdicts = []
-    for fault in ("0.0", "0.5"):
-        source = write_shader(file.parent, PLAIN.replace("FAULT", fault))
-        file.write_text(as_taken.replace('"plain.spv"', repr(source.name)))
-        cli("ab", "edited", "--against", "taken", *LAVAPIPE, "--budget", 0.01, "--csv", f"{fault}.csv")
-        verdicts += pd.read_csv(f"{fault}.csv")[["a_status", "b_status"]].values.tolist()
-    assert verdicts == [["ok", "ok"], ["ok", "wrong"]]
-    assert cli("check", "taken").stdout.endswith("7 passed.\n")
+    faulty = as_taken.replace("test_plain", "test_faulty")
+    (tmp_path / "taken/bench_faulty.py").write_text(faulty)
+    for name, text, fault in (("plain", as_taken, "0.0"), ("faulty", faulty, "0.5")):
+        source = write_shader(file.parent, PLAIN.replace("FAULT", fault), f"{name}.comp")
+        file.with_name(f"bench_{name}.py").write_text(text.replace('"plain.spv"', repr(source.name)))
+    cli("ab", "edited", "--against", "taken", *LAVAPIPE, "--budget", 0.01, "--csv", "ab.csv")
+    verdicts = pd.read_csv("ab.csv")[["benchmark", "a_status", "b_status"]].values.tolist()
+    assert sorted(verdicts) == [["faulty", "ok", "wrong"], ["plain", "ok", "ok"]]
+    assert cli("check", "taken/bench_plain.py").stdout.endswith("7 passed.\n")

@@ -79,7 +79,7 @@ def test_a_run_hands_over_the_kernels_of_the_open_device(tmp_path, monkeypatch):
     monkeypatch.setattr(look_ahead, "compile_ahead", lambda device, kernels: batches.append(len(kernels)))
     axes = ["--axis", "n=99", "--axis", "variant=shared", "--axis", "local_size=16,32"]
     devices = ["--device", "lavapipe:4", "--device", "lavapipe:8"]
-    assert main(["run", "argmax", *axes, *devices, "--out", str(tmp_path / "out")]) == 0
+    assert main(["run", "argmax", *axes, *devices, "--max-time=0.001", "--out", str(tmp_path / "out")]) == 0
     assert batches == [2]
 
 

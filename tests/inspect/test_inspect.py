@@ -6,6 +6,7 @@ from unittest.mock import Mock
 
 import pandas as pd
 import pytest
+from drivers.imitation import imitating
 from harness import cli
 from own_shaders import adding, write_shader
 
@@ -36,20 +37,40 @@ def test_amd_gives_registers_at_each_width(chip, widths):
     assert (rows["shared_bytes"] >= 1280).all() and (rows[["instructions", "occupancy"]] > 0).all(axis=None)
 
 
-def test_intel_spills_at_32_lanes_and_not_at_8():
-    rows, text = inspected("tgl", *TILED, "--axis", "subgroup_size=8,32")
-    assert rows["lanes"].tolist() == [8, 32]
+def test_intel_spills_at_32_lanes_and_not_at_8_and_shows_its_code_on_request():
+    done = cli("inspect", *TILED, "--axis", "subgroup_size=8,32", "--device", "mesa:tgl", "--code", "--csv", "-")
+    rows = pd.read_csv(io.StringIO(done.stdout))
+    assert done.returncode == 0 and rows["lanes"].tolist() == [8, 32]
     assert rows["spills"].gt(0).tolist() == [False, True]
-    assert "spills, 1 pipeline" in text
+    assert "spills, 1 pipeline" in done.stderr and "mad(8)" in done.stderr
 
 
-def test_the_machine_code_on_request():
-    done = cli("inspect", *TILED, "--axis", "subgroup_size=8", "--device", "mesa:tgl", "--code")
-    assert "mad(8)" in done.stdout
+PASSES = """
+import numpy as np
+from uvkbench import Dispatch, Kernel, Output, sweep
+
+@sweep(variant=["right", "broken"])
+def test_mine(gpu_benchmark, variant):
+    print(variant, file=open("calls.txt", "a"), flush=True)
+    y = Output(1, "u32", reference=np.ones(1))
+    gpu_benchmark(Kernel(*[Dispatch(f"{variant}.comp", [y], name=name) for name in ("first", "second")]))
+"""
+
+
+def test_passes_have_times_beside_their_statistics_and_each_function_is_called_once(tmp_path):
+    write_shader(tmp_path, "layout(binding = 0) buffer Y { uint y; }; void main() { y = 1u; }", "right.comp")
+    write_shader(tmp_path, "no shader", "broken.comp")
+    (tmp_path / "bench_mine.py").write_text(PASSES)
+    env = imitating(tmp_path / "layer", type="cpu", executables="true")
+    done = cli("inspect", "bench_mine.py", "--passes", "--csv=-", cwd=tmp_path, env=env)
+    rows = pd.read_csv(io.StringIO(done.stdout))
+    assert (done.returncode, rows["status"].tolist()) == (1, ["ok", "ok", "error"])
+    assert rows[["pass", "registers"]].values.tolist()[:2] == [["first", 24], ["second", 24]]
+    assert (rows["median_us"][:2] > 0).all() and (tmp_path / "calls.txt").read_text().split() == ["right", "broken"]
 
 
 def test_with_no_gpu_it_names_the_chip_that_it_takes():
-    done = cli("inspect", "argmax", "--axis", "variant=grid")
+    done = cli("inspect", "argmax", "--axis=variant=grid", "--axis=n=99", "--axis=local_size=64")
     assert done.returncode == 0 and "mesa:navi21" in done.stderr and "registers" in done.stdout
 
 

@@ -30,7 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s --out DIR [--only NAME] [--skip N] [--disk MIB] -- COMMAND..."
     add = parser.add_argument
     add("--out", required=True, metavar="DIR", help="a new or empty folder for the benchmarks, shaders and arrays")
-    add("--only", action="append", default=[], metavar="NAME", help="write only these kernels; * and ? match; repeats")
+    only = "capture only the kernels of this name, in which * and ? are wildcards; may be repeated"
+    add("--only", action="append", default=[], metavar="NAME", help=only)
     add("--skip", type=int, default=0, metavar="N", help="leave out the first N dispatches, as a warm-up")
     add("--disk", type=float, default=1024, metavar="MIB", help="the most that DIR may hold (default: %(default)s)")
     add("words", nargs=argparse.REMAINDER, metavar="COMMAND", help="the program and its arguments")
@@ -44,9 +45,9 @@ def execute(args: argparse.Namespace) -> int:
     if not 0 < args.disk <= _MOST_MIB:
         raise UsageError(f"--disk takes MiB, above 0 and up to {_MOST_MIB:,}")
     if not args.out or not all(args.only):
-        raise UsageError("--out and --only each take a name")
+        raise UsageError("--out and --only each need a name, and one of them is empty")
     spool, size = Spool(folder / _SPOOL), int(args.disk * 2**20)
-    _require_fit(folder, spool, command)
+    _require_usable(folder, spool, command)
     layer = built_layer() if command else None
     require_tools()
     new_folders = [one for one in (folder, *folder.parents) if not one.exists()]
@@ -75,7 +76,7 @@ def execute(args: argparse.Namespace) -> int:
     return ending.status
 
 
-def _require_fit(folder: Path, spool: Spool, command: list[str]) -> None:
+def _require_usable(folder: Path, spool: Spool, command: list[str]) -> None:
     if spool.folder.is_dir():
         if command:
             raise UsageError(f"{folder} holds a capture that is not finished: give no command to finish it")
@@ -84,7 +85,9 @@ def _require_fit(folder: Path, spool: Spool, command: list[str]) -> None:
     elif os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} is not an empty folder, so the program was not run: give --out a new one")
     elif any(marks in str(folder.resolve()) for marks in ("[", "::")):
-        raise UsageError(f"pytest could not run a file whose path has `[` or `::`, as {folder.resolve()} has")
+        raise UsageError(
+            f"pytest could not run a file whose path has `[` or `::`, as {folder.resolve()} has: change --out"
+        )
 
 
 def _affordable(size: int, folder: Path) -> int:
@@ -98,12 +101,12 @@ def _affordable(size: int, folder: Path) -> int:
 def _record(command: list[str], layer: Path, spool: Spool, size: int) -> Ending:
     with tempfile.TemporaryDirectory(prefix="uvkbench-layer-") as scratch:
         environment = switched_on(layer, spool.folder, Path(scratch), given_environment())
-        # A sample also has what its outputs held before, which most benchmarks turn out not to need.
+        # Samples get twice the room, since they also hold the outputs' old contents, which few benchmarks need.
         return run_program(command, environment, Warden(spool, 2 * size).patrol)
 
 
 def _finish(spool: Spool, args: argparse.Namespace, size: int, ending: Ending) -> list[Block]:
-    # The program has not had to wait for these.
+    # These imports are slow, so they wait until the program has ended.
     from rich.console import Console
 
     from uvkbench.engine.policies.capture.folder import write_benchmarks
@@ -131,7 +134,7 @@ def _what_to_look_at(spool: Spool, skip: int) -> list[Block]:
         return [f"Nothing was captured: the program recorded dispatches, but {why}."]
     if spool.devices:
         return [
-            "Nothing was captured: the program opened a Vulkan device, but made no compute dispatch. Look at whether "
+            "Nothing was captured: the program opened a Vulkan device, but made no compute dispatch. Check whether "
             "it ended early, only draws, or was told to do its work on the CPU (llama.cpp needs -ngl)."
         ]
     causes = (

@@ -1,4 +1,4 @@
-"""`uvkbench inspect`."""
+"""`uvkbench inspect`: show what a driver's compiler makes of each configuration."""
 
 import argparse
 import functools
@@ -13,7 +13,7 @@ from uvkbench.engine import interrupts
 from uvkbench.engine.plan.benchmarks import Wanted
 from uvkbench.engine.plan.cases import Plan
 from uvkbench.engine.plan.settings import Settings, add_keyword_option, add_options
-from uvkbench.engine.policies.inspection import Inspected, inspect_cases, measured
+from uvkbench.engine.policies.inspection import Inspected, inspect_cases, inspect_measured, measured
 from uvkbench.engine.running.compiled import can_inspect
 from uvkbench.engine.source import Source
 from uvkbench.engine.survey.remembered import surveyed
@@ -29,9 +29,9 @@ _OF_TIMING = ("backend", "timer", "clocks", "label", "max-time", "out", "resume"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("names", nargs="+", metavar="NAME|FOLDER|FILE.py[::TEST]", help="what to compile")
-    chips = "|".join(CHIPS)
-    add("--device", action="append", metavar="D", help=f"as for `run`, or with no such hardware mesa:{chips}; repeats")
+    add("names", nargs="+", metavar="NAME|FOLDER|FILE.py[::TEST]", help="built-in benchmarks, or your own")
+    device = f"a device as for `run`, or mesa:{'|'.join(CHIPS)} to compile without that GPU; may be repeated"
+    add("--device", action="append", metavar="D", help=device)
     add_keyword_option(add)
     add_options(add, without=("device", "passes", *_OF_TIMING))
     add("--passes", action="store_const", const=True, help="also run the kernels, and give each pass's time")
@@ -56,9 +56,9 @@ def _targets(selectors: list[str], is_timed: bool) -> list[Target]:
     silent = next((target for target in targets if not can_inspect(target.capabilities)), None)
     if not silent:
         return list(map(surveyed, targets))
-    lack = f"{silent.name} does not say what its compiler makes (VK_KHR_pipeline_executable_properties)"
+    lack = f"{silent.name} gives no compiler statistics (it lacks VK_KHR_pipeline_executable_properties)"
     if is_timed:
-        print(as_text([f"{lack}, so it has only times here."]), end="", file=sys.stderr)
+        print(as_text([f"{lack}, so only times are shown."]), end="", file=sys.stderr)
         return list(map(surveyed, targets))
     if selectors:
         raise UsageError(f"{lack}: name a GPU, or a chip such as --device mesa:{USUAL_CHIP}")
@@ -72,13 +72,16 @@ def _inspect(args: argparse.Namespace, plan: Plan, source: Source) -> int:
     timed = measured(plan, source) if plan.settings.passes else {}
     for target in plan.targets:
         with Device(target, plan.settings.timeout or DEFAULT_TIMEOUT) as device:
-            found = inspect_cases(device, source, args.code, bool(plan.settings.axis), timed)
+            if timed:
+                found = inspect_measured(device, timed, args.code)
+            else:
+                found = inspect_cases(device, source, args.code, bool(plan.settings.axis))
             for _, of_benchmark in itertools.groupby(found, lambda one: one.case.benchmark):
                 done += (cases := list(of_benchmark))
                 print(as_text(inspection.blocks(cases, args.all)), file=console, flush=True)
                 if args.code:
                     print(inspection.code(cases), end="\n\n", file=console, flush=True)
-    if not timed and any(one.steps > 1 and not one.case.target.capabilities.why_untimed for one in done):
+    if not timed and any(len(one.steps) > 1 and not one.case.target.capabilities.why_untimed for one in done):
         print("For the time of each pass, add --passes.", file=console)
     if args.csv:
         write_output(args.csv, inspection.csv_text(done, bool(plan.settings.passes)))

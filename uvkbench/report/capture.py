@@ -66,10 +66,10 @@ def summary(outcomes: Sequence[Outcome], folder: str) -> Iterator[Block]:
     ]
     yield Table(["name", "device", "groups", "runs", "µs each", "share", "file"], rows, ["runs", "µs each", "share"])
     if outcomes[_MOST_ROWS:]:
-        yield f"{CSV_NAME} also has the other {len(outcomes) - _MOST_ROWS:,}."
+        yield f"{CSV_NAME} also lists the other {counted(len(outcomes) - _MOST_ROWS, 'kernel')}."
     if any(one.kernel.is_roughly_timed for one in outcomes[:_MOST_ROWS]):
-        yield "A time with ~ is that of the one run that was copied. A first run is often slow."
-    for heading, chosen in (("Not captured:", [one for one in outcomes if not one.file]), ("To know:", kept)):
+        yield "A time with ~ comes from a single run, which may be slow if it was the kernel's first."
+    for heading, chosen in (("Not captured:", [one for one in outcomes if not one.file]), ("Notes:", kept)):
         names: dict[str, dict[str, None]] = defaultdict(dict)
         for one in chosen:
             for note in one.notes:

@@ -19,7 +19,7 @@ _HEADINGS = {"scratch_bytes": "scratch", "shared_bytes": "shared", "instructions
 
 
 def blocks(cases: Sequence[Inspected], every_statistic: bool) -> Iterator[Block]:
-    """Of one benchmark on one device."""
+    """The heading, table and remarks for the cases of one benchmark on one device."""
     first = cases[0].case
     common = {
         name: value for name, value in first.axes.items() if all(one.case.axes.get(name) == value for one in cases)
@@ -65,7 +65,7 @@ def _statistics(pipeline: Compiled, every_statistic: bool) -> dict[str, str]:
 
 
 def code(cases: Sequence[Inspected]) -> str:
-    """Each pipeline's last form, which is the nearest to the machine's."""
+    """Each pipeline's code. A driver may show several stages of it, and the last is the nearest to machine code."""
     parts = []
     for one in cases:
         for pipeline in one.pipelines:

@@ -16,7 +16,7 @@ _PATROL_SECONDS = 0.25
 
 
 class Ending(NamedTuple):
-    """`status` is as a shell gives it. `is_hurried` if the system or another program has asked us to end too."""
+    """How the program ended. `status` is as a shell gives it. `is_hurried` means that we got SIGTERM or SIGHUP."""
 
     status: int
     signal_name: str = ""
@@ -24,7 +24,7 @@ class Ending(NamedTuple):
 
 
 def given_environment() -> dict[str, str]:
-    """As this process was started with it. In the C locale Python sets LC_CTYPE, which could change what is printed."""
+    """The user's environment, without the LC_CTYPE that Python adds in the C locale and that could change output."""
     environment = dict(os.environ)
     if b"\0LC_CTYPE=" not in b"\0" + Path("/proc/self/environ").read_bytes():
         environment.pop("LC_CTYPE", None)
@@ -37,7 +37,7 @@ def run_program(command: Sequence[str], environment: Mapping[str, str], patrol: 
         raise NotImplementedError("the signals that are passed on are those of Linux")
     received: list[tuple[float, int]] = []
     numbers = [signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP]
-    # One that is ignored stays so, and the program inherits that.
+    # A signal that is ignored stays ignored, and the program inherits that.
     before = {
         number: signal.signal(number, lambda number, _: received.append((time.monotonic(), number)))
         for number in numbers

@@ -1,4 +1,7 @@
-"""The folder that the layer records into, read by the declarations in layer/records.h."""
+"""Reads the spool: the folder in which the capture layer leaves its counts, shaders and copies of resources.
+
+Its files are C structures, which cffi reads by the declarations in layer/records.h.
+"""
 
 import functools
 import os
@@ -102,7 +105,8 @@ class Sample(NamedTuple):
 class Tally:
     """The dispatches on one logical device that were alike. `level` and `lack` are names from records.h.
 
-    launch: equal for the tallies that differ only in their push constants. groups, push: those of the first dispatch.
+    launch: a key that is equal for tallies which differ only in their push constants.
+    groups, push: those of the first dispatch.
     sample_microseconds: the time of the dispatch that was copied, or 0. It is not among `microseconds`.
     """
 
@@ -136,7 +140,7 @@ class Tally:
                     shared.unlink()
 
     def ask_for_sample(self) -> None:
-        """The layer has this file in its memory, and takes a new sample at the next dispatch."""
+        """Have the layer take a new sample at the next dispatch. It has mapped this file, so it sees the change."""
         ffi = _records()
         at = int(self.sample_folder.name) * ffi.sizeof("struct tally") + ffi.offsetof("struct tally", "state")
         with self.sample_folder.with_name("tallies").open("r+b", buffering=0) as file:
@@ -247,13 +251,13 @@ class Spool:
         ]
 
     def stored_bytes(self) -> int:
-        """A file with several links counts once."""
+        """The size of all samples on the disk. A file with several links counts once."""
         return sum(
             {(stat := file.stat()).st_ino: stat.st_size for file in self.folder.glob("device-*/[0-9]*/*")}.values()
         )
 
     def tallies(self) -> Iterator[Tally]:
-        """Also those that count nothing: their dispatches were never submitted, or were part of the warm-up."""
+        """Every tally, even one with no runs because its dispatches were never submitted or were in the warm-up."""
         ffi = _records()
         for folder in (folder for folder in self.devices if (folder / "tallies").exists()):
             records = _read("device_record", (folder / "device").read_bytes())

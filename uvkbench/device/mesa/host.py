@@ -1,4 +1,4 @@
-"""Start a worker on one of Mesa's drivers, over a kernel interface that does nothing."""
+"""Starts a worker on one of Mesa's GPU drivers, with a stub in place of the Linux kernel's driver."""
 
 import os
 import platform
@@ -15,7 +15,7 @@ from uvkbench.model.errors import Unsupported, UsageError
 
 
 class Chip(NamedTuple):
-    """`shim` is the library of mesa-drm-shim that stands in for the kernel, and `variables` name the chip."""
+    """`shim` is mesa-drm-shim's stub of the kernel's driver. `variables` tell Mesa which chip to compile for."""
 
     description: str
     cores: int
@@ -65,13 +65,13 @@ class MesaHost:
 
     @classmethod
     def parse(cls, text: str) -> tuple[Self, str]:
-        """From what follows `mesa:`."""
+        """Parse the text after `mesa:` in a device's name."""
         if (chip := text.strip().casefold()) not in CHIPS:
             raise UsageError(f"unknown device {'mesa:' + text!r}: the chips are {', '.join(CHIPS)}")
         return cls(chip), ""
 
     def variables(self) -> dict[str, str]:
-        """Those that lead the loader to this chip. A UsageError says what is missing."""
+        """The environment variables that make the loader open this chip. Raises UsageError if Mesa lacks a part."""
         if sys.platform != "linux":
             raise UsageError(f"mesa:{self.chip} works only on Linux")
         chip = CHIPS[self.chip]
@@ -101,7 +101,7 @@ class MesaHost:
 
 
 class MesaTransport:
-    """Refuses every request that would need the hardware, whose answer would be made up."""
+    """Passes on requests to compile, and refuses those that need hardware, since their answers would be made up."""
 
     def __init__(self, chip: str, worker: PipeTransport) -> None:
         self._chip, self._worker = chip, worker
@@ -116,7 +116,7 @@ class MesaTransport:
 
     def request(self, timeout: float, name: str, *arguments: object) -> Any:
         if name not in _REQUESTS:
-            raise Unsupported(f"mesa:{self._chip} compiles and runs nothing: use it with `uvkbench inspect`")
+            raise Unsupported(f"mesa:{self._chip} only compiles, and runs nothing: use it with `uvkbench inspect`")
         if name == "open" and arguments[0] == "kompute":
             raise RequestFailed("Unsupported", "there is no hardware")
         if name != "start":

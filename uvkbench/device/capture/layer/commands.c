@@ -1,7 +1,8 @@
-// The commands that set a dispatch up, and the dispatches. Each goes to a command buffer and to its twins.
+// The commands that set a dispatch up, and the dispatches. Each is recorded into the program's command buffer
+// and into its twins, the copies with probes that recordings.c describes.
 
-// The most samples of one kernel in command buffers, unless it has run since the last was put in. One is not enough,
-// since that may never be submitted. And the most probes of any kind, so that one kernel leaves some for the others.
+// The first limit is on the samples of one kernel that wait in command buffers while it has not run. It is above one,
+// since a command buffer may never be submitted. The second is on its probes, so that it leaves some for other kernels.
 enum { MOST_PLANTED = 4, MOST_TIMED = 256 };
 
 // The program lets only one thread at a time work on a command buffer, so its recording needs no lock.

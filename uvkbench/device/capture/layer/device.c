@@ -86,7 +86,7 @@ struct device {
 };
 
 static void unlock(struct device **d) { pthread_mutex_unlock((*d)->lock); }
-// To the end of the block.
+// The lock is held to the end of the block.
 #define LOCK(d) __attribute__((cleanup(unlock))) struct device *locked = (pthread_mutex_lock((d)->lock), d)
 
 static void *resized(void *memory, size_t size) {
@@ -169,7 +169,7 @@ static void *find(struct device *d, VkObjectType type, uint64_t handle) {
     return object ? object->data : 0;
 }
 
-// Of all objects so far. What a thread remembers is true for as long as this stays the same.
+// How many objects have been dropped. A thread's cached look-ups stay valid for as long as this is unchanged.
 static _Atomic uint64_t drops;
 
 // As `find`, for a caller that does not hold the lock. Recording mostly needs none, since it names few objects.

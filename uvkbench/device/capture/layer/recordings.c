@@ -5,8 +5,8 @@
 
 enum { PLAIN, TIMED, COPIED, TRACKS };
 enum { MOST_SETS = 32, MOST_DYNAMIC = 32 };
-// Once so much has been twinned in vain with no new kernel in between, a pool's command buffers are taken to be used
-// only once. One with no dispatch counts for little, since programs upload their data with many such.
+// Once unused twins add up to MOST_WASTE with no new kernel in between, a pool's command buffers are assumed to be
+// submitted only once. One with no dispatch counts for little, since programs upload their data with many of those.
 enum { MOST_WASTE = 1024, WASTE_WITH_DISPATCHES = 64 };
 
 struct pool {
@@ -33,7 +33,7 @@ struct recording {
     struct pool *pool;
     VkCommandBufferLevel level;
     bool is_reusable, is_twinned, is_open;
-    // Whether it was time to time one of its kernels when it was recorded.
+    // Whether one of its kernels was due to be timed when it was recorded.
     bool is_due;
     uint64_t serial, uses;
     struct schedule timing;

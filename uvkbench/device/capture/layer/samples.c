@@ -104,7 +104,7 @@ static enum lack add_resource(
     return NO_LACK;
 }
 
-// Once it has all its resources. `bytes` is set to the size of their contents.
+// Call this once the sample has all its resources. `bytes` is set to the size of their contents.
 static enum lack give_room(struct device *d, struct sample *sample, uint64_t *bytes) {
     uint64_t end = 0;
     *bytes = 0;

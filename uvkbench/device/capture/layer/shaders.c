@@ -201,7 +201,7 @@ static bool is_chosen(struct device *d, const char *name) {
     return pattern == d->settings.patterns;
 }
 
-// At its first dispatch, since programs make many pipelines that they never use, and name them after making them.
+// This waits for the first dispatch, since programs make many pipelines that they never use, and name them late.
 static void introduce(struct device *d, struct shader *shader) {
     struct shader_record *record = &shader->record;
     const char *file = record->code_bytes >= 20 ? read_code(shader) : 0;

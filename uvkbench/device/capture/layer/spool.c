@@ -1,6 +1,7 @@
 // The files that the layer leaves: a folder for each device, and in `arrays` a link to each distinct array.
 
-// Further children count towards their parent, so that a frame number among the push constants costs no memory.
+// A tally's children beyond its limit are counted in the tally itself, so that a frame number among the push constants
+// costs no memory.
 static const uint32_t MOST_CHILDREN[] = {[OF_ALL] = MOST_TALLIES, [OF_SHADER] = 32, [OF_LAUNCH] = 4};
 
 // One step of a hash. It loses nothing of either argument while the other stays the same.

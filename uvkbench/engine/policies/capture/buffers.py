@@ -1,4 +1,4 @@
-"""A replica's uniform blocks and storage buffers. Ranges that overlapped in the program's memory still do."""
+"""Turns a captured dispatch's uniform and storage buffers into arrays. Ranges that overlapped still overlap."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -45,7 +45,7 @@ def add_storage(replica: Replica, uses: Sequence[Use]) -> None:
 
 
 def _overlapping(uses: Sequence[Use]) -> Iterator[list[Use]]:
-    """Groups in the order of the bindings, each in the order of its memory."""
+    """Group the descriptors whose ranges overlap. Groups are ordered by binding, and their members by address."""
     groups: list[list[Use]] = []
     for use in sorted(uses, key=lambda use: (use.resource.holder, use.resource.span.start, use.resource.span.stop)):
         last = groups[-1] if groups and groups[-1][0].resource.holder == use.resource.holder else []
@@ -57,7 +57,7 @@ def _overlapping(uses: Sequence[Use]) -> Iterator[list[Use]]:
 
 
 def _add_shared(replica: Replica, group: Sequence[Use]) -> None:
-    """One buffer, with all that these descriptors show."""
+    """Add one array that covers the ranges of all these descriptors, and bind each to its part."""
     start, stop = group[0].resource.span.start, max(use.resource.span.stop for use in group)
     whole, writers = range(start, stop), [use for use in group if use.writers]
     before, dtype = _contents(group, whole, after=False), _element_type(writers or group, whole)
@@ -80,7 +80,7 @@ def _add_shared(replica: Replica, group: Sequence[Use]) -> None:
 
 
 def _contents(group: Sequence[Use], whole: range, after: bool) -> Array:
-    """Only what the shader can write is taken from afterwards, since the rest may have been changed by others."""
+    """The bytes before or after the dispatch. Read-only ranges always count as before: other work may change them."""
     parts = [(use.resource.span, use.resource.before) for use in group]
     if after:
         parts += [
@@ -117,7 +117,7 @@ def _element_type(uses: Sequence[Use], whole: range) -> values.Dtype:
 
 
 def _suits(use: Use, array: Array) -> bool:
-    """Whether the array would be let into that binding as it is. A Part is taken as bytes."""
+    """Whether the array's type suits the binding. If not, it is bound as a Part, whose type is not checked."""
     try:
         elements.check(use.label, array, _blocks(use.aliases))
     except ShaderError:

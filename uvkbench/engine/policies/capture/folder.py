@@ -1,4 +1,4 @@
-"""Write the costliest kernels of a spool out as benchmarks, and say what became of each of the others."""
+"""Writes the recorded kernels that took the most time out as benchmarks, and says why each other one was not."""
 
 import io
 import itertools
@@ -26,24 +26,24 @@ from uvkbench.results.writing import replace_file
 from uvkbench.shader import types
 
 _OVER_BUDGET = "its arrays do not fit beside those of costlier kernels: raise --disk, or choose it with --only"
-# By the names in the layer's records.h.
+# Why a kernel was not copied, by the names of `enum lack` in the layer's records.h.
 LACKS = {
     "NO_LACK": "no run of it was both copied and seen to finish",
-    "NOT_CHOSEN": "it is not among those of --only",
+    "NOT_CHOSEN": "its name does not match --only",
     "NO_CODE": "its pipeline was made from a binary, with no SPIR-V",
-    "TOO_MANY_KERNELS": "they came after the layer's table of kernels was full",
+    "TOO_MANY_KERNELS": "these dispatches came after the table of distinct kernels was full",
     "TOO_MANY_BINDINGS": "it has over 256 bindings, 1,024 descriptors in a binding, or 32 dynamic offsets in a set",
     "TOO_MANY_PUSHED": "it has over 256 bytes of push constants",
     "TOO_LARGE": "it binds {size}, which is more than --disk allows",
     "NO_ROOM": "there was no memory left to copy its {size} into: raise --disk, or choose it with --only",
-    "NO_PROBE": "so many other dispatches were waiting in command buffers that it could not be watched",
+    "NO_PROBE": "so many other dispatches were waiting in command buffers that it could not be copied",
     "NO_DISK": "its arrays could not be saved: is the disk full?",
     "NO_SET": "its descriptors are in a descriptor buffer or a heap",
     "BINDLESS": "a binding is partially bound or updated after it is bound, so copying it could harm the program",
     "OTHER_DESCRIPTOR": "it binds an inline uniform block, an acceleration structure or a mutable descriptor",
     "BASE_GROUP": "its workgroups do not start at 0 (vkCmdDispatchBase)",
     "CLOSED_BUFFER": "one of its buffers cannot be copied from",
-    "CLOSED_IMAGE": "one of its images cannot be copied from, as a swapchain's, a shared one or an attachment",
+    "CLOSED_IMAGE": "one of its images belongs to a swapchain, is shared or is an attachment, so it cannot be copied",
     "OTHER_IMAGE": "it binds an image that is compressed, multisampled, of depth, of YCbCr, or a slice of a 3D image",
     "PROTECTED": "it works on protected memory",
 }
@@ -53,7 +53,7 @@ _HEADER_BYTES = 128
 
 @dataclass
 class Outcome:
-    """`file` is the benchmark's name in the folder. If it has none, `notes` is the reason."""
+    """What became of one kernel. `file` is its benchmark's file name. If that is empty, `notes` says why."""
 
     name: str
     kernel: Distinct
@@ -62,7 +62,7 @@ class Outcome:
 
 
 class _Names:
-    """File names that no file system takes for each other."""
+    """Gives out file names that stay distinct on every file system, even one that ignores case."""
 
     def __init__(self) -> None:
         self._taken: set[str] = set()
@@ -76,7 +76,7 @@ class _Names:
 
 
 def _pushed(tally: Tally) -> bytes:
-    """Only the shader's own members. The rest may be padding, or be left from another pipeline."""
+    """The push constants that the shader declares. Other bytes may be padding, or be left from another pipeline."""
     with suppress(ShaderError, Unsupported):
         if (shader := tally.shader()) and shader.spirv:
             block = reflected(shader)[1].push
@@ -88,7 +88,7 @@ def _pushed(tally: Tally) -> bytes:
 def write_benchmarks(
     spool: Spool, folder: Path, size: int, replays: bool, show: Callable[[int, int], None]
 ) -> list[Outcome]:
-    """Costliest first. `size` is the most that the folder may hold, and `show` is told how many of all are done.
+    """Write the costliest kernels first, up to `size` bytes. `show` is given the number done and the total.
 
     After Ctrl-C the rest are written without being replayed.
     """
@@ -135,7 +135,7 @@ class _Writer:
         self._trial.write_bytes(shader.spirv)
         notes = [*replica.notes, *self._replayed(replica, kernel.example.device, namer), *doubts(replica)]
         if kernel.varies_in:
-            notes.append(f"its runs had many different {kernel.varies_in}, and this is one of them")
+            notes.append(f"its runs had many different {kernel.varies_in}, and the benchmark has those of one run")
         if shader.spirv not in self._shader_files:
             self._shader_files[shader.spirv] = f"{self._shader_names.take(shader.name)}.spv"
         file, shader_file = f"bench_{stem}.py", self._shader_files[shader.spirv]
@@ -149,13 +149,13 @@ class _Writer:
             if not (path := self._folder / ARRAYS / name).exists():
                 np.save(contents := io.BytesIO(), array)
                 replace_file(path, contents.getvalue())
-        # The benchmark comes last, so that one which is there is whole.
+        # The .py file is written last, so a kill never leaves a benchmark that lacks its shader or arrays.
         for name, data in files.items():
             replace_file(self._folder / name, data)
         return file, notes + [f"{one.variable} {one.repeats.value}" for one in replica.outputs if one.repeats.value]
 
     def _replayed(self, replica: Replica, origin: Origin, namer: Namer) -> list[str]:
-        """Returns why it could not be replayed, if so."""
+        """Replay it on its own device. Returns a note if that was not possible."""
         why = "the capture was ended early"
         try:
             with interrupts.allowed():

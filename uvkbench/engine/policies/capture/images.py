@@ -1,4 +1,4 @@
-"""A replica's images, samplers and texel buffers, if the public API has ones that a shader cannot tell from them."""
+"""Describes a captured dispatch's images, samplers and texel buffers in the public API, or says why it cannot."""
 
 import itertools
 import math
@@ -49,7 +49,7 @@ def add_images(replica: Replica, uses: Sequence[Use], buffers: Sequence[Use]) ->
 
 
 def misdeclared(uses: Iterable[Use]) -> dict[str, str]:
-    """The formats that the shader declares for images which the program bound in another, each with that other."""
+    """Maps each image format that the shader declares to the one that the program bound, where the two differ."""
     pairs = ((use.first.texels.format, use.resource.format) for use in uses if use.first.texels)
     return {
         declared: bound
@@ -77,7 +77,7 @@ def _key(use: Use, level: int) -> Hashable:
 
 
 def _require_apart(shown: Sequence[Use], buffers: Sequence[Use]) -> None:
-    """What is written may be seen twice only in the very same way."""
+    """Refuse written memory that two descriptors show with different formats, views or ranges."""
 
     def meet(first: range, second: range) -> bool:
         return max(first.start, second.start) < min(first.stop, second.stop)
@@ -87,7 +87,7 @@ def _require_apart(shown: Sequence[Use], buffers: Sequence[Use]) -> None:
         if (one.writers or other.writers) and (ours.holder, _is_buffer(one)) == (theirs.holder, _is_buffer(other)):
             in_image = meet(ours.layers, theirs.layers) and meet(_levels(one), _levels(other))
             if (meet(ours.span, theirs.span) if _is_buffer(one) else in_image) and _key(one, 0) != _key(other, 0):
-                raise NotCaptured(f"{one.label} and {other.label} show memory that is written in two different ways")
+                raise NotCaptured(f"{one.label} and {other.label} are two different views of memory that is written")
 
 
 def _hold(replica: Replica, use: Use, level: int) -> Held:
@@ -127,7 +127,7 @@ def _texels(use: Use, level: int, data: Array) -> Array:
 
 
 def _sampler_arguments(use: Use, shown: Sequence[Use]) -> list[str]:
-    """A sampler on its own may meet any of the sampled images. What makes no difference to those is left out."""
+    """The arguments of a `Sampler`. A separate one may be used with any sampled image, so it must suit them all."""
     if not (given := use.resource.sampling):
         raise NotCaptured(f"{use.label} has no sampler")
     met = [use] if use.first.texels else [one for one in shown if one.first.kind == "SAMPLED_IMAGE"]
@@ -144,6 +144,6 @@ def _sampler_arguments(use: Use, shown: Sequence[Use]) -> list[str]:
         "has an opaque border": address == "CLAMP_TO_BORDER" and "TRANSPARENT" not in given.border,
     }
     if lack := next((words for words, holds in lacks.items() if holds), None):
-        raise NotCaptured(f"the sampler of {use.label} {lack}, and uvkbench has none that does")
+        raise NotCaptured(f"the sampler of {use.label} {lack}, which uvkbench's Sampler cannot describe")
     arguments = [f'filter="{given.magnify.lower()}"', f'address="{_ADDRESS_NAMES[address]}"']
     return arguments + ["normalized=False"] * given.unnormalized

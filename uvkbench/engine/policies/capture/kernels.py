@@ -1,4 +1,4 @@
-"""The distinct kernels among the layer's tallies, what each cost, and which are worth the room on the disk."""
+"""Groups the recorded dispatches into distinct kernels, and keeps the copies of those that took the most time."""
 
 import statistics
 from collections import Counter
@@ -25,7 +25,7 @@ class Distinct:
 
     @cached_property
     def microseconds(self) -> float | None:
-        """Of one run, or None if none was timed."""
+        """The time of one run, or None if no run was timed."""
         timed = [(time, tally.runs) for tally in self.tallies if (time := _usual_time(tally))]
         return statistics.fmean(*zip(*timed, strict=True)) if timed else None
 
@@ -40,12 +40,12 @@ class Distinct:
 
     @cached_property
     def example(self) -> Tally:
-        """The one to write out: the commonest that has a sample."""
+        """The tally to write out: of those that have a sample, the one with the most runs."""
         return max(self.tallies, key=lambda tally: (tally.has_sample, tally.runs))
 
     @property
     def varies_in(self) -> str:
-        """What its runs did not all share with the example, if anything."""
+        """What differs between its runs: "sizes", "push constants", or "" for nothing."""
         levels = {tally.level for tally in self.tallies}
         return "sizes" if levels & {"OF_ALL", "OF_SHADER"} else "push constants" if "OF_LAUNCH" in levels else ""
 
@@ -59,7 +59,7 @@ def _usual_time(tally: Tally) -> float:
 
 
 def distinct(tallies: Iterable[Tally], pushed: Callable[[Tally], bytes] = lambda tally: tally.push) -> list[Distinct]:
-    """In the order in which they came. `pushed` gives the push constants that tell a tally's kernel from others."""
+    """The kernels, in the order of their first dispatch. `pushed` gives the push constants that tell them apart."""
     counted = [tally for tally in tallies if tally.runs]
     alike = Counter((tally.device, tally.launch) for tally in counted)
     merged = {(tally.device, tally.launch) for tally in counted if tally.level != "OF_PUSH"}
@@ -75,7 +75,7 @@ def costliest_first(kernels: Iterable[Distinct]) -> list[Distinct]:
 
 
 class Room:
-    """Bytes on the disk, in which files of one name are stored once."""
+    """A budget of bytes on the disk. Files that have the same name count once."""
 
     def __init__(self, size: int) -> None:
         self._left, self._names = size, set[str]()
@@ -84,7 +84,7 @@ class Room:
         return self._needed(files) <= self._left
 
     def take(self, files: dict[str, int]) -> bool:
-        """All of the files, or none if they do not fit."""
+        """Charge all of the files to the budget, or none if they do not fit. Returns whether they fit."""
         if fits := self.fits(files):
             self._left -= self._needed(files)
             self._names.update(files)
@@ -95,7 +95,7 @@ class Room:
 
 
 class Warden:
-    """Keeps the samples within `size` while the program runs, when it is not yet known what will be costliest."""
+    """Keeps samples within `size` bytes while the program runs. It drops the cheapest, and may ask for one again."""
 
     def __init__(self, spool: Spool, size: int) -> None:
         self._spool, self._size = spool, size

@@ -1,4 +1,4 @@
-"""From a sample to its replica, by what the shader declares."""
+"""Makes a `Replica` of one copied dispatch, reading its raw bytes by the types that the shader declares."""
 
 import keyword
 from collections.abc import Iterator
@@ -54,7 +54,7 @@ def replica_of(shader: Shader, sample: Sample) -> Replica:
 
 
 def _parameters(entry: EntryPoint) -> Iterator[tuple[int, str]]:
-    """A name for each constant that can also be an axis's, and is not that of an axis with a meaning of its own."""
+    """A parameter name for each specialisation constant, which is valid as an axis and is not a reserved one."""
     taken = {*RESERVED, *COLUMNS, "capabilities"}
     for id_, constant in sorted(entry.constants.items()):
         name = constant.name

@@ -1,4 +1,4 @@
-"""Run a replica on the device that it came from, to learn which outputs repeat and which bytes the kernel writes."""
+"""Runs a captured dispatch again on its own device, to learn which outputs repeat and which bytes it writes."""
 
 import copy
 import time
@@ -34,7 +34,7 @@ _VECTOR_BYTES = 32
 
 
 def bound(replica: Replica, shader: Path, device: Device | None, namer: Namer) -> tuple[Program, list[Output]]:
-    """The program of the very text that would be written, but with no output's `initial`; and those outputs.
+    """Execute the benchmark's text, without any output's `initial`, and return its Program and its Outputs.
 
     Raises ShaderError if the text does not suit the shader.
     """
@@ -54,7 +54,7 @@ def bound(replica: Replica, shader: Path, device: Device | None, namer: Namer) -
 
 
 def replay(replica: Replica, shader: Path, device: Device, namer: Namer) -> None:
-    """Sets each output's `repeats`. One that is only written gets a start from which doing nothing cannot pass."""
+    """Set each output's `repeats`. Give a write-only output initial values with which doing nothing would fail."""
     held = replica.outputs
     with _runner(replica, shader, device, namer) as run:
         first, seen = run(map(_before, held)), [set[Repeats]() for _ in held]
@@ -82,7 +82,7 @@ def replay(replica: Replica, shader: Path, device: Device, namer: Namer) -> None
 
 
 def doubts(replica: Replica) -> list[str]:
-    """What its outputs cannot show."""
+    """A note if the captured outputs could not tell the kernel from one that does nothing."""
     words = "its outputs already held its results, so doing nothing would pass too: --skip may reach another run"
     return [words] * _changed_nothing(replica)
 
@@ -95,7 +95,7 @@ def _changed_nothing(replica: Replica) -> bool:
 def _runner(
     replica: Replica, shader: Path, device: Device, namer: Namer
 ) -> Iterator[Callable[[Iterable[Array]], list[Array]]]:
-    """A function from what the outputs start as to what one run makes of them."""
+    """Yield a function that takes the outputs' initial values, runs the kernel once, and returns the outputs."""
     program, outputs = bound(replica, shader, device, namer)
     slots = list(map(program.slot, outputs))
     admit(device, program.work, "vulkan")

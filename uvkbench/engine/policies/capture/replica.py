@@ -1,4 +1,4 @@
-"""One sampled dispatch, in the terms of the public API."""
+"""One captured dispatch, as the variables and bindings that its benchmark will have."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class NotCaptured(Exception):
 
 
 class Repeats(Enum):
-    """How an output came out when its dispatch was run again on the same device. Any but the first is marked so."""
+    """How an output came out when its dispatch was run again on the same device. The value is the user's note."""
 
     EXACTLY = ""
     WITHIN_TOLERANCE = "does not repeat bit for bit, but stays within its tolerance"
@@ -28,10 +28,12 @@ class Repeats(Enum):
 
 @dataclass(eq=False)
 class Held:
-    """One variable's array. It is an Output if it has an `after`, and then starts as `before` unless that is None.
+    """One array of the benchmark, with its contents before and after the dispatch. With an `after` it is an Output.
 
-    is_read: whether the shader may read what it starts as. is_normalised: whether its integers stand for fractions.
-    least_size: the elements that it must keep, or None if the shader could tell that its end was cut off.
+    before: for an Output, its `initial`, or None if it needs none.
+    is_read: whether the shader may read its initial contents.
+    is_normalised: whether its integers stand for fractions.
+    least_size: the fewest elements that it may be cut down to, or None if the shader could notice a cut.
     """
 
     variable: str
@@ -63,7 +65,7 @@ class Use(NamedTuple):
 
     @property
     def name(self) -> str:
-        """For a variable."""
+        """The words from which its variable is named."""
         first = self.first
         members = [one.name for one in first.block.type.members if isinstance(one.name, str)] if first.block else []
         name = first.name or (members[0] if len(members) == 1 else first.block_name)
@@ -81,7 +83,7 @@ class Use(NamedTuple):
 
 @dataclass(eq=False)
 class Replica:
-    """`bound` has the source for each descriptor, which names the variables of `held` and of `textures`."""
+    """`bound` has a Python expression for each descriptor, made of the variables in `held` and `textures`."""
 
     shader: Shader
     sample: Sample

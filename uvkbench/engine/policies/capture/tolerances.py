@@ -1,4 +1,4 @@
-"""How far another device, or an edited shader, may be from a program's floats."""
+"""Chooses how far the floats of another device, or of an edited shader, may be from a captured program's."""
 
 import math
 
@@ -10,7 +10,7 @@ from uvkbench.model.arrays import Array, plain_numbers
 from uvkbench.shader.entry import EntryPoint
 from uvkbench.shader.module import Module
 
-# By a float's bytes: about a thousand roundings, and for half precision ten.
+# The relative tolerance by a float's size in bytes: about ten roundings in half precision, and otherwise thousands.
 _RTOL = {2: 1e-2, 4: 1e-4, 8: 1e-12}
 # How the names of the instructions that may round begin.
 _COMPUTING = (
@@ -26,7 +26,7 @@ _SENTINEL_SHARE = 0.05
 
 
 def set_all(replica: Replica, is_coarse: bool) -> None:
-    """With `is_coarse`, or if the shader itself rounds so, floats are only as good as in half precision."""
+    """Set each output's tolerance. It is that of half precision if `is_coarse`, or if the shader computes so."""
     is_coarse = is_coarse or _rounds_to_half(replica.entry)
     for output in replica.outputs:
         assert output.before is not None and output.after is not None
@@ -57,7 +57,7 @@ def _rounds_to_half(entry: EntryPoint) -> bool:
 
 
 def _usual_size(before: Array, after: Array) -> float:
-    """Of the floats that were written. Neither a mask's sentinel nor a larger kind of value may drown the others."""
+    """The typical magnitude of the written floats. A mask's sentinel, or a group of large values, cannot raise it."""
     old, new = _floats(before), _floats(after)
     usable = np.isfinite(new) & (new != 0)
     distinct, counts = np.unique(
@@ -74,7 +74,7 @@ def _floats(array: Array) -> Array:
 
 
 def _some(array: Array) -> Array:
-    """An odd step does not keep to one column."""
+    """A limited number of the elements. The step is odd, so that they do not all come from one column."""
     return array.reshape(-1)[:: array.size // _MOST_LOOKED_AT | 1]
 
 

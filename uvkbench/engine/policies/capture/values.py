@@ -66,7 +66,7 @@ def element_type(blocks: Sequence[Struct], size: int) -> Dtype:
 
 
 def _record(block: Struct, size: int) -> Dtype | None:
-    """That of the block's array, if it is no more than that. Otherwise one for all the bytes."""
+    """The element type of the block's array, if the block is only that array. Otherwise one record for it all."""
     *head, last = block.members
     if isinstance(tail := last.type, Repeated) and tail.form == "array":
         count = min(tail.length or size, (size - last.offset) // tail.stride)
@@ -78,7 +78,7 @@ def _record(block: Struct, size: int) -> Dtype | None:
 
 
 def joined(stretches: Sequence[tuple[int, Dtype]]) -> Dtype:
-    """One type for stretches of so many bytes that follow each other, each of which has its own."""
+    """One dtype for consecutive stretches of memory, each given as its size in bytes and its own dtype."""
     if len({dtype for _, dtype in stretches}) == 1:
         return stretches[0][1]
     size = sum(size for size, _ in stretches)

@@ -89,7 +89,7 @@ def _assignment(held: Held, arrays: dict[str, Array], namer: Namer) -> Iterator[
     yield comment(held.remark[0].upper() + held.remark[1:])
     if (after := held.after) is None:
         assert held.before is not None
-        # The program had two buffers, and one array would be one.
+        # Two buffers of the program had equal contents. Without a copy, they would become one buffer.
         copy = ".copy()" * (namer(held.before) in arrays)
         yield f"{held.variable} = {load(held.before)}{copy}"
         return
@@ -107,7 +107,7 @@ def _assignment(held: Held, arrays: dict[str, Array], namer: Namer) -> Iterator[
 
 
 def _constants(replica: Replica) -> Iterator[tuple[str, str]]:
-    """Each one's parameter, and source for its value."""
+    """Each specialisation constant's parameter name, and its value as Python source."""
     for id_, name in replica.parameters.items():
         constant = replica.entry.constants[id_]
         yield name, number(constant.kind, replica.shader.constants.get(id_, constant.default_bits) % 256**constant.size)
@@ -134,7 +134,7 @@ def _sweep(replica: Replica) -> str:
 
 
 def _groups(replica: Replica) -> str:
-    """If the shader goes by its global id alone, a workgroup of another size leaves it as many invocations."""
+    """The `groups` argument. If the shader uses only its global id, the invocations stay as `local_size` varies."""
     entry = replica.entry
     built_ins = {name for id_, name in entry.module.decorated("BuiltIn").items() if id_ in entry.accesses.used}
     by_invocation = "GlobalInvocationId" in built_ins and "WorkgroupId" not in built_ins
@@ -167,6 +167,4 @@ def _arguments(replica: Replica, shader_file: str) -> Iterator[Item]:
     if replica.shader.entry != "main":
         yield Item(f"entry={literal(replica.shader.entry)}")
     if declared.vulkan > (1, 1):
-        yield Item(
-            'vulkan="{}.{}"'.format(*declared.vulkan), "for its source, should you put that in place of the .spv"
-        )
+        yield Item('vulkan="{}.{}"'.format(*declared.vulkan), "needed if you replace the .spv with its source")
