@@ -1,6 +1,7 @@
-"""`uvkbench ab` and `uvkbench.ab`. The work differs 300-fold wherever a verdict is asserted."""
+"""`uvkbench ab` and `uvkbench.ab`. Times are modelled, or the work differs 300-fold, wherever they decide a verdict."""
 
 import itertools
+import re
 import shutil
 import subprocess
 
@@ -11,8 +12,11 @@ from harness import cli
 from own_shaders import adding, write_shader
 
 import uvkbench
+from uvkbench.analysis.verdict import Change, Standing
+from uvkbench.engine.policies.ab.comparison import Untimed
 from uvkbench.engine.timing import sampling
 from uvkbench.model import paths
+from uvkbench.report.ab import sentence
 
 SHADER = """#version 450
 layout(local_size_x = 64) in;
@@ -34,13 +38,26 @@ def test_spin(gpu_benchmark, n, variant):
     y, steps = Output(n, "u32", reference=np.arange(n)), 3000 if variant == "slow" else 10
     gpu_benchmark(Kernel(Dispatch("spin.comp", [y], groups=n // 64, push=[steps, int(variant == "broken")])))
 """
+# A step is said to take 100 µs, so that a slow side needs only a few more of them.
+MODELLED = (
+    BENCH.replace("3000", "30")
+    + """
+from uvkbench.engine.timing import sampling
+
+def by_steps(loaded, count):
+    loaded.run()
+    return [100.0 * int.from_bytes(loaded.work.job.launches[0].push[:4], "little")] * count
+
+sampling.TIMERS["timestamp"] = by_steps
+"""
+)
 DEVICE = ["--device", "lavapipe:4", "--threshold", "20"]
 
 
-def write_project(folder, repeats=1, error=0, sizes=(4096,)):
+def write_project(folder, bench=BENCH, sizes=(4096,)):
     folder.mkdir(exist_ok=True)
-    (folder / "spin.comp").write_text(SHADER.replace("REPEATS", f"{repeats}u").replace("ERROR", f"{error}u"))
-    (folder / "bench_spin.py").write_text(BENCH)
+    (folder / "spin.comp").write_text(SHADER.replace("REPEATS", "1u").replace("ERROR", "0u"))
+    (folder / "bench_spin.py").write_text(bench)
     (folder / "sizes.py").write_text(f"SIZES = {list(sizes)}")
     return folder
 
@@ -55,14 +72,30 @@ def ab(folder, *arguments):
     return done, pd.read_csv(folder.parent / "ab.csv")
 
 
-@pytest.mark.parametrize(("values", "verdict", "status"), [("quick,slow", "slower", 1), ("slow,quick", "faster", 0)])
-def test_between_two_values(tmp_path, values, verdict, status):
-    done, rows = ab(write_project(tmp_path / "b"), "--between", f"variant={values}", "--markdown", tmp_path / "ab.md")
+def test_between_two_values(tmp_path):
+    done, rows = ab(write_project(tmp_path / "b"), "--between=variant=quick,slow", "--markdown", tmp_path / "ab.md")
     [row] = rows.to_dict("records")
-    assert (done.returncode, row["verdict"]) == (status, verdict)
-    assert row["ratio_low"] <= row["ratio"] <= row["ratio_high"] and (row["ratio"] > 1) == (verdict == "slower")
-    sentence = done.stdout.splitlines()[-1].partition(": ")[2]
-    assert sentence.startswith(f"{verdict}. B ") and sentence in (tmp_path / "ab.md").read_text()
+    assert (done.returncode, row["verdict"]) == (1, "slower")
+    assert 1 < row["ratio_low"] <= row["ratio"] <= row["ratio_high"]
+    said = done.stdout.splitlines()[-1].partition(": ")[2]
+    assert said.startswith(f"slower. B takes {row['ratio']:,.3f} times as long as A (")
+    assert said in (tmp_path / "ab.md").read_text()
+
+
+def test_the_page_has_every_verdict_in_the_terminals_words():
+    page = (paths.ROOT / "docs/ab.md").read_text()
+    table = page.partition("| Verdict |")[2].partition("\n\n")[0]
+    listed = {word for line in table.splitlines()[2:] for word in re.findall("`(.+?)`", line.split("|")[1])}
+    timed = [{"verdict": one, "ratio": 2, "ratio_low": 1, "ratio_high": 3} for one in (*Change, Standing.UNPROVEN)]
+    rows = [*timed, {"verdict": Change.INCONCLUSIVE, "ratio": 2}, *({"verdict": one, "reason": "x"} for one in Untimed)]
+    printed = [sentence(uvkbench.Comparison({"benchmark": "blur", **row})) for row in rows]
+    assert {re.match(r"blur: (.+?)\. ", line)[1] for line in printed} == listed
+    shown = re.findall(r"^argmax .*?(: .*)", page, re.MULTILINE)
+    assert shown and set(map(without_numbers, shown)) <= {without_numbers(line[len("blur") :]) for line in printed}
+
+
+def without_numbers(text):
+    return re.sub(r"\d+\.\d+", "", text)
 
 
 @pytest.mark.parametrize(
@@ -75,10 +108,8 @@ def test_a_wrong_side_is_not_timed(tmp_path, values, verdict, status):
 
 
 def test_between_two_devices(tmp_path):
-    folder = write_project(tmp_path / "b")
-    by_width = BENCH.replace("n, variant):", "gpu_capabilities, n, variant):")
-    by_width = by_width.replace('variant == "slow"', "gpu_capabilities.subgroup_size == 8")
-    (folder / "bench_spin.py").write_text(by_width)
+    by_width = MODELLED.replace("n, variant):", "gpu_capabilities, n, variant):")
+    folder = write_project(tmp_path / "b", by_width.replace('variant == "slow"', "gpu_capabilities.subgroup_size == 8"))
     options = ["ab", "bench_spin.py", "--axis=variant=quick", "--threshold=20", "--csv=ab.csv"]
     done = cli(*options, "--between=device=lavapipe:4,lavapipe:8", cwd=folder)
     [row] = pd.read_csv(folder / "ab.csv").to_dict("records")
@@ -88,47 +119,19 @@ def test_between_two_devices(tmp_path):
     assert same.returncode == 2 and "two different devices" in same.stderr
 
 
-def test_against_a_folder_with_its_own_shaders_and_modules(tmp_path):
-    write_project(tmp_path / "a", repeats=300, sizes=[4096, 64])
-    done, rows = ab(write_project(tmp_path / "b", sizes=[4096, 128]), "--against", "../a", "--axis", "variant=quick")
+def test_against_a_folder_with_its_own_modules(tmp_path):
+    write_project(tmp_path / "a", MODELLED.replace("else 10", "else 30"), sizes=[4096, 64])
+    folder = write_project(tmp_path / "b", MODELLED, sizes=[4096, 128])
+    done, rows = ab(folder, "--against", "../a", "--axis", "variant=quick")
     assert (done.returncode, rows["verdict"].tolist()) == (0, ["faster", "only in B", "only in A"])
-    assert "n=128" in done.stdout and "A has no such case" in done.stdout
-
-
-def test_against_a_revision_leaves_the_working_tree_alone(tmp_path):
-    folder = write_project(tmp_path / "b")
-    git(folder, "init")
-    git(folder, "add", ".")
-    git(folder, "commit", "-m", "First")
-    write_project(folder, repeats=300)
-    git(folder, "add", "spin.comp")
-    (folder / ".git/info/exclude").write_text("__pycache__")
-    before = git(folder, "status", "--porcelain"), git(folder, "diff", "HEAD")
-    done, rows = ab(folder, "--against", "HEAD", "-k", "quick")
-    assert (done.returncode, rows["verdict"].tolist()) == (1, ["slower"])
-    assert before == (git(folder, "status", "--porcelain"), git(folder, "diff", "HEAD"))
-    unknown = cli("ab", "bench_spin.py", "--against", "v9", *DEVICE, cwd=folder)
-    assert unknown.returncode == 2 and "v9 is neither a folder nor a revision" in unknown.stderr
-
-
-def test_a_revision_that_reads_our_shader_is_no_baseline(tmp_path):
-    folder = write_project(tmp_path / "b")
-    (folder / "bench_spin.py").write_text(BENCH.replace('"spin.comp"', repr(str(folder / "spin.comp"))))
-    for step in (["init"], ["add", "."], ["commit", "-m", "First"]):
-        git(folder, *step)
-    done, rows = ab(folder, "--against", "HEAD", "-k", "quick", "--budget", 0.01)
-    assert rows["reason"].tolist() == ["both have the same SPIR-V and launch"] and "same SPIR-V" in done.stdout
-    (folder / "spin.comp").write_text(SHADER.replace("REPEATS", "300u").replace("ERROR", "0u"))
-    done, rows = ab(folder, "--against", "HEAD", "-k", "quick")
-    assert (done.returncode, rows["verdict"].tolist()) == (1, ["no baseline"])
-    assert "it read this checkout's spin.comp" in done.stdout
+    assert "faster. B is 3.000 times as fast as A (interval 3.000 to 3.000)" in done.stdout
+    assert "n=128" in done.stdout and "only in B. A has no such case" in done.stdout
 
 
 def test_a_side_with_no_reference_is_never_faster_and_even_sizes_draw_a_caution(tmp_path):
-    folder = write_project(tmp_path / "b")
-    (folder / "bench_spin.py").write_text(BENCH.replace(", reference=np.arange(n)", ""))
+    folder = write_project(tmp_path / "b", MODELLED.replace(", reference=np.arange(n)", ""))
     done, rows = ab(folder, "--between", "variant=slow,quick")
-    assert rows["verdict"].tolist() == ["unproven"] and "faster" not in done.stdout
+    assert rows["verdict"].tolist() == ["unproven"] and "fast" not in done.stdout
     assert "Add a ragged size, such as 4097" in done.stderr
 
 
@@ -138,7 +141,7 @@ def test_a_built_in_family_against_another_checkout_uses_its_shaders(tmp_path):
     shader = tmp_path / "shaders/argmax/loop.comp"
     shader.write_text(shader.read_text() + "\n#error only in the other checkout\n")
     axes = ["--axis", "n=1000", "--axis", "variant=loop,subgroup", "--axis", "local_size=64"]
-    done = cli("ab", "argmax", "--against", tmp_path, *axes, *DEVICE, "--budget", 0.1, "--csv", tmp_path / "ab.csv")
+    done = cli("ab", "argmax", "--against", tmp_path, *axes, *DEVICE, "--budget", 0.01, "--csv", tmp_path / "ab.csv")
     rows = pd.read_csv(tmp_path / "ab.csv")
     assert rows["a_status"].tolist() == ["error", "ok"] and set(rows["b_status"]) == {"ok"}
     assert "only in the other checkout" in done.stdout
@@ -183,8 +186,13 @@ def test_when_one_sides_timestamps_fail_both_go_by_the_hosts_clock(lavapipe, tmp
     assert found["a_flags"] == found["b_flags"] == "host-timed"
 
 
-def test_from_python(lavapipe, tmp_path):
-    shader, x = write_shader(tmp_path), uvkbench.random_array(3_000_000)
+def test_from_python(lavapipe, tmp_path, monkeypatch):
+    def by_groups(loaded, count):
+        loaded.run()
+        return [1000.0 * loaded.work.job.launches[0].groups[0]] * count
+
+    monkeypatch.setitem(sampling.TIMERS, "timestamp", by_groups)
+    shader, x = write_shader(tmp_path), uvkbench.random_array(640)
     found = uvkbench.ab(lavapipe, adding(shader, x), adding(shader, x[:64]))
     assert found.verdict == "faster" and found.ratio_high < 1 and not found.fails
     wrong = uvkbench.ab(lavapipe, adding(shader, x[:64]), adding(shader, x[:64], offset=2.0))

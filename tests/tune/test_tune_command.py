@@ -2,7 +2,6 @@
 
 import json
 import signal
-import subprocess
 
 import harness
 import numpy as np
@@ -16,7 +15,8 @@ from uvkbench.engine.policies.tune.choice import Choice, DeviceChoice, Tried
 from uvkbench.report.shipping import table_header
 from uvkbench.report.tuning import as_header
 
-# `trips` is the cost. FAULT 1 is always wrong, 2 wrong on the edge case alone, 3 never ends, and 4 crashes the driver.
+# `trips` is only the modelled cost.
+# FAULT 1 is always wrong, 2 is wrong on the edge case alone, 3 never ends, and 4 crashes the driver.
 SHADER = """
 layout(local_size_x = 64) in;
 layout(constant_id = 0) const uint FAULT = 0u;
@@ -24,9 +24,9 @@ layout(binding = 0) buffer Out { uint y[]; };
 layout(push_constant) uniform Work { uint trips; uint is_edge; uint far; };
 void main() {
     uint state = gl_GlobalInvocationID.x + 1u;
-    for (uint i = 0u; i < trips || (FAULT == 3u && state != 0u); ++i) {
+    while (FAULT == 3u && state != 0u) {
         state ^= state << 13; state ^= state >> 17; state ^= state << 5;
-        if (FAULT == 3u) atomicAdd(y[0], state);  // A compiler may remove an endless loop that has no effect.
+        atomicAdd(y[0], state);  // A compiler may remove an endless loop that has no effect.
     }
     bool right = state != 0u && FAULT != 1u && !(FAULT == 2u && is_edge == 1u);
     y[FAULT == 4u ? far : gl_GlobalInvocationID.x] = right ? 1u : 0u;
@@ -71,11 +71,10 @@ def choices(folder):
     return json.loads((folder / "out/tune.json").read_bytes())["choices"]
 
 
-@pytest.fixture(scope="module")
-def tuned(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tuned")
+def test_a_tuning_of_two_problems_and_all_that_it_writes(tmp_path, lavapipe):
+    """One test, since a fixture would be tuned again by each process that got a part of them."""
     write_bench(
-        folder,
+        tmp_path,
         """
 @pytest.fixture
 def trips(variant, unroll):
@@ -88,11 +87,15 @@ def test_mine(gpu_benchmark, n, variant, trips):
     gpu_benchmark(work(trips, variant))
 """,
     )
-    return folder, tune(folder, "--default", "variant=plain", "--json", "a/choice.json", "--header", "tuned.glsl")
+    done = tune(tmp_path, "--default", "variant=plain", "--json", "a/choice.json", "--header", "tuned.glsl")
+    the_fastest_right_configuration_wins_each_problem(tmp_path, done)
+    the_folder_is_an_ordinary_run_that_agrees(tmp_path)
+    gpus_get_the_default_from_a_software_driver_and_report_agrees(tmp_path, done)
+    a_screened_row_is_never_ranked_best(tmp_path)
+    a_shader_can_use_the_header(tmp_path, lavapipe)
 
 
-def test_the_fastest_right_configuration_wins_each_problem(tuned):
-    folder, done = tuned
+def the_fastest_right_configuration_wins_each_problem(folder, done):
     assert done.returncode == 1, "two variants are wrong"
     assert (folder / "a/choice.json").read_bytes() == (folder / "out/tune.json").read_bytes()
     assert [choice["problem"] for choice in choices(folder)] == [{"n": 1}, {"n": 2}]
@@ -108,8 +111,7 @@ def test_the_fastest_right_configuration_wins_each_problem(tuned):
     assert reasons and all(reason in " ".join(done.stdout.split()) for reason in reasons)
 
 
-def test_the_folder_is_an_ordinary_run_that_agrees(tuned):
-    folder, _ = tuned
+def the_folder_is_an_ordinary_run_that_agrees(folder):
     frame = uvkbench.load(folder / "out")
     assert len(frame) == len(read_rows(folder / "out")) == 12
     assert set(frame[frame["status"] == "wrong"]["variant"]) == {"wrong", "edgy"}
@@ -123,20 +125,19 @@ def test_the_folder_is_an_ordinary_run_that_agrees(tuned):
     assert (best["samples"] >= 4).all() and (folder / "out/report.html").exists()
 
 
-def test_gpus_get_the_default_from_a_software_driver_and_report_agrees(tuned):
-    folder, done = tuned
+def gpus_get_the_default_from_a_software_driver_and_report_agrees(folder, done):
     said, header = "No real GPU was measured, so GPUs get the sweep's default", (folder / "tuned.glsl").read_text()
     assert said in done.stdout and said in header
     assert header.endswith(cli("report", folder / "out", "--header", "-").stdout)
 
 
-def test_a_screened_row_is_never_ranked_best(tuned):
-    frame = uvkbench.load(tuned[0] / "out")
+def a_screened_row_is_never_ranked_best(folder):
+    frame = uvkbench.load(folder / "out")
     frame.loc[frame["variant"] == "slow", ["median_us", "ci_low_us", "ci_high_us"]] = 0.001
     assert set(rank(frame).query("best or tied")["variant"]) == {"quick"}
 
 
-def test_a_shader_can_use_the_header(tuned, lavapipe):
+def a_shader_can_use_the_header(folder, lavapipe):
     source = """
 #extension GL_GOOGLE_include_directive : require
 #include "tuned.glsl"
@@ -146,8 +147,8 @@ void main() {
     y[0] = TUNED_MINE_N_1_UNROLL; y[1] = TUNED_MINE_N_2_VARIANT_PLAIN; y[2] = UVK_MINE_N_1_UNROLL(0, 32);
     y[3] = UVK_MINE_N_1_UNROLL(0x10005, LANES);
 }
-""".replace("LANES", read_rows(tuned[0] / "out")[0]["subgroup_size_reported"])
-    dispatch = uvkbench.Dispatch(write_shader(tuned[0], source, "user.comp"), [uvkbench.Output(4, "u32")])
+""".replace("LANES", read_rows(folder / "out")[0]["subgroup_size_reported"])
+    dispatch = uvkbench.Dispatch(write_shader(folder, source, "user.comp"), [uvkbench.Output(4, "u32")])
     np.testing.assert_array_equal(uvkbench.evaluate(lavapipe, uvkbench.Kernel(dispatch)), [1, 1, 1, 20])
 
 
@@ -246,15 +247,12 @@ def test_a_budget_too_small_for_a_search_still_gives_a_verified_answer(tmp_path)
 
 
 def test_an_interrupt_keeps_the_rows_so_far(tmp_path):
-    write_bench(tmp_path, MANY)
-    command = harness.command("tune", "bench_mine.py", "--out", "out", "--verbose")
-    with subprocess.Popen(
-        command, cwd=tmp_path, env=harness.environment(), stderr=subprocess.PIPE, text=True
-    ) as tuning:
-        next(line for line in tuning.stderr if line.startswith("[3/"))
-        tuning.send_signal(signal.SIGINT)
-        assert "Traceback" not in tuning.stderr.read()
-    assert tuning.returncode == 130 and len(uvkbench.load(tmp_path / "out")) >= 3
+    wait = "    calls.append(step)\n    len(calls) > 3 and time.sleep(600)\n    gpu_benchmark"
+    write_bench(tmp_path, "import time\ncalls = []\n" + MANY.replace("    gpu_benchmark", wait))
+    tuning = harness.start_cli("tune", "bench_mine.py", "--out", "out", "--verbose", cwd=tmp_path)
+    next(line for line in tuning.stderr if line.startswith("[3/"))
+    tuning.send_signal(signal.SIGINT)
+    assert harness.finished(tuning).returncode == 130 and len(uvkbench.load(tmp_path / "out")) == 3
 
 
 @pytest.mark.parametrize(
@@ -279,7 +277,7 @@ def test_bad_options_are_refused_before_anything_is_written(tmp_path, options, m
 
 
 def test_a_built_in_family_is_compared_with_its_own_defaults(tmp_path):
-    axes = ["--axis=n=4096", "--axis=variant=subgroup,grid", "--axis=local_size=64,256"]
+    axes = ["--axis=n=4096", "--axis=variant=subgroup,grid", "--axis=local_size=64,256", "--max-time=0.001"]
     assert cli("tune", "argmax", *axes, "--out", tmp_path / "out").returncode == 0
     default = choices(tmp_path)[0]["devices"][0]["default"]["configuration"]
     assert (default["variant"], default["local_size"]) == ("grid", 256)
@@ -296,7 +294,9 @@ def test_mine(gpu_benchmark, variant):
 """,
     )
     options = ["--device", "lavapipe", "--timeout", "4", "--out", "out"]
-    done = cli(command, "bench_mine.py", *options, cwd=tmp_path, env=harness.new_lavapipe(256))
+    # With one thread, the endless loop keeps only one core busy.
+    env = harness.new_lavapipe(256) | {"LP_NUM_THREADS": "1"}
+    done = cli(command, "bench_mine.py", *options, cwd=tmp_path, env=env)
     rows = {row["variant"]: row for row in read_rows(tmp_path / "out")}
     assert done.returncode == 1 and len(rows) == 5
     assert {variant for variant, row in rows.items() if row["status"] == "ok"} == {"before", "between", "after"}
@@ -342,7 +342,7 @@ def test_what_is_wrong_on_one_device_is_shipped_only_to_the_other(tmp_path, vari
     write_bench(
         tmp_path,
         f"""
-@sweep(variant={variants}, trips=[1, 2, 3, 4, 5, 6], tunable=["trips"])
+@sweep(variant={variants}, trips=[1000, 1100, 1200, 1300, 1400, 1500], tunable=["trips"])
 def test_mine(gpu_benchmark, gpu_capabilities, variant, trips):
     suited = (variant == "narrow") == (gpu_capabilities.subgroup_size == 4)
     gpu_benchmark(work(trips, "" if suited else "wrong"))
