@@ -122,5 +122,5 @@ def _cases(ranked: pd.DataFrame) -> pd.DataFrame:
     intervals = {name: ranked[name].where(known) for name in ("ci_low_us", "ci_high_us")}
     # Three digits are shown, and single precision halves what these add to the page.
     rough = {name: ranked[name].astype("float32") for name in ("slowdown", "gbytes_per_s")}
-    texts = {"verdict_text": answers.verdict_texts(ranked), "throughput": answers.throughputs(ranked)}
-    return with_grid_places(ranked).assign(**intervals, **rough, **texts)[_CASES]
+    cases = with_grid_places(ranked).assign(**intervals, **rough)
+    return cases.assign(verdict_text=answers.verdict_texts(ranked), throughput=answers.throughputs(ranked))[_CASES]

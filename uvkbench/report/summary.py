@@ -71,7 +71,7 @@ def _without_a_gpu(analysis: Analysis) -> list[Block]:
     count = sum(one.basis == Basis.NO_GPU and one.source_row is not None for one in analysis.shipped.values())
     scope = "" if analysis.rows["software"].all() else f" on {counted(count, 'problem')}"
     advice = "so `uvkbench report --header` and `--json` recommend the default configuration for GPUs"
-    return [f"No real GPU was measured{scope}, {advice}."] if count else []
+    return [f"No real GPU was measured{scope}, {advice}{scope and ' there'}."] if count else []
 
 
 def _fitted(analysis: Analysis, *, every_problem: bool) -> list[Block]:

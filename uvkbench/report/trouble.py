@@ -47,7 +47,7 @@ def causes(rows: pd.DataFrame, status: Status, most_cases: int | None) -> list[C
     naming = rows[["benchmark", "problem_label", "configuration", "target_name"]].to_numpy()
     is_first_run = ~rows[_CASE].assign(cause=keys).duplicated().to_numpy()
     found = []
-    for places in keys.groupby(keys.to_numpy()).indices.values():
+    for places in map(np.asarray, keys.groupby(keys.to_numpy()).indices.values()):
         cases = places[is_first_run[places]]
         names = [f"{' '.join(filter(None, case))} on {device}" for *case, device in naming[cases[:most_cases]]]
         varies, own_benchmarks = len(set(texts[places])) > 1, list(dict.fromkeys(benchmarks[places]))
