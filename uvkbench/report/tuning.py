@@ -13,10 +13,10 @@ from uvkbench.engine.policies.tune.choice import Choice, DeviceChoice, Tried
 from uvkbench.engine.policies.tune.schedule import Stop
 from uvkbench.engine.sweeps import Axes
 from uvkbench.report.answers import NO_AXES
-from uvkbench.report.remarks import capitalised, own_ranking, pick_cost, why_shipped
+from uvkbench.report.choice_wording import own_ranking, pick_cost, why_shipped
 from uvkbench.report.shipping import comment, fresh_name, macro_name, problem_title, telling_parts
 from uvkbench.report.tables import Block, Heading, Table
-from uvkbench.report.wording import figure, times_as
+from uvkbench.report.wording import capitalised, figure, times_as
 
 _COLUMNS = ["", "configuration", "median µs", "95% interval µs", "notes"]
 _TIES_SHOWN = 3
