@@ -10,9 +10,6 @@ from .model.arrays import (
     Array as Array,
     checked_input as checked_input,
     dtype_name as dtype_name,
-    per_problem as per_problem,
-    random_array as random_array,
-    random_floats as random_floats,
     to_dtype as to_dtype,
 )
 from .model.capabilities import Capabilities as Capabilities, MatrixShape as MatrixShape
@@ -47,6 +44,8 @@ from .model.kernel import (
     require_choice as require_choice,
     require_positive as require_positive,
 )
+from .model.problem_cache import per_problem as per_problem
+from .model.random_arrays import random_array as random_array, random_floats as random_floats
 from .model.status import Flag as Flag, Status as Status
 from .results.load import load as load
 

@@ -13,9 +13,10 @@ from report_samples import AWKWARD_TEXTS, LAVAPIPE, REFERENCE, advice_of, fleet,
 from rich.cells import cell_len
 
 from uvkbench.analysis.comparison import compare
+from uvkbench.analysis.lookup import lookups
 from uvkbench.analysis.overview import analyse
 from uvkbench.cli import main
-from uvkbench.report.shipping import engine_table, table_json
+from uvkbench.report.shipping import table_json
 from uvkbench.report.summary import Detail, summary
 from uvkbench.report.tables import as_text
 from uvkbench.report.wording import terminal_text
@@ -270,7 +271,7 @@ def test_odd_rows_never_print_as_nan_or_differ_from_themselves(tmp_path_factory,
         [
             *(as_text(summary(analysis, detail)) for detail in (Detail.FITTED, Detail.ALL)),
             *sentences,
-            table_json(engine_table(frame, analysis)),
+            table_json(lookups(frame, analysis)),
         ]
     )
     assert not re.search(r"\b(nan|NaN|None|inf|Infinity)\b|<NA>", text)

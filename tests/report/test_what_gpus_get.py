@@ -3,9 +3,10 @@
 import pytest
 from report_samples import LAVAPIPE, advice_of, frame_of, row, write
 
+from uvkbench.analysis.lookup import lookups
 from uvkbench.analysis.overview import analyse
 from uvkbench.cli import main
-from uvkbench.report.shipping import engine_table, table_header
+from uvkbench.report.shipping import table_header
 from uvkbench.report.summary import summary
 from uvkbench.report.tables import as_text
 from uvkbench.results.load import load
@@ -76,7 +77,7 @@ CASES = {
 def test_what_a_gpu_gets(tmp_path, name):
     rows, for_others, by_vendor = CASES[name]
     frame = frame_of(tmp_path, rows)
-    [table] = engine_table(frame, analyse(frame))
+    [table] = lookups(frame, analyse(frame))
     assert (table.fallback or {}).get("local_size") == for_others
     found = {entry.vendor: entry.configuration.get("local_size") for entry in table.entries}
     assert found == by_vendor if by_vendor is not None else not found.get("NVIDIA")
@@ -94,7 +95,7 @@ def test_what_a_gpu_gets(tmp_path, name):
 def test_the_header_the_terminal_and_the_page_all_say_why(tmp_path, name, said):
     said, results = said.format("variant=subgroup local_size"), write(tmp_path / "results.csv", CASES[name][0])
     analysis = analyse(frame := load(results))
-    header = table_header(engine_table(frame, analysis))
+    header = table_header(lookups(frame, analysis))
     for text in (as_text(summary(analysis)), header, " ".join(advice_of(analysis))):
         assert said in " ".join(text.split())
 
@@ -105,7 +106,7 @@ def test_software_drivers_make_no_portable_pick_with_a_gpu(tmp_path):
 
 def test_an_older_file_gets_its_familys_default_or_else_its_first(tmp_path, capsys):
     frame = load(LAVAPIPE)
-    fallbacks = [table.fallback for table in engine_table(frame, analyse(frame))]
+    fallbacks = [table.fallback for table in lookups(frame, analyse(frame))]
     assert {(fallback["variant"], fallback["local_size"]) for fallback in fallbacks} == {("grid", 256)}
     results = write(tmp_path / "results.csv", [{**cells, "is_default": None} for cells in swept(SOFTWARE, 90, 90, 10)])
     assert main(["report", str(results), "--header", str(tmp_path / "table.h")]) == 0
@@ -117,4 +118,4 @@ def test_an_older_benchmark_that_only_has_a_familys_name_gets_its_own_first(tmp_
     sizes = (32, 64, 128, 256)
     rows = [row(benchmark="softmax", variant="", local_size=size, device_type="cpu", is_default=None) for size in sizes]
     frame = load(write(tmp_path / "results.csv", rows))
-    assert [table.fallback for table in engine_table(frame, analyse(frame))] == [{"local_size": 32}]
+    assert [table.fallback for table in lookups(frame, analyse(frame))] == [{"local_size": 32}]

@@ -10,7 +10,7 @@ from uvkbench.analysis.overview import Analysis
 from uvkbench.analysis.portable import FAR
 from uvkbench.analysis.ranking import rank_described
 from uvkbench.analysis.shipped import Basis, Ranked, default_among, is_shown_good, records
-from uvkbench.model.capabilities import _VENDORS
+from uvkbench.model.capabilities import VENDORS
 from uvkbench.model.status import Status
 from uvkbench.results.axes import CONDITIONS
 
@@ -18,7 +18,7 @@ Axes = dict[str, str | int | float]
 _FAILED = (Status.WRONG, Status.ERROR)
 # Real GPUs would read an entry under one of these vendors, so a software driver's times must not make one.
 # Lavapipe reports Mesa as its vendor, and SwiftShader reports Google.
-_GPU_MAKERS = set(_VENDORS.values()) - {"Mesa", "Google"}
+_GPU_MAKERS = set(VENDORS.values()) - {"Mesa", "Google"}
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ def _vendor_id(vendor: str) -> int | None:
     """If uvkbench has no name for a vendor, its rows hold the ID in hexadecimal."""
     if re.fullmatch("0x[0-9a-f]{1,7}", vendor):
         return int(vendor, 16)
-    return {name: number for number, name in _VENDORS.items()}.get(vendor)
+    return {name: number for number, name in VENDORS.items()}.get(vendor)
 
 
 def _configuration(frame: pd.DataFrame, row: int) -> Axes:

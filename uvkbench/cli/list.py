@@ -33,4 +33,5 @@ def execute(args: argparse.Namespace) -> int:
             print(textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="    "))
             for variant, note in benchmark.sweep.descriptions.items() if axis == "variant" else ():
                 print(textwrap.fill(f"{variant}: {note}", 100, initial_indent="    ", subsequent_indent="      "))
+    print("\n`auto` stands for values that depend on the device. `--axis NAME=V1,V2` chooses an axis's values.")
     return 0

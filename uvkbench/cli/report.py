@@ -4,13 +4,14 @@ import argparse
 import gc
 
 from uvkbench.analysis.cases import natural_key
+from uvkbench.analysis.lookup import lookups
 from uvkbench.analysis.overview import analyse
 from uvkbench.model.errors import UsageError
 from uvkbench.report.export import as_csv, wide_table
 from uvkbench.report.files import STDOUT, check_outputs, write_output
 from uvkbench.report.notices import notices
 from uvkbench.report.page import page
-from uvkbench.report.shipping import engine_table, table_header, table_json
+from uvkbench.report.shipping import table_header, table_json
 from uvkbench.report.summary import Detail, summary
 from uvkbench.report.tables import as_markdown, as_text
 from uvkbench.report.wording import listed
@@ -59,7 +60,7 @@ def execute(args: argparse.Namespace) -> int:
         raise UsageError(f"no benchmark is named {unknown[0]!r}: these results hold {listed(known, most=30)}")
     analysis = analyse(frame, passes)
     chosen = analysis.only(only) if only else analysis
-    table = engine_table(frame, chosen) if args.json or args.header else []
+    table = lookups(frame, chosen) if args.json or args.header else []
     kept = frame[frame["benchmark"].isin(only)] if only else frame
     if args.json:
         write_output(args.json, table_json(table))

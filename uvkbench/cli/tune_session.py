@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from uvkbench.analysis.lookup import Lookup
+from uvkbench.analysis.lookup import Lookup, lookups
 from uvkbench.analysis.overview import Analysis
 from uvkbench.cli.progress import ShownProgress
 from uvkbench.device.client import Device
@@ -26,7 +26,7 @@ from uvkbench.plugin.embedded import with_cases
 from uvkbench.report import page, passes, tuning
 from uvkbench.report.files import STDOUT, check_outputs, write_output
 from uvkbench.report.finishing import finish_run
-from uvkbench.report.shipping import engine_table, table_header
+from uvkbench.report.shipping import table_header
 from uvkbench.report.summary import failures_and_flags
 from uvkbench.report.tables import Block
 from uvkbench.results.folder import CHOICES
@@ -78,7 +78,7 @@ def _tune(plan: Plan, request: Request, first: tuple[Device, Future[None]], sour
 
     def summary(frame: pd.DataFrame, analysis: Analysis) -> list[Block]:
         choices.extend(choose(frame, analysis, tuner.rows, tuner.searches))
-        table.extend(engine_table(frame, analysis))
+        table.extend(lookups(frame, analysis))
         return [*tuning.summary(choices), *passes.blocks(analysis), *failures_and_flags(analysis.rows)]
 
     closing = finish_run(record, summary)

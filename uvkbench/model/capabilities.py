@@ -7,7 +7,7 @@ from uvkbench.model.job import ROBUST_FEATURES, Triple
 
 BACKENDS = ("kompute", "vulkan")
 
-_VENDORS = {
+VENDORS = {
     0x1002: "AMD",
     0x1010: "Imagination",
     0x106B: "Apple",
@@ -116,7 +116,7 @@ class Capabilities:
     @property
     def vendor(self) -> str:
         """The vendor's name, or its number in hexadecimal if uvkbench does not know it."""
-        return _VENDORS.get(self.vendor_id, f"{self.vendor_id:#x}")
+        return VENDORS.get(self.vendor_id, f"{self.vendor_id:#x}")
 
     @property
     def is_software(self) -> bool:

@@ -45,7 +45,7 @@ class Fault(WrongResult):
     - `shader`: the name of its shader's file.
     - `file`, `line`: the place in the source, which may be in an included file. If the module has no debug information,
       `file` is the shader's file and `line` is `None`.
-    - `text`: what happened there.
+    - `text`: what happened there, why a GPU may get it wrong, and what to change.
     """
 
     def __init__(self, kind: Kind, place: Place, text: str, pass_name: str, shader: str) -> None:

@@ -5,10 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-import pandas as pd
-
-from uvkbench.analysis.lookup import Axes, Lookup, lookups
-from uvkbench.analysis.overview import Analysis
+from uvkbench.analysis.lookup import Axes, Lookup
 from uvkbench.analysis.shipped import Basis
 from uvkbench.model.giving_up import apart_text
 from uvkbench.report.choice_wording import why_shipped
@@ -22,10 +19,6 @@ _OPENING = f"""\
 // Give each macro VkPhysicalDeviceProperties::vendorID and the subgroup size that the pipeline will have.
 // {_NONE} means that the configuration does not have the axis, or that there is no configuration.
 #define {_NONE} (-1)"""
-
-
-def engine_table(frame: pd.DataFrame, analysis: Analysis) -> list[Lookup]:
-    return lookups(frame, analysis)
 
 
 def table_json(table: Sequence[Lookup]) -> str:

@@ -9,7 +9,8 @@ import numpy as np
 
 from uvkbench.device.support import require_buffer_fits
 from uvkbench.engine.binding import elements
-from uvkbench.model.arrays import Array, digest, is_frozen, origin, to_bytes
+from uvkbench.model.array_identity import digest, is_frozen, origin
+from uvkbench.model.arrays import Array, to_bytes
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.job import Addresses, Buffer, Image

@@ -10,7 +10,8 @@ from uvkbench.engine.binding.elements import plain
 from uvkbench.engine.checking.diagnosis import diagnosis, diagnosis_without_values
 from uvkbench.engine.checking.differences import Difference, difference
 from uvkbench.engine.running.poisons import UNWRITTEN
-from uvkbench.model.arrays import Array, fingerprint, is_frozen, to_bytes, to_dtype, to_shape
+from uvkbench.model.array_identity import fingerprint, is_frozen
+from uvkbench.model.arrays import Array, to_bytes, to_dtype, to_shape
 from uvkbench.model.error_map import error_map
 from uvkbench.model.errors import WrongResult
 from uvkbench.model.kernel import Expected, Output, ceil_div

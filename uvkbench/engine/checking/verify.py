@@ -17,7 +17,8 @@ from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.running.loaded import Loaded
 from uvkbench.engine.running.poisons import UNWRITTEN, poisons
 from uvkbench.engine.timing.limits import submission_seconds
-from uvkbench.model.arrays import Array, fingerprint
+from uvkbench.model.array_identity import fingerprint
+from uvkbench.model.arrays import Array
 from uvkbench.model.errors import WrongResult
 
 # A kernel gets fewer than MOST_RUNS checks only if they would take longer than this.

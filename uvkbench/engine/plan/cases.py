@@ -17,9 +17,10 @@ from uvkbench.engine.race.stopping import Rule
 from uvkbench.engine.survey.remembered import surveyed
 from uvkbench.engine.survey.tried import has_been_tried
 from uvkbench.engine.sweeps import AUTO, MAX_CASES, Axes
-from uvkbench.model.arrays import Array, random_array, to_dtype
+from uvkbench.model.arrays import Array, to_dtype
 from uvkbench.model.errors import IllegalAxis, Unsupported, UsageError
 from uvkbench.model.giving_up import given_up
+from uvkbench.model.random_arrays import random_array
 from uvkbench.model.system import quoted
 from uvkbench.results.folder import case_key
 from uvkbench.results.schema import Cell

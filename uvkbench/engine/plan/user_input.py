@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from uvkbench.engine.sweeps import Sweep
-from uvkbench.model.arrays import MAX_ARRAY_BYTES, Array, dtype_name, freeze
+from uvkbench.model.array_identity import freeze
+from uvkbench.model.arrays import MAX_ARRAY_BYTES, Array, dtype_name
 from uvkbench.model.errors import UsageError
 from uvkbench.results.schema import Cell
 

@@ -25,7 +25,7 @@ from uvkbench.kernels.common.float_sums import finite_magnitudes, product_sums
 from uvkbench.kernels.common.product_launch import product_steps
 from uvkbench.kernels.common.product_packing import packed_steps
 from uvkbench.kernels.common.product_tiling import Tiling
-from uvkbench.model.arrays import distinct
+from uvkbench.model.array_identity import distinct
 
 # What each type can be summed in, the default first.
 ACCUMULATORS = {"f32": ("f32",), "f16": ("f32", "f16"), "i32": ("i32",), "i8": ("i32",)}

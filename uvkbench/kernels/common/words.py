@@ -4,7 +4,8 @@ import numpy as np
 import numpy.typing as npt
 
 from uvkbench import DTYPES, Array, checked_input, per_problem
-from uvkbench.model.arrays import distinct, to_bytes
+from uvkbench.model.array_identity import distinct
+from uvkbench.model.arrays import to_bytes
 
 
 def any_array(x: npt.ArrayLike) -> Array:

@@ -22,7 +22,8 @@ from uvkbench.engine.policies.capture.replica import Held, NotCaptured, Repeats,
 from uvkbench.engine.policies.capture.writing import Namer, written
 from uvkbench.engine.running.holding import held_briefly
 from uvkbench.engine.running.poisons import UNWRITTEN
-from uvkbench.model.arrays import Array, freeze, to_bytes
+from uvkbench.model.array_identity import freeze
+from uvkbench.model.arrays import Array, to_bytes
 from uvkbench.model.errors import Unsupported
 from uvkbench.model.faults import Fault
 from uvkbench.model.kernel import Output, ceil_div

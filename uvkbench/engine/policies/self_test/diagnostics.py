@@ -7,8 +7,8 @@ from uvkbench.engine.running import probes
 from uvkbench.engine.running.widths import usual_width
 from uvkbench.engine.survey.remembered import failed_probe
 from uvkbench.engine.timing import shader_clock
-from uvkbench.model.arrays import random_array
 from uvkbench.model.errors import Unsupported
+from uvkbench.model.random_arrays import random_array
 
 
 def failed_diagnostics(device: Device) -> list[str]:
