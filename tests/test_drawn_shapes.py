@@ -1,4 +1,4 @@
-"""The shapes on which defaults are compared with their CUDA peers. The peers themselves need a GPU."""
+"""The random shapes on which benchmarks/peers compares the defaults with CUDA libraries, which need a GPU to run."""
 
 import importlib
 import math
@@ -22,7 +22,7 @@ def test_a_seed_gives_the_same_shapes_whatever_else_is_drawn(peers):
     assert alone != list(draw(6, 3, ["softmax"]))
 
 
-def test_shapes_span_their_ranges_in_either_parity(peers):
+def test_sizes_span_their_ranges_and_are_both_odd_and_even(peers):
     table = pd.DataFrame({"group": shape.group, **shape.problem} for shape in peers("shapes").draw(0, 400))
     ranges = [("reduce", "n", 2**10, 2**27), ("softmax", "n", 8, 2**18), ("matmul f16", "m", 1, 8192)]
     ranges += [("mmt", "k", 64, 16384), ("conv2d f32", "height", 7, 258)]

@@ -1,4 +1,4 @@
-"""Convolution by its definition, apart from the product's own reference."""
+"""Convolution by its definition, written independently of uvkbench's own reference."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from uvkbench import evaluate
 
 
 def convolve(x, filters, stride):
-    """`filters` is HWIO."""
+    """The axes of `filters` are height, width, input channel and output channel."""
     stride_y, stride_x = np.broadcast_to(stride, 2)
     height, width = filters.shape[:2]
     tops, lefts = range(0, x.shape[-3] - height + 1, stride_y), range(0, x.shape[-2] - width + 1, stride_x)
@@ -19,7 +19,7 @@ def convolve(x, filters, stride):
 
 
 def whole_numbers(shape, dtype="float32", seed=0):
-    """Small enough that their convolutions are exact, even in half precision."""
+    """These are small enough for their convolutions to be exact, even in half precision."""
     return np.random.default_rng(seed).integers(-3, 4, shape).astype(dtype)
 
 

@@ -15,7 +15,7 @@ _FUNCTION = re.compile(r"^(\w[^\n(]*) (\w+)\(([^\n]*)\)\n\{$(.*?)^\}", re.MULTIL
 
 
 def complaint(spirv, entry="main"):
-    """Empty if nothing is known against the module."""
+    """Why Metal would refuse the module, or "" if no reason is found."""
     harness.require(shutil.which("spirv-cross"), "spirv-cross")
     done = subprocess.run(["spirv-cross", *OPTIONS, "--entry", entry, "-"], input=spirv, capture_output=True)
     if done.returncode or done.stderr:

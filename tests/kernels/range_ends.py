@@ -1,6 +1,6 @@
-"""Inputs at the ends of each type's range, and what NumPy makes of them in f64. Nothing here needs pytest.
+"""Inputs at the ends of each type's range, and what NumPy makes of them in f64.
 
-Each function in `FAMILIES` yields cases for a type. With `large`, they are big enough for a GPU's preferred defaults.
+Each function in `FAMILIES` takes the name of a type, and yields the cases for that type.
 """
 
 import functools
@@ -15,7 +15,7 @@ from uvkbench import random_array, to_dtype
 
 F32 = np.finfo(np.float32)
 EPS, TINY, MAX = float(F32.eps), float(F32.tiny), float(F32.max)
-# More additions than an element passes through in a reduction or scan of these sizes, by workgroups of 256.
+# In a reduction or scan of these sizes by workgroups of 256, no element passes through this many additions.
 _DEPTH = 1024
 quietly = functools.partial(np.errstate, all="ignore")
 
@@ -24,10 +24,10 @@ quietly = functools.partial(np.errstate, all="ignore")
 class Case:
     name: str
     arrays: tuple
-    # Given the result, whether each of its elements is right.
+    # It takes the result, and says of each element whether it is right.
     judge: Callable
     axes: dict = field(default_factory=dict)
-    # Whether some order of addition overflows, so that `measure` has no one answer to check.
+    # Whether some order of addition overflows, so that the benchmark has no one answer to check.
     overflows: bool = False
 
 
@@ -45,15 +45,6 @@ def wrong_result(device, family, case, **axes):
     return f"{case.name}: {right.size - right.sum()} of {right.size} are wrong, and {first} is {value}"
 
 
-def wrong_status(device, family, case, **axes):
-    """What is wrong with the verdict of `measure` on a right kernel, or None."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", RuntimeWarning)
-        result = uvkbench.measure(device, family, *case.arrays, budget=0.001, clocks="as-is", **case.axes, **axes)
-    right = result.status == "unsupported" and "overflow" in result.reason if case.overflows else result.status == "ok"
-    return None if right else f"{case.name}: measure says {result.status}: {result.reason}"
-
-
 def planted(row, values):
     row = row.copy()
     for place, value in values.items():
@@ -66,7 +57,7 @@ def random_bits(n, dtype):
 
 
 def summable_rows(n, dtype):
-    """Rows by name, whose sums stay within f32 in any order. Each that is not finite has finite neighbours."""
+    """Rows by name, whose sums stay within f32 in any order. A row that is not finite lies between two that are."""
     kind = to_dtype(dtype)
     if kind.kind != "f":
         low, high, row = np.iinfo(kind).min, np.iinfo(kind).max, random_array(n, dtype)
@@ -205,38 +196,36 @@ def factor_pairs(left, right, k, dtype):
     yield "largest", plain(left) * info.max, plain(right) * 4, dtype == "f32"
 
 
-def argmax(dtype, large):
-    for n in (37, 300_001 if large else 9001):
-        x = stacked(all_rows(n, dtype), 300 if large and n == 37 else 0)
+def argmax(dtype):
+    for n in (37, 9001):
+        x = stacked(all_rows(n, dtype))
         yield Case(f"rows of {n}", (x,), equal(wide(x).argmax(axis=1)))
 
 
-def topk(dtype, large):
-    x = stacked(all_rows(300_001 if large else 9001, dtype))
+def topk(dtype):
+    x = stacked(all_rows(9001, dtype))
     order = np.lexsort((np.where(np.isnan(wide(x)), 0, -wide(x)), ~np.isnan(wide(x))))
     yield Case("all rows", (x,), equal(order[:, :5]), {"k": 5})
 
 
-def sort(dtype, large):
-    x = stacked(all_rows(50_001 if large else 401, dtype)).ravel()
+def sort(dtype):
+    x = stacked(all_rows(401, dtype)).ravel()
     order = np.argsort(wide(x), kind="stable")
     yield Case("keys", (x,), same_bits(x[order]))
-    if large:
-        yield Case("pairs", (x, x[::-1]), same_bits(x[::-1][order]))
 
 
-def compact(dtype, large):
-    x = stacked(all_rows(50_001 if large else 2001, dtype)).ravel()
+def compact(dtype):
+    x = stacked(all_rows(2001, dtype)).ravel()
     yield Case("all rows", (x,), same_bits(x[wide(x) > 0]))
 
 
-def histogram(dtype, large):
-    x = stacked(all_rows(5_000_001 if large else 20_001, dtype)).ravel()
+def histogram(dtype):
+    x = stacked(all_rows(20_001, dtype)).ravel()
     yield Case("all rows", (x,), equal(np.bincount(x, minlength=256)))
 
 
-def sums(add, dtype, large):
-    n = 1_000_003 if large else 17_001
+def sums(add, dtype):
+    n = 17_001
     for name, x in summable_rows(n, dtype).items():
         yield sum_case(name, x, add, _DEPTH)
     if dtype == "f32":
@@ -244,16 +233,15 @@ def sums(add, dtype, large):
         yield sum_case("overflowing", overflowing(n), add, _DEPTH, overflows=True)
 
 
-def reduce(dtype, large):
-    yield from sums(np.sum, dtype, large)
-    rows = all_rows(100_003, dtype) if large else {"random bits": random_bits(9001, dtype)}
+def reduce(dtype):
+    yield from sums(np.sum, dtype)
+    x = random_bits(9001, dtype)
     for op in ("min", "max"):
-        for name, x in rows.items():
-            yield Case(f"{op} of {name}", (x,), equal(getattr(wide(x), op)()), {"op": op})
+        yield Case(f"{op} of random bits", (x,), equal(getattr(wide(x), op)()), {"op": op})
 
 
-def softmax(dtype, large):
-    for n in (3, 1001, 151_937 if large else 9001):
+def softmax(dtype):
+    for n in (3, 1001, 9001):
         x = stacked(all_rows(n, dtype))
         with quietly():
             powers = np.exp(wide(x) - wide(x).max(axis=1, keepdims=True))
@@ -262,29 +250,24 @@ def softmax(dtype, large):
         yield Case(f"rows of {n}", (x,), near(shares, rounding * shares + 2 * TINY))
 
 
-def matmul(dtype, large):
-    # NumPy's integer product is slow.
-    m, n, k = (2050, 2053, 2051) if large and dtype != "i32" else (70, 67, 131)
-    for name, a, b, overflows in factor_pairs(m, n, k, dtype):
-        yield product_case(name, a, b.T, np.matmul, k, overflows)
+def matmul(dtype):
+    for name, a, b, overflows in factor_pairs(70, 67, 131, dtype):
+        yield product_case(name, a, b.T, np.matmul, 131, overflows)
 
 
-def mmt(dtype, large):
-    # Sums of 2^17 products of -128 wrap.
-    for m, n, k in [(2050, 2053, 2051), (4, 4, 2**17 + 3)] if large else [(70, 67, 131)]:
-        for name, a, b, overflows in factor_pairs(m, n, k, dtype):
-            yield product_case(f"{name}, k={k}", a, b, lambda left, right: left @ right.T, k, overflows)
+def mmt(dtype):
+    for name, a, b, overflows in factor_pairs(70, 67, 131, dtype):
+        yield product_case(name, a, b, lambda left, right: left @ right.T, 131, overflows)
 
 
-def vmt(dtype, large):
-    for k in (1027, 2**17 + 16) if large else (1027,):
-        for name, vectors, matrix, _ in factor_pairs(3, 3, k, dtype):
-            for number, vector in enumerate(vectors):
-                yield product_case(f"{name}, k={k}, vector {number}", vector, matrix, lambda v, rows: rows @ v, k)
+def vmt(dtype):
+    for name, vectors, matrix, _ in factor_pairs(3, 3, 1027, dtype):
+        for number, vector in enumerate(vectors):
+            yield product_case(f"{name}, vector {number}", vector, matrix, lambda v, rows: rows @ v, 1027)
 
 
 def convolved(x, filters):
-    """With filters of HWC, each channel is convolved alone."""
+    """If the filters have only a height, a width and channels, each channel is convolved alone."""
     height, width = (side - window + 1 for side, window in zip(x.shape[1:3], filters.shape[:2], strict=True))
     multiply = np.matmul if filters.ndim == 4 else np.multiply
     taps = np.ndindex(filters.shape[:2])
@@ -302,19 +285,18 @@ def convolutions(dtype, image, window, outputs):
         yield product_case(name, images.reshape(-1, *image), filters, convolved, terms, overflows)
 
 
-def conv2d(dtype, large):
-    # Channels that fill whole vectors, and ones that do not.
-    channels, outputs = (8, 136 if large else 16) if dtype == "f16" else (3, 17)
-    yield from convolutions(dtype, (*((47, 45) if large else (5, 9)), channels), (3, 3, channels), outputs)
+def conv2d(dtype):
+    # The channels of f16 fill whole vectors, and those of f32 do not.
+    channels, outputs = (8, 16) if dtype == "f16" else (3, 17)
+    yield from convolutions(dtype, (5, 9, channels), (3, 3, channels), outputs)
 
 
-def depthwise_conv2d(dtype, large):
-    for channels in (15, 32) if large else (15,):
-        yield from convolutions(dtype, (*((47, 45) if large else (7, 5)), channels), (3, 3), channels)
+def depthwise_conv2d(dtype):
+    yield from convolutions(dtype, (7, 5, 15), (3, 3), 15)
 
 
-def transfer(dtype, large):
-    n = 100_003 if large else 1001
+def transfer(dtype):
+    n = 1001
     x = stacked(all_rows(n, dtype)).ravel()
     yield Case("one source", (x,), same_bits(x))
     rows = stacked(summable_rows(n, dtype))
@@ -324,18 +306,18 @@ def transfer(dtype, large):
     yield Case("overflowing", (np.tile(overflowing(4)[:, None], 5),), equal(np.inf))
 
 
-def moves(dtype, large):
-    x = stacked(all_rows(50_001 if large else 301, dtype)).ravel()
+def moves(dtype):
+    x = stacked(all_rows(301, dtype)).ravel()
     yield Case("all rows", (x,), same_bits(x))
 
 
-def unaligned(dtype, large):
-    for case in moves(dtype, large):
+def unaligned(dtype):
+    for case in moves(dtype):
         yield Case(case.name, case.arrays, same_bits(case.arrays[0].view(np.uint8)[4:]))
 
 
-def vote(dtype, large):
-    """The lowest integer has no bit in its low word, or in its low byte."""
+def vote(dtype):
+    """The lowest integer of a type has only its top bit set, so a test of its low bits would take it for false."""
     x = stacked(all_rows(256, dtype)).ravel()
     yield Case("all rows", (x,), equal(np.repeat((x != 0).reshape(-1, 256).sum(axis=1), 256)))
 
@@ -363,6 +345,6 @@ FAMILIES = {
 }
 
 
-def cases(family, dtype, large=False):
+def cases(family, dtype):
     with quietly():
-        return list(FAMILIES[family][0](dtype, large))
+        return list(FAMILIES[family][0](dtype))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import check
+from harness import check, verify
 from hypothesis import given, strategies as st
 from hypothesis.extra import numpy as hnp
 
@@ -11,18 +11,25 @@ from uvkbench.model.errors import WrongResult
 SHAPES = st.one_of(st.integers(1, 700), st.tuples(st.integers(1, 4), st.integers(1, 150)))
 
 
-# The variants share their keys, so each type of integer is tried with one way of reading.
 FLOAT_CASES = [(variant, *case) for variant in argmax.VARIANTS for case in (("float32", 24), ("float16", 7))]
+# All variants compare elements by the same code, so each integer type is tried with only one of them.
+INTEGER_CASES = [("grid", "int32", 64), ("subgroup", "uint32", 3)]
+
+
+@pytest.mark.parametrize(("variant", "dtype", "local_size"), FLOAT_CASES + INTEGER_CASES)
+@given(data=st.data())
+def test_equals_numpy_on_any_array(lavapipe, variant, dtype, local_size, data):
+    x = data.draw(hnp.arrays(dtype, SHAPES))
+    found = evaluate(lavapipe, "argmax", x, variant=variant, local_size=local_size, loads=2, groups=9)
+    np.testing.assert_array_equal(found, np.argmax(x, axis=-1), strict=True)
 
 
 @pytest.mark.parametrize(
-    ("variant", "dtype", "local_size"), [*FLOAT_CASES, ("grid", "int32", 64), ("subgroup", "uint32", 3)]
+    ("variant", "dtype", "local_size"), [(variant, "float32", 24) for variant in argmax.VARIANTS] + INTEGER_CASES
 )
-@given(data=st.data())
-def test_equals_numpy_on_any_array(device, variant, dtype, local_size, data):
-    x = data.draw(hnp.arrays(dtype, SHAPES))
-    found = evaluate(device, "argmax", x, variant=variant, local_size=local_size, loads=2, groups=9)
-    np.testing.assert_array_equal(found, np.argmax(x, axis=-1), strict=True)
+def test_passes_the_benchmarks_checks(device, variant, dtype, local_size):
+    """These rows are whole vectors, and those of the benchmark's edge case are not."""
+    check(device, argmax.kernel(random_array((3, 700), dtype), variant, local_size, loads=2, groups=9))
 
 
 def special_rows(dtype):
@@ -53,18 +60,22 @@ def test_ties_nans_infinities_and_zeros(device, variant, dtype, local_size):
 
 
 @pytest.mark.parametrize("variant", ["subgroup", "shared", "grid"])
-@pytest.mark.parametrize("local_size", [1, 17, None])
-def test_any_local_size(device, variant, local_size):
-    local_size = local_size or device.capabilities.max_workgroup()
-    check(device, argmax.kernel(random_array(20_011), variant, local_size))
+def test_the_largest_workgroup(device, variant):
+    check(device, argmax.kernel(random_array(20_011), variant, device.capabilities.max_workgroup()))
+
+
+@pytest.mark.parametrize("variant", ["subgroup", "shared", "grid"])
+def test_a_workgroup_of_one(lavapipe, variant):
+    check(lavapipe, argmax.kernel(random_array(2003), variant, 1))
 
 
 @pytest.mark.parametrize("top", [9.0, np.nan])
-def test_the_first_of_two_maxima_far_apart_is_expected(lavapipe, top):
+@pytest.mark.usefixtures("few_runs")
+def test_the_shader_and_the_reference_take_the_first_of_two_maxima_far_apart(lavapipe, top):
     x = np.zeros(3 << 20, np.float32)
     x[[5, 1_500_000, 3_000_000]] = 8, top, top
     assert evaluate(lavapipe, "argmax", x) == 1_500_000
-    check(lavapipe, argmax.kernel(x))
+    verify(lavapipe, argmax.kernel(x))
 
 
 def test_a_long_loop_is_right_or_refused(device):

@@ -43,17 +43,17 @@ def test_every_workgroup_fits_the_device(device):
 @pytest.mark.parametrize(
     ("name", "n", "variant"), [("reduce", 2**24, "gather"), ("scan", 2**16, "gather"), ("compact", 2**16, "gather")]
 )
-def test_workgroups_are_gathered_only_where_they_start_in_order(name, n, variant):
+def test_gather_is_chosen_for_long_inputs_only_where_workgroups_start_in_order(name, n, variant):
     assert chosen(name, NVIDIA, n)["variant"] == variant
     assert chosen(name, replace(NVIDIA, starts_groups_in_order=False), n).get("variant") != variant
     assert chosen(name, replace(NVIDIA, starts_groups_in_order=False), 100)["variant"] == variant
 
 
-def test_a_named_order_keeps_the_look_back():
+def test_naming_an_order_keeps_the_variant_that_looks_back():
     assert not chosen("scan", NVIDIA, 100, order="ticket")
 
 
-def test_more_cores_compare_more_keys():
+def test_with_more_cores_longer_inputs_are_sorted_by_comparing():
     assert chosen("sort", NVIDIA, 8192)["variant"] == "compare"
     assert chosen("sort", replace(NVIDIA, cores=8), 8192)["variant"] != "compare"
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import check
+from harness import check, verify
 from hypothesis import given, strategies as st
 from hypothesis.extra import numpy as hnp
 
@@ -38,8 +38,9 @@ def test_the_benchmark_takes_an_input_with_nothing_to_keep(lavapipe):
     check(lavapipe, compact.kernel(np.full(1000, np.nan, np.float32), **SMALL))
 
 
+@pytest.mark.usefixtures("few_runs")
 def test_more_tiles_than_workgroups_along_an_axis(driver):
-    check(driver("lavapipe4"), compact.kernel(random_array(262_147), "lookback_ballot", 1, 1))
+    verify(driver("lavapipe4"), compact.kernel(random_array(262_147), "lookback_ballot", 1, 1))
 
 
 def test_an_unknown_variant():
@@ -53,7 +54,7 @@ def test_an_unknown_variant():
         ("shared", "scan/tiles.glsl", "word - 1u < LARGEST_KEPT", "word <= LARGEST_KEPT"),
         ("shared", "compact/kept.glsl", "kept_count = end", "kept_count = end - 1u"),
         ("scan", "scan/tiles.glsl", "stride < n)", "stride < n - 1u)"),
-        # Lost only in a last tile that is nearly whole.
+        # This fault loses elements only if the last tile is nearly full.
         ("scan", "scan/tiles.glsl", "stride < n)", "stride < min(n, n / 256u * 256u + 200u))"),
         ("ballot", "compact/subgroup.comp", "BallotExclusiveBitCount", "BallotInclusiveBitCount"),
         ("ballot", "scan/totals.comp", "= total;", "= tile == 9u ? 0u : total;"),
@@ -68,7 +69,7 @@ def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, file, ol
 
 
 @pytest.mark.parametrize("loads", [8, 12])
-def test_a_long_ragged_tile(driver, loads):
+def test_many_loads_with_a_partly_filled_last_tile(driver, loads):
     x = random_array(3 * 4 * 8 * loads - 5, "i32")
     found = evaluate(driver("lavapipe4"), "compact", x, local_size=8, loads=loads)
     np.testing.assert_array_equal(found, x[x > 0])

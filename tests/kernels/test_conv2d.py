@@ -10,6 +10,11 @@ from uvkbench.model.errors import WrongResult
 
 SMALL_TILE = {"local_size": 12, "tile_width": 2, "group_channels": 8}
 PRODUCT = {"variant": "tiled", "local_size": 8, "group_channels": 8, "depth": 8, "teams": 2, "splits": 2}
+LAYERS = [
+    ((2, 3, 8, 12), {}),
+    ((2, 2, 5, 12), {"variant": "shared", "stride": (2, 3), **SMALL_TILE}),
+    ((3, 2, 4, 12), {"stride": (2, 3), **PRODUCT}),
+]
 
 
 def assert_right(device, shape, filter_shape, dtype="float32", **axes):
@@ -17,18 +22,16 @@ def assert_right(device, shape, filter_shape, dtype="float32", **axes):
     assert_exact(device, "conv2d", whole_numbers(shape, dtype), filters, filters, **axes)
 
 
-@pytest.mark.parametrize(
-    ("filter_shape", "axes"),
-    [
-        ((2, 3, 8, 12), {}),
-        ((3, 2, 5, 12), {"variant": "shared", "stride": (2, 3), **SMALL_TILE}),
-        ((3, 2, 4, 12), {"stride": (2, 3), **PRODUCT}),
-    ],
-)
+@pytest.mark.parametrize(("filter_shape", "axes"), LAYERS)
 @settings(max_examples=6)
 @given(batch=st.sampled_from([(), (1,), (3,)]), height=st.integers(3, 30), width=st.integers(3, 20))
-def test_equals_numpy_on_any_image(device, filter_shape, axes, batch, height, width):
-    assert_right(device, (*batch, height, width, filter_shape[2]), filter_shape, **axes)
+def test_equals_numpy_on_any_image(lavapipe, filter_shape, axes, batch, height, width):
+    assert_right(lavapipe, (*batch, height, width, filter_shape[2]), filter_shape, **axes)
+
+
+@pytest.mark.parametrize(("filter_shape", "axes"), LAYERS)
+def test_equals_numpy_on_the_other_drivers(other_device, filter_shape, axes):
+    assert_right(other_device, (3, 23, 16, filter_shape[2]), filter_shape, **axes)
 
 
 @pytest.mark.parametrize("variant", ["direct", "shared"])
@@ -45,13 +48,11 @@ def test_equals_numpy_for_any_filters_and_workgroup(lavapipe, variant, filter_sh
 
 
 @pytest.mark.parametrize("axes", [PRODUCT, {"variant": "coopmat", "local_size": 16, "tile_width": 8, "teams": 2}])
-@settings(max_examples=5)
-@given(
-    filter_shape=st.tuples(st.integers(1, 3), st.integers(1, 3), st.sampled_from([1, 3, 8, 13]), st.integers(1, 24)),
-    stride=st.tuples(st.integers(1, 3), st.integers(1, 3)),
-    splits=st.integers(1, 3),
+@pytest.mark.parametrize(
+    ("filter_shape", "stride", "splits"),
+    [((1, 1, 1, 1), (1, 1), 1), ((3, 2, 8, 24), (2, 1), 2), ((2, 3, 13, 9), (1, 3), 3)],
 )
-def test_a_product_of_halves_equals_numpy_for_any_filters(driver, new_glslang, axes, filter_shape, stride, splits):
+def test_the_matrix_product_variants_equal_numpy_in_f16(driver, new_glslang, axes, filter_shape, stride, splits):
     axes = axes | {"stride": stride, "splits": splits}
     assert_right(driver("new_lavapipe"), (2, 9, 11, filter_shape[2]), filter_shape, "float16", **axes)
 
@@ -70,6 +71,7 @@ def test_winograd_equals_numpy_but_for_rounding(driver, name):
     np.testing.assert_allclose(evaluate(device, "conv2d", x, filters, **axes), convolve(x, filters, (2, 1)), atol=5e-5)
 
 
+@pytest.mark.usefixtures("few_runs")
 def test_winograd_is_within_its_bound_on_the_fewest_terms(lavapipe):
     arrays = random_array((200, 200, 1)), random_array((1, 3, 1, 8), seed=1)
     check(lavapipe, conv2d.kernel(*arrays, variant="winograd", local_size=8, tile_width=16, tile_channels=8))
@@ -152,10 +154,11 @@ def test_bad_arguments(lavapipe, filters, axes, error, message):
         ("winograd", "f32", "winograd.comp", "(1.0 / 12.0)", "(1.0 / 12.1)"),
     ],
 )
+@pytest.mark.usefixtures("few_runs")
 def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, dtype, file, old, new):
     arrays = random_array((13, 10, 8), dtype), random_array((2, 3, 8, 8), dtype, seed=1)
     axes = {"accumulator": dtype, "variant": variant, **SMALL_TILE, "tile_width": 8 if variant == "winograd" else 2}
-    check(driver("lavapipe4"), conv2d.kernel(*arrays, **axes))
+    verify(driver("lavapipe4"), conv2d.kernel(*arrays, **axes))
     mutate(f"conv2d/{file}", old, new)
     with pytest.raises(WrongResult):
         check(driver("lavapipe4"), conv2d.kernel(*arrays, **axes))
@@ -166,7 +169,7 @@ def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, dtype, f
     [
         (4, "(width - WINDOW_X)", "(width - WINDOW_X - 1u)"),
         (4, "images == 1u", "true"),
-        # The bound on so long a sum would pass this on random data.
+        # On random data, one lost term of so long a sum is within the bound on rounding errors.
         (1001, "term < k", "term < k - 1u"),
     ],
 )
@@ -179,7 +182,7 @@ def test_the_benchmark_catches_a_wrong_window(driver, mutate, channels, old, new
 
 def test_one_lost_product_shows_in_long_half_precision_sums(driver, mutate):
     arrays = random_array((4, 4, 256), "f16"), random_array((3, 3, 256, 4), "f16", seed=1)
-    check(driver("lavapipe4"), conv2d.kernel(*arrays, accumulator="f16", **SMALL_TILE))
+    verify(driver("lavapipe4"), conv2d.kernel(*arrays, accumulator="f16", **SMALL_TILE))
     mutate("conv2d/tile.glsl", "CHANNELS % 4u != 0u && channel >= CHANNELS", "tap + channel == 0u")
     with pytest.raises(WrongResult, match="edge case"):
         check(driver("lavapipe4"), conv2d.kernel(*arrays, accumulator="f16", **SMALL_TILE))

@@ -59,7 +59,7 @@ def test_shared_reads(device, width, stride, local_size):
     assert evaluate(device, "copy", x, op="shared", **axes).tolist() == expected
 
 
-def test_shared_reads_of_more_than_a_lap_of_a_short_array(lavapipe):
+def test_shared_reads_wrap_round_a_short_array(lavapipe):
     check(lavapipe, copy.kernel(random_array(101), "shared", width=16, invocations=9, steps=1100))
 
 
@@ -130,7 +130,7 @@ def test_bad_arguments(axes, message):
 )
 def test_the_benchmark_catches_a_broken_shader(driver, mutate, op, file, old, new):
     mutate(f"copy/{file}.comp", old, new)
-    # Whole laps of the tile and of the chain, and no tail: the least revealing sizes.
+    # These sizes hide faults best: the steps go round the tile and the chain a whole number of times, with no tail.
     kernel = copy.kernel(random_array(4096), op, local_size=32, stride=2, invocations=32, steps=512)
     with pytest.raises(WrongResult):
         check(driver("lavapipe4"), kernel)

@@ -8,22 +8,27 @@ from uvkbench import Unsupported, evaluate, random_array
 from uvkbench.kernels import depthwise_conv2d
 from uvkbench.model.errors import WrongResult
 
+LAYERS = [((3, 3, 8), {}), ((3, 2, 5), {"variant": "naive", "stride": (2, 3), "local_size": 7})]
+
 
 def assert_right(device, shape, filter_shape, dtype="float32", **axes):
-    """Against the dense convolution whose filters are zero but for each output channel's own input."""
+    """The answer is that of a dense convolution in which each output channel has weights for one input channel."""
     filters = whole_numbers(filter_shape, dtype, seed=1)
     flat = filters.reshape(*filter_shape[:2], 1, -1)
     sources = np.repeat(np.eye(shape[-1]), flat.shape[-1] // shape[-1], axis=1)
     assert_exact(device, "depthwise_conv2d", whole_numbers(shape, dtype), filters, flat * sources, **axes)
 
 
-@pytest.mark.parametrize(
-    ("filter_shape", "axes"), [((3, 3, 8), {}), ((3, 2, 5), {"variant": "naive", "stride": (2, 3), "local_size": 7})]
-)
+@pytest.mark.parametrize(("filter_shape", "axes"), LAYERS)
 @settings(max_examples=6)
 @given(batch=st.sampled_from([(), (1,), (3,)]), height=st.integers(3, 30), width=st.integers(3, 20))
-def test_equals_numpy_on_any_image(device, filter_shape, axes, batch, height, width):
-    assert_right(device, (*batch, height, width, filter_shape[2]), filter_shape, **axes)
+def test_equals_numpy_on_any_image(lavapipe, filter_shape, axes, batch, height, width):
+    assert_right(lavapipe, (*batch, height, width, filter_shape[2]), filter_shape, **axes)
+
+
+@pytest.mark.parametrize(("filter_shape", "axes"), LAYERS)
+def test_equals_numpy_on_the_other_drivers(other_device, filter_shape, axes):
+    assert_right(other_device, (3, 23, 16, filter_shape[2]), filter_shape, **axes)
 
 
 @settings(max_examples=7)

@@ -12,7 +12,8 @@ from uvkbench.shader.tools import run_tool
 
 RAGGED = {"n": 100, "local_size": 37, "steps": 5}
 
-# From the SPIR-V specification. An order also names buffer memory, and makes writes available or visible.
+# These numbers are from the SPIR-V specification. Besides the order itself, the semantics have the bit for buffer
+# memory, and the bits that make writes available or visible.
 SCOPE_IDS = {"device": 1, "workgroup": 2, "subgroup": 3, "queue_family": 5}
 SEMANTICS = {"relaxed": 0, "acquire": 0x4042, "release": 0x2044, "acquire_release": 0x6048}
 

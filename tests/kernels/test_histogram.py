@@ -11,8 +11,8 @@ from uvkbench.model.errors import WrongResult
 SMALL = {"local_size": 22, "loads": 2, "groups": 3, "copies": 3}
 
 
-def test_passes_the_benchmarks_checks(device):
-    check(device, histogram.kernel(random_array(9001, "u8"), "subgroup", **SMALL))
+def test_passes_the_benchmarks_checks(lavapipe):
+    check(lavapipe, histogram.kernel(random_array(9001, "u8"), "subgroup", **SMALL))
 
 
 @pytest.mark.parametrize("variant", histogram.VARIANTS)
@@ -32,7 +32,7 @@ def test_defaults_on_an_image_and_on_one_bin_with_a_phones_limits(driver):
         np.testing.assert_array_equal(found, np.bincount(x.ravel(), minlength=256))
 
 
-def test_the_benchmark_catches_tickets_that_are_not_put_back(lavapipe, mutate):
+def test_the_benchmark_catches_a_ticket_counter_that_is_not_reset(lavapipe, mutate):
     mutate("histogram/bytes.comp", "taken == gl_NumWorkGroups.x - 1u", "false")
     with pytest.raises(WrongResult):
         check(lavapipe, histogram.kernel(random_array(9001, "u8"), **SMALL))

@@ -53,7 +53,7 @@ def test_more_workgroups_than_fit_along_an_axis(driver):
     check(driver("lavapipe4"), mad.kernel(streams=66_001, iterations=1, local_size=1))
 
 
-def test_rows_are_roofs_and_count_their_work(lavapipe):
+def test_each_kernel_names_the_peak_that_it_measures_and_counts_its_operations(lavapipe):
     device = dataclasses.replace(lavapipe.capabilities, matrix_shapes=(MatrixShape(16, 8, 32, "i8", "i32"),))
     kernels = [mad.kernel(op, streams=10, iterations=3) for op in ("fma", "dot")]
     kernels.append(mad.kernel("matrix", "i8", streams=10, iterations=3, capabilities=device))

@@ -14,7 +14,7 @@ from uvkbench.model.capabilities import MatrixShape
 from uvkbench.model.errors import WrongResult
 
 SMALL = {"local_size": 16, "tile_m": 16, "tile_n": 16}
-# Two teams, whose invocations each hold two squares of sums.
+# Each sum is shared among two teams of a workgroup, and among up to three workgroups.
 SHARED_OUT = {**SMALL, "tile_k": 16, "teams": 2, "splits": 3}
 SIDES = st.integers(1, 70)
 
@@ -29,9 +29,9 @@ def assert_is_product(found, a, b):
 
 @settings(max_examples=5)
 @given(m=SIDES, n=SIDES, k=SIDES)
-def test_defaults_on_any_shape(device, m, n, k):
+def test_defaults_on_any_shape(lavapipe, m, n, k):
     a, b = matmul.operands(m, n, k, "f32")
-    assert_is_product(evaluate(device, "matmul", a, b), a, b)
+    assert_is_product(evaluate(lavapipe, "matmul", a, b), a, b)
 
 
 @pytest.mark.parametrize(
@@ -69,9 +69,15 @@ def test_dot_products_and_cooperative_matrices(driver, new_glslang, dtype, axes)
 
 @settings(max_examples=8)
 @given(m=SIDES, n=SIDES, k=st.integers(1, 300))
-def test_teams_and_splits_on_any_shape(device, m, n, k):
+def test_teams_and_splits_on_any_shape(lavapipe, m, n, k):
     a, b = matmul.operands(m, n, k, "f32")
-    assert_is_product(evaluate(device, "matmul", a, b, **SHARED_OUT), a, b)
+    assert_is_product(evaluate(lavapipe, "matmul", a, b, **SHARED_OUT), a, b)
+
+
+@pytest.mark.parametrize("axes", [{}, SHARED_OUT], ids=["defaults", "teams and splits"])
+def test_partial_tiles_on_the_other_drivers(other_device, axes):
+    a, b = matmul.operands(67, 70, 131, "f32")
+    assert_is_product(evaluate(other_device, "matmul", a, b, **axes), a, b)
 
 
 @pytest.mark.parametrize("lanes", [4, 128])
@@ -97,9 +103,13 @@ def test_no_split_is_left_without_terms(k, splits, layers):
         ((33, 40, 50), 10, 0, 3),
     ],
 )
+@pytest.mark.usefixtures("few_runs")
 def test_tiles_left_over_by_whole_waves_go_first(driver, new_glslang, monkeypatch, shape, wave, early, steps):
-    """Lavapipe runs the steps in order, so an early tile is wrong if it needs anything that is packed beside it."""
-    # The tallest band, without the long sums that it takes.
+    """The tiles that do not fill a wave of workgroups are multiplied while the other operands are still being packed.
+
+    Lavapipe runs the steps in order, so such a tile comes out wrong if it needs any of those other operands.
+    """
+    # Tiles are then taken in the tallest bands, which would otherwise need a large k.
     monkeypatch.setattr(product_launch, "_TERMS_PER_BAND_TILE", 1)
     device = driver("new_lavapipe")
     a, b = matmul.operands(*shape, "f16")
@@ -121,7 +131,9 @@ def test_any_wave_and_band_give_the_same_product(driver, new_glslang, monkeypatc
 @pytest.mark.parametrize(
     ("file", "old", "new"), [("pack.comp", "= first_tile + ", "= "), ("problem.glsl", "= first_group + ", "= ")]
 )
-def test_the_benchmark_catches_a_second_part_that_starts_from_the_top(driver, new_glslang, mutate, file, old, new):
+def test_the_benchmark_catches_a_later_dispatch_that_ignores_its_first_tile(
+    driver, new_glslang, mutate, file, old, new
+):
     device = driver("new_lavapipe")
     mutate(f"matmul/{file}", old, new)
     a, b = matmul.operands(33, 200, 50, "f16")
@@ -153,7 +165,7 @@ def test_coopmat_sums_reuse_the_operands_shared_memory(driver, new_glslang, loca
     assert launch.shared_bytes == 16 * vectors
 
 
-def test_evaluate_takes_the_shape_from_the_device(driver, new_glslang):
+def test_evaluate_takes_the_cooperative_matrix_shape_from_the_device(driver, new_glslang):
     a, b = matmul.operands(70, 131, 150, "f16")
     assert_is_product(evaluate(driver("new_lavapipe"), "matmul", a, b, variant="packed", **SMALL, tile_k=16), a, b)
     with pytest.raises(Unsupported, match="lavapipe crashes"):
@@ -186,7 +198,7 @@ def test_a_nan_or_infinity_stays_in_its_row_and_column(lavapipe):
     assert_is_product(evaluate(lavapipe, "matmul", a, b), a, b)
 
 
-def test_views_and_a_rows_own_axes(lavapipe):
+def test_takes_views_and_the_problem_axes_of_a_result_row(lavapipe):
     a = random_array((9, 14))
     assert_is_product(evaluate(lavapipe, "matmul", a.T, a[:, ::2], m=14, n=7, k=9, dtype="f32"), a.T, a[:, ::2])
 
@@ -278,7 +290,7 @@ def test_the_benchmark_catches_a_broken_shader(driver, new_glslang, mutate, vari
     mutate(f"matmul/{file}", old, new)
     a, b = matmul.operands(32, 32, 32, dtype)
     with pytest.raises(WrongResult):
-        check(device, matmul.kernel(a, b, variant, **SMALL, capabilities=device.capabilities))
+        check(device, matmul.kernel(a, b, variant, **SMALL, tile_k=16, capabilities=device.capabilities))
 
 
 @pytest.mark.parametrize(

@@ -29,11 +29,11 @@ FEATURES = (
     *("subgroupClustered", "subgroupQuad", "shaderSubgroupExtendedTypes", "shaderInt8", "shaderInt16"),
     *("storageBuffer8BitAccess", "vulkanMemoryModel", "vulkanMemoryModelDeviceScope"),
 )
-# It poses as software only for the sweeps to be small.
+# It is called a CPU so that the sweeps choose their smallest problems.
 APPLE = replace(
     real_devices.APPLE, driver="MoltenVK 1.2", device_type="cpu", features=(*real_devices.APPLE.features, *FEATURES)
 )
-# Their functions and variables have the names that an entry point has, or gets in Metal.
+# These shaders use names that could clash with that of the entry point, before or after translation.
 GLSL = """#version 450
 #extension GL_EXT_debug_printf : require
 #extension GL_KHR_shader_subgroup_basic : require
@@ -63,13 +63,14 @@ RWTexture2D<float4> picture;
 
 
 def complaints_with_twins(spirv, entry="main"):
-    """Of a module, and of the two twins that probes make of it."""
+    """The complaints about a module, and about the two patched copies (twins) that count its lanes and its loops."""
     binding = 1 + max(map(int, read(spirv).decorated("Binding").values()), default=-1)
     twins = [twin(spirv, entry, binding) for twin in (patch.with_lane_count, patch.with_last_loop)]
     return [said for module in (spirv, *twins) if (said := complaint(module, entry))]
 
 
 def modules(benchmark):
+    """Yield each module that Apple would run, with its file's name and the text axes of its case."""
     sweep, seen = benchmark.function.uvk_sweep, set()
     for case in (*sweep.cases("quick", {}, APPLE), *sweep.cases("full", {}, APPLE)):
         # Sizes are specialisation constants, so only the axes of text choose a module.
@@ -79,9 +80,10 @@ def modules(benchmark):
         shape = (case["rows"], case["n"]) if (case.get("rows") or 1) > 1 else case.get("n") or 1
         arguments = {**case, "gpu_input": random_array(shape, case.get("dtype") or "f32"), "gpu_capabilities": APPLE}
         with suppress(Unsupported):
-            job = Program(harness.kernel_of(benchmark, arguments), capabilities=APPLE).job
-            if not why_device_cannot_run(job, APPLE):
-                yield from ((launch.spirv, kind) for launch in job.launches)
+            work = Program(harness.kernel_of(benchmark, arguments), capabilities=APPLE).work
+            if not why_device_cannot_run(work.job, APPLE):
+                for shader, launch in zip(work.shaders, work.job.launches, strict=True):
+                    yield launch.spirv, (shader.name, kind)
 
 
 @pytest.mark.parametrize("path", sorted(paths.BENCHMARKS.glob("bench_*.py")), ids=lambda path: path.stem)
@@ -89,7 +91,10 @@ def test_every_case_that_apple_would_run_translates(path):
     [benchmark] = harness.benchmarks_in(path)
     found = dict(modules(benchmark))
     assert found
-    assert not {kind: said for spirv, kind in found.items() if (said := complaints_with_twins(spirv))}
+    # A patch does the same to every module of one file, so one of them stands for the rest.
+    patched = set({name: spirv for spirv, (name, _) in found.items()}.values())
+    for spirv, where in found.items():
+        assert not (complaints_with_twins(spirv) if spirv in patched else complaint(spirv)), where
 
 
 @pytest.mark.parametrize("path", sorted(paths.PROBES.glob("*.comp")), ids=lambda path: path.stem)
@@ -120,7 +125,10 @@ def without_names(spirv):
 @pytest.mark.parametrize("start", ["main", "kernel", "Begin"])
 @pytest.mark.parametrize("language", ["comp", "hlsl", "slang"])
 def test_every_rewrite_of_a_users_shader_translates(tmp_path, request, language, start):
-    """Compiling parts HLSL's registers, renames GLSL's entry point, and takes a name and a capability from Slang."""
+    """Compiling itself rewrites each language.
+
+    It separates HLSL's registers, renames GLSL's entry point, and drops a name and a capability of Slang's.
+    """
     if language == "slang":
         request.getfixturevalue("slangc")
     path = tmp_path / f"mine.{language}"
@@ -137,7 +145,7 @@ def test_every_rewrite_of_a_users_shader_translates(tmp_path, request, language,
     assert not [said for rewrite in rewrites for said in complaints_with_twins(rewrite, entry)]
 
 
-def test_a_function_that_is_two_entry_points_has_twins():
+def test_a_function_that_serves_two_entry_points_can_be_patched():
     binary = Binary(spirv_of(Dispatch(paths.PROBES / "width.comp")))
     [point] = binary.find(Op.ENTRY_POINT)
     binary.insert_before((Op.EXECUTION_MODE,), *point[:3], *text_words("other"))

@@ -7,16 +7,24 @@ from uvkbench import evaluate
 from uvkbench.kernels import mmt
 from uvkbench.model.errors import WrongResult
 
-SMALL = {"local_size": 16, "tile_m": 16, "tile_n": 16}
+SMALL = {"local_size": 16, "tile_m": 16, "tile_n": 16, "tile_k": 16}
 SIDES = st.integers(1, 70)
+
+
+def assert_default_is_right(device, m, n, k):
+    a, b = mmt.operands(m, n, k)
+    expected = a.astype(np.int32) @ b.astype(np.int32).T
+    np.testing.assert_array_equal(evaluate(device, "mmt", a, b), expected, strict=True)
 
 
 @settings(max_examples=5)
 @given(m=SIDES, n=SIDES, k=SIDES)
-def test_defaults_on_any_shape(device, m, n, k):
-    a, b = mmt.operands(m, n, k)
-    expected = a.astype(np.int32) @ b.astype(np.int32).T
-    np.testing.assert_array_equal(evaluate(device, "mmt", a, b), expected, strict=True)
+def test_defaults_on_any_shape(lavapipe, m, n, k):
+    assert_default_is_right(lavapipe, m, n, k)
+
+
+def test_defaults_on_the_other_drivers(other_device):
+    assert_default_is_right(other_device, 67, 70, 131)
 
 
 @pytest.mark.parametrize(
@@ -30,7 +38,7 @@ def test_other_variants(driver, new_glslang, name, variant):
 
 @pytest.mark.parametrize(("dtype", "axes"), [("f32", {"local_size": 128, "teams": 8}), ("f16", {"variant": "coopmat"})])
 def test_floats(driver, new_glslang, dtype, axes):
-    """With rows long enough to be loaded in runs."""
+    """A `tile_k` of 64 is long enough for an invocation to load several adjacent vectors of a row."""
     a, b = mmt.operands(33, 41, 150, dtype)
     found = evaluate(driver("new_lavapipe"), "mmt", a, b, **SMALL | {"local_size": 64, "tile_k": 64} | axes)
     np.testing.assert_allclose(found, a.astype(float) @ b.astype(float).T, atol=1e-4)

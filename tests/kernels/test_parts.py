@@ -1,4 +1,4 @@
-"""References that are made in parts are those of one NumPy call."""
+"""A reference that is computed in chunks equals what one NumPy call gives."""
 
 import numpy as np
 import pytest

@@ -25,7 +25,7 @@ H200 = replace(
     **{name: STORED[name] for name in ("name", "driver", "features", "max_shared_bytes")},
     matrix_shapes=tuple(MatrixShape(*shape) for shape in STORED["matrix_shapes"]),
 )
-# The matrix units of AMD's and Intel's recent cards.
+# These have the cooperative matrices of AMD's and Intel's recent cards.
 WITH_MATRICES = [
     replace(device, features=H200.features, matrix_shapes=(MatrixShape(*sides, "f16", "f32"),), max_shared_bytes=32768)
     for device, sides in ((real_devices.RDNA, (16, 16, 16)), (real_devices.INTEL, (8, 8, 16)))
@@ -77,7 +77,7 @@ def test_a_small_result_of_long_sums_is_split_among_the_cores(dtype):
     assert for_matmul(replace(H200, cores=1), dtype, 8, 4096, 16384)["splits"] is None
 
 
-def test_names_count_for_nothing_and_a_wave_follows_the_cores():
+def test_the_choice_ignores_the_devices_name_and_sizes_a_wave_by_its_cores():
     other = replace(H200, name="another card", vendor_id=1, driver="another driver")
     assert for_matmul(other, "f16", 4096, 4096, 4096) == for_matmul(H200, "f16", 4096, 4096, 4096)
     assert for_matmul(H200, "f16", 4096, 4096, 4096)["wave"] == 264

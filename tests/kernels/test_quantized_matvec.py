@@ -14,7 +14,7 @@ SMALL = {"local_size": 6, "tile": 4, "loads": 2}
 
 
 def weights(row, quant):
-    """ggml's layout, byte by byte."""
+    """Unpack a row of blocks in ggml's layout, byte by byte."""
     for scale, *fields in struct.iter_unpack("<e32b" if quant == "q8_0" else "<e16B", row.tobytes()):
         if quant == "q4_0":
             fields = [byte % 16 - 8 for byte in fields] + [byte // 16 - 8 for byte in fields]
@@ -28,7 +28,7 @@ def assert_right(device, n, k, quant, **axes):
     np.testing.assert_array_less(abs(found - matrix @ vector), 1e-6 * abs(matrix) @ abs(vector))
 
 
-@pytest.mark.parametrize(("name", "quant"), [("lavapipe8", "q4_0"), ("reports32runs16", "q8_0")])
+@pytest.mark.parametrize(("name", "quant"), [("lavapipe8", "q4_0"), ("lavapipe4", "q8_0")])
 def test_passes_the_benchmarks_checks(driver, name, quant):
     check(
         driver(name), quantized_matvec.kernel(*operands(19, 32 * 23, quant), "subgroup", **{**SMALL, "local_size": 22})
@@ -48,7 +48,7 @@ def test_equals_the_unpacked_product_at_any_shape(driver, n, blocks, quant, **ax
 
 
 @pytest.mark.parametrize(("lanes", "local_size", "loads"), [(4, 16, 8), (8, 16, 3), (8, 14, 4), (32, 64, 8)])
-def test_the_shuffles_give_way_where_neighbours_are_not_lanes_of_one_subgroup(driver, lanes, local_size, loads):
+def test_right_whether_or_not_the_invocations_of_a_row_can_shuffle_in_one_subgroup(driver, lanes, local_size, loads):
     axes = {"variant": "subgroup", "local_size": local_size, "tile": 8, "loads": loads}
     assert_right(driver(f"emulator:{lanes}"), 11, 32 * 70, "q4_0", **axes)
 
@@ -61,7 +61,7 @@ def test_dot_products(driver, new_glslang, name, quant):
 
 @pytest.mark.parametrize("blocks", [33, 34, 36])
 @pytest.mark.parametrize(("quant", "variant"), [("q4_0", "dot"), ("q8_0", "shared")])
-def test_each_row_finds_the_factors_for_the_byte_that_it_starts_at(driver, new_glslang, quant, variant, blocks):
+def test_rows_may_start_at_any_alignment(driver, new_glslang, quant, variant, blocks):
     assert_right(driver("new_lavapipe"), 37, 32 * blocks, quant, variant=variant, **SMALL)
 
 
@@ -78,7 +78,10 @@ def test_dot_products_of_the_largest_weights_and_any_scale_do_not_overflow(drive
 
 
 def hard_operands(k, quant):
-    """Pairs of a vector and a matrix that a fixed-point vector, or a block summed before it is scaled, gets wrong."""
+    """Vectors and matrices with outliers, infinities and values at the ends of the range.
+
+    A shader gets them wrong if it only rounds the vector to fixed point, or sums a block before scaling it.
+    """
     generator = np.random.default_rng(k)
     normal, place = generator.standard_normal(k), np.arange(k)
     _, dense = operands(21, k, quant)
@@ -118,21 +121,22 @@ def assert_as_accurate_as_f32(device, k, quant, **axes):
 
 
 @pytest.mark.parametrize(
-    ("name", "variant", "quant"),
+    ("name", "variant", "quant", "blocks", "teams"),
     [
-        ("new_lavapipe", "dot", "q4_0"),
-        ("new_lavapipe", "dot", "q8_0"),
-        ("lavapipe4", "shared", "q4_0"),
-        ("lavapipe4", "fused", "q8_0"),
-        ("lavapipe8", "subgroup", "q8_0"),
+        ("new_lavapipe", "dot", "q4_0", 1, 1),
+        ("new_lavapipe", "dot", "q8_0", 13, 2),
+        ("lavapipe4", "shared", "q4_0", 13, 2),
+        ("lavapipe4", "fused", "q8_0", 13, 2),
+        ("lavapipe8", "subgroup", "q8_0", 1, 1),
     ],
 )
-def test_as_accurate_as_f32_on_outliers_infinities_and_the_ends_of_the_range(driver, new_glslang, name, variant, quant):
-    for k, teams in (32, 1), (32 * 13, 2):
-        assert_as_accurate_as_f32(driver(name), k, quant, variant=variant, teams=teams, **{**SMALL, "local_size": 8})
+def test_as_accurate_as_f32_on_hard_operands(driver, new_glslang, name, variant, quant, blocks, teams):
+    axes = {**SMALL, "variant": variant, "teams": teams, "local_size": 8}
+    assert_as_accurate_as_f32(driver(name), 32 * blocks, quant, **axes)
 
 
-def test_the_check_passes_those_inputs(driver, new_glslang):
+@pytest.mark.usefixtures("few_runs")
+def test_the_check_passes_a_right_result_on_hard_operands(driver, new_glslang):
     for vector, blocks in hard_operands(64, "q4_0"):
         verify(driver("new_lavapipe"), quantized_matvec.kernel(np.float32(vector), blocks, "dot", **SMALL))
 
@@ -151,7 +155,7 @@ def test_ordinary_rows_of_dot_products_are_not_summed_again(driver, new_glslang,
     assert evaluate(driver("new_lavapipe"), "quantized_matvec", vector, blocks, variant="dot", **SMALL).all()
 
 
-def test_the_benchmark_catches_a_row_that_is_not_doubted(driver, new_glslang, mutate):
+def test_the_benchmark_catches_an_inaccurate_row_that_is_not_summed_again(driver, new_glslang, mutate):
     mutate("quantized_matvec/by_dots.glsl", " && is_finite(sum.y) && sum.y <= 0.0", "")
     with pytest.raises(WrongResult, match="edge case"):
         verify(driver("emulator:4"), quantized_matvec.kernel(*operands(8, 32, "q4_0"), "dot", **SMALL))

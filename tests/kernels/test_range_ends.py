@@ -11,7 +11,7 @@ from uvkbench.kernels import find_family
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
-# Those whose checks have a tolerance, and the types for which they do.
+# These families and types are checked with a tolerance.
 ROUNDED = [
     *[(family, "f32") for family in ("reduce", "scan", "transfer")],
     *[(family, dtype) for family in ("softmax", "matmul", "conv2d", "depthwise_conv2d") for dtype in ("f32", "f16")],
@@ -25,8 +25,8 @@ EXACT = [
     for dtype in (dtypes[:1] if family in ONE_TYPE_IS_ENOUGH else dtypes)
     if (family, dtype) not in ROUNDED
 ]
-# Smaller than the tiles that a GPU's defaults have, which lavapipe takes half a minute to compile.
-MATRIX_TILE = {"local_size": 32, "tile_m": 16, "tile_n": 16, "tile_k": 32}
+# Lavapipe takes half a minute to compile the tiles of a GPU's defaults. Other tests compile this tile too.
+MATRIX_TILE = {"local_size": 16, "tile_m": 16, "tile_n": 16, "tile_k": 16}
 
 
 def wrong_results(device, family, dtype, **axes):
@@ -53,15 +53,16 @@ def test_the_default_is_right(driver, family, dtype):
         ("conv2d", "f16", {"variant": "coopmat", "local_size": 32, "tile_width": 8, "tile_channels": 8, "splits": 2}),
     ],
 )
-def test_the_products_that_a_gpu_is_given_are_right(driver, new_glslang, family, dtype, axes):
+def test_the_variants_that_gpus_use_by_default_are_right(driver, new_glslang, family, dtype, axes):
     assert not wrong_results(driver("new_lavapipe"), family, dtype, **axes)
 
 
-def test_softmax_is_right_where_exp_of_nan_is_infinite(driver):
+def test_softmax_is_right_on_a_driver_whose_exp_of_nan_is_infinite(driver):
     assert not wrong_results(driver("swiftshader"), "softmax", "f32")
 
 
 @pytest.mark.parametrize(("family", "dtype"), ROUNDED)
+@pytest.mark.usefixtures("few_runs")
 def test_the_check_passes_a_right_result_unless_it_could_overflow(driver, family, dtype):
     for case in range_ends.cases(family, dtype):
         kernel = without_edge_cases(family, *case.arrays, **case.axes)
@@ -125,7 +126,7 @@ def outlier_in_one_pixel():
         ),
     ],
 )
-def test_an_outlier_hides_no_fault_in_sums_that_it_is_no_part_of(driver, mutate, family, arrays, axes, file, old, new):
+def test_an_outlier_does_not_widen_the_tolerance_of_other_sums(driver, mutate, family, arrays, axes, file, old, new):
     mutate(file, old, new)
     with pytest.raises(WrongResult):
         verify(driver("lavapipe4"), without_edge_cases(family, *arrays, **axes))

@@ -24,7 +24,7 @@ KERNELS = {
 
 @pytest.fixture
 def assumptions(monkeypatch):
-    """The lines with a subgroup operation that ran after its subgroup had parted with no such promise."""
+    """Collects the source lines of subgroup operations that relied on a reconvergence that Vulkan does not promise."""
     found, parted, branches = set(), {}, flow._branches
 
     def by_subgroup(batch, mask):
@@ -60,12 +60,12 @@ def assumptions(monkeypatch):
 
 
 @pytest.mark.parametrize("name", KERNELS)
-def test_no_shader_assumes_more(driver, assumptions, name):
+def test_no_shader_relies_on_reconvergence_that_is_not_promised(driver, assumptions, name):
     verify(driver("emulator:8"), KERNELS[name]())
     assert not assumptions
 
 
-def test_a_branch_on_the_lane_in_the_look_back_would(driver, assumptions, mutate):
+def test_a_shader_that_relies_on_it_is_noticed(driver, assumptions, mutate):
     mutate(
         "scan/lookback.glsl",
         "    atomicStore(statuses[tile].low",

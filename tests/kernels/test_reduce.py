@@ -39,11 +39,11 @@ def test_defaults_on_any_integers(driver, op, x):
     np.testing.assert_array_equal(evaluate(driver("lavapipe16"), "reduce", x, op=op), expected, strict=True)
 
 
-def test_a_float_sum_has_the_same_bits_whichever_workgroups_are_heard_from(lavapipe):
+def test_a_gathered_float_sum_has_the_same_bits_if_some_workgroups_are_late(lavapipe):
     kernel = reduce.kernel(random_array(1003), variant="gather", local_size=7, loads=2, groups=16)
-    heard = evaluate(lavapipe, kernel)
+    on_time = evaluate(lavapipe, kernel)
     kernel.dispatches[0].push = [1003, 1]
-    assert evaluate(lavapipe, kernel) == heard
+    assert evaluate(lavapipe, kernel) == on_time
 
 
 def test_native_float_atomics(driver):
@@ -104,12 +104,12 @@ def test_bad_arguments(axes, message):
         ("grid", "min", "reduce/grid_share.glsl", "group == 0u &&", "false &&"),
         ("grid", "sum", "include/last_to_arrive.glsl", "if (last) atomicExchange(TICKETS(counter), 0u);", ""),
         ("gather", "sum", "reduce/gather.comp", "gather_before(last)", "gather_before(last - 1u)"),
-        # Only a workgroup that stalls is handed in by another.
+        # This line runs only when one workgroup computes the share of another that is late.
         ("gather", "max", "include/gathering.glsl", "merge(gathered, word)", "gathered"),
-        # Lost only in a last tile that is nearly whole.
+        # These faults lose elements only if the last tile is nearly full.
         ("grid", "sum", "reduce/grid_share.glsl", "< count ? word", "< count / tile * tile ? word"),
         ("grid", "max", "reduce/grid_share.glsl", "< count ? word", "< count / tile * tile ? word"),
-        # Lost only at full size, where the rounding bound alone would forgive it.
+        # This fault needs a long input, where it is smaller than the bound on rounding errors.
         ("grid", "sum", "reduce/grid.comp", "group < groups ?", "group < groups && group != 900u ?"),
     ],
 )

@@ -1,4 +1,4 @@
-"""softmax and rms_norm, which share their way of covering rows."""
+"""softmax and rms_norm, which share the code that divides rows among invocations."""
 
 import numpy as np
 import pytest
@@ -71,7 +71,7 @@ def test_a_row_with_no_softmax_is_all_nan_and_spoils_no_other(driver, n, dtype, 
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f2"])
-def test_a_row_of_zeros_with_no_eps_is_nan_by_no_undefined_operation(driver, dtype):
+def test_a_row_of_zeros_with_no_eps_gives_nan_without_undefined_behaviour(driver, dtype):
     x = np.array([[0] * 5, [2] * 5], dtype)
     found = evaluate(driver("emulator:8"), "rms_norm", x, np.ones(5, dtype), eps=0)
     np.testing.assert_allclose(found, [[np.nan] * 5, [1] * 5], rtol=1e-6)
@@ -98,28 +98,26 @@ def extreme_rows(n):
     return np.concatenate([plain, halved, lone, outliers, special, np.zeros((1, n))]).astype(np.float32)
 
 
-@np.errstate(all="ignore")
-def assert_rms_norm_is_right_at_any_size(device, n, eps, **axes):
-    x, weight = extreme_rows(n), 1 + random_array(n, seed=1) / 2
-    found = evaluate(device, "rms_norm", x, weight, eps=eps, **axes)
-    np.testing.assert_allclose(found, numpy_rms_norm(x, weight, eps), rtol=2e-6, atol=1e-20 if eps < 1e-6 else 1e-34)
-    result = measure(device, "rms_norm", x, weight, eps=eps, budget=0.001, **axes)
-    assert result.status == "ok" and "loose-tolerance" not in result.flags, result
-
-
 @pytest.mark.parametrize(
-    ("name", "variant", "n"),
+    ("name", "variant", "n", "checked_eps"),
     [
-        ("lavapipe8", "subgroup", 1500),
-        ("lavapipe8", "team", 27),
-        ("swiftshader", "shared", 101),
-        ("reports32runs16", "subgroup", 101),
-        ("reports32runs16", "reread", 500),
+        ("lavapipe8", "subgroup", 1500, 0),
+        ("lavapipe8", "team", 27, 1e-50),
+        ("swiftshader", "shared", 101, 1e-6),
+        ("reports32runs16", "reread", 500, 1e38),
     ],
 )
-def test_rms_norm_at_the_ends_of_f32(driver, name, variant, n):
+@pytest.mark.usefixtures("few_runs")
+@np.errstate(all="ignore")
+def test_rms_norm_at_the_ends_of_f32(driver, name, variant, n, checked_eps):
+    """Each variant is compared with NumPy at every `eps`, and passes the benchmark's own check at one of them."""
+    device, x, weight = driver(name), extreme_rows(n), 1 + random_array(n, seed=1) / 2
     for eps in (0, 1e-50, 1e-6, 1e38):
-        assert_rms_norm_is_right_at_any_size(driver(name), n, eps, variant=variant, **SMALL)
+        found = evaluate(device, "rms_norm", x, weight, eps=eps, variant=variant, **SMALL)
+        expected = numpy_rms_norm(x, weight, eps)
+        np.testing.assert_allclose(found, expected, rtol=2e-6, atol=1e-20 if eps < 1e-6 else 1e-34)
+    result = measure(device, "rms_norm", x, weight, eps=checked_eps, budget=0.001, variant=variant, **SMALL)
+    assert result.status == "ok" and "loose-tolerance" not in result.flags, result
 
 
 @pytest.mark.parametrize(("variant", "n"), [("subgroup", 101), ("shared", 400), ("team", 41)])

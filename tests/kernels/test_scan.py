@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import check
+from harness import check, verify
 from hypothesis import given, strategies as st
 
 from uvkbench import Kernel, Unsupported, evaluate, random_array
@@ -8,7 +8,7 @@ from uvkbench.kernels import scan
 from uvkbench.model.errors import WrongResult
 
 SMALL = {"local_size": 22, "loads": 2}
-# The later tiles run first, so whatever they wait for cannot come.
+# This change makes the later tiles run first, so the sums that they wait for never arrive.
 BACKWARDS = ("scan/lookback.glsl", "return tile;", "return tile_count() - 1u - tile;")
 
 
@@ -43,17 +43,18 @@ def test_defaults(lavapipe, n):
 @pytest.mark.parametrize(
     ("variant", "local_size", "n"), [("lookback", 1024, 20_011), ("lookback", 1, 262_147), ("subgroup", 1, 262_147)]
 )
+@pytest.mark.usefixtures("few_runs")
 def test_the_largest_workgroup_and_more_tiles_than_groups_along_an_axis(driver, variant, local_size, n):
-    check(driver("lavapipe4"), scan.kernel(random_array(n, "u32"), variant, local_size, 1))
+    verify(driver("lavapipe4"), scan.kernel(random_array(n, "u32"), variant, local_size, 1))
 
 
-def test_lookback_pages_through_tiles_that_have_no_running_sum(driver, mutate):
+def test_lookback_goes_back_past_any_number_of_tiles_with_no_running_sum(driver, mutate):
     mutate("scan/lookback.glsl", "publish(tile, RUNNING_SUM, add(before, own_weight));", "")
     check(driver("reports32runs16"), scan.kernel(random_array(9001, "u32"), "lookback", **SMALL))
 
 
-def scans_on_one_board(variant="lookback"):
-    """Runs of different data, each of which finds the statuses of the run before."""
+def scans_that_share_statuses(variant="lookback"):
+    """Three scans of different data with one buffer of statuses, so each finds what the scan before it left."""
     steps = [scan.kernel(random_array(2003, "u32", seed), variant, **SMALL).dispatches[0] for seed in range(3)]
     for step in steps[1:]:
         step.buffers[1] = steps[0].buffers[1]
@@ -62,18 +63,18 @@ def scans_on_one_board(variant="lookback"):
 
 def test_lookback_needs_no_progress_from_other_workgroups_and_ignores_earlier_runs(lavapipe, mutate):
     mutate(*BACKWARDS)
-    check(lavapipe, scans_on_one_board())
+    check(lavapipe, scans_that_share_statuses())
     mutate("scan/lookback.glsl", "whole && current", "whole")
     with pytest.raises(WrongResult):
-        check(lavapipe, scans_on_one_board())
+        check(lavapipe, scans_that_share_statuses())
 
 
 def test_gather_needs_no_progress_from_other_workgroups_and_ignores_earlier_runs(driver, mutate):
     mutate("scan/gather.comp", "tile = workgroup_number()", "tile = tile_count() - 1u - workgroup_number()")
-    check(driver("lavapipe4"), scans_on_one_board("gather"))
+    check(driver("lavapipe4"), scans_that_share_statuses("gather"))
     mutate("include/gathering.glsl", "~previous_tag & PARITY", "0u")
     with pytest.raises(WrongResult):
-        check(driver("lavapipe4"), scans_on_one_board("gather"))
+        check(driver("lavapipe4"), scans_that_share_statuses("gather"))
 
 
 @pytest.mark.parametrize("values", [[0.1], [1e30, -1e30, 1], [1e-45], [1, np.inf, np.nan]])
@@ -103,11 +104,11 @@ def test_bad_arguments(x, axes, message):
         ("shared", "f32", "scan/shared_scan.glsl", "self >= reach", "self > reach"),
         ("shared", "u32", "scan/sums.glsl", "+ i < n)", "+ i < n - 1u)"),
         ("subgroup", "f32", "scan/slabs.glsl", "subgroupExclusiveAdd(", "subgroupInclusiveAdd("),
-        # Lost only in a last tile that is nearly whole.
+        # This fault loses elements only if the last tile is nearly full.
         ("subgroup", "u32", "scan/tiles.glsl", "stride < n / 4u)", "stride < min(n / 4u, n / 256u * 64u + 50u))"),
-        # Lost only at full size, where the rounding bound alone would forgive it.
+        # This fault needs a long input, where it is smaller than the bound on rounding errors.
         ("subgroup", "f32", "scan/totals.comp", "= total;", "= tile == 500u ? 0u : total;"),
-        # Only a tile that stalls is loaded in place of the workgroup's own.
+        # A workgroup loads another's tile only if that one has not published its sum in time.
         ("gather", "u32", "scan/gather.glsl", " && tile == own", ""),
         ("lookback", "u32", "scan/lookback.glsl", "recomputed_share(--remaining, lane)", "0u * --remaining"),
         ("lookback", "u32", "scan/lookback.glsl", "atomicExchange(tickets, 0u);", ";"),
@@ -125,13 +126,13 @@ def test_a_sum_that_could_overflow_is_not_passed_unchecked(lavapipe):
 
 
 @pytest.mark.parametrize("loads", [8, 12])
-def test_a_long_ragged_tile(driver, loads):
+def test_many_loads_with_a_partly_filled_last_tile(driver, loads):
     x = random_array(3 * 4 * 8 * loads - 5, "i32")
     found = evaluate(driver("lavapipe4"), "scan", x, local_size=8, loads=loads)
     np.testing.assert_array_equal(found, np.cumsum(x, dtype=x.dtype))
 
 
-def test_subgroups_of_two_lanes_are_refused_and_shared_memory_does_instead(driver):
+def test_at_two_lanes_lookback_is_refused_and_the_default_is_right(driver):
     device, x = driver("emulator:2"), np.arange(1100, dtype=np.int32)
     with pytest.raises(Unsupported, match="4 lanes or more"):
         evaluate(device, "scan", x, variant="lookback")
@@ -139,7 +140,7 @@ def test_subgroups_of_two_lanes_are_refused_and_shared_memory_does_instead(drive
 
 
 @pytest.mark.parametrize("name", ["scan", "compact"])
-def test_a_large_workgroup_scans_where_a_look_back_would_be_refused(driver, name):
+def test_the_default_variant_takes_a_long_input_with_the_largest_workgroup(driver, name):
     x = np.ones(2**21, np.int32)
     result = evaluate(driver("lavapipe4"), name, x, local_size=1024)
     assert np.array_equal(result, np.cumsum(x) if name == "scan" else x)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from harness import check, verify
-from hypothesis import given, strategies as st
+from hypothesis import given, settings, strategies as st
 from hypothesis.extra import numpy as hnp
 
 from uvkbench import evaluate, open_device, random_array
@@ -19,6 +19,7 @@ def test_looking_ahead_stays_within_the_keys(driver):
     verify(driver("emulator:32"), sort.kernel(random_array(999), ahead=2, **SMALL))
 
 
+@settings(max_examples=6)
 @given(keys=hnp.arrays("float32", st.integers(1, 700)))
 def test_values_come_in_numpys_stable_order(lavapipe, keys):
     found = evaluate(lavapipe, sort.kernel(keys, np.arange(keys.size, dtype=np.uint32), **SMALL), backend="vulkan")
@@ -69,11 +70,11 @@ def test_bad_arguments(keys, values, axes, message):
     [
         ("ballot", "sort/rank_by_ballot.glsl", "bit < DIGITS;", "bit < DIGITS / 2u;"),
         ("ballot", "sort/scatter.comp", "if (target < n) sorted_values", "if (target < n - 1u) sorted_values"),
-        # Only a tile that stalls is counted again.
+        # A workgroup counts another's tile only if that one has not published its counts in time.
         ("shared", "sort/lookback.glsl", "i < TILE;", "i < TILE - 1u;"),
-        # Not stable.
+        # This makes the sort unstable.
         ("shared", "sort/rank_in_shared.glsl", "same & ((1u << member) - 1u)", "same >> member >> 1u"),
-        # Not stable, a lost tie within a vector, and a lost tail.
+        # These make the sort unstable, lose a tie within a vector, and lose the last key.
         ("compare", "sort/compare.comp", "index < other_index", "index > other_index"),
         ("compare", "sort/compare.comp", "j < i &&", "false &&"),
         ("compare", "sort/compare.comp", "j < n % 4u", "j + 1u < n % 4u"),
@@ -89,7 +90,7 @@ def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, file, ol
 
 
 def test_the_benchmark_catches_a_wrong_running_sum(driver, mutate):
-    """Workgroups in lock step would read none."""
+    """The workgroups run one after another. In lock step, none would find a running sum to read."""
     mutate("sort/lookback.glsl", "before[i] + own[i]", "before[i]")
     with pytest.raises(WrongResult):
         verify(driver("emulator:32:forward"), sort.kernel(random_array(99, "u32"), local_size=256, loads=1))

@@ -1,4 +1,4 @@
-"""The `team` variants of the row families, wherever a team's members run."""
+"""The `team` variants, in which a few invocations share a row, however those invocations fall into subgroups."""
 
 import pytest
 from harness import verify
@@ -13,7 +13,7 @@ INDEX = "uint self = gl_LocalInvocationIndex,"
 
 
 def kernel_of(family, local_size, team_size):
-    """Rows of an odd number of halves, so that they share words."""
+    """Each row has an odd number of f16 elements, so neighbouring rows share a word."""
     others = {"rms_norm": [random_array(37, "f16", 1)], "topk": [3]}.get(family, [])
     axes = {"variant": "team", "local_size": local_size, "team_size": team_size, "loads": 2}
     return find_family(family)(random_array((5, 37), "f16"), *others, **axes)
@@ -37,7 +37,7 @@ def test_there_is_no_shared_memory(family):
 
 @pytest.mark.parametrize("family", ["softmax", "topk"])
 def test_right_if_some_subgroups_hold_invocations_out_of_order(driver, mutate, family):
-    """No driver here maps invocations so, and so the shader renumbers those of the first two subgroups."""
+    """No test driver orders invocations that way, so the shader itself renumbers those of two subgroups."""
     renumbered = "gl_LocalInvocationIndex < 16u ? gl_LocalInvocationIndex * 5u % 16u : gl_LocalInvocationIndex"
     mutate("include/team.glsl", INDEX, f"uint self = {renumbered},")
     verify(driver("emulator:8"), kernel_of(family, 32, 4))
@@ -50,7 +50,7 @@ def test_right_if_some_subgroups_hold_invocations_out_of_order(driver, mutate, f
         ("topk", "topk/team.comp", "distance = 1u; distance < n", "distance = 2u; distance < n"),
     ],
 )
-def test_the_benchmark_catches_a_broken_way_round_a_narrow_subgroup(driver, mutate, family, file, old, new):
+def test_the_benchmark_catches_a_fault_in_teams_wider_than_a_subgroup(driver, mutate, family, file, old, new):
     mutate(file, old, new)
     with pytest.raises(WrongResult):
         verify(driver("emulator:4"), kernel_of(family, 16, 8))

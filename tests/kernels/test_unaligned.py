@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from harness import check
@@ -12,9 +14,10 @@ EXPLICIT = "workgroupMemoryExplicitLayout"
 CASES = [("vector", 12), ("realign", 7), ("words", 5), ("bytes", 3)]
 
 
-def skip_without(device, *features):
-    if missing := set(features) - set(device.capabilities.features):
-        pytest.skip(f"the driver lacks {', '.join(missing)}")
+def refused_without(device, feature):
+    """A device that lacks the feature must refuse what the block runs, and name the feature."""
+    is_lacking = feature and feature not in device.capabilities.features
+    return pytest.raises(Unsupported, match=feature) if is_lacking else nullcontext()
 
 
 def assert_shifts_bytes(device, x, op, offset, **axes):
@@ -26,9 +29,17 @@ def assert_shifts_bytes(device, x, op, offset, **axes):
 @pytest.mark.parametrize(("variant", "offset"), CASES)
 @settings(max_examples=6)
 @given(n=st.integers(1, 700))
-def test_buffers_of_any_length(device, op, variant, offset, n):
-    skip_without(device, *{"vector": ["scalarBlockLayout"], "bytes": ["storageBuffer8BitAccess"]}.get(variant, []))
-    assert_shifts_bytes(device, random_array(n, "u8"), op, offset, variant=variant, local_size=7)
+def test_buffers_of_any_length(lavapipe, op, variant, offset, n):
+    assert_shifts_bytes(lavapipe, random_array(n, "u8"), op, offset, variant=variant, local_size=7)
+
+
+@pytest.mark.parametrize("op", unaligned.OPS)
+@pytest.mark.parametrize(("variant", "offset"), CASES)
+def test_buffers_on_the_other_drivers(other_device, op, variant, offset):
+    with refused_without(
+        other_device, {"vector": "scalarBlockLayout", "bytes": "storageBuffer8BitAccess"}.get(variant)
+    ):
+        assert_shifts_bytes(other_device, random_array(699, "u8"), op, offset, variant=variant, local_size=7)
 
 
 @pytest.mark.parametrize("op", unaligned.OPS)
@@ -45,16 +56,16 @@ def test_more_workgroups_than_an_axis_holds(driver):
 @pytest.mark.parametrize("op", unaligned.OPS)
 @pytest.mark.parametrize(("variant", "offset"), CASES)
 def test_shared_memory(device, op, variant, offset):
-    skip_without(device, *{"vector": [EXPLICIT], "bytes": ["shaderInt8"]}.get(variant, []))
     x = random_array(1028, "u32")
-    axes = {"offset": offset, "variant": variant, "local_size": 24, "invocations": 50, "steps": 2}
-    found = evaluate(device, "unaligned", x, memory="shared", op=op, **axes)
     if op == "load":
         vectors = np.frombuffer(x.tobytes(), np.uint32, 1024, offset).reshape(-1, 4)
-        np.testing.assert_array_equal(found, vectors[:50] + vectors[1:51])
+        expected = (vectors[:50] + vectors[1:51]).tobytes()
     else:
         workgroup = (bytes(offset) + (3 * x).tobytes())[: 16 * 24]
-        assert found.tobytes() == (3 * workgroup)[: 16 * 50]
+        expected = (3 * workgroup)[: 16 * 50]
+    axes = {"offset": offset, "variant": variant, "local_size": 24, "invocations": 50, "steps": 2}
+    with refused_without(device, {"vector": EXPLICIT, "bytes": "shaderInt8"}.get(variant)):
+        assert evaluate(device, "unaligned", x, memory="shared", op=op, **axes).tobytes() == expected
 
 
 @pytest.mark.parametrize("op", unaligned.OPS)

@@ -1,11 +1,17 @@
 import numpy as np
 import pytest
-from harness import check
+from harness import check, verify
 from hypothesis import given, settings, strategies as st
 
 from uvkbench import Unsupported, evaluate, random_array
 from uvkbench.kernels import vmt
 from uvkbench.model.errors import WrongResult
+
+LAUNCHES = [
+    ("i8", {}),
+    ("f16", {"local_size": 24, "tile": 3, "loads": 1}),
+    ("i8", {"variant": "shared", "local_size": 7, "tile": 1, "loads": 2}),
+]
 
 
 def operands(n, k, dtype="i8", seed=0):
@@ -21,18 +27,17 @@ def assert_equals_numpy(device, vector, matrix, **axes):
         np.testing.assert_allclose(found, expected, atol=1e-4, strict=True)
 
 
-@pytest.mark.parametrize(
-    ("dtype", "axes"),
-    [
-        ("i8", {}),
-        ("f16", {"local_size": 24, "tile": 3, "loads": 1}),
-        ("i8", {"variant": "shared", "local_size": 7, "tile": 1, "loads": 2}),
-    ],
-)
+@pytest.mark.parametrize(("dtype", "axes"), LAUNCHES)
 @settings(max_examples=8)
 @given(n=st.integers(1, 9), k=st.integers(1, 900) | st.sampled_from([16, 256, 4112]), seed=st.integers(0, 99))
-def test_equals_numpy_on_any_shape(device, dtype, axes, n, k, seed):
-    assert_equals_numpy(device, *operands(n, k, dtype, seed), **axes)
+def test_equals_numpy_on_any_shape(lavapipe, dtype, axes, n, k, seed):
+    assert_equals_numpy(lavapipe, *operands(n, k, dtype, seed), **axes)
+
+
+@pytest.mark.parametrize(("dtype", "axes"), LAUNCHES)
+def test_equals_numpy_on_the_other_drivers(other_device, dtype, axes):
+    """Rows of 4,112 elements are whole vectors, and rows of 333 are not."""
+    assert_equals_numpy(other_device, *operands(7, 333 if axes else 4112, dtype), **axes)
 
 
 @pytest.mark.parametrize("k", [1, 1023, 4096])
@@ -99,7 +104,7 @@ def test_bad_arguments(lavapipe, arrays, axes, error, message):
 )
 def test_the_benchmark_catches_a_broken_shader(driver, mutate, variant, dtype, k, file, old, new):
     arguments = (*operands(8, k, dtype), variant, 16, 2, 2)
-    check(driver("lavapipe4"), vmt.kernel(*arguments))
+    verify(driver("lavapipe4"), vmt.kernel(*arguments))
     mutate(f"vmt/{file}", old, new)
     with pytest.raises(WrongResult):
         check(driver("lavapipe4"), vmt.kernel(*arguments))

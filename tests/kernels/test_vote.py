@@ -20,7 +20,7 @@ def expected(predicates, op, local_size):
 # 37 leaves a partial subgroup at every width.
 @pytest.mark.parametrize("variant", vote.VARIANTS)
 @pytest.mark.parametrize("op", vote.OPS)
-def test_every_invocation_hears_a_lone_voter_in_any_lane(device, op, variant):
+def test_one_differing_vote_in_any_lane_reaches_every_invocation(device, op, variant):
     lone = np.eye(38, 37, dtype=bool).ravel()
     predicates = np.concatenate([lone, ~lone, [True, True]])
     found = evaluate(device, "vote", predicates, op=op, variant=variant, local_size=37)

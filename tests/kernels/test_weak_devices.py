@@ -34,7 +34,7 @@ def obstacle(benchmark, case, device):
 def test_some_quick_case_can_run(path, device):
     [benchmark] = harness.benchmarks_in(path)
     if benchmark.name == "subgroup_ops":
-        # Its check learns the lanes from a ballot.
+        # This family needs a ballot to learn which invocations share a subgroup.
         device = replace(device, features=(*device.features, "subgroupBallot"))
     cases = benchmark.function.uvk_sweep.cases("quick", {}, device)
     assert not all(obstacle(benchmark, case, device) for case in cases), obstacle(benchmark, cases[0], device)

@@ -1,11 +1,10 @@
 import math
 
 import numpy as np
-import pytest
 
 from uvkbench import Dispatch, Kernel, Output, evaluate, random_array
 
-# A user's shader: all nine functions back to back, every invocation keeping every result.
+# This shader calls all nine functions back to back, as a user's might, and every invocation keeps every result.
 SHADER = """
 #version 450
 #extension GL_GOOGLE_include_directive : require
@@ -30,9 +29,7 @@ void main() {
 """
 
 
-@pytest.mark.parametrize("local_size", [(1, 1), (7, 3), (None, 1)])
-def test_every_invocation_gets_every_result(device, tmp_path, local_size):
-    local_size = (local_size[0] or device.capabilities.max_workgroup(), local_size[1])
+def assert_every_invocation_gets_every_result(device, tmp_path, local_size):
     shape = (6, math.prod(local_size))
     floats, words = random_array(shape).copy(), random_array(shape, "u32")
     floats[1:5, -1] = np.nan, -np.nan, np.inf, -np.inf
@@ -51,3 +48,15 @@ def test_every_invocation_gets_every_result(device, tmp_path, local_size):
             np.testing.assert_allclose(total, x.sum(axis=1, dtype=np.float64), rtol=0, atol=1e-6 * shape[1])
         else:
             np.testing.assert_array_equal(total, x.sum(axis=1, dtype=x.dtype))
+
+
+def test_a_two_dimensional_workgroup_with_a_partial_subgroup(device, tmp_path):
+    assert_every_invocation_gets_every_result(device, tmp_path, (7, 3))
+
+
+def test_the_largest_workgroup(device, tmp_path):
+    assert_every_invocation_gets_every_result(device, tmp_path, (device.capabilities.max_workgroup(), 1))
+
+
+def test_a_workgroup_of_one(lavapipe, tmp_path):
+    assert_every_invocation_gets_every_result(lavapipe, tmp_path, (1, 1))

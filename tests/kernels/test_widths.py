@@ -1,4 +1,4 @@
-"""What lavapipe cannot show: wide and partly filled subgroups, races, and workgroups that start in the worst order."""
+"""The emulator shows what lavapipe cannot: wide and partly filled subgroups, races, and the worst workgroup order."""
 
 import pytest
 from harness import verify
@@ -6,7 +6,7 @@ from harness import verify
 from uvkbench import random_array
 from uvkbench.kernels import histogram, quantized_matvec, rms_norm, softmax, sort, topk
 
-# One subgroup of 128 and a part of another.
+# This fills one subgroup of 128 lanes and a part of another.
 SIZE = 136
 KERNELS = {
     "sort": lambda variant: sort.kernel(random_array(99), random_array(99, "u32"), variant, SIZE, 1),
