@@ -128,6 +128,12 @@ def test_bad_arguments_are_named(lavapipe, arguments, options, message):
         measure(lavapipe, *arguments, **options)
 
 
+def test_ab_refuses_a_bad_subgroup_size_as_measure_does(lavapipe, tmp_path):
+    kernel = adding(write_shader(tmp_path), X)
+    with pytest.raises(ValueError, match="subgroup_size must be a whole number"):
+        uvkbench.ab(lavapipe, kernel, kernel, subgroup_size=0)
+
+
 def test_threads_that_share_a_device_take_turns(lavapipe):
     with ThreadPoolExecutor(3) as threads:
         results = list(threads.map(lambda size: measure(lavapipe, "argmax", X[:size], budget=0.001), range(5, 11)))

@@ -108,7 +108,8 @@ def measure(
     - `cache`: `"hot"` leaves the GPU's cache as the last run left it, and `"cold"` evicts the kernel's data before each
       run.
     - `clocks`: `"hold"` keeps the GPU busy so that it stays at its full clock speed, and `"as-is"` does not.
-    - `budget`: the most seconds to spend on timing, as `--max-time` sets for `uvkbench run`.
+    - `budget`: about how many seconds to spend on timing, as `--max-time` sets for `uvkbench run`. A slow kernel may
+      take longer, to get enough samples.
     - `passes`: `True` also times each step of the kernel, for `Result.passes`. Any value that is not a bool is given to
       the family as its axis `passes`.
     - `axes`: the family's other arguments, such as `local_size=64`. Those that are left out get the family's defaults
@@ -159,6 +160,14 @@ def time_alone(device: Device, bound: Bound, trial: Trial, rule: Rule) -> Timing
     return timings.get(entrant)
 
 
+def checked_subgroup_size(size: int | None) -> int | None:
+    """A script's `subgroup_size` as a plain int, or None. Raises ValueError if it is not valid."""
+    if size is None:
+        return None
+    require_positive(subgroup_size=size)
+    return int(size)
+
+
 def new_trial(
     backend: str, subgroup_size: int | None, timer: str, cache: str, clocks: str, budget: float | None
 ) -> Trial:
@@ -198,15 +207,13 @@ class _Request:
             raise ValueError(f"{verb} takes a device from open_device, then a benchmark's name or a Kernel")
         if isinstance(kernel, Kernel) and (arrays or axes):
             raise ValueError(f"a Kernel holds its own arrays and settings, so give {verb} no arrays or axes with it")
-        if subgroup_size is not None:
-            require_positive(subgroup_size=subgroup_size)
+        self.subgroup_size = checked_subgroup_size(subgroup_size)
         if isinstance(kernel, str):
             require_choice("benchmark", kernel, family_names())
         self._device, self._arrays = device, arrays
         self._kernel = find_family(kernel) if isinstance(kernel, str) else kernel
         # A value that was taken from a DataFrame is a NumPy scalar.
         self._axes = {name: value.item() if isinstance(value, np.generic) else value for name, value in axes.items()}
-        self.subgroup_size = None if subgroup_size is None else int(subgroup_size)
 
     def kernel(self, backend: str) -> Kernel:
         if isinstance(self._kernel, Kernel):

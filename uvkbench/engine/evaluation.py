@@ -19,7 +19,7 @@ from uvkbench.model.arrays import Array
 from uvkbench.model.kernel import Kernel, Reader
 
 
-def run_once(device: Device, kernel: Kernel, backend: str = "auto", subgroup_size: int | None = None) -> Array:
+def run_once(device: Device, kernel: Kernel, backend: str, subgroup_size: int | None) -> Array:
     program = program_for(device, kernel, subgroup_size)
     backend = choose_backend(device, program.work, backend)
     admit(device, program.work, backend)

@@ -138,7 +138,7 @@ class Subject:
     notes: Mapping[str, Cell] = field(default_factory=dict)
 
 
-def result_of(subject: Subject, device: Capabilities, trial: Trial, timing: Timing | None = None) -> Result:
+def result_of(subject: Subject, device: Capabilities, trial: Trial, timing: Timing | None) -> Result:
     """The row of a trial. `timing` is None if the trial has an error."""
     work, axes = trial.work, subject.axes
     status, reason = outcome(trial.error)

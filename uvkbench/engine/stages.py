@@ -1,7 +1,7 @@
 """The stages that compile, bind and verify a kernel, and record the outcome in its `Trial`.
 
-This is the only place where a user's references, checks and metrics run, always inside their benchmark's call. Each
-stage raises Unsupported, WrongResult, ShaderError or DeviceError, or whatever those functions raise.
+For a kernel that is timed, the user's references, checks and metrics run only here, inside their benchmark's call.
+Each stage raises Unsupported, WrongResult, ShaderError or DeviceError, or whatever those functions raise.
 """
 
 from collections.abc import Callable, Mapping
@@ -63,7 +63,7 @@ def bind(device: Device, kernel: Kernel, trial: Trial) -> Bound:
     if not device.is_emulated:
         _require_probes(device, conditions, device.backend_for(work.job, trial.backend))
     bound = Bound(program, expectations_of(device, program))
-    if not bound.expectations or not all(expectation.is_checked for expectation in bound.expectations):
+    if not bound.is_checked:
         trial.flags |= {Flag.UNVERIFIED}
     return bound
 

@@ -91,4 +91,4 @@ def checked_input(array: npt.ArrayLike, dtypes: Sequence[str], dimensions: Seque
     if not found.size:
         raise ValueError("the array is empty")
     require_bindable(found.size, found.dtype)
-    return np.ascontiguousarray(found, found.dtype.newbyteorder("="))
+    return np.ascontiguousarray(found, to_dtype(found.dtype))

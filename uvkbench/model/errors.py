@@ -25,7 +25,7 @@ class ShaderError(ValueError):
 class NeedsArgument(ShaderError):
     """A shader compiles only if its Dispatch has a further argument. `option` is the same for `uvkbench new`."""
 
-    def __init__(self, message: str, option: str = "") -> None:
+    def __init__(self, message: str, option: str) -> None:
         super().__init__(message)
         self.option = option
 

@@ -98,8 +98,8 @@ class Output(Memory):
     - `shape`: the number of elements, or a tuple of sides.
     - `dtype`: the type of an element, as a NumPy type or a name such as `"f16"` (see `to_dtype`).
     - `host_visible`: if true, the buffer is in host-visible memory instead of device-local memory.
-    - `reference`: a function with no arguments that returns the right values, as an array or an `Expected`. It may also
-      be, or return, a `Kernel` that is known to be right.
+    - `reference`: the right values, as an array, an `Expected` or a `Kernel` that is known to be right. It may also be
+      a function with no arguments that returns one of those, which is called only if the case can run.
     - `rtol`, `atol`: each element must lie within `atol + rtol * abs(reference)` of the reference. NaN matches NaN.
     - `check`: a function for outputs with several right answers. It gets the output as an array, and returns a text
       that says what is wrong, or `None`. After the real output it is also given made-up ones, to learn whether it can
@@ -112,7 +112,7 @@ class Output(Memory):
 
     dtype: npt.DTypeLike = "f32"
     _: KW_ONLY
-    reference: "Callable[[], npt.ArrayLike | Expected | Kernel] | Kernel | None" = None
+    reference: "npt.ArrayLike | Expected | Kernel | Callable[[], npt.ArrayLike | Expected | Kernel] | None" = None
     rtol: float = 0
     atol: float = 0
     check: Callable[[Array], str | None] | None = None
@@ -233,7 +233,7 @@ class Part:
 
 
 Resource = Array | Input | Texture | Output | Scratch
-"""The type of what a binding can hold, for annotations: an array, `Input`, `Texture`, `Output` or `Scratch`."""
+"""The type of a buffer or an image, for annotations: an array, `Input`, `Texture`, `Output` or `Scratch`."""
 # What one binding takes: a dict holds a block's members, and a list fills an array of descriptors.
 Bound = Resource | Part | MipLevel | Sampler | Mapping[Any, Any] | Sequence[Any] | None
 
@@ -267,7 +267,7 @@ class Dispatch:
       start the preamble with one.
     - `entry`: the name of the entry point.
     - `folder`: where relative paths start. By default it is the folder of the calling file, or the current folder in a
-      notebook.
+      notebook. A shader that is not found there is looked for among uvkbench's own, in its `shaders` folder.
     - `name`: what times and faults call this pass. By default it is the shader's file name without its extension. A
       name that occurs twice in a kernel is followed by 1, 2 and so on.
     - `compiler`: your own command that compiles the shader to SPIR-V, as a list of words that has `{source}` and

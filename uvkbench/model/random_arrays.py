@@ -9,6 +9,7 @@ import numpy.typing as npt
 
 from uvkbench.model.array_identity import distinct
 from uvkbench.model.arrays import Array, Shape, require_bindable, to_dtype, to_shape
+from uvkbench.model.kernel import ceil_div
 from uvkbench.model.problem_cache import per_problem
 
 _DRAWN_AT_ONCE = 1 << 19
@@ -45,7 +46,7 @@ def _random_elements(count: int, dtype: np.dtype[Any], seed: int) -> Array:
     with ThreadPoolExecutor(_THREADS) as pool:
         for start in range(0, count, _DRAWN_AT_ONCE):
             part = values[start : start + _DRAWN_AT_ONCE]
-            stored.append(pool.submit(store, source.random_raw(-(-len(part) * drawn_bytes // 8)), part))
+            stored.append(pool.submit(store, source.random_raw(ceil_div(len(part) * drawn_bytes, 8)), part))
             if len(stored) > 2 * _THREADS:
                 stored.pop(0).result()
     for rest in stored:

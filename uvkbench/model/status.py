@@ -87,7 +87,7 @@ class Flag(_Explained):
     )
     SUBGROUP_MISMATCH = (
         "subgroup-mismatch",
-        "The driver reports one subgroup size, but was measured to run another.",
+        "The kernel was measured to run at another subgroup size than the driver reports, or than the case requests.",
         "Trust the column subgroup_size_measured, and do not divide up work by gl_SubgroupSize.",
     )
     SPILLS = (
@@ -118,12 +118,12 @@ class Flag(_Explained):
     )
     SCREENED = (
         "screened",
-        "`uvkbench tune` ruled the case out after three short timings, and did not check its edge cases.",
+        "`uvkbench tune` ruled the case out after three short timings, and may not have checked its edge cases.",
         "To check and time it in full, use `uvkbench run`.",
     )
     BELOW_FLOOR = (
         "below-floor",
-        "The kernel took no measurably longer than an empty dispatch, so its time is at best an upper bound.",
+        "The kernel did not take measurably longer than an empty dispatch, so its time is at best an upper bound.",
         "Use a larger problem, or --timer timestamp.",
     )
     HOST_TIMED = (

@@ -28,7 +28,7 @@ class Modules:
     With `debug`, a source's lines are recorded in the module. `for_metal` defines UVKBENCH_METAL in GLSL and HLSL.
     """
 
-    def __init__(self, debug: bool = False, for_metal: bool = False) -> None:
+    def __init__(self, debug: bool, for_metal: bool) -> None:
         self._debug, self._for_metal = debug, for_metal
         self._made: dict[command.Command, bytes] = {}
 
@@ -56,8 +56,8 @@ class Modules:
         return dispatch.path.read_bytes()
 
 
-def spirv_of(dispatch: Dispatch, debug: bool = False, for_metal: bool = False) -> bytes:
-    return Modules(debug, for_metal).of(dispatch)
+def spirv_of(dispatch: Dispatch, for_metal: bool = False) -> bytes:
+    return Modules(debug=False, for_metal=for_metal).of(dispatch)
 
 
 def files_of(dispatch: Dispatch) -> list[Path]:

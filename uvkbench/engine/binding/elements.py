@@ -18,8 +18,7 @@ def plain(array: Array) -> Array:
     require_unmasked(array)
     if array.dtype.hasobject or array.dtype.kind not in "fiubcV":
         raise ValueError(f"the array holds {array.dtype}, and a buffer holds numbers")
-    found = np.asarray(array)
-    return found if found.dtype.isnative else found.astype(found.dtype.newbyteorder("="))
+    return np.asarray(array).astype(to_dtype(array.dtype), copy=False)
 
 
 def _fits(dtype: np.dtype[Any], element: str, components: int) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 from uvkbench.model.arrays import to_shape
 from uvkbench.model.errors import ShaderError
 from uvkbench.model.job import Triple
-from uvkbench.model.kernel import Dispatch, Input, Memory
+from uvkbench.model.kernel import Dispatch, Input, Memory, ceil_div
 from uvkbench.shader import layout, types
 from uvkbench.shader.entry import EntryPoint
 from uvkbench.shader.interface import Block, Path
@@ -133,7 +133,7 @@ def _words(block: Block, values: Any) -> Packed:
     """Pack a list with one number for each 32-bit word, padding included. A buffer's address takes two words."""
     kinds = dict(types.leaves(block.type))
     addresses = {offset: (type_, path) for offset, type_, path in _address_members(block.type)}
-    least = -(-types.extent(block.type) // 4)
+    least = ceil_div(types.extent(block.type), 4)
     most = max(least, *((one.offset + types.padded_size(one.type)) // 4 for one in block.type.members))
     count = len(values) + sum(map(_is_buffer, values))
     if not least <= count <= most:

@@ -21,6 +21,11 @@ class Bound(NamedTuple):
     program: Program
     expectations: Sequence[Expectation]
 
+    @property
+    def is_checked(self) -> bool:
+        """Whether it has outputs, and each of them has a reference or a `check` function."""
+        return bool(self.expectations) and all(expectation.is_checked for expectation in self.expectations)
+
 
 class Passed(NamedTuple):
     """Work that was run once and was right, with what it gave. It is plain data."""

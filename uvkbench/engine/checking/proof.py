@@ -13,7 +13,7 @@ from uvkbench.engine.running.poisons import poisons
 from uvkbench.model.arrays import Array
 from uvkbench.model.job import CopyBuffer, FillBuffer
 
-# An array that fails seldom gets past its first part, so the rest need not be made.
+# A made-up output is made and compared this many elements at a time, since most fail in their first part.
 _PART = 1 << 16
 
 # Makes a part of a made-up output.

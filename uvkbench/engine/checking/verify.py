@@ -88,8 +88,8 @@ class Verifier:
     def poison(self, guard: int = UNWRITTEN[1]) -> None:
         """Poison the outputs, and fill their guards with `guard`.
 
-        The default is for the check after timing. A signed atomic maximum may leave the words of `repeatedly`
-        unchanged.
+        The default is for the check after timing. It is negative as an int, so it shows a stray signed atomic maximum
+        that left no mark on the two guard words of `repeatedly`.
         """
         self._guard = guard
         guards.poison(self._loaded, UNWRITTEN[0], guard)
@@ -122,7 +122,7 @@ class Verifier:
             return first
         if not self._can_sum:
             return self._fetch_every_run(first.seconds_per_run)
-        # An atomic maximum or `or` leaves no mark on a large word.
+        # The guards now get zeros, since a stray atomic maximum or `or` may have left their large word unchanged.
         guards.fill(self._loaded, self._loaded.work.slots, 0)
         runs, seconds = self._summed_runs(first.seconds_per_run)
         for known, checksum in zip(self._known, runs[0], strict=True):
@@ -165,7 +165,7 @@ class Verifier:
             digest = None if is_large else fingerprint(actual)
             if expectation:
                 require_right(self._expectations, number, actual, poison)
-                # A check is a function of its own case, and holds that case's arrays.
+                # A key with a `check` function would match no other case, and would keep this case's arrays alive.
                 if key and not expectation.output.check:
                     _passed[key] = True
             elif digest not in known.right:

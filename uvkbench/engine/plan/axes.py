@@ -11,9 +11,13 @@ from uvkbench.results.schema import Cell
 MAX_AXIS_VALUE = 2**32
 
 
+def shown_axes(axes: Mapping[str, Cell]) -> dict[str, Cell]:
+    """The axes without those that are unset, and without the usual `cache=hot`."""
+    return {name: value for name, value in axes.items() if value is not None and (name, value) != ("cache", "hot")}
+
+
 def describe_axes(axes: Mapping[str, Cell], separator: str = " ") -> str:
-    shown = {name: value for name, value in axes.items() if value is not None and (name, value) != ("cache", "hot")}
-    return separator.join(f"{name}={value}" for name, value in shown.items())
+    return separator.join(f"{name}={value}" for name, value in shown_axes(axes).items())
 
 
 def split_axes(assignments: Iterable[str]) -> dict[str, list[str]]:

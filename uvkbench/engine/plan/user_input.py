@@ -8,7 +8,7 @@ import numpy as np
 
 from uvkbench.engine.sweeps import Sweep
 from uvkbench.model.array_identity import freeze
-from uvkbench.model.arrays import MAX_ARRAY_BYTES, Array, dtype_name
+from uvkbench.model.arrays import MAX_ARRAY_BYTES, Array, dtype_name, to_dtype
 from uvkbench.model.errors import UsageError
 from uvkbench.results.schema import Cell
 
@@ -37,7 +37,7 @@ class UserInput:
             raise UsageError(f"{name} holds an empty array")
         if mapped.nbytes > MAX_ARRAY_BYTES:
             raise UsageError(f"{name} is over Vulkan's 4 GiB per buffer")
-        array = freeze(np.array(mapped, mapped.dtype.newbyteorder("="), order="C", ndmin=1))
+        array = freeze(np.array(mapped, to_dtype(mapped.dtype), order="C", ndmin=1))
         return cls(array, f"sha256:{hashlib.sha256(array.view(np.uint8).data).hexdigest()[:12]}")
 
     @property

@@ -166,7 +166,7 @@ class _Checker:
             return list(failures.values())
         if unchecked:
             return [Problem(Flag.UNVERIFIED, f"no fault, but an edge case was not run: {unchecked}")]
-        if not bound.expectations or not all(one.is_checked for one in bound.expectations):
+        if not bound.is_checked:
             return [
                 Problem(Flag.UNVERIFIED, "no fault, but the results were not compared: give each Output a `reference`")
             ]

@@ -12,8 +12,9 @@ from uvkbench.engine.binding.program import Program
 from uvkbench.engine.binding.work import Work
 from uvkbench.engine.failure import outcome
 from uvkbench.engine.plan.cases import Case, Plan, refusal_of
-from uvkbench.engine.policies.run import RESUME_ADVICE, run_cases
+from uvkbench.engine.policies.run import run_cases
 from uvkbench.engine.recording.entry import Entry
+from uvkbench.engine.recording.record import RESUME_ADVICE
 from uvkbench.engine.running.compiled import NOTHING_COMPILED, Compiled, can_inspect, compiled, pipeline_key
 from uvkbench.engine.source import Source
 from uvkbench.model.errors import DeviceError, Unsupported, UsageError

@@ -19,13 +19,11 @@ from uvkbench.engine.race.entrant import Entrant
 from uvkbench.engine.race.finish import Timing, run_race
 from uvkbench.engine.race.rounds import Race
 from uvkbench.engine.recording.entry import Entries, Entry, race_id
-from uvkbench.engine.recording.record import Recorder
+from uvkbench.engine.recording.record import RESUME_ADVICE, Recorder
 from uvkbench.engine.running.holding import unload
 from uvkbench.engine.sealer import Sealer
 from uvkbench.engine.source import Source
 from uvkbench.engine.trial import Trial
-
-RESUME_ADVICE = " Finish its cases with --resume."
 
 
 @dataclass

@@ -19,6 +19,8 @@ from uvkbench.results.folder import RunFolder, key_of_row, read_manifest
 from uvkbench.results.schema import Row
 from uvkbench.results.wrong_files import WrongFiles
 
+RESUME_ADVICE = " Finish its cases with --resume."
+
 
 class Progress(Protocol):
     def expect(self, device: str, count: int, done: int = 0) -> None:

@@ -35,8 +35,8 @@ def require_same_kernels(source: Source, done: Mapping[str, Row]) -> None:
 
 def _build(source: Source, case: Case) -> Work:
     found: list[Work] = []
-    capabilities = case.target.capabilities
-    error = source.build(case, lambda one: found.append(Program(one, case.subgroup_size, "case", capabilities).work))
+    size, capabilities = case.subgroup_size, case.target.capabilities
+    error = source.build(case, lambda one: found.append(Program(one, size, capabilities=capabilities).work))
     if not found:
         raise _refusal(f"{case.title} can no longer be built ({outcome(error, case.benchmark.path)[1]})")
     return found[0]

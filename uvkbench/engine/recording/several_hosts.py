@@ -10,7 +10,7 @@ from uvkbench.device.selection import Target
 from uvkbench.engine import interrupts
 from uvkbench.engine.processes import start_process
 from uvkbench.engine.recording.entry import Entry
-from uvkbench.engine.recording.record import Recorder
+from uvkbench.engine.recording.record import RESUME_ADVICE, Recorder
 from uvkbench.model.errors import UsageError
 from uvkbench.model.wrong_output import WrongOutput
 from uvkbench.results.schema import Row
@@ -73,7 +73,7 @@ def run_at_once(work: Work, groups: Sequence[Sequence[Target]], record: Recorder
                     process, device = running.pop(reader)
                     process.join()
                     if process.exitcode:
-                        record.abandon(f"The process for {device} died. Finish its cases with --resume.")
+                        record.abandon(f"The process for {device} died.{RESUME_ADVICE}")
                 else:
                     getattr(record, method)(*arguments)
     finally:

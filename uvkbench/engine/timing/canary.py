@@ -11,8 +11,6 @@ from uvkbench.engine.running.loaded import Loaded
 from uvkbench.engine.timing import timers
 from uvkbench.engine.timing.bracketing import timestamps_work
 
-NO_CLOCK = "the GPU may be timed at its idle clock, and canary_us is empty"
-
 _STEPS = 8000
 # A reading is the least of this many runs, since the first finds cold caches and any may be interrupted.
 _RUNS = 3
@@ -56,6 +54,6 @@ class Canary:
         return seconds * 1e6
 
 
-@diagnostic("reading the GPU's clock with the canary", NO_CLOCK)
+@diagnostic("reading the GPU's clock with the canary", "the GPU may be timed at its idle clock, and canary_us is empty")
 def canary_of(device: Device) -> Canary:
     return Canary(device)

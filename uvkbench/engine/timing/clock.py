@@ -15,7 +15,7 @@ from uvkbench.engine.running import probes
 from uvkbench.engine.running.diagnostics import diagnostic
 from uvkbench.engine.running.loaded import Loaded
 from uvkbench.engine.timing import timers
-from uvkbench.engine.timing.canary import NO_CLOCK, Canary, canary_of
+from uvkbench.engine.timing.canary import Canary, canary_of
 
 # Some kernels lift the clock past what the load holds, as an H100's matrix units do by 5%. A best clock that is within
 # this factor of the load's is put down to that, and forgotten.
@@ -169,7 +169,7 @@ class Clock:
                 plateau, last_gain = level, time.perf_counter()
 
 
-@diagnostic("the background work that holds the GPU's clock", NO_CLOCK)
+@diagnostic("the background work that holds the GPU's clock", "the GPU may be timed at its idle clock")
 def held_clock(device: Device) -> Clock | None:
     """Raise the device's clock and return its holder. It is None on a CPU, or if the driver fails at the canary."""
     if device.capabilities.is_software:

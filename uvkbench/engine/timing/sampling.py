@@ -120,9 +120,9 @@ class Sampler:
 
     @property
     def low_clock_ratio(self) -> float | None:
-        """The clock speed that a quarter of the turns were under, over the best.
+        """The lower quartile of the turns' clock speeds, as a fraction of the best speed.
 
-        Without timestamps it is half of them.
+        Without timestamps it is their median, since the readings are noisier.
         """
         if not self.best_canary or not self._instrument:
             return None

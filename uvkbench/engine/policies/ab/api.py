@@ -8,7 +8,7 @@ from uvkbench.analysis.paired import DEFAULT_THRESHOLD
 from uvkbench.device.client import Device
 from uvkbench.engine import stages
 from uvkbench.engine.admission import choose_backend
-from uvkbench.engine.api import new_trial, seal_kernel, subject_of
+from uvkbench.engine.api import checked_subgroup_size, new_trial, seal_kernel, subject_of
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.policies.ab.comparison import Comparison, Side, compare
 from uvkbench.engine.trial import Trial
@@ -53,6 +53,7 @@ def ab(
         raise UsageError(reason)
     if not (isinstance(threshold, numbers.Real) and 0 <= float(threshold) < 1):
         raise UsageError(f"threshold is a fraction from 0 up to 1, such as 0.005, not {threshold!r}")
+    subgroup_size = checked_subgroup_size(subgroup_size)
     with device.in_use:
         trials = [new_trial(backend, subgroup_size, timer, cache, clocks, budget) for _ in "ab"]
         # Under "auto", both go through Kompute only if both can.

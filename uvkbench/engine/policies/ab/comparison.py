@@ -65,9 +65,9 @@ class Comparison(Mapping[str, Cell]):
 
     @property
     def verdict(self) -> str:
-        """What B is beside A: `"faster"`, `"slower"`, `"same"`, `"inconclusive"` or `"unproven"` if both were timed.
+        """How B did against A: `"faster"`, `"slower"`, `"same"`, `"inconclusive"` or `"unproven"` if both were timed.
 
-        Otherwise it is B's status (`"wrong"`, `"error"` or `"unsupported"`), or `"no baseline"` if only A has no time.
+        Otherwise it is B's status (`"wrong"`, `"error"` or `"unsupported"`), or `"no baseline"` if only A has failed.
         """
         return str(self["verdict"])
 

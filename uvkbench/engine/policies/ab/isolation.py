@@ -20,7 +20,6 @@ from urllib.request import url2pathname
 import uvkbench.kernels
 from uvkbench.engine.policies.ab.checkout import Checkout, is_installed, why_lacking
 from uvkbench.model import paths
-from uvkbench.shader.glsl import cache_folder
 
 _WRITING = os.O_WRONLY | os.O_CREAT
 
@@ -30,12 +29,12 @@ class Isolation:
 
     def __init__(self, checkout: Checkout) -> None:
         self._checkout = checkout
-        engine = Path(uvkbench.__file__).parent, paths.SHADERS, cache_folder().parent
+        engine = Path(uvkbench.__file__).parent, paths.SHADERS, paths.cache_folder()
         python = (Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib", "scripts"))
         self._exempt = [path.resolve() for path in (*engine, *python)]
         self._installed = _installed_from(checkout)
         self._read: dict[Path, None] = {}
-        os.environ["UVKBENCH_CACHE"] = str(cache_folder().parent.absolute())
+        os.environ["UVKBENCH_CACHE"] = str(paths.cache_folder().absolute())
         # A build script is a process of its own. It too must find A's modules and programs, and not B's.
         projects = [self._moved(entry) for entry in sys.path if self._is_moved(entry)]
         sys.path[:] = map(self._moved, sys.path)

@@ -2,19 +2,17 @@
 
 from uvkbench.device.client import Device
 from uvkbench.engine.api import measure
-from uvkbench.engine.policies.self_test.finding import Finding, judged
+from uvkbench.engine.policies.self_test.finding import Finding, judged, require_times
 from uvkbench.engine.running import probes
 from uvkbench.engine.running.widths import usual_width
 from uvkbench.engine.survey.remembered import failed_probe
 from uvkbench.engine.timing import shader_clock
-from uvkbench.model.errors import Unsupported
 from uvkbench.model.random_arrays import random_array
 
 
 def failed_diagnostics(device: Device) -> list[str]:
     """A sentence for each probe that failed, which says what rows then lack and what the driver said."""
-    if device.capabilities.why_untimed:
-        raise Unsupported("this device cannot time a kernel")
+    require_times(device)
     device.announces_failed_diagnostics = False
     for backend in ("auto", "vulkan"):
         measure(device, "argmax", random_array(1000), variant="shared", local_size=64, backend=backend, budget=0.001)

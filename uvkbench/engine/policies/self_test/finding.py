@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from uvkbench.device.client import Device
 from uvkbench.device.selection import Target
+from uvkbench.model.errors import Unsupported
 
 
 class Outcome(StrEnum):
@@ -41,6 +42,11 @@ class SelfTest:
     @property
     def has_passed(self) -> bool:
         return all(finding.outcome is not Outcome.FAILED for _, finding in self.findings)
+
+
+def require_times(device: Device) -> None:
+    if device.capabilities.why_untimed:
+        raise Unsupported("this device cannot time a kernel")
 
 
 def judged(holds: bool, detail: str, **figures: float | None) -> Finding:

@@ -8,7 +8,7 @@ from uvkbench.analysis.verdict import Change, Standing
 from uvkbench.device.client import Device
 from uvkbench.engine.api import seal_kernel
 from uvkbench.engine.policies.ab.api import ab
-from uvkbench.engine.policies.self_test.finding import Finding, judged
+from uvkbench.engine.policies.self_test.finding import Finding, judged, require_times
 from uvkbench.engine.race.entrant import Entrant
 from uvkbench.engine.race.finish import run_race
 from uvkbench.engine.race.rounds import Race
@@ -46,7 +46,7 @@ def twice_the_work(device: Device) -> Finding:
 
 
 def timestamps(device: Device) -> Finding:
-    _require_times(device)
+    require_times(device)
     if not bracketing.has_timestamps(device):
         raise Unsupported("the device has none, so the host times every case")
     clock.raise_clock(device)
@@ -100,20 +100,15 @@ def hot_beats_cold(device: Device) -> Finding:
     return judged(gain >= _LEAST_GAIN_WHEN_HOT, detail, gain=gain, first_lap=first_lap)
 
 
-def _require_times(device: Device) -> None:
-    if device.capabilities.why_untimed:
-        raise Unsupported("this device cannot time a kernel")
-
-
 def _require_a_gpu(device: Device, otherwise: str) -> None:
-    _require_times(device)
+    require_times(device)
     if device.capabilities.is_software:
         raise Unsupported(otherwise)
 
 
 def _busy_groups(device: Device) -> int:
     """How many workgroups of the spin shader take so long that the cost of a launch or a submission hardly counts."""
-    _require_times(device)
+    require_times(device)
     if held := clock.held_clock(device):
         held.recover()
     is_exact = not device.capabilities.is_software and bracketing.timestamps_work(device)

@@ -11,6 +11,7 @@ from uvkbench.analysis.portable import Offer, has_a_say, portable_picks
 from uvkbench.analysis.ranking import rank
 from uvkbench.analysis.shipped import Basis
 from uvkbench.analysis.verdict import Change, Standing, flagged
+from uvkbench.engine.plan.axes import shown_axes
 from uvkbench.engine.plan.cases import Case
 from uvkbench.engine.policies.tune.schedule import Search, Stop
 from uvkbench.engine.sweeps import Axes
@@ -202,6 +203,5 @@ def _tried(case: Case, row: Row) -> Tried:
 
 
 def _given(axes: Axes) -> Axes:
-    """The axes as a row writes them, without those that are unset and without the usual `cache=hot`."""
-    cells: Axes = without_home_in(axes)
-    return {name: value for name, value in cells.items() if value is not None and (name, value) != ("cache", "hot")}
+    """The axes that are worth showing, as a row writes them."""
+    return shown_axes(without_home_in(axes))
