@@ -49,7 +49,9 @@ def one_case_of_each_kind(monkeypatch):
     monkeypatch.setattr(Plan, "cases", first_of_each_kind)
 
 
-def test_the_direct_back_end_is_clean_under_validation(run_quick, one_case_of_each_kind, tmp_path):
+def test_the_direct_back_end_is_clean_under_validation(run_quick, one_case_of_each_kind, tmp_path, monkeypatch):
+    # The next test repeats these shaders more often on this driver.
+    monkeypatch.setattr(verify, "_CHECKING_SECONDS", 1e-9)
     log = tmp_path / "log"
     rows = run_quick("--device", "lavapipe:4", "--backend", "vulkan", env=harness.validation(log))
     assert set(rows["benchmark"][rows["status"] == "ok"]) == set(benchmarks.built_in())

@@ -14,6 +14,8 @@ from uvkbench.model.capabilities import MatrixShape
 from uvkbench.model.errors import WrongResult
 
 SMALL = {"local_size": 16, "tile_m": 16, "tile_n": 16}
+# The loop over a tile's terms is unrolled, so a small `tile_k` compiles much faster.
+SHALLOW = {**SMALL, "tile_k": 8}
 # Each sum is shared among two teams of a workgroup, and among up to three workgroups.
 SHARED_OUT = {**SMALL, "tile_k": 16, "teams": 2, "splits": 3}
 SIDES = st.integers(1, 70)
@@ -37,12 +39,12 @@ def test_defaults_on_any_shape(lavapipe, m, n, k):
 @pytest.mark.parametrize(
     ("name", "dtype", "axes"),
     [
-        ("swiftshader", "f16", SMALL),
+        ("swiftshader", "f16", SHALLOW),
         ("lavapipe8", "i32", {"local_size": 7, "tile_m": 12, "tile_n": 20, "tile_k": 12, "stages": 2}),
         ("lavapipe8", "i32", {"local_size": 14, "tile_m": 8, "tile_n": 8, "tile_k": 12, "teams": 3, "splits": 64}),
-        ("lavapipe8", "f32", {**SMALL, "b_from": "texture"}),
-        ("lavapipe8", "f16", {**SMALL, "b_from": "texture", "accumulator": "f16"}),
-        ("swiftshader", "i8", {**SMALL, "b_from": "texture"}),
+        ("lavapipe8", "f32", {**SHALLOW, "b_from": "texture"}),
+        ("lavapipe8", "f16", {**SHALLOW, "b_from": "texture", "accumulator": "f16"}),
+        ("swiftshader", "i8", {**SHALLOW, "b_from": "texture"}),
         ("lavapipe8", "f32", {"variant": "naive", "local_size": 48}),
         ("reports32runs16", "i8", {"variant": "naive", "local_size": 1}),
     ],
@@ -54,8 +56,8 @@ def test_types_textures_and_odd_tiles(driver, name, dtype, axes):
 @pytest.mark.parametrize(
     ("dtype", "axes"),
     [
-        ("i8", {"variant": "dot", "teams": 2, "splits": 2}),
-        ("i8", {"variant": "dot", "b_from": "texture"}),
+        ("i8", {"variant": "dot", "tile_k": 32, "teams": 2, "splits": 2}),
+        ("i8", {"variant": "dot", "tile_k": 16, "b_from": "texture"}),
         ("i8", {"variant": "coopmat", "tile_k": 16}),
         ("f16", {"variant": "coopmat", "tile_k": 16, "stages": 2, "local_size": 40, "teams": 2, "splits": 2}),
         ("i8", {"variant": "packed", "tile_k": 16, "tile_m": 8}),
@@ -74,7 +76,7 @@ def test_teams_and_splits_on_any_shape(lavapipe, m, n, k):
     assert_is_product(evaluate(lavapipe, "matmul", a, b, **SHARED_OUT), a, b)
 
 
-@pytest.mark.parametrize("axes", [{}, SHARED_OUT], ids=["defaults", "teams and splits"])
+@pytest.mark.parametrize("axes", [{}, SHARED_OUT | {"tile_k": 8}], ids=["defaults", "teams and splits"])
 def test_partial_tiles_on_the_other_drivers(other_device, axes):
     a, b = matmul.operands(67, 70, 131, "f32")
     assert_is_product(evaluate(other_device, "matmul", a, b, **axes), a, b)
@@ -289,8 +291,9 @@ def test_the_benchmark_catches_a_broken_shader(driver, new_glslang, mutate, vari
     device = driver("new_lavapipe")
     mutate(f"matmul/{file}", old, new)
     a, b = matmul.operands(32, 32, 32, dtype)
+    tile_k = 16 if variant == "packed" else 8
     with pytest.raises(WrongResult):
-        check(device, matmul.kernel(a, b, variant, **SMALL, tile_k=16, capabilities=device.capabilities))
+        check(device, matmul.kernel(a, b, variant, **SMALL, tile_k=tile_k, capabilities=device.capabilities))
 
 
 @pytest.mark.parametrize(
@@ -306,5 +309,6 @@ def test_the_benchmark_catches_a_wrong_share_of_the_terms(driver, new_glslang, m
     device = driver("new_lavapipe")
     mutate(f"matmul/{file}", old, new)
     a, b = matmul.operands(16, 16, 96, "f16")
+    axes = SHARED_OUT | {"tile_k": 16 if variant == "coopmat" else 8}
     with pytest.raises(WrongResult):
-        verify(device, matmul.kernel(a, b, variant, **SHARED_OUT, capabilities=device.capabilities))
+        verify(device, matmul.kernel(a, b, variant, **axes, capabilities=device.capabilities))

@@ -34,11 +34,10 @@ def kernel_of(family, shape, dtype, **axes):
     return family.kernel(random_array(shape, dtype), *weight, **axes)
 
 
-@pytest.mark.parametrize("name", ["lavapipe8", "swiftshader", "reports32runs16"])
-def test_passes_the_benchmarks_checks(driver, name):
-    check(driver(name), kernel_of(softmax, (3, 101), "f16", **SMALL))
-    check(driver(name), kernel_of(rms_norm, (3, 2000), "f32", **SMALL))
-    check(driver(name), kernel_of(softmax, (7, 13), "f16", variant="team", local_size=32, team_size=2))
+def test_passes_the_benchmarks_checks(device):
+    check(device, kernel_of(softmax, (3, 101), "f16", **SMALL))
+    check(device, kernel_of(rms_norm, (3, 2000), "f32", **SMALL))
+    check(device, kernel_of(softmax, (7, 13), "f16", variant="team", local_size=32, team_size=2))
 
 
 @given(shape=SHAPES, dtype=DTYPES, variant=VARIANTS)
