@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs uvkbench with plain pip into a clean environment outside the checkout, and runs it there.
+# Installs uvkbench with plain pip into a clean environment outside the checkout, and runs the README's examples there.
 # The argument is the route: wheel (the default, built from the source archive), sdist or git.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -14,21 +14,34 @@ case "${1:-wheel}" in
     *) echo "usage: $0 [wheel|sdist|git]" >&2; exit 2 ;;
 esac
 
-cd "$scratch"
-"${UV_PYTHON:-python3}" -m venv environment
-environment/bin/python -m pip install --quiet --no-compile "$package" ziglang
-environment/bin/uvkbench doctor
-environment/bin/uvkbench run argmax --axis n=4096 --axis variant=grid --out run
-environment/bin/uvkbench ab argmax --axis n=4096 --axis variant=subgroup --between local_size=16,32 --threshold 99 --budget 0.01
-VK_DRIVER_FILES=none VK_ICD_FILENAMES=none environment/bin/uvkbench check vote --axis subgroup_size=64 | tail -n 1
-XDG_CACHE_HOME=$scratch environment/bin/python -c '
-import uvkbench
+"${UV_PYTHON:-python3}" -m venv "$scratch/environment"
+PATH=$scratch/environment/bin:$PATH
+python -m pip install --quiet --no-compile "uvkbench[capture] @ ${package/#\//file:///}"
+git init --quiet "$scratch/project"
+cd "$scratch/project"
+uvkbench --version
+uvkbench doctor
+
+# There is no phone here, and the tests' own Vulkan program stands in for llama.cpp.
+examples=$(grep '^uvkbench ' "$checkout/README.md" |
+    sed -e 's| --device adb://||' -e 's|llama-bench .*|python "$checkout/tests/capture/vulkan_program.py" plain|')
+while read -r -u 3 example; do
+    if [[ $example == *--against* ]]; then
+        git add ./*.py ./*.comp
+        git -c user.name=test -c user.email=test commit --quiet --message "Start"
+        # On a busy CPU, two copies of one kernel can differ by chance.
+        example+=" --threshold 900"
+    fi
+    echo "+ $example"
+    eval "$example" | tail -n 1
+done 3<<<"$examples"
+sed -n '/^```python/,/^```$/{/^```/!p}' "$checkout/README.md" >example.py
+python example.py | grep -c ' samples)' | grep -x 2
+
+# These need files of the package, or its pytest plugin, that no example above uses.
+XDG_CACHE_HOME=$scratch python -c '
 from uvkbench.device.agent.build import System, built_agent
-print(built_agent(System("aarch64", android=True)).name)
-with uvkbench.open_device() as device:
-    assert uvkbench.measure(device, "argmax", uvkbench.random_array(99)).median_us'
-environment/bin/uvkbench capture --out taken -- environment/bin/python "$checkout/tests/capture/vulkan_program.py" plain
-environment/bin/uvkbench run taken --max-time 0.01 --out replayed | grep '^1 ok'
-environment/bin/uvkbench new mine
-environment/bin/uvkbench new theirs --from mine.comp
-environment/bin/pytest -q bench_mine.py | tail -n 1
+print(built_agent(System("aarch64", android=True)).name)'
+VK_DRIVER_FILES=none VK_ICD_FILENAMES=none uvkbench check vote --axis subgroup_size=64 | tail -n 1
+uvkbench new theirs --from blur.comp
+pytest -q bench_blur.py | tail -n 1

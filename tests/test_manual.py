@@ -65,7 +65,7 @@ def test_every_command_is_understood_and_has_cases(page, monkeypatch, capsys):
 
 
 def test_the_readme(capsys):
-    [new, tune, _, _, check, ab] = commands("README")[2:]
+    *_, new, tune, check, ab = commands("README")
     succeeds(new)
     succeeds([*tune, "--budget", 1])
     assert "TUNED_BLUR_LOCAL_SIZE" in Path("blur_tuned.h").read_text()
