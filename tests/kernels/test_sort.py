@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from harness import check, verify
-from hypothesis import given, settings, strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra import numpy as hnp
 
 from uvkbench import evaluate, open_device, random_array
@@ -19,7 +19,6 @@ def test_looking_ahead_stays_within_the_keys(driver):
     verify(driver("emulator:32"), sort.kernel(random_array(999), ahead=2, **SMALL))
 
 
-@settings(max_examples=6)
 @given(keys=hnp.arrays("float32", st.integers(1, 700)))
 def test_values_come_in_numpys_stable_order(lavapipe, keys):
     found = evaluate(lavapipe, sort.kernel(keys, np.arange(keys.size, dtype=np.uint32), **SMALL), backend="vulkan")

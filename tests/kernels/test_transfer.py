@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from harness import check
-from hypothesis import given, settings, strategies as st
+from hypothesis import given, strategies as st
 
 from uvkbench import Unsupported, evaluate, random_array
 from uvkbench.engine.binding.program import Program
@@ -13,7 +13,6 @@ from uvkbench.shader.entry import entry_point
 
 
 @pytest.mark.parametrize("memory", transfer.MEMORIES)
-@settings(max_examples=6)
 @given(n=st.integers(1, 3000), groups=st.integers(1, 9))
 def test_every_destination_holds_the_sum(device, memory, n, groups):
     x = random_array((3, n), seed=n)
