@@ -74,6 +74,20 @@ def test_an_exact_run_asks_for_a_lax_one_only_if_that_would_differ(tmp_path, val
     assert (result[0], bool(journal.suspects[Kind.PRECISION])) == (value, differs)
 
 
+def test_mediump_adds_nothing_to_the_work_that_decides_how_many_schedules_are_tried(tmp_path):
+    def work(precision):
+        (path := tmp_path / f"{precision}.comp").write_text(
+            "#version 450\nlayout(binding = 0) buffer Y { float y; };\n"
+            f"void main() {{ {precision} float a = y; y = a; }}"
+        )
+        [target], journal = select(["emulator:8"]), Journal()
+        with on(target, replace(target.host.settings, journal=journal)) as device:
+            uvkbench.evaluate(device, Kernel(Dispatch(path, [Output(1, initial=np.float32([1]))], groups=1)))
+        return journal.work
+
+    assert work("mediump") == work("highp") > 0
+
+
 def test_min16float(tmp_path):
     (path := tmp_path / "s.hlsl").write_text(
         "RWStructuredBuffer<float> y;\n[numthreads(1, 1, 1)] void main() { min16float a = y[0]; y[0] = a * a; }"

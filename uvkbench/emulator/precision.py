@@ -6,7 +6,7 @@ import numpy as np
 
 from uvkbench.emulator.batch import Batch
 from uvkbench.emulator.context import Context
-from uvkbench.emulator.steps import Step
+from uvkbench.emulator.steps import Pauses, Step
 from uvkbench.model.faults import Kind
 from uvkbench.shader.evaluation import algebra
 from uvkbench.shader.evaluation.values import (
@@ -67,17 +67,20 @@ _NARROWINGS: dict[str, Function] = {
 }
 
 
-def loosening(context: Context, found: Instruction) -> Step | None:
-    """A step to run after an instruction whose result may be less precise on a GPU, or None for any other.
+def loosened(context: Context, found: Instruction, step: Step) -> Step:
+    """The instruction's step, which also works out the least precise result if a GPU may give another.
 
-    Where the two results differ, the step notes the line as a suspect, and under `lax` it replaces the exact result.
+    Where the two results differ, it notes the line as a suspect, and under `lax` it replaces the exact result. It stays
+    one step, since the count of steps decides how many schedules a kernel gets, and whether it is too large.
     """
     formula: Function | None = partial(each, _FORMULAS[found.op]) if found.op in _FORMULAS else None
     formula, narrowing = _normalize if found.op == "Normalize" else formula, _narrowing(context, found)
-    if not formula and not narrowing:
-        return None
+    is_wanted = found.result in context.users or found.result in context.printed
+    if not is_wanted or not (formula or narrowing):
+        return step
 
-    def loosen(batch: Batch) -> None:
+    def loosen(batch: Batch) -> Pauses:
+        yield from step(batch) or ()
         values, run = batch.values, batch.run
         # An exact run only has to learn whether a lax one would differ from it at all.
         if not run.settings.lax and run.journal.suspects[Kind.PRECISION]:

@@ -66,7 +66,7 @@ class Function:
 
 
 class Shader(Context):
-    """Raises Unsupported, naming what the emulator lacks, or ShaderError."""
+    """A shader that is ready to run. Making one raises ShaderError, or Unsupported if the emulator lacks something."""
 
     def __init__(self, entry: EntryPoint, given: Mapping[int, int], folder: Path, known: frozenset[Known]) -> None:
         super().__init__(entry, given, folder, known)
@@ -167,10 +167,7 @@ class Shader(Context):
             if (name := self.module.instruction_set(found)) != "GLSL.std.450":
                 raise lacks(f"{found.operands[1]} of {name}")
             found = replace(found, op=found.operands[1], operands=found.operands[2:])
-        steps = [self._step(found), *required, *uniformity.requirements(self, found)]
-        if loosening := precision.loosening(self, found):
-            steps.append(loosening)
-        return steps
+        return [precision.loosened(self, found, self._step(found)), *required, *uniformity.requirements(self, found)]
 
     def _step(self, found: Instruction) -> Step:
         if found.op == "FunctionCall":

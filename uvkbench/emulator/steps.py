@@ -20,7 +20,7 @@ class Arrival(NamedTuple):
 
 # Where a batch stops to let others run.
 Pauses = Iterable[Arrival]
-# One instruction, ready to run. Only a barrier and a call return pauses.
+# One instruction, ready to run. Only a barrier and a call ever pause.
 Step = Callable[[Batch], Pauses | None]
 # Makes the step of an instruction.
 Builder = Callable[[Context, Instruction], Step]
