@@ -27,7 +27,7 @@ def start_worker(host: Host, environment: Mapping[str, str]) -> tuple[Transport,
             on_failure.pop_all()
         for fields in devices:
             if "left_out" in fields:
-                _warn(f"uvkbench: a device{where} is left out, since it cannot be queried: {fields['left_out']!r}")
+                warn_once(f"a device{where} is left out, since it cannot be queried: {fields['left_out']!r}")
         return transport, [fields for fields in devices if "left_out" not in fields]
     except DeviceError as error:
         kind = error.kind if isinstance(error, RequestFailed) else ""
@@ -41,8 +41,9 @@ def start_worker(host: Host, environment: Mapping[str, str]) -> tuple[Transport,
 
 
 @functools.cache
-def _warn(line: str) -> None:
-    print(line, file=sys.stderr)
+def warn_once(text: str) -> None:
+    """Print a warning only the first time, since a run may start many workers on one host."""
+    print(f"uvkbench: {text}", file=sys.stderr)
 
 
 def stop_worker(transport: Transport) -> None:

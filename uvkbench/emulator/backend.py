@@ -24,9 +24,9 @@ _PATIENCE = 50_000
 
 
 class Emulator:
-    """Faults go to the settings' journal.
+    """Runs jobs, and reports 0 seconds for each, since it measures nothing.
 
-    With no journal, `submit` and `read` raise the first. Every time that it reports is 0.
+    Faults go to the settings' journal. With no journal, `submit` and `read` raise the first fault.
     """
 
     def __init__(self, settings: Settings) -> None:

@@ -22,7 +22,7 @@ DEBUG_PRINTF = "NonSemantic.DebugPrintf"
 
 @functools.lru_cache(maxsize=64)
 def with_known_language(spirv: bytes) -> bytes:
-    """Older tools and layers reject a module for naming a source language that is newer than they are.
+    """A module that names a source language which older tools and layers know, since they reject any other.
 
     The name changes no code. Slang becomes HLSL, whose matrices it shares, and any other becomes unknown.
     """
@@ -35,7 +35,10 @@ def with_known_language(spirv: bytes) -> bytes:
 
 @functools.lru_cache(maxsize=64)
 def without_idle_capability(spirv: bytes) -> bytes:
-    """Slang asks to read storage images of no stated format, which many devices cannot, even if it only writes them."""
+    """A module that does not ask to read storage images of no stated format, unless it reads any.
+
+    Slang asks for that even if the shader only writes them, and many devices lack the feature.
+    """
     binary, capability = Binary(spirv), [Op.CAPABILITY, _READ_WITHOUT_FORMAT]
     if capability not in binary.instructions or binary.find(Op.IMAGE_READ, Op.IMAGE_SPARSE_READ):
         return spirv

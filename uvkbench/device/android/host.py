@@ -1,8 +1,6 @@
 """Choose a phone, start the agent on it, and tell a lost link from a crash when a request fails."""
 
-import functools
 import hashlib
-import sys
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,6 +10,7 @@ from typing import Any, Self
 from uvkbench.device.agent.build import built_agent
 from uvkbench.device.agent.transport import agent_worker
 from uvkbench.device.android import adb, phone
+from uvkbench.device.startup import warn_once
 from uvkbench.device.transport import DeviceGone, RequestFailed
 from uvkbench.model.errors import DeviceError, UsageError
 
@@ -74,11 +73,6 @@ def _ready_phone(serial: str) -> str:
     return serial
 
 
-@functools.cache
-def _warn_of_screen(serial: str) -> None:
-    print(f"uvkbench: the screen of {serial} is off, which slows its GPU: turn on Stay awake", file=sys.stderr)
-
-
 class AdbTransport:
     """Passes requests to a worker on this machine, which talks to the agent. It answers `condition` by itself."""
 
@@ -130,7 +124,7 @@ class AdbTransport:
             raise UsageError(f"{self._serial} has no Vulkan 1.1: its GPU's driver offers 1.0 at most")
         condition = phone.condition(self._serial)
         if condition.screen_off:
-            _warn_of_screen(self._serial)
+            warn_once(f"the screen of {self._serial} is off, which slows its GPU: turn on Stay awake")
         shown = {"serial": self._serial, **self._facts.shown, **{k: f"{v:g}" for k, v in condition.figures.items()}}
         return [self._described(fields, tuple(shown.items())) for fields in devices]
 

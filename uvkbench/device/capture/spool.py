@@ -32,7 +32,7 @@ def _records() -> Any:
 
 
 def _read(kind: str, data: bytes, count: int | None = None) -> Any:
-    """An array of such structures, of `count` or else of as many as are whole."""
+    """Read `count` structures of that kind from the data, or with no count as many whole ones as it holds."""
     size = _records().sizeof(f"struct {kind}")
     return _records().from_buffer(f"struct {kind}[]", data[: size * (len(data) // size if count is None else count)])
 
@@ -148,7 +148,7 @@ class Tally:
             file.write(ffi.buffer(ffi.new("enum state*", ffi.typeof("enum state").relements["WANTED"])))
 
     def shader(self) -> Shader | None:
-        """None if the layer could not save it."""
+        """The shader that these dispatches ran, or None if the layer could not save it."""
         return _shader(self.shader_file)
 
     def sample(self) -> Sample:
@@ -218,7 +218,7 @@ def _shader(file: Path) -> Shader | None:
 
 
 def texel_bytes(format_: str) -> int:
-    """0 for a format of depth, of several planes or of compressed blocks."""
+    """The bytes in one texel of the format, or 0 for a format of depth, of several planes or of compressed blocks."""
     channels = re.match(r"(?:[RGBAE]\d+)+(?=_)", format_)
     return sum(map(int, re.findall(r"\d+", channels[0]))) // 8 if channels else 0
 

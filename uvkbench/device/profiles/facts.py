@@ -111,7 +111,7 @@ def either(first: Facts, second: Facts) -> Facts:
 
 
 def _more(name: str, first: Any, second: Any) -> Any:
-    """A smaller alignment allows more."""
+    """The value that allows more: the larger limit, but the smaller alignment."""
     return _joined(first, second, min if name.endswith("Alignment") else max, frozenset.union)
 
 

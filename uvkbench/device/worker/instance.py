@@ -87,7 +87,10 @@ class PhysicalDevice:
 
     @property
     def timestamps_hold_work_back(self) -> bool:
-        """Vulkan does not promise it. NVIDIA's own driver does it, and needs no barrier that would add to a time."""
+        """Whether work waits for the timestamp before it, so that no barrier need add to a time.
+
+        Vulkan does not promise that, but NVIDIA's own driver does it.
+        """
         return self._is_nvidias_own
 
     @property

@@ -2,7 +2,7 @@
 
 enum { MOST_ELEMENTS = 1024 };
 
-// One that has a `lack` has no slots. `first_dynamic` is its place among the set's dynamic offsets.
+// A binding that has a `lack` has no slots. `first_dynamic` is its place among the set's dynamic offsets.
 struct binding {
     uint32_t number, type, count, first_slot, first_dynamic, lack, has_own_samplers;
 };

@@ -150,7 +150,7 @@ static struct object **bucket(struct device *d, uint64_t handle) {
     return &d->buckets[handle * 0x9E3779B97F4A7C15 >> 48];
 }
 
-// Returns its data, as zeros. Two objects may have one handle, and each is then dropped in turn.
+// Adds an object, and returns its zeroed data. Two objects may have one handle, and each is then dropped in turn.
 static void *add(struct device *d, VkObjectType type, uint64_t handle, size_t size, void *parent) {
     struct object *object = resized(0, sizeof *object + size), **first = bucket(d, handle);
     *object = (struct object){type, handle, *first, parent ? object_of(parent) : 0};

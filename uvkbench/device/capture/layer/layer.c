@@ -17,7 +17,7 @@ static bool has_unknown_commands;
 #include "recordings.c"
 #include "commands.c"
 
-// They are asked for while the instance is being made. Later the loader would answer with those of the topmost layer.
+// These functions are looked up while the instance is being made. Later the loader would give the topmost layer's.
 // clang-format off
 #define INSTANCE_CALLS(X) \
     X(DestroyInstance,) X(GetPhysicalDeviceProperties,) X(GetPhysicalDeviceMemoryProperties,) \

@@ -110,7 +110,7 @@ static void collect(struct device *d, struct probe *probe, uint64_t start, uint6
     }
 }
 
-// Takes what the finished probes have, and gives up on `abandoned`.
+// Collects the times and samples of the probes that have finished. `abandoned` is disarmed even if it has not.
 static void harvest(struct device *d, struct probe *abandoned) {
     for (struct probe **link = &d->armed_probes, *probe; (probe = *link);) {
         uint64_t start = ticks_of(d, probe)[0], stop = ticks_of(d, probe)[1];

@@ -204,7 +204,8 @@ static bool is_ready(struct device *d, struct track *twin, bool for_samples, uin
     return twin->handle && is_of_use;
 }
 
-// Counts a use. The first goes by its kernels' schedules, or one that is recorded anew would always be timed.
+// Counts one use of a command buffer. Its first use is timed only if one of its kernels was due, since otherwise a
+// command buffer that is recorded anew for each use would always be timed.
 static bool is_to_be_timed(struct device *d, struct recording *recording, uint64_t dispatches_before) {
     bool is_late = dispatches_before + recording->tallies.count > d->settings.skip;
     return is_late && is_due(&recording->timing) && (recording->uses || recording->is_due);

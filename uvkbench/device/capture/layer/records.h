@@ -2,7 +2,7 @@
 
 enum { MOST_TALLIES = 16384, KEPT_TIMES = 16, MOST_PUSH = 256, NAME_BYTES = 256, DIGEST_BYTES = 33, FORMATS = 256 };
 
-// A format of several planes, of which all but the first have their sides halved so often.
+// A format of several planes, and how many times the width and the height are halved in every plane but the first.
 struct planar {
     uint32_t format, width_halvings, height_halvings;
 };
@@ -69,9 +69,9 @@ enum level { OF_ALL, OF_SHADER, OF_LAUNCH, OF_PUSH };
 struct tally {
     uint64_t key, shader, runs, timed, sample_bytes;
     uint32_t level, parent, state, lack;
-    // Those that came in the warm-up, and after it.
+    // How many children it got during the warm-up, and how many after it.
     uint32_t children[2];
-    // The last times, in a ring, and apart from them that of the dispatch which was copied.
+    // The latest times, in a ring. The time of the dispatch that was sampled is kept apart from them.
     float nanoseconds[KEPT_TIMES], sample_nanoseconds;
     struct launch first;
 };

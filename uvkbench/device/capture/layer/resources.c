@@ -73,7 +73,7 @@ CREATE_WITH(Buffer, struct buffer_infos, copyable_buffer(info, &room)) {
     buffer->size = info->size;
     buffer->can_be_copied = (usage ? usage->usage : info->usage) & VK_BUFFER_USAGE_TRANSFER_SRC_BIT &&
         !(info->flags & VK_BUFFER_CREATE_PROTECTED_BIT);
-    // Its memory is not followed, so it stands for that itself.
+    // The layer does not follow sparse bindings, so the buffer's own handle stands for its memory.
     if (info->flags & VK_BUFFER_CREATE_SPARSE_BINDING_BIT) buffer->memory = (uint64_t)handle;
 }
 

@@ -21,7 +21,7 @@ typedef _Bool bool;
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
-enum { O_RDWR = 2, O_CREAT = 0100, O_TRUNC = 01000, O_CLOEXEC = 02000000, PATH_BYTES = 4096 };
+enum { O_RDWR = 2, O_CREAT = 0100, O_CLOEXEC = 02000000, PATH_BYTES = 4096 };
 enum { PROT_READ_WRITE = 3, MAP_SHARED = 1, FNM_CASEFOLD = 16 };
 
 void *calloc(size_t, size_t);
@@ -44,7 +44,6 @@ long pwrite(int, const void *, size_t, long);
 void *mmap(void *, size_t, int, int, int, long);
 int munmap(void *, size_t);
 char *mkdtemp(char *);
-int mkdir(const char *, unsigned);
 int link(const char *, const char *);
 int unlink(const char *);
 int access(const char *, int);
