@@ -66,6 +66,12 @@ ON_B = {"device": "B"}
         ([row(tunable_axes="", **ELSEWHERE)], "n=4096 on llvmpipe (software), the only configuration takes 10.0 µs"),
         ([row(flags="unverified")], "do not ship it yet. No timed case was verified"),
         ([*BEST, row(1, local_size=4, flags="loose-tolerance")], "at 10.0 µs. Only 2 of the 3 timed cases were"),
+        (
+            [*BEST, row(90, local_size=4, flags="screened")],
+            "Every fully timed case was verified to give the right result, and none is flagged. "
+            "Tuning ruled out 1 other case after a short timing, without checking edge cases.",
+        ),
+        ([row(flags="screened")], "No case was timed in full"),
         ([row(status="error")], "nothing passed. No case has a time"),
         ([row(), row(run_id="b", **WRONG)], "1 case of argmax on GPU A, from 2 runs: it gave a wrong result."),
         ([{**row(), "median_us": None}], "it passed but has no time."),

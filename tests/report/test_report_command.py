@@ -125,7 +125,7 @@ def test_no_winner_is_named_without_evidence(report, rows, shown):
 def test_a_pick_that_is_withheld_is_not_named(report):
     loop = {"variant": "loop", "local_size": 1}
     text = squeezed(report([row(88, **loop), row(1), row(30, device="B", **loop), row(1, device="B", local_size=8)]))
-    assert "No portable pick: each configuration that ran on all the devices takes at least 88.00 times as long" in text
+    assert "No portable pick: each configuration that ran everywhere takes at least 88.00 times as long" in text
     assert "Measure variant=subgroup local_size=8 on GPU A; variant=subgroup local_size=64 on B." in text
 
 

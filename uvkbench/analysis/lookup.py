@@ -13,9 +13,9 @@ from uvkbench.analysis.shipped import Basis, Ranked, default_among, is_shown_goo
 from uvkbench.model.capabilities import VENDORS
 from uvkbench.model.status import Status
 from uvkbench.results.axes import CONDITIONS
+from uvkbench.results.schema import FAILED
 
 Axes = dict[str, str | int | float]
-_FAILED = (Status.WRONG, Status.ERROR)
 # Real GPUs would read an entry under one of these vendors, so a software driver's times must not make one.
 # Lavapipe reports Mesa as its vendor, and SwiftShader reports Google.
 _GPU_MAKERS = set(VENDORS.values()) - {"Mesa", "Google"}
@@ -67,7 +67,7 @@ def lookups(frame: pd.DataFrame, analysis: Analysis) -> list[Lookup]:
             if vendor in _GPU_MAKERS and cases["software"].all():
                 continue
             entry = _entry(frame, str(vendor), int(str(lanes)), cases)
-            if entry.devices or cases["status"].isin(_FAILED).any():
+            if entry.devices or cases["status"].isin(FAILED).any():
                 entries.setdefault(question, []).append(entry)
 
     found = []

@@ -48,7 +48,6 @@ class Ranked(NamedTuple):
     unpinned: str
     status: str
     verdict: str
-    best: bool
     slowdown: float
     slowdown_low: float
     slowdown_high: float

@@ -97,9 +97,9 @@ def with_sampling_errors(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_ranges(cases: pd.DataFrame) -> pd.DataFrame:
-    """Add `least_us` and `most_us` to what `pool` gives, and `sampling_error`: the part that a better run would cut."""
+    """Add `least_us` and `most_us` to what `pool` gives, and `sampling_error`, which a better run would shrink."""
     median, runs = cases["median_us"], cases["run_count"]
-    # 2 + 4/df is near Student's t at 95%, but for two runs, where t would make a second run worse than none.
+    # 2 + 4/df is near Student's t at 95%. For two runs it is less, since t would make a second run worse than none.
     between_runs = ((2 + 4 / (runs - 1)) * cases["run_spread"] / np.sqrt(runs)).fillna(0)
     host_load = ((_SOFTWARE_DRIFT + _SHARE_OF_UNREST * cases["host_unrest"]) / np.sqrt(runs)).fillna(0)
     dispatch = cases["empty_dispatch_us"]

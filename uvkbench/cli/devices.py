@@ -1,4 +1,4 @@
-"""`uvkbench devices`."""
+"""`uvkbench devices`: show each device's subgroup sizes, limits and features."""
 
 import argparse
 import json

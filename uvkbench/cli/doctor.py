@@ -1,4 +1,4 @@
-"""`uvkbench doctor`."""
+"""`uvkbench doctor`: check the tools and drivers that uvkbench needs, and say how to install what is missing."""
 
 import argparse
 import importlib.util
@@ -130,7 +130,7 @@ def _check_dispatch(device: Device) -> bool:
 
 
 def _check_diagnostics(device: Device) -> None:
-    """Rows can do without any probe, so a failure here does not change the exit status."""
+    """A case is still timed if one of these probes fails, so a failure does not change the exit status."""
     with suppress(Unsupported):
         for failure in (failures := failed_diagnostics(device)):
             _say("failed", "probes (optional)", failure)

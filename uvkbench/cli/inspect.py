@@ -22,7 +22,7 @@ from uvkbench.plugin.embedded import with_cases
 from uvkbench.report import inspection
 from uvkbench.report.files import STDOUT, check_outputs, write_output
 from uvkbench.report.tables import as_text
-from uvkbench.report.trouble import FAILED
+from uvkbench.results.schema import FAILED
 
 _OF_TIMING = ("backend", "timer", "clocks", "label", "max-time", "out", "resume")
 

@@ -16,9 +16,10 @@ from rich.table import Column
 from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.model.status import Status
 from uvkbench.report.wording import terminal_text
-from uvkbench.results.schema import Row
+from uvkbench.results.schema import FAILED, Row
 
-# Plain lines come at the first and last case, at each quarter if this long has passed, and else as a sign of life.
+# Without a terminal, a line is printed for the first case and the last. In between, one is printed at each quarter of
+# the run if the last line is _QUIET_SECONDS old, and after any case if it is _SILENT_SECONDS old.
 _QUIET_SECONDS = 5
 _SILENT_SECONDS = 120
 _BAR = 10
@@ -49,7 +50,10 @@ class _Count:
 
 @dataclass
 class ShownProgress:
-    """Shows the engine's `Progress`. `deadline` is set, if only to infinity, for a search that may skip cases."""
+    """Shows the engine's `Progress`.
+
+    Only `tune` gives a `deadline`, which may be infinite. It skips cases, so its time left is shown as an upper bound.
+    """
 
     verbose: bool = False
     deadline: float | None = None
@@ -103,12 +107,12 @@ class ShownProgress:
 
     def finish(self, row: Row) -> None:
         own, task = self._devices[str(row["device"])]
-        # A search tells of a case again if it fails a later check.
+        # `tune` reports a case again if it fails a later check, which must not take the count past the total.
         for tally in (own, self._whole) if own.done < own.total else ():
             tally.advance()
         self._bars.update(task, completed=own.done, case="", left=self._left(own))
         count = f"[{self._whole.done}/{self._whole.total}]"
-        if self.verbose or (self._live and row["status"] in (Status.WRONG, Status.ERROR)):
+        if self.verbose or (self._live and row["status"] in FAILED):
             self._print(f"{count} {_outcome(row)}")
         elif not self._live and self._line_is_due():
             line = ", ".join(filter(None, [f"{count} {row['benchmark']} on {row['device']}", self._left(self._whole)]))
@@ -145,7 +149,7 @@ def _text(template: str, max_width: int | None = None, ratio: int | None = None)
 
 def _outcome(row: Row) -> str:
     axes = describe_axes({name: row[name] for name in f"{row['problem_axes']} {row['tunable_axes']} cache".split()})
-    # The closing text has a compiler's further lines.
+    # Only a reason's first line is shown here. The text at the end of the run has the rest.
     timed, reason = row["status"] == Status.OK, str(row.get("reason")).partition("\n")[0]
     outcome = f"{row['median_us']:,.2f} us {row['flags']}" if timed else f"{row['status']}: {reason}"
     return f"{row['benchmark']} {axes} on {row['device']}: {outcome}".rstrip()

@@ -71,7 +71,7 @@ def _run(args: argparse.Namespace, plan: Plan, wanted: Wanted, devices: Devices,
             record.put_in_order(source.cases)
             finish_run(record)
         print(
-            f"The finished rows are in {record.folder}. Give that as --out, with --resume, for the rest.",
+            f"The finished rows are in {record.folder}. To run the rest, give that folder to --out and add --resume.",
             file=sys.stderr,
         )
         raise

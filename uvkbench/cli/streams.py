@@ -13,7 +13,7 @@ class _WindowsOutput(io.FileIO):
         try:
             return super().write(data)
         except OSError as error:
-            # That is all that Windows says of a pipe whose reader has gone.
+            # Windows gives EINVAL, and not EPIPE, for a pipe whose reader has gone.
             if error.errno == errno.EINVAL:
                 raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from None
             raise

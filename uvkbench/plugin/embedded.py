@@ -37,7 +37,10 @@ def _without_the_users_settings() -> Iterator[None]:
 
 
 def _root_for(files: list[Path]) -> Path:
-    """pytest imports a file by its path from here, and a folder such as `random` would displace Python's module."""
+    """pytest's root folder. A file is imported by its path from there, which must not start with a name like `random`.
+
+    That would displace Python's own module of that name.
+    """
     if all(file.is_relative_to(paths.BENCHMARKS) for file in files):
         return paths.ROOT
 
@@ -49,7 +52,7 @@ def _root_for(files: list[Path]) -> Path:
 
 
 class _Session(Generic[T]):
-    """Collects the wanted benchmarks alone, and then does `work`. What stops it comes back as an exception."""
+    """A pytest session that collects only the wanted benchmarks and then calls `work`. `run` raises what stops it."""
 
     def __init__(self, wanted: Wanted, source: Any, work: Callable[[list[pytest.Item]], T]) -> None:
         self._wanted, self._source, self._work = wanted, source, work
@@ -64,7 +67,7 @@ class _Session(Generic[T]):
         arguments = ["-c", os.devnull, f"--rootdir={root}", "--noconftest", "--import-mode=importlib", "--capture=no"]
         # pytest-benchmark makes its storage folder even when it stores nothing, by default in the current one.
         arguments += [f"--benchmark-storage=file://{tempfile.gettempdir()}", "--assert=plain"]
-        # Without the cut, -k would match the names of the folders above the root too.
+        # Without --confcutdir, -k would match the names of the folders above the root too.
         arguments += [f"--confcutdir={root}"]
         arguments += ["-k", f" {self._wanted.keyword}"] if self._wanted.keyword else []
         unwanted = ("terminal", "cacheprovider", "faulthandler", "unraisableexception")

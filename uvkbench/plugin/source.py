@@ -36,7 +36,7 @@ class _Built:
 
 
 def benchmark_of(definition: pytest.Function, fixturenames: Iterable[str]) -> Benchmark:
-    """Name a benchmark after its test. A method gains its class's name only if another test in the file has its own."""
+    """Name a benchmark after its test. A method gains its class's name only if two tests in the file share a name."""
     function = definition.originalname
     name = function.removeprefix("test").removeprefix("_")
     if definition.cls:
@@ -84,8 +84,9 @@ class PytestSource:
     def adopt(self, items: Iterable[pytest.Item]) -> None:
         """Make a case of each item of a benchmark, apart from the placeholder that pytest makes for an empty sweep."""
         for item in items:
-            ours = isinstance(item, pytest.Function) and "uvk_case" in item.fixturenames
-            if ours and isinstance(item, pytest.Function) and isinstance(item.callspec.params["uvk_case"], dict):
+            if not (isinstance(item, pytest.Function) and "uvk_case" in item.fixturenames):
+                continue
+            if isinstance(item.callspec.params["uvk_case"], dict):
                 case = self._cases[item] = self._case(item)
                 self._items[case] = item
                 group = f"{case.benchmark.name} {describe_axes(case.problem)}".strip()

@@ -1,6 +1,8 @@
 """Pick out the cases that a report names for each problem, and put their figures and verdicts into words."""
 
 from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -128,6 +130,14 @@ def variant_notes(rows: pd.DataFrame) -> dict[str, dict[str, str]]:
     for benchmark, variant, note in noted.drop_duplicates(["benchmark", "variant"]).to_numpy().tolist():
         notes[benchmark][variant] = note
     return notes
+
+
+def records_by(rows: pd.DataFrame, column: str) -> dict[int, list[Mapping[Any, Any]]]:
+    """The rows as mappings, grouped by their number in `column`. A number that no row has gives an empty list."""
+    found: dict[int, list[Mapping[Any, Any]]] = defaultdict(list)
+    for row in rows.to_dict("records"):
+        found[row[column]].append(row)
+    return found
 
 
 def _figures(column: pd.Series) -> pd.Series:

@@ -1,13 +1,13 @@
 """What `uvkbench capture` says: a table of the program's kernels, and the same as CSV."""
 
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
 from uvkbench.engine.policies.capture.folder import Outcome
+from uvkbench.model.system import quoted
 from uvkbench.report.export import as_csv
 from uvkbench.report.tables import Block, Item, Location, Table
 from uvkbench.report.wording import counted, figure, listed
@@ -91,4 +91,4 @@ def summary(outcomes: Sequence[Outcome], folder: str) -> Iterator[Block]:
         f"Wrote {counted(len(kept), 'benchmark')}{f', for {share:.0%} of the time of the dispatches' * bool(share)}. "
         "The folder holds the program's own data, which may be private: think before you share it."
     )
-    yield Location("Next: uvkbench run", shlex.quote(folder if "/" in folder else f"./{folder}"))
+    yield Location("Next: uvkbench run", quoted(folder if "/" in folder else f"./{folder}"))

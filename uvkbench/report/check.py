@@ -1,19 +1,16 @@
 """What `uvkbench check` writes: for each benchmark a table of verdicts, its faults, and what its shaders printed."""
 
-import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from pathlib import PureWindowsPath
 
-from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.engine.policies.check import SKIPPED, Finding, Problem
 from uvkbench.model.status import Status
+from uvkbench.report.export import shareable_csv
+from uvkbench.report.labels import title_and_labels
 from uvkbench.report.printouts import Run, printed_text
-from uvkbench.report.wording import terminal_lines, terminal_text
-from uvkbench.results.privacy import without_home
-from uvkbench.results.schema import guard_text
+from uvkbench.report.wording import counted, terminal_lines, terminal_text
 
 _NOT_RUN = SKIPPED, Status.UNSUPPORTED
 _ADVICE = "A skipped case is too large to emulate. Give it a smaller size with --axis, as in --axis n=4096."
@@ -24,12 +21,10 @@ _COLUMNS = ("device", "shader", "fault", "pass", "file", "line", "message")
 def table(findings: Sequence[Finding]) -> str:
     """The report of one benchmark. Problems with one cause share a note, whatever their case, device and pass."""
     widths = list(dict.fromkeys(finding.case.target.name for finding in findings))
-    first = findings[0].axes
-    common = {name: value for name, value in first.items() if all(one.axes.get(name) == value for one in findings)}
+    title, labels = title_and_labels(findings[0].case.benchmark.name, [one.axes for one in findings])
     rows: dict[str, dict[str, list[Finding]]] = {}
     runs = []
-    for finding in findings:
-        label = describe_axes({name: value for name, value in finding.axes.items() if name not in common})
+    for label, finding in zip(labels, findings, strict=True):
         rows.setdefault(label, {}).setdefault(finding.case.target.name, []).append(finding)
         runs += [Run(label, _lanes(finding.case.target.name), *printed) for printed in finding.printed]
     notes: dict[Hashable, list[tuple[str, Finding, Problem]]] = {}
@@ -50,8 +45,7 @@ def table(findings: Sequence[Finding]) -> str:
     # What did not run at any width is said once, and widens no column.
     lines = [line[:2] if len(set(line[1:])) == 1 and line[1].startswith(_NOT_RUN) else line for line in lines]
     sizes = [max(len(line[place]) for line in lines if not place or len(line) == len(lines[0])) for place in columns]
-    text = [f"{findings[0].case.benchmark.name} {describe_axes(common)}".strip()]
-    text += ["  " + "  ".join(map(str.ljust, line, sizes)).rstrip() for line in lines]
+    text = [title, *("  " + "  ".join(map(str.ljust, line, sizes)).rstrip() for line in lines)]
     for number, group in enumerate(notes.values(), 1):
         text += terminal_lines(f"  [{number}] {_note(group)}")
     text += [f"  {line}" for line in printed_text(runs)]
@@ -81,7 +75,7 @@ def _note(group: Sequence[tuple[str, Finding, Problem]]) -> str:
     cases = len({label for label, *_ in group}) - 1
     also = [
         *([f"at {', '.join(widths)} lanes"] if widths else []),
-        *([f"in {cases} more {'case' if cases == 1 else 'cases'}"] if cases else []),
+        *([f"in {counted(cases, 'more case')}"] if cases else []),
         *([f"in pass {', '.join(passes)}"] if passes else []),
     ]
     where = f"at {_lanes(finding.case.target.name)} lanes"
@@ -117,13 +111,10 @@ def csv_text(findings: Sequence[Finding]) -> str:
             rest = [fault and fault.shader, problem.verdict, *place, problem.reason]
             key = repr(case), problem.verdict, fault and fault.key
             rows.setdefault(key, (case, [], rest))[1].append(finding.case.target.name)
-    text = io.StringIO()
-    writer = csv.writer(text)
     header: list[object] = [
         "benchmark",
         *(f"axis_{name}" if name in ("benchmark", *_COLUMNS) else name for name in axes),
         *_COLUMNS,
     ]
-    for row in [header, *([*case, " ".join(_distinct(devices)), *rest] for case, devices, rest in rows.values())]:
-        writer.writerow(guard_text(without_home(cell)) if isinstance(cell, str) else cell for cell in row)
-    return text.getvalue()
+    lines = ([*case, " ".join(_distinct(devices)), *rest] for case, devices, rest in rows.values())
+    return shareable_csv([header, *lines])

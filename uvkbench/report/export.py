@@ -1,10 +1,14 @@
 """CSV files for spreadsheets and scripts."""
 
+from collections.abc import Iterable
+
 import pandas as pd
 
 from uvkbench.analysis.cases import natural_key
 from uvkbench.results.axes import CONDITIONS
+from uvkbench.results.privacy import without_home
 from uvkbench.results.schema import guard_text
+from uvkbench.results.writing import csv_lines
 
 
 def as_csv(frame: pd.DataFrame) -> str:
@@ -16,6 +20,13 @@ def as_csv(frame: pd.DataFrame) -> str:
             guarded[name] = pd.Series(cells, index=frame.index, dtype=object)
     # CRLF makes the writer quote a lone carriage return too.
     return guarded.rename(columns=guard_text).to_csv(index=False, lineterminator="\r\n")
+
+
+def shareable_csv(rows: Iterable[Iterable[object]]) -> str:
+    """The rows, with `~` for the home folder and no text that a spreadsheet would run as a formula."""
+    return csv_lines(
+        (guard_text(without_home(cell)) if isinstance(cell, str) else cell for cell in row) for row in rows
+    )
 
 
 def wide_table(frame: pd.DataFrame, ranked: pd.DataFrame) -> pd.DataFrame:

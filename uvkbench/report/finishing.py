@@ -29,7 +29,7 @@ def finish_run(record: Record, answers: "Callable[[pd.DataFrame, Analysis], Iter
         analysis = None if frame.empty else analyse(frame, load_passes(record.folder) if record.has_passes else None)
         write_page(frame, record.folder / PAGE, analysis)
     found = () if analysis is None else answers(frame, analysis) if answers else results(analysis, Detail.FITTED)
-    trust = [] if analysis is None else [f"{verification(whole_tally(analysis))}."]
+    trust = [] if analysis is None else [verification(whole_tally(analysis))]
     counts = ", ".join(f"{count:,} {status}" for status, count in record.statuses.items()) or "No case ran"
     ending = Location(f"{counts}. Results are in", str(record.folder))
     hint = "Open report.html in that folder to see the charts, or give the folder to `uvkbench report`."

@@ -1,19 +1,17 @@
 """What `uvkbench inspect` prints: for each benchmark and device a line per pipeline."""
 
-import csv
-import io
 from collections.abc import Iterator, Sequence
 
 from uvkbench.engine.plan.axes import describe_axes
 from uvkbench.engine.policies.inspection import Inspected
 from uvkbench.engine.running.compiled import FIGURES, NOTHING_COMPILED, Compiled
 from uvkbench.model.status import Flag
+from uvkbench.report.export import shareable_csv
+from uvkbench.report.labels import title_and_labels
 from uvkbench.report.passes import percent, sum_remark
 from uvkbench.report.tables import Block, Heading, Item, Reason, Table
 from uvkbench.report.wording import counted, figure, terminal_text
 from uvkbench.results.passes import PassTime
-from uvkbench.results.privacy import without_home
-from uvkbench.results.schema import guard_text
 
 _HEADINGS = {"scratch_bytes": "scratch", "shared_bytes": "shared", "instructions": "instr.", "code_bytes": "code"}
 
@@ -21,11 +19,8 @@ _HEADINGS = {"scratch_bytes": "scratch", "shared_bytes": "shared", "instructions
 def blocks(cases: Sequence[Inspected], every_statistic: bool) -> Iterator[Block]:
     """The heading, table and remarks for the cases of one benchmark on one device."""
     first = cases[0].case
-    common = {
-        name: value for name, value in first.axes.items() if all(one.case.axes.get(name) == value for one in cases)
-    }
-    yield Heading(2, f"{first.benchmark.name} {describe_axes(common)}".strip() + f" on {first.target.name}")
-    labels = [describe_axes({k: v for k, v in one.case.axes.items() if k not in common}) for one in cases]
+    title, labels = title_and_labels(first.benchmark.name, [one.case.axes for one in cases])
+    yield Heading(2, f"{title} on {first.target.name}")
     lines = [line for label, one in zip(labels, cases, strict=True) for line in _lines(label, one, every_statistic)]
     names = list(dict.fromkeys(name for line in lines for name in line))
     if lines:
@@ -76,14 +71,13 @@ def code(cases: Sequence[Inspected]) -> str:
 
 def csv_text(cases: Sequence[Inspected], with_passes: bool = False) -> str:
     """A row for each pipeline or timed pass, or for a case that has none."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
     times = ["pass", "median_us", "share"] if with_passes else []
-    writer.writerow(["device", "benchmark", "case", "status", "reason", "shader", "lanes", *FIGURES, *times])
+    rows: list[list[object]] = [
+        ["device", "benchmark", "case", "status", "reason", "shader", "lanes", *FIGURES, *times]
+    ]
     for one in cases:
         names = one.case.target.name, one.case.benchmark.name, describe_axes(one.case.axes), one.status, one.reason
         for pipeline, timed in _with_times(one) or [(NOTHING_COMPILED, None)]:
-            texts = map(guard_text, map(without_home, [*names, pipeline.shader]))
-            time = [guard_text(timed.name), timed.median_us, timed.share] if timed else [None] * len(times)
-            writer.writerow([*texts, pipeline.lanes or None, *map(pipeline.figures.get, FIGURES), *time])
-    return text.getvalue()
+            time = [timed.name, timed.median_us, timed.share] if timed else [None] * len(times)
+            rows.append([*names, pipeline.shader, pipeline.lanes or None, *map(pipeline.figures.get, FIGURES), *time])
+    return shareable_csv(rows)

@@ -11,8 +11,8 @@ from uvkbench.report.choice_wording import stand_in
 from uvkbench.report.findings import Leader, advice, standing, to_ship
 from uvkbench.report.remarks import Pick
 from uvkbench.report.tally import Tally
-from uvkbench.report.trouble import FAILED
 from uvkbench.report.wording import counted, listed
+from uvkbench.results.schema import FAILED
 
 # What is said of one ranking whose leader has each verdict, and of several.
 _RANKINGS: dict[str, Sequence[str]] = {
@@ -40,8 +40,8 @@ def opening(tally: Tally, first: Leader, shipped: Shipped | None = None, pick: P
     rankings, ranked_on = (tally.gpu_rankings, "GPU") if tally.gpu_rankings else (tally.software_rankings, "device")
     trust = verification(tally)
     if (count := sum(rankings.values())) > 1:
-        trust += f". Of the {count:,} rankings (one per problem and {ranked_on}), {_shares(rankings, _RANKINGS)}"
-    return Opening(_measured(tally), ship, f"{trust}.", list(_cautions(tally, Standing.TOO_NOISY in rankings)))
+        trust += f" Of the {count:,} rankings (one per problem and {ranked_on}), {_shares(rankings, _RANKINGS)}."
+    return Opening(_measured(tally), ship, trust, list(_cautions(tally, Standing.TOO_NOISY in rankings)))
 
 
 def _measured(tally: Tally) -> str:
@@ -85,18 +85,28 @@ def _for_gpus(shipped: Shipped, ship: str) -> str:
 
 
 def verification(tally: Tally) -> str:
-    """A sentence, without its full stop, on how many timed cases were verified and how many are flagged."""
-    timed, proven, flagged = tally.statuses.get(Status.OK), tally.proven, tally.flagged
-    if not timed:
-        return "No case has a time, so there is nothing to rank or chart"
-    which = "Every timed case was" if proven == timed else "No timed case was"
+    """A sentence or two on how many timed cases were verified, how many are flagged, and how many were screened."""
+    if not (timed := tally.statuses.get(Status.OK)):
+        return "No case has a time, so there is nothing to rank or chart."
+    if not tally.screened:
+        return _verified(tally, timed, "timed case")
+    briefly = "after a short timing, without checking edge cases"
+    if tally.screened == timed:
+        return f"No case was timed in full: tuning stopped {briefly}."
+    ruled_out = f"Tuning ruled out {counted(tally.screened, 'other case')} {briefly}."
+    return f"{_verified(tally, timed - tally.screened, 'fully timed case')} {ruled_out}"
+
+
+def _verified(tally: Tally, timed: int, noun: str) -> str:
+    proven, flagged = tally.proven, tally.flagged
+    which = f"Every {noun} was" if proven == timed else f"No {noun} was"
     if 0 < proven < timed:
-        which = f"Only {proven:,} of the {timed:,} timed cases {'was' if proven == 1 else 'were'}"
+        which = f"Only {proven:,} of the {counted(timed, noun)} {'was' if proven == 1 else 'were'}"
     flags = "and none is flagged"
     if flagged:
         count = f"{flagged:,} {'is' if flagged == 1 else 'are'}"
         flags = f"{'but' if proven == timed else 'and'} {count} flagged ({listed(sorted(tally.flags), 4)})"
-    return f"{which} verified to give the right result, {flags}"
+    return f"{which} verified to give the right result, {flags}."
 
 
 def _shares(counts: Mapping[str, int], words: Mapping[str, Sequence[str]]) -> str:

@@ -23,6 +23,7 @@ from uvkbench.report.remarks import described_picks, gain_remarks, remarks
 from uvkbench.report.scopes import device_choices, scopes
 from uvkbench.report.widths import width_remarks
 from uvkbench.report.wording import CODE_SPAN
+from uvkbench.results.schema import FAILED
 
 _FINDINGS_WITHOUT_SCRIPT = 60
 _CASES = [
@@ -64,7 +65,7 @@ def page(frame: pd.DataFrame, analysis: Analysis) -> str:
     said = remarks(analysis, picks)
     advice = findings(analysis, firsts, said)
     openings = scopes(analysis, firsts, choices, picks)
-    statuses = (*trouble.FAILED, Status.UNSUPPORTED)
+    statuses = (*FAILED, Status.UNSUPPORTED)
     causes = [cause for status in statuses for cause in trouble.causes(rows, status, most_cases=0)]
     tables = {
         "rows": frame,

@@ -1,16 +1,13 @@
 """Words and tables about the passes of each problem's leader, its fastest configuration, for terminal and page."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
-
-import pandas as pd
 
 from uvkbench.analysis.interest import by_interest
 from uvkbench.analysis.overview import Analysis
 from uvkbench.analysis.passes import by_subgroup_size, leaders_with_passes
 from uvkbench.analysis.verdict import Standing
-from uvkbench.report.answers import NO_AXES
+from uvkbench.report.answers import NO_AXES, records_by
 from uvkbench.report.tables import Block, Heading, Item, Table
 from uvkbench.report.wording import counted, figure, short_name
 from uvkbench.results.passes import PASSES, adds_up
@@ -38,8 +35,8 @@ def breakdowns(analysis: Analysis) -> list[Breakdown]:
     if analysis.passes.empty:
         return []
     leaders = leaders_with_passes(analysis.ranked, analysis.passes)
-    passes = _grouped(analysis.passes[analysis.passes["source_row"].isin(leaders["source_row"])], "source_row")
-    sizes = _grouped(by_subgroup_size(analysis.ranked, analysis.passes, leaders), "leader")
+    passes = records_by(analysis.passes[analysis.passes["source_row"].isin(leaders["source_row"])], "source_row")
+    sizes = records_by(by_subgroup_size(analysis.ranked, analysis.passes, leaders), "leader")
     ordered = by_interest(analysis.ranked)[["question"]].merge(leaders, on="question").to_dict("records")
     return [_breakdown(one, its, sizes[one["source_row"]]) for one in ordered if (its := passes[one["source_row"]])[1:]]
 
@@ -82,13 +79,6 @@ def sum_remark(total_us: float, kernel_us: float) -> str:
 
 def percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.095 else f"{share:.1%}"
-
-
-def _grouped(rows: pd.DataFrame, column: str) -> dict[int, list[_Record]]:
-    found: dict[int, list[_Record]] = defaultdict(list)
-    for row in rows.to_dict("records"):
-        found[row[column]].append(row)
-    return found
 
 
 def _breakdown(leader: _Record, passes: Sequence[_Record], sizes: Sequence[_Record]) -> Breakdown:

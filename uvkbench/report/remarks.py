@@ -100,7 +100,7 @@ def _no_pick(pick: Mapping[Hashable, Any]) -> str:
     why = "no configuration passed on every device"
     if pick["verdict"] == Offer.TOO_FAR:
         slowdown = times_as(pick["worst_slowdown"])
-        why = f"each configuration that ran on all the devices takes at least {slowdown} as long as the best on one"
+        why = f"each configuration that ran everywhere takes at least {slowdown} as long as the best on some device"
     untried = [f"{configuration} on {listed(devices)}" for configuration, devices in pick["to_measure"].items()]
     advice = f"Measure {'; '.join(untried[:3])}." if untried else "`--header` gives a choice for each device."
     return f"No portable pick: {why}. {advice}"

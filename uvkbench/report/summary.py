@@ -1,6 +1,5 @@
 """The text of `uvkbench report`, and of the end of a run: as much detail as fits on a screen or two."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
 
@@ -21,6 +20,7 @@ from uvkbench.report.tables import Block, Heading, Item, Reason, Table, line_cou
 from uvkbench.report.tally import whole_tally
 from uvkbench.report.widths import width_remarks
 from uvkbench.report.wording import counted, listed, short_name
+from uvkbench.results.schema import FAILED
 
 
 class Detail(Enum):
@@ -111,7 +111,7 @@ def _how_to_see(what: str, benchmark: str) -> str:
 
 def _sections(analysis: Analysis, *, everything: bool) -> dict[int, list[Block]]:
     """For each problem, a table of each device's leaders, and the sentences that go under it."""
-    leaders = _by_question(answers.leaders(analysis.ranked, None if everything else _TIES_SHOWN))
+    leaders = answers.records_by(answers.leaders(analysis.ranked, None if everything else _TIES_SHOWN), "question")
     said = remarks(analysis, described_picks(analysis), without=None if everything else Basis.NO_GPU)
     gains, widths = gain_remarks(analysis.gains), width_remarks(analysis.widths)
     notes = answers.variant_notes(analysis.rows) if everything else {}
@@ -168,7 +168,8 @@ def _digest(
     if problems.empty:
         return [], 0
     part = analysis.about(problems["question"])
-    leaders, widths = _by_question(answers.leaders(part.ranked, most_ties=0)), width_remarks(part.widths)
+    leaders = answers.records_by(answers.leaders(part.ranked, most_ties=0), "question")
+    widths = width_remarks(part.widths)
     picks = {question: pick.remark.text for question, pick in described_picks(part).items()}
     defaults = {
         case["contest"]: " It is the default." if case["best"] else f" The default {case['standing']}."
@@ -217,13 +218,6 @@ def _in_brief(leader: Leader) -> str:
     return f"{leader['configuration']} takes {leader['median']} µs ({notes})"
 
 
-def _by_question(leaders: pd.DataFrame) -> dict[int, list[Leader]]:
-    found: dict[int, list[Leader]] = defaultdict(list)
-    for leader in leaders.to_dict("records"):
-        found[leader["question"]].append(leader)
-    return found
-
-
 def failures_and_flags(rows: pd.DataFrame, *, everything: bool = False) -> Iterator[Block]:
     blocks: list[Block] = [*trouble.mixed_kernels(rows), *trouble.kompute_floor(rows)]
     for status, most in _CAUSES_SHOWN.items():
@@ -231,7 +225,7 @@ def failures_and_flags(rows: pd.DataFrame, *, everything: bool = False) -> Itera
         for cause in causes if everything else causes[:most]:
             lead = f"{status}, {counted(cause.count, 'case')} in {listed(cause.benchmarks)}"
             blocks.append(Reason(lead + ", for example" * cause.varies, cause.reason))
-            if everything or status in trouble.FAILED:
+            if everything or status in FAILED:
                 more = cause.count - len(cause.cases)
                 blocks += map(Item, [*cause.cases, *([f"and {more:,} more"] if more else [])])
         if not everything and (left := sum(cause.count for cause in causes[most:])):

@@ -7,8 +7,9 @@ from typing import TypeVar
 
 from uvkbench.analysis.overview import Analysis
 from uvkbench.analysis.verdict import Standing
-from uvkbench.model.status import UNPROVEN, Status
-from uvkbench.report.trouble import FAILED, NO_REASON
+from uvkbench.model.status import UNPROVEN, Flag, Status
+from uvkbench.report.trouble import NO_REASON
+from uvkbench.results.schema import FAILED
 
 _Group = TypeVar("_Group", bound=Hashable)
 _PAIR = ["benchmark", "target_name"]
@@ -22,7 +23,8 @@ def _counts() -> dict[str, int]:
 class Tally:
     """The counts behind a report's opening. A case that was run several times counts once.
 
-    `proven` is how many timed cases were shown to be right, `flagged` how many have a flag, and `flags` which.
+    `screened` is how many timed cases `uvkbench tune` ruled out early. Of the other timed cases, `proven` is how many
+    were shown to be right, `flagged` how many have a flag, and `flags` which.
     """
 
     benchmarks: dict[str, None] = field(default_factory=dict)
@@ -30,6 +32,7 @@ class Tally:
     runs: set[str] = field(default_factory=set)
     has_software: bool = False
     statuses: dict[str, int] = field(default_factory=_counts)
+    screened: int = 0
     proven: int = 0
     flagged: int = 0
     flags: set[str] = field(default_factory=set)
@@ -69,10 +72,11 @@ def tallies(analysis: Analysis, groups_of: Callable[[str, str], Iterable[_Group]
         for tally in counting[benchmark, device]:
             tally.has_software |= software
             tally.statuses[status] += count
-            if status == Status.OK:
+            if status == Status.OK and Flag.SCREENED in flags.split():
+                tally.screened += count
+            elif status == Status.OK:
                 tally.proven += count * UNPROVEN.isdisjoint(flags.split())
-            if status == Status.OK and flags:
-                tally.flagged += count
+                tally.flagged += count * bool(flags)
                 tally.flags.update(flags.split())
             if leads:
                 (tally.software_rankings if software else tally.gpu_rankings)[leads] += count

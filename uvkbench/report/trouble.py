@@ -10,7 +10,6 @@ from uvkbench.model.status import Flag, Status
 from uvkbench.report.wording import counted
 from uvkbench.results.wrong_files import REMARK
 
-FAILED = (Status.WRONG, Status.ERROR)
 NO_REASON = "no reason was recorded"
 
 _CASE = ["contest", "configuration"]

@@ -81,7 +81,7 @@ def _portable(choice: Choice) -> str:
 
 
 def _name(configuration: Axes) -> str:
-    return describe_axes(configuration) or "(no tunable axis)"
+    return describe_axes(configuration) or NO_AXES
 
 
 def _row(place: str, entry: Tried) -> list[str]:
@@ -98,11 +98,13 @@ def _gain(found: DeviceChoice) -> str:
         return "The default already has the least time."
     if found.gain_low is None or found.gain_high is None:
         return "The gain over the default is unknown, since there was no time to measure the two against each other."
-    interval = f"{found.gain_low:,.3f} to {found.gain_high:,.3f}"
+    low, high = f"{found.gain_low:,.3f}", f"{found.gain_high:,.3f}"
     if found.gain_verdict == Change.FASTER:
-        return f"The fastest configuration is {times_as(found.gain)} as fast as the default (interval {interval})."
-    outcome = "The default is tied" if found.gain_verdict == Change.SAME else "The gain is too noisy to tell"
-    return f"{outcome}: the default takes {interval} times as long as the fastest configuration."
+        return f"The fastest configuration is {times_as(found.gain)} as fast as the default (interval {low} to {high})."
+    takes = f"takes between {low} and {high} times as long"
+    if found.gain_verdict == Change.SAME:
+        return f"The default is tied with the fastest configuration: it {takes}."
+    return f"The times are too noisy to show a gain: the default {takes} as the fastest configuration."
 
 
 def as_json(choices: Sequence[Choice], table: Sequence[Lookup], run_id: str) -> str:

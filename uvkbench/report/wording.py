@@ -21,10 +21,6 @@ def figure(value: float) -> str:
     return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
 
 
-def times(ratio: float) -> str:
-    return f"{ratio:,.2f}×"
-
-
 def times_as(ratio: float) -> str:
     """The ratio for use in a sentence, such as the "1.40 times" of "1.40 times as fast"."""
     return f"{ratio:,.2f} times"

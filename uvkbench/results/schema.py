@@ -10,6 +10,7 @@ Cell = str | int | float | None
 Row = dict[str, Cell]
 
 STATUSES = tuple(status.value for status in Status)
+FAILED = (Status.WRONG, Status.ERROR)
 
 # In file order. A benchmark's further axes and metrics go before the last column.
 COLUMNS: dict[str, type] = {
@@ -88,7 +89,7 @@ def header(names: Iterable[str]) -> list[str]:
 
 
 def rounded(figure: float) -> float:
-    """To the digits that a file keeps."""
+    """The figure, rounded to the six digits that a results file keeps."""
     return float(f"{figure:.6g}")
 
 

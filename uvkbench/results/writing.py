@@ -102,6 +102,10 @@ def _unguarded(row: Row) -> Row:
 
 
 def _csv(records: Iterable[Iterable[Cell]]) -> bytes:
+    return csv_lines(records).encode(errors="backslashreplace")
+
+
+def csv_lines(records: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(records)
-    return text.getvalue().encode(errors="backslashreplace")
+    return text.getvalue()
