@@ -15,6 +15,7 @@ from uvkbench import Dispatch
 from uvkbench.device.capture import spool
 from uvkbench.device.capture.build import built_layer, enumeration, switched_on
 from uvkbench.device.capture.spool import Resource, Sample, Sampling, Shader, Spool
+from uvkbench.device.formats import texel_bytes
 from uvkbench.engine.binding import packing
 from uvkbench.engine.binding.compiling import spirv_of
 from uvkbench.engine.policies.capture import values
@@ -196,7 +197,7 @@ def test_the_sizes_of_texels_are_the_registrys():
     registry = harness.FORGE / "share/vulkan/registry/vk.xml"
     harness.require(registry.exists(), "Vulkan's registry (scripts/install-test-extras.sh)")
     sizes = {one.get("name"): int(one.get("blockSize")) for one in ET.parse(registry).iterfind("formats/format")}
-    ours = {name: spool.texel_bytes(name) for value, name in enumeration("FORMAT").items() if value < 256}
+    ours = {name: texel_bytes(name) for value, name in enumeration("FORMAT").items() if value < 256}
     assert sum(map(bool, ours.values())) == 123
     assert all(size in (0, sizes.get(f"VK_FORMAT_{name}")) for name, size in ours.items())
 

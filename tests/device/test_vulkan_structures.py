@@ -15,8 +15,9 @@ import vulkan as vk
 
 import uvkbench
 from uvkbench.device.agent import library, structures
-from uvkbench.device.worker import description, inspection, instance, pipeline
+from uvkbench.device.worker import inspection, instance, pipeline
 from uvkbench.device.worker.feature_names import BARE_EXTENSIONS, CORE_FEATURES, STRUCTURES
+from uvkbench.model.job import SUBGROUP_OPERATIONS
 
 REGISTRY = harness.FORGE / "share/vulkan/registry/vk.xml"
 HEADER = Path(vk.__file__).with_name("vulkan.cdef.h")
@@ -256,7 +257,7 @@ def test_the_numbers_that_we_write_by_hand(registry, source):
         ours[f"COMPONENT_TYPE_{words[name[0]]}{name[1:]}_KHR"] = value
     for value, name in enumerate(inspection._VALUES):
         ours[f"PIPELINE_EXECUTABLE_STATISTIC_FORMAT_{words[name[0]].removeprefix('S')}{name[1:]}_KHR"] = value
-    for bit, name in enumerate(description.SUBGROUP_OPERATIONS):
+    for bit, name in enumerate(SUBGROUP_OPERATIONS):
         ours[f"SUBGROUP_FEATURE{re.sub('(?=[A-Z])', '_', name).upper()}_BIT"] = 1 << bit
     assert ours == {name: registry.constants[f"VK_{name}"] for name in ours}
 

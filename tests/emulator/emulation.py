@@ -8,7 +8,7 @@ import uvkbench
 from uvkbench import Dispatch, Kernel, Output, Scratch
 from uvkbench.device.selection import select
 from uvkbench.emulator.journal import Journal
-from uvkbench.engine.evaluation import on
+from uvkbench.engine.evaluation import open_emulator
 
 _EXTENSIONS = [
     *(f"KHR_shader_subgroup_{name}" for name in ("arithmetic", "ballot", "shuffle", "shuffle_relative", "clustered")),
@@ -52,5 +52,5 @@ def evaluate(device, *steps):
 def gathered(device, kernel):
     """The result and the faults of one run that goes on after a fault, as those of `check` do."""
     [target], journal = select([device]), Journal()
-    with on(target, replace(target.host.settings, journal=journal)) as opened:
+    with open_emulator(target, replace(target.host.settings, journal=journal)) as opened:
         return uvkbench.evaluate(opened, kernel), list(journal.faults.values())

@@ -11,7 +11,7 @@ import uvkbench
 from uvkbench import Dispatch, Kernel, Output
 from uvkbench.device.selection import select
 from uvkbench.emulator.journal import Journal
-from uvkbench.engine.evaluation import on
+from uvkbench.engine.evaluation import open_emulator
 from uvkbench.model.faults import Kind
 
 # ONE keeps the compiler from working out the result.
@@ -69,7 +69,7 @@ def test_an_exact_run_asks_for_a_lax_one_only_if_that_would_differ(tmp_path, val
         "#version 450\nlayout(binding = 0) buffer Y { float y; };\nvoid main() { mediump float a = y; y = a; }"
     )
     [target], journal = select(["emulator:8"]), Journal()
-    with on(target, replace(target.host.settings, journal=journal)) as device:
+    with open_emulator(target, replace(target.host.settings, journal=journal)) as device:
         result = uvkbench.evaluate(device, Kernel(Dispatch(path, [Output(1, initial=np.float32([value]))], groups=1)))
     assert (result[0], bool(journal.suspects[Kind.PRECISION])) == (value, differs)
 
@@ -81,7 +81,7 @@ def test_mediump_adds_nothing_to_the_work_that_decides_how_many_schedules_are_tr
             f"void main() {{ {precision} float a = y; y = a; }}"
         )
         [target], journal = select(["emulator:8"]), Journal()
-        with on(target, replace(target.host.settings, journal=journal)) as device:
+        with open_emulator(target, replace(target.host.settings, journal=journal)) as device:
             uvkbench.evaluate(device, Kernel(Dispatch(path, [Output(1, initial=np.float32([1]))], groups=1)))
         return journal.work
 

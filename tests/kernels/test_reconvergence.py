@@ -31,7 +31,7 @@ def assumptions(monkeypatch):
         return mask.bits.reshape(-1, batch.layout.width).any(axis=1)
 
     def still_parted(batch):
-        absent = (batch.everyone.bits & ~batch.mask.bits).reshape(-1, batch.layout.stride).any(axis=1)
+        absent = (batch.layout.exists(batch.lanes) & ~batch.mask.bits).reshape(-1, batch.layout.stride).any(axis=1)
         absent = absent.repeat(batch.layout.stride // batch.layout.width)
         parted[batch] = parted.get(batch, False) & absent
         return absent

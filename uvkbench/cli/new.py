@@ -16,7 +16,7 @@ from uvkbench.model.system import words_of
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "name", metavar="NAME", help="the kernel's name: NAME.comp and bench_NAME.py are written to this folder"
+        "name", metavar="NAME", help="the kernel's name: NAME.comp and bench_NAME.py are written to the current folder"
     )
     parser.add_argument(
         "--from",

@@ -11,7 +11,7 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar, cast
 from uvkbench.device.selection import Target, select
 from uvkbench.device.startup import start_worker, stop_worker
 from uvkbench.device.support import require_device_can_run, why_device_cannot_run, why_kompute_cannot_run
-from uvkbench.device.transport import Condition, DeviceGone as DeviceGone, RequestFailed, Transport
+from uvkbench.device.transport import Condition, DeviceGone, RequestFailed, Transport
 from uvkbench.device.worker.backend import Stamps, Ticks
 from uvkbench.device.worker.protocol import inspector_of
 from uvkbench.model.errors import DeviceError, UsageError

@@ -2,9 +2,9 @@
 
 import itertools
 import math
-import re
 from collections.abc import Iterator, Sequence
 
+from uvkbench.device.formats import texel_bytes
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.errors import BeyondDevice, Unsupported
 from uvkbench.model.job import Descriptor, Image, Job, Launch
@@ -131,8 +131,9 @@ def _descriptor_limits_passed(descriptors: Sequence[Descriptor], device: Capabil
         format_ = one.buffer.image.format if one.buffer.image else one.format or ""
         features = [one.kind.replace("COMBINED_IMAGE_SAMPLER", "SAMPLED_IMAGE")]
         if one.format:
-            texel_bits = sum(map(int, re.findall(r"\d+", format_.partition("_")[0])))
-            yield from _over(device, "maxTexelBufferElements", 8 * one.buffer.size // texel_bits, "texels in a buffer")
+            yield from _over(
+                device, "maxTexelBufferElements", one.buffer.size // texel_bytes(format_), "texels in a buffer"
+            )
         # Which sampler meets which image is not known. Integers are never filtered.
         elif (one.sampling and one.sampling.filter == "LINEAR") or (
             linear and one.kind == "SAMPLED_IMAGE" and "INT" not in format_

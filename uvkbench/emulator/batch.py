@@ -84,7 +84,7 @@ class Batch:
         self.lanes, self.first, self.regions = lanes, int(lanes[0]), regions
         # Each lane's workgroup, counted from the batch's first.
         self.workgroup = (lanes - self.first) // run.layout.stride
-        self.everyone = self.mask = everyone
+        self.mask = everyone
         self.main = self.frame = Frame(everyone.count)
         # A loop is checked for being endless once `steps` passes `look_at`. `barriers` counts those passed.
         self.steps = self.look_at = self.barriers = 0

@@ -3,8 +3,8 @@
 from uvkbench.emulator.dispatch import MAX_SHARED_BYTES
 from uvkbench.emulator.settings import Settings
 from uvkbench.model.capabilities import Capabilities
+from uvkbench.model.job import SUBGROUP_OPERATIONS
 
-_SUBGROUP_CLASSES = ("Basic", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative", "Clustered", "Quad")
 _DESCRIPTORS = (
     "UniformBuffer",
     "StorageBuffer",
@@ -15,7 +15,7 @@ _DESCRIPTORS = (
 )
 _FLOAT_WIDTHS = (16, 32, 64)
 FEATURES = (
-    *(f"subgroup{name}" for name in _SUBGROUP_CLASSES),
+    *(f"subgroup{name}" for name in SUBGROUP_OPERATIONS),
     *(f"shader{name}" for name in ("Float16", "Float64", "Int8", "Int16", "Int64", "IntegerDotProduct")),
     *(f"shaderSubgroup{name}" for name in ("ExtendedTypes", "Rotate", "RotateClustered", "UniformControlFlow")),
     *(

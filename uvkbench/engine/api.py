@@ -112,8 +112,8 @@ def measure(
       take longer, to get enough samples.
     - `passes`: `True` also times each step of the kernel, for `Result.passes`. Any value that is not a bool is given to
       the family as its axis `passes`.
-    - `axes`: the family's other arguments, such as `local_size=64`. Those that are left out get the family's defaults
-      for this device and problem.
+    - `axes`: the family's other arguments, such as `local_size=64`. Leave out all the axes of the configuration to get
+      the one that suits this device and problem. If you give some of them, the others take fixed values.
 
     If the kernel is wrong, fails or cannot run on the device, the `Result` says so in its `status` and `reason`, and
     has no time. Raises `ValueError` for a bad argument.

@@ -29,7 +29,7 @@ def run_once(device: Device, kernel: Kernel, backend: str, subgroup_size: int | 
         return result_in(loaded, program)
 
 
-def on(target: Target, settings: Settings) -> Device:
+def open_emulator(target: Target, settings: Settings) -> Device:
     """Open the target's emulator with other settings."""
     assert isinstance(target.host, EmulatorHost)
     return Device(replace(target, host=replace(target.host, settings=settings)))
@@ -43,7 +43,7 @@ def _printing(device: Device, program: Program) -> Iterator[Device]:
         yield device
         return
     try:
-        with on(device.target, replace(host.settings, printer=printer)) as listening:
+        with open_emulator(device.target, replace(host.settings, printer=printer)) as listening:
             yield listening
     finally:
         printout = printer.printout()

@@ -3,7 +3,7 @@
 import traceback
 from pathlib import Path
 
-from uvkbench.device.client import DeviceGone
+from uvkbench.device.transport import DeviceGone
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, WrongResult
 from uvkbench.model.status import Status
 from uvkbench.results.privacy import without_home

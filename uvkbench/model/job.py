@@ -10,6 +10,8 @@ Triple = tuple[int, int, int]
 
 # The most that one read or write moves between the host and a device.
 CHUNK_BYTES = 32 << 20
+# In the order of VkSubgroupFeatureFlagBits. A feature's name is `subgroup` followed by one of these.
+SUBGROUP_OPERATIONS = ("Basic", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative", "Clustered", "Quad")
 # A job has this among its features if its shaders may go past the ends of their buffers.
 ROBUST = "robustBufferAccess"
 # The back end for those jobs. It is the direct Vulkan one on a second logical device, where ROBUST_FEATURES are on.

@@ -5,7 +5,6 @@ Its files are C structures, which cffi reads by the declarations in layer/record
 
 import functools
 import os
-import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -18,6 +17,7 @@ import numpy as np
 import numpy.typing as npt
 
 from uvkbench.device.capture.build import SOURCES, enumeration
+from uvkbench.device.formats import texel_bytes
 from uvkbench.model.errors import UsageError
 from uvkbench.model.job import Triple
 
@@ -215,12 +215,6 @@ def _shader(file: Path) -> Shader | None:
         record.subgroup_size or None,
         bool(record.robust),
     )
-
-
-def texel_bytes(format_: str) -> int:
-    """The bytes in one texel of the format, or 0 for a format of depth, of several planes or of compressed blocks."""
-    channels = re.match(r"(?:[RGBAE]\d+)+(?=_)", format_)
-    return sum(map(int, re.findall(r"\d+", channels[0]))) // 8 if channels else 0
 
 
 class Spool:

@@ -11,6 +11,7 @@ from uvkbench.device.worker.feature_names import CORE_FEATURES, STRUCTURES, usab
 from uvkbench.emulator.settings import WIDTHS
 from uvkbench.model.capabilities import Capabilities
 from uvkbench.model.errors import UsageError
+from uvkbench.model.job import SUBGROUP_OPERATIONS
 
 _FEATURES = {*CORE_FEATURES, *(name for one in STRUCTURES for name in one.members.split() if name != "-")}
 _SIZES = ("minSubgroupSize", "subgroupSize", "maxSubgroupSize")
@@ -102,7 +103,7 @@ def _features(facts: Facts, version: minimums.Version) -> set[str]:
     found = usable({name for name in true if name in _FEATURES or FEATURE_PROPERTIES.fullmatch(name)}, version, true)
     if _has_compute(facts.get("subgroupSupportedStages")):
         operations = {flag.title().replace("_", "") for flag in facts.get("subgroupSupportedOperations", ())}
-        found |= {f"subgroup{name}" for name in description.SUBGROUP_OPERATIONS if name in operations}
+        found |= {f"subgroup{name}" for name in SUBGROUP_OPERATIONS if name in operations}
     names = "denormBehaviorIndependence", "roundingModeIndependence"
     levels = {name: facts.get(name, "").partition("INDEPENDENCE_")[2].removesuffix("_KHR") for name in names}
     return found | description.independence_features(levels)

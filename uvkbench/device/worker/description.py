@@ -6,8 +6,6 @@ It needs no Vulkan loader.
 from collections.abc import Callable, Mapping
 from typing import Any
 
-# In the order of VkSubgroupFeatureFlagBits.
-SUBGROUP_OPERATIONS = ("Basic", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative", "Clustered", "Quad")
 _DESCRIPTORS = ("UniformBuffers", "Samplers", "SampledImages", "StorageImages")
 _FURTHER_LIMITS = (
     *("maxBoundDescriptorSets", "maxUniformBufferRange", "maxTexelBufferElements", "maxImageArrayLayers"),

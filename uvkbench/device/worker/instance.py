@@ -8,15 +8,10 @@ from typing import Any
 
 import vulkan as vk
 
-from uvkbench.device.worker.description import (
-    FORMATS,
-    SUBGROUP_OPERATIONS,
-    independence_features,
-    limit_fields,
-    missing_format_features,
-)
+from uvkbench.device.worker.description import FORMATS, independence_features, limit_fields, missing_format_features
 from uvkbench.device.worker.features import FeatureChain
 from uvkbench.model import machine
+from uvkbench.model.job import SUBGROUP_OPERATIONS
 
 _NEWEST_API = (1, 3)
 _NVIDIA = 0x10DE

@@ -15,7 +15,7 @@ from uvkbench.engine.binding.program import Program
 from uvkbench.engine.checking.edge_cases import Bound
 from uvkbench.engine.checking.proof import is_proven
 from uvkbench.engine.checking.references import expectations_of
-from uvkbench.engine.evaluation import on
+from uvkbench.engine.evaluation import open_emulator
 from uvkbench.engine.failure import outcome
 from uvkbench.engine.plan.benchmarks import Benchmark
 from uvkbench.engine.plan.cases import Case, Plan
@@ -185,12 +185,12 @@ class _Checker:
         program = Program(kernel, case.subgroup_size, capabilities=target.capabilities, debug=True)
         assert isinstance(target.host, EmulatorHost)
         settings = target.host.settings
-        with on(target, settings) as device:
+        with open_emulator(target, settings) as device:
             # A kernel that the device could not run is no less so for being too large to emulate.
             admit(device, program.work, "vulkan")
         trips = _require_small(program, budget)
         settings = replace(settings, step_limit=settings.step_limit + _STEPS_PER_TRIP * trips, work_limit=budget.work)
-        with on(target, settings) as device:
+        with open_emulator(target, settings) as device:
             bound = Bound(program, expectations_of(device, program))
         printer, failures, before = Printer(), notes.failures, len(notes.failures)
         try:

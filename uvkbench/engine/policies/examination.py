@@ -12,7 +12,7 @@ from uvkbench.emulator.settings import Order, Settings
 from uvkbench.engine.binding.work import Work
 from uvkbench.engine.checking.expectation import Expectation
 from uvkbench.engine.checking.verify import Verifier, nothing_known
-from uvkbench.engine.evaluation import on
+from uvkbench.engine.evaluation import open_emulator
 from uvkbench.engine.running.holding import held_briefly
 from uvkbench.engine.running.poisons import UNWRITTEN
 from uvkbench.model.errors import WrongResult
@@ -80,7 +80,7 @@ class Examination:
 
     def _attempt(self, settings: Settings, printer: Printer | None = None) -> _Attempt:
         journal, work, wrong = Journal(known=self._known), self._work, ""
-        with on(self._target, replace(settings, journal=journal, printer=printer)) as device:
+        with open_emulator(self._target, replace(settings, journal=journal, printer=printer)) as device:
             known = nothing_known(self._expectations)
             try:
                 with (

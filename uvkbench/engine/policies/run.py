@@ -6,7 +6,8 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from uvkbench.device.client import Device, DeviceGone
+from uvkbench.device.client import Device
+from uvkbench.device.transport import DeviceGone
 from uvkbench.engine import interrupts
 from uvkbench.engine.at_once import at_once
 from uvkbench.engine.devices import Devices

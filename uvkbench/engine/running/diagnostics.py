@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Concatenate, ParamSpec, TypeVar
 
-from uvkbench.device.client import Device, DeviceGone
+from uvkbench.device.client import Device
+from uvkbench.device.transport import DeviceGone
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported
 
 P = ParamSpec("P")

@@ -8,7 +8,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from uvkbench.device.capture.spool import Resource, texel_bytes
+from uvkbench.device.capture.spool import Resource
+from uvkbench.device.formats import texel_bytes
 from uvkbench.engine.binding import images
 from uvkbench.engine.binding.launch import ADDRESS_MODES
 from uvkbench.engine.policies.capture.replica import Held, NotCaptured, Replica, Use

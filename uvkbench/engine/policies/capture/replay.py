@@ -17,7 +17,7 @@ from uvkbench.emulator.settings import WIDTHS, Order, Settings
 from uvkbench.engine.admission import admit
 from uvkbench.engine.binding.program import Program
 from uvkbench.engine.checking.differences import difference
-from uvkbench.engine.evaluation import on
+from uvkbench.engine.evaluation import open_emulator
 from uvkbench.engine.policies.capture.replica import Held, NotCaptured, Repeats, Replica
 from uvkbench.engine.policies.capture.writing import Namer, written
 from uvkbench.engine.running.holding import held_briefly
@@ -128,7 +128,7 @@ def _try_in_reverse(replica: Replica, shader: Path, lanes: int, namer: Namer) ->
     settings = Settings(lanes, lanes, Order.REVERSE, work_limit=_MOST_EMULATED_WORK, journal=Journal())
     with (
         suppress(Unsupported, Fault),
-        on(select([f"emulator:{lanes}"])[0], settings) as emulator,
+        open_emulator(select([f"emulator:{lanes}"])[0], settings) as emulator,
         _runner(replica, shader, emulator, namer) as run,
     ):
         for one, got in zip(replica.outputs, run(map(_before, replica.outputs)), strict=True):

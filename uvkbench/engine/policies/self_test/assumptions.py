@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from uvkbench.device.client import Device, DeviceGone
+from uvkbench.device.client import Device
+from uvkbench.device.transport import DeviceGone
 from uvkbench.engine.policies.self_test import diagnostics, faults, lanes, times
 from uvkbench.engine.policies.self_test.finding import Assumption, Finding, Outcome, judged
 from uvkbench.model.errors import DeviceError, ShaderError, Unsupported, WrongResult

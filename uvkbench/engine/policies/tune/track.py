@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from uvkbench.device.client import Device, DeviceGone
+from uvkbench.device.client import Device
+from uvkbench.device.transport import DeviceGone
 from uvkbench.engine import interrupts, stages
 from uvkbench.engine.checking.edge_cases import Bound
 from uvkbench.engine.devices import Devices
