@@ -19,8 +19,7 @@ SMALL = {"local_size": [64], "loads": [2]}
             "shared": {"local_size": [64]},
             "subgroup": {**SMALL, "local_size": [16, 64]},
             "lookback": {**LOOKBACK, **SMALL},
-            # The emulator runs one workgroup at a time, so each may recompute all earlier tiles. Larger tiles limit
-            # that.
+            # The emulator runs one workgroup at a time, so each may recompute all earlier tiles. Large tiles are fewer.
             "gather": {"local_size": [256], "loads": by_device(software=[8], desktop=[2])},
         },
     },

@@ -1,4 +1,4 @@
-"""How often `ab` claims a difference between twins, and how often it catches a true slowdown.
+"""How often `ab` claims a difference between identical kernels (twins), and how often it catches a true slowdown.
 
 The slowdown is more work on the same buffers. How much more is found first, by comparisons that are not counted.
 """
@@ -28,7 +28,8 @@ TWINS: list[tuple[Callable[..., Kernel], str, int, bool]] = [
     (compact.kernel, "ballot", 22, False),
     (copy.kernel, "shader", 22, True),
 ]
-# Workgroups, vectors read and dependent steps: bound by bandwidth, by latency and by arithmetic.
+# The sizes of work.comp: its workgroups, the vectors that it reads, and its dependent steps. The first kernels are
+# bound by bandwidth, the next by latency, and the last by arithmetic.
 WORK = [
     *((1024, count, 0) for count in (6 << 20, 12 << 20, 30 << 20)),
     *((1, count, 0) for count in (1 << 16, 1 << 19)),
@@ -99,8 +100,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["twins", "slowdown"])
     parser.add_argument("--device")
-    parser.add_argument("--repeats", type=int, default=10, help="of each of the ten cases")
-    parser.add_argument("--slowdown", type=float, default=1, help="per cent; the threshold is half of it")
+    parser.add_argument("--repeats", type=int, default=10, help="how often each of the ten cases is compared")
+    parser.add_argument(
+        "--slowdown", type=float, default=1, help="the slowdown in per cent; the threshold is half of it"
+    )
     args = parser.parse_args()
     with uvkbench.open_device(args.device) as device:
         if args.what == "twins":

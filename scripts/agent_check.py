@@ -19,13 +19,13 @@ def main(selector: str = "", rounds: str = "2") -> None:
     with uvkbench.open_device(selector) as device:
         direct = device.target
     forwarded = devices_of(LocalAgentHost(), direct.environment)[direct.index]
-    # What was measured of the GPU chooses each family's launch, so both need it.
+    # A family's default depends on what was measured of the GPU, so both targets get the same capabilities.
     forwarded = replace(forwarded, capabilities=replace(direct.capabilities, name=forwarded.name))
     shrink = 64 if direct.capabilities.is_software else 1
     inputs = {n: uvkbench.random_array(n // shrink) for _, n in CASES}
     times: dict[tuple[str, int, str], list[float]] = {}
     for target in [direct, forwarded] * int(rounds):
-        # One is open at a time, since each holds the clock with a load.
+        # Only one is open at a time, since an open device keeps the GPU busy to hold its clock.
         with Device(target) as device:
             for family, n in CASES:
                 result = uvkbench.measure(device, family, inputs[n], backend="vulkan")

@@ -1,4 +1,4 @@
-"""Whether passes add up to their kernel's time, and whether one that is made longer shows as such."""
+"""Check that the times of passes add up to their kernel's, and that more work in one pass shows in that pass."""
 
 import argparse
 import shutil

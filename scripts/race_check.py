@@ -1,7 +1,7 @@
 """How often `uvkbench run` and `compare` reach the right verdict. Every figure comes from whole commands.
 
 example   the README's example on three lavapipe widths: how many problems get `best` or `tied`, and how soon
-verdicts  how often more work is called slower, and how often one of two twins is called best
+verdicts  how often more work is called slower, and how often one of two identical variants is called best
 compare   how often `compare` exits 1 on identical runs of the quick preset
 """
 
@@ -28,9 +28,9 @@ from uvkbench.engine.timing import sampling, timers
 from uvkbench.report.ranking import rank
 
 SCALES = os.environ.get("RACE_CHECK_SCALES", "1").split(",")
-# As in WORK, and small enough for a software driver.
+# A kernel's sizes, as in WORK, that are small enough for a software driver.
 SOFTWARE_WORK = (16, 256, 400)
-# Each gives the slowdown in a race's turn, and has a moment drawn from the first rounds.
+# Each gives the slowdown in a race's turn of that number. `moment` is a random number of turns, which sets the pace.
 DRIFTS: dict[str, Callable[[int, int], float]] = {
     "ramp": lambda turn, moment: 2 ** min(turn / (2 * moment), 1),
     "steps": lambda turn, moment: (1, 1.4, 2, 1.4)[turn // moment % 4],
@@ -120,10 +120,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("what", choices=checks)
     parser.add_argument("--device")
-    parser.add_argument("--repeats", type=int, default=20, help="runs; on a GPU each has ten kernels")
-    parser.add_argument("--scales", nargs="+", default=["1", "1.1", "1.5"], help="of the work; 1 gives twins")
+    parser.add_argument(
+        "--repeats", type=int, default=20, help="the number of runs; `verdicts` has ten kernels in each on a GPU"
+    )
+    parser.add_argument(
+        "--scales", nargs="+", default=["1", "1.1", "1.5"], help="the factors by which the work grows; 1 gives twins"
+    )
     parser.add_argument("--busy", action="store_true", help="keep one core busy meanwhile")
-    parser.add_argument("--drift", choices=DRIFTS, help="simulate a device that slows twofold")
+    parser.add_argument("--drift", choices=DRIFTS, help="make a software driver seem to slow down twofold")
     parser.add_argument("--out", type=Path, help="a new folder to keep the runs in")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, busy_core(args.busy):

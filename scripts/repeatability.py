@@ -1,7 +1,7 @@
 """Measure how far runs on this machine's GPU can be trusted, and print the figures of docs/performance.md.
 
-The sweep below runs at as-is clocks, which leaves the card idle; held, from there; again at once; with 5% more work;
-and on the direct back end.
+The sweep below runs five times. The first run has `--clocks as-is`, which lets the card's clock fall. The others hold
+the clock: two are identical, one has 5% more work, and one is on the direct back end.
 """
 
 import argparse

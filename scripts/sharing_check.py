@@ -36,7 +36,7 @@ def other_process(orders: Connection) -> None:
 
 
 def measure_all() -> pd.DataFrame:
-    """On a worker of its own, which has never seen the GPU quiet if it is not quiet now."""
+    """Measure every case. The device is opened anew, so that it remembers nothing from when the GPU was quiet."""
     with uvkbench.open_device() as device:
         results = [
             uvkbench.measure(device, name, uvkbench.random_array(n), variant=variant, local_size=size, backend="vulkan")

@@ -27,7 +27,7 @@ def timed(command: str, out: Path, *options: str, **axes: str) -> float:
 
 
 def warm_caches(out: Path) -> None:
-    """Makes every pipeline of the space once. A cold case also makes the one that the clock's load uses."""
+    """Make every pipeline of the space once. With cache=cold, that includes the sweep that a held clock runs."""
 
     def make(size: int) -> None:
         timed(

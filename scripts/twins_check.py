@@ -5,14 +5,14 @@ It keeps one core busy meanwhile, as a shared CI machine would be.
 
 import argparse
 import json
-import subprocess
-import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
+from race_check import busy_core
+from repeatability import uvkbench_command
 
 import uvkbench
 from uvkbench import Array, sweep
@@ -25,15 +25,11 @@ def test_twins(gpu_benchmark: Callable[..., None], gpu_input: Array) -> None:
     gpu_benchmark(argmax.grid(gpu_input, local_size=64))
 
 
-def command(*arguments: object) -> None:
-    subprocess.run([sys.executable, "-m", "uvkbench", *map(str, arguments)], stdout=subprocess.DEVNULL, check=False)
-
-
 def winners(folder: Path, device: str) -> dict[str, bool]:
-    """`run` and `report` both take their words from `rank`."""
+    """Return whether each command named a winner. `run` and `report` both take their verdicts from `rank`."""
     for name, verb in (("old", "run"), ("new", "run"), ("tuned", "tune")):
-        command(verb, __file__, "--device", device, "--out", folder / name)
-    command("compare", folder / "old", folder / "new", "--csv", folder / "changes.csv")
+        uvkbench_command(verb, __file__, "--device", device, "--out", folder / name)
+    uvkbench_command("compare", folder / "old", folder / "new", "--csv", folder / "changes.csv")
     [[tuned]] = [choice["devices"] for choice in json.loads((folder / "tuned/tune.json").read_bytes())["choices"]]
     return {
         "run and report": bool((rank(uvkbench.load(folder / "old"))["verdict"] == "best").any()),
@@ -48,13 +44,10 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=20)
     args = parser.parse_args()
     named: Counter[str] = Counter()
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
-        try:
-            for _ in range(args.repeats):
-                with tempfile.TemporaryDirectory() as folder:
-                    named.update({name: int(found) for name, found in winners(Path(folder), args.device).items()})
-        finally:
-            busy.kill()
+    with busy_core(is_wanted=True):
+        for _ in range(args.repeats):
+            with tempfile.TemporaryDirectory() as folder:
+                named.update({name: int(found) for name, found in winners(Path(folder), args.device).items()})
     for name, count in named.items():
         print(f"{name}: no winner in {args.repeats - count} of {args.repeats}")
 

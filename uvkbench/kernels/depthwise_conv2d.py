@@ -29,10 +29,11 @@ def kernel(
     tile_width: int = 2,
     loads: int = 3,
 ) -> Kernel:
-    """`filters` is H×W×C, H×W×C×M or H×W×1×(C·M), where each input channel gives M output channels.
+    """Convolve each channel of the images `x` with its own filters.
 
-    An invocation of `sliding` makes `tile_height` × `tile_width` pixels, with `loads` input rows in flight.
-    It is the default variant for windows of up to 5×5.
+    `filters` is H×W×C, H×W×C×M or H×W×1×(C·M), where each input channel gives M output channels. An invocation of
+    `sliding` makes `tile_height` × `tile_width` pixels, with `loads` input rows in flight. That variant is the default
+    for windows of up to 5×5.
     """
     require_positive(local_size=local_size)
     given = checked_input(filters, DTYPES, dimensions=(3, 4))

@@ -88,7 +88,7 @@ def kernel(
 
 
 def operands(m: int, n: int, k: int, dtype: str, accumulator: str | None = None) -> tuple[Array, Array]:
-    """Random a and b. Rounding in f16 sums would hide faults, so they get ±1, which they sum exactly."""
+    """Return random a and b. For sums in f16 they hold only ±1, since rounding would otherwise hide faults."""
     if accumulator == "f16" and k > _EXACT_F16_COUNT:
         raise Unsupported(f"f16 sums of more than {_EXACT_F16_COUNT:,} products cannot be checked")
     a, b = random_array((m, k), dtype, seed=1), random_array((k, n), dtype, seed=2)

@@ -77,7 +77,8 @@ def kernel(
 ) -> Kernel:
     """Reduce `x` to its sum, minimum or maximum.
 
-    An invocation takes `4 * loads` elements of each tile. The variants of `WHOLE_GRID` use at most `groups` workgroups.
+    `loop`, `subgroup` and `atomic` use one workgroup. In the others an invocation takes `4 * loads` elements of each
+    tile. `tree` has a workgroup for each tile, and the rest have at most `groups`.
     """
     require_choice("op", op, OPS)
     require_choice("variant", variant, VARIANTS)
@@ -194,7 +195,7 @@ def _exact_reference(array: Array, op: str) -> Array:
 
 @per_problem
 def _planted(n: int, dtype: str, op: str, place: int) -> Array:
-    """The answer lies at `place`, where random data seldom puts it. For floats it is a NaN if that is the start."""
+    """The answer lies at `place`, where random data seldom puts it. For floats it is a NaN if `place` is 0."""
     array = random_array(n, dtype).copy()
     low, high = _extremes(dtype)
     array[place] = np.nan if dtype == "f32" and not place else low if op == "min" else high

@@ -42,7 +42,10 @@ def kernel(
     groups: int = 1024,
     clock: bool = False,
 ) -> Kernel:
-    """`x` has a row per source, and the result a row per destination. `clock` makes the workgroups time themselves."""
+    """Add up the rows of `x`, which are the sources, and write the sum to each of `destinations` rows.
+
+    `clock` makes the workgroups time themselves. With `fence` on, that time includes the wait for their stores.
+    """
     require_positive(destinations=destinations, local_size=local_size, groups=groups)
     require_choice("source_memory", source_memory, MEMORIES)
     require_choice("destination_memory", destination_memory, MEMORIES)

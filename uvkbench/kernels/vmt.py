@@ -43,9 +43,9 @@ def kernel(
     n: int | None = None,
     k: int | None = None,
 ) -> Kernel:
-    """A workgroup takes `tile` rows of the n×k matrix, with `loads` chunks of each in flight per invocation.
+    """Multiply `matrix` (n × k) by `vector`. If `n` or `k` is given, it must agree with the matrix.
 
-    Sizes that are given must agree with the matrix.
+    A workgroup takes `tile` rows, and an invocation has `loads` 16-byte chunks of each in flight.
     """
     require_choice("variant", variant, VARIANTS)
     require_positive(local_size=local_size, tile=tile, loads=loads)

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from uvkbench import Capabilities
+from uvkbench.kernels.common.groups import FEWEST_LANES, GUARANTEED_LOCAL_SIZE
 
 Axes = Mapping[str, Any]
 
-# Every device allows a workgroup of this size.
-_SMALL = {"local_size": 128}
+_SMALL = {"local_size": GUARANTEED_LOCAL_SIZE}
 # What the variants with subgroup operations need. Vulkan promises none of it.
 _SUBGROUP_FEATURES = {"subgroupArithmetic", "subgroupBallot", "subgroupShuffle", "subgroupVote"}
-_FEWEST_LANES = 4
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Portable:
 
     def __call__(self, capabilities: Capabilities, **arguments: Any) -> list[Axes]:
         is_small = capabilities.max_workgroup() < 256
-        is_poor = capabilities.subgroup_size < _FEWEST_LANES or _SUBGROUP_FEATURES - set(capabilities.features)
+        is_poor = capabilities.subgroup_size < FEWEST_LANES or _SUBGROUP_FEATURES - set(capabilities.features)
         sizes: list[Axes] = [{}, _SMALL] if is_small or self.rule else [{}]
         variants = [{}, {"variant": self.without_subgroups}] if self.without_subgroups and is_poor else [{}]
         fallbacks = [{**variant, **size} for variant in variants for size in sizes]

@@ -4,8 +4,12 @@ from uvkbench import by_device, ceil_div
 
 # Every device allows this many workgroups along an axis.
 MAX_GROUPS = 65535
-# A local_size axis that on a phone includes 128, which is all that Vulkan guarantees.
-PORTABLE_LOCAL_SIZES = by_device(software=256, mobile=[128, 256], desktop=256)
+# Every device allows a workgroup of this size, and it is a whole number of subgroups on all of them.
+GUARANTEED_LOCAL_SIZE = 128
+# A local_size axis with a value that every phone can run.
+PORTABLE_LOCAL_SIZES = by_device(software=256, mobile=[GUARANTEED_LOCAL_SIZE, 256], desktop=256)
+# Subgroups with fewer lanes count as narrow. shaders/scan/slabs.glsl has room for a slab per four invocations.
+FEWEST_LANES = 4
 
 
 def spread(groups: int) -> tuple[int, int]:

@@ -12,6 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from uvkbench import Capabilities, Dispatch, Resource, Scratch, Unsupported, ceil_div
+from uvkbench.kernels.common.groups import FEWEST_LANES, GUARANTEED_LOCAL_SIZE
 from uvkbench.kernels.common.lookback import SPINS, Lookback, with_gathering
 from uvkbench.kernels.common.tiles import Tiling, power_of_two
 
@@ -21,17 +22,13 @@ WITHOUT_SUBGROUPS = ("shared", "gather")
 _STATUS_WORDS = 32
 # Near the 65,535 trips after which lavapipe 22.3 ends a loop.
 _MOST_SOFTWARE_TRIPS = 60_000
-# shaders/scan/slabs.glsl has room for a slab per four invocations.
-_FEWEST_LANES = 4
-# Every device allows a workgroup of this size.
-_LEAST_SIZE = 128
 # In larger workgroups, subgroup scans are quicker than the steps of `gather` through shared memory.
 _MOST_GATHERING_SIZE = 512
 
 
 def require_wide_enough(variant: str, device: Capabilities | None) -> None:
-    if variant not in WITHOUT_SUBGROUPS and device and device.subgroup_size < _FEWEST_LANES:
-        raise Unsupported(f"the variant {variant} needs subgroups of {_FEWEST_LANES} lanes or more: use variant=shared")
+    if variant not in WITHOUT_SUBGROUPS and device and device.subgroup_size < FEWEST_LANES:
+        raise Unsupported(f"the variant {variant} needs subgroups of {FEWEST_LANES} lanes or more: use variant=shared")
 
 
 def launch_for(
@@ -47,7 +44,8 @@ def launch_for(
         return {"variant": passes}
     # A short array takes as long as one workgroup does. So each core gets about one tile, spread over many invocations.
     vectors = ceil_div(n, 4 * capabilities.cores)
-    size = power_of_two(vectors, _LEAST_SIZE if vectors <= _LEAST_SIZE // 2 else 2 * _LEAST_SIZE, min(most, 1024))
+    least = GUARANTEED_LOCAL_SIZE if vectors <= GUARANTEED_LOCAL_SIZE // 2 else 2 * GUARANTEED_LOCAL_SIZE
+    size = power_of_two(vectors, least, min(most, 1024))
     if vectors <= size <= _MOST_GATHERING_SIZE and (capabilities.starts_groups_in_order or n <= 4 * size):
         return {"variant": "gather", "local_size": size, "loads": 1}
     if vectors <= 4 * size:

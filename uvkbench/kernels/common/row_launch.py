@@ -7,14 +7,13 @@ import numpy as np
 import numpy.typing as npt
 
 from uvkbench import Capabilities, ceil_div
+from uvkbench.kernels.common.groups import GUARANTEED_LOCAL_SIZE
 from uvkbench.kernels.common.tiles import power_of_two_above
 
 Axes = dict[str, str | int]
 
 # With this many invocations on each core, more of them no longer shorten the wait for memory.
 _BUSY_PER_CORE = 256
-# Every device allows this, and it is a whole number of subgroups on all of them.
-_TEAMS_LOCAL_SIZE = 128
 # A larger workgroup has a core to itself, which then idles at each barrier.
 _MOST_LOCAL_SIZE = 512
 # The elements that an invocation can hold and still leave registers for other workgroups.
@@ -88,7 +87,7 @@ def _lanes(capabilities: Capabilities, rows: int, fewest: float, most: float) ->
 def _sharing(capabilities: Capabilities, lanes: int, variant: str) -> Axes:
     """A team if a subgroup has this many lanes, or else a workgroup of `variant`."""
     if lanes <= _widest_team(capabilities):
-        return {"variant": "team", "local_size": _TEAMS_LOCAL_SIZE, "team_size": lanes}
+        return {"variant": "team", "local_size": GUARANTEED_LOCAL_SIZE, "team_size": lanes}
     return {"variant": variant, "local_size": max(lanes, capabilities.subgroup_size)}
 
 

@@ -1,4 +1,4 @@
-"""How reduce, scan and compact cut an array into tiles, one for each workgroup."""
+"""How reduce, scan, compact and sort cut an array into tiles, one for each workgroup."""
 
 import math
 from dataclasses import dataclass

@@ -73,7 +73,9 @@ def kernel(
         )
         return as_product.kernel(problem, tiling, checked_splits(splits, tiling))
     if {teams, splits} - {None, 1}:
-        raise Unsupported(f"the variant {variant} has no teams, and does not split its sums")
+        raise Unsupported(
+            f"the variant {variant} has no teams, and does not split its sums: leave out teams and splits"
+        )
 
     wanted_lanes = ceil_div(min(group_channels, problem.out_channels), 4 * tile_quads)
     lanes = largest_divisor(local_size, wanted_lanes)

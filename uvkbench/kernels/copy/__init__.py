@@ -50,8 +50,8 @@ def kernel(
 ) -> Kernel:
     """Copy, read or write `x`, or use it to measure shared memory or the latency of a load.
 
-    The first five ops keep `loads` accesses of `width` bytes in flight per invocation, in at most `groups` workgroups.
-    `shared` takes `stride`, `invocations` and `steps`. `chase` takes `steps` and `max_chasers`.
+    The op `shared` takes `width`, `stride`, `invocations` and `steps`, and `chase` takes `steps` and `max_chasers`. The
+    other ops keep `loads` accesses of `width` bytes in flight per invocation, in at most `groups` workgroups.
     """
     require_choice("op", op, OPS)
     require_choice("variant", variant, ("shader",) if op in ("read", "shared", "chase") else VARIANTS)

@@ -77,7 +77,7 @@ def kernel(
     if op == "barrier":
         return _barrier(groups, local_size, steps)
     if op == "message":
-        # A partner in another workgroup needs there to be one.
+        # With sharing=all a partner is in another workgroup, so there must be at least two.
         return message(ordering, max(groups, 2 if sharing == "all" else 1), local_size, steps)
     return tickets(ordering, op == "memory_barrier", groups, local_size, steps)
 
