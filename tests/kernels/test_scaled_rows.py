@@ -7,12 +7,13 @@ from hypothesis import given, strategies as st
 
 from uvkbench import evaluate, measure, random_array
 from uvkbench.kernels import rms_norm, softmax
+from uvkbench.kernels.common import scaled_rows
 from uvkbench.model.errors import WrongResult
 
 SMALL = {"local_size": 22, "loads": 2, "team_size": 4, "groups": 6}
 SHAPES = st.tuples(st.integers(1, 4), st.one_of(st.integers(1, 20), st.integers(1, 900)))
 DTYPES = st.sampled_from(["f32", "f16"])
-VARIANTS = st.sampled_from(softmax.VARIANTS)
+VARIANTS = st.sampled_from(scaled_rows.VARIANTS)
 
 
 def assert_close(found, expected):

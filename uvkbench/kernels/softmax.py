@@ -7,9 +7,9 @@ from uvkbench import Array, Kernel, Output, checked_input, dtype_name, family, p
 from uvkbench.kernels.common.fallbacks import Portable
 from uvkbench.kernels.common.row_launch import for_scaled_rows
 from uvkbench.kernels.common.rows import by_rows
-from uvkbench.kernels.common.scaled_rows import DTYPES, VARIANTS, ScaledRows
+from uvkbench.kernels.common.scaled_rows import DTYPES, ScaledRows
 
-__all__ = ["DTYPES", "VARIANTS", "kernel", "reference"]
+__all__ = ["DTYPES", "kernel", "reference"]
 
 # Vulkan allows exp(x) an error of 3 + 2|x| units in the last place, and it underflows beyond 88. A result is a
 # quotient of two, each of a rounded difference.
