@@ -108,8 +108,11 @@ def compare(args: argparse.Namespace, folder: Path) -> None:
     for old, new in pairs:
         with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
             failed += uvkbench_main(["compare", str(old), str(new), f"--csv={folder / 'changes.csv'}"])
-        cases.append(pd.read_csv(folder / "changes.csv")["verdict"])
-    changed = pd.concat(cases).isin(["faster", "slower"])
+        cases.append(pd.read_csv(folder / "changes.csv").assign(runs=f"{old.name} to {new.name}"))
+    changes = pd.concat(cases)
+    changed = changes["verdict"].isin(["faster", "slower"])
+    for case in changes[changed].to_dict("records"):
+        print(f"  run {case['runs']}: {case['benchmark']} {case['case']}, {case['old_us']} to {case['new_us']} us")
     print(
         f"compare failed {failed} of {len(pairs)} ordered pairs, and saw a change in {changed.sum()} of {len(changed)}"
     )

@@ -59,7 +59,13 @@ def test_every_command_is_understood_and_has_cases(page, monkeypatch, capsys):
     for arguments in commands(page):
         parsed = _parse(arguments)
         names = getattr(parsed, "names", None)
-        if names and set(names) <= set(FAMILIES) and not {"--device", "--input"} & set(arguments):
+        # test_quick_preset.py runs the commands that have no option.
+        if (
+            names
+            and arguments[1:] != names
+            and set(names) <= set(FAMILIES)
+            and not {"--device", "--input"} & set(arguments)
+        ):
             with pytest.raises(Planned):
                 pytest.fail(f"{arguments} gave {main(arguments)}: {capsys.readouterr().err}")
 
@@ -80,20 +86,50 @@ def test_the_readme(capsys):
     succeeds([*ab, "--threshold", 900, "--budget", 0.01])
 
 
+# How the lines start whose words do not depend on a measured time.
+STEADY = (
+    "Wrote",
+    "  uvkbench",
+    "== rms",
+    "device   ",
+    "The least",
+    "error,",
+    "wrong,",
+    "6 ok",
+    "  lanes",
+    "On llvmpipe (LLVM",
+    "#define",
+)
+
+
+def assert_shows(shown, printed):
+    """The steady lines of the manual's output must be in the real one, apart from their numbers and spacing."""
+
+    def words(text):
+        return " ".join(re.sub(r"\d[\w,.-]*", "0", text).split())
+
+    lines = [line for line in shown.splitlines() if line.startswith(STEADY)]
+    assert lines and not [line for line in lines if words(line) not in words(printed)], printed
+
+
 def test_the_tutorial():
-    new, first_run, second_run, _, check, tune = commands("tutorial")
-    succeeds(new)
-    shader = Path("rms.comp")
-    shader.write_text(blocks("tutorial", "glsl")[0])
-    assert blocks("tutorial", "text")[0].strip() in " ".join(cli(*first_run).stdout.split())
+    new, first_run, second_run, widths, check, tune = commands("tutorial")
+    shader, briefly = Path("rms.comp"), ["--device", "lavapipe", "--max-time", 0.001]
+    printed = [succeeds(new), succeeds([*first_run, *briefly])]
+    shader.write_text(right := blocks("tutorial", "glsl")[0])
+    printed.append(cli(*first_run, *briefly).stdout)
     Path("bench_rms.py").write_text(blocks("tutorial", "python")[0])
-    succeeds([*second_run, "--max-time", 0.001, "--out", "right"])
-    succeeds([*check, "--axis", "local_size=64", "--axis", "unroll=4"])
-    succeeds([*tune, "--budget", 1])
-    assert "TUNED_RMS_UNROLL" in Path("rms_tuned.glsl").read_text()
-    shader.write_text(shader.read_text().replace("if (i < end)", "if (i + 1u < end)"))
-    cli(*second_run, "--out", "wrong")
-    assert [uvkbench.load(name)["status"].tolist() for name in ("right", "wrong")] == [["ok"] * 6, ["wrong"] * 6]
+    printed.append(succeeds([*second_run, *briefly]))
+    shader.write_text(right.replace("if (i < end)", "if (i + 1u < end)"))
+    printed.append(cli(*second_run, *briefly, "--out", "wrong").stdout)
+    assert uvkbench.load("wrong")["status"].tolist() == ["wrong"] * 6
+    shader.write_text(right)
+    printed.append(succeeds([*widths, "--max-time", 0.001, "--axis", "unroll=1"]))
+    printed.append(succeeds([*check, "--axis", "local_size=64", "--axis", "unroll=4"]))
+    printed.append(succeeds([*tune, "--budget", 1, "--device", "lavapipe"]))
+    printed.append(Path("rms_tuned.glsl").read_text())
+    for shown, real in zip(blocks("tutorial", "text"), printed, strict=True):
+        assert_shows(shown, real)
 
 
 def test_when_it_is_wrong(capsys):
