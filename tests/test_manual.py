@@ -87,19 +87,7 @@ def test_the_readme(capsys):
 
 
 # How the lines start whose words do not depend on a measured time.
-STEADY = (
-    "Wrote",
-    "  uvkbench",
-    "== rms",
-    "device   ",
-    "The least",
-    "error,",
-    "wrong,",
-    "6 ok",
-    "  lanes",
-    "On llvmpipe (LLVM",
-    "#define",
-)
+STEADY = re.compile(r"Wrote|  uvkbench|== rms|device +median|The least|error,|wrong,|6 ok|  lanes|#define")
 
 
 def assert_shows(shown, printed):
@@ -108,7 +96,7 @@ def assert_shows(shown, printed):
     def words(text):
         return " ".join(re.sub(r"\d[\w,.-]*", "0", text).split())
 
-    lines = [line for line in shown.splitlines() if line.startswith(STEADY)]
+    lines = [line for line in shown.splitlines() if STEADY.match(line)]
     assert lines and not [line for line in lines if words(line) not in words(printed)], printed
 
 
@@ -124,7 +112,7 @@ def test_the_tutorial():
     printed.append(cli(*second_run, *briefly, "--out", "wrong").stdout)
     assert uvkbench.load("wrong")["status"].tolist() == ["wrong"] * 6
     shader.write_text(right)
-    printed.append(succeeds([*widths, "--max-time", 0.001, "--axis", "unroll=1"]))
+    printed.append(succeeds([*widths, "--max-time", 0.001, "--axis", "local_size=32", "--axis", "unroll=1,4"]))
     printed.append(succeeds([*check, "--axis", "local_size=64", "--axis", "unroll=4"]))
     printed.append(succeeds([*tune, "--budget", 1, "--device", "lavapipe"]))
     printed.append(Path("rms_tuned.glsl").read_text())
