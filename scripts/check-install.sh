@@ -14,7 +14,7 @@ case "${1:-wheel}" in
     *) echo "usage: $0 [wheel|sdist|git]" >&2; exit 2 ;;
 esac
 
-"${UV_PYTHON:-python3}" -m venv "$scratch/environment"
+PATH=/usr/bin:$PATH python3 -m venv "$scratch/environment"
 PATH=$scratch/environment/bin:$PATH
 python -m pip install --quiet --no-compile "uvkbench[capture] @ ${package/#\//file:///}"
 git init --quiet "$scratch/project"

@@ -112,7 +112,7 @@ def test_the_tutorial():
     printed.append(cli(*second_run, *briefly, "--out", "wrong").stdout)
     assert uvkbench.load("wrong")["status"].tolist() == ["wrong"] * 6
     shader.write_text(right)
-    printed.append(succeeds([*widths, "--max-time", 0.001, "--axis", "local_size=32", "--axis", "unroll=1,4"]))
+    printed.append(succeeds([*widths, "--max-time", 0.001, "--axis", "local_size=32,64", "--axis", "unroll=1"]))
     printed.append(succeeds([*check, "--axis", "local_size=64", "--axis", "unroll=4"]))
     printed.append(succeeds([*tune, "--budget", 1, "--device", "lavapipe"]))
     printed.append(Path("rms_tuned.glsl").read_text())
