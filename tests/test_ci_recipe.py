@@ -76,10 +76,11 @@ def test_the_workflow_runs_the_shell_blocks_commands_with_the_manuals_packages()
     assert f"apt-get install {packages}\n" in (paths.ROOT / "docs/install.md").read_text()
 
 
-def test_a_harmless_change_with_a_new_benchmark_passes(pull_request):
+def test_a_harmless_change_with_a_new_benchmark_passes(pull_request, tmp_path):
     new = {"new.comp": SHADER, "bench_new.py": BENCH.replace("reverse", "new")}
     runner = pull_request({"reverse.comp": SHADER.replace("63 - i", "63 ^ i"), **new})
-    checked, compared = cli(*CHECK, cwd=runner), cli(*AB, cwd=runner)
+    modelled = imitating(tmp_path / "layer", type="cpu", kernel_groups=1)
+    checked, compared = cli(*CHECK, cwd=runner), cli(*AB, cwd=runner, env=modelled)
     assert (checked.returncode, compared.returncode) == (0, 0), checked.stdout + compared.stdout + compared.stderr
     assert checked.stdout.endswith("14 passed.\n") and "new: only in B." in compared.stdout
     assert re.search(r"\| reverse +\|.*\| (same|inconclusive)\.", (runner / "ab.md").read_text())

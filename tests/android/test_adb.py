@@ -248,13 +248,14 @@ def test_a_lost_adb_link_keeps_its_rows_and_resumes(lab, phone, tmp_path):
         assert set(uvkbench.load(tmp_path)["status"]) == {"ok"}
         phone.cable("plug")
 
-    loses_its_link(
-        run_until_first_row(lab, tmp_path, "--device", "adb://", "--timeout", 5), "freeze", "no answer over adb"
-    )
+    # Each fault must land before the run ends, so there are more cases than the other tests have.
+    more = range(SIZES[-1] + 1, SIZES[-1] + 17)
+    options = "--axis", f"n={','.join(map(str, more))}", "--device", "adb://", "--timeout", 5
+    loses_its_link(run_until_first_row(lab, tmp_path, *options), "freeze", "no answer over adb")
     resumed = until_a_new_row(lab, tmp_path, "--resume", fresh=True)
     loses_its_link(resumed, "pull", "check the cable")
     assert lab.cli("run", "--resume", "--out", tmp_path).returncode == 0
-    assert uvkbench.load(tmp_path)["n"].tolist() == SIZES
+    assert uvkbench.load(tmp_path)["n"].tolist() == [*SIZES, *more]
 
 
 def test_a_crashed_android_agent_costs_one_case_at_most_and_the_runs_end_puts_the_mode_back(lab, phone, tmp_path):
@@ -266,6 +267,8 @@ def test_a_crashed_android_agent_costs_one_case_at_most_and_the_runs_end_puts_th
     assert rows["n"].tolist() == SIZES
     failed = rows["reason"][rows["status"] != "ok"]
     assert len(failed) <= 1 and failed.str.contains("died .SIGSEGV").all()
+    # The crash turned the mode off, so the next agent must have turned it on again for the run's end to matter.
+    assert phone.modes.count("true") >= 2
     wait_until(lambda: phone.modes[-1] == "false")
 
 

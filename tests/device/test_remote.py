@@ -157,19 +157,19 @@ def test_ctrl_c_at_the_terminal_stops_every_host_and_keeps_the_rows(server, tmp_
 
 
 def test_a_dropped_link_keeps_its_rows_and_resumes(server, tmp_path):
-    axes = ["--axis=local_size=8", "--axis=rows=1", f"--axis=n={','.join(map(str, range(1, 30)))}"]
+    axes = ["--axis=local_size=8", "--axis=rows=1", f"--axis=n={','.join(map(str, range(1, 80)))}"]
     run = harness.start_cli("run", *SMALL, *axes, "--device", server.url, "--out", tmp_path, env=server.env)
-    assert run.stderr.readline().startswith("[1/30]")
+    assert run.stderr.readline().startswith("[1/80]")
     server.stop()
     output, errors = run.communicate()
     server.start()
     assert run.returncode == 1
     assert "is gone" in output and "Connection refused" in output and "Traceback" not in errors
     kept = uvkbench.load(tmp_path)["status"].tolist()
-    assert kept[0] == "ok" and kept[-1] == "error" and len(kept) < 30
+    assert kept[0] == "ok" and kept[-1] == "error" and len(kept) < 80
     resumed = cli("run", "--resume", "--out", tmp_path, env=server.env)
     assert not resumed.stderr.startswith("uvkbench:"), resumed.stderr
-    assert uvkbench.load(tmp_path)["n"].tolist() == [4096, *range(1, 30)]
+    assert uvkbench.load(tmp_path)["n"].tolist() == [4096, *range(1, 80)]
 
 
 def test_what_is_missing_there_is_named(server, tmp_path):

@@ -81,8 +81,8 @@ def test_nothing_grows_over_many_cases(own_device, backend, tmp_path, monkeypatc
         worker = psutil.Process(own_device.worker_pid)
         return np.array([worker.memory_info().rss, worker.num_threads(), worker.num_fds(), psutil.Process().num_fds()])
 
-    settled = usage_after(range(50))
-    memory, threads, *handles = usage_after(range(50, 200)) - settled
+    settled = usage_after(range(80))
+    memory, threads, *handles = usage_after(range(80, 230)) - settled
     # Keeping the inputs alone would take 60 MB. The driver's own swings reach 20.
     assert memory < 24 << 20
     assert max(handles) <= 0

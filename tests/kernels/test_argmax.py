@@ -65,8 +65,8 @@ def test_the_largest_workgroup(device, variant):
 
 
 @pytest.mark.parametrize("variant", ["subgroup", "shared", "grid"])
-def test_a_workgroup_of_one(lavapipe, variant):
-    check(lavapipe, argmax.kernel(random_array(2003), variant, 1))
+def test_a_workgroup_of_one(device, variant):
+    check(device, argmax.kernel(random_array(2003), variant, 1))
 
 
 @pytest.mark.parametrize("top", [9.0, np.nan])

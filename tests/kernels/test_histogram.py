@@ -11,8 +11,8 @@ from uvkbench.model.errors import WrongResult
 SMALL = {"local_size": 22, "loads": 2, "groups": 3, "copies": 3}
 
 
-def test_passes_the_benchmarks_checks(lavapipe):
-    check(lavapipe, histogram.kernel(random_array(9001, "u8"), "subgroup", **SMALL))
+def test_passes_the_benchmarks_checks(device):
+    check(device, histogram.kernel(random_array(9001, "u8"), "subgroup", **SMALL))
 
 
 @pytest.mark.parametrize("variant", histogram.VARIANTS)

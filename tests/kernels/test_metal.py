@@ -91,10 +91,8 @@ def test_every_case_that_apple_would_run_translates(path):
     [benchmark] = harness.benchmarks_in(path)
     found = dict(modules(benchmark))
     assert found
-    # A patch does the same to every module of one file, so one of them stands for the rest.
-    patched = set({name: spirv for spirv, (name, _) in found.items()}.values())
     for spirv, where in found.items():
-        assert not (complaints_with_twins(spirv) if spirv in patched else complaint(spirv)), where
+        assert not complaints_with_twins(spirv), where
 
 
 @pytest.mark.parametrize("path", sorted(paths.PROBES.glob("*.comp")), ids=lambda path: path.stem)

@@ -28,7 +28,7 @@ def assert_right(device, n, k, quant, **axes):
     np.testing.assert_array_less(abs(found - matrix @ vector), 1e-6 * abs(matrix) @ abs(vector))
 
 
-@pytest.mark.parametrize(("name", "quant"), [("lavapipe8", "q4_0"), ("lavapipe4", "q8_0")])
+@pytest.mark.parametrize(("name", "quant"), [("lavapipe8", "q4_0"), ("reports32runs16", "q8_0")])
 def test_passes_the_benchmarks_checks(driver, name, quant):
     check(
         driver(name), quantized_matvec.kernel(*operands(19, 32 * 23, quant), "subgroup", **{**SMALL, "local_size": 22})
@@ -124,10 +124,12 @@ def assert_as_accurate_as_f32(device, k, quant, **axes):
     ("name", "variant", "quant", "blocks", "teams"),
     [
         ("new_lavapipe", "dot", "q4_0", 1, 1),
+        ("new_lavapipe", "dot", "q4_0", 13, 2),
         ("new_lavapipe", "dot", "q8_0", 13, 2),
         ("lavapipe4", "shared", "q4_0", 13, 2),
         ("lavapipe4", "fused", "q8_0", 13, 2),
         ("lavapipe8", "subgroup", "q8_0", 1, 1),
+        ("lavapipe8", "subgroup", "q8_0", 13, 2),
     ],
 )
 def test_as_accurate_as_f32_on_hard_operands(driver, new_glslang, name, variant, quant, blocks, teams):

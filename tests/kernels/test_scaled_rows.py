@@ -104,6 +104,7 @@ def extreme_rows(n):
         ("lavapipe8", "subgroup", 1500, 0),
         ("lavapipe8", "team", 27, 1e-50),
         ("swiftshader", "shared", 101, 1e-6),
+        ("reports32runs16", "subgroup", 101, 0),
         ("reports32runs16", "reread", 500, 1e38),
     ],
 )

@@ -45,7 +45,7 @@ def test_no_workgroup_needs_another_to_make_progress(monkeypatch, schedule, orde
 
 
 def test_defaults_on_more_tiles_than_one(driver):
-    keys = random_array(20_011)
+    keys = random_array(20_011, "i32")
     np.testing.assert_array_equal(evaluate(driver("lavapipe4"), "sort", keys), np.sort(keys), strict=True)
 
 

@@ -58,5 +58,5 @@ def test_the_largest_workgroup(device, tmp_path):
     assert_every_invocation_gets_every_result(device, tmp_path, (device.capabilities.max_workgroup(), 1))
 
 
-def test_a_workgroup_of_one(lavapipe, tmp_path):
-    assert_every_invocation_gets_every_result(lavapipe, tmp_path, (1, 1))
+def test_a_workgroup_of_one(device, tmp_path):
+    assert_every_invocation_gets_every_result(device, tmp_path, (1, 1))

@@ -158,10 +158,11 @@ def test_restarts_are_bounded(tmp_path, while_verifying):
 
 
 def test_a_full_disk_keeps_whole_rows(tmp_path):
-    fill_the_disk = after_its_first_row(resource.setrlimit, resource.RLIMIT_FSIZE, (9000, 9000))
+    fill_the_disk = after_its_first_row(resource.setrlimit, resource.RLIMIT_FSIZE, (4000, 4000))
     done = harness.cli("run", *sweep_of(12), "--out", tmp_path, prepare=fill_the_disk)
     assert done.returncode == 2 and "cannot write to" in done.stderr
     assert (tmp_path / "results.csv").read_bytes().endswith(b",1\r\n")
+    assert len(uvkbench.load(tmp_path)) < 12
     assert cli("run", "--out", tmp_path, "--resume").returncode == 0
     assert_complete(tmp_path, 12)
 
@@ -174,7 +175,7 @@ def pause():
 def test_a_folder_in_use_is_left_alone(tmp_path):
     first = start(*sweep_of(3), "--timeout", 600, "--out", tmp_path / "a", prepare=after_its_first_row(pause))
     after_a_row(first)
-    while psutil.Process(first.pid).status() != "stopped":
+    while psutil.Process(first.pid).status() not in ("stopped", "zombie"):
         time.sleep(0.01)
     same, other = (cli("run", *sweep_of(3), "--resume", "--out", tmp_path / name) for name in "ab")
     first.send_signal(signal.SIGCONT)
