@@ -22,8 +22,9 @@ cd "$scratch/project"
 uvkbench --version
 uvkbench doctor
 
+readme_blocks() { sed -n '/^```'"$1"'$/,/^```$/{/^```/!p}' "$checkout/README.md"; }
 # There is no phone here, and the tests' own Vulkan program stands in for llama.cpp.
-examples=$(grep '^uvkbench ' "$checkout/README.md" |
+examples=$(readme_blocks sh | grep '^uvkbench ' |
     sed -e 's| --device adb://||' -e 's|llama-bench .*|python "$checkout/tests/capture/vulkan_program.py" plain|')
 while read -r -u 3 example; do
     if [[ $example == *--against* ]]; then
@@ -35,7 +36,7 @@ while read -r -u 3 example; do
     echo "+ $example"
     eval "$example" | tail -n 1
 done 3<<<"$examples"
-sed -n '/^```python/,/^```$/{/^```/!p}' "$checkout/README.md" >example.py
+readme_blocks python >example.py
 python example.py | grep -c ' samples)' | grep -x 2
 
 # These need files of the package, or its pytest plugin, that no example above uses.
