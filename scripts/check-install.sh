@@ -16,7 +16,7 @@ esac
 
 PATH=/usr/bin:$PATH python3 -m venv "$scratch/environment"
 PATH=$scratch/environment/bin:$PATH
-python -m pip install --quiet --no-compile "uvkbench[capture] @ ${package/#\//file:///}"
+python -m pip install --quiet --no-compile "$package" ziglang
 git init --quiet "$scratch/project"
 cd "$scratch/project"
 uvkbench --version
