@@ -157,7 +157,7 @@ def _blocks(name: str) -> Iterator[str]:
     found, value = entry(name), getattr(uvkbench, name)
     yield f"### {name}"
     if found.signature:
-        yield f"```python\n{_wrapped(found.signature, ' ' * (len(name) + 1))}\n```"
+        yield f"```text\n{_wrapped(found.signature, ' ' * (len(name) + 1))}\n```"
     yield _markdown(found.docstring)
     if isinstance(value, enum.EnumType):
         explained: list[Any] = list(value)
