@@ -106,11 +106,13 @@ def test_the_tutorial():
     printed = [succeeds(new), succeeds([*first_run, *briefly])]
     shader.write_text(right := blocks("tutorial", "glsl")[0])
     printed.append(cli(*first_run, *briefly).stdout)
+    mismatch = "rms.comp: its push constants take 2 words; the dispatch gives 1 (it declares u32 n, f32 epsilon)"
+    assert all(mismatch in " ".join(text.split()) for text in (printed[-1], blocks("tutorial", "text")[2]))
     Path("bench_rms.py").write_text(blocks("tutorial", "python")[0])
-    printed.append(succeeds([*second_run, *briefly]))
+    printed.append(succeeds([*second_run, *briefly, "--out", "results/1"]))
     shader.write_text(right.replace("if (i < end)", "if (i + 1u < end)"))
     printed.append(cli(*second_run, *briefly, "--out", "wrong").stdout)
-    assert uvkbench.load("wrong")["status"].tolist() == ["wrong"] * 6
+    assert [uvkbench.load(name)["status"].tolist() for name in ("results/1", "wrong")] == [["ok"] * 6, ["wrong"] * 6]
     shader.write_text(right)
     printed.append(succeeds([*widths, "--max-time", 0.001, "--axis", "local_size=32,64", "--axis", "unroll=1"]))
     printed.append(succeeds([*check, "--axis", "local_size=64", "--axis", "unroll=4"]))
