@@ -29,11 +29,11 @@ void main() {
     // Output channels change slowest, so that the workgroups that run together keep the same filters in the cache.
     uint columns = tiles(out_width, TILE_WIDTH);
     uint groups = tiles(images * columns * out_height, ROWS);
-    uint tile = workgroup_index() % groups * ROWS + my_row();
+    uint tile = workgroup_number() % groups * ROWS + my_row();
     uint y = tile % out_height;
     uint x = tile / out_height % columns * TILE_WIDTH;
     uint image = tile / out_height / columns;
-    uint first_quad = workgroup_index() / groups * GROUP_QUADS;
+    uint first_quad = workgroup_number() / groups * GROUP_QUADS;
     if (image >= images || first_quad >= OUT_QUADS) return;
 
     uint origin = first_pixel(image, y, x);

@@ -66,8 +66,8 @@ void add_window_row(uint channel, uint y) {
 
 void main() {
     uint parts = tiles(OUT_QUADS, GROUP_QUADS), columns = tiles(out_width, TILE_WIDTH), bands = tiles(out_height, ROWS);
-    uint first_quad = workgroup_index() % parts * GROUP_QUADS;
-    uint area = workgroup_index() / parts;
+    uint first_quad = workgroup_number() % parts * GROUP_QUADS;
+    uint area = workgroup_number() / parts;
     uint x = area % columns * TILE_WIDTH;
     uint y = area / columns % bands * ROWS;
     uint image = area / columns / bands;

@@ -1,6 +1,7 @@
 // The buffers of a convolution, read and written in quads of four channels. Pixels are counted through all images.
 // A channel count that is no multiple of four is handled element by element, with zeros past the last channel.
 #extension GL_EXT_control_flow_attributes : require
+#include "workgroup_number.glsl"
 
 #ifdef ELEMENT_f16
 #extension GL_EXT_shader_16bit_storage : require
@@ -40,8 +41,6 @@ const uint IN_QUADS = (CHANNELS + 3u) / 4u;
 const uint OUT_QUADS = (OUT_CHANNELS + 3u) / 4u;
 
 uint tiles(uint count, uint size) { return (count + size - 1u) / size; }
-
-uint workgroup_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
 
 // Where the window of an output starts.
 uint first_pixel(uint image, uint y, uint x) { return (image * height + y * STRIDE_Y) * width + x * STRIDE_X; }

@@ -6,8 +6,8 @@ layout(constant_id = 7) const uint TILE_WIDTH = 8u;
 layout(constant_id = 8) const uint TILE_QUADS = 1u;
 layout(constant_id = 9) const uint LANES = 1u;
 layout(constant_id = 10) const uint ROWS = 1u;
-// When this is 2, four neighbouring invocations read just two addresses of each operand, which shared memory serves
-// faster.
+// How many consecutive invocations take consecutive rows with the same channels. When it is 2, four neighbouring
+// invocations read just two addresses of each operand, which shared memory serves faster.
 layout(constant_id = 11) const uint ADJACENT_ROWS = 1u;
 
 const uint GROUP_QUADS = LANES * TILE_QUADS;

@@ -2,7 +2,9 @@
 // accesses of WIDTH bytes in flight. Reading leaves one checksum per workgroup; writing repeats the source's first word.
 // Needs no feature.
 #version 450
+#extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_control_flow_attributes : require
+#include "workgroup_number.glsl"
 
 layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint WIDTH = 16u;
@@ -38,7 +40,7 @@ void store(uint width, uint i, uvec4 value) {
 
 void main() {
     uint lane = gl_LocalInvocationIndex, lanes = gl_WorkGroupSize.x;
-    uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+    uint group = workgroup_number();
     uint groups = gl_NumWorkGroups.y * gl_NumWorkGroups.x;
     uint count = words / (WIDTH / 4u), tile = lanes * LOADS;
     if (!READS) fill = source4[0];

@@ -18,7 +18,7 @@ struct Tile {
 };
 
 Tile my_tile(uint tile_height, uint tile_width) {
-    uint index = workgroup_index() * gl_WorkGroupSize.x + gl_LocalInvocationIndex;
+    uint index = workgroup_number() * gl_WorkGroupSize.x + gl_LocalInvocationIndex;
     uint columns = tiles(out_width, tile_width), bands = tiles(out_height, tile_height);
     uint area = index / OUT_QUADS;
     uint band = area / columns;

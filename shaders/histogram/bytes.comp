@@ -11,8 +11,9 @@
 #extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_KHR_memory_scope_semantics : require
+#include "barriers.glsl"
 #ifdef SUBGROUPS
-#extension GL_KHR_shader_subgroup_ballot : require
+#include "subgroup_reduce.glsl"
 #endif
 
 layout(local_size_x_id = 0) in;
@@ -29,11 +30,6 @@ const uint BINS = 256u, BINS_EACH = (BINS - 1u) / gl_WorkGroupSize.x + 1u;
 shared uint counters[BINS * COPIES];
 shared uint ticket;
 
-void workgroup_barrier() {
-    controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, gl_StorageSemanticsBuffer | gl_StorageSemanticsShared,
-                   gl_SemanticsAcquireRelease);
-}
-
 void count(uint bin, uint times) { atomicAdd(counters[bin * COPIES + gl_LocalInvocationIndex % COPIES], times); }
 
 void count_bytes(uvec4 vector) {
@@ -48,9 +44,9 @@ void count_vector(uvec4 vector, bool present) {
     uint bin = subgroupBroadcastFirst(vector.x & 0xffu);
     bool differs = any(notEqual(vector, uvec4(bin * 0x01010101u)));
     bool is_run = subgroupBallot(differs || !present) == uvec4(0u);
-    ivec4 lanes = bitCount(subgroupBallot(true));
+    uint lanes = lanes_in_ballot(subgroupBallot(true));
     bool leads = subgroupElect();
-    if (is_run && leads) count(bin, 16u * uint(lanes.x + lanes.y + lanes.z + lanes.w));
+    if (is_run && leads) count(bin, 16u * lanes);
     present = present && !is_run;
 #endif
     if (present) count_bytes(vector);

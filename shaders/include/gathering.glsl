@@ -11,7 +11,7 @@
 #extension GL_EXT_control_flow_attributes : require
 #include "reduce_word.glsl"
 
-const uint SPINS = 256u;
+layout(constant_id = 4) const uint SPINS = 256u;
 // Two words for each workgroup. Their tags hold the parity of the run, so nothing is cleared between runs.
 layout(binding = BOARD_BINDING) coherent buffer Board { uint halves[]; };
 

@@ -1,13 +1,8 @@
 // Finds the last of several workgroups to finish, which can then merge what they all wrote. None waits for another.
 // The including shader defines TICKETS(counter) as a coherent word that starts at zero, and is zero again afterwards.
-#extension GL_KHR_memory_scope_semantics : require
+#include "barriers.glsl"
 
 shared bool arrived_last;
-
-void workgroup_barrier() {
-    controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, gl_StorageSemanticsBuffer | gl_StorageSemanticsShared,
-                   gl_SemanticsAcquireRelease);
-}
 
 bool takes_last_ticket(uint counter, uint groups) {
     bool last = atomicAdd(TICKETS(counter), 1u) == groups - 1u;

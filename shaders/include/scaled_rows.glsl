@@ -7,6 +7,7 @@
 // - PASS_finish is the second. It merges those summaries, and writes the tiles.
 // The including shader defines INPUTS, the number of its input bindings, and the functions declared below.
 #extension GL_EXT_control_flow_attributes : require
+#include "workgroup_number.glsl"
 #if defined(TEAMS)
 #include "team.glsl"
 #elif defined(SUBGROUPS)
@@ -26,12 +27,16 @@ layout(binding = 0) readonly buffer Words { uint words[]; };
 
 #ifdef TEAMS
 #define WIDTH TEAM
-#define crew_max team_max
-#define crew_add team_sum
 #else
 #define WIDTH gl_WorkGroupSize.x
+#endif
+// A crew is the invocations that are sure to have the same summary. Different crews may round it differently.
+#if defined(TEAMS)
+#define crew_max team_max
+#define crew_sum team_sum
+#elif defined(SUBGROUPS)
 #define crew_max subgroupMax
-#define crew_add subgroupAdd
+#define crew_sum subgroupAdd
 #endif
 #include "row_shares.glsl"
 
@@ -234,7 +239,7 @@ void main() {
 #else
     uint groups = ONE_TILE ? 1u : parts;
 #endif
-    uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+    uint group = workgroup_number();
     if (group >= rows * groups) return;
 #ifdef PASS_finish
     // What the first pass read last is the likeliest to be in the cache still.

@@ -7,6 +7,7 @@
 #extension GL_KHR_shader_subgroup_shuffle : require
 #extension GL_EXT_control_flow_attributes : require
 #include "subgroup_reduce.glsl"
+#include "workgroup_number.glsl"
 
 layout(local_size_x_id = 0) in;
 layout(constant_id = 2) const uint TEAM = 1u;
@@ -25,12 +26,13 @@ struct Team {
 // Every invocation calls it first.
 void join_team(uint rows) {
     uint self = gl_LocalInvocationIndex, lane = gl_SubgroupInvocationID;
-    uint teams = gl_WorkGroupSize.x / TEAM, group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+    uint teams = gl_WorkGroupSize.x / TEAM, group = workgroup_number();
     uint row = group * teams + self / TEAM;
 
     uint lanes = lanes_in_ballot(subgroupBallot(true)), first = subgroupBroadcastFirst(self);
     bool in_order = subgroupBallot(max(self ^ (first + lane), uint(lane >= lanes)) != 0u) == uvec4(0u);
-    // Whole clusters must begin where the subgroup begins, and end where it ends.
+    // `cluster` is the largest power of two, up to 2 * TEAM, that divides the subgroup's first index and its number of
+    // lanes. It is 1 if the lanes are out of order.
     uint sizes = 2u * TEAM | first | lanes | uint(!in_order), cluster = sizes & (0u - sizes);
     team = Team(min(row, rows - 1u), self < teams * TEAM && row < rows, self % TEAM, min(cluster, TEAM),
                 cluster > TEAM && teams % 2u == 0u);

@@ -2,7 +2,7 @@
 //
 // Every invocation calls them, in uniform control flow, and all get the same bits back. Calls may follow each other
 // with no barrier between. As in NumPy, integer sums wrap and one NaN makes the result NaN.
-// A float sum is added in the same order on every run. Right for any local size and subgroup width.
+// A float sum is added in the same order on every run. Right for up to 2,048 invocations in up to 256 subgroups.
 // Needs subgroup arithmetic and ballot, and 1.3 KiB of shared memory.
 #ifndef UVK_WG_REDUCE_GLSL
 #define UVK_WG_REDUCE_GLSL

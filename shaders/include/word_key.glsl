@@ -13,4 +13,6 @@ uint word_key(uint word) {
 #endif
 }
 
+uvec4 word_keys(uvec4 v) { return uvec4(word_key(v.x), word_key(v.y), word_key(v.z), word_key(v.w)); }
+
 #endif

@@ -36,7 +36,7 @@ void main() {
     uint first = stream % period * (QUADS + 1u);
     Quad chains[QUADS];
     [[unroll]] for (uint i = 0u; i < QUADS; ++i) chains[i] = Quad(seeds[first + i]);
-    // For even steps, odd steps and the last step.
+    // Even steps, odd steps and the last step each have a term of their own, which keeps the sums small and exact.
     Quad terms = Quad(seeds[first + QUADS]);
 
     [[dont_unroll]] for (uint iteration = 0u; iteration < iterations; ++iteration) {

@@ -4,6 +4,7 @@
 #extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_control_flow_attributes : require
 #include "matrix_shape.glsl"
+#include "workgroup_number.glsl"
 
 layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint STEPS = 8u;
@@ -20,7 +21,7 @@ void run(uint stream) {
         coopMatLoad(left[i], a, (stream % period * CHAINS + i) * SHAPE_M * SHAPE_K, SHAPE_K, ROW_MAJOR);
         chains[i] = SumMatrix(Sum)(0);
     }
-    // For even steps, odd steps and the last step.
+    // Even steps, odd steps and the last step each have a term of their own, which keeps the sums small and exact.
     RightMatrix right[3];
     [[unroll]] for (uint i = 0u; i < 3u; ++i) coopMatLoad(right[i], b, i * SHAPE_K * SHAPE_N, SHAPE_N, ROW_MAJOR);
 
@@ -38,7 +39,7 @@ void run(uint stream) {
 }
 
 void main() {
-    uint first = (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x) * per_group;
+    uint first = workgroup_number() * per_group;
     // One stream each, unless the driver runs fewer subgroups than the host expected.
     for (uint stream = first + gl_SubgroupID; stream < min(first + per_group, streams); stream += gl_NumSubgroups) {
         run(stream);

@@ -9,6 +9,7 @@ layout(constant_id = 7) const uint BLOCK_N = 32u;
 layout(constant_id = 20) const bool ALIGNED_ROWS = true;
 
 #define RESULT_BINDING 2
+#include "barriers.glsl"
 #include "results.glsl"
 
 const uint DOWN = BLOCK_M / SHAPE_M;
@@ -82,7 +83,7 @@ void store_spilled_words(uvec2 first, uint block) {
 
 void wait_for_teams() {
     if (TEAMS > 1u) barrier();
-    else controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
+    else subgroup_barrier();
 }
 
 void store_block(uvec2 first, uint worker) {

@@ -3,6 +3,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_control_flow_attributes : require
+#include "workgroup_number.glsl"
 #ifdef STORE_f16
 #extension GL_EXT_shader_16bit_storage : require
 #endif
@@ -19,7 +20,7 @@ const uint m = 1u;
 layout(binding = 0) readonly buffer Splits { ResultQuad splits[]; };
 
 void main() {
-    uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+    uint group = workgroup_number();
     uint quad = group * gl_WorkGroupSize.x + gl_LocalInvocationIndex;
     if (quad >= quads_per_split()) return;
     ResultQuad total = splits[quad];

@@ -6,6 +6,7 @@
 #include "matrix_shape.glsl"
 #include "cells.glsl"
 #include "shares.glsl"
+#include "workgroup_number.glsl"
 
 layout(local_size_x_id = 0) in;
 layout(constant_id = 0) const uint LOCAL_SIZE = 128u;
@@ -77,7 +78,7 @@ void write(Matrix matrix, uint number) {
 }
 
 void main() {
-    uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+    uint group = workgroup_number();
     uvec2 tile = first_tile + uvec2(group / groups_across, group % groups_across);
     stage(tile * uvec2(HEIGHT, WIDTH));
     barrier();

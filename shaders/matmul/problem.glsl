@@ -2,6 +2,7 @@
 // A is m × k. B is k × b_pitch, or n × k with B_TRANSPOSED. k and b_pitch are whole numbers of 16 bytes, except in a
 // convolution (WINDOWS). Each layer of workgroups in z sums `split_steps` times TILE_K of the terms.
 #extension GL_EXT_control_flow_attributes : require
+#include "workgroup_number.glsl"
 
 layout(local_size_x_id = 0) in;
 layout(constant_id = 0) const uint LOCAL_SIZE = 64u;
@@ -11,6 +12,8 @@ layout(constant_id = 3) const uint TILE_K = 32u;
 layout(constant_id = 4) const bool B_TRANSPOSED = false;
 // A workgroup has this many teams. Each sums the whole tile over its own share of TILE_K.
 layout(constant_id = 14) const uint TEAMS = 1u;
+// IN_PARTS is for packed.comp, whose tiles may be shared among several dispatches. Each starts at `first_group`, and
+// none splits its sums.
 layout(push_constant) uniform Sizes {
     uint m, band;
 #if defined(WINDOWS)
@@ -39,11 +42,10 @@ const uint first_group = 0u;
 // Workgroups walk down a `band` of tiles before they move right.
 bool find_tile(out uvec2 corner) {
     uvec2 tiles = (uvec2(m, n) + uvec2(TILE_M, TILE_N) - 1u) / uvec2(TILE_M, TILE_N);
-    uint group = first_group + gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+    uint group = first_group + workgroup_number();
     if (group >= tiles.x * tiles.y) return false;
 #ifdef WINDOWS
-    // A band of 1 is used for short sums, where the divisions below would be a noticeable cost. These are by a
-    // constant.
+    // Short sums use a band of 1. This shortcut divides only by a constant, which is cheaper than the divisions below.
     if (band == 1u) {
         corner = uvec2(group / tiles.y, group % tiles.y) * uvec2(TILE_M, TILE_N);
         return true;

@@ -44,7 +44,7 @@ uvec2 place_along_k(uint load, uint height) {
     if (is_regular && K_RAWS % 8u == 0u) {
         return uvec2(first_row + id / (4u * K_RAWS) * 4u + id / 8u % 4u, id / 32u * 8u % K_RAWS + id % 8u);
     }
-    // Of short rows that are stored as they come, eight invocations take those that lie K_RAWS apart.
+    // For short rows that are not transposed, each eight neighbouring invocations take rows that lie K_RAWS apart.
     if (is_regular && 8u % K_RAWS == 0u && !TRANSPOSES) {
         return uvec2(first_row + id / (8u * K_RAWS) * 8u + id % 8u / K_RAWS * K_RAWS + id / 8u % K_RAWS, id % K_RAWS);
     }

@@ -51,5 +51,5 @@ Raw load_b_across(uint row, uint column) {
     return raw;
 }
 
-// Filters are never transposed.
+// It never runs, since filters are never transposed, but staging.glsl needs it to compile.
 Raw load_b(uint row, uint column, uint pitch) { return Raw(0u); }

@@ -7,6 +7,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_control_flow_attributes : require
+#include "workgroup_number.glsl"
 #ifdef DOT
 #extension GL_EXT_integer_dot_product : require
 #endif
@@ -85,7 +86,7 @@ void multiply_rows(uint first_row) {
 }
 
 void main() {
-    uint self = gl_LocalInvocationIndex, group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+    uint self = gl_LocalInvocationIndex, group = workgroup_number();
     uint group_row = group * TEAMS / ROW_STEP * ROW_STEP * TILE + group * TEAMS % ROW_STEP;
     if (group_row >= n) return;
     if (self == 0u) doubted_count = 0u;

@@ -4,6 +4,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_control_flow_attributes : require
+#include "workgroup_number.glsl"
 
 layout(local_size_x = 64) in;
 layout(push_constant) uniform Shape { uint rows, blocks; };
@@ -75,7 +76,7 @@ void store_four(uint block, uint four) {
 #endif
 
 void main() {
-    uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x, self = gl_LocalInvocationIndex;
+    uint group = workgroup_number(), self = gl_LocalInvocationIndex;
     // The buffer has room for the spare blocks of the last workgroup.
     if (8u * group < rows * blocks) store_four(8u * group + self / 8u, self % 8u);
 }

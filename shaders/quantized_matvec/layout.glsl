@@ -15,7 +15,7 @@ const uint BITS = 8u;
 const uint WORDS = BITS, BLOCK_BYTES = 2u + 4u * WORDS, PER_WORD = 32u / BITS;
 const uint GRAIN_WORDS = WORDS / 4u, GRAIN = 4u * GRAIN_WORDS;
 
-// Which of the block's 32 elements goes with a field of its words.
+// Which of the block's 32 elements goes with a field of its words. A field is the 4 or 8 bits of one weight.
 uint element_at(uint field, uint offset) {
     return (field * BITS / 8u - 2u - offset) % (4u * WORDS) + field % (8u / BITS) * 16u;
 }

@@ -1,5 +1,5 @@
 // The slow and plain way to a row's product: each weight as a float, times its element of the vector.
-// It takes the rows that overflowed or met an infinity or a NaN, and those that `dot` rounded too coarsely.
+// It takes the rows that overflowed or met an infinity or a NaN, and those that by_dots.glsl rounded too coarsely.
 shared uint doubted[TILE * TEAMS], doubted_count;
 
 layout(binding = 1) readonly buffer MatrixWords { uint matrix_words[]; };

@@ -8,6 +8,7 @@ layout(constant_id = 1) const uint OPERATION = REDUCE_SUM;
 layout(constant_id = 2) const uint TYPE = U32;
 layout(binding = 0) readonly buffer Elements { uint elements[]; };
 layout(binding = 1) buffer Results { uint results[]; };
+// Only the variants that poll read `stall_every`. Edge cases set it to imitate workgroups that never publish.
 layout(push_constant) uniform Shape { uint n, stall_every; };
 
 bool uses_keys() { return (OPERATION == REDUCE_MIN || OPERATION == REDUCE_MAX) && TYPE != U32; }

@@ -3,13 +3,14 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #include "elements.glsl"
+#include "workgroup_number.glsl"
 
 layout(constant_id = 3) const uint LOADS = 4u;
 
 shared uint partials[gl_WorkGroupSize.x];
 
 void main() {
-    uint tile = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+    uint tile = workgroup_number();
     uint size = 4u * LOADS * gl_WorkGroupSize.x;
     if (tile * size >= n) return;
     uint self = gl_LocalInvocationIndex;

@@ -2,17 +2,15 @@
 // them into range. All this lies behind one branch after the usual work, since any earlier step would slow every row.
 #define TWO_TO(exponent) intBitsToFloat((127 + exponent) << 23)
 
-// A crew is the invocations that are sure to have the same summary. Different crews may round it differently.
+// Without teams or subgroups, the crew of scaled_rows.glsl is the whole workgroup.
 #if defined(TEAMS)
 uint crew_index() { return team.member & (team.reach - 1u); }
 uint crew_size() { return team.reach; }
-float crew_sum(float mine) { return team_sum(mine); }
 // The teams of a subgroup stay together for their shuffles.
 bool is_usual(float unit) { return subgroupBallot(unit != 1.0) == uvec4(0u); }
 #elif defined(SUBGROUPS)
 uint crew_index() { return subgroup_lane().index; }
 uint crew_size() { return subgroup_lane().count; }
-float crew_sum(float mine) { return subgroupAdd(mine); }
 bool is_usual(float unit) { return unit == 1.0; }
 #else
 uint crew_index() { return gl_LocalInvocationIndex; }
@@ -24,7 +22,8 @@ float crew_sum(float mine) {
 bool is_usual(float unit) { return unit == 1.0; }
 #endif
 
-// Between these bounds, eps can be added to a mean, and the squares that underflow do not count.
+// Returns the power of two by which to divide the row. It is 1 if adding eps cannot overflow, and the squares that
+// underflow are negligible.
 float unit_of(vec2 summary) {
     if (floatBitsToUint(summary.x) > floatBitsToUint(TWO_TO(100))) return TWO_TO(80);
     return max(summary.x, eps) < TWO_TO(-76) ? TWO_TO(-86) : 1.0;

@@ -16,7 +16,7 @@ float with_term(float total, float value) { return fma(value, value, total); }
 void take_as_own(vec2 summary) {}
 vec2 merged(vec2 a, vec2 b) { return a + b; }
 #if defined(SUBGROUPS) || defined(TEAMS)
-vec2 subgroup_merged(vec2 mine) { return vec2(crew_add(mine.x), 0.0); }
+vec2 subgroup_merged(vec2 mine) { return vec2(crew_sum(mine.x), 0.0); }
 #endif
 
 // The weights of a share, packed as its own words are.

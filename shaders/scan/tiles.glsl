@@ -2,14 +2,16 @@
 // each word adds to the running sum. In a scan that is the word itself; in a compaction, 1 if it is kept.
 #extension GL_EXT_control_flow_attributes : require
 #include "reduce_word.glsl"
+#include "workgroup_number.glsl"
 
 layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint LOADS = 4u;
 layout(constant_id = 2) const uint SUM = REDUCE_SUM;
-// In all three types, the values above zero are the words from 1 to some largest word. 0 in a scan.
+// A compaction keeps the words from 1 to this one, which are the type's values above zero. A scan sets it to 0.
 layout(constant_id = 3) const uint LARGEST_KEPT = 0u;
 layout(binding = 0) readonly buffer Words { uint words[]; };
 layout(binding = 0) readonly buffer Vectors { uvec4 vectors[]; };
+// Only the variants that poll read `stall_every`. Edge cases set it to imitate workgroups that never publish.
 layout(push_constant) uniform Shape {
     uint n;
     uint stall_every;
@@ -19,9 +21,6 @@ const uint TILE_VECTORS = gl_WorkGroupSize.x * LOADS;
 
 uint tile_count() { return (n - 1u) / (4u * TILE_VECTORS) + 1u; }
 bool is_whole(uint tile) { return tile < n / (4u * TILE_VECTORS); }
-
-// There may be more tiles than a dispatch has workgroups in x, and then a few workgroups too many.
-uint workgroup_number() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
 
 uint add(uint a, uint b) { return reduce_combine(SUM, a, b); }
 bool is_kept(uint word) { return word - 1u < LARGEST_KEPT; }

@@ -39,7 +39,7 @@ vec2 merged(vec2 a, vec2 b) {
 #if defined(SUBGROUPS) || defined(TEAMS)
 vec2 subgroup_merged(vec2 mine) {
     float top = crew_max(mine.x);
-    return vec2(top, crew_add(mine.y * exp_below(top, mine.x)));
+    return vec2(top, crew_sum(mine.y * exp_below(top, mine.x)));
 }
 #endif
 

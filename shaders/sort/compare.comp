@@ -21,8 +21,6 @@ layout(binding = 3) writeonly buffer SortedValues { uint sorted_values[]; };
 const uint SIZE = gl_WorkGroupSize.x, MOST_OWNED = 32u;
 shared uint places[4u * MOST_OWNED];
 
-uvec4 keys_of(uvec4 v) { return uvec4(word_key(v.x), word_key(v.y), word_key(v.z), word_key(v.w)); }
-
 // Past the end, the last word is read again.
 uvec4 four_at(uint vector) {
     uvec4 at = min(4u * vector + uvec4(0u, 1u, 2u, 3u), n - 1u);
@@ -37,7 +35,7 @@ bool precedes(uint key, uint index, uint other, uint other_index) {
 void main() {
     uint self = gl_LocalInvocationIndex, team = SIZE / owned, member = self / owned, whole = n / 4u;
     uint vector = gl_WorkGroupID.x * owned + self % owned;
-    uvec4 own_words = four_at(vector), last = keys_of(four_at(whole));
+    uvec4 own_words = four_at(vector), last = word_keys(four_at(whole));
 #ifdef VALUES
     uvec4 at = min(4u * vector + uvec4(0u, 1u, 2u, 3u), n - 1u);
     uvec4 own_values = uvec4(values[at.x], values[at.y], values[at.z], values[at.w]);
@@ -45,14 +43,14 @@ void main() {
     for (uint i = self; i < 4u * owned; i += SIZE) places[i] = 0u;
     barrier();
 
-    uvec4 own = keys_of(own_words), before = uvec4(0u);
+    uvec4 own = word_keys(own_words), before = uvec4(0u);
     [[dont_unroll]] for (uint first = member < team ? member : whole; first < whole; first += LOADS * team) {
         uvec4 loaded[LOADS];
         [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
             loaded[load] = vectors[min(first + load * team, whole - 1u)];
         }
         [[unroll]] for (uint load = 0u; load < LOADS; ++load) {
-            uvec4 others = keys_of(loaded[load]);
+            uvec4 others = word_keys(loaded[load]);
             if (first + load * team < min(vector, whole)) {
                 [[unroll]] for (uint i = 0u; i < 4u; ++i) before += uvec4(lessThanEqual(uvec4(others[i]), own));
             } else if (first + load * team < whole) {

@@ -2,6 +2,7 @@
 // of the tiles before it until it meets a running sum, and publishes its running sum in turn.
 // Vulkan does not promise that another workgroup makes progress, so after `spins` idle polls a workgroup stops waiting
 // and counts the keys of the silent tile itself.
+#include "workgroup_number.glsl"
 
 // Whether tiles go out in the order that workgroups really start, and not by their numbers.
 layout(constant_id = 6) const bool TICKETS = true;
@@ -29,7 +30,7 @@ uint idle_polls = 0u;
 // The whole workgroup calls it.
 uint claim_tile() {
     if (gl_LocalInvocationIndex == 0u) silent = 0u;
-    if (!TICKETS) return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+    if (!TICKETS) return workgroup_number();
     if (gl_LocalInvocationIndex == 0u) {
         uint drawn = ticket = atomicAdd(tickets, 1u);
         if (drawn == gl_NumWorkGroups.x * gl_NumWorkGroups.y - 1u) atomicExchange(tickets, 0u);

@@ -2,13 +2,10 @@
 // each bit of the digit finds the lanes that have the same digit. Slabs are dealt by a shared counter, which assumes
 // nothing about which invocations form a subgroup. If the driver runs more subgroups than there are slots (sets of
 // counters), neighbouring slabs share a slot and take turns.
+#include "barriers.glsl"
 
 // The slabs dealt so far in the high half, and their lanes in the low half.
 shared uint dealt;
-
-void order_subgroup() {
-    controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
-}
 
 uint earlier_lanes_with(uint digit, uvec4 present) {
     uvec4 same = present;
@@ -19,16 +16,16 @@ uint earlier_lanes_with(uint digit, uvec4 present) {
     return subgroupBallotExclusiveBitCount(same);
 }
 
-// The whole workgroup calls it, and the subgroups whose turn it is not change nothing.
+// The whole workgroup calls it. A subgroup changes nothing unless `has_turn` is true.
 void rank_slab(bool has_turn) {
     uvec4 present = subgroupBallot(true);
     [[unroll]] for (uint i = 0u; i < KEYS; ++i) {
         uint digit = digit_of(held[i]), counter = slot * DIGITS + digit;
         uint earlier = earlier_lanes_with(digit, present);
         if (has_turn) note_rank(i, digit, stage[counter] + earlier);
-        order_subgroup();
+        subgroup_barrier();
         if (has_turn) atomicAdd(stage[counter], 1u);
-        order_subgroup();
+        subgroup_barrier();
     }
 }
 

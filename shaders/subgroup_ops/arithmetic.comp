@@ -1,4 +1,5 @@
-// Reductions and scans by the built-in functions. Needs subgroup arithmetic, or clustered operations with IN_CLUSTERS.
+// Reductions and scans by the built-in functions.
+// Needs subgroup ballot and arithmetic, or with IN_CLUSTERS, ballot and clustered operations.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #ifdef IN_CLUSTERS

@@ -1,5 +1,5 @@
 // Broadcasts, shuffles and quad operations by the built-in functions. A lane whose source does not run keeps its own
-// value. Needs the class of subgroup operations that is defined, if any: BY_shuffle, BY_relative or BY_quad.
+// value. Needs subgroup ballot, and the class that is defined, if any: BY_shuffle, BY_relative or BY_quad.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #extension GL_KHR_shader_subgroup_shuffle : enable

@@ -2,7 +2,7 @@
 // Needs subgroup ballot.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#extension GL_KHR_memory_scope_semantics : require
+#include "barriers.glsl"
 #include "chain.glsl"
 #include "by_hand.glsl"
 
@@ -16,19 +16,15 @@ void prepare() {
     ranks = ranks_combined();
 }
 
-void meet() {
-    controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
-}
-
 uint operate(uint state) {
     values[first_slot + rank] = to_bits(operand(state));
-    meet();
+    subgroup_barrier();
     Element result = from_bits(values[first_slot + ranks.x]);
     if (OP < BROADCAST) {
         for (uint other = ranks.x + 1u; other < ranks.y; ++other) {
             result = combine(result, from_bits(values[first_slot + other]));
         }
     }
-    meet();
+    subgroup_barrier();
     return to_bits(result);
 }

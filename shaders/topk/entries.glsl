@@ -1,6 +1,5 @@
-// An entry is an element's key and its inverted index, so that entries all differ and the larger comes first.
-// They are read from a stretch of the input, or of the winners that the workgroups of a row have left.
-#include "word_key.glsl"
+// Reads the entries of order.glsl from a stretch of the input, or of the winners that a row's workgroups have left.
+#include "order.glsl"
 
 layout(binding = 0) readonly buffer Vectors { uvec4 vectors[]; };
 layout(binding = 2) coherent buffer Winners { uvec2 winners[]; };
@@ -13,15 +12,13 @@ struct Stretch {
     uint row_start;
 };
 
-bool precedes(uvec2 a, uvec2 b) { return mix(a.x > b.x, a.y > b.y, a.x == b.x); }
-
 #ifdef ELEMENT_f16
 const uint PER_VECTOR = 8u;
 uvec4 prepared(uvec4 vector) { return vector; }
 uint key_in(uvec4 vector, uint i) { return argmax_keys_f16(vector[i / 2u])[i % 2u]; }
 #else
 const uint PER_VECTOR = 4u;
-uvec4 prepared(uvec4 v) { return uvec4(word_key(v.x), word_key(v.y), word_key(v.z), word_key(v.w)); }
+uvec4 prepared(uvec4 vector) { return word_keys(vector); }
 uint key_in(uvec4 vector, uint i) { return vector[i]; }
 #endif
 

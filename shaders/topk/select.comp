@@ -6,6 +6,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_control_flow_attributes : require
+#include "workgroup_number.glsl"
 #ifdef SUBGROUPS
 #include "subgroup_reduce.glsl"
 #endif
@@ -102,7 +103,7 @@ void select(Stretch stretch, bool is_final, uint target) {
 }
 
 void main() {
-    uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+    uint group = workgroup_number();
     uint row = group / parts, part = group % parts;
     if (row >= rows) return;
     uint start = part * (n / parts) + min(part, n % parts), count = n / parts + uint(part < n % parts);

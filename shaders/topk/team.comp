@@ -5,7 +5,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #include "team.glsl"
-#include "word_key.glsl"
+#include "order.glsl"
 
 layout(constant_id = 1) const uint HELD_BITS = 3u;
 layout(constant_id = 3) const uint KEPT = 1u;
@@ -18,10 +18,8 @@ const uint HELD = 1u << HELD_BITS;
 // A block lies in the first SLOTS slots of LANES neighbouring members.
 const uint SLOTS = KEPT < HELD ? KEPT : HELD, LANES = KEPT / SLOTS;
 
-// An entry is an element's key and its inverted index, so that entries all differ and the larger comes first.
 uvec2 entries[HELD];
 
-bool precedes(uvec2 a, uvec2 b) { return mix(a.x > b.x, a.y > b.y, a.x == b.x); }
 uvec2 pick(bool first, uvec2 a, uvec2 b) { return mix(b, a, bvec2(first)); }
 
 // Outside the row it is zero, which comes after every element.
@@ -35,7 +33,8 @@ uvec2 entry_at(uint index) {
     return pick(index < n, uvec2(key, ~index), uvec2(0u));
 }
 
-// Orders the pairs of slots that differ by `mask`, whose top bit is `top`. Only the first `live` of each `top` count.
+// Orders the pairs of slots that differ by `mask`, whose top bit is `top`.
+// In each run of 2 * top slots, only the first `live` pairs are ordered.
 void order_slots(uint top, uint mask, uint live) {
     [[unroll]] for (uint slot = 0u; slot < HELD; ++slot) {
         if (slot % (2u * top) >= live) continue;
@@ -62,7 +61,7 @@ void sort_slots() {
     }
 }
 
-// The same between the members that differ by `mask`. The slots of the other are taken in the order of `flip`.
+// Does what order_slots does, between members whose numbers differ by `mask`. The partner's slot is `slot ^ flip`.
 void order_members(uint top, uint mask, uint flip) {
     uvec2 others[HELD];
     [[unroll]] for (uint slot = 0u; slot < SLOTS; ++slot) others[slot] = subgroupShuffleXor(entries[slot ^ flip], mask);

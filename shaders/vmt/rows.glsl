@@ -1,6 +1,7 @@
 // A workgroup multiplies TILE rows of the matrix by the vector. Each invocation keeps LOADS 16-byte chunks of every
 // row in flight, and reads the vector's chunk once for all of them. The variant says how the workgroup adds up.
 #extension GL_EXT_control_flow_attributes : require
+#include "workgroup_number.glsl"
 
 layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint TILE = 1u;
@@ -60,7 +61,7 @@ uvec4 load_chunk(bool of_matrix, uint row, uint chunk) {
 }
 
 void main() {
-    uint first = (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x) * TILE;
+    uint first = workgroup_number() * TILE;
     if (first >= n) return;
     uint chunks = (row_bytes - 1u) / 16u + 1u;
 

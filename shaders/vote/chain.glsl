@@ -1,5 +1,6 @@
 // Takes `steps` votes, each depending on the one before, and writes a digest of them all. After one step the digest is
 // the vote itself. Include it after a definition of wg_all, wg_any and wg_count.
+#include "workgroup_number.glsl"
 const uint AND = 0u, OR = 1u, COUNT = 2u;
 
 layout(constant_id = 1) const uint OP = COUNT;
@@ -8,7 +9,7 @@ layout(binding = 0) readonly buffer Predicates { uint predicates[]; };
 layout(binding = 1) writeonly buffer Digests { uint digests[]; };
 
 void main() {
-    uint workgroup = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+    uint workgroup = workgroup_number();
     uint index = workgroup * gl_WorkGroupSize.x + gl_LocalInvocationIndex;
     bool present = index < n;
     uint mine = present ? predicates[index] : 0u;

@@ -57,7 +57,7 @@ def test_only_bytes_are_taken():
         ("copy < COPIES", "copy < COPIES - 1u"),
         ("load_vector(index + step)", "load_vector(index)"),
         ("differs || !present", "!present"),
-        ("16u * uint(lanes.x + lanes.y + lanes.z + lanes.w)", "16u * gl_SubgroupSize"),
+        ("16u * lanes", "16u * gl_SubgroupSize"),
     ],
 )
 def test_the_benchmark_catches_a_broken_shader(driver, mutate, old, new):

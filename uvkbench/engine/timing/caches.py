@@ -21,11 +21,14 @@ _CYCLES = 9
 
 
 def laps(count: int) -> Dispatch:
-    """Return a dispatch of `count` laps of dependent loads, round a ring whose order no prefetcher can guess."""
+    """Return a dispatch of `count` laps of dependent loads, round a ring whose order no prefetcher can guess.
+
+    A second lap always finds the ring cached, so comparing the laps shows whether it was cached at the start.
+    """
     order = np.random.default_rng(0).permutation(_LINES) * _WORDS_IN_A_LINE
     ring = np.zeros(_LINES * _WORDS_IN_A_LINE, np.uint32)
     ring[order] = np.roll(order, 1)
-    return Dispatch(PROBES / "laps.comp", [ring, Scratch(1)], push=[_LINES, count])
+    return Dispatch(PROBES / "chase.comp", [ring, Scratch(1)], defines={"COHERENT": 1}, push=[_LINES * count])
 
 
 def empties_its_cache(device: Device, backend: str, apart: bool) -> bool:

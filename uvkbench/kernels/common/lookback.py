@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from uvkbench import Capabilities, Dispatch, require_choice
 
 ORDERS = ("ticket", "launch")
-# The idle polls that a workgroup allows before it recomputes what it was waiting for. Also in gathering.glsl.
+# The idle polls that a workgroup allows before it recomputes what it was waiting for.
 SPINS = 256
 
 # In the order `ticket`, a look-back passes only tiles that are still running. lavapipe runs at most this many.
@@ -24,8 +24,9 @@ def usual_order(device: Capabilities | None) -> str:
 
 
 def with_gathering(dispatch: Dispatch, groups: int, trips_per_word: int) -> Dispatch:
-    """Set the loop counts of a dispatch that uses gathering.glsl. At worst, one workgroup recomputes every word."""
+    """Set the polls and loop counts of a dispatch that uses gathering.glsl. At worst, every word is recomputed."""
     assert isinstance(dispatch.local_size, int)
+    dispatch.constants = {**dispatch.constants, "SPINS": SPINS}
     each = trips_per_word + dispatch.local_size // 16 + _GATHERING_TRIPS
     dispatch.usual_iterations = SPINS + 2 * each + groups // dispatch.local_size
     dispatch.loop_iterations = SPINS + (groups + 2) * each

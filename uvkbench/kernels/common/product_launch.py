@@ -60,7 +60,7 @@ def product_steps(
     constants: Mapping[str, int],
     push: Sequence[int],
 ) -> list[Dispatch]:
-    """`sizes` are m, n and k. `push` follows the three push constants that shaders/matmul/problem.glsl always has."""
+    """`sizes` are m, n and k. `push` follows the push constants for m, the band and the steps of a split."""
     m, n, k = sizes
     splits, split_steps = split_sums(tiling, k, splits)
     aligned = {"ALIGNED_ROWS": n % 4 == 0} if tiling.shader in ("coopmat", "packed") else {}
