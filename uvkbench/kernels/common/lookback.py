@@ -5,6 +5,7 @@ until it meets a running sum. In a gathering it reads every earlier workgroup's 
 """
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 from uvkbench import Capabilities, Dispatch, require_choice
 
@@ -26,7 +27,7 @@ def usual_order(device: Capabilities | None) -> str:
 def with_gathering(dispatch: Dispatch, groups: int, trips_per_word: int) -> Dispatch:
     """Set the polls and loop counts of a dispatch that uses gathering.glsl. At worst, every word is recomputed."""
     assert isinstance(dispatch.local_size, int)
-    dispatch.constants = {**dispatch.constants, "SPINS": SPINS}
+    dispatch.constants = {**cast(dict[str, int], dispatch.constants), "SPINS": SPINS}
     each = trips_per_word + dispatch.local_size // 16 + _GATHERING_TRIPS
     dispatch.usual_iterations = SPINS + 2 * each + groups // dispatch.local_size
     dispatch.loop_iterations = SPINS + (groups + 2) * each
