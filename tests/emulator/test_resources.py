@@ -74,8 +74,28 @@ def test_sampling_and_a_storage_image(tmp_path, driver, filter_, address):
     np.testing.assert_allclose(evaluate("emulator:8", dispatch).astype(int), real, atol=2)
 
 
-def test_a_texel_outside_its_image(tmp_path):
-    with pytest.raises(
-        Fault, match=r"invocation \(7, 0, 0\) .* texel \(8, 1\) of binding 1 \(target\), which has 8 × 8"
-    ):
-        evaluate("emulator:8", sampled(tmp_path, shift=1))
+def test_a_read_outside_an_image_names_the_invocation_and_the_texel(tmp_path):
+    dispatch = sampled(tmp_path)
+    write(tmp_path, SAMPLED.replace("at % textureSize(picture, 1), 1", "at + 1, 0"))
+    with pytest.raises(Fault, match=r"invocation \(7, 0, 0\) .* \(8, 1\) of binding 0 \(picture\), which has 8 × 8"):
+        evaluate("emulator:8", dispatch)
+
+
+def test_a_write_outside_an_image_is_discarded(tmp_path, driver):
+    dispatch = sampled(tmp_path, shift=-1)
+    real = uvkbench.evaluate(driver("new_lavapipe"), Kernel(dispatch))
+    np.testing.assert_allclose(evaluate("emulator:8", dispatch)[:7, :7].astype(int), real[:7, :7], atol=2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "access"),
+    [
+        ("uimage1D", "imageStore(row, 0, imageLoad(row, 8))"),
+        ("uimage1D", "imageAtomicAdd(row, 8, 1u)"),
+        ("uimageBuffer", "imageStore(row, 8, uvec4(1))"),
+    ],
+)
+def test_any_other_access_outside_an_image_or_a_texel_buffer_is_a_fault(tmp_path, kind, access):
+    shader = write(tmp_path, f"layout(binding = 0, r32ui) uniform {kind} row; void main() {{ {access}; }}")
+    with pytest.raises(Fault, match=r"out-of-range: .* texel \(8,\) of binding 0 \(row\), which has 8 texels"):
+        evaluate("emulator:8", Dispatch(shader, [Output(8, "u32")]))

@@ -112,9 +112,11 @@ def _located(
 ) -> tuple[Lanes, Lanes, Lanes]:
     """The texels' offsets, whether each is outside the image, and the origin of the zeros that are read there."""
     sides, outside, origin = texels.sides(level), np.False_, np.int64(0)
+    # Vulkan discards a write outside an image. A texel buffer is a buffer, so only robust access makes that safe.
+    is_allowed = batch.run.robust if texels.region.can_be_robust else site.op == "ImageWrite"
     for coordinate, side in zip(place, sides, strict=False):
         outside = outside | (coordinate < 0) | (coordinate >= side)
-    if (lane := mask.first(outside)) is not None and not (texels.region.can_be_robust and batch.run.robust):
+    if (lane := mask.first(outside)) is not None and not is_allowed:
         texel, size = tuple(int(at(part, lane)) for part in place[: len(sides)]), " × ".join(map(str, sides))
         origin = out_of_range(
             batch, site, lane, f"accesses texel {texel} of {texels.region.name}, which has {size} texels"
