@@ -52,11 +52,11 @@ def test_a_bad_k(k, message):
 @pytest.mark.parametrize(
     ("variant", "file", "old", "new"),
     [
-        ("subgroup", "topk/entries.glsl", "a.y > b.y", "a.y < b.y"),
+        ("subgroup", "topk/order.glsl", "a.y > b.y", "a.y < b.y"),
         ("subgroup", "topk/select.comp", " + uint(part < n % parts);", ";"),
         ("subgroup", "topk/boundary.glsl", "subgroupExclusiveAdd", "subgroupInclusiveAdd"),
         ("shared", "topk/select.comp", "if (rank < k)", "if (rank + 1u < k)"),
-        ("team", "topk/team.comp", "a.y > b.y", "a.y < b.y"),
+        ("team", "topk/order.glsl", "a.y > b.y", "a.y < b.y"),
         ("team", "topk/team.comp", "taken >= n", "taken + 4u >= n"),
         ("team", "topk/team.comp", "SLOTS - 1u);", "0u);"),
     ],

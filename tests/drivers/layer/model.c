@@ -1,9 +1,12 @@
 // Plays a command buffer on the modelled GPU: what each step costs, what the cache holds, and when stamps are taken.
 
+// As in uvkbench/engine/timing/caches.py.
+enum { LINES_IN_A_LAP = 512 };
+
 static double waves(uint64_t groups, uint64_t at_once) { return (groups + at_once - 1) / at_once; }
 
 static double work_of(const struct step *step) {
-    double first = step->push[0], second = step->push[1];
+    double first = step->push;
     switch (step->kind) {
         case SPIN:
             return first * set.WORK_NS * waves(step->groups, set.CORES);
@@ -14,8 +17,8 @@ static double work_of(const struct step *step) {
         case CHASE:
             return first * set.CHASE_NS;
         case LAPS:
-            return first * second * set.CACHED_LOAD_NS +
-                (gpu.is_cache_empty && second ? first * (set.MISSED_LOAD_NS - set.CACHED_LOAD_NS) : 0);
+            return first * set.CACHED_LOAD_NS +
+                (gpu.is_cache_empty && first ? LINES_IN_A_LAP * (set.MISSED_LOAD_NS - set.CACHED_LOAD_NS) : 0);
         case EMPTY:
         case WIDTH:
             return 0;

@@ -11,7 +11,7 @@ static const struct {
     [SWEEP] = {"sweep", {"Work", "Result", "Source", "sum"}},
     [EMPTY] = {"empty"},
     [WIDTH] = {"width"},
-    [LAPS] = {"laps", {"Ring", "lines", "laps"}},
+    [LAPS] = {"laps"},
     [CHASE] = {"chase", {"Chain", "next", "steps"}},
     [CHECKSUM] = {"checksum", {"CheckedVectors", "tickets"}},
     [ORDER] = {"order", {"spin(", "Notes"}},
@@ -19,6 +19,7 @@ static const struct {
 };
 
 enum { OP_NAME = 5, OP_MEMBER_NAME = 6, OP_ENTRY_POINT = 15, OP_EXECUTION_MODE = 16, OP_FUNCTION = 54 };
+enum { OP_MEMBER_DECORATE = 72, COHERENT = 23 };
 enum { OP_BIT_COUNT = 205, OP_LABEL = 248, OP_RETURN = 253, OP_BALLOT = 339, MODE_LOCAL_SIZE = 17 };
 
 // Of a module, and of a pipeline.
@@ -48,10 +49,11 @@ static bool has_marks(const VkShaderModuleCreateInfo *info, enum kind kind) {
 static struct shader recognised(const VkShaderModuleCreateInfo *info) {
     struct shader shader = {KERNEL, 0, {1, 1, 1}};
     uint32_t entry = 0, function = 0, functions = 0, members = 0, previous = 0;
-    bool does_nothing = 0;
+    bool does_nothing = 0, is_coherent = 0;
     EACH_INSTRUCTION(at, info) {
         uint16_t op = *at;
         members += op == OP_MEMBER_NAME;
+        is_coherent |= op == OP_MEMBER_DECORATE && at[3] == COHERENT;
         if (op == OP_ENTRY_POINT) entry = at[2];
         if (op == OP_EXECUTION_MODE && at[2] == MODE_LOCAL_SIZE) memcpy(shader.local_size, at + 3, 12);
         if (op == OP_FUNCTION) function = at[2], functions++, shader.is_twin = 0;
@@ -66,6 +68,7 @@ static struct shader recognised(const VkShaderModuleCreateInfo *info) {
     if (members == 1 && has_name(info, "Result") && has_name(info, "gl_WorkGroupID")) shader.kind = EMPTY;
     for (enum kind kind = 0; kind < KERNEL && shader.kind == KERNEL; kind++)
         if (has_marks(info, kind)) shader.kind = kind;
+    if (shader.kind == CHASE && is_coherent) shader.kind = LAPS;
     return shader;
 }
 

@@ -4,7 +4,7 @@ struct step {
     enum { DISPATCH, BARRIER, COPY, STAMP } type;
     // Of a dispatch.
     enum kind kind;
-    uint32_t push[2];
+    uint32_t push;
     uint64_t groups;
     // Of a barrier: the stages that it waits for, and the source accesses of its global and buffer barriers.
     VkFlags stages, accesses;
@@ -16,7 +16,7 @@ struct recording {
     struct step *steps;
     size_t count, room;
     enum kind bound;
-    uint32_t push[2];
+    uint32_t push;
     bool has_real_work;
 };
 
@@ -47,14 +47,14 @@ static void CmdPushConstants(
     VkCommandBuffer commands, VkPipelineLayout layout, VkFlags stages, uint32_t offset, uint32_t size,
     const void *values) {
     struct recording *r = NOTE(recording, commands);
-    if (offset < sizeof r->push) memcpy((char *)r->push + offset, values, MIN(size, sizeof r->push - offset));
+    if (offset < sizeof r->push) memcpy((char *)&r->push + offset, values, MIN(size, sizeof r->push - offset));
     next.CmdPushConstants(commands, layout, stages, offset, size, values);
 }
 
 // Returns whether it is really to run.
 static bool add_dispatch(VkCommandBuffer commands, uint64_t groups) {
     struct recording *r = NOTE(recording, commands);
-    add_step(commands, (struct step){DISPATCH, r->bound, {r->push[0], r->push[1]}, groups}, r->bound > EMPTY);
+    add_step(commands, (struct step){DISPATCH, r->bound, r->push, groups}, r->bound > EMPTY);
     return r->bound > EMPTY;
 }
 
