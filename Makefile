@@ -15,9 +15,8 @@ test: export OPENBLAS_NUM_THREADS = 1
 # Page faults are a large part of starting Python or glslang on a virtual machine, and huge pages make far fewer.
 test: export GLIBC_TUNABLES = glibc.malloc.hugetlb=1:glibc.malloc.top_pad=8388608
 test: setup
-	@scripts/install-test-extras.sh
-	@# Otherwise each of pytest's processes would compile every module and test, all at the same time.
-	@$(BIN)/pytest --collect-only -q >/dev/null || true
+	@# Collecting once saves each of pytest's processes from compiling every module and test, all at the same time.
+	@$(BIN)/pytest --collect-only -q >/dev/null 2>&1 & scripts/install-test-extras.sh; status=$$?; wait; exit $$status
 	$(BIN)/pytest -q -rs -n 3 --dist worksteal $(ARGS)
 
 lint: setup
