@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 import real_devices as real
-from drivers.imitation import MODEL, imitating, wait_as_modelled
+from drivers.imitation import MODEL, imitating, submissions, wait_as_modelled
 from own_shaders import adding, write_shader
 from several_passes import adding_three
 
@@ -14,6 +14,8 @@ import uvkbench
 from uvkbench import Kernel, random_floats
 from uvkbench.device.client import Submission
 from uvkbench.engine.policies.self_test.diagnostics import failed_diagnostics
+from uvkbench.engine.timing import bracketing, speed
+from uvkbench.engine.timing.clock import held_clock
 from uvkbench.engine.timing.limits import longest_run_seconds
 
 AMD, ARM, INTEL = 0x1002, 0x13B5, 0x8086
@@ -154,6 +156,24 @@ def test_a_phones_long_or_restored_runs_are_hot_too(imitate, shader):
         kernels = adding(shader, x), adding(shader, x, initial=x)
         rows = [uvkbench.measure(measure.device, kernel, budget=0.005) for kernel in kernels]
     assert [row.median_us for row in rows] == pytest.approx([8000] * 2, rel=0.01)
+
+
+def test_a_host_that_wakes_late_shortens_no_load_and_lengthens_no_prediction(imitate, monkeypatch, tmp_path):
+    with imitate(vendor=ARM, log=True) as measure:
+        device, submit = measure.device, measure.device.submit
+        assert bracketing.timestamps_work(device)
+
+        def late(*given, **how):
+            return [one._replace(seconds=one.seconds + 0.02) for one in submit(*given, **how)]
+
+        monkeypatch.setattr(device, "submit", late)
+        rate, facts = speed.operations_per_second(device, False), speed.loop_facts(device)
+        held_clock(device)
+    # Each core takes one workgroup of 128, and a step is three operations.
+    assert rate == pytest.approx(MODEL["cores"] * 128 * 3 / MODEL["work_ns"] * 1e9, rel=0.01)
+    assert facts.seconds_per_trip == pytest.approx(MODEL["chase_ns"] / 1e9, rel=0.1)
+    loads = [one.microseconds for one in submissions(tmp_path) if set(one.sequence) == {"spin", "sweep"}]
+    assert loads and 3000 <= min(loads) <= max(loads) < 6000
 
 
 def test_without_the_load_a_row_is_timed_and_flagged_and_doctor_says_why(imitate):

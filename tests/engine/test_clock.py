@@ -14,7 +14,7 @@ from uvkbench.device.transport import Condition
 from uvkbench.engine.race import entrant, finish, rounds
 from uvkbench.engine.race.stopping import Rule
 from uvkbench.engine.running import probes
-from uvkbench.engine.timing import bracketing, caches, clock, sampling, sharing, thermal, timers
+from uvkbench.engine.timing import bracketing, caches, clock, sampling, sharing, speed, thermal, timers
 from uvkbench.engine.trial import Conditions, Seal, Trial
 from uvkbench.kernels import argmax
 
@@ -88,7 +88,7 @@ def governed(monkeypatch):
         monkeypatch.setattr(sharing, "was_shared", lambda *_: False)
         monkeypatch.setattr(probes, "empty", lambda *_: device.program("empty"))
         monkeypatch.setattr(probes, "spin", lambda *_, **__: device.program("canary"))
-        monkeypatch.setattr(probes, "sized_spin", lambda *_: (device.program("load"), 0))
+        monkeypatch.setattr(speed, "sized_spin", lambda *_: (device.program("load"), 0))
         monkeypatch.setattr(bracketing, "bracketing", lambda *_: bracketing.Bracketing(1, None))
         monkeypatch.setattr(caches, "first_lap", lambda *_: 1)
         monkeypatch.setattr(probes, "cache_sweep", lambda *_: "sweep")
@@ -165,6 +165,19 @@ def test_a_small_lift_that_the_load_cannot_hold_flags_no_later_case(governed, li
     assert [device.collect().flags for _ in range(2)] == [flags] * 2
     device.hot = True
     assert device.collect().flags == {"low-clock"}
+
+
+def test_unbroken_work_is_repeated_and_the_load_lengthened_while_the_clock_gains(governed, monkeypatch):
+    phone, lifts = governed(real.ADRENO, patience=0), [1.5, 2, 2]
+    submit = phone.submit
+
+    def lifted_by_long_work(plans, timestamps=False):
+        phone.lift = lifts.pop(0) if len(plans[0]) > 100 else phone.lift
+        return submit(plans, timestamps)
+
+    monkeypatch.setattr(phone, "submit", lifted_by_long_work)
+    assert (clock.held_clock(phone).best, lifts) == (25, [])
+    assert sum(SECONDS_AT_FULL_CLOCK[job] for job in phone.busy) / phone.lift == pytest.approx(0.003, rel=0.1)
 
 
 def test_as_is_loads_nothing(governed):

@@ -11,6 +11,7 @@ from uvkbench.device.client import Device
 from uvkbench.engine.checking import verify
 from uvkbench.engine.race import finish
 from uvkbench.engine.running import probes
+from uvkbench.engine.timing import speed
 from uvkbench.kernels import argmax
 from uvkbench.model.errors import WrongResult
 
@@ -128,8 +129,8 @@ def test_kompute_is_not_chosen_where_it_would_take_no_timestamps(lavapipe):
 
 
 def test_doubles_are_predicted_at_their_own_rate(lavapipe, monkeypatch):
-    assert probes.operations_per_second(lavapipe, True) > 0
-    monkeypatch.setattr(probes, "operations_per_second", lambda _, doubles: 1e6 if doubles else 1e12)
+    assert speed.operations_per_second(lavapipe, True) > 0
+    monkeypatch.setattr(speed, "operations_per_second", lambda _, doubles: 1e6 if doubles else 1e12)
     assert evaluate(lavapipe, "mad", dtype="f32", streams=4096, iterations=8).size == 4096
     with pytest.raises(Unsupported, match="predicted to hold the device"):
         evaluate(lavapipe, "mad", dtype="f64", streams=4096, iterations=8)

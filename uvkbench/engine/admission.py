@@ -3,10 +3,9 @@
 from uvkbench.device.client import Device
 from uvkbench.device.support import is_beyond, why_device_cannot_run, why_kompute_cannot_run
 from uvkbench.engine.binding.work import Work
-from uvkbench.engine.running import probes
 from uvkbench.engine.running.loaded import why_unsupported
 from uvkbench.engine.running.widths import usual_width
-from uvkbench.engine.timing import bracketing, caches
+from uvkbench.engine.timing import bracketing, caches, speed
 from uvkbench.engine.timing.clock import held_clock
 from uvkbench.engine.timing.limits import longest_run_seconds
 from uvkbench.model.errors import BeyondDevice, Unsupported
@@ -57,7 +56,7 @@ def admit(device: Device, work: Work, backend: str) -> None:
             )
     trips = [shader.most_trips for shader in work.shaders]
     predicted = 0.0
-    if sum(trips) > _FEW_TRIPS and (facts := probes.loop_facts(device)):
+    if sum(trips) > _FEW_TRIPS and (facts := speed.loop_facts(device)):
         if facts.trip_limit and max(trips) > facts.trip_limit:
             raise Unsupported(
                 f"this driver ends loops after {facts.trip_limit:,} iterations, and the case may need {max(trips):,}"
@@ -66,7 +65,7 @@ def admit(device: Device, work: Work, backend: str) -> None:
     # Most GPUs work on doubles up to 64 times more slowly.
     doubles = work.peak_of == "arithmetic" and "shaderFloat64" in work.job.features
     if work.operations and work.operations * (64 if doubles else 1) > _FEW_OPERATIONS:
-        rate = probes.operations_per_second(device, doubles)
+        rate = speed.operations_per_second(device, doubles)
         predicted = max(predicted, work.operations / rate if rate else 0)
     if predicted > (limit := longest_run_seconds(device.capabilities)):
         raise Unsupported(f"one run is predicted to hold the device for {predicted:.2g} s; the limit is {limit:g} s")

@@ -10,6 +10,7 @@ from uvkbench.device.client import Device
 from uvkbench.engine.binding.work import Work
 from uvkbench.engine.evaluation import program_for
 from uvkbench.engine.running import probes
+from uvkbench.engine.timing import speed
 from uvkbench.model.errors import WrongResult
 from uvkbench.model.kernel import Kernel, Output
 
@@ -41,7 +42,7 @@ def _loop_hint(device: Device, work: Work, outputs: Sequence[Output]) -> str:
     try:
         references = dict.fromkeys(one.reference for one in outputs if isinstance(one.reference, Kernel))
         works = [("", work), *((" of the reference kernel", program_for(device, one).work) for one in references)]
-        if any(probes.passes_with_loops(one) for _, one in works) and (facts := probes.loop_facts(device)):
+        if any(probes.passes_with_loops(one) for _, one in works) and (facts := speed.loop_facts(device)):
             limit = facts.trip_limit
         cut = (f"pass {name}{whose}" for whose, one in works for name in probes.passes_cut_short(device, one))
         if not limit or not (first := next(cut, None)):

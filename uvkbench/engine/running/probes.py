@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,11 +20,6 @@ from uvkbench.shader.module import read
 from uvkbench.shader.patch import with_last_loop
 
 SPIN_LOCAL_SIZE = 128
-SPIN_OPERATIONS_PER_STEP = 3
-_CHASE_STEPS = 70_000
-_CHASE_STRIDE = 33
-_CHASE_LENGTH = 1 << 20
-_NO_PREDICTION = "a case that runs for too long is not refused beforehand"
 
 
 def stand_in_for(backend: str) -> str:
@@ -78,21 +73,6 @@ def can_sweep(device: Device, backend: str) -> bool:
     return True
 
 
-class LoopFacts(NamedTuple):
-    trip_limit: int | None
-    seconds_per_trip: float
-
-
-@diagnostic("the probe of loops", _NO_PREDICTION)
-def loop_facts(device: Device) -> LoopFacts:
-    """Measure after how many iterations the driver ends a loop, and the time of an iteration that waits for memory."""
-    chain = (np.arange(_CHASE_LENGTH, dtype=np.uint32) + _CHASE_STRIDE) % _CHASE_LENGTH
-    with load(device, "chase", Dispatch(PROBES / "chase.comp", [chain, Scratch(1)], push=[_CHASE_STEPS])) as loaded:
-        seconds = min(loaded.run(), loaded.run())
-        trips = int(loaded.read(loaded.work.slots[0])[0]) * pow(_CHASE_STRIDE, -1, _CHASE_LENGTH) % _CHASE_LENGTH
-    return LoopFacts(trips if trips < _CHASE_STEPS else None, seconds / max(trips, 1))
-
-
 def passes_with_loops(work: Work) -> dict[str, Launch]:
     steps = zip(work.pass_names, work.job.steps, strict=True)
     return {name: step for name, step in steps if isinstance(step, Launch) and read(step.spirv).find("LoopMerge")}
@@ -127,22 +107,3 @@ def twin_of(launch: Launch, patch: Callable[[bytes, str, int], bytes], results: 
         descriptors=(*launch.descriptors, Descriptor(0, binding, results)),
         writes=(*launch.writes, results),
     )
-
-
-def sized_spin(device: Device, seconds: float, doubles: bool = False) -> tuple[Loaded, float]:
-    """Load an arithmetic loop with enough workgroups to take about this long. Also return its operations per second."""
-    groups, steps, repeats = 4, 2000, 4
-    while True:
-        loaded = spin(device, groups, steps, doubles)
-        taken = min(run.seconds for run in device.submit([[loaded.job] * repeats] * 2)) / repeats
-        if taken >= seconds or groups > 30_000:
-            return loaded, groups * SPIN_LOCAL_SIZE * steps * SPIN_OPERATIONS_PER_STEP / taken
-        loaded.close()
-        groups *= 2
-
-
-@diagnostic("the probe of the device's rate", _NO_PREDICTION)
-def operations_per_second(device: Device, doubles: bool) -> float:
-    loaded, rate = sized_spin(device, 0.002, doubles)
-    loaded.close()
-    return rate

@@ -14,7 +14,7 @@ from uvkbench.device.client import Device, Prepared
 from uvkbench.engine.running import probes
 from uvkbench.engine.running.diagnostics import diagnostic
 from uvkbench.engine.running.loaded import Loaded
-from uvkbench.engine.timing import timers
+from uvkbench.engine.timing import speed, timers
 from uvkbench.engine.timing.canary import Canary, canary_of
 
 # Some kernels lift the clock past what the load holds, as an H100's matrix units do by 5%. A best clock that is within
@@ -77,9 +77,7 @@ class Clock:
         self._raised = self.best
         # The load is sized again, since the clock may now be several times faster.
         self._start_a_load()
-        if canary.is_exact:
-            self._read_after_unbroken_work()
-        if not self._is_gapless and not self.is_on_target(self._raised):
+        while canary.is_exact and self._gains_from_unbroken_work():
             self._is_gapless = True
             self._start_a_load()
 
@@ -127,11 +125,15 @@ class Clock:
         [submission] = self._device.submit([plan], timestamps=True)
         return timers.durations(submission, self._device.capabilities)
 
-    def _read_after_unbroken_work(self) -> None:
-        """Read the canary after one long submission, which has no gaps, to learn if the load reaches the full clock."""
-        repeats = max(int(_UNBROKEN_SECONDS / self._load_seconds), 1)
+    def _gains_from_unbroken_work(self) -> bool:
+        """Whether one long submission, which has no gaps, brings the clock higher than anything has so far.
+
+        If it does, it ended sooner than it was sized to, so the clock may have further to go.
+        """
+        before, repeats = self.best, max(int(_UNBROKEN_SECONDS / self._load_seconds), 1)
         if taken := list(filter(None, self._timed([*self._load * repeats, *[self._canary.job] * 3])[-3:])):
             self._noted(min(taken))
+        return not self.is_on_target(before)
 
     def _noted(self, reading: float) -> float:
         self._latest = time.perf_counter(), reading
@@ -142,9 +144,9 @@ class Clock:
 
     def _start_a_load(self) -> None:
         """Size and start the load. It sweeps memory too, since many GPUs scale their memory clock separately."""
-        old, (self._spin, _) = self._spin, probes.sized_spin(self._device, _SPIN_SECONDS)
+        old, (self._spin, _) = self._spin, speed.sized_spin(self._device, _SPIN_SECONDS)
         once = [self._spin.job, *self._sweep]
-        seconds = min(one.seconds for one in self._device.submit([once * 2] * 2)) / 2
+        seconds = speed.least_seconds(self._device, once * 2, self._canary.is_exact) / 2
         repeats = math.ceil(_GAPLESS_LOAD_SECONDS / seconds) if self._is_gapless else 1
         self._load, self._load_seconds = once * repeats, seconds * repeats
         self._keep_busy()

@@ -3,10 +3,9 @@
 from uvkbench.device.client import Device
 from uvkbench.engine.api import measure
 from uvkbench.engine.policies.self_test.finding import Finding, judged, require_times
-from uvkbench.engine.running import probes
 from uvkbench.engine.running.widths import usual_width
 from uvkbench.engine.survey.remembered import failed_probe
-from uvkbench.engine.timing import shader_clock
+from uvkbench.engine.timing import shader_clock, speed
 from uvkbench.model.random_arrays import random_array
 
 
@@ -20,8 +19,8 @@ def failed_diagnostics(device: Device) -> list[str]:
         usual_width(device, size, "vulkan")
     if "shaderDeviceClock" in device.capabilities.features:
         shader_clock.microseconds_per_tick(device)
-    probes.loop_facts(device)
-    probes.operations_per_second(device, False)
+    speed.loop_facts(device)
+    speed.operations_per_second(device, False)
     return list(filter(None, dict.fromkeys([failed_probe(device.capabilities), *device.failed_diagnostics.values()])))
 
 

@@ -15,7 +15,7 @@ from uvkbench.engine.race.rounds import Race
 from uvkbench.engine.race.stopping import Rule
 from uvkbench.engine.running import probes
 from uvkbench.engine.running.holding import unload
-from uvkbench.engine.timing import bracketing, caches, clock
+from uvkbench.engine.timing import bracketing, caches, clock, speed
 from uvkbench.engine.timing.canary import canary_of
 from uvkbench.engine.timing.sampling import Sampler
 from uvkbench.engine.timing.timers import LEAST_DURATION
@@ -111,8 +111,7 @@ def _busy_groups(device: Device) -> int:
     require_times(device)
     if held := clock.held_clock(device):
         held.recover()
-    is_exact = not device.capabilities.is_software and bracketing.timestamps_work(device)
-    loaded, _ = probes.sized_spin(device, 0.001 if is_exact else 0.004)
+    loaded, _ = speed.sized_spin(device, 0.001 if speed.has_its_own_timer(device) else 0.004)
     loaded.close()
     clock.rest(device)
     return loaded.work.job.launches[0].groups[0]
