@@ -37,6 +37,11 @@ def timestamps_work(device: Device, backend: str = "vulkan") -> bool:
     return bool(found and not found.problem)
 
 
+def has_its_own_timer(device: Device, backend: str = "vulkan") -> bool:
+    """Whether the device is a GPU with timestamps that work. This runs a probe, so ask before anything is loaded."""
+    return not device.capabilities.is_software and timestamps_work(device, backend)
+
+
 def finest(device: Device) -> timers.Timer:
     """Return the timer that uses timestamps if they work, and otherwise the one that uses the host's clock."""
     return timers.by_timestamps if timestamps_work(device) else timers.by_submission

@@ -9,7 +9,7 @@ from uvkbench.device.client import Device
 from uvkbench.engine.running import probes
 from uvkbench.engine.running.diagnostics import diagnostic
 from uvkbench.engine.timing import timers
-from uvkbench.engine.timing.bracketing import timestamps_work
+from uvkbench.engine.timing.bracketing import has_its_own_timer
 from uvkbench.model.kernel import Dispatch, Scratch
 from uvkbench.model.paths import PROBES
 
@@ -38,7 +38,7 @@ def empties_its_cache(device: Device, backend: str, apart: bool) -> bool:
 
 def first_lap(device: Device, backend: str, apart: bool) -> float | None:
     """Return the time of a run's first lap over that of its second, or None on a CPU or without timestamps."""
-    if device.capabilities.is_software or not timestamps_work(device, backend):
+    if not has_its_own_timer(device, backend):
         return None
     return _first_lap(device, probes.stand_in_for(backend), apart)
 

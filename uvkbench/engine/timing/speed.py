@@ -11,7 +11,8 @@ from uvkbench.device.client import Device, Prepared
 from uvkbench.engine.running import probes
 from uvkbench.engine.running.diagnostics import diagnostic
 from uvkbench.engine.running.loaded import Loaded
-from uvkbench.engine.timing import bracketing, timers
+from uvkbench.engine.timing import timers
+from uvkbench.engine.timing.bracketing import has_its_own_timer
 from uvkbench.model.kernel import Dispatch, Scratch
 from uvkbench.model.paths import PROBES
 
@@ -20,11 +21,6 @@ _CHASE_STEPS = 70_000
 _CHASE_STRIDE = 33
 _CHASE_LENGTH = 1 << 20
 _NO_PREDICTION = "a case that runs for too long is not refused beforehand"
-
-
-def has_its_own_timer(device: Device) -> bool:
-    """Whether the device is a GPU with timestamps that work. This runs a probe, so ask before anything is loaded."""
-    return not device.capabilities.is_software and bracketing.timestamps_work(device)
 
 
 def least_seconds(device: Device, plan: list[Prepared], by_timestamps: bool) -> float:

@@ -111,7 +111,7 @@ def _busy_groups(device: Device) -> int:
     require_times(device)
     if held := clock.held_clock(device):
         held.recover()
-    loaded, _ = speed.sized_spin(device, 0.001 if speed.has_its_own_timer(device) else 0.004)
+    loaded, _ = speed.sized_spin(device, 0.001 if bracketing.has_its_own_timer(device) else 0.004)
     loaded.close()
     clock.rest(device)
     return loaded.work.job.launches[0].groups[0]
