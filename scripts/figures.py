@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 import uvkbench
+from uvkbench.report.ranking import rank
 
 ROOT = Path(__file__).resolve().parents[1]
 REFERENCE = ROOT / "results/reference/nvidia-h200"
@@ -53,6 +54,9 @@ def columns(rows: pd.DataFrame, tops: list[str], names: list[str]) -> list[tuple
 
 
 def best(rows: pd.DataFrame, name: str) -> str:
+    # A rate can be a peak over several problems. The best of their times or ratios would only flatter.
+    if len(problems := rows["problem"].unique()) > 1 and not name.endswith("_per_s"):
+        sys.exit(f"one cell of {name} would stand for several problems: {', '.join(problems)}")
     values = rows[name].astype(float)
     return figure(values.min() if name.endswith(("_us", "_ns")) else values.max(), name)
 
@@ -84,7 +88,7 @@ def best_cells(mark: str, results: pd.DataFrame) -> list[list[str]]:
 
 
 def main() -> int:
-    results, stale = uvkbench.load(REFERENCE).query("status == 'ok'"), []
+    results, stale = rank(uvkbench.load(REFERENCE)).query("status == 'ok'"), []
     results = results.assign(tops_per_s=results["gops_per_s"] / 1000)
     for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
         text = page.read_text(encoding="utf-8")
