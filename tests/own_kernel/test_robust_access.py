@@ -24,9 +24,9 @@ X = np.arange(1, 51, dtype=np.float32)
 SUMS = X + np.append(X[1:], 0)
 
 
-def sums(folder, robust=True, checked=False, expected=SUMS):
+def sums(folder, robust=True, checked=False, expected=SUMS, x=X):
     y = Output(len(X), reference=lambda: expected)
-    step = Dispatch(write_shader(folder, NEIGHBOURS), [X, y], defines={"CHECKED": int(checked)})
+    step = Dispatch(write_shader(folder, NEIGHBOURS), [x, y], defines={"CHECKED": int(checked)})
     return Kernel(step, robust_buffer_access=robust)
 
 
@@ -35,8 +35,9 @@ def test_it_may_go_past_the_end_and_its_plain_twin_may_not(tmp_path, driver, nam
     device = driver(name)
     row = uvkbench.measure(device, sums(tmp_path), budget=0.001)
     assert (row.status, row["backend"]) == ("ok", "vulkan")
+    # A plain read past the end gets whatever is in memory, so here only the writes go past it.
     with pytest.raises(WrongResult, match="writes past the end of its output"):
-        check(device, sums(tmp_path, robust=False))
+        check(device, sums(tmp_path, robust=False, x=np.pad(X, (0, 15))))
 
 
 def test_the_emulator_agrees_and_shares_the_input_with_a_plain_kernel(tmp_path, driver):
