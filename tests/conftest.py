@@ -19,6 +19,9 @@ settings.load_profile("seeded")
 # A background job inherits an ignored SIGINT, and would pass that on to the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# A test that names no device would otherwise run on the machine's GPU, if it has one.
+os.environ.update(harness.system_lavapipe())
+
 # LLVM's optimiser takes a quarter of lavapipe's time in these tests, whose kernels are small.
 os.environ.setdefault("GALLIVM_PERF", "nopt")
 

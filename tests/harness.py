@@ -41,6 +41,10 @@ def only_driver(manifest):
     return {"VK_ICD_FILENAMES": str(manifest), "VK_DRIVER_FILES": str(manifest)}
 
 
+def system_lavapipe():
+    return only_driver(next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"), ""))
+
+
 def swiftshader():
     require(SWIFTSHADER.exists(), "SwiftShader (chromium-common)")
     return only_driver(SWIFTSHADER)

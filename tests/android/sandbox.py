@@ -78,8 +78,8 @@ def be_phone(folder, port):
     os.chroot(root)
     os.chdir("/")
     environment = {"PATH": "/system/bin:/usr/bin", "ADBD_PORT": port, "MESA_SHADER_CACHE_DIR": "/data/cache"}
-    # As in conftest.py, lavapipe is spared its optimiser.
-    environment["GALLIVM_PERF"] = "nopt"
+    # The phone gets the driver that conftest.py has set up.
+    environment |= {name: os.environ[name] for name in ("GALLIVM_PERF", "VK_ICD_FILENAMES", "VK_DRIVER_FILES")}
     unprivileged = ["setpriv", *user, "--no-new-privs", "--bounding-set=-all", "--inh-caps=-all"]
     adbd = Path("/tools") / (PROGRAMS / "adbd").relative_to(TOOLS)
     subprocess.Popen([*unprivileged, adbd], env=environment | adb_environment("/tools"), stdin=subprocess.DEVNULL)

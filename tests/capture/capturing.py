@@ -9,14 +9,13 @@ import harness
 import pandas as pd
 
 PROGRAM = [sys.executable, str(Path(__file__).with_name("vulkan_program.py"))]
-OLD_LAVAPIPE = harness.only_driver(next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"), ""))
 
 
-def capture(folder, *scenarios, options=(), env=OLD_LAVAPIPE):
+def capture(folder, *scenarios, options=(), env=None):
     return harness.cli("capture", "--out", folder, *options, "--", *PROGRAM, *scenarios, env=env)
 
 
-def uncaptured(command, env=OLD_LAVAPIPE):
+def uncaptured(command, env=None):
     return subprocess.run(command, env=harness.environment(env), capture_output=True, text=True, check=True).stdout
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import harness
 import pytest
-from capturing import OLD_LAVAPIPE, PROGRAM, capture, kernel_in, runs, said, table, uncaptured
+from capturing import PROGRAM, capture, kernel_in, runs, said, table, uncaptured
 from harness import cli
 
 import uvkbench
@@ -21,7 +21,7 @@ from uvkbench.model import paths
 
 def test_a_real_wgpu_program_is_captured_and_replayed(tmp_path):
     command = [sys.executable, Path(__file__).with_name("wgpu_program.py")]
-    variables = OLD_LAVAPIPE | {"WGPU_BACKEND_TYPE": "Vulkan"}
+    variables = {"WGPU_BACKEND_TYPE": "Vulkan"}
     done = cli("capture", "--out", tmp_path / "taken", "--", *command, env=variables)
     assert (done.returncode, done.stdout) == (0, uncaptured(command, variables))
     expected = dict.fromkeys(["saxpy", "matmul", "histogram", "plan", "square", "blur"], 1) | {"reduce": 2}
@@ -44,7 +44,7 @@ def test_a_program_that_ends_badly_keeps_its_status_and_its_kernels(tmp_path, en
 )
 def test_no_signal_loses_what_was_captured(tmp_path, send, number):
     command = harness.command("capture", "--out", tmp_path, "--", *PROGRAM, "plain", "wait")
-    options = {"env": harness.environment(OLD_LAVAPIPE), "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    options = {"env": harness.environment(), "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, start_new_session=True, **options) as process:
         assert [process.stdout.readline()[:5] for _ in range(2)] == [b"plain", b"waiti"]
         if number == signal.SIGKILL:
@@ -98,7 +98,7 @@ def test_the_folder_stays_within_its_budget(tmp_path):
 def test_memory_stays_flat_over_100_000_dispatches(tmp_path):
     program = runpy.run_path(str(paths.ROOT / "scripts/capture_check.py"))["built_program"](tmp_path)
     # With no threads of its own, lavapipe is quicker over so small a kernel. Huge pages would come 2 MiB at a time.
-    variables = OLD_LAVAPIPE | {"LP_NUM_THREADS": "0", "GLIBC_TUNABLES": ""}
+    variables = {"LP_NUM_THREADS": "0", "GLIBC_TUNABLES": ""}
     done = cli("capture", "--out", tmp_path / "taken", "--", *program, "reusable", 100, 100_000, 1, env=variables)
     assert table(tmp_path / "taken")["runs"].tolist() == [110_000]
     # Ten bytes for each dispatch would be too much.

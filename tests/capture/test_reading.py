@@ -7,7 +7,7 @@ from dataclasses import replace
 import harness
 import numpy as np
 import pytest
-from capturing import OLD_LAVAPIPE, PROGRAM
+from capturing import PROGRAM
 from hypothesis import given, settings, strategies as st
 from own_shaders import write_shader
 
@@ -209,7 +209,7 @@ def test_every_lack_of_the_layers_has_words():
 def test_the_cheapest_samples_make_room_and_one_that_turns_costly_is_asked_for_again(tmp_path):
     recorded = Spool(tmp_path / "spool")
     recorded.create([], 0, 1 << 20, 1 << 20)
-    variables = switched_on(built_layer(), recorded.folder, tmp_path, harness.environment(OLD_LAVAPIPE))
+    variables = switched_on(built_layer(), recorded.folder, tmp_path, harness.environment())
     subprocess.run([*PROGRAM, "threads"], env=variables, check=True, capture_output=True)
     [file] = recorded.folder.glob("*/tallies")
     entries = spool._records().from_buffer("struct tally[]", np.memmap(file, np.uint8), require_writable=True)

@@ -7,7 +7,7 @@ import harness
 import numpy as np
 import pandas as pd
 import pytest
-from capturing import OLD_LAVAPIPE, PROGRAM, capture, kernel_in, runs, said, table, uncaptured
+from capturing import PROGRAM, capture, kernel_in, runs, said, table, uncaptured
 from harness import cli
 from own_shaders import write_shader
 from plain_shader import DECLARATIONS
@@ -37,7 +37,7 @@ void main() {
 
 def test_every_scenario_is_captured_and_replays(tmp_path, driver):
     """One test, since a fixture would be captured again by each process that got a part of them."""
-    taken, validated = tmp_path / "taken", OLD_LAVAPIPE | harness.validation("") | {"LP_NATIVE_VECTOR_WIDTH": "256"}
+    taken, validated = tmp_path / "taken", harness.validation("") | {"LP_NATIVE_VECTOR_WIDTH": "256"}
     done = capture(taken, *SCENARIOS, env=validated)
     # The validation layer prints to standard output.
     assert (done.returncode, done.stdout) == (0, uncaptured([*PROGRAM, *SCENARIOS], validated))
@@ -93,7 +93,7 @@ def without_most_groups(kernel):
 def test_what_only_a_new_driver_has_and_that_a_wrapper_may_choose_it(tmp_path):
     scenarios, variables = ["destroyed", "spare", "bindless", "shader_object", "maintenance"], harness.new_lavapipe(256)
     command = ["env", *(f"{name}={value}" for name, value in variables.items()), *PROGRAM, *scenarios]
-    done = cli("capture", "--out", tmp_path, "--", *command, env=OLD_LAVAPIPE)
+    done = cli("capture", "--out", tmp_path, "--", *command)
     assert (done.returncode, done.stdout) == (0, uncaptured(command)) and "unsupported" not in done.stdout
     notes = table(tmp_path).set_index("name")["note"].to_dict()
     # With no note, a kernel has been replayed and gave the program's very bits.

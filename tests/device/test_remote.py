@@ -48,9 +48,10 @@ class Server:
         self.folder, self.port = folder, free_port()
         for key in ("host", "user"):
             subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
+        variables = " ".join(f"{name}={value}" for name, value in harness.system_lavapipe().items())
         (folder / "sshd_config").write_text(
             f"ListenAddress 127.0.0.1:{self.port}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\n"
-            "StrictModes no\nPasswordAuthentication no\nPidFile none\n"
+            f"StrictModes no\nPasswordAuthentication no\nPidFile none\nSetEnv {variables}\n"
         )
         (folder / "config").write_text(
             f"Host phone\nHostName 127.0.0.1\nPort {self.port}\nHost *\nIdentityFile {folder}/user\nBatchMode yes\n"

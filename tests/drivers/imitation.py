@@ -6,12 +6,13 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+import harness
+
 from uvkbench.device.capture.build import SOURCES as CAPTURE_SOURCES, vulkan_header
 from uvkbench.device.native import built
 
 _SOURCES = Path(__file__).with_name("layer")
 _LAYER = "VK_LAYER_UVKBENCH_imitation"
-_LAVAPIPE = f"/usr/share/vulkan/icd.d/lvp_icd.{platform.machine()}.json"
 
 # A Pixel 7's clocks. Each has its MHz, the loads in percent under which it falls and over which it rises, and the
 # number of slack windows that a fall takes.
@@ -99,8 +100,7 @@ def imitating(folder, seen_as=None, **settings):
     settings["levels"] = settings["governor"] and [number for level in PIXEL_LEVELS for number in level]
     settings["statistics"] = [f"{value}={name}" for name, value in STATISTICS.get(settings["executables"], {}).items()]
     return {
-        "VK_ICD_FILENAMES": _LAVAPIPE,
-        "VK_DRIVER_FILES": _LAVAPIPE,
+        **harness.system_lavapipe(),
         "VK_LAYER_PATH": str(seen_as),
         "VK_INSTANCE_LAYERS": _LAYER,
         **{f"IMITATE_{name.upper()}": _text(value) for name, value in settings.items() if value},
