@@ -140,7 +140,7 @@ def _what_to_look_at(spool: Spool, skip: int) -> list[Block]:
     causes = (
         "It may have used another API or the CPU. wgpu takes WGPU_BACKEND_TYPE=Vulkan, and llama.cpp passes over a "
         "software driver without GGML_VK_VISIBLE_DEVICES=0.",
-        "It may load its driver without the Vulkan loader, as ncnn does if VK_ICD_FILENAMES is set.",
+        "It may load its driver without the Vulkan loader, as ncnn does if VK_DRIVER_FILES or VK_ICD_FILENAMES is set.",
         "It may not have got this environment: sudo, a container or a sandbox drops it, and so does a launcher that "
         "hands the work to a process that is already running. A 32-bit program cannot load the layer.",
         "VK_LOADER_LAYERS_DISABLE may switch the layer off. With VK_LOADER_DEBUG=layer the loader says what it loads.",
